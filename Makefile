@@ -1,0 +1,59 @@
+# `make` builds build/landfs. CONTRIBUTING.md describes the other targets.
+VERSION := 0.1.0
+OUT ?= build
+PYTHON_ENV ?= build/python
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+endif
+
+# The libraries are looked up while this file is read, so the goals beside `setup` run in a second make, after it.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
+.PHONY: setup $(LATER_GOALS)
+setup:
+	@packaging/setup.sh $(if $(filter-out all demo install,$(LATER_GOALS)),test,build) $(PYTHON_ENV)
+	@$(if $(LATER_GOALS),$(MAKE) $(LATER_GOALS))
+$(LATER_GOALS): setup
+	@:
+else
+
+PACKAGES := glib-2.0 fuse3 sqlite3 libcjson inih libxxhash libpcre2-8 expat snappy libzstd liblz4 zlib libisal \
+	liblzma libbrotlidec lzo2 libarchive libcrypto libcurl libmicrohttpd libsystemd
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+SOURCE_FLAGS := -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=314 -DPCRE2_CODE_UNIT_WIDTH=8 \
+	-DLANDFS_VERSION='"$(VERSION)"' -iquote . $(WARNINGS) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
+LIBRARIES := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) -lbz2 -lm -pthread
+
+MAIN := tools/main.c
+SOURCES := $(filter-out $(MAIN),$(sort $(shell find base state fs ingest tools -name '*.c' 2>/dev/null)))
+OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
+
+.PHONY: all clean demo
+.SECONDARY:
+all: $(OUT)/landfs
+
+$(OUT)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(OUT)/liblandfs.a: $(OBJECTS)
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(OUT)/landfs: $(OUT)/obj/$(MAIN:.c=.o) $(OUT)/liblandfs.a
+	@echo "LINK $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+demo: all
+	@packaging/demo.sh $(OUT)/landfs
+
+clean:
+	rm -rf $(filter-out $(PYTHON_ENV),$(wildcard $(OUT)/*))
+
+include tests/tests.mk
+-include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)
+endif

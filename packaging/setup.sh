@@ -1,0 +1,54 @@
+#!/bin/sh
+# Installs what is missing: `setup.sh build` for the program, `setup.sh test PYTHON_ENV` for its tests and checks too.
+set -eu
+
+build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev libinih-dev
+    libxxhash-dev libpcre2-dev libexpat1-dev libsnappy-dev libzstd-dev liblz4-dev zlib1g-dev libisal-dev liblzma-dev
+    libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
+    libsystemd-dev tzdata"
+test_packages="libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
+    gnupg openssh-client openssh-sftp-server procps e2fsprogs zstd bzip2 xz-utils lz4"
+conda_packages="python=3.12 deltalake=1.5 polars python-duckdb pyarrow fastavro numpy pytest pytest-xdist
+    pytest-timeout ruff mypy"
+pip_packages="deltalake==1.5.* polars duckdb pyarrow fastavro numpy pytest pytest-xdist pytest-timeout ruff mypy"
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_debian() {
+    missing=
+    for package in $1; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    echo "Installing$missing"
+    as_root apt-get update -qq
+    # shellcheck disable=SC2086 # a list of words
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+}
+
+# shellcheck disable=SC2086 # lists of words
+install_python() {
+    [ "$(cat "$1/.packages" 2>/dev/null)" != "$conda_packages" ] || return 0
+    echo "Installing the independent readers into $1"
+    set -f
+    if command -v micromamba >/dev/null; then
+        micromamba create -y -q -p "$1" -c conda-forge $conda_packages
+    else
+        install_debian python3-venv
+        python3 -m venv "$1"
+        "$1/bin/pip" install -q $pip_packages
+    fi
+    echo "$conda_packages" >"$1/.packages"
+}
+
+if ! command -v apt-get >/dev/null; then
+    echo "setup knows Debian and Ubuntu only. Install the like of these by hand: $build_packages" >&2
+    exit 1
+fi
+install_debian "$build_packages"
+if [ "$1" = test ]; then
+    install_debian "$test_packages"
+    install_python "$(realpath -m "$2")"
+fi

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from harness import Source
+
+# Each fixture_*.py holds the fixtures of one kind of real part.
+pytest_plugins = [path.stem for path in sorted(Path(__file__).parent.glob("fixture_*.py"))]
+
+
+@pytest.fixture(autouse=True)
+def sanitizer_reports(tmp_path_factory, monkeypatch):
+    """Fails a test in which any process, even a worker that was restarted since, met a sanitizer."""
+    reports = tmp_path_factory.mktemp("sanitizer")
+    reports.chmod(0o777)
+    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={reports}/asan:verify_asan_link_order=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={reports}/ubsan:print_stacktrace=1")
+    monkeypatch.setenv("TSAN_OPTIONS", f"log_path={reports}/tsan")
+    monkeypatch.setenv("G_SLICE", "always-malloc")
+    yield
+    found = "\n".join(path.read_text(errors="replace") for path in reports.iterdir())
+    assert not any(mark in found for mark in ("ERROR: ", "runtime error", "WARNING: ThreadSanitizer")), found
+
+
+@pytest.fixture
+def source(tmp_path):
+    return Source(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Public test files, which are not part of the project."""
+    if "LANDFS_CORPUS" not in os.environ:
+        assert not os.environ.get("CI"), "CI must set LANDFS_CORPUS"
+        pytest.skip("LANDFS_CORPUS is not set")
+    return Path(os.environ["LANDFS_CORPUS"])

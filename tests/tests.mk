@@ -1,0 +1,72 @@
+# Tests, checks, fuzzing and benchmarks. Included by the Makefile.
+PYTHON := $(PYTHON_ENV)/bin/python
+SANITIZED := OUT=build/asan \
+	CFLAGS='-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+FUZZING := OUT=build/fuzz CC=clang \
+	CFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+PYTEST_FLAGS ?= --numprocesses 5
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
+PRELOADS := $(patsubst tests/preload/%.c,build/preload/%.so,$(wildcard tests/preload/*.c))
+TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
+C_FILES = $(shell find base state fs ingest tools tests -name '*.[ch]' 2>/dev/null)
+SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
+
+.PHONY: test unit e2e sanitized lint format fuzzers soak bench
+test:
+	@$(MAKE) lint
+	@$(MAKE) $(SANITIZED) unit
+	@$(MAKE) $(SANITIZED) e2e
+
+# `make sanitized GOAL=unit` makes any goal under ASan and UBSan, in build/asan.
+sanitized:
+	@$(MAKE) $(SANITIZED) $(GOAL)
+
+unit: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit 1; done
+
+e2e: $(OUT)/landfs $(PRELOADS)
+	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+soak: $(OUT)/landfs $(PRELOADS)
+	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
+
+bench: $(OUT)/landfs
+	LANDFS=$(OUT)/landfs $(PYTHON) tests/bench/run.py $(BENCH_FLAGS)
+
+fuzzers:
+	@$(MAKE) $(FUZZING) $(FUZZERS:$(OUT)/%=build/fuzz/%)
+
+$(OUT)/libsupport.a: $(TEST_SUPPORT)
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARIES) -o $@
+
+$(OUT)/fuzzers/%: $(OUT)/obj/tests/fuzz/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+
+build/preload/%.so: tests/preload/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(SOURCE_FLAGS) -O2 -shared -fPIC $< -o $@
+
+format:
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format -q .
+
+lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	@clang-format --dry-run --Werror $(C_FILES)
+	tests/check_includes.sh
+	@shellcheck $(SCRIPTS)
+	$(PYTHON) -m ruff check -q .
+	$(PYTHON) -m ruff format -q --check .
+	@find packaging -name '*.py' | xargs -r $(PYTHON) -m mypy
+
+build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(SOURCE_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	@touch $@
