@@ -1,0 +1,103 @@
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { READ_STEP = 16384 };
+
+void io_close(int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int io_write_all(int fd, struct span data, const char *name, struct error *err) {
+    for (size_t done = 0; done < data.len;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, data.data + done, data.len - done));
+        if (wrote < 0)
+            return error_errno(err, "cannot write %s", name);
+        done += wrote;
+    }
+    return 0;
+}
+
+int io_read_at(int fd, int64_t offset, void *out, size_t len, const char *name, struct error *err) {
+    for (size_t done = 0; done < len;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, (uint8_t *)out + done, len - done, offset + done));
+        if (got < 0)
+            return error_errno(err, "cannot read %s", name);
+        if (got == 0)
+            return error_set(err, -ESTALE, "%s became shorter while it was read", name);
+        done += got;
+    }
+    return 0;
+}
+
+int io_read_all(int fd, size_t limit, struct buf *out, const char *name, struct error *err) {
+    for (size_t total = 0; total <= limit;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, READ_STEP), READ_STEP));
+        if (got < 0)
+            return error_errno(err, "cannot read %s", name);
+        if (got == 0)
+            return 0;
+        out->len += got;
+        total += got;
+    }
+    return error_set(err, -EFBIG, "%s is larger than %zu bytes", name, limit);
+}
+
+int io_sync(int fd, const char *name, struct error *err) {
+    return fsync(fd) < 0 ? error_errno(err, "cannot sync %s", name) : 0;
+}
+
+int io_open_beneath(int dir, const char *path, int flags, mode_t mode) {
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC),
+        .mode = flags & O_CREAT ? mode & 07777 : 0,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    long fd = TEMP_FAILURE_RETRY(syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how));
+    return fd < 0 ? -errno : (int)fd;
+}
+
+int io_make_directories(int dir, const char *path, mode_t mode, struct error *err) {
+    int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        return fd;
+    g_autofree char *tidy = g_strdup(path);
+    for (size_t len = strlen(tidy); len > 1 && tidy[len - 1] == '/';)
+        tidy[--len] = 0;
+    g_autofree char *parent_path = g_path_get_dirname(tidy);
+    if (errno != ENOENT || g_str_equal(parent_path, tidy))
+        return error_errno(err, "cannot open the directory %s", path);
+    AUTO_FD parent = io_make_directories(dir, parent_path, mode, err);
+    TRY(parent);
+    if (mkdirat(dir, tidy, mode) < 0 && errno != EEXIST)
+        return error_errno(err, "cannot make the directory %s", path);
+    TRY(io_sync(parent, parent_path, err));
+    fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot open the directory %s", path) : fd;
+}
+
+int io_publish(int dir, const char *name, struct span data, mode_t mode, enum publish_mode how, struct error *err) {
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *temporary = g_strconcat(".", unique, ".tmp", NULL);
+    AUTO_FD fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return error_errno(err, "cannot create %s", name);
+    int rc = io_write_all(fd, data, name, err);
+    if (rc == 0)
+        rc = io_sync(fd, name, err);
+    bool replacing = how == PUBLISH_REPLACING;
+    if (rc == 0 && (replacing ? renameat(dir, temporary, dir, name) : linkat(dir, temporary, dir, name, 0)) < 0)
+        rc = error_errno(err, "cannot create %s", name);
+    if (rc < 0 || !replacing)
+        unlinkat(dir, temporary, 0);
+    return rc < 0 ? rc : io_sync(dir, name, err);
+}

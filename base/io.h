@@ -1,0 +1,28 @@
+/* File I/O that completes or fails, and the one way to make a small file durable. `name` only labels messages. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <sys/types.h>
+
+void io_close(int *fd);
+/* `AUTO_FD fd = open(...);` is closed when it goes out of scope, unless negative. */
+#define AUTO_FD __attribute__((cleanup(io_close))) int
+
+MUST_CHECK int io_write_all(int fd, struct span data, const char *name, struct error *err);
+/* Fills all of `out`, or fails with -ESTALE because the file is shorter than that. */
+MUST_CHECK int io_read_at(int fd, int64_t offset, void *out, size_t len, const char *name, struct error *err);
+/* Appends the rest of the file to `out`; -EFBIG past `limit` bytes. */
+MUST_CHECK int io_read_all(int fd, size_t limit, struct buf *out, const char *name, struct error *err);
+MUST_CHECK int io_sync(int fd, const char *name, struct error *err);
+
+/* Opens a relative path beneath `dir` without following any link. Returns the descriptor or -errno. */
+MUST_CHECK int io_open_beneath(int dir, const char *path, int flags, mode_t mode);
+/* Opens a directory, first making whatever is missing of its path, durably. Returns the descriptor. */
+MUST_CHECK int io_make_directories(int dir, const char *path, mode_t mode, struct error *err);
+
+enum publish_mode { PUBLISH_IF_ABSENT, PUBLISH_REPLACING };
+/* Durably gives `name` in `dir` all of `data`, or nothing. -EEXIST: another writer was first. After any other error
+ * the name may exist. A crash can leave a file named `.*.tmp`. */
+MUST_CHECK int io_publish(int dir, const char *name, struct span data, mode_t mode, enum publish_mode how,
+                          struct error *err);

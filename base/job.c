@@ -1,0 +1,115 @@
+#include "base/job.h"
+
+static void wire_mark(struct wire *wire, struct load_mark *mark) {
+    WIRE_VALUE(wire, mark->size);
+    WIRE_VALUE(wire, mark->hash);
+    WIRE_VALUE(wire, mark->next_row_index);
+    wire_text(wire, &mark->header);
+}
+
+static void wire_input(struct wire *wire, struct job_input *input) {
+    wire_text(wire, &input->id);
+    wire_text(wire, &input->path);
+    wire_text(wire, &input->location);
+    wire_text(wire, &input->version);
+    WIRE_VALUE(wire, input->inode);
+    WIRE_VALUE(wire, input->size);
+    WIRE_VALUE(wire, input->modified);
+    wire_mark(wire, &input->previous);
+    wire_flag(wire, &input->whole);
+    wire_flag(wire, &input->only_new);
+    wire_flag(wire, &input->as_is);
+    wire_flag(wire, &input->growing);
+    WIRE_VALUE(wire, input->expected_rows);
+    wire_text(wire, &input->expected_sha256);
+}
+
+static void wire_removal(struct wire *wire, struct job_removal *removal) {
+    wire_text(wire, &removal->id);
+    WIRE_VALUE(wire, removal->input);
+}
+
+static void wire_job(struct wire *wire, void *message) {
+    struct job *job = message;
+    WIRE_VALUE(wire, job->kind);
+    wire_text(wire, &job->table);
+    wire_text(wire, &job->table_id);
+    wire_text(wire, &job->source_id);
+    wire_text(wire, &job->source);
+    WIRE_VALUE(wire, job->previous_batch);
+    WIRE_VALUE(wire, job->batch);
+    WIRE_ARRAY(wire, job->settings, job->setting_count, wire_text);
+    WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
+    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
+}
+
+static void wire_expectation(struct wire *wire, struct expectation_count *count) {
+    wire_text(wire, &count->name);
+    WIRE_VALUE(wire, count->passed);
+    WIRE_VALUE(wire, count->failed);
+}
+
+static void wire_outcome(struct wire *wire, struct outcome *outcome) {
+    WIRE_VALUE(wire, outcome->kind);
+    wire_text(wire, &outcome->id);
+    wire_text(wire, &outcome->path);
+    wire_text(wire, &outcome->reason);
+    wire_text(wire, &outcome->dialect);
+    WIRE_VALUE(wire, outcome->offset);
+    wire_mark(wire, &outcome->mark);
+    WIRE_VALUE(wire, outcome->modified);
+    WIRE_VALUE(wire, outcome->rows);
+    WIRE_VALUE(wire, outcome->rescued_rows);
+    WIRE_VALUE(wire, outcome->corrupt_rows);
+    WIRE_VALUE(wire, outcome->dropped_rows);
+    wire_text(wire, &outcome->rescued_columns);
+    wire_flag(wire, &outcome->keep_source);
+    WIRE_ARRAY(wire, outcome->expectations, outcome->expectation_count, wire_expectation);
+    WIRE_VALUE(wire, outcome->batch);
+    WIRE_VALUE(wire, outcome->table_version);
+    WIRE_VALUE(wire, outcome->commit_time);
+}
+
+static void wire_table(struct wire *wire, struct table_state *table) {
+    wire_flag(wire, &table->exists);
+    wire_flag(wire, &table->has_foreign_rows);
+    wire_flag(wire, &table->rolled_back);
+    wire_text(wire, &table->id);
+    WIRE_VALUE(wire, table->version);
+    WIRE_VALUE(wire, table->batch);
+    WIRE_VALUE(wire, table->commit_time);
+    wire_text(wire, &table->schema_json);
+    wire_text(wire, &table->schema_text);
+    wire_flag(wire, &table->maintenance_due);
+}
+
+static void wire_reply(struct wire *wire, void *message) {
+    struct reply *reply = message;
+    WIRE_VALUE(wire, reply->kind);
+    WIRE_VALUE(wire, reply->code);
+    wire_text(wire, &reply->message);
+    WIRE_VALUE(wire, reply->bytes_done);
+    WIRE_VALUE(wire, reply->input);
+    wire_table(wire, &reply->table);
+    WIRE_ARRAY(wire, reply->outcomes, reply->outcome_count, wire_outcome);
+}
+
+int job_send(int channel, const struct job *job, struct error *err) {
+    struct job copy = *job;
+    return wire_send(channel, wire_job, &copy, err);
+}
+
+int job_receive(int channel, struct job *job, struct arena *arena, struct error *err) {
+    *job = (struct job){0};
+    return wire_receive(channel, wire_job, job, arena, err);
+}
+
+int reply_send(int channel, const struct reply *reply, struct error *err) {
+    struct reply copy = *reply;
+    return wire_send(channel, wire_reply, &copy, err);
+}
+
+int reply_receive(int channel, struct reply *reply, struct arena *arena, struct error *err) {
+    *reply = (struct reply){0};
+    return wire_receive(channel, wire_reply, reply, arena, err);
+}

@@ -1,0 +1,149 @@
+/* What the keeper and a worker say to each other. The keeper sends one job and reads replies until REPLY_DONE.
+ *
+ * A batch takes two jobs, so that the keeper has the last word. JOB_LOAD reads the inputs and writes data files that no
+ * reader can see yet. If no input was disturbed meanwhile and the keeper accepts every outcome, JOB_COMMIT publishes
+ * them; otherwise JOB_DISCARD removes them. A worker holds one prepared batch at a time. */
+#pragma once
+
+#include "base/wire.h"
+
+/* The hidden verb that runs a worker, and the descriptors that it inherits. It inherits no other, but standard error.
+ */
+#define WORKER_VERB "worker"
+enum { WORKER_CHANNEL_FD = 3, WORKER_SOURCE_FD = 4 /* the source directory, underneath any mount */ };
+
+/* XXH3-128. */
+struct content_hash {
+    uint64_t high, low;
+};
+
+/* How far a path has been loaded: all that is needed to tell a duplicate or an append, and to go on from there. */
+struct load_mark {
+    int64_t size;             /* bytes from the start of the file; 0 with no earlier load */
+    struct content_hash hash; /* of those bytes */
+    int64_t next_row_index;
+    const char *header; /* the reader's own note of the first header and dialect, or NULL */
+};
+
+struct job_input {
+    const char *id;       /* the delivery's id */
+    const char *path;     /* relative to the source: the name that the table records */
+    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD (the spool too), or their URL */
+    const char *version;  /* for a URL: the object version to pin reads to */
+    uint64_t inode;       /* a worker that finds another file at `location`, or none, sends REPLY_OPEN */
+    int64_t size;         /* the owed length; the file may have grown since */
+    int64_t modified;
+    struct load_mark previous;
+    bool whole;            /* load from the first byte even if `previous` is a prefix, or the same */
+    bool only_new;         /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
+    bool as_is;            /* released by an operator: a cut last record or a missing trailer does not hold it back */
+    bool growing;          /* tail: load only up to the last complete record */
+    int64_t expected_rows; /* from a marker, or -1 */
+    const char *expected_sha256; /* from a marker, in hex, or NULL */
+};
+
+/* Rows to take out in the same commit. */
+struct job_removal {
+    const char *id;
+    int64_t input; /* only if this input loads whole; -1: in any case */
+};
+
+enum job_kind {
+    JOB_CHECK,    /* are these settings sound? Touches no table */
+    JOB_SYNC,     /* the table's state; REPLY_ENTRIES, oldest first, for this source's batches after `previous_batch` */
+    JOB_LOAD,     /* REPLY_DONE holds one outcome per input, in order */
+    JOB_COMMIT,   /* commits what JOB_LOAD prepared, as `batch`, while the table's txn is still `previous_batch` */
+    JOB_DISCARD,  /* removes what JOB_LOAD prepared */
+    JOB_MAINTAIN, /* checkpoint, log clean-up, folding, compaction and vacuum, as far as each is due */
+};
+
+struct job {
+    enum job_kind kind;
+    const char *table;      /* an absolute path or a URL */
+    const char *table_id;   /* the table that the ledger expects, or NULL before the first commit */
+    const char *source_id;  /* names the txn and the folder of manifests */
+    const char *source;     /* `host:DIR`, or the URL */
+    int64_t previous_batch; /* the ledger's last batch; 0 for none */
+    int64_t batch;          /* JOB_COMMIT: never used before, and above `previous_batch` */
+    size_t setting_count;   /* options.settings: "name=value" */
+    const char **settings;
+    size_t input_count;
+    struct job_input *inputs;
+    size_t removal_count;
+    struct job_removal *removals;
+};
+
+/* The first five are also the actions of a manifest, and are stored: never renumber them. */
+enum outcome_kind {
+    OUTCOME_LOADED,    /* from the first byte */
+    OUTCOME_APPENDED,  /* from `previous.size` */
+    OUTCOME_DUPLICATE, /* the bytes of `previous` */
+    OUTCOME_REMOVED,   /* in a manifest: this delivery's rows were taken out */
+    OUTCOME_ADOPTED,   /* in a manifest: another tool loaded it */
+    OUTCOME_INCOMPLETE,
+    OUTCOME_FAILED,
+    OUTCOME_IGNORED,
+    OUTCOME_CHANGED, /* the file is gone or was written to while it was read: look at it again */
+};
+
+struct expectation_count {
+    const char *name;
+    int64_t passed, failed;
+};
+
+/* What became of one input; also one entry of a manifest. */
+struct outcome {
+    enum outcome_kind kind;
+    const char *id, *path;
+    const char *reason;  /* why it added no rows, or a remark on one that did; or NULL */
+    const char *dialect; /* such as "csv sep=; header=true", or NULL */
+    int64_t offset;      /* where the loaded bytes start; they end at `mark.size` */
+    struct load_mark mark;
+    int64_t modified;
+    int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
+    const char *rescued_columns; /* comma-separated names of the columns that had values rescued, or NULL */
+    bool keep_source;            /* something in the file is not in the table: clean-up must not delete it */
+    size_t expectation_count;
+    struct expectation_count *expectations;
+    int64_t batch, table_version, commit_time; /* REPLY_ENTRIES only; the version is -1 where it is unknown */
+};
+
+enum reply_kind {
+    REPLY_DONE,
+    REPLY_PROGRESS, /* `bytes_done` of the inputs have been read; sent about every 100 ms while that advances */
+    REPLY_OPEN,     /* asks for `input`; the keeper answers with channel_send_fd */
+    REPLY_ENTRIES,
+};
+
+struct table_state {
+    bool exists;
+    bool has_foreign_rows; /* it holds rows, and no landfs source has ever committed to it */
+    bool rolled_back;      /* a RESTORE took it to before this source's last commit */
+    const char *id;
+    int64_t version;
+    int64_t batch; /* this source's txn; 0 for none */
+    int64_t commit_time;
+    const char *schema_json; /* Delta's schemaString; a field's metadata says which file brought it */
+    const char *schema_text; /* for a person */
+    bool maintenance_due;
+};
+
+struct reply {
+    enum reply_kind kind;
+    /* REPLY_DONE: 0, or why the whole job failed, which is never the fault of a file. -ESTALE: the table is not the
+     * one, or not at the batch, that the job expects. After any failed JOB_COMMIT, only JOB_SYNC tells what happened.
+     */
+    int code;
+    const char *message;
+    int64_t bytes_done;
+    int64_t input;
+    struct table_state table; /* after JOB_SYNC and JOB_COMMIT */
+    size_t outcome_count;
+    struct outcome *outcomes;
+};
+
+/* All block. A received message lives in `arena`. -EPIPE: the other process is gone. */
+MUST_CHECK int job_send(int channel, const struct job *job, struct error *err);
+MUST_CHECK int job_receive(int channel, struct job *job, struct arena *arena, struct error *err);
+MUST_CHECK int reply_send(int channel, const struct reply *reply, struct error *err);
+MUST_CHECK int reply_receive(int channel, struct reply *reply, struct arena *arena, struct error *err);
