@@ -1,0 +1,74 @@
+/* One Delta table as a landfs source sees it. A worker keeps it open between jobs, so that a commit reads only the
+ * log entries that are new. One thread's, except for its store. */
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "ingest/column/field.h"
+#include "ingest/parquet/writer.h"
+#include "ingest/store/store.h"
+
+struct delta_table;
+
+/* The table need not exist. Reads nothing yet. */
+MUST_CHECK int delta_open(const char *location, const struct options *options, struct delta_table **table,
+                          struct error *err);
+void delta_close(struct delta_table *table);
+struct store *delta_store(struct delta_table *table);
+
+/* Catches up with the log. A table that vanished or was replaced is simply seen as it now is. */
+MUST_CHECK int delta_refresh(struct delta_table *table, struct error *err);
+/* As of the last refresh or commit, and valid until the next. NULL while there is no table. */
+const struct field *delta_schema(const struct delta_table *table);
+/* NULL-terminated. NULL while there is no table. */
+const char *const *delta_partition_columns(const struct delta_table *table);
+/* Refuses, by name, a feature that landfs cannot honour. */
+MUST_CHECK int delta_check_writable(const struct delta_table *table, struct error *err);
+/* -ESTALE unless it is the table, at the batch, that the job expects. */
+MUST_CHECK int delta_check_expected(const struct delta_table *table, const struct job *job, struct error *err);
+/* Strings are put in `arena`. */
+void delta_describe(const struct delta_table *table, const char *source_id, struct table_state *state,
+                    struct arena *arena);
+
+/* A finished data file that no commit names yet. */
+struct data_file {
+    char *key;
+    char **partition_values; /* one per partition column, each as Delta spells it or NULL; NULL with no such columns */
+    size_t partition_count;
+    int64_t size, rows;
+    char *statistics;
+};
+void data_file_free(struct data_file *file);
+
+/* Any thread may call these three. */
+/* Appends one row of a partition column as Delta spells it; false for null. */
+bool delta_partition_value(const struct column *column, struct type type, size_t row, struct buf *out);
+/* With a new, unique key in its partition's folder. Copies the values. */
+struct data_file *data_file_new(const char *const *partition_columns, const char *const *partition_values);
+/* Fills in the size, rows and statistics. `schema` is the one that it was written with. */
+void data_file_describe(struct data_file *file, const struct delta_table *table, const struct field *schema,
+                        const struct parquet_summary *summary);
+
+struct delta_batch {
+    const struct job *job; /* the JOB_COMMIT: source, expected table and batches */
+    const struct options *options;
+    const struct field *schema;           /* the table's with this batch's changes; NULL if there are no data files */
+    const char *const *partition_columns; /* for a new table */
+    size_t file_count;
+    struct data_file *const *files;
+    size_t entry_count; /* for the manifest: loaded, appended, duplicate, adopted, and removed, whose rows go */
+    const struct outcome *entries;
+};
+
+/* Makes the data files and the manifest durable, then commits, again if it loses a race. -ESTALE: nothing was
+ * committed, and the batch must be planned anew. After any other error the outcome is unknown. */
+MUST_CHECK int delta_commit(struct delta_table *table, const struct delta_batch *batch, struct error *err);
+
+/* Gives the entries of this source's batches after `after_batch`, oldest first, some at a time. */
+typedef int manifest_visitor(void *context, const struct outcome *entries, size_t count, struct error *err);
+MUST_CHECK int delta_replay(struct delta_table *table, const char *source_id, int64_t after_batch,
+                            manifest_visitor *visit, void *context, struct error *err);
+
+/* Whatever is due of checkpoint, log clean-up, folding, compaction and vacuum. Safe beside any other writer. */
+MUST_CHECK int delta_maintain(struct delta_table *table, const char *source_id, const struct options *options,
+                              struct error *err);

@@ -1,0 +1,29 @@
+/* What one format implements; reader.c chooses among them and does whatever they share. The calls mean what their
+ * namesakes in reader.h do. Each format defines one `const struct format_reader NAME_reader`. */
+#pragma once
+
+#include "ingest/read/reader.h"
+
+struct stream; /* stream.h: the file's bytes in order, after `decode`, decompression and, for text, iconv */
+
+enum format_input {
+    INPUT_TEXT,  /* `stream` gives UTF-8, not yet validated, with no byte-order mark and no trailer */
+    INPUT_BYTES, /* `stream` gives raw bytes */
+    INPUT_BLOB,  /* `request->blob` gives raw bytes, already unwrapped; `stream` is NULL */
+};
+
+struct format_reader {
+    const char *name;
+    enum format_input input;
+    /* Checks its options; the state is reused for many files. */
+    int (*create)(const struct options *options, void **state, struct error *err);
+    void (*destroy)(void *state);
+    /* `facts` arrives with defaults, and stays valid until the next open. */
+    int (*open)(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
+                struct error *err);
+    /* NULL if it never splits. */
+    int (*select)(void *state, int64_t begin, int64_t end, bool exact, struct error *err);
+    int (*next)(void *state, const struct batch **batch, struct error *err);
+    /* NULL if positions are offsets in the stream, to be told as lines. */
+    char *(*locate)(void *state, int64_t position);
+};

@@ -1,0 +1,59 @@
+/* Bytes in, column batches out. A reader serves one thread, for file after file of any format, and keeps its buffers
+ * between them, so that a small file costs no set-up.
+ *
+ * Errors: ERR_BAD_DATA, ERR_CUT and ERR_NO_FORMAT are verdicts on the file, with the line or place and the option that
+ * would decide it, but not its path. Any other code is a fault of the machine. */
+#pragma once
+
+#include "base/options.h"
+#include "ingest/column/column.h"
+#include "ingest/store/blob.h"
+
+struct read_request {
+    const struct blob *blob; /* outlives the reading */
+    const char *path;        /* gives the extension */
+    int64_t modified;
+    /* The table's data columns so far, or NULL. They decide a doubtful dialect first. A TYPE_TEXT column is opened up
+     * (see column.h) where the field that it matches is a struct or an array, and where it matches none if `open_new`.
+     */
+    const struct field *known;
+    bool open_new;
+    const char *remembered_header; /* `header` of this path's last load, or NULL */
+    int64_t append_offset;         /* these bytes were loaded before: read only what follows them */
+    bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
+    bool growing;                  /* stop after the last complete record; `end` tells where that was */
+};
+
+/* What reader_open found out. The strings last until the next reader_open. */
+struct read_facts {
+    const char *dialect;  /* "csv sep=; header=true" */
+    const char *header;   /* what to remember for later files of this path, or NULL */
+    const char *preamble; /* the title lines, or NULL */
+    const char *remark;   /* something that an operator should know of a file that loads, or NULL */
+    const char *member;   /* in a zip: the member that the last batch came from; `preamble` follows it */
+    bool keep_source;     /* it holds something that is not being read, such as another sheet */
+    bool appendable;      /* a line format, plain or in gzip members; otherwise `append_offset` was not used */
+    bool splittable;      /* reader_select works */
+    int64_t trailer_rows; /* the count that the trailer states, or -1; known when the end of the file is reached */
+    int64_t begin, end; /* where the first record read starts, and the first one not read; final after the last batch */
+};
+
+struct reader;
+
+/* ERR_SETTING for reader options that cannot work. `options` must outlive the reader. */
+MUST_CHECK int reader_new(const struct options *options, struct reader **reader, struct error *err);
+void reader_free(struct reader *reader);
+
+/* Leaves the previous file, finished or not. `*facts` stays the reader's, and is kept current by reader_next. */
+MUST_CHECK int reader_open(struct reader *reader, const struct read_request *request, const struct read_facts **facts,
+                           struct error *err);
+/* Before the first batch: read only the records that start in [begin, end), the last of them to its end. Unless
+ * `exact`, `begin` may fall anywhere and the reader guesses the next record's start. The caller compares that guess,
+ * facts.begin, with facts.end of the part before, and reads again with `exact` if they differ; until then an error
+ * means nothing. Parts that need no guess (row groups, stripes) just report `begin` and `end` as given. */
+MUST_CHECK int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact, struct error *err);
+/* 1 and a batch of cache size, valid until the next call; 0 at the end. A batch may have columns and no rows: a file
+ * with only a header gives one. A small file that ends badly fails before its only batch is given. */
+MUST_CHECK int reader_next(struct reader *reader, const struct batch **batch, struct error *err);
+/* "line 17" or the like, for one of a batch's `positions`. Slow: for messages. The caller frees it. */
+char *reader_locate(struct reader *reader, int64_t position);

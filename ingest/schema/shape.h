@@ -1,0 +1,80 @@
+/* From what readers give to the table's rows: names, types, evolution, rescue, computed columns and expectations.
+ *
+ * A load first plans a schema and then shapes rows to it, and the schema never changes while rows are being shaped.
+ * A survey gathers evidence from batches, and survey_plan adds what it calls for to the table's schema. When a shaper
+ * meets a batch that calls for more (a new column; a value that does not fit a type that is not committed yet, or that
+ * may widen), it says SHAPE_OUTGROWN. The caller then surveys the rest, plans again and repeats the work that no longer
+ * fits. Evidence only grows, so this ends, and the result does not depend on where batches or threads divide a file.
+ *
+ * Invariant: once a batch is in a survey, a plan from that survey never finds that batch SHAPE_OUTGROWN. */
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "ingest/column/column.h"
+
+enum { SHAPE_OUTGROWN = 1 };
+
+/* The schema options, parsed. Immutable; any number of threads may share one. `options` must outlive it. */
+struct rules;
+MUST_CHECK int rules_compile(const struct options *options, struct rules **rules, struct error *err);
+void rules_free(struct rules *rules);
+
+/* What a row's `_ingest` and its partition columns come from. Strings are raw: they need not be UTF-8 or padded. */
+struct origin {
+    const char *delivery_id, *path, *preamble, *source;
+    int64_t size, modified, ingest_time;
+};
+
+/* The schema of one load. Immutable; any number of threads may share one. */
+struct plan {
+    struct field *schema; /* the whole table's, landfs's own columns too; a field keeps its place once it has one */
+    struct field *known;  /* for read_request: the columns that files fill, with hints that no file has met yet */
+    bool open_new;        /* for read_request */
+    const struct field *committed; /* the table's, or NULL */
+};
+void plan_free(struct plan *plan);
+
+struct survey;
+/* `committed` is NULL for a new table; it must outlive the survey and its plans. */
+struct survey *survey_new(const struct rules *rules, const struct field *committed);
+void survey_free(struct survey *survey);
+/* ERR_BAD_DATA: the file breaks a limit or failOnNewColumns. The survey is then of no further use. */
+MUST_CHECK int survey_add(struct survey *survey, const struct origin *origin, const struct batch *batch,
+                          struct error *err);
+/* Adds the evidence of `later`, whose new columns go after those already met. */
+void survey_merge(struct survey *survey, const struct survey *later);
+/* Works on an empty survey too. ERR_SETTING: the options cannot apply to this table. */
+MUST_CHECK int survey_plan(const struct survey *survey, struct plan **plan, struct error *err);
+/* Whether rows that were shaped and written under `old` are right as they are for a table of `plan`'s schema. */
+bool plan_keeps(const struct plan *plan, const struct plan *old);
+
+/* Counts for one file, or a part of one. The shaper adds to them; a zeroed one is valid. */
+struct tally {
+    int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
+    bool lost;                  /* a value or record was left out by no rule that the user set */
+    GPtrArray *rescued_columns; /* char *: distinct names, a few at most; or NULL */
+    size_t expectation_count;
+    struct expectation_count *expectations; /* the names belong to the rules */
+};
+void tally_add(struct tally *sum, const struct tally *part);
+void tally_clear(struct tally *tally);
+
+struct shaped {
+    /* A struct whose children are, by position, plan->schema's; valid until the next call or the reader's next batch.
+     * A string column may be a TYPE_TEXT one, passed through. */
+    const struct column *rows;
+    struct span bad_records; /* with badRecordsPath: JSON lines of the records that were left out */
+    int64_t bad_row;         /* with ERR_BAD_DATA: the row of the batch that is to blame, or -1 */
+};
+
+/* One thread's. */
+struct shaper;
+MUST_CHECK int shaper_new(const struct rules *rules, const struct plan *plan, struct shaper **shaper,
+                          struct error *err);
+void shaper_free(struct shaper *shaper);
+/* Call before the first batch of each file, zip member or part. `origin` must last until the next call. */
+void shaper_begin(struct shaper *shaper, const struct origin *origin);
+/* 0, SHAPE_OUTGROWN, or ERR_BAD_DATA. The batch's rows get `row_index` from `first_row_index` on, dropped ones too. */
+MUST_CHECK int shaper_apply(struct shaper *shaper, const struct batch *batch, int64_t first_row_index,
+                            struct shaped *shaped, struct tally *tally, struct error *err);

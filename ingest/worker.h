@@ -1,0 +1,9 @@
+/* The worker process: jobs in, replies out (base/job.h). */
+#pragma once
+
+#include "base/options.h"
+
+/* Serves jobs until the keeper closes the channel. */
+MUST_CHECK int worker_serve(struct error *err);
+/* ERR_SETTING for reader or schema options that cannot work: what JOB_CHECK does. */
+MUST_CHECK int worker_check_options(const struct options *options, struct error *err);
