@@ -1,0 +1,42 @@
+/* Reads Parquet files into column batches, a page at a time. A reader serves one thread, for file after file, and keeps
+ * its buffers between them. A file that lacks its footer is ERR_CUT; a damaged or encrypted one is ERR_BAD_DATA. */
+#pragma once
+
+#include "ingest/parquet/writer.h"
+
+struct parquet_reader;
+
+/* `options` gives the limits and the calendars, and must outlive the reader. NULL is for a table's own files. */
+struct parquet_reader *parquet_reader_new(const struct options *options);
+void parquet_reader_free(struct parquet_reader *reader);
+typedef struct parquet_reader ParquetReader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParquetReader, parquet_reader_free)
+
+/* Leaves the previous file and reads the footer. `blob` must outlive the reading.
+ *
+ * With `wanted` NULL, batches have all of the file's columns. Otherwise only those of `wanted` are read, and a batch is
+ * what parquet_writer_append takes for that schema: at every depth the children are, by position, those of `wanted`,
+ * matched by name (exactly, or else in any ASCII case) and NULL where the file has none. A leaf comes in the wanted
+ * type if that is the file's or wider; any other difference is ERR_BAD_DATA. `wanted` must outlive the reading. */
+MUST_CHECK int parquet_reader_open(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
+                                   struct error *err);
+/* The schema of the batches: `wanted`, or the file's. Valid until the next open. */
+const struct field *parquet_reader_schema(const struct parquet_reader *reader);
+
+struct row_group {
+    int64_t first_row, rows;
+    int64_t offset; /* of its first page; always within the file */
+};
+
+/* Valid until the next open. */
+const struct row_group *parquet_reader_groups(const struct parquet_reader *reader, size_t *count);
+/* What the footer says of `leaf`, a field of parquet_reader_schema under no array or map, in one row group. An unknown
+ * null count is -1. Spans are valid until the next open. */
+struct leaf_statistics parquet_reader_statistics(const struct parquet_reader *reader, size_t group,
+                                                 const struct field *leaf);
+/* The next batches come from the row groups [first, end), from their start. At first they come from all. */
+void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end);
+
+/* 1 and a batch of one row group, valid until the next call; 0 at the end. Its positions are row numbers in the file,
+ * from 0. Its columns are never `constant`. */
+MUST_CHECK int parquet_reader_next(struct parquet_reader *reader, const struct batch **batch, struct error *err);
