@@ -18,10 +18,12 @@ struct format_reader {
     /* Checks its options; the state is reused for many files. */
     int (*create)(const struct options *options, void **state, struct error *err);
     void (*destroy)(void *state);
-    /* `facts` arrives with defaults, and stays valid until the next open. */
+    /* `facts` arrives with defaults, and stays valid until the next open. The format sets `appendable` and `splittable`
+     * by its content alone; reader.c clears them where the wrapping rules them out. It honours `growing` and `as_is`,
+     * and keeps `begin` and `end` as stream positions. It never sees `append_offset`, which reaches it as a select. */
     int (*open)(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
                 struct error *err);
-    /* NULL if it never splits. */
+    /* NULL if it never splits. Called at most once per open. An exact `begin` may be at the line end before a record. */
     int (*select)(void *state, int64_t begin, int64_t end, bool exact, struct error *err);
     int (*next)(void *state, const struct batch **batch, struct error *err);
     /* NULL if positions are offsets in the stream, to be told as lines. */
