@@ -1,0 +1,42 @@
+/* The primitives of simd.h in plain C, eight bytes at a time. */
+#pragma once
+
+#include "base/buf.h"
+
+#define PLAIN_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+static inline uint64_t plain_word(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return GUINT64_FROM_LE(word);
+}
+
+/* Eight bits, for the bytes of `word` that are less than `limit`. */
+static inline uint64_t plain_word_below(uint64_t word, uint8_t limit) {
+    uint64_t reached = ((word & PLAIN_EACH_BYTE(0x7f)) + PLAIN_EACH_BYTE(0x80 - limit)) | word;
+    return (~reached & PLAIN_EACH_BYTE(0x80)) * UINT64_C(0x0002040810204081) >> 56;
+}
+
+static inline uint64_t plain_equal_folded(const uint8_t *block, uint8_t fold, uint8_t byte) {
+    uint64_t mask = 0;
+    for (int i = 0; i < 64; i += 8)
+        mask |= plain_word_below((plain_word(block + i) | PLAIN_EACH_BYTE(fold)) ^ PLAIN_EACH_BYTE(byte), 1) << i;
+    return mask;
+}
+
+static inline uint64_t plain_equal(const uint8_t *block, uint8_t byte) {
+    return plain_equal_folded(block, 0, byte);
+}
+
+static inline uint64_t plain_below(const uint8_t *block, uint8_t limit) {
+    uint64_t mask = 0;
+    for (int i = 0; i < 64; i += 8)
+        mask |= plain_word_below(plain_word(block + i), limit) << i;
+    return mask;
+}
+
+static inline uint64_t plain_prefix_xor(uint64_t mask) {
+    for (int shift = 1; shift < 64; shift *= 2)
+        mask ^= mask << shift;
+    return mask;
+}

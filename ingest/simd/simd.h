@@ -1,0 +1,113 @@
+/* Vector primitives. Each turns a block of 64 bytes into a mask, whose bit i is about byte i.
+ *
+ * Logic that uses them is written once, as a SIMD_INLINE function whose first parameter is the level. SIMD_DISPATCH
+ * compiles it for the vector unit and for plain C, and chooses at run time:
+ *
+ *     SIMD_INLINE int commas_at(enum simd_level level, const uint8_t *block) {
+ *         return simd_count(simd_equal(level, block, ','));
+ *     }
+ *     SIMD_DISPATCH(static, int, commas, (const uint8_t *block), (block))
+ */
+#pragma once
+
+#include "base/buf.h"
+
+enum { SIMD_BLOCK = 64 };
+_Static_assert((int)SIMD_BLOCK <= (int)BUF_PADDING, "a block that starts inside a buffer must be readable");
+
+/* SIMD_VECTOR is AVX2 (with BMI2 and carry-less multiplication) or NEON. */
+enum simd_level { SIMD_PLAIN, SIMD_VECTOR };
+
+/* The best that the processor has, or SIMD_PLAIN with LANDFS_SIMD=plain in the environment. Tests may lower it. */
+extern enum simd_level simd_level;
+
+#define SIMD_INLINE static inline __attribute__((always_inline))
+
+#include "ingest/simd/plain.h"
+#if defined(__x86_64__)
+#include "ingest/simd/avx2.h"
+#elif defined(__aarch64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#include "ingest/simd/neon.h"
+#else
+#define SIMD_TARGET
+#define vector_supported() false
+#define vector_equal plain_equal
+#define vector_equal_folded plain_equal_folded
+#define vector_below plain_below
+#define vector_prefix_xor plain_prefix_xor
+#endif
+
+#define SIMD_UNWRAP(...) __VA_ARGS__
+
+/* Defines `name` from `name_at`, which must return a value. */
+#define SIMD_DISPATCH(linkage, type, name, parameters, arguments)                            \
+    SIMD_TARGET __attribute__((noinline)) static type name##_vector parameters {             \
+        return name##_at(SIMD_VECTOR, SIMD_UNWRAP arguments);                                \
+    }                                                                                        \
+    __attribute__((noinline)) static type name##_plain parameters {                          \
+        return name##_at(SIMD_PLAIN, SIMD_UNWRAP arguments);                                 \
+    }                                                                                        \
+    linkage type name parameters {                                                           \
+        return simd_level == SIMD_VECTOR ? name##_vector arguments : name##_plain arguments; \
+    }
+
+SIMD_INLINE uint64_t simd_equal(enum simd_level level, const uint8_t *block, uint8_t byte) {
+    return level == SIMD_VECTOR ? vector_equal(block, byte) : plain_equal(block, byte);
+}
+
+/* The bytes that equal `byte` once the bits of `fold` are set in them: with 0x20, '[' and '{' in one test. */
+SIMD_INLINE uint64_t simd_equal_folded(enum simd_level level, const uint8_t *block, uint8_t fold, uint8_t byte) {
+    return level == SIMD_VECTOR ? vector_equal_folded(block, fold, byte) : plain_equal_folded(block, fold, byte);
+}
+
+/* The bytes less than `limit`, which is from 1 to 0x80. */
+SIMD_INLINE uint64_t simd_below(enum simd_level level, const uint8_t *block, uint8_t limit) {
+    return level == SIMD_VECTOR ? vector_below(block, limit) : plain_below(block, limit);
+}
+
+/* Bit i is the parity of bits 0 to i: given quotes, the opening quote and the inside of each quoted run. */
+SIMD_INLINE uint64_t simd_prefix_xor(enum simd_level level, uint64_t mask) {
+    return level == SIMD_VECTOR ? vector_prefix_xor(mask) : plain_prefix_xor(mask);
+}
+
+/* The bytes that follow an odd run of escape characters. `carry` is 1 if the next block's first byte is one. */
+SIMD_INLINE uint64_t simd_escaped(uint64_t escapes, uint64_t *carry) {
+    uint64_t escaped = *carry;
+    *carry = 0;
+    for (escapes &= ~escaped; escapes;) {
+        uint64_t first = escapes & -escapes;
+        escaped |= first << 1;
+        *carry = first >> 63;
+        escapes &= ~(first | first << 1);
+    }
+    return escaped;
+}
+
+/* The lowest `count` bits, for a last block that is not full. */
+SIMD_INLINE uint64_t simd_first_bits(size_t count) {
+    return count >= SIMD_BLOCK ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+SIMD_INLINE unsigned simd_count(uint64_t mask) {
+    return (unsigned)__builtin_popcountll(mask);
+}
+
+/* `mask` must not be 0. */
+SIMD_INLINE unsigned simd_first(uint64_t mask) {
+    return (unsigned)__builtin_ctzll(mask);
+}
+
+/* Writes `base` plus the position of each set bit and returns the end of what it wrote, past which it may scribble on
+ * up to 8 entries: working in groups avoids a branch per bit that nothing could predict. */
+SIMD_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
+    uint32_t *end = out + simd_count(mask);
+    do {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
+            out[i] = base + simd_first(mask | UINT64_C(1) << 63);
+            mask &= mask - 1;
+        }
+        out += 8;
+    } while (out < end);
+    return end;
+}

@@ -1,0 +1,69 @@
+#include "ingest/simd/utf8.h"
+
+#include "ingest/simd/simd.h"
+
+enum { LOOK_BACK = 3 };
+
+/* How many bytes at `at`, up to `left`, belong to one character, and in `*size` how many it needs. */
+static size_t character_prefix(const uint8_t *at, size_t left, size_t *size) {
+    uint8_t lead = at[0];
+    *size = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (lead >= 0x80 && (lead < 0xc2 || lead > 0xf4))
+        return 0;
+    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    size_t good = 1;
+    for (; good < *size && good < left && at[good] >= low && at[good] <= high; good++)
+        low = 0x80, high = 0xbf;
+    return good;
+}
+
+/* Goes on from the character at `at` to the first one that starts at or after `stop`, or is at fault. */
+static size_t walk_characters(struct span text, size_t at, size_t stop) {
+    while (at < stop) {
+        size_t size = 8;
+        bool ascii = stop - at >= 8 && !(plain_word(text.data + at) & PLAIN_EACH_BYTE(0x80));
+        if (!ascii && character_prefix(text.data + at, text.len - at, &size) != size)
+            break;
+        at += size;
+    }
+    return at;
+}
+
+/* Whether a byte of the block cannot follow the three before it. Has no branch, so that compilers vectorize it. */
+SIMD_INLINE bool block_is_faulty(const uint8_t *block) {
+    uint8_t faults = 0;
+    for (int i = 0; i < SIMD_BLOCK; i++) {
+        uint8_t byte = block[i], before = block[i - 1];
+        uint8_t must_continue = (before >= 0xc0) | (block[i - 2] >= 0xe0) | (block[i - 3] >= 0xf0);
+        faults |= must_continue ^ ((byte & 0xc0) == 0x80);
+        faults |= ((byte & 0xfe) == 0xc0) | (byte > 0xf4);
+        faults |= ((before == 0xe0) & (byte < 0xa0)) | ((before == 0xed) & (byte >= 0xa0));
+        faults |= ((before == 0xf0) & (byte < 0x90)) | ((before == 0xf4) & (byte >= 0x90));
+    }
+    return faults;
+}
+
+SIMD_INLINE size_t utf8_valid_length_at(enum simd_level level, struct span text) {
+    if (level == SIMD_PLAIN || text.len < LOOK_BACK + SIMD_BLOCK)
+        return walk_characters(text, 0, text.len);
+    size_t at = walk_characters(text, 0, LOOK_BACK);
+    if (at < LOOK_BACK)
+        return at;
+    for (; text.len - at >= SIMD_BLOCK; at += SIMD_BLOCK) {
+        const uint8_t *block = text.data + at;
+        bool ascii = simd_below(level, block, 0x80) == UINT64_MAX && block[-1] < 0x80;
+        if (!ascii && block_is_faulty(block))
+            break;
+    }
+    /* The last character that was looked at may be unfinished. */
+    for (at--; (text.data[at] & 0xc0) == 0x80;)
+        at--;
+    return walk_characters(text, at, text.len);
+}
+SIMD_DISPATCH(, size_t, utf8_valid_length, (struct span text), (text))
+
+bool utf8_is_cut(struct span rest) {
+    size_t size = 0;
+    return rest.len > 0 && character_prefix(rest.data, rest.len, &size) == rest.len && rest.len < size;
+}
