@@ -1,0 +1,30 @@
+/* The `.state` directory, as paths relative to it ("" is the directory itself). Any thread may call these. They read
+ * the ledger, so they may take a while, but never hold up its writer. Each returns -errno alone: the caller is a system
+ * call. Sizes are unknown until a file has been read: serve files with direct I/O, and cache nothing. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <sys/types.h>
+
+struct state_tree;
+
+struct state_entry {
+    bool directory;
+    int64_t modified;
+};
+
+MUST_CHECK int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry);
+
+/* An open file or directory: one consistent snapshot, produced as it is read. One thread's at a time. */
+struct state_handle;
+MUST_CHECK int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle);
+void state_handle_close(struct state_handle *handle);
+
+/* Fills all of `out` unless the file ends, and returns how much. Going back is correct but slow. */
+MUST_CHECK ssize_t state_handle_read(struct state_handle *handle, int64_t offset, void *out, size_t size);
+
+/* Returns false if it had no room for this entry, which ends the call. */
+typedef bool state_lister(void *context, const char *name, const struct state_entry *entry, int64_t next_position);
+/* Gives a directory's entries from `position` on (0 is the first), without "." and "..". */
+MUST_CHECK int state_handle_list(struct state_handle *handle, int64_t position, state_lister *add, void *context);
