@@ -18,22 +18,26 @@ struct store *delta_store(struct delta_table *table);
 
 /* Catches up with the log. A table that vanished or was replaced is simply seen as it now is. */
 MUST_CHECK int delta_refresh(struct delta_table *table, struct error *err);
-/* As of the last refresh or commit, and valid until the next. NULL while there is no table. */
+/* As of the last refresh or commit, and valid until the next. NULL while there is no table, or only one that no
+ * rows have given a schema yet. */
 const struct field *delta_schema(const struct delta_table *table);
-/* NULL-terminated. NULL while there is no table. */
+/* NULL-terminated. NULL when the schema is. */
 const char *const *delta_partition_columns(const struct delta_table *table);
-/* Refuses, by name, a feature that landfs cannot honour. */
+/* Refuses, by name and with -EOPNOTSUPP, a feature that landfs cannot honour. */
 MUST_CHECK int delta_check_writable(const struct delta_table *table, struct error *err);
+/* ERR_SETTING for table options that cannot work. */
+MUST_CHECK int delta_check_options(const struct options *options, struct error *err);
 /* -ESTALE unless it is the table, at the batch, that the job expects. */
 MUST_CHECK int delta_check_expected(const struct delta_table *table, const struct job *job, struct error *err);
-/* Strings are put in `arena`. */
-void delta_describe(const struct delta_table *table, const char *source_id, struct table_state *state,
-                    struct arena *arena);
+/* Strings are put in `arena`. It may have to read more of the log, but never after this source has committed. */
+MUST_CHECK int delta_describe(struct delta_table *table, const char *source_id, struct table_state *state,
+                              struct arena *arena, struct error *err);
 
 /* A finished data file that no commit names yet. */
 struct data_file {
     char *key;
     char **partition_values; /* one per partition column, each as Delta spells it or NULL; NULL with no such columns */
+    char **partition_columns;
     size_t partition_count;
     int64_t size, rows;
     char *statistics;

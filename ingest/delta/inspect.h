@@ -1,0 +1,50 @@
+/* Looking into a table: its rows, its sources and its soundness. All of it is as of the last delta_refresh, and fails
+ * with -ENOENT where there is no table. Strings and arrays are put in `arena`. */
+#pragma once
+
+#include "ingest/delta/table.h"
+
+/* Long work reports how far it is. `report` may be NULL; returning false stops the work with -ECANCELED. */
+struct delta_progress {
+    bool (*report)(void *context, int64_t bytes_done, int64_t bytes_total);
+    void *context;
+};
+
+struct delta_totals {
+    const char *id;
+    int64_t version, commit_time;
+    int64_t files, bytes;
+    int64_t rows; /* -1 if a file has no statistics */
+};
+MUST_CHECK int delta_totals(struct delta_table *table, struct delta_totals *totals, struct arena *arena,
+                            struct error *err);
+
+struct delta_source {
+    const char *id;
+    const char *name; /* `host:DIR` or the URL; NULL if its manifest cannot be read */
+    int64_t batch, commit_time;
+    int64_t version;          /* of its last commit, or -1 where the log no longer tells */
+    int64_t deliveries, rows; /* in that commit */
+};
+/* Every landfs source that has committed, the latest first. */
+MUST_CHECK int delta_sources(struct delta_table *table, struct delta_source **sources, size_t *count,
+                             struct arena *arena, struct error *err);
+
+/* `rows` is a struct whose children are, by position, delta_schema's; a child may be NULL or constant (column.h).
+ * A positive result ends the scan early. */
+typedef int row_visitor(void *context, const struct column *rows, struct error *err);
+/* Every row, the oldest file first. */
+MUST_CHECK int delta_scan(struct delta_table *table, row_visitor *visit, void *context, struct error *err);
+
+struct delta_audit {
+    /* Called for each fault: a data file that is missing, damaged or not as the log says. */
+    void (*problem)(void *context, const char *message);
+    void *context;
+    struct delta_progress progress;
+    /* Filled in. `rows_by_delivery` is the caller's to unref: delivery id to its count of rows, for GPOINTER_TO_SIZE.
+     */
+    GHashTable *rows_by_delivery;
+    int64_t files, rows;
+};
+/* Reads every live data file to its end. delta_replay from batch 0 checks a source's manifests and lists them. */
+MUST_CHECK int delta_audit(struct delta_table *table, struct delta_audit *audit, struct error *err);
