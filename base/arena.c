@@ -40,6 +40,13 @@ char *arena_strdup(struct arena *arena, const char *text) {
     return memcpy(arena_bytes(arena, size), text, size);
 }
 
+size_t arena_size(const struct arena *arena) {
+    size_t size = 0;
+    for (const struct arena_block *block = arena->blocks; block; block = block->older)
+        size += block->size;
+    return size;
+}
+
 void arena_reset(struct arena *arena) {
     struct arena_block *kept = arena->blocks;
     if (!kept)

@@ -4,6 +4,8 @@
 
 #include "base/buf.h"
 
+#include <time.h>
+
 enum { TIME_TEXT_SIZE = 32 };
 
 /* "500ms", "2h", "14 days", "interval 1 week"; a bare number is seconds. */
@@ -12,5 +14,9 @@ MUST_CHECK int parse_duration(const char *text, int64_t *duration, struct error 
 MUST_CHECK int parse_size(const char *text, int64_t *bytes, struct error *err);
 /* "2027-01-02", "2027-01-02 03:04:05.6 UTC+1" or RFC 3339. Without a zone, `zone` applies (NULL: local time). */
 MUST_CHECK int parse_time(const char *text, const char *zone, int64_t *time, struct error *err);
+static inline int64_t time_of_timespec(struct timespec time) {
+    return time.tv_sec * G_TIME_SPAN_SECOND + time.tv_nsec / 1000;
+}
+
 /* RFC 3339 in UTC, to the millisecond. Returns `out`. */
 char *format_time(int64_t time, char out[static TIME_TEXT_SIZE]);
