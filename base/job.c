@@ -20,6 +20,8 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_flag(wire, &input->only_new);
     wire_flag(wire, &input->as_is);
     wire_flag(wire, &input->growing);
+    wire_flag(wire, &input->guarded);
+    wire_flag(wire, &input->adopt);
     WIRE_VALUE(wire, input->expected_rows);
     wire_text(wire, &input->expected_sha256);
 }
@@ -27,20 +29,6 @@ static void wire_input(struct wire *wire, struct job_input *input) {
 static void wire_removal(struct wire *wire, struct job_removal *removal) {
     wire_text(wire, &removal->id);
     WIRE_VALUE(wire, removal->input);
-}
-
-static void wire_job(struct wire *wire, void *message) {
-    struct job *job = message;
-    WIRE_VALUE(wire, job->kind);
-    wire_text(wire, &job->table);
-    wire_text(wire, &job->table_id);
-    wire_text(wire, &job->source_id);
-    wire_text(wire, &job->source);
-    WIRE_VALUE(wire, job->previous_batch);
-    WIRE_VALUE(wire, job->batch);
-    WIRE_ARRAY(wire, job->settings, job->setting_count, wire_text);
-    WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
-    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
 }
 
 static void wire_expectation(struct wire *wire, struct expectation_count *count) {
@@ -68,6 +56,21 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     WIRE_VALUE(wire, outcome->batch);
     WIRE_VALUE(wire, outcome->table_version);
     WIRE_VALUE(wire, outcome->commit_time);
+}
+
+static void wire_job(struct wire *wire, void *message) {
+    struct job *job = message;
+    WIRE_VALUE(wire, job->kind);
+    wire_text(wire, &job->table);
+    wire_text(wire, &job->table_id);
+    wire_text(wire, &job->source_id);
+    wire_text(wire, &job->source);
+    WIRE_VALUE(wire, job->previous_batch);
+    WIRE_VALUE(wire, job->batch);
+    WIRE_ARRAY(wire, job->settings, job->setting_count, wire_text);
+    WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
+    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
+    WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
 }
 
 static void wire_table(struct wire *wire, struct table_state *table) {

@@ -28,17 +28,21 @@ struct load_mark {
 struct job_input {
     const char *id;       /* the delivery's id */
     const char *path;     /* relative to the source: the name that the table records */
-    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD (the spool too), or their URL */
+    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD, or their URL; NULL: send REPLY_OPEN */
     const char *version;  /* for a URL: the object version to pin reads to */
-    uint64_t inode;       /* a worker that finds another file at `location`, or none, sends REPLY_OPEN */
+    uint64_t inode;       /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
     int64_t size;         /* the owed length; the file may have grown since */
     int64_t modified;
     struct load_mark previous;
-    bool whole;            /* load from the first byte even if `previous` is a prefix, or the same */
-    bool only_new;         /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
-    bool as_is;            /* released by an operator: a cut last record or a missing trailer does not hold it back */
-    bool growing;          /* tail: load only up to the last complete record */
-    int64_t expected_rows; /* from a marker, or -1 */
+    bool whole;    /* load from the first byte even if `previous` is a prefix, or the same */
+    bool only_new; /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
+    bool as_is;    /* released by an operator: a cut last record or a missing trailer does not hold it back */
+    bool growing;  /* tail: load only up to the last complete record */
+    /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
+     * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
+    bool guarded;
+    bool adopt;                  /* only hash it: OUTCOME_ADOPTED */
+    int64_t expected_rows;       /* from a marker, or -1 */
     const char *expected_sha256; /* from a marker, in hex, or NULL */
 };
 
@@ -49,7 +53,6 @@ struct job_removal {
 };
 
 enum job_kind {
-    JOB_CHECK,    /* are these settings sound? Touches no table */
     JOB_SYNC,     /* the table's state; REPLY_ENTRIES, oldest first, for this source's batches after `previous_batch` */
     JOB_LOAD,     /* REPLY_DONE holds one outcome per input, in order */
     JOB_COMMIT,   /* commits what JOB_LOAD prepared, as `batch`, while the table's txn is still `previous_batch` */
@@ -71,6 +74,8 @@ struct job {
     struct job_input *inputs;
     size_t removal_count;
     struct job_removal *removals;
+    size_t record_count; /* JOB_LOAD: more entries for the manifest, to be written as they are */
+    struct outcome *records;
 };
 
 /* The first five are also the actions of a manifest, and are stored: never renumber them. */

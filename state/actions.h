@@ -1,0 +1,34 @@
+/* What operators ask of a started keeper. Each is recorded in the timeline of the deliveries that it concerns. */
+#pragma once
+
+#include "state/keeper.h"
+
+enum action_kind { ACTION_RETRY, ACTION_RELEASE, ACTION_DISMISS, ACTION_RELOAD, ACTION_RETRACT };
+
+struct request {
+    const char *operator_name; /* for the timeline */
+    bool dry_run;
+    const char *const *settings; /* NULL, or NULL-terminated "name=value" that apply to these deliveries' loads only */
+    /* Told, with the keeper locked, of each thing that is done or would be, or that `verify` finds wrong.
+     * `id` and `path` are NULL where it concerns a whole table. May be NULL. */
+    void (*report)(void *context, const char *id, const char *path, const char *text);
+    keeper_progress *progress; /* may be NULL */
+    void *context;
+};
+
+/* `files` are paths relative to the source, or "@ID". All are checked first: if one is unknown (-ENOENT) or in the
+ * wrong state (-EINVAL), nothing is done. Returns once they are at rest again, which may be in `failed`. */
+MUST_CHECK int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *files, size_t count,
+                          const struct request *request, struct error *err);
+
+/* Accepts a table as it now is (NULL: every paused one): what it lacks is loaded again, where the files are still
+ * there. Refuses a table that is not paused. Loading then goes on in the background; see keeper_wait. */
+MUST_CHECK int keeper_reset(struct keeper *keeper, const char *table, const struct request *request, struct error *err);
+
+/* For a keeper opened `on_request`: lists the source and records, in the table too, that the chosen files are loaded.
+ * They are `paths`, a set of relative paths, or if that is NULL those modified before `before`. Returns how many. */
+MUST_CHECK int keeper_adopt(struct keeper *keeper, GHashTable *paths, int64_t before, const struct request *request,
+                            struct error *err);
+
+/* Checks the ledger, the files and each table's manifests against each other. Returns how many things are wrong. */
+MUST_CHECK int keeper_verify(struct keeper *keeper, const struct request *request, struct error *err);

@@ -1,0 +1,94 @@
+/* What the filesystem tells the keeper. Paths are relative to the source, with no leading slash. Only regular files
+ * are deliveries. A fault of the ledger is never the producer's: errors here are those of the source directory, as
+ * -errno.
+ *
+ * One recursive lock orders these events and clean-up. Every function takes it itself. Hold it as well from working out
+ * a path until the keeper has been told, so that no rename or clean-up comes between: around open(2) for writing and
+ * keeper_file_open above all. Take it before any lock of the filesystem's own. */
+#pragma once
+
+#include "state/keeper.h"
+
+#include <sys/types.h>
+
+/* Hidden at the top of the source, and not to be reached through the mount. */
+#define PRIVATE_DIRECTORY ".landfs"
+
+void keeper_lock(struct keeper *keeper);
+void keeper_unlock(struct keeper *keeper);
+
+struct keeper_filesystem {
+    /* Clean-up took this file away, or a listing found it changed underneath. Called from a thread of the keeper's,
+     * without the lock, so it may invalidate the kernel's caches. */
+    void (*invalidate)(void *context, const char *path);
+    /* Returns once the release of every close() that has returned is reported. Called without the lock, by keeper_wait.
+     */
+    void (*drain)(void *context);
+    void *context;
+};
+
+/* For `status`: why the verdict at close cannot see how writers end. */
+void keeper_note_blind(struct keeper *keeper, const char *why);
+
+/* Before keeper_start. Call keeper_stop while the filesystem still answers requests, or after it is unmounted. */
+void keeper_attach(struct keeper *keeper, const struct keeper_filesystem *filesystem);
+
+struct writer {
+    const char *name; /* user and program, such as "alice (rsync)" */
+    int64_t job;      /* from keeper_job_begin, or 0 */
+};
+
+/* One per inode that is open for writing, shared by its handles. It follows renames. */
+struct open_file;
+
+/* For each writable handle, before any truncation: open the backing file without O_TRUNC, then call
+ * keeper_file_change and ftruncate. A truncate by name, or O_TRUNC on a read-only open, is an open, a change and a
+ * release. `path` is NULL if the file has no name. The keeper does not keep `fd`. */
+struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int fd, bool created,
+                                   const struct writer *writer);
+/* Its lines load while it is open, so writes must go straight to the backing file. */
+bool open_file_is_tailed(const struct open_file *file);
+
+/* Optional, before opening with O_TRUNC a file that has no other handle: if a large version is still owed, moves it to
+ * the spool and puts an empty file of the same owner and mode in its place, to save a copy. True if it did: the path
+ * then has another inode, which counts as `created`. */
+bool keeper_file_swap(struct keeper *keeper, const char *path);
+
+/* Before each write, truncation or fallocate that changes bytes or size. Takes the lock only on a file's first change
+ * and when owed bytes must first be copied to the spool; if that fails, refuse the change. `fd` must be readable.
+ * Bytes that are written again unchanged, as the writeback cache does with a last page, are no rewrite. */
+MUST_CHECK int keeper_file_write(struct keeper *keeper, struct open_file *file, int fd, int64_t offset,
+                                 struct span data);
+/* As above, when all from `offset` on may change: a truncation to that size, a punched hole. */
+MUST_CHECK int keeper_file_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset);
+
+/* Evidence that the writer did not finish, such as "python3 was killed by SIGKILL". The first one stands until the file
+ * is truncated to nothing, or is resumed after its last release. Without any change to the file it has no effect. */
+void keeper_file_suspect(struct keeper *keeper, struct open_file *file, const char *evidence);
+/* At FLUSH: puts the file in the ledger, if it changed since the last one. */
+void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd);
+/* At RELEASE, once per keeper_file_open. The last one finishes the file, and frees `file`. Until then it counts as
+ * open: a rewrite or unlink that overtakes the release replaces this version. */
+void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd);
+
+/* After a chmod, chown or utimens of a regular file that is not open for writing. */
+void keeper_file_touched(struct keeper *keeper, const char *path);
+
+/* An entry of a backing directory. */
+struct place {
+    int directory;
+    const char *name;
+    const char *path;
+};
+
+/* These make the system call themselves, because an owed file goes to the spool first. Any kind of entry may be
+ * renamed, with renameat2's flags; directories are removed without the keeper. */
+MUST_CHECK int keeper_unlink(struct keeper *keeper, struct place place);
+MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags);
+/* After link(2), or a mknod of a regular file. */
+void keeper_linked(struct keeper *keeper, const char *path);
+
+/* `landfs run`: what a job's writers close is held until it ends. `failure` is NULL if it succeeded; otherwise its
+ * files are incomplete, with that evidence. Report the releases that are on their way first. */
+int64_t keeper_job_begin(struct keeper *keeper, const char *command);
+void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure);

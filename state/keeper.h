@@ -1,0 +1,92 @@
+/* The keeper: decides what becomes of every file of one source, and is the ledger's only writer.
+ * It runs threads of its own, which block all signals. Any thread may call any function here, but not while it holds
+ * keeper_lock. The filesystem reports through state/files.h; operators act through state/actions.h. */
+#pragma once
+
+#include "base/config.h"
+#include "state/lifecycle.h"
+
+struct keeper;
+
+enum keeper_role {
+    KEEPER_MOUNT, /* `destination` is BRONZE; the filesystem reports what happens */
+    KEEPER_LOAD,  /* `destination` is the one TABLE; lists once, and keeper_wait says when it is done */
+    KEEPER_WATCH, /* as KEEPER_LOAD, but keeps listing */
+};
+
+enum keeper_event_kind { KEEPER_COMMIT, KEEPER_PROBLEM };
+
+struct keeper_event {
+    enum keeper_event_kind kind;
+    int64_t time;
+    const char *table, *location; /* the table's name and place; NULL for a problem that concerns none */
+    int64_t version, files, bytes, rows, rescued_rows, corrupt_rows, duration; /* of a commit */
+    const char *message;                                                       /* of a problem */
+    const char *id, *path; /* of a file that became `state`, failed or incomplete; else NULL */
+    enum delivery_state state;
+};
+
+struct keeper_setup {
+    enum keeper_role role;
+    const char *source;      /* the directory; for a mount, before it is covered */
+    const char *destination; /* a path or a URL */
+    struct config *config;   /* checkpointLocation is --state. Reader and schema options are the caller's to check */
+    bool on_request;         /* for a verb on a stopped source: lists, loads and cleans only what an action asks for */
+
+    /* For each commit and each new problem, which the keeper has logged already. It is called with the keeper locked:
+     * copy what is needed and return. */
+    void (*on_event)(void *context, const struct keeper_event *event);
+    void *event_context;
+};
+
+/* Checks the settings, takes the locks (-EBUSY: another process serves this source) and opens the ledger. Starts no
+ * thread or process, and reads no table. SQLite's locks do not survive a fork: become a daemon first. */
+MUST_CHECK int keeper_open(const struct keeper_setup *setup, struct keeper **keeper, struct error *err);
+/* Starts listing, loading and cleaning up in the background. */
+void keeper_start(struct keeper *keeper);
+/* Finishes a commit in flight, abandons other work and ends the threads; waits and actions return -ECANCELED.
+ * File events are still recorded afterwards. */
+void keeper_stop(struct keeper *keeper);
+/* Stops it if need be. No other thread may still be using it. */
+void keeper_close(struct keeper *keeper);
+
+/* For SIGHUP. After ERR_SETTING the old configuration stays in force. */
+MUST_CHECK int keeper_reconfigure(struct keeper *keeper, struct config *config, struct error *err);
+/* The configuration in force. The caller unrefs it. */
+struct config *keeper_config(struct keeper *keeper);
+
+/* Constant while it is open. Paths are absolute. */
+const char *keeper_source(const struct keeper *keeper);
+const char *keeper_state_directory(const struct keeper *keeper);
+int keeper_source_fd(const struct keeper *keeper); /* the directory underneath the mount */
+
+struct keeper_status {
+    bool listing;
+    int64_t listed_files;                         /* by the current or the last listing */
+    int64_t open_files;                           /* for writing, through the mount */
+    int64_t outstanding_files, outstanding_bytes; /* waiting, ready or loading */
+    int64_t loading_files, loading_bytes;
+    int64_t read_bytes; /* of `loading_bytes` */
+    /* Since the keeper was opened. `done` files have come to rest, in whatever state. */
+    int64_t done_files, done_bytes, commits, loaded_files, duplicate_files, rows, rescued_rows, corrupt_rows;
+    int64_t cleaned_files, worker_restarts;
+    char ledger_problem[256]; /* why the ledger cannot be written, or empty */
+};
+
+void keeper_status(struct keeper *keeper, struct keeper_status *status);
+/* A file that was opened a moment ago is known only in memory. This records each as `writing`: call it before a report.
+ */
+void keeper_record_open_files(struct keeper *keeper);
+
+/* Called about ten times a second during a long call, without the lock. False ends the call with -ECANCELED. */
+typedef bool keeper_progress(void *context, const struct keeper_status *status);
+
+/* Returns once the first listing has ended, each file closed before the call is at rest or lacks its marker, and the
+ * clean-up that is due has been tried. `timeout` is -1 for none. -ETIMEDOUT; or the problem of a table that is paused,
+ * or under KEEPER_LOAD keeps failing. */
+MUST_CHECK int keeper_wait(struct keeper *keeper, int64_t timeout, keeper_progress *progress, void *context,
+                           struct error *err);
+
+/* The state directory that last served `source`, without opening it: `stated` (--state) unless that is NULL.
+ * -ENOENT if there is none. The ledger is LEDGER_FILE in it (state/ledger/schema.h). The caller frees it. */
+MUST_CHECK int keeper_find_state(const char *source, const char *stated, char **directory, struct error *err);
