@@ -52,12 +52,17 @@ struct column {
     struct column *elements;
 };
 
+/* Where the names of a batch's columns came from. In a header, alike names are separate columns; elsewhere they are
+ * spellings of one key. */
+enum naming { NAMING_HEADER, NAMING_JSON, NAMING_XML };
+
 /* Some rows of one file, as its reader found them. The last three columns may be NULL, for all null. */
 struct batch {
     struct column *root; /* a struct with no null rows; the tags of a root are never read, and may be NULL */
     /* Changes whenever the names, types or number of the columns do, at any depth, and never repeats in a process
      * (batch_new_layout): what was worked out for one layout holds for later batches that have it. */
     uint64_t layout;
+    enum naming naming;
     const int64_t *positions;      /* where each row starts, for reader_locate; or NULL */
     struct column *rescued;        /* JSON members without braces: what the reader itself could put in no column */
     struct column *corrupt;        /* the raw text of a record that could not be parsed, or of a short row */
