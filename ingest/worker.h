@@ -5,5 +5,5 @@
 
 /* Serves jobs until the keeper closes the channel. */
 MUST_CHECK int worker_serve(struct error *err);
-/* ERR_SETTING for reader or schema options that cannot work: what JOB_CHECK does. */
+/* ERR_SETTING for reader or schema options that cannot work. */
 MUST_CHECK int worker_check_options(const struct options *options, struct error *err);

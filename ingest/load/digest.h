@@ -1,0 +1,25 @@
+/* The hashes of a file's first bytes, taken as far as they are needed and continued from there. */
+#pragma once
+
+#include "base/job.h"
+#include "ingest/store/blob.h"
+
+/* A zeroed one is clear. */
+struct digest {
+    void *xxh3, *sha256;
+    int64_t length;
+};
+
+struct file_digest {
+    int64_t length;
+    struct content_hash hash;
+    bool sha256_matches;
+};
+
+void digest_begin(struct digest *digest, bool with_sha256);
+MUST_CHECK int digest_advance(struct digest *digest, const struct blob *blob, int64_t length, struct buf *scratch,
+                              struct error *err);
+struct content_hash digest_hash(const struct digest *digest);
+/* Clears the digest. `sha256` is the hex to compare with, or NULL. */
+struct file_digest digest_end(struct digest *digest, const char *sha256);
+void digest_clear(struct digest *digest);

@@ -1,0 +1,71 @@
+#include "ingest/load/hand.h"
+
+int hand_open(struct hand *hand, struct load *load, struct error *err) {
+    *hand = (struct hand){.load = load, .layout = load_layout(load)};
+    TRY(reader_new(load->options, &hand->reader, err));
+    return shaper_new(load->rules, hand->layout->plan, &hand->shaper, err);
+}
+
+void hand_close(struct hand *hand) {
+    g_clear_pointer(&hand->shaper, shaper_free);
+    g_clear_pointer(&hand->reader, reader_free);
+    buf_free(&hand->file_bytes);
+    buf_free(&hand->scratch);
+    buf_free(&hand->member_path);
+}
+
+int hand_begin(struct hand *hand, const struct input *input, const struct blob *blob, struct error *err) {
+    const struct job_input *job = input->job;
+    hand->request = (struct read_request){
+        .blob = blob,
+        .path = job->path,
+        .modified = job->modified,
+        .known = hand->layout->plan->known,
+        .open_new = hand->layout->plan->open_new,
+        .remembered_header = job->previous.header,
+        .append_offset = input->kind == OUTCOME_APPENDED ? job->previous.size : 0,
+        .as_is = job->as_is,
+        .growing = job->growing,
+    };
+    hand->origin = (struct origin){.delivery_id = job->id,
+                                   .source = hand->load->job->source,
+                                   .size = job->size,
+                                   .modified = job->modified,
+                                   .ingest_time = hand->load->ingest_time};
+    return reader_open(hand->reader, &hand->request, &hand->facts, err);
+}
+
+static void follow_origin(struct hand *hand) {
+    const char *path = hand->request.path, *member = hand->facts->member;
+    if (hand->origin.path && (!member || g_str_equal(hand->origin.path + strlen(path) + 1, member)))
+        return;
+    if (member) {
+        hand->member_path.len = 0;
+        buf_printf(&hand->member_path, "%s/%s", path, member);
+    }
+    hand->origin.path = member ? buf_text(&hand->member_path) : path;
+    hand->origin.preamble = hand->facts->preamble;
+    shaper_begin(hand->shaper, &hand->origin);
+}
+
+int hand_next(struct hand *hand, const struct batch **batch, struct error *err) {
+    int rc;
+    /* A header with no rows under it must not settle a column's type. */
+    do {
+        rc = reader_next(hand->reader, batch, err);
+        atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
+    } while (rc > 0 && (*batch)->root->length == 0);
+    if (rc > 0)
+        follow_origin(hand);
+    return rc;
+}
+
+int hand_shape(struct hand *hand, const struct batch *batch, int64_t first_row_index, struct shaped *shaped,
+               struct tally *tally, struct error *err) {
+    *shaped = (struct shaped){.bad_row = -1};
+    int rc = shaper_apply(hand->shaper, batch, first_row_index, shaped, tally, err);
+    if (rc != ERR_BAD_DATA || shaped->bad_row < 0 || !batch->positions)
+        return rc;
+    g_autofree char *place = reader_locate(hand->reader, batch->positions[shaped->bad_row]);
+    return error_prefix(err, rc, "%s", place);
+}

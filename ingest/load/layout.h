@@ -1,0 +1,34 @@
+/* A plan, and how its rows are laid out in data files. Immutable; any number of threads may share one. */
+#pragma once
+
+#include "ingest/delta/table.h"
+#include "ingest/schema/shape.h"
+
+/* Where a load writes. */
+struct destination {
+    const struct options *options;
+    struct delta_table *table; /* NULL: nothing is written */
+    struct store *bad_records; /* or NULL */
+    char **partition_columns;  /* NULL-terminated */
+};
+
+struct layout {
+    const struct destination *destination;
+    struct plan *plan;
+    const char *missing_partition; /* a partition column that the plan lacks, so that no row can be written; or NULL */
+    char **partition_columns;      /* as the schema spells them */
+    size_t partition_count;
+    size_t *partition_places; /* positions in the plan's schema */
+    size_t *stored_places;    /* the same, for each child of `stored` */
+    struct field *stored;     /* the schema of a data file */
+    const struct field *row_index;
+};
+
+MUST_CHECK int destination_open(struct destination *destination, const struct options *options,
+                                struct delta_table *table, struct error *err);
+void destination_close(struct destination *destination);
+
+/* Takes `plan`, even when it fails. */
+MUST_CHECK int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout,
+                          struct error *err);
+void layout_free(struct layout *layout);

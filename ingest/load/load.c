@@ -1,0 +1,108 @@
+#include "ingest/load/load.h"
+
+#include "ingest/load/crew.h"
+#include "ingest/load/rounds.h"
+#include "ingest/load/verdict.h"
+
+static int check_partitions(const struct load *load, struct error *err) {
+    const char *missing = load_layout(load)->missing_partition;
+    for (size_t i = 0; missing && i < load->job->input_count; i++)
+        if (load->outcomes[i].rows > 0)
+            return error_set(err, ERR_SETTING,
+                             "partitionBy names %s, but %s has no such column; correct the option, or declare the "
+                             "column in schemaHints",
+                             missing, load->outcomes[i].path);
+    return 0;
+}
+
+static int read_inputs(struct load *load, struct error *err) {
+    TRY(rounds_run(load, err));
+    for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
+        if (!input->excluded)
+            verdict_accept(load, input);
+    return check_partitions(load, err);
+}
+
+int load_prepare(const struct job *job, const struct options *options, struct delta_table *table,
+                 const struct load_host *host, struct load **prepared, struct error *err) {
+    g_autoptr(Load) load = g_new(struct load, 1);
+    *load = (struct load){
+        .job = job,
+        .options = options,
+        .host = host,
+        .committed = table && delta_schema(table) ? field_copy(delta_schema(table)) : NULL,
+        .ingest_time = g_get_real_time(),
+        .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)layout_free),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    TRY(destination_open(&load->destination, options, table, err));
+    TRY(rules_compile(options, &load->rules, err));
+    work_divide(load);
+    if (table) {
+        struct source_syncer syncer;
+        TRY(syncer_start(&syncer, load, err));
+        TRY(syncer_join(&syncer, read_inputs(load, err), err));
+    } else {
+        TRY(read_inputs(load, err));
+    }
+    *prepared = g_steal_pointer(&load);
+    return 0;
+}
+
+struct outcome *load_outcomes(struct load *load) {
+    return load->outcomes;
+}
+
+static GArray *manifest_entries(const struct load *load) {
+    const struct job *job = load->job;
+    GArray *entries = g_array_sized_new(false, false, sizeof(struct outcome), job->input_count + job->removal_count);
+    g_array_append_vals(entries, job->records, job->record_count);
+    for (const struct job_removal *removal = job->removals; removal && removal < job->removals + job->removal_count;
+         removal++) {
+        if (removal->input >= 0 && load->outcomes[removal->input].kind != OUTCOME_LOADED)
+            continue;
+        struct outcome removed = {.kind = OUTCOME_REMOVED, .id = removal->id};
+        g_array_append_val(entries, removed);
+    }
+    for (size_t i = 0; i < job->input_count; i++)
+        if (!load->inputs[i].excluded)
+            g_array_append_val(entries, load->outcomes[i]);
+    return entries;
+}
+
+int load_commit(struct load *load, const struct job *commit, struct error *err) {
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (guint i = 0; i < load->tasks->len; i++)
+        if (load_task(load, i)->output)
+            g_ptr_array_extend(files, (GPtrArray *)output_files(load_task(load, i)->output), NULL, NULL);
+    g_autoptr(GArray) entries = manifest_entries(load);
+    const struct layout *layout = load_layout(load);
+    struct delta_batch batch = {
+        .job = commit,
+        .options = load->options,
+        .schema = files->len ? layout->plan->schema : NULL,
+        .partition_columns = (const char *const *)layout->partition_columns,
+        .file_count = files->len,
+        .files = (struct data_file *const *)files->pdata,
+        .entry_count = entries->len,
+        .entries = (const struct outcome *)entries->data,
+    };
+    if (load->destination.bad_records)
+        TRY(store_sync(load->destination.bad_records, err));
+    int rc = delta_commit(load->destination.table, &batch, err);
+    load->published = rc != -ESTALE && rc != -EOPNOTSUPP;
+    return rc;
+}
+
+void load_free(struct load *load) {
+    if (!load)
+        return;
+    work_free(load);
+    g_ptr_array_unref(load->layouts);
+    g_clear_pointer(&load->rules, rules_free);
+    field_free(load->committed);
+    destination_close(&load->destination);
+    arena_free(&load->strings);
+    g_free(load);
+}

@@ -1,0 +1,29 @@
+/* One batch: reads its inputs on all cores into data files that no reader can see, then commits or discards them. */
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "ingest/delta/table.h"
+
+/* What a load needs of the process that it runs in. */
+struct load_host {
+    void *context;
+    int source; /* inputs lie beneath this directory; AT_FDCWD: they are paths that the user typed */
+    /* A descriptor for an input that is not, or cannot be opened, where the job says. Any thread calls it. */
+    int (*ask_for_input)(void *context, size_t input, struct error *err);
+    /* About ten times a second while work goes on. May be NULL. */
+    void (*report_progress)(void *context, int64_t bytes_done);
+};
+
+struct load;
+
+/* With no `table` nothing is written. The arguments must outlive the load. An error is never the fault of an input. */
+MUST_CHECK int load_prepare(const struct job *job, const struct options *options, struct delta_table *table,
+                            const struct load_host *host, struct load **load, struct error *err);
+/* One per input, in order. */
+struct outcome *load_outcomes(struct load *load);
+MUST_CHECK int load_commit(struct load *load, const struct job *commit, struct error *err);
+/* Removes the data files, unless a commit may have named them. */
+void load_free(struct load *load);
+typedef struct load Load;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Load, load_free)

@@ -1,0 +1,241 @@
+/* P1. The first piece of an input tells a duplicate or an append from new content, and whether the file can be split.
+ * P2. A later piece starts at a guess. It counts only if the guess is where the piece before it ended; else it is read
+ *     again from there.
+ * P3. Every piece that is run is settled, and every first piece announced, whatever goes wrong: others wait for that.
+ */
+#include "ingest/load/piece.h"
+
+struct pass {
+    struct hand *hand;
+    struct task *task;
+    struct piece *piece;
+    struct input *input;
+    struct survey *evidence; /* this piece's alone, since a file that fails must leave none */
+    int write_fault;
+    int64_t credited; /* bytes counted as progress */
+};
+
+static void wait_until(struct load *load, const bool *flag) {
+    pthread_mutex_lock(&load->lock);
+    while (!*flag)
+        pthread_cond_wait(&load->changed, &load->lock);
+    pthread_mutex_unlock(&load->lock);
+}
+
+static void raise_flag(struct load *load, const struct input *input, bool *flag) {
+    if (input->piece_count == 1) {
+        *flag = true;
+        return;
+    }
+    pthread_mutex_lock(&load->lock);
+    *flag = true;
+    pthread_cond_broadcast(&load->changed);
+    pthread_mutex_unlock(&load->lock);
+}
+
+static int64_t first_new_byte(const struct input *input) {
+    return input->kind == OUTCOME_APPENDED ? input->job->previous.size : 0;
+}
+
+static int64_t piece_boundary(const struct input *input, size_t number) {
+    int64_t first = first_new_byte(input), share = (input->job->size - first) / (int64_t)input->pieces_used;
+    return number == input->pieces_used ? input->job->size : first + share * (int64_t)number;
+}
+
+static int64_t records_before(void *context) {
+    const struct pass *pass = context;
+    const struct piece *previous = pass->piece - 1;
+    wait_until(pass->hand->load, &previous->settled);
+    return previous->records_before + previous->reading.records;
+}
+
+static void credit_progress(struct pass *pass, int64_t bytes) {
+    bytes = MIN(bytes, pass->input->job->size / (int64_t)MAX(pass->input->pieces_used, 1));
+    if (bytes <= pass->credited)
+        return;
+    atomic_fetch_add_explicit(&pass->hand->load->bytes_done, bytes - pass->credited, memory_order_relaxed);
+    pass->credited = bytes;
+}
+
+static int take_batch(struct pass *pass, const struct batch *batch, struct error *err) {
+    struct hand *hand = pass->hand;
+    struct task *task = pass->task;
+    struct reading *reading = &pass->piece->reading;
+    if (!pass->evidence && !task->evidence) {
+        int64_t earlier = pass->input->kind == OUTCOME_APPENDED ? pass->input->job->previous.next_row_index : 0;
+        struct shaped shaped;
+        int rc = hand_shape(hand, batch, earlier + reading->records, &shaped, &reading->tally, err);
+        TRY(rc);
+        if (rc != SHAPE_OUTGROWN) {
+            if (!task->output)
+                task->output =
+                    output_new(hand->layout, (struct row_shift){pass->piece->number ? records_before : NULL, pass});
+            reading->wrote_rows = true;
+            return pass->write_fault = output_append(task->output, &shaped, err);
+        }
+    }
+    if (!pass->evidence)
+        pass->evidence = survey_new(hand->load->rules, hand->load->committed);
+    return survey_add(pass->evidence, &hand->origin, batch, err);
+}
+
+static int read_records(struct pass *pass, struct error *err) {
+    struct hand *hand = pass->hand;
+    struct reading *reading = &pass->piece->reading;
+    const struct read_facts *facts = hand->facts;
+    const struct batch *batch;
+    int rc = 0;
+    while (!pass->input->doomed && !hand->load->broken && (rc = hand_next(hand, &batch, err)) > 0) {
+        if ((rc = take_batch(pass, batch, err)) < 0)
+            break;
+        reading->records += (int64_t)batch->root->length;
+        credit_progress(pass, facts->end - facts->begin);
+    }
+    reading->opened = true;
+    reading->begin = facts->begin;
+    reading->end = facts->end;
+    reading->trailer_rows = facts->trailer_rows;
+    reading->keep_source = facts->keep_source;
+    reading->dialect = g_strdup(facts->dialect);
+    reading->header = g_strdup(facts->header);
+    reading->remark = g_strdup(facts->remark);
+    return MIN(rc, 0);
+}
+
+static int compare_with_previous(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+    const struct job_input *job = input->job;
+    digest_begin(&input->digest, job->expected_sha256 != NULL);
+    input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
+    if (job->adopt || job->whole || job->previous.size == 0 || job->previous.size > job->size)
+        return 0;
+    TRY(digest_advance(&input->digest, blob, job->previous.size, &hand->scratch, err));
+    struct content_hash prefix = digest_hash(&input->digest);
+    if (prefix.high == job->previous.hash.high && prefix.low == job->previous.hash.low)
+        input->kind = job->size == job->previous.size ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
+    return 0;
+}
+
+static int finish_digest(struct hand *hand, struct input *input, const struct blob *blob, int64_t length,
+                         struct error *err) {
+    /* In steps, so that hashing a huge file is not taken for a hang. */
+    while (input->digest.length < length) {
+        TRY(digest_advance(&input->digest, blob, MIN(length, input->digest.length + (64 << 20)), &hand->scratch, err));
+        atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
+    }
+    input->digested = digest_end(&input->digest, input->job->expected_sha256);
+    return 0;
+}
+
+static int read_first(struct pass *pass, const struct blob *blob, struct error *err) {
+    struct hand *hand = pass->hand;
+    struct input *input = pass->input;
+    const struct job_input *job = input->job;
+    TRY(compare_with_previous(hand, input, blob, err));
+    if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
+        return finish_digest(hand, input, blob, job->size, err);
+
+    TRY(hand_begin(hand, input, blob, err));
+    if (!hand->facts->appendable)
+        input->kind = OUTCOME_LOADED;
+    if (input->kind == OUTCOME_LOADED && job->only_new && job->previous.size > 0)
+        return error_set(err, ERR_BAD_DATA,
+                         "other content was loaded from this path before, and allowOverwrites is false; give it a new "
+                         "name, or set allowOverwrites=true and retry it");
+    size_t worth = (job->size - first_new_byte(input) + hand->load->piece_size / 2) / hand->load->piece_size;
+    input->pieces_used = hand->facts->splittable ? CLAMP(worth, 1, input->piece_count) : 1;
+    raise_flag(hand->load, input, &input->announced);
+
+    if (input->pieces_used > 1)
+        TRY(reader_select(hand->reader, first_new_byte(input), piece_boundary(input, 1), true, err));
+    TRY(read_records(pass, err));
+    if (input->piece_count > 1)
+        return 0;
+    return finish_digest(hand, input, blob, job->growing ? pass->piece->reading.end : job->size, err);
+}
+
+static int read_range(struct pass *pass, const struct blob *blob, int64_t begin, bool exact, struct error *err) {
+    TRY(hand_begin(pass->hand, pass->input, blob, err));
+    int64_t end = piece_boundary(pass->input, pass->piece->number + 1);
+    TRY(reader_select(pass->hand->reader, begin, MAX(begin, end), exact, err));
+    return read_records(pass, err);
+}
+
+static int read_later(struct pass *pass, const struct blob *blob, struct error *err) {
+    struct piece *piece = pass->piece;
+    const struct piece *previous = piece - 1;
+    int rc = read_range(pass, blob, piece_boundary(pass->input, piece->number), false, err);
+    piece->records_before = records_before(pass);
+    if (pass->write_fault < 0 || pass->input->doomed)
+        return pass->write_fault;
+    if (piece->reading.opened && piece->reading.begin == previous->reading.end)
+        return rc;
+    output_free(g_steal_pointer(&pass->task->output), false);
+    g_clear_pointer(&pass->evidence, survey_free);
+    reading_clear(&piece->reading);
+    return read_range(pass, blob, previous->reading.end, true, err);
+}
+
+static int read_piece(struct pass *pass, struct error *err) {
+    struct hand *hand = pass->hand;
+    struct input *input = pass->input;
+    if (pass->piece->number > 0)
+        wait_until(hand->load, &input->announced);
+    if (input->excluded || input->doomed || (pass->piece->number > 0 && pass->piece->number >= input->pieces_used))
+        return 0;
+    struct source_file file;
+    TRY(source_open(hand->load->host, hand->load->job, input->number, &hand->file_bytes, &file, err));
+    int rc = pass->piece->number == 0 ? read_first(pass, &file.blob, err) : read_later(pass, &file.blob, err);
+    /* Whatever seemed wrong with a file that changed means nothing. */
+    struct error unsteady;
+    if (source_close(&file, &unsteady) < 0 && pass->write_fault == 0)
+        return error_set(err, -ESTALE, "%s", unsteady.message);
+    return rc;
+}
+
+static void keep_evidence(struct pass *pass) {
+    struct reading *reading = &pass->piece->reading;
+    reading->surveyed = pass->evidence && reading->verdict == 0;
+    if (reading->surveyed && !pass->task->evidence)
+        pass->task->evidence = g_steal_pointer(&pass->evidence);
+    else if (reading->surveyed)
+        survey_merge(pass->task->evidence, pass->evidence);
+    g_clear_pointer(&pass->evidence, survey_free);
+}
+
+int piece_run(struct hand *hand, struct task *task, struct piece *piece, struct error *err) {
+    struct input *input = piece->input;
+    struct pass pass = {.hand = hand, .task = task, .piece = piece, .input = input};
+    reading_clear(&piece->reading);
+    if (piece->number == 0)
+        input->pieces_used = 0;
+    int rc = read_piece(&pass, err);
+    if (pass.write_fault == 0)
+        rc = reading_judge(&piece->reading, input, rc, err);
+    keep_evidence(&pass);
+    if (rc < 0 || piece->reading.verdict)
+        input->doomed = true;
+    if (piece->number == 0 || piece->number < input->pieces_used)
+        credit_progress(&pass, input->job->size);
+    if (piece->number == 0)
+        raise_flag(hand->load, input, &input->announced);
+    raise_flag(hand->load, input, &piece->settled);
+
+    bool is_last = piece == task->pieces + task->piece_count - 1;
+    bool is_wanted = !task->evidence && !(input->piece_count > 1 && input->doomed);
+    return rc == 0 && is_last && is_wanted && task->output ? output_finish(task->output, err) : rc;
+}
+
+int piece_hash_rest(struct hand *hand, struct input *input, struct error *err) {
+    wait_until(hand->load, &input->announced);
+    reading_clear(&input->hashing);
+    if (input->excluded || input->doomed || input->pieces_used == 0)
+        return 0;
+    struct source_file file;
+    int rc = source_open(hand->load->host, hand->load->job, input->number, NULL, &file, err);
+    if (rc == 0) {
+        rc = finish_digest(hand, input, &file.blob, input->job->size, err);
+        int closed = source_close(&file, err);
+        rc = closed < 0 ? closed : rc;
+    }
+    return reading_judge(&input->hashing, input, rc, err);
+}

@@ -1,0 +1,71 @@
+#include "ingest/load/preview.h"
+
+#include "base/units.h"
+#include "ingest/load/hand.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static int describe_file(const char *path, struct job_input *input, struct error *err) {
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_errno(err, "cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, ERR_SETTING, "%s is not a regular file; name the files to preview", path);
+    *input = (struct job_input){.id = "preview",
+                                .path = path,
+                                .location = path,
+                                .size = status.st_size,
+                                .modified = time_of_timespec(status.st_mtim),
+                                .guarded = true,
+                                .expected_rows = -1};
+    return 0;
+}
+
+static int visit_rows(struct hand *hand, const struct input *input, const struct blob *blob,
+                      const struct preview_visitor *visitor, struct tally *tally, struct error *err) {
+    TRY(hand_begin(hand, input, blob, err));
+    const struct batch *batch;
+    int rc;
+    for (int64_t records = 0; (rc = hand_next(hand, &batch, err)) > 0; records += (int64_t)batch->root->length) {
+        struct shaped shaped;
+        TRY(rc = hand_shape(hand, batch, records, &shaped, tally, err));
+        if (rc == SHAPE_OUTGROWN)
+            return error_set(err, -ESTALE, "it changed while it was read");
+        if ((rc = visitor->rows(visitor->context, shaped.rows, err)) != 0)
+            break;
+    }
+    return MIN(rc, 0);
+}
+
+static int visit_file(struct hand *hand, const struct input *input, const struct preview_visitor *visitor,
+                      struct error *err) {
+    TRY(visitor->file(visitor->context, input->outcome, err));
+    if (input->excluded)
+        return 0;
+    struct source_file file;
+    TRY(source_open(hand->load->host, hand->load->job, input->number, &hand->file_bytes, &file, err));
+    struct tally tally = {0};
+    int rc = visit_rows(hand, input, &file.blob, visitor, &tally, err);
+    tally_clear(&tally);
+    TRY(source_close(&file, err));
+    return rc;
+}
+
+/* The files are read twice: whole, for the schema and the verdicts that a load would reach, and then for their rows. */
+int preview_files(const char *const *paths, size_t count, const struct options *options,
+                  const struct preview_visitor *visitor, struct error *err) {
+    g_autofree struct job_input *inputs = g_new(struct job_input, count);
+    for (size_t i = 0; i < count; i++)
+        TRY(describe_file(paths[i], &inputs[i], err));
+    struct job job = {.kind = JOB_LOAD, .source = "preview", .input_count = count, .inputs = inputs};
+    struct load_host host = {.source = AT_FDCWD};
+    g_autoptr(Load) load = NULL;
+    TRY(load_prepare(&job, options, NULL, &host, &load, err));
+    TRY(visitor->schema(visitor->context, load_layout(load)->plan->schema, err));
+    AUTO_HAND hand;
+    TRY(hand_open(&hand, load, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(error_prefix(err, visit_file(&hand, &load->inputs[i], visitor, err), "%s", paths[i]));
+    return 0;
+}

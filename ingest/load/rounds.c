@@ -1,0 +1,161 @@
+/* When the rounds end:
+ * R1. Every task's output holds exactly the rows of its inputs that are not excluded, and suits the last layout.
+ * R2. The last layout owes nothing to an excluded input: a file that fails adds no column.
+ * They end because each further round needs more evidence or one more exclusion, and both only grow between restarts.
+ */
+#include "ingest/load/rounds.h"
+
+#include "ingest/load/crew.h"
+#include "ingest/load/hand.h"
+#include "ingest/load/verdict.h"
+
+enum {
+    SAMPLE_FILES = 16,
+    SAMPLE_BATCHES = 24,
+    SAMPLE_BATCHES_OF_A_FILE = 8,
+    WORTH_SAMPLING = 4 << 20, /* for a table that exists: anything smaller is as quickly read twice */
+    MOST_ROUNDS = 200,
+};
+
+typedef struct survey Survey;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
+
+static int plan_layout(struct load *load, const struct survey *survey, struct error *err) {
+    struct plan *plan;
+    struct layout *layout;
+    TRY(survey_plan(survey, &plan, err));
+    TRY(layout_new(&load->destination, plan, &layout, err));
+    g_ptr_array_add(load->layouts, layout);
+    return 0;
+}
+
+static bool worth_sampling(const struct load *load, const struct input *input) {
+    const struct job_input *job = input->job;
+    bool is_new = job->whole || job->previous.size == 0;
+    return !input->excluded && !job->adopt && is_new && job->size > (load->committed ? WORTH_SAMPLING : 0);
+}
+
+/* The number of batches taken. A file that cannot be read is left to the round, which says why. */
+static int sample_input(struct hand *hand, struct input *input, int most_batches, struct survey *survey) {
+    struct load *load = hand->load;
+    struct error ignored;
+    struct source_file file;
+    if (source_open(load->host, load->job, input->number, &hand->file_bytes, &file, &ignored) < 0)
+        return 0;
+    g_autoptr(Survey) evidence = survey_new(load->rules, load->committed);
+    const struct batch *batch;
+    int taken = 0, rc = hand_begin(hand, input, &file.blob, &ignored);
+    for (; rc >= 0 && taken < most_batches && (rc = hand_next(hand, &batch, &ignored)) > 0; taken++)
+        rc = survey_add(evidence, &hand->origin, batch, &ignored);
+    if (source_close(&file, &ignored) < 0 || rc < 0)
+        return 0;
+    survey_merge(survey, evidence);
+    input->in_evidence = taken > 0;
+    return taken;
+}
+
+/* A good first plan spares a second round. Each file is read knowing the columns of those before it. */
+static int sample(struct load *load, struct survey *survey, struct error *err) {
+    for (size_t i = 0; i < load->job->input_count; i++)
+        load->inputs[i].in_evidence = false;
+    TRY(plan_layout(load, survey, err));
+    AUTO_HAND hand;
+    TRY(hand_open(&hand, load, err));
+    int files = 0, batches = 0;
+    for (size_t i = 0; i < load->job->input_count && files < SAMPLE_FILES && batches < SAMPLE_BATCHES; i++) {
+        if (!worth_sampling(load, &load->inputs[i]))
+            continue;
+        files++;
+        batches += sample_input(&hand, &load->inputs[i], batches ? 2 : SAMPLE_BATCHES_OF_A_FILE, survey);
+        TRY(plan_layout(load, survey, err));
+        hand.layout = load_layout(load);
+    }
+    return 0;
+}
+
+static void reopen_task(struct task *task) {
+    output_free(g_steal_pointer(&task->output), false);
+    g_clear_pointer(&task->evidence, survey_free);
+    task->layout = NULL;
+    for (struct piece *piece = task->pieces; piece && piece < task->pieces + task->piece_count; piece++) {
+        piece->settled = false;
+        piece->input->announced &= piece->number > 0;
+    }
+}
+
+/* Pieces that were read in different rounds knew different columns, and may have taken the file differently. */
+static bool pieces_disagree(const struct input *input) {
+    const struct reading *first = &input->pieces[0].reading;
+    for (size_t i = 1; !input->excluded && i < input->pieces_used; i++) {
+        const struct reading *reading = &input->pieces[i].reading;
+        if (g_strcmp0(reading->dialect, first->dialect) != 0 || g_strcmp0(reading->header, first->header) != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_still_good(const struct load *load, const struct task *task) {
+    if (task->hashed)
+        return task->hashed->announced;
+    if (task->evidence || (task->pieces->input->piece_count > 1 && pieces_disagree(task->pieces->input)))
+        return false;
+    bool wrote_rows = false;
+    for (const struct piece *piece = task->pieces; piece < task->pieces + task->piece_count; piece++) {
+        if (piece->input->excluded && piece->reading.wrote_rows)
+            return false;
+        wrote_rows |= piece->reading.wrote_rows;
+    }
+    const struct layout *now = load_layout(load), *then = task->layout;
+    return !wrote_rows || then == now ||
+           (!then->missing_partition == !now->missing_partition && plan_keeps(now->plan, then->plan));
+}
+
+static size_t reopen_stale_tasks(struct load *load) {
+    size_t reopened = 0;
+    for (guint i = 0; i < load->tasks->len; i++) {
+        if (!is_still_good(load, load_task(load, i))) {
+            reopen_task(load_task(load, i));
+            reopened++;
+        }
+    }
+    return reopened;
+}
+
+/* True if the survey now holds evidence of an excluded input. */
+static bool exclude_failures(struct load *load) {
+    bool tainted = false;
+    for (size_t i = 0; i < load->piece_count; i++)
+        load->pieces[i].input->in_evidence |= load->pieces[i].reading.surveyed;
+    for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
+        tainted |= verdict_exclude(load, input) && input->in_evidence;
+    return tainted;
+}
+
+static int add_evidence(struct load *load, struct survey *survey, struct error *err) {
+    bool grew = false;
+    for (guint i = 0; i < load->tasks->len; i++) {
+        const struct task *task = load_task(load, i);
+        if (task->evidence)
+            survey_merge(survey, task->evidence);
+        grew |= task->evidence != NULL;
+    }
+    return grew ? plan_layout(load, survey, err) : 0;
+}
+
+int rounds_run(struct load *load, struct error *err) {
+    g_autoptr(Survey) survey = survey_new(load->rules, load->committed);
+    TRY(sample(load, survey, err));
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        TRY(crew_run_round(load, err));
+        if (exclude_failures(load)) {
+            survey_free(survey);
+            survey = survey_new(load->rules, load->committed);
+            TRY(sample(load, survey, err));
+        } else {
+            TRY(add_evidence(load, survey, err));
+        }
+        if (reopen_stale_tasks(load) == 0)
+            return 0;
+    }
+    return error_set(err, -ELOOP, "the schema of this batch did not settle; set maxFilesPerTrigger lower");
+}

@@ -1,0 +1,178 @@
+#include "ingest/load/scatter.h"
+
+#include <xxhash.h>
+
+enum {
+    GATHERED_BYTES = 24 << 20,
+    ROWS_IN_A_RUN = 2048,
+    ROWS_TO_BYPASS = 256, /* so many rows of one partition are worth a writer's call by themselves */
+};
+
+struct partition {
+    struct span key; /* the raw values; first, so that a span can be looked up */
+    uint32_t number;
+    uint32_t gathered;
+    const char **values;
+};
+
+struct scatter {
+    const struct layout *layout;
+    struct arena partition_memory;
+    GHashTable *by_key;
+    GPtrArray *partitions;
+    struct buf key, spelling;
+    struct column *gathered, *run;
+    struct arena text;
+    GArray *owners;    /* uint32_t: the partition of each gathered row */
+    GArray *ascending; /* uint32_t: 0, 1, 2... */
+    size_t row_bytes;
+};
+
+static guint hash_key(const void *key) {
+    const struct span *span = key;
+    return (guint)XXH3_64bits(span->data, span->len);
+}
+
+static gboolean same_key(const void *a, const void *b) {
+    return span_equal(*(const struct span *)a, *(const struct span *)b);
+}
+
+static size_t bytes_of_a_row(const struct field *field) {
+    size_t bytes = 1 + type_slot_size(field->type);
+    for (size_t i = 0; i < field->child_count; i++)
+        bytes += bytes_of_a_row(field->children[i]);
+    return bytes;
+}
+
+struct scatter *scatter_new(const struct layout *layout) {
+    struct scatter *scatter = g_new(struct scatter, 1);
+    *scatter = (struct scatter){
+        .layout = layout,
+        .by_key = g_hash_table_new(hash_key, same_key),
+        .partitions = g_ptr_array_new(),
+        .gathered = column_for_field(layout->stored),
+        .run = column_for_field(layout->stored),
+        .owners = g_array_new(false, false, sizeof(uint32_t)),
+        .ascending = g_array_new(false, false, sizeof(uint32_t)),
+        .row_bytes = bytes_of_a_row(layout->stored),
+    };
+    return scatter;
+}
+
+void scatter_free(struct scatter *scatter) {
+    g_hash_table_unref(scatter->by_key);
+    g_ptr_array_unref(scatter->partitions);
+    g_array_unref(scatter->owners);
+    g_array_unref(scatter->ascending);
+    column_free(scatter->gathered);
+    column_free(scatter->run);
+    arena_free(&scatter->partition_memory);
+    arena_free(&scatter->text);
+    buf_free(&scatter->key);
+    buf_free(&scatter->spelling);
+    g_free(scatter);
+}
+
+static struct type partition_type(const struct layout *layout, size_t number) {
+    return layout->plan->schema->children[layout->partition_places[number]]->type;
+}
+
+static struct span key_of_row(struct scatter *scatter, const struct column *all, size_t row) {
+    const struct layout *layout = scatter->layout;
+    scatter->key.len = 0;
+    for (size_t i = 0; i < layout->partition_count; i++) {
+        const struct column *column = all->children[layout->partition_places[i]];
+        struct type type = partition_type(layout, i);
+        struct span value = {0};
+        size_t size = type_slot_size(type);
+        if (!column_is_null(column, row) && type.kind == TYPE_STRING)
+            value = column->spans[column_slot(column, row)];
+        else if (!column_is_null(column, row))
+            value = (struct span){(const uint8_t *)column->slots + column_slot(column, row) * size, size};
+        buf_append(&scatter->key, &value.len, sizeof value.len);
+        buf_append(&scatter->key, value.data, value.len);
+    }
+    return buf_span(&scatter->key);
+}
+
+static struct partition *partition_of_row(struct scatter *scatter, const struct column *all, size_t row) {
+    struct span key = key_of_row(scatter, all, row);
+    struct partition *partition = g_hash_table_lookup(scatter->by_key, &key);
+    if (partition)
+        return partition;
+    const struct layout *layout = scatter->layout;
+    struct arena *memory = &scatter->partition_memory;
+    partition = arena_alloc(memory, sizeof *partition);
+    partition->key = arena_copy(memory, key);
+    partition->number = scatter->partitions->len;
+    partition->values = arena_alloc(memory, layout->partition_count * sizeof *partition->values);
+    for (size_t i = 0; i < layout->partition_count; i++) {
+        const struct column *column = all->children[layout->partition_places[i]];
+        scatter->spelling.len = 0;
+        if (!column_is_null(column, row) &&
+            delta_partition_value(column, partition_type(layout, i), row, &scatter->spelling))
+            partition->values[i] = arena_strdup(memory, buf_text(&scatter->spelling));
+    }
+    g_ptr_array_add(scatter->partitions, partition);
+    g_hash_table_add(scatter->by_key, partition);
+    return partition;
+}
+
+const char *const *scatter_values(const struct scatter *scatter, size_t partition) {
+    return ((const struct partition *)scatter->partitions->pdata[partition])->values;
+}
+
+int scatter_add(struct scatter *scatter, const struct column *all, const struct column *stored, partition_writer *write,
+                void *context, struct error *err) {
+    size_t count = all->length, before = scatter->owners->len;
+    g_array_set_size(scatter->owners, before + count);
+    uint32_t *owners = &g_array_index(scatter->owners, uint32_t, before);
+    bool uniform = true;
+    for (size_t row = 0; row < count; row++) {
+        owners[row] = partition_of_row(scatter, all, row)->number;
+        uniform &= owners[row] == owners[0];
+    }
+    if (uniform && count >= ROWS_TO_BYPASS) {
+        uint32_t only = owners[0];
+        g_array_set_size(scatter->owners, before);
+        return write(context, only, stored, err);
+    }
+    for (uint32_t row = scatter->ascending->len; row < count; row++)
+        g_array_append_val(scatter->ascending, row);
+    column_take(scatter->gathered, stored, (const uint32_t *)scatter->ascending->data, count, &scatter->text);
+    bool full = scatter->owners->len * scatter->row_bytes + arena_size(&scatter->text) > GATHERED_BYTES;
+    return full ? scatter_drain(scatter, write, context, err) : 0;
+}
+
+/* The gathered rows' numbers, by partition and then in their own order. Leaves each partition's count in it. */
+static uint32_t *sort_rows(const struct scatter *scatter) {
+    const uint32_t *owners = (const uint32_t *)scatter->owners->data;
+    struct partition **partitions = (struct partition **)scatter->partitions->pdata;
+    for (guint row = 0; row < scatter->owners->len; row++)
+        partitions[owners[row]]->gathered++;
+    g_autofree uint32_t *next = g_new(uint32_t, scatter->partitions->len);
+    for (guint i = 0, start = 0; i < scatter->partitions->len; start += partitions[i++]->gathered)
+        next[i] = start;
+    uint32_t *sorted = g_new(uint32_t, scatter->owners->len);
+    for (guint row = 0; row < scatter->owners->len; row++)
+        sorted[next[owners[row]]++] = row;
+    return sorted;
+}
+
+int scatter_drain(struct scatter *scatter, partition_writer *write, void *context, struct error *err) {
+    g_autofree uint32_t *sorted = sort_rows(scatter);
+    const uint32_t *rows = sorted;
+    for (guint i = 0; i < scatter->partitions->len; i++) {
+        struct partition *partition = scatter->partitions->pdata[i];
+        for (uint32_t count; (count = MIN(partition->gathered, ROWS_IN_A_RUN)) > 0; rows += count) {
+            column_truncate(scatter->run, 0);
+            column_take(scatter->run, scatter->gathered, rows, count, NULL);
+            TRY(write(context, i, scatter->run, err));
+            partition->gathered -= count;
+        }
+    }
+    g_array_set_size(scatter->owners, 0);
+    column_truncate(scatter->gathered, 0);
+    arena_reset(&scatter->text);
+    return 0;
+}

@@ -1,0 +1,121 @@
+#include "ingest/load/source.h"
+
+#include "base/io.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_IN_MEMORY = 256 << 10,
+    MOST_SYNCED_SINGLY = 16, /* more are quicker to sync with their whole filesystem */
+    READ_FLAGS = O_RDONLY | O_NONBLOCK | O_CLOEXEC,
+};
+
+static int changed(struct error *err) {
+    return error_set(err, -ESTALE, "it changed while it was read");
+}
+
+/* Only the owner or root may take a lease; for anyone else this cannot tell, and says no. */
+static bool is_open_for_writing(int fd) {
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+static bool held_still(const struct job_input *input, int fd) {
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return false;
+    if (input->guarded || input->growing)
+        return status.st_size >= input->size;
+    return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified &&
+           !is_open_for_writing(fd);
+}
+
+static int open_input(const struct load_host *host, const struct job *job, size_t number, struct error *err) {
+    const struct job_input *input = &job->inputs[number];
+    if (host->source == AT_FDCWD) {
+        int fd = open(input->location, READ_FLAGS);
+        return fd < 0 ? error_errno(err, "cannot open the file") : fd;
+    }
+    int fd = input->location ? io_open_beneath(host->source, input->location, READ_FLAGS, 0) : -1;
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == input->inode)
+        return fd;
+    io_close(&fd);
+    return host->ask_for_input(host->context, number, err);
+}
+
+int source_open(const struct load_host *host, const struct job *job, size_t number, struct buf *memory,
+                struct source_file *file, struct error *err) {
+    const struct job_input *input = &job->inputs[number];
+    int fd = open_input(host, job, number, err);
+    TRY(fd);
+    *file = (struct source_file){.blob = blob_of_file(fd, input->size, "the file"), .input = input, .fd = fd};
+    if (!memory || input->size > LARGEST_IN_MEMORY)
+        return 0;
+    struct span bytes = {0};
+    int rc = blob_view(&file->blob, 0, input->size, memory, &bytes, err);
+    TRY(source_close(file, err));
+    file->blob = blob_of_memory(bytes, file->blob.name);
+    return rc;
+}
+
+int source_close(struct source_file *file, struct error *err) {
+    bool still = file->fd < 0 || held_still(file->input, file->fd);
+    io_close(&file->fd);
+    return still ? 0 : changed(err);
+}
+
+/* A filesystem that cannot be written, or has nothing to sync, says so with these. */
+static int check_synced(int rc, struct error *err) {
+    return rc < 0 && errno != EINVAL && errno != EROFS ? error_errno(err, "cannot sync the source files") : 0;
+}
+
+/* 1 if it is not there to be synced by name. */
+static int sync_path(int source, const char *path, struct error *err) {
+    AUTO_FD fd = io_open_beneath(source, path, READ_FLAGS, 0);
+    return fd < 0 ? 1 : check_synced(fsync(fd), err);
+}
+
+static int sync_singly(int source, const struct job *job, struct error *err) {
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < job->input_count; i++) {
+        if (!job->inputs[i].location)
+            return 1;
+        g_autofree char *folder = g_path_get_dirname(job->inputs[i].location);
+        rc = sync_path(source, job->inputs[i].location, err);
+        if (rc == 0)
+            rc = sync_path(source, folder, err);
+    }
+    return rc;
+}
+
+/* Another filesystem may be mounted on any folder of the source. */
+static int sync_filesystems(int source, const struct job *job, struct error *err) {
+    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(folders, g_strdup("."));
+    for (size_t i = 0; i < job->input_count; i++)
+        if (job->inputs[i].location)
+            g_hash_table_add(folders, g_path_get_dirname(job->inputs[i].location));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, folders);
+    for (void *folder; g_hash_table_iter_next(&each, &folder, NULL);) {
+        AUTO_FD fd = io_open_beneath(source, folder, READ_FLAGS, 0);
+        struct stat status;
+        if (fd < 0 && g_str_equal(folder, "."))
+            TRY(check_synced(syncfs(source), err));
+        else if (fd >= 0 && fstat(fd, &status) == 0 && g_hash_table_add(devices, GSIZE_TO_POINTER(status.st_dev)))
+            TRY(check_synced(syncfs(fd), err));
+    }
+    return 0;
+}
+
+int source_sync(const struct load_host *host, const struct job *job, struct error *err) {
+    int rc = job->input_count <= MOST_SYNCED_SINGLY ? sync_singly(host->source, job, err) : 1;
+    return rc <= 0 ? rc : sync_filesystems(host->source, job, err);
+}

@@ -1,0 +1,102 @@
+/* How a load is divided, and the state that its threads share. Private to this folder.
+ *
+ * An input is read as one piece or, if it is large, several. A task is what one thread does at a stretch: many small
+ * inputs into one data file, one piece of a large input, or the hashing of one. Tasks start in order, and a task waits
+ * only for earlier ones, so none waits for ever. Between rounds, only the calling thread runs. */
+#pragma once
+
+#include "ingest/load/digest.h"
+#include "ingest/load/load.h"
+#include "ingest/load/output.h"
+#include "ingest/schema/shape.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* What reading a piece came to. */
+struct reading {
+    int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, or -ESTALE for a file that changed */
+    char *reason;
+    bool opened, wrote_rows, surveyed, keep_source;
+    int64_t begin, end, records, trailer_rows;
+    char *dialect, *header, *remark;
+    struct tally tally;
+};
+
+struct piece {
+    struct input *input;
+    size_t number; /* within its input */
+    struct reading reading;
+    /* Under the lock. A settled piece starts where the one before it ends, and knows its place among the rows. */
+    bool settled;
+    int64_t records_before;
+};
+
+struct input {
+    const struct job_input *job;
+    struct outcome *outcome;
+    size_t number;
+    struct piece *pieces;
+    size_t piece_count;
+    bool excluded;    /* its outcome is final, and adds no rows */
+    bool in_evidence; /* the survey knows something of it */
+    /* The first piece sets these and then, under the lock, `announced`. */
+    bool announced;
+    enum outcome_kind kind; /* loaded, appended, duplicate or adopted */
+    size_t pieces_used;
+    struct digest digest;
+    struct file_digest digested;
+    struct reading hashing; /* only its verdict and reason, from the task that hashes a large input */
+    atomic_bool doomed;     /* a piece has failed: the others may stop */
+};
+
+struct task {
+    struct piece *pieces; /* NULL if it only hashes */
+    size_t piece_count;
+    struct input *hashed;
+    const struct layout *layout; /* what it last ran under; NULL while it is still to do */
+    struct output *output;
+    struct survey *evidence; /* set if it outgrew its plan */
+};
+
+struct load {
+    const struct job *job;
+    const struct options *options;
+    const struct load_host *host;
+    struct destination destination;
+    struct rules *rules;
+    struct field *committed;
+    int64_t ingest_time, piece_size;
+    struct input *inputs;
+    struct outcome *outcomes;
+    struct arena strings; /* of the outcomes */
+    struct piece *pieces;
+    size_t piece_count;
+    GArray *tasks;      /* struct task */
+    GPtrArray *layouts; /* struct layout *: every one so far, the current one last */
+    bool published;
+
+    atomic_size_t next_task;
+    atomic_int_fast64_t bytes_done, steps_done;
+    atomic_bool broken;
+    pthread_mutex_t lock; /* guards the fields below and those so marked above; never held across I/O */
+    pthread_cond_t changed;
+    int fault;
+    struct error fault_error;
+};
+
+static inline struct task *load_task(const struct load *load, size_t number) {
+    return &g_array_index(load->tasks, struct task, number);
+}
+
+static inline const struct layout *load_layout(const struct load *load) {
+    return load->layouts->pdata[load->layouts->len - 1];
+}
+
+/* Makes the inputs, pieces and tasks. */
+void work_divide(struct load *load);
+void work_free(struct load *load);
+void reading_clear(struct reading *reading);
+/* Keeps an error that is the file's as its verdict and returns 0; returns any other. */
+MUST_CHECK int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err);
+size_t work_threads(const struct options *options);

@@ -1,0 +1,204 @@
+#include "ingest/worker.h"
+
+#include "base/job.h"
+#include "ingest/load/load.h"
+#include "ingest/read/reader.h"
+#include "ingest/schema/shape.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_OPEN_TABLES = 256, KEPT_HEAP = 256 << 20, LARGEST_FROM_HEAP = 32 << 20 };
+
+/* A table stays open with the settings that it was opened with, since they hold its credentials. */
+struct open_table {
+    struct delta_table *table;
+    struct options *options;
+    char *settings;
+};
+
+struct worker {
+    pthread_mutex_t channel_lock; /* a load's threads ask for files while its caller reports progress */
+    struct load_host host;
+    GHashTable *tables; /* location -> struct open_table */
+    /* The prepared batch, and the JOB_LOAD that it lives on. */
+    struct load *load;
+    struct open_table *load_table;
+    struct job load_job;
+    struct arena load_memory;
+};
+
+int worker_check_options(const struct options *options, struct error *err) {
+    struct reader *reader;
+    struct rules *rules;
+    TRY(reader_new(options, &reader, err));
+    reader_free(reader);
+    TRY(rules_compile(options, &rules, err));
+    rules_free(rules);
+    return delta_check_options(options, err);
+}
+
+static void close_table(void *pointer) {
+    struct open_table *open = pointer;
+    g_clear_pointer(&open->table, delta_close);
+    options_free(open->options);
+    g_free(open->settings);
+    g_free(open);
+}
+
+static int open_table(struct worker *worker, const struct job *job, struct open_table **table, struct error *err) {
+    AUTO_BUF settings = {0};
+    for (size_t i = 0; i < job->setting_count; i++)
+        buf_printf(&settings, "%zu:%s", strlen(job->settings[i]), job->settings[i]);
+    struct open_table *open = g_hash_table_lookup(worker->tables, job->table);
+    if (!open || !open->table || !g_str_equal(open->settings, buf_text(&settings))) {
+        if (g_hash_table_size(worker->tables) >= MOST_OPEN_TABLES)
+            g_hash_table_remove_all(worker->tables);
+        open = g_new0(struct open_table, 1);
+        open->settings = g_strdup(buf_text(&settings));
+        g_hash_table_replace(worker->tables, g_strdup(job->table), open);
+        TRY(options_parse(job->settings, job->setting_count, &open->options, err));
+        TRY(delta_open(job->table, open->options, &open->table, err));
+    }
+    *table = open;
+    return delta_refresh(open->table, err);
+}
+
+static int ask_for_input(void *context, size_t input, struct error *err) {
+    struct worker *worker = context;
+    pthread_mutex_lock(&worker->channel_lock);
+    int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_OPEN, .input = (int64_t)input}, err);
+    if (rc == 0)
+        rc = channel_receive_fd(WORKER_CHANNEL_FD, err);
+    pthread_mutex_unlock(&worker->channel_lock);
+    return rc;
+}
+
+/* With the keeper gone nothing can be committed, and a new keeper may be waiting to start. */
+static void report_progress(void *context, int64_t bytes_done) {
+    struct worker *worker = context;
+    struct error err;
+    pthread_mutex_lock(&worker->channel_lock);
+    if (reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_PROGRESS, .bytes_done = bytes_done}, &err) < 0)
+        _exit(EXIT_FAILURE);
+    pthread_mutex_unlock(&worker->channel_lock);
+}
+
+static int send_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
+    (void)context;
+    struct reply reply = {.kind = REPLY_ENTRIES, .outcome_count = count, .outcomes = (struct outcome *)entries};
+    return reply_send(WORKER_CHANNEL_FD, &reply, err);
+}
+
+static void forget_load(struct worker *worker) {
+    g_clear_pointer(&worker->load, load_free);
+    arena_free(&worker->load_memory);
+}
+
+static int sync_table(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                      struct error *err) {
+    struct open_table *open;
+    TRY(open_table(worker, job, &open, err));
+    struct table_state *state = &reply->table;
+    TRY(delta_describe(open->table, job->source_id, state, memory, err));
+    bool is_expected = state->exists && (!job->table_id || g_strcmp0(job->table_id, state->id) == 0);
+    if (!is_expected || state->batch <= job->previous_batch)
+        return 0;
+    return delta_replay(open->table, job->source_id, job->previous_batch, send_entries, NULL, err);
+}
+
+static int prepare(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                   struct error *err) {
+    worker->load_job = *job;
+    worker->load_memory = *memory;
+    *memory = (struct arena){0};
+    TRY(open_table(worker, job, &worker->load_table, err));
+    struct delta_table *table = worker->load_table->table;
+    TRY(delta_check_expected(table, job, err));
+    TRY(delta_check_writable(table, err));
+    TRY(load_prepare(&worker->load_job, worker->load_table->options, table, &worker->host, &worker->load, err));
+    reply->outcomes = load_outcomes(worker->load);
+    reply->outcome_count = job->input_count;
+    return 0;
+}
+
+static int commit(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                  struct error *err) {
+    if (!worker->load)
+        return error_set(err, -ESTALE, "no batch is prepared");
+    TRY(load_commit(worker->load, job, err));
+    return delta_describe(worker->load_table->table, job->source_id, &reply->table, memory, err);
+}
+
+static int maintain(struct worker *worker, const struct job *job, struct error *err) {
+    struct open_table *open;
+    TRY(open_table(worker, job, &open, err));
+    return delta_maintain(open->table, job->source_id, open->options, err);
+}
+
+static int perform(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                   struct error *err) {
+    if (job->kind != JOB_COMMIT)
+        forget_load(worker);
+    switch (job->kind) {
+    case JOB_SYNC:
+        return sync_table(worker, job, reply, memory, err);
+    case JOB_LOAD:
+        return prepare(worker, job, reply, memory, err);
+    case JOB_COMMIT:
+        return commit(worker, job, reply, memory, err);
+    case JOB_MAINTAIN:
+        return maintain(worker, job, err);
+    case JOB_DISCARD:
+        return 0;
+    }
+    return error_set(err, -EPROTO, "job %d is unknown", job->kind);
+}
+
+static int serve_one(struct worker *worker, struct error *err) {
+    AUTO_ARENA memory = {0};
+    struct job job;
+    TRY(job_receive(WORKER_CHANNEL_FD, &job, &memory, err));
+    struct reply reply = {.kind = REPLY_DONE};
+    struct error job_error;
+    reply.code = perform(worker, &job, &reply, &memory, &job_error);
+    reply.message = reply.code < 0 ? job_error.message : NULL;
+    TRY(reply_send(WORKER_CHANNEL_FD, &reply, err));
+    if (job.kind != JOB_LOAD) {
+        forget_load(worker);
+        malloc_trim(0);
+    }
+    return 0;
+}
+
+static void tune_process(void) {
+    /* Buffers that are freed and wanted again within a job would otherwise be paged in anew each time. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
+    /* A lease is taken only to see whether a file is being written, and dropped at once. */
+    signal(SIGIO, SIG_IGN);
+    /* A partitioned table has many data files open. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+int worker_serve(struct error *err) {
+    tune_process();
+    struct worker worker = {
+        .channel_lock = PTHREAD_MUTEX_INITIALIZER,
+        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress},
+        .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_table),
+    };
+    int rc;
+    do
+        rc = serve_one(&worker, err);
+    while (rc == 0);
+    forget_load(&worker);
+    g_hash_table_unref(worker.tables);
+    return rc == -EPIPE ? 0 : rc;
+}
