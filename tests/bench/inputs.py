@@ -1,0 +1,225 @@
+"""Seeded inputs for the benchmarks. Each function fills a folder with about `megabytes` of data."""
+
+import gzip
+import json
+import random
+import shutil
+
+import numpy as np
+import polars as pl
+
+CITIES = [
+    "Zürich",
+    "São Paulo",
+    "Kraków",
+    "東京",
+    "Malmö",
+    "Oslo",
+    "Leeds",
+    "Austin",
+    "Lyon",
+    "Москва",
+    "İzmir",
+    "Cork",
+]
+STATUSES = ["open", "paid", "shipped", "returned", "cancelled"]
+
+
+def words(rng, count=5000):
+    syllables = "ba co di fé gu ha jo ka lö mi ne or pa qu ri sa tu ve wo yz an el in on st".split()
+    return ["".join(rng.choice(syllables, rng.integers(1, 5))) for _ in range(count)]
+
+
+def pick(rng, values, rows):
+    return pl.Series(values).gather(rng.integers(0, len(values), rows))
+
+
+def phrases(rng, rows, length, separator=" "):
+    vocabulary = pl.Series(words(rng))
+    parts = [vocabulary.gather((rng.zipf(1.2, rows) - 1) % len(vocabulary)).alias(f"w{i}") for i in range(length)]
+    return pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator=separator)).to_series()
+
+
+def sometimes(rng, series, share):
+    return series.scatter(np.flatnonzero(rng.random(len(series)) > share), None)
+
+
+def business(rows, seed=1):
+    """Orders: ids, codes, amounts, dates, timestamps, booleans, nulls, and quoted text that is not ASCII."""
+    rng = np.random.default_rng(seed)
+    placed = pl.Series(1_767_225_600 + np.cumsum(rng.integers(0, 20, rows))) * 1_000_000
+    cents = pl.Series(rng.lognormal(8, 1.2, rows).astype(np.int64))
+    return pl.DataFrame(
+        {
+            "order_id": np.arange(rows) + 10_000_000,
+            "customer_id": rng.integers(1, 500_000, rows),
+            "sku": "SKU-" + pl.Series(rng.integers(0, 20_000, rows)).cast(pl.String).str.zfill(6),
+            "status": pick(rng, STATUSES, rows),
+            "quantity": rng.integers(1, 50, rows),
+            "amount": (cents // 100).cast(pl.String) + "." + (cents % 100).cast(pl.String).str.zfill(2),
+            "due": pl.Series(20_454 + rng.integers(0, 365, rows)).cast(pl.Date),
+            "placed_at": placed.cast(pl.Datetime("us")),
+            "gift": rng.random(rows) < 0.1,
+            "city": pick(rng, CITIES, rows),
+            "note": sometimes(rng, phrases(rng, rows, 2) + ", " + phrases(rng, rows, 2), 0.7),
+        }
+    )
+
+
+def events(rows, seed=2):
+    """Web events with nested objects and arrays."""
+    rng = np.random.default_rng(seed)
+    moments = pl.Series(1_767_225_600_000 + np.cumsum(rng.integers(0, 900, rows))).cast(pl.Datetime("ms"))
+
+    def item():
+        sku = "SKU-" + pl.Series(rng.integers(0, 20_000, rows)).cast(pl.String)
+        columns = {"sku": sku, "qty": rng.integers(1, 9, rows), "price": rng.integers(100, 50_000, rows) / 100}
+        return pl.DataFrame(columns).to_struct()
+
+    device = {"os": pick(rng, ["ios", "android", "linux", "windows"], rows), "version": rng.integers(8, 19, rows)}
+    user = {
+        "id": rng.integers(1, 2_000_000, rows),
+        "city": pick(rng, CITIES, rows),
+        "premium": rng.random(rows) < 0.2,
+        "device": pl.DataFrame(device).to_struct(),
+    }
+    frame = pl.DataFrame(
+        {
+            "event_id": np.arange(rows) + 5_000_000_000,
+            "time": moments.dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ"),
+            "type": pick(rng, ["view", "click", "search", "cart", "purchase"], rows),
+            "url": "https://shop.example/" + phrases(rng, rows, 2, "/"),
+            "user": pl.DataFrame(user).to_struct(),
+            "latency_ms": rng.integers(1, 90_000, rows) / 100,
+            **{f"i{i}": item() for i in range(3)},
+            **{f"t{i}": pick(rng, words(rng, 40), rows) for i in range(3)},
+            "n": rng.integers(0, 4, rows),
+        }
+    )
+    return frame.select(
+        pl.exclude("^[it][0-9]$", "n"),
+        items=pl.concat_list("^i[0-9]$").list.head("n"),
+        tags=pl.concat_list("^t[0-9]$").list.head(3 - pl.col("n")),
+    )
+
+
+def write_csv(frame, path, **options):
+    frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S", **options)
+
+
+def write_split(folder, frame, files, suffix, write):
+    share = -(-len(frame) // files)
+    for number in range(files):
+        write(frame.slice(number * share, share), folder / f"part{number:05}.{suffix}")
+    return len(frame)
+
+
+def business_rows(megabytes):
+    return business(int(megabytes * 1e6 / 104))
+
+
+def event_rows(megabytes):
+    return events(int(megabytes * 1e6 / 322))
+
+
+def business_csv(folder, megabytes, files=8):
+    return write_split(folder, business_rows(megabytes), files, "csv", write_csv)
+
+
+def business_csv_single(folder, megabytes):
+    return business_csv(folder, megabytes, files=1)
+
+
+def numeric_csv(folder, megabytes):
+    rng, rows = np.random.default_rng(3), int(megabytes * 1e6 / 790)
+    columns = {
+        f"m{i}": rng.integers(0, 10 ** (2 + i % 7), rows) if i % 2 else rng.normal(0, 10 ** (i % 4), rows).round(4)
+        for i in range(120)
+    }
+    return write_split(folder, pl.DataFrame(columns), 8, "csv", write_csv)
+
+
+def event_json(folder, megabytes):
+    return write_split(folder, event_rows(megabytes), 8, "json", pl.DataFrame.write_ndjson)
+
+
+def small_file_count(megabytes):
+    return int(megabytes * 50)
+
+
+def small_csv(folder, megabytes):
+    files = small_file_count(megabytes)
+    return write_split(folder, business(20 * files), files, "csv", write_csv)
+
+
+def small_json(folder, megabytes):
+    files = small_file_count(megabytes)
+    return write_split(folder, events(20 * files), files, "json", pl.DataFrame.write_ndjson)
+
+
+def long_text_csv(folder, megabytes):
+    rng, rows = np.random.default_rng(4), int(megabytes * 1e6 / 1000)
+    body = phrases(rng, rows, 50) + ',\n"' + phrases(rng, rows, 10) + '"\n' + phrases(rng, rows, 90)
+    return write_split(folder, pl.DataFrame({"id": np.arange(rows), "body": body}), 1, "csv", write_csv)
+
+
+def quoted_csv(folder, megabytes):
+    frame = business_rows(megabytes / 1.2)
+    return write_split(folder, frame, 8, "csv", lambda part, path: write_csv(part, path, quote_style="always"))
+
+
+def sparse_csv(folder, megabytes):
+    rng, rows = np.random.default_rng(5), int(megabytes * 1e6 / 2120)
+    columns = {f"c{i}": sometimes(rng, pl.Series(rng.integers(0, 1000, rows)), 0.02) for i in range(2000)}
+    return write_split(folder, pl.DataFrame(columns), 8, "csv", write_csv)
+
+
+def utf16_csv(folder, megabytes):
+    def write(part, path):
+        path.write_bytes(part.write_csv(datetime_format="%Y-%m-%d %H:%M:%S").encode("utf-16"))
+
+    return write_split(folder, business_rows(megabytes / 2), 8, "csv", write)
+
+
+def regional_csv(folder, megabytes):
+    frame = business_rows(megabytes).with_columns(region=pl.col("customer_id") % 500)
+    return write_split(folder, frame, 8, "csv", write_csv)
+
+
+def gzipped(fill):
+    def fill_gzipped(folder, megabytes):
+        rows = fill(folder, megabytes)
+        for path in list(folder.iterdir()):
+            with open(path, "rb") as plain, gzip.open(f"{path}.gz", "wb", compresslevel=4) as packed:
+                shutil.copyfileobj(plain, packed)
+            path.unlink()
+        return rows
+
+    fill_gzipped.__name__ = f"gzipped_{fill.__name__}"
+    return fill_gzipped
+
+
+def shifting_json(folder, megabytes):
+    """Keys change order, and come and go."""
+    rng = random.Random(6)
+
+    def write(part, path):
+        with open(path, "w") as out:
+            for record in part.iter_rows(named=True):
+                members = [member for member in record.items() if rng.random() < 0.8]
+                members += [(f"extra{rng.randrange(30)}", rng.randrange(1000))]
+                rng.shuffle(members)
+                print(json.dumps(dict(members), separators=(",", ":")), file=out)
+
+    return write_split(folder, event_rows(megabytes), 8, "json", write)
+
+
+def array_json(folder, megabytes):
+    return write_split(folder, event_rows(megabytes), 1, "json", pl.DataFrame.write_json)
+
+
+def pretty_json(folder, megabytes):
+    def write(part, path):
+        path.write_text("".join(json.dumps(record, indent=2) + "\n" for record in part.iter_rows(named=True)))
+
+    return write_split(folder, event_rows(megabytes / 1.7), 8, "json", write)

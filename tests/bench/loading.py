@@ -1,0 +1,180 @@
+"""Files to snappy Parquet: `landfs load` as a whole process, beside peers that are warm and neither sync nor track."""
+
+import os
+import shutil
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import duckdb
+import inputs
+import polars as pl
+import pyarrow.parquet as pq
+from measure import Result, landfs, seconds
+
+TYPED = ("inferColumnTypes=true",)
+EVENT_KEYS = ["event_id", "time", "type", "url", "user", "latency_ms", "items", "tags"]
+
+
+@dataclass
+class Case:
+    name: str
+    fill: Callable
+    peers: dict  # name -> function(glob, output folder)
+    options: tuple = ()
+    target: float = 1
+    drops_rows: bool = False
+
+
+def duck(source, select="*", where="true", copy=""):
+    connection = duckdb.connect(config={"preserve_insertion_order": "false"})
+    connection.execute("SET enable_progress_bar=false")
+
+    def run(files, out):
+        query = f"SELECT {select} FROM {source.replace('FILES', repr(files))} WHERE {where}"
+        connection.execute(f"COPY ({query}) TO '{out}/out.parquet' (FORMAT parquet, COMPRESSION snappy{copy})")
+
+    return run
+
+
+def polars(scan, then=lambda frame: frame, sink=lambda out: out / "out.parquet", **options):
+    def run(files, out):
+        then(scan(files, include_file_paths="filename", **options)).sink_parquet(sink(out), compression="snappy")
+
+    return run
+
+
+def csv_peers(typed):
+    polars_options = {"try_parse_dates": True} if typed else {"infer_schema": False}
+    return {
+        "DuckDB": duck(f"read_csv(FILES, filename=true, all_varchar={not typed})"),
+        "Polars": polars(pl.scan_csv, **polars_options),
+    }
+
+
+def json_peers(typed):
+    if typed:
+        return {"DuckDB": duck("read_json(FILES, filename=true)"), "Polars": polars(pl.scan_ndjson)}
+    columns = ", ".join(f"'{key}': 'VARCHAR'" for key in EVENT_KEYS)
+    return {
+        "DuckDB": duck(f"read_json(FILES, filename=true, columns={{{columns}}})"),
+        "Polars": polars(pl.scan_ndjson, schema=dict.fromkeys(EVENT_KEYS, pl.String)),
+    }
+
+
+def headline_cases():
+    return [
+        Case("CSV, typed, 8 files", inputs.business_csv, csv_peers(True), TYPED, 2),
+        Case("CSV, typed, 1 file", inputs.business_csv_single, csv_peers(True), TYPED, 2),
+        Case("CSV, strings, 8 files", inputs.business_csv, csv_peers(False), (), 2),
+        Case("CSV, strings, 1 file", inputs.business_csv_single, csv_peers(False), (), 2),
+        Case("CSV, 120 numbers", inputs.numeric_csv, csv_peers(True), TYPED, 2),
+        Case("JSON, typed", inputs.event_json, json_peers(True), TYPED, 2),
+        Case("JSON, strings", inputs.event_json, json_peers(False), (), 2),
+        Case("CSV, 20-row files", inputs.small_csv, csv_peers(False), (), 2),
+        Case("JSON, 20-row files", inputs.small_json, json_peers(True), TYPED, 2),
+    ]
+
+
+def wide_cases():
+    typed_csv = "read_csv(FILES, filename=true)"
+    any_json = {"DuckDB": duck("read_json(FILES, filename=true)")}
+    rule = "quantity < 45 AND status <> 'cancelled'"
+    rescued = "CASE WHEN TRY_CAST(sku AS INT) IS NULL THEN json_object('sku', sku, '_file_path', filename) END"
+    misfit, as_int = pl.col("sku").cast(pl.Int32, strict=False).is_null(), pl.col("sku").cast(pl.Int32, strict=False)
+    rescue = pl.when(misfit).then(pl.struct("sku", _file_path="filename").struct.json_encode())
+    return [
+        Case("CSV, long text with line breaks", inputs.long_text_csv, csv_peers(False)),
+        Case("CSV, every field quoted", inputs.quoted_csv, csv_peers(False)),
+        Case("CSV, 2,000 sparse columns", inputs.sparse_csv, csv_peers(False)),
+        Case(
+            "CSV, UTF-16",
+            inputs.utf16_csv,
+            {"DuckDB": duck("read_csv(FILES, filename=true, all_varchar=true, encoding='utf-16')")},
+        ),
+        Case("JSON, keys shuffled and missing", inputs.shifting_json, json_peers(True), TYPED),
+        Case("JSON, one array", inputs.array_json, any_json, TYPED),
+        Case("JSON, pretty-printed", inputs.pretty_json, any_json, TYPED),
+        Case(
+            "CSV, a rescued value in every row",
+            inputs.business_csv,
+            {
+                "DuckDB": duck(
+                    "read_csv(FILES, filename=true, all_varchar=true)",
+                    f"* REPLACE (TRY_CAST(sku AS INT) AS sku), {rescued} AS rescued",
+                ),
+                "Polars": polars(pl.scan_csv, lambda f: f.with_columns(as_int, rescued=rescue), infer_schema=False),
+            },
+            ("schemaHints=sku INT",),
+        ),
+        Case(
+            "CSV, 500 partitions",
+            inputs.regional_csv,
+            {
+                "DuckDB": duck(typed_csv, copy=", PARTITION_BY (region)"),
+                "Polars": polars(pl.scan_csv, sink=lambda out: pl.PartitionBy(out, key="region"), try_parse_dates=True),
+            },
+            (*TYPED, "partitionBy=region"),
+        ),
+        Case(
+            "CSV, an expectation",
+            inputs.business_csv,
+            {
+                "DuckDB": duck(typed_csv, where=rule),
+                "Polars": polars(pl.scan_csv, lambda frame: frame.filter(pl.sql_expr(rule)), try_parse_dates=True),
+            },
+            (*TYPED, f"expect.sound=drop {rule}"),
+            drops_rows=True,
+        ),
+    ]
+
+
+def written(folder):
+    """The rows and bytes of the data files in a folder."""
+    files = [path for path in folder.rglob("*.parquet") if path.is_file() and "_delta_log" not in path.parts]
+    return sum(pq.read_metadata(path).num_rows for path in files), sum(path.stat().st_size for path in files)
+
+
+def contenders(case, folder):
+    def ours(out):
+        landfs("load", folder, out / "table", "--state", out / "state", options=("maintenance=off", *case.options))
+
+    peers = {name: lambda out, peer=peer: peer(f"{folder}/*", out) for name, peer in case.peers.items()}
+    return {"landfs": ours, **peers}
+
+
+def run_case(bench, case):
+    """Contenders take turns, so that a drift of the machine falls on all alike. The first turn only warms up."""
+    folder, rows = bench.input(case.fill)
+    megabytes = sum(path.stat().st_size for path in folder.glob("[!.]*")) / 1e6
+    runs = contenders(case, folder)
+    times, outputs = {name: [] for name in runs}, {}
+    for _ in range(1 + bench.repeats):
+        for name, run in runs.items():
+            out = bench.fresh("out")
+            shutil.rmtree(folder / ".landfs", ignore_errors=True)
+            os.sync()
+            times[name].append(seconds(lambda run=run, out=out: run(out)))
+            outputs[name] = written(out)
+    counts = {count for count, _ in outputs.values()}
+    assert len(counts) == 1 and (case.drops_rows or counts == {rows}), f"{case.name}: {outputs}, not {rows} rows"
+
+    median = {name: statistics.median(values[1:]) for name, values in times.items()}
+    best = min(case.peers, key=median.get)
+    shown = {name: f"{megabytes / value:,.0f} MB/s" for name, value in median.items()}
+    note = (
+        f"{megabytes:.0f} MB in {median['landfs']:.2f} s; {outputs['landfs'][1] / outputs[best][1]:.2f}x {best}'s bytes"
+    )
+    return Result(case.name, shown.pop("landfs"), shown, median[best] / median["landfs"], case.target, note)
+
+
+def run_cases(bench, cases, wanted):
+    return (run_case(bench, case) for case in cases if wanted(case.name))
+
+
+def headline(bench, wanted):
+    return run_cases(bench, headline_cases(), wanted)
+
+
+def wide(bench, wanted):
+    return run_cases(bench, wide_cases(), wanted)

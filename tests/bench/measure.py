@@ -1,0 +1,61 @@
+"""What every benchmark shares: the program under test, cached inputs, timing and the shape of a result."""
+
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+LANDFS = str(Path(os.environ.get("LANDFS", "build/landfs")).resolve())
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    megabytes: float
+    repeats: int
+
+    def input(self, fill, megabytes=None):
+        """The folder that `fill` makes, kept from run to run, and its row count."""
+        megabytes = megabytes or self.megabytes
+        folder = self.scratch / "inputs" / f"{fill.__name__}-{megabytes:g}"
+        count = folder.with_name(folder.name + ".rows")
+        if not count.exists():
+            count.write_text(str(fill(emptied(folder), megabytes)))
+            os.sync()
+        return folder, int(count.read_text())
+
+    def fresh(self, name):
+        return emptied(self.scratch / name)
+
+
+@dataclass
+class Result:
+    """One line of the report. `ratio` is landfs against the fastest peer, where higher is better."""
+
+    name: str
+    landfs: str
+    peers: dict = field(default_factory=dict)
+    ratio: float | None = None
+    target: float | None = None
+    note: str = ""
+
+
+def emptied(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def landfs(*args, options=()):
+    flags = [arg for option in options for arg in ("-o", option)]
+    done = subprocess.run([LANDFS, *map(str, args), *flags], capture_output=True, text=True, timeout=1800)
+    assert done.returncode == 0, f"landfs {args[0]}: exit {done.returncode}\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+    return done.stdout
