@@ -1,0 +1,216 @@
+#include "fs/loop.h"
+
+#include "base/io.h"
+#include "fs/spin.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_SERVERS = 32,
+    LARGE_REQUEST = 256 << 10,
+    WATCH_INTERVAL = 2000,
+    DRAIN_INTERVAL = 200,
+    LONGEST_QUEUE = 1 << 16, /* more requests than can be waiting in the kernel at once */
+};
+
+struct server {
+    struct loop *loop;
+    pthread_t thread;
+    atomic_ulong phase; /* odd from before it takes a request until after the reply */
+    struct fuse_buf request;
+    struct spin spin;
+};
+
+struct loop {
+    struct fuse_session *session;
+    int stop_fd, ended_fd;
+    atomic_ulong taken; /* requests so far */
+
+    pthread_mutex_t lock; /* guards changes to the rest */
+    pthread_cond_t wake_watcher, wake_spare;
+    _Atomic(struct server *) leader;
+    atomic_bool stopping, watcher_dozes;
+    bool watched;
+    unsigned spares;
+    atomic_uint server_count;
+    struct server servers[MOST_SERVERS];
+};
+
+static void *serve(void *argument);
+
+static void add_server(struct loop *loop) {
+    if (loop->server_count == MOST_SERVERS)
+        return;
+    struct server *server = &loop->servers[loop->server_count];
+    server->loop = loop;
+    if (pthread_create(&server->thread, NULL, serve, server) == 0)
+        loop->server_count++;
+}
+
+/* Returns when the lead is free, or is held by a thread that has spent a whole interval on one request. */
+static void watch(struct loop *loop) {
+    while (loop->leader && !loop->stopping) {
+        unsigned long taken = loop->taken;
+        int64_t until = g_get_monotonic_time() + WATCH_INTERVAL;
+        struct timespec deadline = {until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000};
+        if (pthread_cond_clockwait(&loop->wake_watcher, &loop->lock, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT)
+            continue;
+        struct server *leader = loop->leader;
+        if (!leader || loop->stopping || taken != loop->taken)
+            continue;
+        if (leader->phase & 1)
+            return;
+        loop->watcher_dozes = true;
+        if (taken == loop->taken)
+            pthread_cond_wait(&loop->wake_watcher, &loop->lock);
+        loop->watcher_dozes = false;
+    }
+}
+
+static bool take_lead(struct server *self) {
+    struct loop *loop = self->loop;
+    pthread_mutex_lock(&loop->lock);
+    while (loop->leader && loop->watched && !loop->stopping) {
+        loop->spares++;
+        pthread_cond_wait(&loop->wake_spare, &loop->lock);
+        loop->spares--;
+    }
+    if (loop->leader && !loop->stopping) {
+        loop->watched = true;
+        watch(loop);
+        loop->watched = false;
+    }
+    loop->leader = self;
+    if (!loop->watched && !loop->stopping) {
+        if (loop->spares)
+            pthread_cond_signal(&loop->wake_spare);
+        else
+            add_server(loop);
+    }
+    pthread_mutex_unlock(&loop->lock);
+    return !loop->stopping;
+}
+
+static void rouse_watcher(struct server *self, bool hand_over) {
+    struct loop *loop = self->loop;
+    pthread_mutex_lock(&loop->lock);
+    if (hand_over && loop->leader == self)
+        loop->leader = NULL;
+    loop->watcher_dozes = false;
+    pthread_cond_signal(&loop->wake_watcher);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+static bool is_slow(const struct fuse_buf *request) {
+    const struct fuse_in_header *header = request->mem;
+    return request->size >= LARGE_REQUEST || header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
+}
+
+static void sleep_until_request(struct loop *loop) {
+    struct pollfd sources[] = {{.fd = fuse_session_fd(loop->session), .events = POLLIN},
+                               {.fd = loop->stop_fd, .events = POLLIN}};
+    poll(sources, G_N_ELEMENTS(sources), -1);
+}
+
+static void announce_stop(struct loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    loop->stopping = true;
+    pthread_cond_broadcast(&loop->wake_watcher);
+    pthread_cond_broadcast(&loop->wake_spare);
+    pthread_mutex_unlock(&loop->lock);
+    eventfd_write(loop->stop_fd, 1);
+}
+
+static void lead(struct server *self) {
+    struct loop *loop = self->loop;
+    while (loop->leader == self && !loop->stopping) {
+        self->phase++;
+        int size = fuse_session_receive_buf(loop->session, &self->request);
+        if (size > 0) {
+            loop->taken++;
+            spin_ended(&self->spin);
+            bool slow = is_slow(&self->request);
+            if (slow || loop->watcher_dozes)
+                rouse_watcher(self, slow);
+            fuse_session_process_buf(loop->session, &self->request);
+        }
+        self->phase++;
+        if (size == -EAGAIN) {
+            if (!spin_again(&self->spin))
+                sleep_until_request(loop);
+        } else if (size <= 0 && size != -EINTR) {
+            announce_stop(loop);
+            eventfd_write(loop->ended_fd, 1);
+        }
+    }
+}
+
+static void *serve(void *argument) {
+    struct server *self = argument;
+    pthread_setname_np(pthread_self(), "landfs-fuse");
+    /* The kernel has applied the caller's umask. The rest of the process keeps its own. */
+    if (unshare(CLONE_FS) == 0)
+        umask(0);
+    spin_init(&self->spin);
+    while (take_lead(self))
+        lead(self);
+    spin_free(&self->spin);
+    free(self->request.mem);
+    return NULL;
+}
+
+struct loop *loop_start(struct fuse_session *session, int ended_fd) {
+    struct loop *loop = g_new0(struct loop, 1);
+    loop->session = session;
+    loop->ended_fd = ended_fd;
+    loop->stop_fd = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&loop->lock, NULL);
+    pthread_cond_init(&loop->wake_watcher, NULL);
+    pthread_cond_init(&loop->wake_spare, NULL);
+    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK);
+    pthread_mutex_lock(&loop->lock);
+    add_server(loop);
+    pthread_mutex_unlock(&loop->lock);
+    if (loop->server_count == 0)
+        g_error("cannot start a thread");
+    return loop;
+}
+
+void loop_stop(struct loop *loop) {
+    announce_stop(loop);
+    for (unsigned i = 0; i < loop->server_count; i++)
+        pthread_join(loop->servers[i].thread, NULL);
+}
+
+void loop_free(struct loop *loop) {
+    io_close(&loop->stop_fd);
+    g_free(loop);
+}
+
+static void wait_for_current_requests(struct loop *loop) {
+    for (unsigned i = 0; i < loop->server_count; i++) {
+        unsigned long phase = loop->servers[i].phase;
+        while (phase & 1 && loop->servers[i].phase == phase)
+            g_usleep(DRAIN_INTERVAL);
+    }
+}
+
+/* close() queues the RELEASE, unless a cached write still holds the file: then the reply to that write queues it, in
+ * our own thread, which may be descheduled for long after the writer has gone on. Hence the first of the three steps.
+ */
+void loop_drain(struct loop *loop) {
+    wait_for_current_requests(loop);
+    unsigned long before = loop->taken;
+    struct pollfd queue = {.fd = fuse_session_fd(loop->session), .events = POLLIN};
+    while (!loop->stopping && loop->taken - before < LONGEST_QUEUE && poll(&queue, 1, 0) != 0)
+        g_usleep(DRAIN_INTERVAL);
+    wait_for_current_requests(loop);
+}

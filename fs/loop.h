@@ -1,0 +1,20 @@
+/* The threads that serve the kernel's requests.
+ *
+ * One thread, the leader, takes requests and serves them itself, since most cost less than waking another would. It
+ * hands the lead on before a request that is known to be slow. A second thread watches, only while there is traffic,
+ * and takes the lead when any other request turns out to block. Further threads are made as these need them. */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+struct loop;
+
+/* `ended_fd`, an eventfd, is signalled when the kernel closes the connection. */
+struct loop *loop_start(struct fuse_session *session, int ended_fd);
+/* Waits for the requests that are being served. Others stay unanswered. */
+void loop_stop(struct loop *loop);
+void loop_free(struct loop *loop);
+
+/* Returns when the RELEASE of every file that was closed before the call has been served. Not for a serving thread,
+ * nor under a lock that one may need. */
+void loop_drain(struct loop *loop);

@@ -1,0 +1,23 @@
+/* A producer sends its next request within microseconds of a reply, and being woken for it takes longer than serving
+ * it. So the serving thread looks again for a moment before it sleeps, but only while that pays and a core is spare. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One thread's. */
+struct spin {
+    int load_fd, cores;
+    int64_t until;      /* the end of this spin, or 0 */
+    int64_t sampled_at; /* when the load was last read */
+    unsigned crowding;  /* a moving average of how often every core had work */
+    unsigned misses;    /* spins in a row that caught nothing */
+    unsigned skips;     /* waits to sleep through before the next spin */
+};
+
+void spin_init(struct spin *spin);
+void spin_free(struct spin *spin);
+/* No request is waiting. Returns whether to look again, rather than sleep. */
+bool spin_again(struct spin *spin);
+/* A request came. */
+void spin_ended(struct spin *spin);
