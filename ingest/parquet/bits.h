@@ -1,0 +1,124 @@
+/* Bytes, varints and bit masks, for the columnar formats. Both supported processors are little-endian. */
+#pragma once
+
+#include "base/buf.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* The compiler builds such a function twice, and the loader picks the one that the processor can run. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define HOT_LOOP __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define HOT_LOOP
+#endif
+/* For a body that callers specialise with constant arguments. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+enum { VARINT_MAX_SIZE = 10 };
+
+SPECIALISED uint64_t load64(const void *bytes) {
+    uint64_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+SPECIALISED uint32_t load32(const void *bytes) {
+    uint32_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+SPECIALISED void store64(void *bytes, uint64_t value) {
+    memcpy(bytes, &value, sizeof value);
+}
+
+SPECIALISED void store32(void *bytes, uint32_t value) {
+    memcpy(bytes, &value, sizeof value);
+}
+
+SPECIALISED unsigned bit_width(uint64_t value) {
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
+SPECIALISED uint64_t low_bits(size_t count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+/* The first 16 bytes of padded text, with zeros in place of whatever follows the text. */
+SPECIALISED void load_prefix(struct span text, uint64_t *head, uint64_t *tail) {
+    static const uint64_t masks[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    const uint8_t *mask = (const uint8_t *)masks + 16 - MIN(text.len, 16);
+    const uint8_t *data = text.data ? text.data : mask;
+    *head = load64(data) & load64(mask);
+    *tail = load64(data + 8) & load64(mask + 8);
+}
+
+/* Bit i is set where byte i of 64 is not 0. */
+SPECIALISED uint64_t nonzero_mask(const uint8_t *bytes) {
+    uint64_t zeros = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 64; i += 16) {
+        __m128i is_zero = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(bytes + i)), _mm_setzero_si128());
+        zeros |= (uint64_t)_mm_movemask_epi8(is_zero) << i;
+    }
+#else
+    const uint64_t low = UINT64_C(0x7f7f7f7f7f7f7f7f);
+    for (unsigned i = 0; i < 64; i += 8) {
+        uint64_t word = load64(bytes + i), is_zero = ~(((word & low) + low) | word | low);
+        zeros |= (is_zero * UINT64_C(0x0002040810204081)) >> 56 << i;
+    }
+#endif
+    return ~zeros;
+}
+
+static inline uint64_t zigzag(int64_t value) {
+    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline int64_t unzigzag(uint64_t value) {
+    return (int64_t)(value >> 1 ^ -(value & 1));
+}
+
+static inline uint8_t *varint_put(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+static inline void varint_append(struct buf *out, uint64_t value) {
+    uint8_t *end = varint_put(buf_reserve(out, VARINT_MAX_SIZE), value);
+    out->len = (size_t)(end - out->data);
+}
+
+/* These take from the front of `in`, and return false if it is too short. */
+static inline bool span_take(struct span *in, uint64_t len, struct span *taken) {
+    if (len > in->len)
+        return false;
+    *taken = (struct span){in->data, len};
+    if (len)
+        *in = (struct span){in->data + len, in->len - len};
+    return true;
+}
+
+static inline bool varint_take(struct span *in, uint64_t *value) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < in->len && i < VARINT_MAX_SIZE; i++) {
+        sum |= (uint64_t)(in->data[i] & 0x7f) << 7 * i;
+        if (in->data[i] < 0x80) {
+            *in = (struct span){in->data + i + 1, in->len - i - 1};
+            *value = sum;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Empties a scratch buffer and returns room for `size` bytes. */
+static inline void *buf_scratch(struct buf *buf, size_t size) {
+    buf->len = 0;
+    return buf_reserve(buf, size);
+}

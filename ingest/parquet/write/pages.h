@@ -1,0 +1,44 @@
+/* Finished pages, compressed and with their headers, waiting for the end of their row group. */
+#pragma once
+
+#include "ingest/parquet/codec.h"
+#include "ingest/parquet/format.h"
+#include "ingest/parquet/snappy.h"
+
+/* One thread's working memory, shared by all its writers. Nothing in it outlives a call, but `spare_store`. */
+struct scratch {
+    struct buf dense, levels, expanded, prefix, encoded, joined, staged;
+    struct buf spare_store; /* saves the next writer its page faults */
+};
+
+struct scratch *thread_scratch(void);
+
+/* The pages of all leaves, in the order in which they were finished. */
+struct page_store {
+    struct buf bytes;
+    enum codec codec;
+    bool overflowed; /* a page was too large for the format, and was dropped */
+};
+
+struct extent {
+    size_t offset, len;
+};
+
+/* The pages of one leaf. Zeroed, it has none. */
+struct page_list {
+    struct extent dictionary;
+    struct buf data; /* struct extent */
+    int64_t plain_size, packed_size;
+    unsigned encodings; /* a bit for each that was used */
+};
+
+struct page {
+    enum page_type type;
+    enum page_encoding encoding;
+    size_t count;
+    struct piece pieces[3];
+};
+
+void pages_add(struct page_store *store, struct page_list *list, const struct page *page);
+/* Forgets the pages, which must all have been written, and gives up the memory. */
+void page_store_release(struct page_store *store);
