@@ -14,6 +14,7 @@ enum flag {
     FLAG_JSON,
     FLAG_DRY_RUN,
     FLAG_FOREGROUND,
+    FLAG_FORCE,
     FLAG_WATCH,
     FLAG_TIMEOUT,
     FLAG_BY_DAY,
