@@ -12,3 +12,7 @@ void variant_encoder_free(struct variant_encoder *encoder);
  * something: an object repeats a key, or a number fits neither a decimal nor a double. */
 bool variant_encode(struct variant_encoder *encoder, struct json_value json, struct arena *arena, struct span *metadata,
                     struct span *value);
+
+/* Appends a variant as compact JSON; dates, times, UUIDs and binaries (in base64) become strings. The bytes may come
+ * from anywhere: false if they are malformed, with `out` as it was. */
+bool variant_to_json(struct span metadata, struct span value, struct buf *out);

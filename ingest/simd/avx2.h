@@ -37,3 +37,19 @@ SIMD_TARGET static inline uint64_t vector_below(const uint8_t *block, uint8_t li
 SIMD_TARGET static inline uint64_t vector_prefix_xor(uint64_t mask) {
     return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)mask), _mm_set1_epi8(-1), 0));
 }
+
+SIMD_TARGET static inline unsigned vector_until(const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
+    __m256i step = AVX2_LOAD(bytes);
+    __m256i equal = _mm256_or_si256(_mm256_cmpeq_epi8(step, AVX2_EACH(a)), _mm256_cmpeq_epi8(step, AVX2_EACH(b)));
+    __m256i below = _mm256_cmpeq_epi8(_mm256_min_epu8(step, AVX2_EACH(limit - 1)), step);
+    return _tzcnt_u32((uint32_t)_mm256_movemask_epi8(_mm256_or_si256(equal, below)));
+}
+
+SIMD_TARGET static inline bool vector_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
+    return _tzcnt_u32(~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(AVX2_LOAD(bytes), AVX2_LOAD(prefix)))) >= len;
+}
+
+SIMD_TARGET static inline unsigned vector_digits(const uint8_t *bytes) {
+    __m128i values = _mm_sub_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8('0'));
+    return _tzcnt_u32((uint32_t)_mm_movemask_epi8(_mm_adds_epu8(values, _mm_set1_epi8(0x80 - 10))) | 1 << 16);
+}

@@ -40,3 +40,31 @@ static inline uint64_t vector_below(const uint8_t *block, uint8_t limit) {
 static inline uint64_t vector_prefix_xor(uint64_t mask) {
     return plain_prefix_xor(mask);
 }
+
+/* The first lane that is set, or 16. Narrowing leaves four bits of each. */
+static inline unsigned neon_first(uint8x16_t lanes) {
+    uint64_t nibbles = vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(lanes), 4)), 0);
+    return nibbles ? (unsigned)__builtin_ctzll(nibbles) / 4 : 16;
+}
+
+static inline unsigned neon_until(const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
+    uint8x16_t half = vld1q_u8(bytes);
+    uint8x16_t equal = vorrq_u8(vceqq_u8(half, vdupq_n_u8(a)), vceqq_u8(half, vdupq_n_u8(b)));
+    return neon_first(vorrq_u8(equal, vcltq_u8(half, vdupq_n_u8(limit))));
+}
+
+static inline unsigned vector_until(const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
+    unsigned count = neon_until(bytes, a, b, limit);
+    return count < 16 ? count : 16 + neon_until(bytes + 16, a, b, limit);
+}
+
+static inline bool vector_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
+    unsigned same = neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(bytes), vld1q_u8(prefix))));
+    if (same == 16)
+        same += neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(bytes + 16), vld1q_u8(prefix + 16))));
+    return same >= len;
+}
+
+static inline unsigned vector_digits(const uint8_t *bytes) {
+    return neon_first(vcgtq_u8(vsubq_u8(vld1q_u8(bytes), vdupq_n_u8('0')), vdupq_n_u8(9)));
+}

@@ -40,3 +40,21 @@ static inline uint64_t plain_prefix_xor(uint64_t mask) {
         mask ^= mask << shift;
     return mask;
 }
+
+static inline unsigned plain_until(const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
+    unsigned count = 0;
+    while (count < 32 && bytes[count] != a && bytes[count] != b && bytes[count] >= limit)
+        count++;
+    return count;
+}
+
+static inline bool plain_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
+    return len <= 32 && memcmp(bytes, prefix, len) == 0;
+}
+
+static inline unsigned plain_digits(const uint8_t *bytes) {
+    unsigned count = 0;
+    while (count < 16 && bytes[count] >= '0' && bytes[count] <= '9')
+        count++;
+    return count;
+}

@@ -12,7 +12,7 @@
 
 #include "base/buf.h"
 
-enum { SIMD_BLOCK = 64 };
+enum { SIMD_BLOCK = 64, SIMD_STEP = 32, SIMD_DIGITS = 16 };
 _Static_assert((int)SIMD_BLOCK <= (int)BUF_PADDING, "a block that starts inside a buffer must be readable");
 
 /* SIMD_VECTOR is AVX2 (with BMI2 and carry-less multiplication) or NEON. */
@@ -35,21 +35,34 @@ extern enum simd_level simd_level;
 #define vector_equal_folded plain_equal_folded
 #define vector_below plain_below
 #define vector_prefix_xor plain_prefix_xor
+#define vector_until plain_until
+#define vector_starts_with plain_starts_with
+#define vector_digits plain_digits
 #endif
 
 #define SIMD_UNWRAP(...) __VA_ARGS__
 
-/* Defines `name` from `name_at`, which must return a value. */
+/* Compiles `name_at`, which must return a value, for each level. */
+#define SIMD_DEFINE(type, name, parameters, arguments)                           \
+    SIMD_TARGET __attribute__((noinline)) static type name##_vector parameters { \
+        return name##_at(SIMD_VECTOR, SIMD_UNWRAP arguments);                    \
+    }                                                                            \
+    __attribute__((noinline)) static type name##_plain parameters {              \
+        return name##_at(SIMD_PLAIN, SIMD_UNWRAP arguments);                     \
+    }
+
+/* And defines `name`, which chooses. */
 #define SIMD_DISPATCH(linkage, type, name, parameters, arguments)                            \
-    SIMD_TARGET __attribute__((noinline)) static type name##_vector parameters {             \
-        return name##_at(SIMD_VECTOR, SIMD_UNWRAP arguments);                                \
-    }                                                                                        \
-    __attribute__((noinline)) static type name##_plain parameters {                          \
-        return name##_at(SIMD_PLAIN, SIMD_UNWRAP arguments);                                 \
-    }                                                                                        \
+    SIMD_DEFINE(type, name, parameters, arguments)                                           \
     linkage type name parameters {                                                           \
         return simd_level == SIMD_VECTOR ? name##_vector arguments : name##_plain arguments; \
     }
+
+/* For recursion, which cannot be inlined: `name_at` reaches a SIMD_DECLAREd function at its own level by SIMD_CALL. */
+#define SIMD_DECLARE(type, name, parameters)          \
+    SIMD_TARGET static type name##_vector parameters; \
+    static type name##_plain parameters;
+#define SIMD_CALL(level, name, ...) ((level) == SIMD_VECTOR ? name##_vector(__VA_ARGS__) : name##_plain(__VA_ARGS__))
 
 SIMD_INLINE uint64_t simd_equal(enum simd_level level, const uint8_t *block, uint8_t byte) {
     return level == SIMD_VECTOR ? vector_equal(block, byte) : plain_equal(block, byte);
@@ -110,4 +123,21 @@ SIMD_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out
         out += 8;
     } while (out < end);
     return end;
+}
+
+/* The next three serve parsers that go token by token, and look at less than a block. */
+
+/* How many bytes, up to SIMD_STEP, come before one that is `a`, `b` or less than `limit` (from 1 to 0x80). */
+SIMD_INLINE unsigned simd_until(enum simd_level level, const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
+    return level == SIMD_VECTOR ? vector_until(bytes, a, b, limit) : plain_until(bytes, a, b, limit);
+}
+
+/* Reads SIMD_STEP bytes of both, and is false for a `len` above that. */
+SIMD_INLINE bool simd_starts_with(enum simd_level level, const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
+    return level == SIMD_VECTOR ? vector_starts_with(bytes, prefix, len) : plain_starts_with(bytes, prefix, len);
+}
+
+/* How many bytes, up to SIMD_DIGITS, come before one that is not a decimal digit. */
+SIMD_INLINE unsigned simd_digits(enum simd_level level, const uint8_t *bytes) {
+    return level == SIMD_VECTOR ? vector_digits(bytes) : plain_digits(bytes);
 }

@@ -1,0 +1,90 @@
+#include "ingest/json/spell.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { SECONDS_PER_DAY = 86400, DAYS_PER_400_YEARS = 146097 };
+
+void spell_decimal(struct buf *out, int128_t unscaled, unsigned scale) {
+    uint8_t digits[UINT8_MAX + 1];
+    size_t count = 0;
+    g_assert(scale < sizeof digits);
+    for (uint128_t rest = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled; rest || count <= scale; rest /= 10)
+        digits[count++] = (uint8_t)('0' + rest % 10);
+    if (unscaled < 0)
+        buf_append_byte(out, '-');
+    while (count > 0) {
+        if (count == scale)
+            buf_append_byte(out, '.');
+        buf_append_byte(out, digits[--count]);
+    }
+}
+
+void spell_real(struct buf *out, double value, bool single) {
+    if (!isfinite(value)) {
+        buf_append_text(out, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+        return;
+    }
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value)
+            break;
+    }
+    buf_append_text(out, text);
+}
+
+/* Rounds down, and leaves in `*number` what remains. */
+static int64_t take_whole(int64_t *number, int64_t unit) {
+    int64_t whole = *number / unit - (*number % unit < 0);
+    *number = (*number % unit + unit) % unit;
+    return whole;
+}
+
+void spell_date(struct buf *out, int64_t days) {
+    int64_t cycles = take_whole(&days, DAYS_PER_400_YEARS);
+    struct tm date;
+    gmtime_r(&(time_t){days * SECONDS_PER_DAY}, &date);
+    int64_t year = date.tm_year + 1900 + 400 * cycles;
+    buf_printf(out, "%s%04" PRId64 "-%02d-%02d", year < 0 ? "-" : "", ABS(year), date.tm_mon + 1, date.tm_mday);
+}
+
+static int64_t per_second(int places) {
+    return places == 3 ? 1000 : places == 6 ? 1000000 : 1000000000;
+}
+
+void spell_time(struct buf *out, int64_t since_midnight, int places) {
+    int64_t seconds = take_whole(&since_midnight, per_second(places));
+    int64_t hours = take_whole(&seconds, 3600);
+    buf_printf(out, "%02" PRId64 ":%02d:%02d", hours, (int)seconds / 60, (int)seconds % 60);
+    if (since_midnight == 0)
+        return;
+    buf_printf(out, ".%0*" PRId64, places, since_midnight);
+    while (out->data[out->len - 1] == '0')
+        out->len--;
+}
+
+void spell_timestamp(struct buf *out, int64_t since_epoch, int places, bool utc) {
+    spell_date(out, take_whole(&since_epoch, per_second(places) * SECONDS_PER_DAY));
+    buf_append_byte(out, 'T');
+    spell_time(out, since_epoch, places);
+    if (utc)
+        buf_append_byte(out, 'Z');
+}
+
+void spell_uuid(struct buf *out, const uint8_t bytes[static 16]) {
+    static const char HEX[] = "0123456789abcdef";
+    for (int i = 0; i < 16; i++) {
+        if (i >= 4 && i <= 10 && i % 2 == 0)
+            buf_append_byte(out, '-');
+        buf_append(out, (char[]){HEX[bytes[i] >> 4], HEX[bytes[i] & 0xf]}, 2);
+    }
+}
+
+void spell_base64(struct buf *out, struct span bytes) {
+    g_autofree char *text = g_base64_encode(bytes.data, bytes.len);
+    buf_append_text(out, text);
+}
