@@ -173,6 +173,14 @@ int options_parse(const char *const *settings, size_t count, struct options **op
     return 0;
 }
 
+struct options *options_copy(const struct options *options) {
+    struct options *copy = NULL;
+    struct error err;
+    if (options_parse((const char *const *)options->settings->pdata, options->settings->len, &copy, &err) < 0)
+        g_error("settings that were accepted once are not now: %s", err.message);
+    return copy;
+}
+
 void options_describe(const struct options *options, struct buf *out) {
     for (guint i = 0; i < options->settings->len; i++) {
         g_auto(GStrv) parts = g_strsplit(options->settings->pdata[i], "=", 2);

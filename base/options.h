@@ -51,6 +51,7 @@ struct options {
 #undef REFUSED
 
 struct options *options_new(void);
+struct options *options_copy(const struct options *options);
 void options_free(struct options *options);
 typedef struct options Options;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
