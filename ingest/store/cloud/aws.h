@@ -1,0 +1,14 @@
+/* Amazon's request signing (version 4) and credential sources. */
+#pragma once
+
+#include "ingest/store/cloud/signer.h"
+
+/* The caller frees it. */
+char *aws_region(const struct options *options);
+/* The address that the environment gives for a service, such as "S3", or NULL. */
+const char *aws_endpoint(const char *service);
+struct signer *aws_signer_new(const struct options *options, const char *region, const char *service);
+
+/* `scope` is "region/service". */
+void aws_sign(const struct credentials *credentials, const char *scope, int64_t now, struct http_call *call);
+MUST_CHECK int aws_fetch_credentials(const struct signer *signer, struct credentials *credentials, struct error *err);

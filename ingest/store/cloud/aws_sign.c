@@ -1,0 +1,75 @@
+#include "ingest/store/cloud/aws.h"
+
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+/* A larger body is left to TLS: hashing it would cost as much as encoding it did. */
+enum { LARGEST_SIGNED_BODY = 256 << 10 };
+
+static char *sha256_hex(struct span data) {
+    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, data.len ? data.data : (const guchar *)"", data.len);
+}
+
+/* `scope` is the date, region, service and terminator, between slashes. */
+static char *signature_of(const char *secret, const char *scope, const char *text) {
+    g_autofree char *first = g_strconcat("AWS4", secret, NULL);
+    g_auto(GStrv) parts = g_strsplit(scope, "/", -1);
+    struct span key = span_of(first);
+    uint8_t keys[2][SHA256_DIGEST_LENGTH];
+    for (size_t i = 0; parts[i]; i++) {
+        HMAC(EVP_sha256(), key.data, (int)key.len, (const uint8_t *)parts[i], strlen(parts[i]), keys[i % 2], NULL);
+        key = (struct span){keys[i % 2], SHA256_DIGEST_LENGTH};
+    }
+    return g_compute_hmac_for_string(G_CHECKSUM_SHA256, key.data, key.len, text, -1);
+}
+
+static char *canonical_request(struct http_call *call, const char *payload, struct buf *names) {
+    const char *host = strstr(call->url, "//") ? strstr(call->url, "//") + 2 : call->url;
+    const char *path = http_url_path(call->url);
+    g_autofree char *authority = g_strndup(host, path - host);
+    http_pairs_add(call->headers, "host", authority);
+    g_autoptr(GArray) headers = http_pairs_sorted(call->headers, "x-amz-"), query = http_pairs_sorted(call->query, "");
+    g_autofree char *query_text = http_pairs_encode(query);
+    struct buf text = {0};
+    buf_printf(&text, "%s\n%s\n%s\nhost:%s\n", call->method, *path ? path : "/", query_text, authority);
+    buf_append_text(names, "host");
+    for (guint i = 0; i < headers->len; i++) {
+        const struct http_pair *header = &g_array_index(headers, struct http_pair, i);
+        buf_printf(&text, "%s:%s\n", header->name, header->value);
+        buf_printf(names, ";%s", header->name);
+    }
+    buf_printf(&text, "\n%s\n%s", buf_text(names), payload);
+    return (char *)buf_text(&text);
+}
+
+void aws_sign(const struct credentials *credentials, const char *scope, int64_t now, struct http_call *call) {
+    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(now / G_TIME_SPAN_SECOND);
+    g_autofree char *stamp = g_date_time_format(moment, "%Y%m%dT%H%M%SZ");
+    bool hashed = call->body.len <= LARGEST_SIGNED_BODY || !g_str_has_suffix(scope, "/s3");
+    g_autofree char *payload = hashed ? sha256_hex(call->body) : g_strdup("UNSIGNED-PAYLOAD");
+    http_pairs_add(call->headers, "x-amz-date", stamp);
+    http_pairs_add(call->headers, "x-amz-content-sha256", payload);
+    http_pairs_add(call->headers, "x-amz-security-token", credentials->token);
+
+    AUTO_BUF names = {0};
+    g_autofree char *request = canonical_request(call, payload, &names), *request_hash = sha256_hex(span_of(request));
+    g_autofree char *dated_scope = g_strdup_printf("%.8s/%s/aws4_request", stamp, scope);
+    g_autofree char *text = g_strjoin("\n", "AWS4-HMAC-SHA256", stamp, dated_scope, request_hash, NULL);
+    g_autofree char *signature = signature_of(credentials->secret, dated_scope, text);
+    g_autofree char *authorization =
+        g_strdup_printf("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", credentials->id,
+                        dated_scope, buf_text(&names), signature);
+    http_pairs_add(call->headers, "authorization", authorization);
+}
+
+static void apply(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
+                  char **query) {
+    (void)query;
+    aws_sign(credentials, signer->scope, g_get_real_time(), call);
+}
+
+struct signer *aws_signer_new(const struct options *options, const char *region, const char *service) {
+    return signer_new(options, (struct signer){.scope = g_strconcat(region, "/", service, NULL),
+                                               .fetch = aws_fetch_credentials,
+                                               .apply = apply});
+}

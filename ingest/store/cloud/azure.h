@@ -1,0 +1,10 @@
+/* Azure Storage's addresses, request signing and credential sources. */
+#pragma once
+
+#include "ingest/store/cloud/signer.h"
+
+/* The account that the settings name, or NULL. The caller frees it. */
+char *azure_account(const struct options *options);
+/* Of the service "Blob" or "Queue". `suffix` is the domain after the service's name, or NULL. The caller frees it. */
+char *azure_endpoint(const struct options *options, const char *account, const char *service, const char *suffix);
+struct signer *azure_signer_new(const struct options *options, const char *account);

@@ -1,0 +1,149 @@
+#include "ingest/store/cloud/bucket.h"
+
+struct http_call bucket_call(struct bucket *bucket, const char *method, const char *key) {
+    g_autofree char *name = key ? g_strconcat("/", bucket->prefix, key, NULL) : g_strdup("");
+    g_autofree char *path = http_encode_path(name);
+    store_count_request(&bucket->store);
+    struct http_call call =
+        http_call_to(method, g_strconcat(bucket->url, path, NULL), bucket->signer, bucket->patience);
+    if (bucket->cloud->may_unzip && key && method[0] != 'P')
+        http_pairs_add(call.headers, "accept-encoding", "gzip");
+    return call;
+}
+
+void bucket_require_version(const struct bucket *bucket, struct http_call *call, const char *version) {
+    const char *quote = bucket->cloud->quotes_versions ? "\"" : "";
+    g_autofree char *value = g_strconcat(quote, version, quote, NULL);
+    http_pairs_add(call->headers, bucket->cloud->match_header, value);
+}
+
+void bucket_copy_version(const char *text, struct object_info *info) {
+    text = !text ? "" : text + (text[0] == '"');
+    g_strlcpy(info->version, text, MIN(strcspn(text, "\"") + 1, sizeof info->version));
+}
+
+static void describe(const struct bucket *bucket, const struct http_call *call, struct object_info *info) {
+    const char *length = http_pairs_find(call->reply_headers, "content-length");
+    info->size = length ? g_ascii_strtoll(length, NULL, 10) : (int64_t)call->reply.len;
+    info->modified = http_parse_date(http_pairs_find(call->reply_headers, "last-modified"));
+    bucket_copy_version(http_pairs_find(call->reply_headers, bucket->cloud->version_header), info);
+}
+
+void bucket_settle(struct bucket *bucket) {
+    pthread_mutex_lock(&bucket->lock);
+    while (bucket->transfers > 0)
+        pthread_cond_wait(&bucket->changed, &bucket->lock);
+    pthread_mutex_unlock(&bucket->lock);
+}
+
+static int sync_uploads(struct store *store, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    bucket_settle(bucket);
+    pthread_mutex_lock(&bucket->lock);
+    int rc = bucket->fault;
+    if (rc < 0)
+        *err = bucket->fault_error;
+    bucket->fault = 0;
+    pthread_mutex_unlock(&bucket->lock);
+    return rc;
+}
+
+int bucket_put(struct bucket *bucket, const char *key, struct span data, bool if_absent, struct object_info *info,
+               struct error *err) {
+    AUTO_CALL call = bucket_call(bucket, "PUT", key);
+    call.body = data;
+    http_pairs_add(call.headers, "x-ms-blob-type", bucket->cloud->is_azure ? "BlockBlob" : NULL);
+    http_pairs_add(call.headers, bucket->cloud->absent_header, if_absent ? bucket->cloud->absent_value : NULL);
+    TRY(http_perform(&call, err));
+    describe(bucket, &call, info);
+    return 0;
+}
+
+static int remove_key(struct store *store, const char *key, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    bucket_settle(bucket);
+    AUTO_CALL call = bucket_call(bucket, "DELETE", key);
+    int rc = http_perform(&call, err);
+    return rc == -ENOENT ? 0 : rc;
+}
+
+/* On a store that ignores the condition, two hosts could both win a commit, and one's rows would vanish. */
+static int probe(struct bucket *bucket, struct error *err) {
+    g_autofree char *unique = g_uuid_string_random(), *key = g_strconcat("_landfs/probe-", unique, NULL);
+    struct object_info info;
+    TRY(bucket_put(bucket, key, span_of("1"), false, &info, err));
+    int rc = bucket_put(bucket, key, span_of("2"), true, &info, err);
+    struct error ignored;
+    (void)!remove_key(&bucket->store, key, &ignored);
+    if (rc == 0)
+        return error_set(err, -EOPNOTSUPP,
+                         "%s overwrote an object that it was told to create only if absent, so commits to it would "
+                         "not be safe; upgrade the store, or use another",
+                         bucket->url);
+    bucket->probed = rc == -EEXIST;
+    return bucket->probed ? 0 : rc;
+}
+
+static int put(struct store *store, const char *key, struct span data, bool if_absent, struct object_info *info,
+               struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    if (if_absent && !bucket->probed)
+        TRY(probe(bucket, err));
+    TRY(sync_uploads(store, err));
+    return bucket_put(bucket, key, data, if_absent, info, err);
+}
+
+static int get(struct store *store, const char *key, struct buf *out, struct object_info *info, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    AUTO_CALL call = bucket_call(bucket, "GET", key);
+    TRY(http_perform(&call, err));
+    describe(bucket, &call, info);
+    buf_append(out, call.reply.data, call.reply.len);
+    return 0;
+}
+
+int bucket_stat(struct store *store, const char *key, struct object_info *info, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    AUTO_CALL call = bucket_call(bucket, "HEAD", key);
+    TRY(http_perform(&call, err));
+    describe(bucket, &call, info);
+    return 0;
+}
+
+static void close_bucket(struct store *store) {
+    struct bucket *bucket = (struct bucket *)store;
+    bucket_settle(bucket);
+    signer_free(bucket->signer);
+    g_free(bucket->url);
+    g_free(bucket->prefix);
+    g_free(bucket);
+}
+
+static int open_bucket(const char *location, const struct options *options, struct store **store, struct error *err) {
+    struct bucket *bucket = g_new(struct bucket, 1);
+    *bucket = (struct bucket){
+        .patience = options->store_timeout, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    int rc = bucket_locate(bucket, location, options, err);
+    if (rc < 0)
+        close_bucket(&bucket->store);
+    else
+        *store = &bucket->store;
+    return rc;
+}
+
+const struct store_backend cloud_backend = {
+    .remote = true,
+    .open = open_bucket,
+    .close = close_bucket,
+    .begin = bucket_begin,
+    .write = bucket_write,
+    .finish = bucket_finish,
+    .abort = bucket_abort,
+    .sync = sync_uploads,
+    .put = put,
+    .get = get,
+    .stat = bucket_stat,
+    .remove = remove_key,
+    .list = bucket_list,
+    .open_object = bucket_open_object,
+};

@@ -1,0 +1,110 @@
+/* An object as a blob. Readers ask for small ranges, and a request is dear, so each one reads ahead: further and
+ * further while the reading is in order. */
+#include "ingest/store/cloud/bucket.h"
+
+#include <inttypes.h>
+
+enum { WINDOWS = 3, FIRST_READ_AHEAD = 256 << 10, LONGEST_READ_AHEAD = 8 << 20 };
+
+struct window {
+    int64_t offset;
+    struct buf bytes;
+    uint64_t used; /* when it was last */
+};
+
+struct download {
+    struct object object;
+    struct bucket *bucket;
+    char *key, *version;
+    pthread_mutex_t lock; /* guards the rest */
+    struct window windows[WINDOWS];
+    uint64_t clock;
+};
+
+static int64_t window_end(const struct window *window) {
+    return window->offset + (int64_t)window->bytes.len;
+}
+
+static int fill(struct download *download, struct window *window, int64_t offset, int64_t len, struct error *err) {
+    AUTO_CALL call = bucket_call(download->bucket, "GET", download->key);
+    g_autofree char *range = g_strdup_printf("bytes=%" PRId64 "-%" PRId64, offset, offset + len - 1);
+    http_pairs_add(call.headers, "range", range);
+    if (download->version)
+        bucket_require_version(download->bucket, &call, download->version);
+    call.reply = window->bytes;
+    *window = (struct window){0};
+    int rc = http_perform(&call, err);
+    if (rc == -EEXIST || call.status == 416)
+        return error_set(err, -ESTALE, "%s was replaced while it was read", call.url);
+    TRY(rc);
+    if ((int64_t)call.reply.len != len || (call.status != 206 && offset > 0))
+        return error_set(err, -EIO, "%s: asked for %s, and got %zu bytes", call.url, range, call.reply.len);
+    *window = (struct window){.offset = offset, .bytes = call.reply};
+    call.reply = (struct buf){0};
+    return 0;
+}
+
+static int window_at(struct download *download, int64_t offset, size_t wanted, struct window **found,
+                     struct error *err) {
+    struct window *oldest = download->windows, *before = NULL;
+    for (struct window *window = download->windows; window < download->windows + WINDOWS; window++) {
+        if (window->offset <= offset && offset < window_end(window)) {
+            *found = window;
+            return 0;
+        }
+        before = window->bytes.len && window_end(window) == offset ? window : before;
+        oldest = window->used < oldest->used ? window : oldest;
+    }
+    size_t ahead = CLAMP(before ? 4 * before->bytes.len : 0, FIRST_READ_AHEAD, LONGEST_READ_AHEAD);
+    int64_t size = download->object.blob.size, len = MIN((int64_t)MAX(ahead, MIN(wanted, LONGEST_READ_AHEAD)), size);
+    *found = before ? before : oldest;
+    /* Near the end, read ahead backwards: that is where a footer is, and a small object comes whole. */
+    return fill(download, *found, before ? offset : MIN(offset, size - len), before ? MIN(len, size - offset) : len,
+                err);
+}
+
+static int read_range(void *context, int64_t offset, void *out, size_t len, struct error *err) {
+    struct download *download = context;
+    int rc = 0;
+    pthread_mutex_lock(&download->lock);
+    for (size_t done = 0, step; done < len; done += step) {
+        struct window *window;
+        int64_t at = offset + (int64_t)done;
+        if ((rc = window_at(download, at, len - done, &window, err)) < 0)
+            break;
+        window->used = ++download->clock;
+        step = MIN(len - done, (size_t)(window_end(window) - at));
+        memcpy((uint8_t *)out + done, window->bytes.data + (at - window->offset), step);
+    }
+    pthread_mutex_unlock(&download->lock);
+    return rc;
+}
+
+static void close_download(struct object *object) {
+    struct download *download = (struct download *)object;
+    for (size_t i = 0; i < WINDOWS; i++)
+        buf_free(&download->windows[i].bytes);
+    g_free(download->key);
+    g_free(download->version);
+    g_free(download);
+}
+
+struct object *bucket_open_version(struct store *store, const char *key, int64_t size, const char *version) {
+    struct download *download = g_new(struct download, 1);
+    *download = (struct download){.bucket = (struct bucket *)store,
+                                  .key = g_strdup(key),
+                                  .version = g_strdup(version),
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    download->object = (struct object){
+        .blob = {.size = size, .name = download->key, .fd = -1, .read = read_range, .context = download},
+        .close = close_download};
+    return &download->object;
+}
+
+int bucket_open_object(struct store *store, const char *key, int64_t size, struct object **object, struct error *err) {
+    struct object_info info = {.size = size};
+    if (size < 0)
+        TRY(bucket_stat(store, key, &info, err));
+    *object = bucket_open_version(store, key, info.size, *info.version ? info.version : NULL);
+    return 0;
+}

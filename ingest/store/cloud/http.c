@@ -1,0 +1,189 @@
+#include "ingest/store/cloud/http.h"
+
+#include "ingest/store/cloud/signer.h"
+#include "ingest/store/cloud/transport.h"
+#include "ingest/store/cloud/xml.h"
+
+#include <time.h>
+
+static const int64_t first_pause = 100 * G_TIME_SPAN_MILLISECOND, longest_pause = 20 * G_TIME_SPAN_SECOND;
+
+static void pair_clear(void *pointer) {
+    struct http_pair *pair = pointer;
+    g_free(pair->name);
+    g_free(pair->value);
+}
+
+GArray *http_pairs_new(void) {
+    GArray *pairs = g_array_new(false, false, sizeof(struct http_pair));
+    g_array_set_clear_func(pairs, pair_clear);
+    return pairs;
+}
+
+void http_pairs_add(GArray *pairs, const char *name, const char *value) {
+    if (value)
+        g_array_append_val(pairs, ((struct http_pair){g_strdup(name), g_strdup(value)}));
+}
+
+const char *http_pairs_find(const GArray *pairs, const char *name) {
+    for (guint i = 0; i < pairs->len; i++)
+        if (g_ascii_strcasecmp(g_array_index(pairs, struct http_pair, i).name, name) == 0)
+            return g_array_index(pairs, struct http_pair, i).value;
+    return NULL;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct http_pair *)a)->name, ((const struct http_pair *)b)->name);
+}
+
+GArray *http_pairs_sorted(const GArray *pairs, const char *prefix) {
+    GArray *sorted = http_pairs_new();
+    for (guint i = 0; i < pairs->len; i++) {
+        const struct http_pair *pair = &g_array_index(pairs, struct http_pair, i);
+        if (g_str_has_prefix(pair->name, prefix))
+            http_pairs_add(sorted, pair->name, pair->value);
+    }
+    g_array_sort(sorted, by_name);
+    return sorted;
+}
+
+char *http_pairs_encode(const GArray *pairs) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < pairs->len; i++) {
+        const struct http_pair *pair = &g_array_index(pairs, struct http_pair, i);
+        g_string_append(text, i ? "&" : "");
+        g_string_append_uri_escaped(text, pair->name, NULL, false);
+        g_string_append_c(text, '=');
+        g_string_append_uri_escaped(text, pair->value, NULL, false);
+    }
+    return g_string_free(text, false);
+}
+
+char *http_encode_path(const char *path) {
+    return g_uri_escape_string(path, "/", false);
+}
+
+const char *http_url_path(const char *url) {
+    const char *slashes = strstr(url, "//");
+    return strchrnul(slashes ? slashes + 2 : url, '/');
+}
+
+/* Names of days and months follow LC_TIME, which landfs never sets. */
+#define HTTP_DATE "%a, %d %b %Y %H:%M:%S GMT"
+
+char *http_format_date(int64_t time, char out[static HTTP_DATE_SIZE]) {
+    struct tm parts;
+    strftime(out, HTTP_DATE_SIZE, HTTP_DATE, gmtime_r(&(time_t){time / G_TIME_SPAN_SECOND}, &parts));
+    return out;
+}
+
+int64_t http_parse_date(const char *text) {
+    struct tm parts = {0};
+    return text && strptime(text, HTTP_DATE, &parts) ? timegm(&parts) * G_TIME_SPAN_SECOND : 0;
+}
+
+struct http_call http_call_to(const char *method, char *url, struct signer *signer, int64_t patience) {
+    return (struct http_call){.method = method,
+                              .url = url,
+                              .query = http_pairs_new(),
+                              .headers = http_pairs_new(),
+                              .signer = signer,
+                              .patience = patience,
+                              .reply_headers = http_pairs_new()};
+}
+
+void http_call_free(struct http_call *call) {
+    g_free(call->url);
+    g_array_unref(call->query);
+    g_array_unref(call->headers);
+    g_array_unref(call->reply_headers);
+    buf_free(&call->reply);
+}
+
+/* Only the code and the first line of the message: the rest of an error's body may repeat the request's tokens. */
+static int describe_refusal(const struct http_call *call, const char *code, struct error *err) {
+    long status = call->status;
+    g_autofree char *message = xml_find(buf_span(&call->reply), "Message");
+    const char *region = http_pairs_find(call->reply_headers, "x-amz-bucket-region");
+    AUTO_BUF text = {0};
+    buf_printf(&text, "%s %s: HTTP %ld", call->method, call->url, status);
+    if (code)
+        buf_printf(&text, " %s", code);
+    if (message)
+        buf_printf(&text, " (%.*s)", (int)MIN(strcspn(message, "\n"), 200), message);
+    if (region && (status == 301 || status == 400))
+        buf_printf(&text, "; the bucket is in %s: set the option region", region);
+    else if (status == 401 || status == 403)
+        buf_append_text(&text, "; check the credentials and what they permit");
+    bool no_bucket = g_strcmp0(code, "NoSuchBucket") == 0 || g_strcmp0(code, "ContainerNotFound") == 0;
+    int rc = status == 404 && !no_bucket      ? -ENOENT
+             : status == 409 || status == 412 ? -EEXIST
+             : status == 401 || status == 403 ? -EACCES
+                                              : -EIO;
+    return error_set(err, rc, "%s", buf_text(&text));
+}
+
+enum next_step { STEP_STOP, STEP_PAUSE, STEP_NEW_CREDENTIALS };
+
+static int judge(struct http_call *call, enum next_step *next, struct error *err) {
+    long status = call->status;
+    if (status / 100 == 2) {
+        g_autofree char *proof = call->reply_element ? xml_find(buf_span(&call->reply), call->reply_element) : NULL;
+        if (!call->reply_element || proof)
+            return 0;
+    }
+    const char *azure_code = http_pairs_find(call->reply_headers, "x-ms-error-code");
+    g_autofree char *code = azure_code ? g_strdup(azure_code) : xml_find(buf_span(&call->reply), "Code");
+    static const char *const passing[] = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted", NULL};
+    if (status == 401 || g_strcmp0(code, "ExpiredToken") == 0)
+        *next = STEP_NEW_CREDENTIALS;
+    else if (status / 100 == 2 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
+             (code && g_strv_contains(passing, code)))
+        *next = STEP_PAUSE;
+    return describe_refusal(call, code, err);
+}
+
+static int try_once(struct http_call *call, enum next_step *next, struct error *err) {
+    guint own_headers = call->headers->len;
+    g_autofree char *signed_query = NULL;
+    *next = STEP_STOP;
+    call->status = 0;
+    call->reply.len = 0;
+    g_array_set_size(call->reply_headers, 0);
+    if (call->signer)
+        TRY(signer_sign(call->signer, call, &signed_query, err));
+    bool passing = false;
+    int rc = transport_send(call, signed_query, &passing, err);
+    g_array_set_size(call->headers, own_headers);
+    if (passing)
+        *next = STEP_PAUSE;
+    return rc < 0 ? rc : judge(call, next, err);
+}
+
+static int64_t pause_before_retry(const struct http_call *call, int64_t limit) {
+    const char *asked = http_pairs_find(call->reply_headers, "retry-after");
+    guint64 seconds = 0;
+    if (asked)
+        g_ascii_string_to_unsigned(asked, 10, 0, G_MAXINT32, &seconds, NULL);
+    return (int64_t)seconds * G_TIME_SPAN_SECOND + g_random_int_range(0, (gint32)limit);
+}
+
+int http_perform(struct http_call *call, struct error *err) {
+    int64_t deadline = g_get_monotonic_time() + call->patience;
+    bool renewed = false;
+    for (int64_t limit = first_pause;; limit = MIN(2 * limit, longest_pause)) {
+        enum next_step next;
+        int rc = try_once(call, &next, err);
+        if (next == STEP_NEW_CREDENTIALS && call->signer && !renewed) {
+            signer_forget(call->signer);
+            renewed = true;
+            continue;
+        }
+        int64_t pause = pause_before_retry(call, limit);
+        if (next != STEP_PAUSE || call->to_metadata_service)
+            return rc;
+        if (g_get_monotonic_time() + pause > deadline)
+            return rc == -EEXIST ? -EIO : rc; /* a conflict that never cleared does not say that the key is taken */
+        g_usleep(pause);
+    }
+}

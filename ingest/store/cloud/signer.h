@@ -1,0 +1,50 @@
+/* Finds a cloud's credentials, keeps them fresh, and puts them on requests. Any number of threads may share one. */
+#pragma once
+
+#include "base/options.h"
+#include "ingest/store/cloud/http.h"
+
+#include <pthread.h>
+
+/* What each part means is the cloud's own affair. */
+struct credentials {
+    char *id, *secret, *token;
+    int64_t expires; /* 0: never */
+};
+void credentials_clear(struct credentials *credentials);
+#define AUTO_CREDENTIALS __attribute__((cleanup(credentials_clear))) struct credentials
+
+struct signer {
+    struct options *options; /* its own copy */
+    char *scope;             /* AWS: "region/service". Azure: the account */
+    int (*fetch)(const struct signer *signer, struct credentials *credentials, struct error *err);
+    /* Adds headers. `query`, if it sets it, is encoded text to add to the call's own. */
+    void (*apply)(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
+                  char **query);
+    pthread_mutex_t lock; /* guards the rest, and is held while fetching so that only one thread does */
+    struct credentials current;
+    int64_t renew_at; /* 0: there are none */
+};
+
+struct signer *signer_new(const struct options *options, struct signer model);
+void signer_free(struct signer *signer);
+MUST_CHECK int signer_sign(struct signer *signer, struct http_call *call, char **query, struct error *err);
+/* The service has refused them as expired. */
+void signer_forget(struct signer *signer);
+
+/* The variable's value, or NULL if it is unset or empty. */
+const char *variable(const char *name);
+const char *variable_or(const char *name, const char *otherwise);
+bool variable_is_true(const char *name);
+/* The option, or else the variable. */
+const char *setting(const char *option, const char *variable_name);
+/* A token that is kept in a file, without the space around it. The caller frees it. */
+MUST_CHECK int read_token_file(const char *path, char **token, struct error *err);
+/* A call to a machine's metadata service. `path` may be NULL. */
+struct http_call metadata_call(const char *method, const char *service, const char *path);
+/* Posts `form`, unless it is NULL, and reads an OAuth token and its lifetime from the reply. */
+MUST_CHECK int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *credentials,
+                           struct error *err);
+/* The member of that name of a JSON object, as text, or NULL. The caller frees it. */
+char *json_member(struct span document, const char *name);
+void add_bearer_token(struct http_call *call, const char *token);

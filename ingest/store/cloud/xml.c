@@ -1,0 +1,64 @@
+#include "ingest/store/cloud/xml.h"
+
+#include <expat.h>
+
+struct walk {
+    xml_visitor *visit;
+    void *context;
+    struct error *err;
+    struct buf text;
+    int rc;
+};
+
+static void on_start(void *context, const char *element, const char **attributes) {
+    (void)element, (void)attributes;
+    ((struct walk *)context)->text.len = 0;
+}
+
+static void on_text(void *context, const char *text, int len) {
+    buf_append(&((struct walk *)context)->text, text, len);
+}
+
+static void on_end(void *context, const char *element) {
+    struct walk *walk = context;
+    if (walk->rc == 0)
+        walk->rc = walk->visit(walk->context, element, buf_text(&walk->text), walk->err);
+    walk->text.len = 0;
+}
+
+int xml_visit(struct span document, xml_visitor *visit, void *context, struct error *err) {
+    /* S3 keeps a slow reply alive with spaces, even before the declaration. */
+    while (document.len && g_ascii_isspace(*document.data))
+        document = (struct span){document.data + 1, document.len - 1};
+    struct walk walk = {.visit = visit, .context = context, .err = err};
+    XML_Parser parser = XML_ParserCreate(NULL);
+    XML_SetUserData(parser, &walk);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    if (XML_Parse(parser, (const char *)document.data, (int)document.len, true) != XML_STATUS_OK && walk.rc == 0)
+        walk.rc = error_set(err, -EIO, "the store's reply is not XML: %s", XML_ErrorString(XML_GetErrorCode(parser)));
+    XML_ParserFree(parser);
+    buf_free(&walk.text);
+    return walk.rc;
+}
+
+struct search {
+    const char *element;
+    char *found;
+};
+
+static int keep_first(void *context, const char *element, const char *text, struct error *err) {
+    (void)err;
+    struct search *search = context;
+    if (!search->found && g_str_equal(element, search->element))
+        search->found = g_strdup(text);
+    return 0;
+}
+
+char *xml_find(struct span document, const char *element) {
+    struct search search = {.element = element};
+    struct error ignored;
+    if (xml_visit(document, keep_first, &search, &ignored) < 0)
+        g_clear_pointer(&search.found, g_free);
+    return search.found;
+}
