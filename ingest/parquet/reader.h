@@ -14,14 +14,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParquetReader, parquet_reader_free)
 
 /* Leaves the previous file and reads the footer. `blob` must outlive the reading.
  *
- * With `wanted` NULL, batches have all of the file's columns. Otherwise only those of `wanted` are read, and a batch is
- * what parquet_writer_append takes for that schema: at every depth the children are, by position, those of `wanted`,
- * matched by name (exactly, or else in any ASCII case) and NULL where the file has none. A leaf comes in the wanted
- * type if that is the file's or wider; any other difference is ERR_BAD_DATA. `wanted` must outlive the reading. */
+ * With `wanted` NULL, batches have all of the file's columns. Otherwise only those of `wanted` are read: at every depth
+ * the children are, by position, those of `wanted`, matched by name (exactly, or else in any ASCII case) and NULL where
+ * the file has none. Leaves keep the file's type, for column_widen to check. `wanted` must outlive the reading. */
 MUST_CHECK int parquet_reader_open(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
                                    struct error *err);
-/* The schema of the batches: `wanted`, or the file's. Valid until the next open. */
-const struct field *parquet_reader_schema(const struct parquet_reader *reader);
 
 struct row_group {
     int64_t first_row, rows;
@@ -30,7 +27,7 @@ struct row_group {
 
 /* Valid until the next open. */
 const struct row_group *parquet_reader_groups(const struct parquet_reader *reader, size_t *count);
-/* What the footer says of `leaf`, a field of parquet_reader_schema under no array or map, in one row group. An unknown
+/* What the footer says of `leaf`, a field within `wanted` under no array or map, in one row group. An unknown
  * null count is -1. Spans are valid until the next open. */
 struct leaf_statistics parquet_reader_statistics(const struct parquet_reader *reader, size_t group,
                                                  const struct field *leaf);

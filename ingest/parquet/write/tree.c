@@ -1,6 +1,7 @@
 #include "ingest/parquet/write/tree.h"
 
 #include "ingest/parquet/bits.h"
+#include "ingest/parquet/spread.h"
 
 /* The entries that a node's parent has, for some rows. Level arrays are padded. */
 struct entries {
@@ -69,17 +70,12 @@ void tree_free(struct tree *tree) {
     g_free(tree->leaves);
 }
 
-HOT_LOOP static size_t count_present(const struct column *column, const struct entries *entries) {
+static size_t count_present(const struct column *column, const struct entries *entries) {
     if (!column || entries->rows == 0)
         return 0;
     if (column->constant)
         return column->tags[0] == TAG_NULL ? 0 : entries->rows;
-    size_t present = 0;
-    for (size_t row = 0; row < entries->rows; row += 64) {
-        uint64_t mask = nonzero_mask(column->tags + entries->first + row) & low_bits(entries->rows - row);
-        present += (size_t)__builtin_popcountll(mask);
-    }
-    return present;
+    return count_tags(column->tags + entries->first, entries->rows);
 }
 
 HOT_LOOP static void raise_levels(uint16_t *restrict out, const struct entries *entries, const uint8_t *restrict tags) {

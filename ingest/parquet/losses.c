@@ -1,0 +1,177 @@
+#include "ingest/parquet/losses.h"
+
+#include "base/escape.h"
+#include "ingest/parquet/bits.h"
+#include "ingest/simd/utf8.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+struct note {
+    size_t row, offset, len;
+};
+
+/* Appends the path of a slot, and returns the batch's row that it is in. */
+static size_t append_path(struct buf *out, const struct place *place, size_t slot) {
+    if (!place->parent)
+        return slot;
+    const struct column *parent = place->parent->column;
+    size_t parent_slot = slot;
+    if (parent->offsets) {
+        size_t low = 0;
+        for (size_t high = parent->length; high - low > 1;)
+            *(parent->offsets[(low + high) / 2] <= slot ? &low : &high) = (low + high) / 2;
+        parent_slot = low;
+    }
+    size_t row = append_path(out, place->parent, parent_slot);
+    if (parent->offsets)
+        buf_printf(out, "[%zu]", slot - parent->offsets[parent_slot]);
+    if (parent->type.kind != TYPE_ARRAY) {
+        buf_append_text(out, place->parent->parent ? "." : "");
+        buf_append_text(out, place->column->name);
+    }
+    return row;
+}
+
+void losses_add(struct losses *losses, const struct place *place, size_t slot, struct span text) {
+    losses->key.len = 0;
+    struct note note = {.row = append_path(&losses->key, place, slot), .offset = losses->text.len};
+    escape_json(&losses->text, buf_span(&losses->key));
+    buf_append_byte(&losses->text, ':');
+    escape_json(&losses->text, text);
+    note.len = losses->text.len - note.offset;
+    buf_append(&losses->notes, &note, sizeof note);
+}
+
+void decimal_append_text(struct buf *out, struct span big_endian, int scale) {
+    g_assert(big_endian.len <= MAX_DECIMAL_BYTES && ABS(scale) <= MAX_DECIMAL_SCALE);
+    uint8_t magnitude[MAX_DECIMAL_BYTES];
+    bool negative = big_endian.len > 0 && big_endian.data[0] >= 0x80;
+    unsigned carry = negative;
+    for (size_t i = big_endian.len; i-- > 0; carry >>= 8)
+        magnitude[i] = (uint8_t)(carry += negative ? big_endian.data[i] ^ 0xffU : big_endian.data[i]);
+    char digits[3 * MAX_DECIMAL_BYTES];
+    int count = 0;
+    for (unsigned left = 1; left || count <= scale;) {
+        unsigned remainder = left = 0;
+        for (size_t i = 0; i < big_endian.len; i++) {
+            remainder = remainder << 8 | magnitude[i];
+            left |= magnitude[i] = (uint8_t)(remainder / 10);
+            remainder %= 10;
+        }
+        digits[count++] = (char)('0' + remainder);
+    }
+    buf_append_text(out, negative ? "-" : "");
+    while (count-- > 0) {
+        buf_append_byte(out, (uint8_t)digits[count]);
+        buf_append_text(out, count == scale && scale > 0 ? "." : "");
+    }
+    if (scale < 0)
+        buf_printf(out, "E%d", -scale);
+}
+
+int128_t decimal_limit(unsigned precision) {
+    int128_t limit = 1;
+    while (precision-- > 0)
+        limit *= 10;
+    return limit;
+}
+
+void losses_drop_decimal(struct losses *losses, const struct place *place, size_t slot, struct span bytes, int scale) {
+    AUTO_BUF text = {0};
+    decimal_append_text(&text, bytes, scale);
+    losses_add(losses, place, slot, buf_span(&text));
+    place->column->tags[slot] = TAG_NULL;
+}
+
+void losses_set_time(struct losses *losses, const struct place *place, size_t slot, int64_t seconds, int64_t nanos) {
+    const int64_t billion = 1000000000;
+    int128_t whole = (int128_t)seconds + nanos / billion - (nanos % billion < 0);
+    int64_t fraction = nanos % billion + (nanos % billion < 0 ? billion : 0);
+    int128_t micros = whole * 1000000 + fraction / 1000;
+    place->column->longs[slot] = (int64_t)micros;
+    if (micros != (int64_t)micros)
+        place->column->tags[slot] = TAG_NULL;
+    else if (fraction % 1000 == 0)
+        return;
+    char text[96];
+    struct tm at;
+    if (whole == (time_t)whole && gmtime_r(&(time_t){(time_t)whole}, &at))
+        g_snprintf(text, sizeof text, "%04lld-%02d-%02dT%02d:%02d:%02d.%09" PRId64 "%s", at.tm_year + 1900LL,
+                   at.tm_mon + 1, at.tm_mday, at.tm_hour, at.tm_min, at.tm_sec, fraction,
+                   place->column->type.kind == TYPE_TIMESTAMP ? "Z" : "");
+    else
+        g_snprintf(text, sizeof text, "%" PRId64 " s and %" PRId64 " ns after 1970", seconds, nanos);
+    losses_add(losses, place, slot, span_of(text));
+}
+
+void losses_drop_invalid_text(struct losses *losses, const struct place *place) {
+    struct column *column = place->column;
+    for (size_t slot = 0; slot < column->length; slot++) {
+        if (column->tags[slot] != TAG_NULL && !utf8_is_valid(column->spans[slot])) {
+            losses_add(losses, place, slot, column->spans[slot]);
+            column->tags[slot] = TAG_NULL;
+        }
+    }
+}
+
+bool spans_surely_utf8(const struct span *spans, size_t count, struct span all) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < MIN(all.len, 256); i += 8)
+        bits |= load64(all.data + i);
+    if (!(bits & UINT64_C(0x8080808080808080))) {
+        for (size_t i = 256; i < all.len; i += 32)
+            bits |=
+                load64(all.data + i) | load64(all.data + i + 8) | load64(all.data + i + 16) | load64(all.data + i + 24);
+        if (!(bits & UINT64_C(0x8080808080808080)))
+            return true;
+    }
+    /* Any part of valid text is valid if it is cut between characters. */
+    bool cut = false;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *end = spans[i].data + spans[i].len;
+        cut |= (spans[i].len > 0) & ((*spans[i].data & 0xc0) == 0x80);
+        cut |= (end < all.data + all.len) & ((*end & 0xc0) == 0x80);
+    }
+    return !cut && utf8_is_valid(all);
+}
+
+struct column *losses_finish(struct losses *losses, size_t rows) {
+    const struct note *notes = (const struct note *)losses->notes.data;
+    size_t count = losses->notes.len / sizeof *notes;
+    if (count == 0)
+        return NULL;
+    if (!losses->column)
+        losses->column = column_new("rescued", (struct type){.kind = TYPE_STRING});
+    struct column *column = losses->column;
+    column->length = 0;
+    column_pad(column, rows);
+    memset(column->spans, 0, rows * sizeof *column->spans);
+    for (size_t i = 0; i < count; i++)
+        column->spans[notes[i].row].len += notes[i].len + 1;
+    uint8_t *at = buf_scratch(&losses->joined, losses->text.len + count);
+    for (struct span *span = column->spans; span < column->spans + rows; span++) {
+        size_t room = span->len;
+        *span = (struct span){at, 0};
+        at += room;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct span *span = &column->spans[notes[i].row];
+        uint8_t *text = (uint8_t *)span->data;
+        if (span->len > 0)
+            text[span->len++] = ',';
+        memcpy(text + span->len, losses->text.data + notes[i].offset, notes[i].len);
+        span->len += notes[i].len;
+        column->tags[notes[i].row] = TAG_VALUE;
+    }
+    losses->notes.len = losses->text.len = 0;
+    return column;
+}
+
+void losses_free(struct losses *losses) {
+    buf_free(&losses->text);
+    buf_free(&losses->notes);
+    buf_free(&losses->joined);
+    buf_free(&losses->key);
+    column_free(losses->column);
+}

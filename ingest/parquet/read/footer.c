@@ -1,0 +1,171 @@
+#include "ingest/parquet/read/footer.h"
+
+#include "ingest/parquet/bits.h"
+#include "ingest/parquet/format.h"
+
+#include <inttypes.h>
+
+enum { MAGIC_SIZE = 4, TAIL_SIZE = 8 };
+
+/* What Spark noted in the file. */
+struct spark_notes {
+    struct span version;
+    bool julian, julian_int96;
+};
+
+static void parse_statistics(struct thrift_in *in, struct chunk_facts *chunk) {
+    for (struct thrift_field field = {0}; thrift_next(in, &field);) {
+        if (field.id == 3)
+            chunk->null_count = thrift_get_integer(in, field);
+        else if (field.id == 5 || field.id == 6)
+            *(field.id == 5 ? &chunk->max : &chunk->min) = thrift_get_binary(in, field);
+        else
+            thrift_skip(in, field);
+    }
+}
+
+static void parse_column_metadata(struct thrift_in *in, struct chunk_facts *chunk) {
+    int64_t dictionary_offset = 0;
+    int64_t *const numbers[] = {
+        [1] = &chunk->physical,    [4] = &chunk->codec,  [5] = &chunk->entries,    [6] = &chunk->plain_size,
+        [7] = &chunk->packed_size, [9] = &chunk->offset, [11] = &dictionary_offset};
+    for (struct thrift_field field = {0}; thrift_next(in, &field);) {
+        if ((size_t)field.id < G_N_ELEMENTS(numbers) && numbers[field.id])
+            *numbers[field.id] = thrift_get_integer(in, field);
+        else if (field.id == 12 && field.type == THRIFT_STRUCT)
+            parse_statistics(in, chunk);
+        else
+            thrift_skip(in, field);
+    }
+    if (dictionary_offset > 0 && (dictionary_offset < chunk->offset || chunk->offset == 0))
+        chunk->offset = dictionary_offset;
+}
+
+struct chunk_facts footer_next_chunk(struct thrift_in *in) {
+    struct chunk_facts chunk = {.physical = -1, .null_count = -1};
+    for (struct thrift_field field = {0}; thrift_next(in, &field);) {
+        chunk.encrypted |= field.id == 8;
+        if (field.id == 1)
+            chunk.elsewhere = thrift_get_binary(in, field).len > 0;
+        else if (field.id == 3 && field.type == THRIFT_STRUCT)
+            parse_column_metadata(in, &chunk);
+        else
+            thrift_skip(in, field);
+    }
+    return chunk;
+}
+
+size_t footer_chunks(const struct footer *footer, size_t group, struct thrift_in *in) {
+    *in = (struct thrift_in){.rest = ((const struct span *)footer->group_chunks.data)[group]};
+    return thrift_get_structs(in, (struct thrift_field){.type = THRIFT_LIST});
+}
+
+/* `group` arrives as the one before. Offsets never fall, so that any range of bytes selects a range of groups. */
+static void parse_group(struct thrift_in *in, struct footer *footer, struct row_group *group) {
+    struct span chunks = {0};
+    *group = (struct row_group){.first_row = group->first_row + group->rows, .rows = -1, .offset = group->offset};
+    for (struct thrift_field field = {0}; thrift_next(in, &field);) {
+        if (field.id == 1) {
+            chunks = in->rest;
+            size_t count = thrift_get_structs(in, field);
+            int64_t offset = count ? footer_next_chunk(in).offset : 0;
+            group->offset = CLAMP(offset, group->offset, footer->blob.size - 1);
+            for (; count > 1; count--)
+                thrift_skip(in, (struct thrift_field){.type = THRIFT_STRUCT});
+        } else if (field.id == 3) {
+            group->rows = thrift_get_integer(in, field);
+        } else {
+            thrift_skip(in, field);
+        }
+    }
+    if (group->rows < 0 || group->rows > INT64_MAX - group->first_row) {
+        in->failed = true;
+        group->rows = 0;
+    }
+    buf_append(&footer->groups, group, sizeof *group);
+    buf_append(&footer->group_chunks, &chunks, sizeof chunks);
+    footer->group_count++;
+}
+
+static void parse_note(struct thrift_in *in, struct spark_notes *notes) {
+    struct span key = {0}, value = {0};
+    for (struct thrift_field field = {0}; thrift_next(in, &field);) {
+        if (field.id == 1 || field.id == 2)
+            *(field.id == 1 ? &key : &value) = thrift_get_binary(in, field);
+        else
+            thrift_skip(in, field);
+    }
+    if (span_equal(key, span_of("org.apache.spark.version")))
+        notes->version = value;
+    notes->julian |= span_equal(key, span_of("org.apache.spark.legacyDateTime"));
+    notes->julian_int96 |= span_equal(key, span_of("org.apache.spark.legacyINT96"));
+}
+
+/* The option counts only where the file does not tell. */
+static enum calendar choose_calendar(struct span version, const char *first_gregorian, bool julian, int option) {
+    G_STATIC_ASSERT((int)DATETIME_LEGACY == CALENDAR_JULIAN && (int)DATETIME_EXCEPTION == CALENDAR_REFUSED);
+    G_STATIC_ASSERT((int)INT96_LEGACY == CALENDAR_JULIAN && (int)INT96_EXCEPTION == CALENDAR_REFUSED);
+    if (version.len < 3)
+        return julian ? CALENDAR_JULIAN : (enum calendar)option;
+    bool old = version.data[1] == '.' && memcmp(version.data, first_gregorian, 3) < 0;
+    return julian || old ? CALENDAR_JULIAN : CALENDAR_GREGORIAN;
+}
+
+static int parse_footer(struct footer *footer, struct span bytes, const struct options *options, struct error *err) {
+    struct thrift_in in = {.rest = bytes};
+    struct spark_notes notes = {0};
+    struct row_group group = {0};
+    bool has_groups = false;
+    for (struct thrift_field field = {0}; !in.failed && thrift_next(&in, &field);) {
+        struct span before = in.rest;
+        if (field.id == 4 || field.id == 5) {
+            has_groups |= field.id == 4;
+            for (size_t count = thrift_get_structs(&in, field); count > 0 && !in.failed; count--)
+                field.id == 4 ? parse_group(&in, footer, &group) : parse_note(&in, &notes);
+            continue;
+        }
+        thrift_skip(&in, field);
+        footer->ordered |= field.id == 7;
+        if (field.id == 2 && field.type == THRIFT_LIST)
+            footer->schema = (struct span){before.data, before.len - in.rest.len};
+    }
+    if (in.failed || !has_groups || footer->schema.len == 0)
+        return error_set(err, ERR_BAD_DATA, "its Parquet footer, the last %zu bytes, is damaged",
+                         bytes.len + TAIL_SIZE);
+    footer->calendar = choose_calendar(notes.version, "3.0", notes.julian, options ? options->datetime_rebase : 0);
+    footer->int96_calendar =
+        choose_calendar(notes.version, "3.1", notes.julian_int96, options ? options->int96_rebase : 0);
+    struct limits limits = limits_of(options);
+    return limits_check_rows(&limits, (uint64_t)(group.first_row + group.rows), footer->blob.size, err);
+}
+
+int footer_open(struct footer *footer, const struct blob *blob, const struct options *options, struct error *err) {
+    footer->group_count = footer->groups.len = footer->group_chunks.len = footer->schema.len = 0;
+    footer->ordered = false;
+    TRY(blob_load_if_small(blob, &footer->file_bytes, &footer->blob, err));
+    blob = &footer->blob;
+    uint8_t tail[TAIL_SIZE] = {0};
+    if (blob->size >= MAGIC_SIZE + TAIL_SIZE)
+        TRY(blob_read(blob, blob->size - TAIL_SIZE, tail, sizeof tail, err));
+    if (memcmp(tail + 4, "PARE", MAGIC_SIZE) == 0)
+        return error_set(err, ERR_BAD_DATA, "it is an encrypted Parquet file; write it again without encryption");
+    if (memcmp(tail + 4, PARQUET_MAGIC, MAGIC_SIZE) != 0)
+        return judge_missing_footer(blob, PARQUET_MAGIC, "Parquet", err);
+    int64_t size = load32(tail);
+    if (size > blob->size - MAGIC_SIZE - TAIL_SIZE)
+        return error_set(err, ERR_BAD_DATA,
+                         "it is damaged: its Parquet footer claims %" PRId64 " of its %" PRId64 " bytes", size,
+                         blob->size);
+    struct limits limits = limits_of(options);
+    struct span bytes;
+    TRY(limits_check_block(&limits, (uint64_t)size, err));
+    TRY(blob_view(blob, blob->size - TAIL_SIZE - size, (size_t)size, &footer->bytes, &bytes, err));
+    return parse_footer(footer, bytes, options, err);
+}
+
+void footer_free(struct footer *footer) {
+    buf_free(&footer->groups);
+    buf_free(&footer->group_chunks);
+    buf_free(&footer->file_bytes);
+    buf_free(&footer->bytes);
+}

@@ -1,0 +1,70 @@
+/* Parquet files as a source. A part of a file is the row groups that start in it. */
+#include "ingest/parquet/reader.h"
+#include "ingest/read/format.h"
+
+#include <inttypes.h>
+
+struct parquet_source {
+    struct parquet_reader *reader;
+    struct read_facts *facts;
+};
+
+static int parquet_create(const struct options *options, void **state, G_GNUC_UNUSED struct error *err) {
+    struct parquet_source *source = *state = g_new0(struct parquet_source, 1);
+    source->reader = parquet_reader_new(options);
+    return 0;
+}
+
+static void parquet_destroy(void *state) {
+    struct parquet_source *source = state;
+    parquet_reader_free(source->reader);
+    g_free(source);
+}
+
+static int parquet_open(void *state, const struct read_request *request, G_GNUC_UNUSED struct stream *stream,
+                        struct read_facts *facts, struct error *err) {
+    struct parquet_source *source = state;
+    TRY(parquet_reader_open(source->reader, request->blob, NULL, err));
+    size_t count;
+    const struct row_group *groups = parquet_reader_groups(source->reader, &count);
+    source->facts = facts;
+    facts->dialect = "parquet";
+    facts->splittable = count > 1 && groups[count - 1].first_row > 0;
+    facts->begin = 0;
+    facts->end = request->blob->size;
+    return 0;
+}
+
+static int parquet_select(void *state, int64_t begin, int64_t end, G_GNUC_UNUSED bool exact,
+                          G_GNUC_UNUSED struct error *err) {
+    struct parquet_source *source = state;
+    size_t count, first = 0, after = 0;
+    const struct row_group *groups = parquet_reader_groups(source->reader, &count);
+    for (size_t i = 0; i < count; i++) {
+        first += groups[i].offset < begin;
+        after += groups[i].offset < end;
+    }
+    parquet_reader_select(source->reader, first, after);
+    source->facts->begin = begin;
+    source->facts->end = end;
+    return 0;
+}
+
+static int parquet_next(void *state, const struct batch **batch, struct error *err) {
+    return parquet_reader_next(((struct parquet_source *)state)->reader, batch, err);
+}
+
+static char *parquet_locate(G_GNUC_UNUSED void *state, int64_t position) {
+    return g_strdup_printf("row %" PRId64, position + 1);
+}
+
+const struct format_reader parquet_reader = {
+    .name = "parquet",
+    .input = INPUT_BLOB,
+    .create = parquet_create,
+    .destroy = parquet_destroy,
+    .open = parquet_open,
+    .select = parquet_select,
+    .next = parquet_next,
+    .locate = parquet_locate,
+};
