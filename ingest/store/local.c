@@ -1,5 +1,6 @@
 /* A store on local disk. It holds no directory open, so one that is removed, replaced or unmounted is seen as it is. */
 #include "base/io.h"
+#include "base/units.h"
 #include "ingest/store/backend.h"
 #include "ingest/store/unsynced.h"
 
@@ -41,7 +42,7 @@ static char *request_path(struct store *store, const char *key) {
 
 static void describe(const struct stat *status, struct object_info *info) {
     info->size = status->st_size;
-    info->modified = status->st_mtim.tv_sec * G_USEC_PER_SEC + status->st_mtim.tv_nsec / 1000;
+    info->modified = time_of_timespec(status->st_mtim);
     snprintf(info->version, sizeof info->version, "%jx-%" PRIx64 "-%" PRIx64, (uintmax_t)status->st_ino, info->size,
              info->modified);
 }

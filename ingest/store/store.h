@@ -31,6 +31,8 @@ MUST_CHECK int upload_write(struct upload *upload, struct span data, struct erro
 MUST_CHECK int upload_finish(struct upload *upload, struct error *err);
 /* Frees it and removes what was written. */
 void upload_abort(struct upload *upload);
+/* One that belongs to no store and appends to `out`: for what must appear at once, through store_put. */
+struct upload *upload_to_memory(struct buf *out);
 /* A whole upload at once, to a key that may be taken: -EEXIST if it is. */
 MUST_CHECK int store_stage(struct store *store, const char *key, struct span data, struct error *err);
 /* Makes every finished upload durable, with its name. After a failure none of them can be relied on. */

@@ -1,0 +1,11 @@
+/* Classic checkpoints: the actions of a snapshot as the rows of a Parquet file. */
+#pragma once
+
+#include "ingest/delta/log.h"
+
+/* Applies its actions to an empty snapshot. `parts` is 0 for a single file. -ENOENT or ERR_DAMAGED if it is not whole.
+ */
+MUST_CHECK int checkpoint_read(struct store *store, int64_t version, int64_t parts, struct snapshot *snapshot,
+                               struct error *err);
+/* Of the table's snapshot, which must track its files. */
+MUST_CHECK int checkpoint_write(struct delta_table *table, struct error *err);

@@ -1,0 +1,88 @@
+/* Publishes one batch. True after a crash at any point:
+ *
+ * C1. Every data file and manifest that the log leads to is durable.
+ * C2. A batch is committed only on top of the txn that its job expects, so none is committed twice.
+ * C3. The rows that a batch adds and those that it takes out change in one commit. */
+#include "ingest/delta/chain.h"
+#include "ingest/delta/evolve.h"
+#include "ingest/delta/history.h"
+#include "ingest/delta/properties.h"
+#include "ingest/delta/removal.h"
+
+enum { MAINTENANCE_STEP = 10 };
+
+struct commit {
+    struct delta_table *table;
+    const struct delta_batch *batch;
+    char *planned_schema; /* the table's, as JSON, when the batch was planned */
+    struct removal *removal;
+    bool staged;
+    int64_t follows;
+    int64_t last_version; /* of this source's commit before this one */
+};
+
+/* The manifest serves every try: it does not depend on what other writers do, short of a RESTORE. */
+static int stage_manifest(struct commit *commit, struct error *err) {
+    const struct job *job = commit->batch->job;
+    struct manifest manifest = {
+        .batch = job->batch,
+        .previous = job->previous_batch,
+        .version = commit->table->snapshot.version + 1,
+        .time = g_get_real_time(),
+        .source = job->source,
+    };
+    g_autoptr(Chain) chain = chain_open(commit->table, job->source_id);
+    TRY(chain_last_batch(chain, &manifest.follows, err));
+    if (commit->staged)
+        return manifest.follows == commit->follows ? 0 : error_set(err, -ESTALE, "the table has just been restored");
+    commit->staged = true;
+    commit->follows = manifest.follows;
+    return chain_stage(commit->table, job->source_id, &manifest, commit->batch->entries, commit->batch->entry_count,
+                       err);
+}
+
+static void append_transaction(const struct job *job, struct buf *actions) {
+    g_autofree char *app = g_strconcat(OWN_APP_PREFIX, job->source_id, NULL);
+    buf_append_text(actions, "{\"txn\":");
+    append_transaction_body(app, job->batch, g_get_real_time() / 1000, actions);
+    buf_append_text(actions, "}\n");
+}
+
+static int compose(void *context, struct buf *actions, struct error *err) {
+    struct commit *commit = context;
+    struct delta_table *table = commit->table;
+    const struct delta_batch *batch = commit->batch;
+    TRY(history_trace(table, batch->job->source_id, err));
+    TRY(delta_check_expected(table, batch->job, err));
+    TRY(delta_check_writable(table, err));
+    const struct transaction *last = snapshot_source(&table->snapshot, batch->job->source_id);
+    commit->last_version = last ? MAX(last->log_version, 0) : 0;
+
+    if (commit->removal && batch->file_count == 0)
+        log_begin_commit(table, "DELETE", "{}", false, actions);
+    else
+        log_begin_commit(table, "WRITE", commit->removal ? "{\"mode\":\"Overwrite\"}" : "{\"mode\":\"Append\"}",
+                         !commit->removal, actions);
+    bool as_planned = g_strcmp0(commit->planned_schema, table->snapshot.metadata.schema_json) == 0;
+    TRY(evolve_append_actions(&table->snapshot, batch, as_planned, actions, err));
+    append_transaction(batch->job, actions);
+    for (size_t i = 0; i < batch->file_count; i++)
+        log_append_add(batch->files[i], true, actions);
+    if (commit->removal)
+        TRY(removal_append_actions(commit->removal, actions, err));
+    return stage_manifest(commit, err);
+}
+
+int delta_commit(struct delta_table *table, const struct delta_batch *batch, struct error *err) {
+    if (batch->job->batch <= batch->job->previous_batch)
+        return error_set(err, -ESTALE, "the batch number is not above the last one");
+    g_autofree char *planned_schema = g_strdup(table->snapshot.metadata.schema_json);
+    struct commit commit = {table, batch, planned_schema, .removal = removal_new(table, batch)};
+    int rc = commit.removal ? log_track_files(table, err) : 0;
+    if (rc == 0)
+        rc = log_commit(table, compose, &commit, err);
+    removal_free(commit.removal, rc == -ESTALE || rc == -EOPNOTSUPP);
+    int64_t step = MIN(MAINTENANCE_STEP, property_checkpoint_interval(&table->snapshot));
+    table->maintenance_due = rc == 0 && table->snapshot.version / step != commit.last_version / step;
+    return rc;
+}

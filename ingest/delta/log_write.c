@@ -1,0 +1,100 @@
+/* Extends the log.
+ *
+ * W1. Every commit is composed from a snapshot that was just refreshed, and composed anew after each lost race.
+ * W2. A commit holds a random id, so finding its own bytes at its version proves that it won. */
+#include "ingest/delta/log.h"
+
+#include "base/escape.h"
+#include "ingest/delta/properties.h"
+
+enum { MAX_RACES = 200, LOCAL_PAUSE = 500, REMOTE_PAUSE = 20000, MAX_DOUBLINGS = 7 };
+
+static int64_t now_in_milliseconds(void) {
+    return g_get_real_time() / 1000;
+}
+
+void log_begin_commit(const struct delta_table *table, const char *operation, const char *parameters, bool blind,
+                      struct buf *actions) {
+    g_autofree char *id = g_uuid_string_random();
+    int64_t now = now_in_milliseconds();
+    buf_append_text(actions, "{\"commitInfo\":{");
+    if (property_is_true(&table->snapshot, "delta.enableInCommitTimestamps"))
+        append_integer_member(actions, "inCommitTimestamp", MAX(now, table->snapshot.in_commit_timestamp + 1));
+    append_integer_member(actions, "timestamp", now);
+    if (table->snapshot.version >= 0)
+        append_integer_member(actions, "readVersion", table->snapshot.version);
+    buf_printf(actions,
+               ",\"operation\":\"%s\",\"operationParameters\":%s,\"isBlindAppend\":%s,"
+               "\"engineInfo\":\"landfs/" LANDFS_VERSION "\",\"txnId\":\"%s\"}}\n",
+               operation, parameters, blind ? "true" : "false", id);
+}
+
+void append_transaction_body(const char *app, int64_t version, int64_t updated, struct buf *out) {
+    buf_append_byte(out, '{');
+    append_text_member(out, "appId", app);
+    append_integer_member(out, "version", version);
+    if (updated >= 0)
+        append_integer_member(out, "lastUpdated", updated);
+    buf_append_byte(out, '}');
+}
+
+void log_append_add(const struct data_file *file, bool data_change, struct buf *actions) {
+    g_autofree char *path = path_of_key(file->key);
+    buf_printf(actions, "{\"add\":{\"path\":\"%s\",\"partitionValues\":{", path);
+    for (size_t i = 0; i < file->partition_count; i++)
+        append_text_member(actions, file->partition_columns[i], file->partition_values[i]);
+    buf_append_byte(actions, '}');
+    append_integer_member(actions, "size", file->size);
+    append_integer_member(actions, "modificationTime", now_in_milliseconds());
+    append_text_member(actions, "stats", file->statistics);
+    buf_printf(actions, ",\"dataChange\":%s}}\n", data_change ? "true" : "false");
+}
+
+void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions) {
+    AUTO_ARENA arena = {0};
+    struct members add;
+    members_parse(span_of(file->action), &arena, &add);
+    buf_append_text(actions, "{\"remove\":{");
+    append_text_member(actions, "path", member_text(add, "path"));
+    append_integer_member(actions, "deletionTimestamp", now_in_milliseconds());
+    append_integer_member(actions, "size", file->size);
+    buf_printf(actions, ",\"extendedFileMetadata\":true,\"partitionValues\":%s,\"dataChange\":%s}}\n", file->partition,
+               data_change ? "true" : "false");
+}
+
+/* 1 if the version is ours, 0 if it is another writer's. */
+static int claim_version(struct delta_table *table, const char *key, struct span actions, struct object_info *info,
+                         struct error *err) {
+    int rc = store_create(table->store, key, actions, info, err);
+    if (rc != -EEXIST)
+        return rc < 0 ? rc : 1;
+    AUTO_BUF winner = {0};
+    TRY(store_fetch(table->store, key, &winner, info, err));
+    if (!span_equal(buf_span(&winner), actions))
+        return 0;
+    TRY(store_secure(table->store, key, err));
+    return 1;
+}
+
+int log_commit(struct delta_table *table, commit_composer *compose, void *context, struct error *err) {
+    AUTO_BUF actions = {0};
+    for (int races = 0; races < MAX_RACES; races++) {
+        int pause = store_is_remote(table->store) ? REMOTE_PAUSE : LOCAL_PAUSE;
+        if (races > 1)
+            g_usleep(g_random_int_range(0, pause << MIN(races, MAX_DOUBLINGS)));
+        TRY(delta_refresh(table, err));
+        actions.len = 0;
+        TRY(compose(context, &actions, err));
+        int64_t version = table->snapshot.version + 1;
+        g_autofree char *key = log_key(version, ".json");
+        struct object_info info = {0};
+        int won = claim_version(table, key, buf_span(&actions), &info, err);
+        TRY(won);
+        if (won) {
+            table->head = info;
+            return snapshot_apply_commit(&table->snapshot, buf_span(&actions), version, err);
+        }
+    }
+    return error_set(err, -EAGAIN, "other writers won %d races in a row for the log of %s; a longer trigger would help",
+                     MAX_RACES, store_location(table->store));
+}

@@ -1,0 +1,13 @@
+/* The steps of maintenance. Each works on a refreshed table that tracks its files. */
+#pragma once
+
+#include "ingest/delta/log.h"
+#include "ingest/delta/upkeep.h"
+
+/* `thorough` merges all that can be; otherwise only what has piled up. */
+MUST_CHECK int compact(struct delta_table *table, bool thorough, struct delta_upkeep *upkeep, struct error *err);
+MUST_CHECK int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
+MUST_CHECK int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
+
+/* -ECANCELED if the caller wants to stop. */
+MUST_CHECK int progress_report(const struct delta_progress *progress, int64_t done, int64_t total, struct error *err);

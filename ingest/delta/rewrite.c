@@ -1,0 +1,121 @@
+#include "ingest/delta/rewrite.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+
+struct field *stored_schema(const struct delta_table *table) {
+    const struct metadata *metadata = &table->snapshot.metadata;
+    struct field *stored = field_new("", (struct type){.kind = TYPE_STRUCT});
+    for (size_t i = 0; i < metadata->schema->child_count; i++)
+        if (!g_strv_contains((const char *const *)metadata->partition_columns, metadata->schema->children[i]->name))
+            field_add(stored, field_copy(metadata->schema->children[i]));
+    return stored;
+}
+
+struct field *delivery_id_schema(const char *metadata_column) {
+    struct field *schema = field_new("", (struct type){.kind = TYPE_STRUCT});
+    struct field *holder = field_add(schema, field_new(metadata_column, schema->type));
+    field_add(holder, field_new(DELIVERY_ID_FIELD, (struct type){.kind = TYPE_STRING}));
+    return schema;
+}
+
+const struct column *delivery_ids(const struct column *rows) {
+    return rows->children[0] ? rows->children[0]->children[0] : NULL;
+}
+
+const char *key_in_store(const struct delta_table *table, const char *key) {
+    const char *location = store_location(table->store);
+    if (g_str_has_prefix(key, "file:"))
+        key += strlen("file:");
+    while (g_str_has_prefix(key, "//"))
+        key++;
+    if (g_str_has_prefix(key, location) && key[strlen(location)] == '/')
+        key += strlen(location) + 1;
+    bool outside = *key == '/' || strstr(key, "://") || g_str_has_prefix(key, "../") || strstr(key, "/../");
+    return outside ? NULL : key;
+}
+
+const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena) {
+    char **columns = table->snapshot.metadata.partition_columns;
+    const char **values = arena_alloc(arena, (g_strv_length(columns) + 1) * sizeof *values);
+    struct members stated;
+    members_parse(span_of(file->partition), arena, &stated);
+    for (size_t i = 0; columns[i]; i++) {
+        const char *value = member_text(stated, columns[i]);
+        values[i] = value && *value ? value : NULL;
+    }
+    return values;
+}
+
+static int as_damage(const struct delta_table *table, const struct live_file *file, int rc, struct error *err) {
+    bool damaged = rc == ERR_BAD_DATA || rc == ERR_CUT || rc == -ENOENT || rc == -ESTALE;
+    return damaged ? error_prefix(err, ERR_DAMAGED, "the data file %s/%s", store_location(table->store), file->key)
+                   : rc;
+}
+
+static int open_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
+                          const struct field *wanted, struct object **object, struct error *err) {
+    const char *key = key_in_store(table, file->key);
+    if (!key || file->has_vector)
+        return error_set(err, -EOPNOTSUPP, "landfs cannot read the data file %s of %s: %s", file->key,
+                         store_location(table->store),
+                         key ? "it has a deletion vector; REORG TABLE ... APPLY (PURGE) rewrites it without"
+                             : "it lies outside the table");
+    TRY(object_open(table->store, key, file->size, object, err));
+    if ((*object)->blob.size != file->size)
+        return error_set(err, ERR_BAD_DATA, "it has %" PRId64 " bytes, and the log says %" PRId64, (*object)->blob.size,
+                         file->size);
+    return parquet_reader_open(reader, &(*object)->blob, wanted, err);
+}
+
+int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
+                   const struct field *wanted, row_visitor *visit, void *context, struct error *err) {
+    g_autoptr(Object) object = NULL;
+    int rc = open_live_file(table, reader, file, wanted, &object, err);
+    int64_t rows = 0;
+    const struct batch *batch;
+    while (rc >= 0 && (rc = parquet_reader_next(reader, &batch, err)) > 0) {
+        rows += (int64_t)batch->root->length;
+        int verdict = visit(context, batch->root, err);
+        if (verdict != 0)
+            return MIN(verdict, 1);
+    }
+    if (rc == 0 && file->rows >= 0 && rows != file->rows)
+        rc = error_set(err, ERR_BAD_DATA, "it has %" PRId64 " rows, and the log says %" PRId64, rows, file->rows);
+    return as_damage(table, file, rc, err);
+}
+
+int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
+                  const struct live_file *like, struct error *err) {
+    AUTO_ARENA arena = {0};
+    *rewrite = (struct rewrite){.table = table, .schema = schema};
+    rewrite->file = data_file_new((const char *const *)table->snapshot.metadata.partition_columns,
+                                  partition_values_of(table, like, &arena));
+    TRY(upload_begin(table->store, rewrite->file->key, &rewrite->upload, err));
+    rewrite->writer = parquet_writer_new(
+        &(struct parquet_settings){.schema = schema, .compression = table->compression}, rewrite->upload);
+    return 0;
+}
+
+int rewrite_finish(struct rewrite *rewrite, struct data_file **file, struct error *err) {
+    const struct parquet_summary *summary;
+    TRY(parquet_writer_finish(rewrite->writer, 0, &summary, err));
+    data_file_describe(rewrite->file, rewrite->table, rewrite->schema, summary);
+    TRY(upload_finish(g_steal_pointer(&rewrite->upload), err));
+    *file = g_steal_pointer(&rewrite->file);
+    return 0;
+}
+
+void rewrite_clear(struct rewrite *rewrite) {
+    g_clear_pointer(&rewrite->writer, parquet_writer_free);
+    g_clear_pointer(&rewrite->upload, upload_abort);
+    g_clear_pointer(&rewrite->file, data_file_free);
+}
+
+void discard_data_file(struct delta_table *table, struct data_file *file) {
+    struct error err;
+    if (file && store_delete(table->store, file->key, &err) < 0)
+        log_line(LOG_LEVEL_PROBLEM, "table", "%s", err.message);
+    data_file_free(file);
+}

@@ -1,0 +1,41 @@
+/* Reading the table's data files, and copying their rows to new ones. */
+#pragma once
+
+#include "ingest/delta/inspect.h"
+#include "ingest/delta/log.h"
+#include "ingest/parquet/reader.h"
+
+/* The table's schema without its partition columns: what a data file holds. */
+struct field *stored_schema(const struct delta_table *table);
+/* A schema of just `metadata_column`.delivery_id, and that column in rows which were read with it, or NULL. */
+struct field *delivery_id_schema(const char *metadata_column);
+const struct column *delivery_ids(const struct column *rows);
+/* Where a file of the log is in the table's store; NULL if it is somewhere else. */
+const char *key_in_store(const struct delta_table *table, const char *key);
+/* One for each partition column, NULL for null. They live in `arena`. */
+const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena);
+
+/* Gives the file's rows in the shape of `wanted`. Returns 1 if `visit` ended that early. ERR_DAMAGED if the file is
+ * missing, cannot be read or is not as the log says; -EOPNOTSUPP if it has a deletion vector. */
+MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
+                              const struct field *wanted, row_visitor *visit, void *context, struct error *err);
+
+/* A new data file in the making. */
+struct rewrite {
+    struct delta_table *table;
+    const struct field *schema;
+    struct data_file *file;
+    struct upload *upload;
+    struct parquet_writer *writer;
+};
+
+/* In the partition of `like`. */
+MUST_CHECK int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
+                             const struct live_file *like, struct error *err);
+MUST_CHECK int rewrite_finish(struct rewrite *rewrite, struct data_file **file, struct error *err);
+/* Removes the file unless it was finished. A zeroed rewrite is valid. */
+void rewrite_clear(struct rewrite *rewrite);
+#define AUTO_REWRITE __attribute__((cleanup(rewrite_clear))) struct rewrite
+
+/* Deletes a finished file that no commit names, and frees it. A failure leaves it to vacuum. */
+void discard_data_file(struct delta_table *table, struct data_file *file);

@@ -1,0 +1,10 @@
+/* Delta's schemaString, to and from fields. */
+#pragma once
+
+#include "ingest/column/field.h"
+
+/* -EOPNOTSUPP for a type that landfs does not have. */
+MUST_CHECK int schema_from_json(const char *json, struct field **schema, struct error *err);
+void schema_to_json(const struct field *schema, struct buf *out);
+/* As Delta spells a type that is not a struct, an array or a map. The caller frees it. */
+char *delta_type_name(struct type type);
