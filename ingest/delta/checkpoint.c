@@ -2,7 +2,7 @@
 #include "ingest/delta/checkpoint.h"
 
 #include "ingest/delta/properties.h"
-#include "ingest/parquet/reader.h"
+#include "ingest/delta/rewrite.h"
 #include "ingest/schema/render.h"
 
 #include <inttypes.h>
@@ -55,8 +55,14 @@ static struct field *checkpoint_schema(bool with_files) {
     return parents[0];
 }
 
-static int apply_rows(struct snapshot *snapshot, const struct field *schema, const struct column *rows,
-                      struct error *err) {
+struct reading {
+    struct snapshot *snapshot;
+    const struct field *schema;
+};
+
+static int apply_rows(void *context, const struct column *rows, struct error *err) {
+    struct snapshot *snapshot = ((struct reading *)context)->snapshot;
+    const struct field *schema = ((struct reading *)context)->schema;
     AUTO_BUF json = {0};
     AUTO_ARENA arena = {0};
     for (size_t i = 0; i < schema->child_count; i++) {
@@ -78,12 +84,8 @@ static int read_part(struct store *store, const char *key, struct snapshot *snap
     g_autoptr(Object) object = NULL;
     TRY(object_open(store, key, -1, &object, err));
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
-    int rc = parquet_reader_open(reader, &object->blob, schema, err);
-    const struct batch *batch;
-    while (rc >= 0 && (rc = parquet_reader_next(reader, &batch, err)) > 0)
-        rc = apply_rows(snapshot, schema, batch->root, err);
-    return error_prefix(err, rc == ERR_BAD_DATA || rc == ERR_CUT ? ERR_DAMAGED : rc, "cannot read the checkpoint %s/%s",
-                        store_location(store), key);
+    int rc = read_parquet(reader, &object->blob, schema, apply_rows, &(struct reading){snapshot, schema}, err);
+    return error_prefix(err, rc, "cannot read the checkpoint %s/%s", store_location(store), key);
 }
 
 int checkpoint_read(struct store *store, int64_t version, int64_t parts, struct snapshot *snapshot, struct error *err) {

@@ -36,7 +36,7 @@ struct log_entry log_parse_name(const char *name) {
         entry.parts = g_ascii_strtoll(parts, NULL, 10);
         if (is_number(part, PART_DIGITS) && is_number(parts, PART_DIGITS) && entry.parts > 0)
             entry.kind = LOG_CHECKPOINT;
-    } else if (g_pattern_match_simple(".checkpoint.????????-????-????-????-????????????.*", suffix)) {
+    } else if (g_pattern_match_simple(".checkpoint.*-*-*-*-*.*", suffix)) {
         entry.kind = LOG_V2_CHECKPOINT;
     }
     return entry;

@@ -1,6 +1,7 @@
 #include "ingest/delta/rewrite.h"
 
 #include "base/log.h"
+#include "ingest/schema/widen.h"
 
 #include <inttypes.h>
 
@@ -48,42 +49,58 @@ const char **partition_values_of(const struct delta_table *table, const struct l
     return values;
 }
 
-static int as_damage(const struct delta_table *table, const struct live_file *file, int rc, struct error *err) {
-    bool damaged = rc == ERR_BAD_DATA || rc == ERR_CUT || rc == -ENOENT || rc == -ESTALE;
-    return damaged ? error_prefix(err, ERR_DAMAGED, "the data file %s/%s", store_location(table->store), file->key)
-                   : rc;
+int read_parquet(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted, row_visitor *visit,
+                 void *context, struct error *err) {
+    AUTO_ARENA arena = {0};
+    const struct batch *batch;
+    int rc = parquet_reader_open(reader, blob, wanted, err);
+    while (rc == 0 && (rc = parquet_reader_next(reader, &batch, err)) > 0) {
+        const struct column *rows;
+        arena_reset(&arena);
+        rc = column_widen(batch->root, wanted, &arena, &rows, err);
+        if (rc == 0)
+            rc = visit(context, rows, err);
+    }
+    return rc == ERR_BAD_DATA || rc == ERR_CUT ? ERR_DAMAGED : MIN(rc, 1);
 }
 
-static int open_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
-                          const struct field *wanted, struct object **object, struct error *err) {
-    const char *key = key_in_store(table, file->key);
-    if (!key || file->has_vector)
-        return error_set(err, -EOPNOTSUPP, "landfs cannot read the data file %s of %s: %s", file->key,
-                         store_location(table->store),
-                         key ? "it has a deletion vector; REORG TABLE ... APPLY (PURGE) rewrites it without"
-                             : "it lies outside the table");
-    TRY(object_open(table->store, key, file->size, object, err));
-    if ((*object)->blob.size != file->size)
-        return error_set(err, ERR_BAD_DATA, "it has %" PRId64 " bytes, and the log says %" PRId64, (*object)->blob.size,
-                         file->size);
-    return parquet_reader_open(reader, &(*object)->blob, wanted, err);
+struct counted {
+    row_visitor *visit;
+    void *context;
+    int64_t rows;
+};
+
+static int count_and_visit(void *context, const struct column *rows, struct error *err) {
+    struct counted *counted = context;
+    counted->rows += (int64_t)rows->length;
+    return counted->visit(counted->context, rows, err);
+}
+
+static int check_count(int64_t found, int64_t stated, const char *unit, struct error *err) {
+    if (stated < 0 || found == stated)
+        return 0;
+    return error_set(err, ERR_DAMAGED, "it has %" PRId64 " %s, and the log says %" PRId64, found, unit, stated);
 }
 
 int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
                    const struct field *wanted, row_visitor *visit, void *context, struct error *err) {
+    const char *key = key_in_store(table, file->key), *location = store_location(table->store);
+    if (!key || file->has_vector)
+        return error_set(err, -EOPNOTSUPP, "landfs cannot read the data file %s of %s: %s", file->key, location,
+                         key ? "it has a deletion vector; REORG TABLE ... APPLY (PURGE) rewrites it without"
+                             : "it lies outside the table");
     g_autoptr(Object) object = NULL;
-    int rc = open_live_file(table, reader, file, wanted, &object, err);
-    int64_t rows = 0;
-    const struct batch *batch;
-    while (rc >= 0 && (rc = parquet_reader_next(reader, &batch, err)) > 0) {
-        rows += (int64_t)batch->root->length;
-        int verdict = visit(context, batch->root, err);
-        if (verdict != 0)
-            return MIN(verdict, 1);
-    }
-    if (rc == 0 && file->rows >= 0 && rows != file->rows)
-        rc = error_set(err, ERR_BAD_DATA, "it has %" PRId64 " rows, and the log says %" PRId64, rows, file->rows);
-    return as_damage(table, file, rc, err);
+    int rc = object_open(table->store, key, file->size, &object, err);
+    if (rc == -ENOENT)
+        return error_set(err, ERR_DAMAGED, "the data file %s/%s is missing", location, key);
+    TRY(rc);
+    struct counted counted = {visit, context, 0};
+    rc = check_count(object->blob.size, file->size, "bytes", err);
+    if (rc == 0)
+        rc = read_parquet(reader, &object->blob, wanted, count_and_visit, &counted, err);
+    if (rc == 0)
+        rc = check_count(counted.rows, file->rows, "rows", err);
+    return rc == ERR_DAMAGED ? error_prefix(err, rc, "the data file %s/%s", location, key) : rc;
 }
 
 int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,

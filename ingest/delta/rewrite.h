@@ -15,8 +15,12 @@ const char *key_in_store(const struct delta_table *table, const char *key);
 /* One for each partition column, NULL for null. They live in `arena`. */
 const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena);
 
-/* Gives the file's rows in the shape of `wanted`. Returns 1 if `visit` ended that early. ERR_DAMAGED if the file is
- * missing, cannot be read or is not as the log says; -EOPNOTSUPP if it has a deletion vector. */
+/* Gives the rows in the shape of `wanted`. Returns 1 if `visit` ended that early; ERR_DAMAGED if they cannot be read.
+ */
+MUST_CHECK int read_parquet(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
+                            row_visitor *visit, void *context, struct error *err);
+/* The same; also ERR_DAMAGED if the file is missing or is not as the log says; -EOPNOTSUPP if it has a deletion vector.
+ */
 MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
                               const struct field *wanted, row_visitor *visit, void *context, struct error *err);
 
