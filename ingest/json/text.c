@@ -70,11 +70,29 @@ bool json_parse(struct span text, size_t max_depth, struct arena *arena, struct 
     return after && json_scan_space(after, scanner.end) == scanner.end;
 }
 
+SIMD_INLINE bool needs_escapes_at(enum simd_level level, struct span text) {
+    size_t plain = 0;
+    for (unsigned step = SIMD_STEP; step == SIMD_STEP && plain < text.len; plain += step)
+        step = simd_until(level, text.data + plain, '"', '\\', ' ');
+    return plain < text.len;
+}
+SIMD_DISPATCH(static, bool, needs_escapes, (struct span text), (text))
+
+static void append_string(struct buf *out, struct span text) {
+    if (needs_escapes(text)) {
+        escape_json(out, text);
+        return;
+    }
+    buf_append_byte(out, '"');
+    buf_append(out, text.data, text.len);
+    buf_append_byte(out, '"');
+}
+
 void json_append(struct buf *out, struct json_value value) {
     if (value.tag == TAG_NULL)
         buf_append_text(out, "null");
     else if (value.tag == TAG_STRING || value.tag == TAG_VALUE)
-        escape_json(out, value.text);
+        append_string(out, value.text);
     else
         buf_append(out, value.text.data, value.text.len);
 }
