@@ -33,7 +33,7 @@ MUST_CHECK int delta_sources(struct delta_table *table, struct delta_source **so
 /* `rows` is a struct whose children are, by position, delta_schema's; a child may be NULL or constant (column.h).
  * A positive result ends the scan early. */
 typedef int row_visitor(void *context, const struct column *rows, struct error *err);
-/* Every row, the oldest file first. */
+/* Every row, the oldest file first. Call delta_totals first to keep a delta_schema across this call. */
 MUST_CHECK int delta_scan(struct delta_table *table, row_visitor *visit, void *context, struct error *err);
 
 struct delta_audit {

@@ -13,6 +13,7 @@
 struct delta_table {
     struct store *store;
     enum compression compression;
+    char *metadata_column;
     struct snapshot snapshot;
     struct object_info head;    /* of the commit at snapshot.version; its version is empty if that is gone */
     int64_t checkpoint_version; /* the newest one known, or -1 */

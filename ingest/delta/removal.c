@@ -7,7 +7,6 @@
 
 struct removal {
     struct delta_table *table;
-    const char *metadata_column;
     GArray *ids;          /* struct span, sorted */
     GHashTable *findings; /* a live file's identity to its struct finding */
     struct parquet_reader *reader;
@@ -35,7 +34,6 @@ struct removal *removal_new(struct delta_table *table, const struct delta_batch 
     struct removal *removal = g_new(struct removal, 1);
     *removal = (struct removal){
         .table = table,
-        .metadata_column = batch->options->metadata_column,
         .ids = g_steal_pointer(&ids),
         .findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .reader = parquet_reader_new(NULL),
@@ -76,7 +74,7 @@ static bool may_hold(const struct removal *removal, const struct live_file *file
     struct json_value text = member_value(add, "stats");
     if (text.tag != TAG_STRING || !members_parse(text.text, &arena, &statistics))
         return true;
-    const char *column = removal->metadata_column;
+    const char *column = removal->table->metadata_column;
     const char *min = member_text(member_members(member_members(statistics, "minValues"), column), DELIVERY_ID_FIELD);
     const char *max = member_text(member_members(member_members(statistics, "maxValues"), column), DELIVERY_ID_FIELD);
     if (!min || !max)
@@ -98,22 +96,22 @@ static bool is_removed(const struct removal *removal, const struct column *ids, 
 struct pass {
     const struct removal *removal;
     struct finding *finding;
-    /* For the second pass. */
-    struct rewrite *rewrite;
-    size_t holder, id; /* positions of the metadata column, and of the delivery id within it */
+    struct id_place place;
+    struct rewrite *rewrite; /* these two only for the second pass */
     struct column *kept;
 };
 
 static int count_rows(void *context, const struct column *rows, G_GNUC_UNUSED struct error *err) {
     struct pass *pass = context;
     for (size_t row = 0; row < rows->length; row++)
-        ++*(is_removed(pass->removal, delivery_ids(rows), row) ? &pass->finding->matching : &pass->finding->other);
+        ++*(is_removed(pass->removal, delivery_ids(rows, pass->place), row) ? &pass->finding->matching
+                                                                            : &pass->finding->other);
     return 0;
 }
 
 static int copy_other_rows(void *context, const struct column *rows, struct error *err) {
     struct pass *pass = context;
-    const struct column *ids = rows->children[pass->holder]->children[pass->id];
+    const struct column *ids = delivery_ids(rows, pass->place);
     g_autofree uint32_t *chosen = g_new(uint32_t, rows->length);
     size_t count = 0;
     for (size_t row = 0; row < rows->length; row++)
@@ -133,13 +131,14 @@ static int examine(struct removal *removal, const struct live_file *file, struct
         return 0;
     struct delta_table *table = removal->table;
     g_autoptr(Field) schema = stored_schema(table);
-    ssize_t holder = field_find(schema, removal->metadata_column);
-    ssize_t id = holder < 0 ? -1 : field_find(schema->children[holder], DELIVERY_ID_FIELD);
-    if (id < 0)
+    struct id_place place = find_delivery_id(schema, table->metadata_column);
+    if (place.id < 0)
         return error_set(err, -EOPNOTSUPP,
                          "%s has no column %s." DELIVERY_ID_FIELD " to find the rows by; check metadataColumn",
-                         store_location(table->store), removal->metadata_column);
-    g_autoptr(Field) only_ids = delivery_id_schema(removal->metadata_column);
+                         store_location(table->store), table->metadata_column);
+    g_autoptr(Field) only_ids = field_new("", schema->type);
+    field_add(field_add(only_ids, field_new(table->metadata_column, schema->type)),
+              field_copy(schema->children[place.holder]->children[place.id]));
     struct pass pass = {.removal = removal, .finding = finding};
     TRY(read_live_file(table, removal->reader, file, only_ids, count_rows, &pass, err));
     if (finding->matching == 0 || finding->other == 0)
@@ -147,7 +146,7 @@ static int examine(struct removal *removal, const struct live_file *file, struct
     AUTO_REWRITE rewrite = {0};
     TRY(rewrite_begin(&rewrite, table, schema, file, err));
     g_autoptr(Column) kept = column_for_field(schema);
-    pass = (struct pass){removal, finding, &rewrite, holder, id, kept};
+    pass = (struct pass){removal, finding, place, &rewrite, kept};
     TRY(read_live_file(table, removal->reader, file, schema, copy_other_rows, &pass, err));
     return rewrite_finish(&rewrite, &finding->rest, err);
 }

@@ -14,15 +14,15 @@ struct field *stored_schema(const struct delta_table *table) {
     return stored;
 }
 
-struct field *delivery_id_schema(const char *metadata_column) {
-    struct field *schema = field_new("", (struct type){.kind = TYPE_STRUCT});
-    struct field *holder = field_add(schema, field_new(metadata_column, schema->type));
-    field_add(holder, field_new(DELIVERY_ID_FIELD, (struct type){.kind = TYPE_STRING}));
-    return schema;
+struct id_place find_delivery_id(const struct field *schema, const char *metadata_column) {
+    ssize_t holder = field_find(schema, metadata_column);
+    ssize_t id = holder < 0 ? -1 : field_find(schema->children[holder], DELIVERY_ID_FIELD);
+    return (struct id_place){holder,
+                             id >= 0 && schema->children[holder]->children[id]->type.kind == TYPE_STRING ? id : -1};
 }
 
-const struct column *delivery_ids(const struct column *rows) {
-    return rows->children[0] ? rows->children[0]->children[0] : NULL;
+const struct column *delivery_ids(const struct column *rows, struct id_place place) {
+    return place.id >= 0 && rows->children[place.holder] ? rows->children[place.holder]->children[place.id] : NULL;
 }
 
 const char *key_in_store(const struct delta_table *table, const char *key) {

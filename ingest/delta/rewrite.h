@@ -7,9 +7,16 @@
 
 /* The table's schema without its partition columns: what a data file holds. */
 struct field *stored_schema(const struct delta_table *table);
-/* A schema of just `metadata_column`.delivery_id, and that column in rows which were read with it, or NULL. */
-struct field *delivery_id_schema(const char *metadata_column);
-const struct column *delivery_ids(const struct column *rows);
+
+/* Positions: of the metadata column in a schema, and of the delivery id within it. The latter is -1 if there is none.
+ */
+struct id_place {
+    ssize_t holder, id;
+};
+struct id_place find_delivery_id(const struct field *schema, const char *metadata_column);
+/* NULL if the rows have none. */
+const struct column *delivery_ids(const struct column *rows, struct id_place place);
+
 /* Where a file of the log is in the table's store; NULL if it is somewhere else. */
 const char *key_in_store(const struct delta_table *table, const char *key);
 /* One for each partition column, NULL for null. They live in `arena`. */

@@ -9,7 +9,10 @@ int delta_open(const char *location, const struct options *options, struct delta
     TRY(delta_check_options(options, err));
     TRY(store_open(location, options, &store, err));
     *table = g_new(struct delta_table, 1);
-    **table = (struct delta_table){.store = store, .compression = options->compression, .checkpoint_version = -1};
+    **table = (struct delta_table){.store = store,
+                                   .compression = options->compression,
+                                   .metadata_column = g_strdup(options->metadata_column),
+                                   .checkpoint_version = -1};
     snapshot_init(&(*table)->snapshot, false);
     return 0;
 }
@@ -19,6 +22,7 @@ void delta_close(struct delta_table *table) {
         return;
     snapshot_clear(&table->snapshot);
     store_close(table->store);
+    g_free(table->metadata_column);
     g_free(table);
 }
 
