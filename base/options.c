@@ -190,3 +190,20 @@ void options_describe(const struct options *options, struct buf *out) {
         buf_append_byte(out, '\n');
     }
 }
+
+const char *option_value_name(const struct option_row *row) {
+    static const char *const names[] = {
+        [OPTION_BOOL] = "true|false",   [OPTION_COUNT] = "NUMBER", [OPTION_SIZE] = "SIZE",
+        [OPTION_DURATION] = "DURATION", [OPTION_TEXT] = "TEXT",    [OPTION_SECRET] = "TEXT",
+        [OPTION_LIST] = "TEXT...",      [OPTION_NAMED] = "TEXT",   [OPTION_NEEDLESS] = "needless",
+        [OPTION_REFUSED] = "refused",   [OPTION_HEADING] = ""};
+    return row->kind == OPTION_CHOICE ? row->choices : names[row->kind];
+}
+
+char *option_title(const struct option_row *row) {
+    g_auto(GStrv) names = g_strsplit(row->names, "|", -1);
+    struct buf title = {0};
+    for (char **name = names; *name; name++)
+        buf_printf(&title, "%s%s%s", name == names ? "" : ", ", *name, g_str_has_suffix(*name, ".") ? "NAME" : "");
+    return (char *)buf_text(&title);
+}
