@@ -20,12 +20,16 @@ struct format_reader {
     void (*destroy)(void *state);
     /* `facts` arrives with defaults, and stays valid until the next open. The format sets `appendable` and `splittable`
      * by its content alone; reader.c clears them where the wrapping rules them out. It honours `growing` and `as_is`,
-     * and keeps `begin` and `end` as stream positions. It never sees `append_offset`, which reaches it as a select. */
+     * and keeps `begin` and `end` as stream positions. `append_offset` is a stream position here, and needs no
+     * handling: a select follows. An empty file never arrives. */
     int (*open)(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
                 struct error *err);
-    /* NULL if it never splits. Called at most once per open. An exact `begin` may be at the line end before a record. */
+    /* NULL if it never splits. Called at most once per open. */
     int (*select)(void *state, int64_t begin, int64_t end, bool exact, struct error *err);
     int (*next)(void *state, const struct batch **batch, struct error *err);
     /* NULL if positions are offsets in the stream, to be told as lines. */
     char *(*locate)(void *state, int64_t position);
 };
+
+extern const struct format_reader csv_reader, json_reader, parquet_reader, avro_reader, orc_reader, xml_reader,
+    excel_reader, text_reader, binary_reader, fixed_lines_reader, fixed_records_reader;

@@ -51,15 +51,20 @@ MUST_CHECK int stream_new(const struct options *options, struct stream **stream,
 void stream_free(struct stream *stream);
 
 enum stream_mode {
-    STREAM_RAW,   /* the bytes as they are */
     STREAM_BYTES, /* decompressed, if they start as a compressed file does */
     STREAM_TEXT,  /* and then converted */
 };
 
-/* `blob` must outlive the reading. */
-MUST_CHECK int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode mode, struct error *err);
+/* `blob` must outlive the reading. Decompressing more than `allowance` bytes fails, naming maxExpansion. */
+MUST_CHECK int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode mode, int64_t allowance,
+                           struct error *err);
+/* The allowance of a file of this size, and the refusal of what is past it. */
+int64_t expansion_allowance(const struct options *options, int64_t size);
+int expansion_refuse(struct error *err);
 /* Ends the stream early, at `position`. */
 void stream_limit(struct stream *stream, int64_t position);
+/* The size of a plain stream; 0 for any other. */
+int64_t stream_plain_size(const struct stream *stream);
 /* "gzip" or the like, or NULL. */
 const char *stream_compression(const struct stream *stream);
 /* The encoding that the text is converted from, or NULL for UTF-8. */

@@ -1,0 +1,400 @@
+#include "ingest/read/csv/csv.h"
+
+#include "base/escape.h"
+#include "ingest/read/csv/detect.h"
+#include "ingest/read/csv/guess.h"
+#include "ingest/read/csv/scan.h"
+#include "ingest/read/lines.h"
+#include "ingest/simd/utf8.h"
+
+#include <inttypes.h>
+
+enum {
+    LEAST_STEP = 64 << 10,
+    MOST_STEP = 1 << 20,
+    FEW_ROWS = 128,  /* the step grows until a batch has this many, since each column of a batch has a fixed cost */
+    TILE_ROWS = 128, /* rows whose text and index stay in the first cache while their columns are filled */
+    GUESS_REACH = 256 << 10,
+};
+
+struct csv {
+    const struct options *options;
+    struct csv_dialect stated;
+    struct buf sep, line_sep, empty_value;
+
+    struct stream *stream;
+    struct read_facts *facts;
+    bool as_is, growing;
+    struct csv_head head;
+    struct buf description;
+    int64_t stop;
+    size_t step;
+    bool finished, gave_batch;
+
+    struct grid grid;
+    struct csv_index index;
+    struct csv_record record;
+    size_t at; /* in the window: where the next record starts */
+};
+
+static int parse_character(const char *name, const char *text, int *byte, struct error *err) {
+    AUTO_BUF value = {0};
+    unescape_option(text, &value);
+    if (value.len > 1 ||
+        (value.len == 1 && (value.data[0] >= 0x80 || line_end_at(span_of(""), value.data, value.data + 1))))
+        return error_set(err, ERR_SETTING, "%s: give one ASCII character, or nothing to turn it off", name);
+    *byte = value.len && value.data[0] ? value.data[0] : CSV_NONE;
+    return 0;
+}
+
+static bool holds(struct span text, int byte) {
+    return byte != CSV_NONE && text.len && memchr(text.data, byte, text.len);
+}
+
+static int parse_options(struct csv *csv, struct error *err) {
+    const struct options *options = csv->options;
+    struct csv_dialect *d = &csv->stated;
+    unescape_option(options->sep, &csv->sep);
+    unescape_option(options->line_sep, &csv->line_sep);
+    buf_append_text(&csv->empty_value, options->empty_value ? options->empty_value : "");
+    *d = (struct csv_dialect){.sep = buf_span(&csv->sep),
+                              .line_sep = buf_span(&csv->line_sep),
+                              .multi_line = options->multi_line,
+                              .trim_start = options->ignore_leading_white_space,
+                              .trim_end = options->ignore_trailing_white_space,
+                              .stray_quotes = options->stray_quotes,
+                              .max_fields = (size_t)options->max_columns};
+    TRY(parse_character("quote", options->quote, &d->quote, err));
+    TRY(parse_character("escape", options->escape, &d->escape, err));
+    TRY(parse_character("charToEscapeQuoteEscaping", options->escape_escape, &d->escape_escape, err));
+    TRY(parse_character("comment", options->comment, &d->comment, err));
+    if (d->escape == d->quote)
+        d->escape = CSV_NONE;
+    if (d->escape_escape == CSV_NONE || d->escape_escape == d->quote)
+        d->escape_escape = d->escape;
+    if (!utf8_is_valid(d->sep) || !utf8_is_valid(d->line_sep) || !utf8_is_valid(buf_span(&csv->empty_value)))
+        return error_set(err, ERR_SETTING, "sep, lineSep and emptyValue must be UTF-8, whatever `encoding` is");
+    if (options->sep && d->sep.len == 0)
+        return error_set(err, ERR_SETTING, "sep is empty; write a tab as \\t and a space as \\u0020");
+    bool ends_line = d->line_sep.len ? holds(d->sep, d->line_sep.data[0]) &&
+                                           (d->line_sep.len == 1 || span_equal(d->sep, d->line_sep))
+                                     : holds(d->sep, '\n') || holds(d->sep, '\r');
+    if (ends_line || holds(d->sep, d->quote) || holds(d->line_sep, d->quote))
+        return error_set(err, ERR_SETTING, "sep, lineSep and quote must differ from one another");
+    return 0;
+}
+
+static void csv_destroy(void *state) {
+    struct csv *csv = state;
+    buf_free(&csv->sep);
+    buf_free(&csv->line_sep);
+    buf_free(&csv->empty_value);
+    buf_free(&csv->description);
+    buf_free(&csv->record.storage);
+    csv_head_free(&csv->head);
+    csv_index_free(&csv->index);
+    grid_free(&csv->grid);
+    g_free(csv);
+}
+
+static int csv_create(const struct options *options, void **state, struct error *err) {
+    struct csv *csv = g_new0(struct csv, 1);
+    csv->options = options;
+    int rc = parse_options(csv, err);
+    if (rc < 0)
+        csv_destroy(csv);
+    else
+        *state = csv;
+    return rc;
+}
+
+bool csv_recognises(void *state, const struct read_request *request, struct span text, bool ends) {
+    struct csv *csv = state;
+    csv->head.dialect = csv->stated;
+    return csv_is_table(&csv->head, csv->options, request, text, ends);
+}
+
+static const char *describe(struct csv *csv) {
+    const struct csv_head *head = &csv->head;
+    struct buf *text = &csv->description;
+    text->len = 0;
+    buf_append_text(text, "csv");
+    if (!head->has_columns)
+        return buf_text(text);
+    buf_append_text(text, " sep=");
+    escape_printable(text, head->dialect.sep);
+    buf_append_text(text, head->has_header       ? " header=true"
+                          : head->remembered.len ? " header=remembered"
+                                                 : " header=false");
+    if (head->dialect.escape != CSV_NONE)
+        buf_printf(text, " escape=%c", head->dialect.escape);
+    if (head->title_rows)
+        buf_printf(text, " titles=%zu", head->title_rows);
+    return buf_text(text);
+}
+
+static int csv_open(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
+                    struct error *err) {
+    struct csv *csv = state;
+    csv->stream = stream;
+    csv->facts = facts;
+    csv->as_is = request->as_is;
+    csv->growing = request->growing;
+    csv->stop = INT64_MAX;
+    csv->step = LEAST_STEP;
+    csv->head.dialect = csv->stated;
+    int64_t start = stream->position;
+    TRY(csv_read_head(&csv->head, csv->options, request, stream, &csv->grid, err));
+    csv->finished = csv->gave_batch = !csv->head.has_columns;
+    facts->dialect = describe(csv);
+    facts->header = csv->head.remembered.len ? buf_text(&csv->head.remembered) : NULL;
+    facts->preamble = csv->head.preamble.len ? buf_text(&csv->head.preamble) : NULL;
+    facts->appendable = true;
+    facts->splittable = csv->head.has_columns;
+    facts->begin = facts->end = csv->finished && csv->growing ? start : stream->position;
+    return 0;
+}
+
+/* Parts meet at a record's first byte, never among the line ends before it. */
+static int skip_line_ends(struct csv *csv, struct error *err) {
+    struct stream *stream = csv->stream;
+    struct span line_sep = csv->head.dialect.line_sep;
+    for (size_t len = 1; len > 0; stream_consume(stream, len)) {
+        TRY(stream_fill(stream, line_sep.len + 1, err));
+        len = line_end_at(line_sep, stream->data, stream->data + stream->len);
+    }
+    return 0;
+}
+
+static int guess_start(struct csv *csv, int64_t begin, struct error *err) {
+    struct stream *stream = csv->stream;
+    const struct csv_dialect *dialect = &csv->head.dialect;
+    TRY(stream_seek(stream, MAX(begin - (int64_t)MAX(dialect->line_sep.len, 1), stream->position), err));
+    for (size_t reach = GUESS_REACH;; reach *= 2) {
+        TRY(stream_fill(stream, reach, err));
+        struct span text = {stream->data, MIN(stream->len, reach)};
+        bool ends = stream->ends && text.len == stream->len;
+        size_t start = csv_guess_start(dialect, csv->grid.width, text, ends);
+        if (start < text.len || ends || reach > (size_t)csv->options->max_record_size) {
+            stream_consume(stream, start);
+            return 0;
+        }
+    }
+}
+
+static int csv_select(void *state, int64_t begin, int64_t end, bool exact, struct error *err) {
+    struct csv *csv = state;
+    csv->stop = end;
+    if (!csv->head.has_columns)
+        return 0;
+    if (begin > csv->stream->position)
+        TRY(exact ? stream_seek(csv->stream, begin, err) : guess_start(csv, begin, err));
+    TRY(skip_line_ends(csv, err));
+    csv->facts->begin = csv->facts->end = csv->stream->position;
+    return 0;
+}
+
+static void add_row(struct csv *csv, const struct csv_record *record, size_t width) {
+    struct grid *grid = &csv->grid;
+    grid_reserve(grid, 1);
+    for (size_t i = 0; i < grid->width; i++)
+        grid_set_text(grid, i, i < width ? record->fields[i] : (struct span){0});
+    for (size_t i = grid->width; i < width; i++)
+        if (record->fields[i].len > 0)
+            grid_rescue_unnamed(grid, i, record->fields[i]);
+}
+
+static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw, struct error *err) {
+    struct stream *stream = csv->stream;
+    const struct csv_record *record = &csv->record;
+    int64_t position = stream->position + (int64_t)csv->at;
+    bool is_short = outcome == CSV_RECORD && record->width < csv->head.named_width;
+    if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
+        return stream_fail(stream, position, err, ERR_BAD_DATA,
+                           "a quoted field holds a stray quote; double it, or set `escape` or unescapedQuoteHandling");
+    if (outcome == CSV_OPEN_AT_END && !csv->as_is)
+        return stream_fail(stream, position, err, ERR_CUT, "the file ends inside a quoted field of this record");
+    if (is_short && record->next == record->len && !csv->as_is)
+        return stream_fail(stream, position, err, ERR_CUT, "the last row has %zu of %zu fields and no line end",
+                           record->width, csv->grid.width);
+    add_row(csv, record, outcome == CSV_RECORD ? record->width : 0);
+    if (outcome != CSV_RECORD)
+        grid_mark_corrupt(&csv->grid, raw, "a quote is not closed");
+    else if (is_short)
+        grid_mark_corrupt(&csv->grid, raw, "the row has too few fields");
+    else if (csv->grid.pending_rescue.len && (csv->options->mode != MODE_PERMISSIVE || csv->options->bad_records_path))
+        grid_mark_corrupt(&csv->grid, raw, "the row has too many fields");
+    grid_end_row(&csv->grid, position);
+    return 0;
+}
+
+static bool is_at_stop(const struct csv *csv) {
+    return csv->stream->position + (int64_t)csv->at >= csv->stop;
+}
+
+/* Takes one record with the full parser. 0 if the window does not hold it all. */
+static int take_one(struct csv *csv, struct error *err) {
+    struct stream *stream = csv->stream;
+    struct span text = {stream->data + csv->at, stream->len - csv->at};
+    const struct csv_record *record = &csv->record;
+    int64_t position = stream->position + (int64_t)csv->at;
+    enum csv_outcome outcome =
+        csv_parse(&csv->head.dialect, text, stream->ends && !csv->growing, &csv->grid.arena, &csv->record);
+    if (outcome == CSV_UNFINISHED)
+        return 0;
+    if (outcome == CSV_TOO_WIDE)
+        return csv_refuse_width(&csv->head.dialect, stream, position, err);
+    TRY(stream_check_record(stream, position, record->len, err));
+    struct span raw = {text.data, record->len};
+    bool blank =
+        record->width == 1 && line_is_empty(raw) && (csv->grid.width > 1 || (raw.data[0] == 0x1a && record->next == 1));
+    if (outcome != CSV_EMPTY && outcome != CSV_COMMENT && !blank)
+        TRY(add_record(csv, outcome, raw, err));
+    csv->at += record->next;
+    return 1;
+}
+
+/* Takes the scanned lines, in tiles, until one stands out. Returns the number of the first line not taken. */
+static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t most_rows) {
+    struct csv_index *index = &csv->index;
+    const uint8_t *text = csv->stream->data + origin;
+    const int64_t position = csv->stream->position + (int64_t)origin;
+    const uint32_t *starts = index->starts, *lines = index->lines;
+    const size_t width = csv->grid.width, stop = (size_t)(csv->stop - position);
+    const int comment = csv->head.dialect.comment;
+    uint32_t firsts[TILE_ROWS], first = line ? lines[line - 1] : 0;
+    size_t count = 0, room = most_rows - csv->grid.rows;
+    for (; line < index->line_count && room > 0; first = lines[line++]) {
+        uint32_t next = lines[line], start = starts[first];
+        if (starts[next] - start == 1)
+            continue;
+        bool fits = next - first == width || (next - first == width + 1 && starts[next] - starts[next - 1] == 1);
+        if (!fits || start >= stop || (comment != CSV_NONE && text[start] == comment))
+            break;
+        firsts[count++] = first;
+        room--;
+        if (count == TILE_ROWS) {
+            csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->grid);
+            count = 0;
+        }
+    }
+    csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->grid);
+    csv->at = origin + starts[first];
+    /* The scan takes CRLF for two line ends, and the parser may not. */
+    if (first > 0 && csv->head.dialect.line_sep.len == 2 && csv->stream->data[csv->at - 1] == '\r')
+        csv->at++;
+    return line;
+}
+
+/* Takes what one scan finds. 1 if the record at `at` needs the full parser, 0 if it may only run past `view`. */
+static int take_scanned(struct csv *csv, size_t view, size_t most_rows, struct error *err) {
+    struct csv_index *index = &csv->index;
+    size_t origin = csv->at;
+    csv_scan(&csv->head.dialect, (struct span){csv->stream->data + origin, view - origin}, index);
+    for (size_t line = 0;; line++) {
+        line = take_regular(csv, origin, line, most_rows);
+        if (line == index->line_count || csv->grid.rows == most_rows || is_at_stop(csv))
+            return line == index->line_count && index->stopped;
+        TRY(take_one(csv, err));
+        /* Only a comment can make the two disagree on where a line ends. */
+        if (csv->at < origin + index->starts[index->lines[line]])
+            return 1;
+    }
+}
+
+/* Fills the grid from the window. 0 if that needs a larger window. */
+static int take_window(struct csv *csv, struct error *err) {
+    struct stream *stream = csv->stream;
+    size_t most_rows = grid_row_limit(&csv->grid);
+    size_t view = MIN(MIN(stream->len, csv->step), (size_t)csv->options->max_record_size + 1);
+    bool scans = csv_can_scan(&csv->head.dialect), is_last = stream->ends && view == stream->len;
+    while (csv->at < view && csv->grid.rows < most_rows && !is_at_stop(csv)) {
+        int odd = scans ? take_scanned(csv, view, most_rows, err) : 1;
+        TRY(odd);
+        if (csv->at >= view || csv->grid.rows == most_rows || is_at_stop(csv) || (!odd && !is_last && csv->at > 0))
+            break;
+        int taken = take_one(csv, err);
+        TRY(taken);
+        if (!taken)
+            return csv->at > 0;
+    }
+    return 1;
+}
+
+static int check_field_lengths(struct csv *csv, const struct column *column, struct error *err) {
+    int64_t most = csv->options->max_chars_per_column;
+    for (size_t row = 0; row < csv->grid.rows; row++) {
+        struct span text = column->spans[row];
+        if (column->tags[row] == TAG_NULL || text.len <= (size_t)most)
+            continue;
+        int64_t characters = 0;
+        for (size_t i = 0; i < text.len; i++)
+            characters += (text.data[i] & 0xc0) != 0x80;
+        if (characters > most)
+            return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,
+                               "a field has more than %" PRId64 " characters; raise maxCharsPerColumn", most);
+    }
+    return 0;
+}
+
+static int apply_value_options(struct csv *csv, struct error *err) {
+    struct grid *grid = &csv->grid;
+    if (csv->options->null_value)
+        grid_apply_null_value(grid, csv->options->null_value);
+    for (size_t i = 0; csv->options->max_chars_per_column >= 0 && i < grid->width; i++)
+        TRY(check_field_lengths(csv, grid->columns[i], err));
+    for (size_t i = 0; csv->empty_value.len && i < grid->width; i++)
+        for (size_t row = 0; row < grid->rows; row++)
+            if (grid->columns[i]->tags[row] != TAG_NULL && grid->columns[i]->spans[row].len == 0)
+                grid->columns[i]->spans[row] = buf_span(&csv->empty_value);
+    return 0;
+}
+
+/* One step through the stream, which may find no row. */
+static int step(struct csv *csv, struct error *err) {
+    struct stream *stream = csv->stream;
+    TRY(stream_fill(stream, csv->step, err));
+    csv->at = 0;
+    int progress = is_at_stop(csv) ? 1 : take_window(csv, err);
+    /* Text in another encoding misleads the parser, so that is the first thing to report. */
+    if (progress == ERR_CUT)
+        TRY(stream_check_utf8(stream, stream->len, err));
+    TRY(progress);
+    if (!progress && !stream->ends)
+        return stream_grow(stream, err);
+    TRY(stream_check_utf8(stream, csv->at, err));
+    stream_consume(stream, csv->at);
+    if (csv->grid.rows == 0 && stream->position >= csv->stop)
+        TRY(skip_line_ends(csv, err));
+    csv->finished = !progress || (stream->ends && stream->len == 0) || (csv->grid.rows == 0 && csv->at == 0);
+    csv->facts->end = stream->position;
+    return 0;
+}
+
+static int csv_next(void *state, const struct batch **batch, struct error *err) {
+    struct csv *csv = state;
+    if (csv->finished && csv->gave_batch)
+        return 0;
+    do {
+        grid_begin(&csv->grid);
+        TRY(step(csv, err));
+    } while (csv->grid.rows == 0 && !csv->finished);
+    if (csv->grid.rows == 0 && csv->gave_batch)
+        return 0;
+    if (csv->grid.rows < MIN(FEW_ROWS, grid_row_limit(&csv->grid)))
+        csv->step = MIN(2 * csv->step, MOST_STEP);
+    TRY(apply_value_options(csv, err));
+    csv->gave_batch = true;
+    *batch = grid_finish(&csv->grid);
+    return 1;
+}
+
+const struct format_reader csv_reader = {
+    .name = "csv",
+    .input = INPUT_TEXT,
+    .create = csv_create,
+    .destroy = csv_destroy,
+    .open = csv_open,
+    .select = csv_select,
+    .next = csv_next,
+};

@@ -1,0 +1,154 @@
+#include "ingest/read/csv/record.h"
+
+#include "ingest/read/lines.h"
+
+struct parser {
+    const struct csv_dialect *dialect;
+    const uint8_t *at, *end;
+    struct arena *arena;
+    size_t strays;
+};
+
+static struct span between(const uint8_t *from, const uint8_t *to) {
+    return (struct span){from, (size_t)(to - from)};
+}
+
+static bool is_field_end(const struct parser *p, const uint8_t *at) {
+    return at == p->end || starts_with(at, p->end, p->dialect->sep) || line_end_at(p->dialect->line_sep, at, p->end);
+}
+
+static const uint8_t *find_field_end(const struct parser *p, const uint8_t *at) {
+    struct span line_sep = p->dialect->line_sep;
+    uint8_t sep = p->dialect->sep.data[0];
+    uint8_t feed = line_sep.len ? line_sep.data[0] : '\n', back = line_sep.len ? feed : '\r';
+    for (const uint8_t *end = p->end; at < end; at++)
+        if ((*at == sep || *at == feed || *at == back) && is_field_end(p, at))
+            break;
+    return at;
+}
+
+static const uint8_t *skip_blanks(const struct parser *p, const uint8_t *at) {
+    while (at < p->end && is_blank(*at) && !is_field_end(p, at))
+        at++;
+    return at;
+}
+
+/* Whether the byte at `at` makes the next one literal. */
+static bool escapes_next(const struct csv_dialect *d, const uint8_t *at, const uint8_t *end) {
+    if (at + 1 >= end)
+        return false;
+    return (at[1] == d->quote && (*at == d->quote || *at == d->escape)) ||
+           (at[1] == d->escape && *at == d->escape_escape);
+}
+
+struct span csv_unescape(const struct csv_dialect *dialect, struct span text, struct arena *arena) {
+    uint8_t *start = arena_bytes(arena, text.len), *out = start;
+    for (const uint8_t *at = text.data, *end = at + text.len; at < end;) {
+        if (dialect->escape == CSV_NONE) {
+            const uint8_t *quote = memchr(at, dialect->quote, (size_t)(end - at));
+            size_t len = (size_t)((quote ? quote : end) - at);
+            memcpy(out, at, len);
+            out += len;
+            at += len;
+            if (!quote)
+                break;
+        }
+        at += escapes_next(dialect, at, end);
+        *out++ = *at++;
+    }
+    return between(start, out);
+}
+
+/* The next quote that is not escaped, or `end`. */
+static const uint8_t *find_quote(const struct csv_dialect *d, const uint8_t *at, const uint8_t *end, bool *escaped) {
+    for (; at < end; at++) {
+        if (d->escape == CSV_NONE && !(at = memchr(at, d->quote, (size_t)(end - at))))
+            return end;
+        if (escapes_next(d, at, end)) {
+            *escaped = true;
+            at++;
+        } else if (*at == d->quote) {
+            return at;
+        }
+    }
+    return end;
+}
+
+/* A stray quote leaves the field as it was written, unless that would swallow the lines of other records. */
+static enum csv_outcome take_stray(struct parser *p, const uint8_t *stray, struct span *field) {
+    const uint8_t *open = p->at, *line_end = line_find_end(p->dialect->line_sep, open, stray);
+    bool go_back = p->dialect->stray_quotes == STRAY_BACK_TO_DELIMITER;
+    if (line_end < stray && !go_back) {
+        p->at = line_end;
+        return CSV_UNCLOSED;
+    }
+    p->at = find_field_end(p, go_back ? open : stray);
+    *field = p->dialect->stray_quotes == STRAY_SKIP_VALUE ? (struct span){0} : between(open, p->at);
+    return CSV_RECORD;
+}
+
+static enum csv_outcome parse_quoted(struct parser *p, struct span *field) {
+    const struct csv_dialect *d = p->dialect;
+    const uint8_t *open = p->at, *limit = d->multi_line ? p->end : line_find_end(d->line_sep, open, p->end);
+    bool escaped = false;
+    for (const uint8_t *quote = open;;) {
+        quote = find_quote(d, quote + 1, limit, &escaped);
+        if (quote == limit) {
+            p->at = limit;
+            return limit == p->end ? CSV_OPEN_AT_END : CSV_UNCLOSED;
+        }
+        const uint8_t *after = skip_blanks(p, quote + 1);
+        if (is_field_end(p, after)) {
+            *field = escaped ? csv_unescape(d, between(open + 1, quote), p->arena) : between(open + 1, quote);
+            p->at = after;
+            return CSV_RECORD;
+        }
+        p->strays++;
+        if (d->stray_quotes != STRAY_STOP_AT_CLOSING_QUOTE)
+            return take_stray(p, quote, field);
+    }
+}
+
+static enum csv_outcome parse_field(struct parser *p, struct span *field) {
+    if (p->dialect->trim_start)
+        p->at = skip_blanks(p, p->at);
+    if (p->at < p->end && *p->at == p->dialect->quote)
+        return parse_quoted(p, field);
+    const uint8_t *start = p->at;
+    p->at = find_field_end(p, start);
+    *field = p->dialect->trim_end ? trim_end(between(start, p->at)) : between(start, p->at);
+    if (field->len == 0)
+        field->data = NULL;
+    return CSV_RECORD;
+}
+
+static enum csv_outcome parse_fields(struct parser *p, struct csv_record *record) {
+    for (;; p->at += p->dialect->sep.len) {
+        if (record->width++ == p->dialect->max_fields)
+            return CSV_TOO_WIDE;
+        struct span *field = (struct span *)buf_reserve(&record->storage, sizeof *field);
+        record->storage.len += sizeof *field;
+        *field = (struct span){0};
+        enum csv_outcome outcome = parse_field(p, field);
+        if (outcome != CSV_RECORD || !starts_with(p->at, p->end, p->dialect->sep))
+            return outcome;
+    }
+}
+
+enum csv_outcome csv_parse(const struct csv_dialect *dialect, struct span text, bool ends, struct arena *arena,
+                           struct csv_record *record) {
+    struct parser p = {.dialect = dialect, .at = text.data, .end = text.data + text.len, .arena = arena};
+    record->storage.len = record->width = 0;
+    enum csv_outcome outcome = CSV_EMPTY;
+    if (*p.at == dialect->comment) {
+        p.at = line_find_end(dialect->line_sep, p.at, p.end);
+        outcome = CSV_COMMENT;
+    } else if (!line_end_at(dialect->line_sep, p.at, p.end)) {
+        outcome = parse_fields(&p, record);
+    }
+    record->fields = (const struct span *)record->storage.data;
+    record->strays = p.strays;
+    record->len = (size_t)(p.at - text.data);
+    record->next = record->len + line_end_at(dialect->line_sep, p.at, p.end);
+    return p.at == p.end && !ends && outcome != CSV_TOO_WIDE ? CSV_UNFINISHED : outcome;
+}

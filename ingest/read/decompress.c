@@ -1,0 +1,261 @@
+#include "ingest/read/decompress.h"
+
+#include <bzlib.h>
+#include <inttypes.h>
+#include <isa-l/igzip_lib.h>
+#include <lz4frame.h>
+#include <lzma.h>
+#include <zstd.h>
+
+enum { INPUT_STEP = 64 << 10, OUTPUT_STEP = 1 << 30, XZ_MEMORY_LIMIT = 256 << 20 };
+enum step { STEP_DAMAGED, STEP_MORE, STEP_MEMBER_END };
+
+struct decompressor {
+    const struct codec *codec;
+    const struct blob *blob;
+    int64_t next_input; /* the offset that follows `input` */
+    struct span input;
+    struct buf scratch;
+    bool in_member;
+    uint8_t *out;
+    size_t room;
+    const char *damage;
+
+    struct inflate_state *gzip;
+    struct isal_gzip_header gzip_header;
+    bool in_gzip_header;
+    ZSTD_DCtx *zstd;
+    bz_stream bzip2;
+    lzma_stream xz;
+    LZ4F_dctx *lz4;
+};
+
+struct codec {
+    const char *name, *extensions[3];
+    const char *magic;
+    void (*begin)(struct decompressor *d);
+    enum step (*step)(struct decompressor *d);
+};
+
+static void advance(struct decompressor *d, size_t taken, size_t given) {
+    d->input.data += taken;
+    d->input.len -= taken;
+    d->out += given;
+    d->room -= given;
+}
+
+static enum step damaged(struct decompressor *d, const char *damage) {
+    d->damage = damage;
+    return STEP_DAMAGED;
+}
+
+static void gzip_begin(struct decompressor *d) {
+    if (!d->gzip)
+        d->gzip = g_new(struct inflate_state, 1);
+    isal_inflate_init(d->gzip);
+    /* Left to itself, ISA-L forgets a header's flags when the header spans two inputs. */
+    d->gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
+    d->gzip_header = (struct isal_gzip_header){0};
+    d->in_gzip_header = true;
+}
+
+static enum step gzip_step(struct decompressor *d) {
+    struct inflate_state *state = d->gzip;
+    state->next_in = (uint8_t *)d->input.data;
+    state->avail_in = d->input.len;
+    state->next_out = d->out;
+    state->avail_out = d->room;
+    int rc = d->in_gzip_header ? isal_read_gzip_header(state, &d->gzip_header) : isal_inflate(state);
+    advance(d, d->input.len - state->avail_in, d->room - state->avail_out);
+    if (rc == ISAL_INCORRECT_CHECKSUM)
+        return damaged(d, "its checksum or length is wrong");
+    if (rc < 0)
+        return damaged(d, d->in_gzip_header ? "no member starts there" : "it does not decode");
+    d->in_gzip_header = d->in_gzip_header && rc != ISAL_DECOMP_OK;
+    return state->block_state == ISAL_BLOCK_FINISH ? STEP_MEMBER_END : STEP_MORE;
+}
+
+static void zstd_begin(struct decompressor *d) {
+    if (!d->zstd)
+        d->zstd = ZSTD_createDCtx();
+    g_assert(d->zstd);
+    ZSTD_DCtx_reset(d->zstd, ZSTD_reset_session_only);
+}
+
+static enum step zstd_step(struct decompressor *d) {
+    ZSTD_inBuffer in = {d->input.data, d->input.len, 0};
+    ZSTD_outBuffer out = {d->out, d->room, 0};
+    size_t rc = ZSTD_decompressStream(d->zstd, &out, &in);
+    advance(d, in.pos, out.pos);
+    if (ZSTD_isError(rc))
+        return damaged(d, ZSTD_getErrorName(rc));
+    return rc == 0 ? STEP_MEMBER_END : STEP_MORE;
+}
+
+static void bzip2_begin(struct decompressor *d) {
+    BZ2_bzDecompressEnd(&d->bzip2);
+    int rc = BZ2_bzDecompressInit(&d->bzip2, 0, 0);
+    g_assert(rc == BZ_OK);
+}
+
+static enum step bzip2_step(struct decompressor *d) {
+    d->bzip2.next_in = (char *)d->input.data;
+    d->bzip2.avail_in = d->input.len;
+    d->bzip2.next_out = (char *)d->out;
+    d->bzip2.avail_out = d->room;
+    int rc = BZ2_bzDecompress(&d->bzip2);
+    advance(d, d->input.len - d->bzip2.avail_in, d->room - d->bzip2.avail_out);
+    if (rc < 0)
+        return damaged(d, "it does not decode, or its checksum is wrong");
+    return rc == BZ_STREAM_END ? STEP_MEMBER_END : STEP_MORE;
+}
+
+static void xz_begin(struct decompressor *d) {
+    lzma_ret rc = lzma_stream_decoder(&d->xz, XZ_MEMORY_LIMIT, 0);
+    g_assert(rc == LZMA_OK);
+}
+
+static enum step xz_step(struct decompressor *d) {
+    d->xz.next_in = d->input.data;
+    d->xz.avail_in = d->input.len;
+    d->xz.next_out = d->out;
+    d->xz.avail_out = d->room;
+    lzma_ret rc = lzma_code(&d->xz, LZMA_RUN);
+    advance(d, d->input.len - d->xz.avail_in, d->room - d->xz.avail_out);
+    if (rc == LZMA_MEMLIMIT_ERROR)
+        return damaged(d, "it asks for more than 256 MiB of memory");
+    if (rc != LZMA_OK && rc != LZMA_BUF_ERROR && rc != LZMA_STREAM_END)
+        return damaged(d, "it does not decode, or its checksum is wrong");
+    return rc == LZMA_STREAM_END ? STEP_MEMBER_END : STEP_MORE;
+}
+
+static void lz4_begin(struct decompressor *d) {
+    /* Resetting a context leaves it the remaining size of an abandoned frame. */
+    LZ4F_freeDecompressionContext(d->lz4);
+    size_t rc = LZ4F_createDecompressionContext(&d->lz4, LZ4F_VERSION);
+    g_assert(!LZ4F_isError(rc));
+}
+
+static enum step lz4_step(struct decompressor *d) {
+    size_t taken = d->input.len, given = d->room;
+    size_t rc = LZ4F_decompress(d->lz4, d->out, &given, d->input.data, &taken, NULL);
+    if (LZ4F_isError(rc))
+        return damaged(d, LZ4F_getErrorName(rc));
+    advance(d, taken, given);
+    return rc == 0 ? STEP_MEMBER_END : STEP_MORE;
+}
+
+enum { GZIP, ZSTD, BZIP2, XZ, LZ4 };
+static const struct codec codecs[] = {
+    [GZIP] = {"gzip", {"gz", "gzip", "bgz"}, "\x1f\x8b\x08", gzip_begin, gzip_step},
+    [ZSTD] = {"zstd", {"zst", "zstd"}, "\x28\xb5\x2f\xfd", zstd_begin, zstd_step},
+    [BZIP2] = {"bzip2", {"bz2", "bzip2"}, "BZh", bzip2_begin, bzip2_step},
+    [XZ] = {"xz", {"xz"}, "\xfd\x37\x7a\x58\x5a", xz_begin, xz_step},
+    [LZ4] = {"lz4", {"lz4"}, "\x04\x22\x4d\x18", lz4_begin, lz4_step},
+};
+
+static bool has_at(struct span bytes, size_t at, const char *text) {
+    return bytes.len >= at + strlen(text) && memcmp(bytes.data + at, text, strlen(text)) == 0;
+}
+
+const struct codec *codec_of_content(struct span start) {
+    /* Text may start with "BZh", so the mark of the first block, or of the end, must follow. */
+    if (has_at(start, 0, codecs[BZIP2].magic))
+        return has_at(start, 4, "1AY&SY") || has_at(start, 4, "\x17\x72\x45\x38\x50\x90") ? &codecs[BZIP2] : NULL;
+    /* pzstd starts with a skippable frame. */
+    if (has_at(start, 0, "\x50\x2a\x4d\x18"))
+        return &codecs[ZSTD];
+    for (size_t i = 0; i < G_N_ELEMENTS(codecs); i++)
+        if (has_at(start, 0, codecs[i].magic))
+            return &codecs[i];
+    return NULL;
+}
+
+const struct codec *codec_of_extension(const char *extension) {
+    for (size_t i = 0; i < G_N_ELEMENTS(codecs); i++)
+        for (size_t k = 0; k < G_N_ELEMENTS(codecs[i].extensions) && codecs[i].extensions[k]; k++)
+            if (g_ascii_strcasecmp(extension, codecs[i].extensions[k]) == 0)
+                return &codecs[i];
+    return NULL;
+}
+
+const char *codec_name(const struct codec *codec) {
+    return codec->name;
+}
+
+struct decompressor *decompressor_new(void) {
+    return g_new0(struct decompressor, 1);
+}
+
+void decompressor_free(struct decompressor *decompressor) {
+    if (!decompressor)
+        return;
+    g_free(decompressor->gzip);
+    ZSTD_freeDCtx(decompressor->zstd);
+    BZ2_bzDecompressEnd(&decompressor->bzip2);
+    lzma_end(&decompressor->xz);
+    LZ4F_freeDecompressionContext(decompressor->lz4);
+    buf_free(&decompressor->scratch);
+    g_free(decompressor);
+}
+
+void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob) {
+    decompressor->codec = codec;
+    decompressor->blob = blob;
+    decompressor->next_input = 0;
+    decompressor->input = span_of("");
+    decompressor->in_member = false;
+}
+
+static int refill(struct decompressor *d, struct error *err) {
+    size_t len = MIN(d->blob->size - d->next_input, INPUT_STEP);
+    if (d->input.len > 0 || len == 0)
+        return 0;
+    TRY(blob_view(d->blob, d->next_input, len, &d->scratch, &d->input, err));
+    d->next_input += (int64_t)len;
+    return 0;
+}
+
+/* 1 if a member follows, 0 at the end of the file. Tapes and block devices pad a file with zeros. */
+static int begin_member(struct decompressor *d, struct error *err) {
+    for (;; advance(d, 1, 0)) {
+        TRY(refill(d, err));
+        if (d->input.len == 0)
+            return 0;
+        if (d->input.data[0] != 0)
+            break;
+    }
+    d->codec->begin(d);
+    d->in_member = true;
+    return 1;
+}
+
+static int fill_output(struct decompressor *d, struct error *err) {
+    while (d->room > 0) {
+        int rc = d->in_member ? 1 : begin_member(d, err);
+        if (rc <= 0)
+            return rc;
+        TRY(refill(d, err));
+        size_t input = d->input.len, room = d->room;
+        enum step step = d->codec->step(d);
+        if (step == STEP_DAMAGED)
+            return error_set(err, ERR_BAD_DATA, "the %s data is damaged near byte %" PRId64 ": %s; send the file again",
+                             d->codec->name, d->next_input - (int64_t)d->input.len, d->damage);
+        if (step == STEP_MORE && input == 0 && room == d->room)
+            return error_set(err, ERR_CUT, "the %s data is truncated after %" PRId64 " bytes; send the whole file",
+                             d->codec->name, d->blob->size);
+        d->in_member = step == STEP_MORE;
+    }
+    return 0;
+}
+
+int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t len, size_t *got, struct error *err) {
+    int rc;
+    decompressor->out = out;
+    do {
+        decompressor->room = MIN(len - (size_t)(decompressor->out - out), OUTPUT_STEP);
+        rc = fill_output(decompressor, err);
+        *got = (size_t)(decompressor->out - out);
+    } while (rc == 0 && decompressor->room == 0 && *got < len);
+    return rc;
+}

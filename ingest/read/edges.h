@@ -1,0 +1,18 @@
+/* The two ends of a text that are not its format's business: a trailer, and what an earlier load has taken. */
+#pragma once
+
+#include "ingest/read/stream.h"
+
+struct trailer;
+/* `*trailer` is NULL without the option. */
+MUST_CHECK int trailer_new(const struct options *options, struct trailer **trailer, struct error *err);
+void trailer_free(struct trailer *trailer);
+/* Ends the stream before its trailer, which is its last line, or its last record if `record_length` is not 0, and sets
+ * `*rows` to the count that it states. A missing one is ERR_CUT unless `optional`. The stream stays where it was. */
+MUST_CHECK int trailer_remove(struct trailer *trailer, struct stream *stream, struct span line_sep,
+                              int64_t record_length, bool optional, int64_t *rows, struct error *err);
+
+/* Moves `*position`, where loaded text ends, to the first new line; `*continues` says that the new text goes on with
+ * the last old line instead. After one of the `closers`, a record needs no line end. The stream stays where it was. */
+MUST_CHECK int append_find_start(struct stream *stream, struct span line_sep, const char *closers, int64_t *position,
+                                 bool *continues, struct error *err);

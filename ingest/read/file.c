@@ -1,0 +1,284 @@
+#include "ingest/read/file.h"
+
+#include "ingest/read/csv/csv.h"
+#include "ingest/read/edges.h"
+#include "ingest/read/lines.h"
+#include "ingest/read/spool.h"
+
+#include <inttypes.h>
+
+#pragma weak json_reader
+#pragma weak parquet_reader
+#pragma weak avro_reader
+#pragma weak orc_reader
+#pragma weak xml_reader
+#pragma weak excel_reader
+#pragma weak fixed_lines_reader
+#pragma weak fixed_records_reader
+
+enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10, FORMATS = FORMAT_FIXED + 1 };
+
+static const struct format_reader *reader_of(enum format format, const struct options *options) {
+    static const struct format_reader *const readers[FORMATS] = {
+        [FORMAT_CSV] = &csv_reader,           [FORMAT_JSON] = &json_reader, [FORMAT_PARQUET] = &parquet_reader,
+        [FORMAT_AVRO] = &avro_reader,         [FORMAT_ORC] = &orc_reader,   [FORMAT_XML] = &xml_reader,
+        [FORMAT_EXCEL] = &excel_reader,       [FORMAT_TEXT] = &text_reader, [FORMAT_BINARY_FILE] = &binary_reader,
+        [FORMAT_FIXED] = &fixed_lines_reader,
+    };
+    return format == FORMAT_FIXED && options->record_length >= 0 ? &fixed_records_reader : readers[format];
+}
+
+struct file_reader {
+    const struct options *options;
+    void *states[FORMATS];
+    struct stream *stream;
+    struct trailer *trailer;
+    struct buf line_sep;
+
+    enum format format;
+    const struct format_reader *reader; /* NULL for a file with nothing to read */
+    struct read_request request;        /* as the format sees it */
+    struct file_source source;
+    struct read_facts *facts;
+    struct spool unwrapped;
+    struct blob unwrapped_blob;
+    struct buf dialect;
+    int64_t loaded, expanded;
+    bool selected, plain;
+};
+
+void file_reader_free(struct file_reader *file) {
+    if (!file)
+        return;
+    for (enum format format = FORMAT_CSV; format < (enum format)FORMATS; format++)
+        if (file->states[format])
+            reader_of(format, file->options)->destroy(file->states[format]);
+    stream_free(file->stream);
+    trailer_free(file->trailer);
+    spool_clear(&file->unwrapped);
+    buf_free(&file->line_sep);
+    buf_free(&file->dialect);
+    g_free(file);
+}
+
+static int create_parts(struct file_reader *file, struct error *err) {
+    unescape_option(file->options->line_sep, &file->line_sep);
+    TRY(stream_new(file->options, &file->stream, err));
+    TRY(trailer_new(file->options, &file->trailer, err));
+    for (enum format format = FORMAT_CSV; format < (enum format)FORMATS; format++)
+        if (reader_of(format, file->options))
+            TRY(reader_of(format, file->options)->create(file->options, &file->states[format], err));
+    return 0;
+}
+
+int file_reader_new(const struct options *options, struct file_reader **file, struct error *err) {
+    *file = g_new0(struct file_reader, 1);
+    (*file)->options = options;
+    int rc = create_parts(*file, err);
+    if (rc < 0)
+        g_clear_pointer(file, file_reader_free);
+    return rc;
+}
+
+static int open_stream(struct file_reader *file, const struct blob *blob, enum stream_mode mode, struct error *err) {
+    TRY(stream_open(file->stream, blob, mode, file->source.allowance, err));
+    const struct codec *promised = file->source.clues.codec;
+    if (!promised || stream_compression(file->stream) || blob->size == 0 || file->options->decode)
+        return 0;
+    return error_set(err, blob->size < CODEC_MAGIC_SIZE ? ERR_CUT : ERR_BAD_DATA,
+                     "its name says %s, but it does not start as such a file does; send it again, or rename it if it "
+                     "is not compressed",
+                     codec_name(promised));
+}
+
+static bool is_text_table(const struct field *known) {
+    return known && known->child_count == 1 && strcmp(known->children[0]->name, "value") == 0;
+}
+
+static int choose_for_text(struct file_reader *file, struct error *err) {
+    const struct options *options = file->options;
+    struct stream *stream = file->stream;
+    if (options->fixed_columns || options->whole_text) {
+        file->format = options->fixed_columns ? FORMAT_FIXED : FORMAT_TEXT;
+        return 0;
+    }
+    TRY(open_stream(file, file->request.blob, STREAM_TEXT, err));
+    TRY(stream_fill(stream, SNIFF_SIZE + 1, err));
+    struct span text = {stream->data, MIN(stream->len, SNIFF_SIZE)};
+    file->format = format_of_markup(text);
+    if (file->format != FORMAT_AUTO)
+        return 0;
+    bool is_csv = options->sep || options->given.header ||
+                  (!is_text_table(file->request.known) &&
+                   csv_recognises(file->states[FORMAT_CSV], &file->request, text, text.len == stream->len));
+    file->format = is_csv ? FORMAT_CSV : FORMAT_TEXT;
+    return 0;
+}
+
+static int choose_format(struct file_reader *file, struct error *err) {
+    struct name_clues clues = file->source.clues;
+    file->format = file->options->format != FORMAT_AUTO ? file->options->format : clues.format;
+    if (file->format != FORMAT_AUTO)
+        return 0;
+    TRY(open_stream(file, file->request.blob, STREAM_BYTES, err));
+    TRY(stream_fill(file->stream, 64, err));
+    file->format = format_of_magic((struct span){file->stream->data, file->stream->len});
+    if (file->format != FORMAT_AUTO)
+        return 0;
+    if (clues.kind == NAME_OF_TEXT)
+        return choose_for_text(file, err);
+    if (clues.kind == NAME_OF_ZIP && file->request.blob->size == 0) {
+        file->format = FORMAT_TEXT;
+        return 0;
+    }
+    return error_set(err, ERR_NO_FORMAT, "neither its extension nor its content is of a known format; set `format`");
+}
+
+/* For a format that reads at random. */
+static int unwrap(struct file_reader *file, struct error *err) {
+    struct stream *stream = file->stream;
+    if (file->format == FORMAT_BINARY_FILE)
+        return 0;
+    TRY(open_stream(file, file->request.blob, STREAM_BYTES, err));
+    file->plain = stream->plain;
+    if (stream->plain && !file->source.sequential)
+        return 0;
+    while (stream->len > 0 || !stream->ends) {
+        TRY(stream_fill(stream, COPY_STEP, err));
+        TRY(spool_append(&file->unwrapped, (struct span){stream->data, stream->len}, err));
+        stream_consume(stream, stream->len);
+    }
+    file->expanded = stream->plain ? 0 : stream->position;
+    file->request.blob = &file->unwrapped_blob;
+    return spool_blob(&file->unwrapped, &file->unwrapped_blob, err);
+}
+
+/* Opens the stream, with `append_offset` turned from an offset in the file into a position in it. */
+static int prepare_stream(struct file_reader *file, bool *continues, struct error *err) {
+    struct read_request *request = &file->request;
+    struct stream *stream = file->stream;
+    bool is_text = file->reader->input == INPUT_TEXT;
+    enum stream_mode mode = is_text ? STREAM_TEXT : STREAM_BYTES;
+    TRY(open_stream(file, request->blob, mode, err));
+    file->plain = stream->plain;
+    if (request->append_offset > 0 && !stream->plain) {
+        struct blob loaded = *request->blob;
+        loaded.size = MIN(loaded.size, request->append_offset);
+        TRY(open_stream(file, &loaded, mode, err));
+        TRY(stream_seek(stream, INT64_MAX, err));
+        request->append_offset = stream->position;
+        TRY(open_stream(file, request->blob, mode, err));
+    }
+    if (is_text)
+        TRY(append_find_start(stream, buf_span(&file->line_sep), file->format == FORMAT_JSON ? "}] " : "",
+                              &request->append_offset, continues, err));
+    if (file->trailer && file->format != FORMAT_XML)
+        TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
+                           request->as_is || request->growing, &file->facts->trailer_rows, err));
+    return stream_fill(stream, 1, err);
+}
+
+static void describe_wrapping(struct file_reader *file) {
+    const char *compression = stream_compression(file->stream), *encoding = stream_encoding(file->stream);
+    file->dialect.len = 0;
+    buf_append_text(&file->dialect, file->facts->dialect);
+    if (encoding)
+        buf_printf(&file->dialect, " encoding=%s", encoding);
+    if (compression)
+        buf_printf(&file->dialect, " compression=%s", compression);
+    file->facts->dialect = buf_text(&file->dialect);
+}
+
+/* Callers count in the file's own offsets, which only a plain stream knows. */
+static void report_whole(struct file_reader *file) {
+    if (file->plain && !file->source.derived)
+        return;
+    file->facts->begin = file->loaded;
+    file->facts->end = file->source.size;
+}
+
+int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
+              struct read_facts *facts, struct error *err) {
+    file->request = *request;
+    file->source = *source;
+    file->facts = facts;
+    file->expanded = 0;
+    file->selected = false;
+    file->plain = true;
+    file->reader = NULL;
+    spool_clear(&file->unwrapped);
+    *facts = (struct read_facts){.trailer_rows = -1, .end = file->source.size};
+    if (source->derived)
+        file->request.append_offset = 0;
+    TRY(choose_format(file, err));
+    const struct format_reader *reader = file->reader = reader_of(file->format, file->options);
+    if (!reader)
+        return error_set(err, ERR_NO_FORMAT, "not built yet");
+    facts->dialect = reader->name;
+    bool continues = false, has_stream = reader->input != INPUT_BLOB;
+    int rc = has_stream ? prepare_stream(file, &continues, err) : unwrap(file, err);
+    file->reader = NULL;
+    bool waits = request->growing && (!has_stream || !file->plain || source->derived);
+    if (waits && (rc == 0 || rc == ERR_CUT)) {
+        facts->appendable = true;
+        facts->begin = facts->end = request->append_offset;
+        return 0;
+    }
+    TRY(rc);
+    if (has_stream ? file->stream->len == 0 : file->request.blob->size == 0)
+        return 0;
+    TRY(reader->open(file->states[file->format], &file->request, has_stream ? file->stream : NULL, facts, err));
+    file->reader = reader;
+    facts->appendable = facts->appendable && has_stream && !source->derived;
+    facts->splittable = facts->splittable && file->plain && !source->derived;
+    if (!file->plain)
+        describe_wrapping(file);
+    if (!facts->appendable)
+        file->request.append_offset = 0;
+    else if (continues)
+        return stream_fail(file->stream, file->request.append_offset, err, ERR_BAD_DATA,
+                           "the new bytes continue a record that is already loaded; `landfs reload` replaces the "
+                           "file's rows");
+    facts->begin = MAX(facts->begin, file->request.append_offset);
+    file->loaded = facts->appendable ? request->append_offset : 0;
+    report_whole(file);
+    return 0;
+}
+
+int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact, struct error *err) {
+    file->selected = true;
+    if (!file->reader || !file->reader->select)
+        return 0;
+    int64_t first_new = file->request.append_offset;
+    if (!file->facts->splittable)
+        return first_new ? file->reader->select(file->states[file->format], first_new, INT64_MAX, true, err) : 0;
+    return file->reader->select(file->states[file->format], MAX(begin, first_new), end, exact || begin <= first_new,
+                                err);
+}
+
+int file_next(struct file_reader *file, const struct batch **batch, struct error *err) {
+    if (!file->reader)
+        return 0;
+    if (!file->selected && file->request.append_offset > 0)
+        TRY(file_select(file, 0, INT64_MAX, true, err));
+    int rc = file->reader->next(file->states[file->format], batch, err);
+    if (rc == 0 && !file->plain && file->reader->input != INPUT_BLOB) {
+        /* A format may stop at its last record, and the last checksum comes after that. */
+        TRY(stream_seek(file->stream, INT64_MAX, err));
+        file->expanded = stream_compression(file->stream) ? file->stream->position : 0;
+    }
+    report_whole(file);
+    return rc;
+}
+
+char *file_locate(struct file_reader *file, int64_t position) {
+    if (file->reader && file->reader->locate)
+        return file->reader->locate(file->states[file->format], position);
+    if (!file->reader || file->reader->input == INPUT_BLOB)
+        return g_strdup_printf("position %" PRId64, position);
+    return g_strdup_printf("line %" PRId64, stream_line(file->stream, position));
+}
+
+int64_t file_expanded(const struct file_reader *file) {
+    return file->expanded;
+}

@@ -1,0 +1,54 @@
+/* Where the table starts in rows of cells, and whether its first row names the columns. For CSV and Excel. */
+#pragma once
+
+#include "ingest/read/grid.h"
+#include "ingest/read/reader.h"
+
+enum { SAMPLE_ROWS = 60 };
+
+struct sample_row {
+    const struct span *cells;
+    size_t width;
+    bool after_gap; /* an empty line is right above it */
+};
+
+/* The table's columns, for matching names loosely: in any case, and whatever the spaces and punctuation. */
+struct known {
+    const struct field *fields; /* or NULL */
+    bool complete;              /* they are a table's or a schema's, not only hints */
+    GHashTable *keys;           /* made on first use */
+};
+
+struct known known_of(const struct read_request *request, const struct options *options);
+void known_clear(struct known *known);
+/* Whether the row holds nothing but the table's names, so that no other row need be looked at. */
+bool known_is_header(struct known *known, const struct sample_row *row);
+bool rows_share_a_name(const struct sample_row *a, const struct sample_row *b);
+
+enum row_role { ROW_NAMES, ROW_DATA, ROW_DOUBTFUL };
+
+struct table_top {
+    size_t row; /* those above it are titles */
+    enum row_role role;
+    size_t matches;      /* with the known names, where those chose the row */
+    bool contrast;       /* it has words where the rows below have numbers or dates */
+    bool doubtful_title; /* the first row could be a title or the header */
+};
+
+/* `count` is from 1 to SAMPLE_ROWS. Without `find_titles`, the first row is the top. */
+struct table_top header_locate(const struct sample_row *rows, size_t count, struct known *known, bool find_titles);
+/* The share of the cells that are numbers, dates and the like. */
+double sample_value_share(const struct sample_row *rows, size_t count);
+
+/* What the user said of the header, and how a format's messages spell that. */
+struct header_setting {
+    bool stated, value;
+    const char *with, *without, *to_skip_titles;
+};
+
+/* 1 if the top row is a header, 0 if it is data. */
+MUST_CHECK int header_decide(const struct table_top *top, const struct sample_row *row, struct known *known,
+                             const struct header_setting *setting, struct error *err);
+/* Names the columns: by position from the table where that applies, else from `names`, else from `_c<first_number>`. */
+MUST_CHECK int header_apply(struct grid *grid, const struct span *names, size_t width, size_t first_number,
+                            const struct known *known, const struct options *options, struct error *err);

@@ -1,0 +1,339 @@
+#include "ingest/read/stream.h"
+
+#include "ingest/read/decompress.h"
+#include "ingest/simd/utf8.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+enum {
+    LEAST_READ = 16 << 10,
+    STEP = 64 << 10,
+    KEPT_BUFFER = 8 << 20, /* a buffer that one long record has stretched past this is given back */
+};
+#define FREE_EXPANSION (INT64_C(1) << 30)
+
+struct source {
+    struct stream window; /* first, so that a stream is its source */
+    const struct options *options;
+    const struct blob *blob;
+    enum stream_mode mode;
+    int64_t limit, allowance;
+    struct buf buffer; /* holds the window, unless the blob does */
+    bool counts_lines; /* this one serves stream_line, so its own errors name no line */
+
+    const struct codec *codec;
+    struct decompressor *decompressor;
+    int64_t bytes_read; /* before conversion */
+    bool bytes_end;
+
+    const char *encoding; /* of this file, or NULL */
+    const char *converter_encoding;
+    iconv_t converter;
+    struct buf unconverted;
+};
+
+static struct source *source_of(const struct stream *stream) {
+    return (struct source *)stream;
+}
+
+static const char *stated_encoding(const struct options *options) {
+    const char *name = options->encoding;
+    return !name || g_ascii_strcasecmp(name, "UTF-8") == 0 || g_ascii_strcasecmp(name, "UTF8") == 0 ? NULL : name;
+}
+
+static int use_converter(struct source *s, const char *encoding, struct error *err) {
+    if (s->converter_encoding != encoding) {
+        /* A suffix such as //IGNORE would drop characters. */
+        iconv_t converter = iconv_open("UTF-8", *encoding && !strchr(encoding, '/') ? encoding : "?");
+        if ((intptr_t)converter == -1)
+            return error_set(err, ERR_SETTING, "encoding: \"%s\" is not known; `iconv -l` lists the names", encoding);
+        if (s->converter_encoding)
+            iconv_close(s->converter);
+        s->converter = converter;
+        s->converter_encoding = encoding;
+    }
+    iconv(s->converter, NULL, NULL, NULL, NULL);
+    return 0;
+}
+
+int stream_new(const struct options *options, struct stream **stream, struct error *err) {
+    struct source *s = g_new0(struct source, 1);
+    s->options = options;
+    int rc = stated_encoding(options) ? use_converter(s, options->encoding, err) : 0;
+    if (rc < 0)
+        g_free(s);
+    else
+        *stream = &s->window;
+    return rc;
+}
+
+void stream_free(struct stream *stream) {
+    if (!stream)
+        return;
+    struct source *s = source_of(stream);
+    if (s->converter_encoding)
+        iconv_close(s->converter);
+    decompressor_free(s->decompressor);
+    buf_free(&s->unconverted);
+    buf_free(&s->buffer);
+    g_free(s);
+}
+
+int64_t expansion_allowance(const struct options *options, int64_t size) {
+    int64_t allowance;
+    if (options->max_expansion < 0 || __builtin_mul_overflow(size, options->max_expansion, &allowance))
+        return INT64_MAX;
+    return MAX(allowance, FREE_EXPANSION);
+}
+
+int expansion_refuse(struct error *err) {
+    return error_set(err, ERR_BAD_DATA,
+                     "it expands to more than 1 GiB and more than maxExpansion times its size; raise maxExpansion if "
+                     "that is expected");
+}
+
+/* Appends up to `len` of the bytes that conversion starts from. */
+static int read_bytes(struct source *s, struct buf *to, size_t len, struct error *err) {
+    size_t got = 0;
+    int rc;
+    if (s->codec) {
+        rc = decompressor_read(s->decompressor, buf_reserve(to, len), len, &got, err);
+        s->bytes_end = rc == 0 && got < len;
+    } else {
+        len = MIN(len, (size_t)(s->blob->size - s->bytes_read));
+        rc = blob_read(s->blob, s->bytes_read, buf_reserve(to, len), len, err);
+        got = rc < 0 ? 0 : len;
+        s->bytes_end = s->bytes_read + (int64_t)got == s->blob->size;
+    }
+    to->len += got;
+    s->bytes_read += (int64_t)got;
+    return s->codec && s->bytes_read > s->allowance ? expansion_refuse(err) : rc;
+}
+
+static void drop_front(struct buf *buf, size_t len) {
+    buf->len -= len;
+    memmove(buf->data, buf->data + len, buf->len);
+}
+
+static int convert_more(struct source *s, struct error *err) {
+    if (!s->bytes_end && s->unconverted.len < STEP)
+        TRY(read_bytes(s, &s->unconverted, STEP, err));
+    size_t in_left = s->unconverted.len, room = 4 * in_left + 16, out_left = room;
+    char *in = (char *)s->unconverted.data, *out = (char *)buf_reserve(&s->buffer, room);
+    int problem = iconv(s->converter, &in, &in_left, &out, &out_left) == (size_t)-1 ? errno : 0;
+    /* Some encodings hold a letter back in case an accent follows. */
+    if (s->bytes_end && in_left == 0)
+        iconv(s->converter, NULL, NULL, &out, &out_left);
+    s->buffer.len += room - out_left;
+    drop_front(&s->unconverted, s->unconverted.len - in_left);
+    int64_t place = s->window.position + (int64_t)s->buffer.len;
+    if (problem == EILSEQ)
+        return stream_fail(&s->window, place, err, ERR_BAD_DATA,
+                           "byte 0x%02x is not %s; set `encoding` to the file's character set", s->unconverted.data[0],
+                           s->encoding);
+    if (problem == EINVAL && s->bytes_end)
+        return stream_fail(&s->window, place, err, ERR_CUT, "the file ends inside a %s character", s->encoding);
+    return 0;
+}
+
+static bool is_drained(const struct source *s) {
+    return s->bytes_end && s->unconverted.len == 0;
+}
+
+static void set_window(struct source *s, const uint8_t *data, size_t len, bool ends) {
+    size_t allowed = (size_t)MAX(s->limit - s->window.position, 0);
+    s->window.data = data;
+    s->window.len = MIN(len, allowed);
+    s->window.ends = ends || len >= allowed;
+}
+
+static void seek_plain(struct source *s, int64_t position) {
+    s->window.position = s->bytes_read = MIN(position, MIN(s->limit, s->blob->size));
+    s->bytes_end = s->bytes_read == s->blob->size;
+    s->buffer.len = 0;
+    if (s->blob->memory)
+        set_window(s, s->blob->memory + s->bytes_read, (size_t)(s->blob->size - s->bytes_read), true);
+    else
+        set_window(s, buf_reserve(&s->buffer, 0), 0, s->bytes_end);
+}
+
+/* Returns the length of the byte-order mark, which overrules the option. */
+static size_t choose_encoding(struct source *s, struct span start) {
+    static const struct {
+        const char *mark, *encoding;
+        size_t len;
+    } marks[] = {{"\xef\xbb\xbf", NULL, 3},
+                 {"\xff\xfe\0\0", "UTF-32LE", 4},
+                 {"\0\0\xfe\xff", "UTF-32BE", 4},
+                 {"\xff\xfe", "UTF-16LE", 2},
+                 {"\xfe\xff", "UTF-16BE", 2}};
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (start.len >= marks[i].len && memcmp(start.data, marks[i].mark, marks[i].len) == 0) {
+            s->encoding = marks[i].encoding;
+            return marks[i].len;
+        }
+    s->encoding = stated_encoding(s->options);
+    return 0;
+}
+
+static int restart(struct source *s, struct error *err) {
+    uint8_t magic[CODEC_MAGIC_SIZE];
+    struct span start = {magic, MIN((size_t)s->blob->size, sizeof magic)};
+    s->buffer.len = s->unconverted.len = 0;
+    s->window = (struct stream){.data = buf_reserve(&s->buffer, 0)};
+    s->bytes_read = 0;
+    s->bytes_end = false;
+    s->encoding = NULL;
+    TRY(blob_read(s->blob, 0, magic, start.len, err));
+    s->codec = codec_of_content(start);
+    if (s->codec) {
+        if (!s->decompressor)
+            s->decompressor = decompressor_new();
+        decompressor_start(s->decompressor, s->codec, s->blob);
+        TRY(read_bytes(s, &s->buffer, LEAST_READ, err));
+        start = buf_span(&s->buffer);
+    }
+    size_t mark = s->mode == STREAM_TEXT ? choose_encoding(s, start) : 0;
+    s->window.plain = !s->codec && !s->encoding;
+    if (s->window.plain) {
+        seek_plain(s, (int64_t)mark);
+        return 0;
+    }
+    if (s->codec)
+        drop_front(&s->buffer, mark);
+    else
+        s->bytes_read = (int64_t)mark;
+    if (s->encoding) {
+        TRY(use_converter(s, s->encoding, err));
+        buf_reserve(&s->unconverted, 0);
+        buf_append(&s->unconverted, s->buffer.data, s->buffer.len);
+        s->buffer.len = 0;
+    }
+    set_window(s, s->buffer.data, s->buffer.len, is_drained(s));
+    return 0;
+}
+
+int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode mode, int64_t allowance,
+                struct error *err) {
+    struct source *s = source_of(stream);
+    s->blob = blob;
+    s->mode = mode;
+    s->allowance = allowance;
+    s->limit = INT64_MAX;
+    if (s->buffer.cap > KEPT_BUFFER)
+        buf_free(&s->buffer);
+    return restart(s, err);
+}
+
+void stream_limit(struct stream *stream, int64_t position) {
+    source_of(stream)->limit = position;
+    set_window(source_of(stream), stream->data, stream->len, stream->ends);
+}
+
+int64_t stream_plain_size(const struct stream *stream) {
+    return stream->plain ? source_of(stream)->blob->size : 0;
+}
+
+const char *stream_compression(const struct stream *stream) {
+    return source_of(stream)->codec ? codec_name(source_of(stream)->codec) : NULL;
+}
+
+const char *stream_encoding(const struct stream *stream) {
+    return source_of(stream)->encoding;
+}
+
+int stream_fill(struct stream *stream, size_t want, struct error *err) {
+    struct source *s = source_of(stream);
+    if (stream->len >= want || stream->ends)
+        return 0;
+    drop_front(&s->buffer, s->buffer.len - stream->len);
+    int rc = 0;
+    /* `want` may come from the file, so memory grows only as bytes really arrive. */
+    while (rc == 0 && s->buffer.len < want && !is_drained(s))
+        rc = s->encoding ? convert_more(s, err)
+                         : read_bytes(s, &s->buffer, CLAMP(want - s->buffer.len, LEAST_READ, KEPT_BUFFER), err);
+    set_window(s, s->buffer.data, s->buffer.len, rc == 0 && is_drained(s));
+    return rc;
+}
+
+int stream_grow(struct stream *stream, struct error *err) {
+    size_t most = (size_t)source_of(stream)->options->max_record_size;
+    TRY(stream_check_record(stream, stream->position, stream->len, err));
+    return stream_fill(stream, MIN(MAX(2 * stream->len, LEAST_READ), most + LEAST_READ), err);
+}
+
+int stream_seek(struct stream *stream, int64_t position, struct error *err) {
+    struct source *s = source_of(stream);
+    bool in_window = position >= stream->position && position - stream->position <= (int64_t)stream->len;
+    if (stream->plain && !in_window) {
+        seek_plain(s, position);
+        return 0;
+    }
+    if (position < stream->position)
+        TRY(restart(s, err));
+    for (;;) {
+        stream_consume(stream, MIN(stream->len, (size_t)(position - stream->position)));
+        if (stream->position == position || stream->ends)
+            return 0;
+        TRY(stream_fill(stream, STEP, err));
+    }
+}
+
+int64_t stream_line(struct stream *stream, int64_t position) {
+    const struct source *s = source_of(stream);
+    struct stream *twin;
+    struct error ignored;
+    if (stream_new(s->options, &twin, &ignored) < 0)
+        return 1;
+    source_of(twin)->counts_lines = true;
+    int64_t line = 1;
+    uint8_t previous = 0;
+    /* The lines before a failure are what is asked for. */
+    for (int rc = stream_open(twin, s->blob, s->mode, s->allowance, &ignored); rc == 0 && twin->position < position;) {
+        rc = stream_fill(twin, STEP, &ignored);
+        size_t len = MIN(twin->len, (size_t)(position - twin->position));
+        for (size_t i = 0; i < len; previous = twin->data[i++])
+            line += twin->data[i] == '\r' || (twin->data[i] == '\n' && previous != '\r');
+        stream_consume(twin, len);
+        if (twin->ends)
+            break;
+    }
+    stream_free(twin);
+    return line;
+}
+
+int stream_fail(struct stream *stream, int64_t position, struct error *err, int code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(err->message, sizeof err->message, format, arguments);
+    va_end(arguments);
+    if (source_of(stream)->counts_lines)
+        return code;
+    return error_prefix(err, code, "line %" PRId64, stream_line(stream, position));
+}
+
+int stream_check_utf8(struct stream *stream, size_t len, struct error *err) {
+    size_t valid = utf8_valid_length((struct span){stream->data, len});
+    if (valid == len)
+        return 0;
+    int64_t place = stream->position + (int64_t)valid;
+    if (stream->ends && utf8_is_cut((struct span){stream->data + valid, stream->len - valid}))
+        return stream_fail(
+            stream, place, err, ERR_CUT,
+            "the file ends inside a UTF-8 character; send it whole, or set `encoding` if it is not UTF-8");
+    return stream_fail(stream, place, err, ERR_BAD_DATA,
+                       "byte 0x%02x is not UTF-8; set `encoding` to the file's character set, such as windows-1252",
+                       stream->data[valid]);
+}
+
+int stream_check_record(struct stream *stream, int64_t position, size_t len, struct error *err) {
+    int64_t most = source_of(stream)->options->max_record_size;
+    if (len <= (size_t)most)
+        return 0;
+    return stream_fail(stream, position, err, ERR_BAD_DATA,
+                       "the record is longer than %" PRId64 " bytes; look for an unclosed quote or bracket, or raise "
+                       "maxRecordSize",
+                       most);
+}

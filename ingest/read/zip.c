@@ -1,0 +1,227 @@
+#include "ingest/read/zip.h"
+
+#include "base/escape.h"
+#include "ingest/read/stream.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdio.h>
+
+enum { STEP = 64 << 10, SMALL_MEMBER = 1 << 20, DIRECTORY_END_REACH = 22 + 65535 };
+
+struct member {
+    char *name;
+    int64_t size;
+    size_t entry; /* among all entries */
+};
+
+struct zip {
+    const struct blob *blob;
+    GArray *members;
+    locale_t utf8; /* libarchive gives names in the thread's locale */
+
+    struct archive *archive;
+    int64_t input_offset;
+    struct buf input;
+    int input_rc;
+    struct error input_err;
+
+    size_t entries_read;
+    const struct member *current;
+    int64_t offset; /* in the current member */
+    struct buf content;
+};
+
+bool zip_has_magic(struct span start) {
+    return start.len >= 4 && (memcmp(start.data, "PK\3\4", 4) == 0 || memcmp(start.data, "PK\5\6", 4) == 0);
+}
+
+static la_ssize_t on_read(struct archive *archive G_GNUC_UNUSED, void *context, const void **data) {
+    struct zip *zip = context;
+    struct span bytes;
+    zip->input_rc = blob_view(zip->blob, zip->input_offset, MIN(zip->blob->size - zip->input_offset, STEP), &zip->input,
+                              &bytes, &zip->input_err);
+    if (zip->input_rc < 0)
+        return ARCHIVE_FATAL;
+    zip->input_offset += (int64_t)bytes.len;
+    *data = bytes.data;
+    return (la_ssize_t)bytes.len;
+}
+
+static la_int64_t on_seek(struct archive *archive G_GNUC_UNUSED, void *context, la_int64_t offset, int whence) {
+    struct zip *zip = context;
+    int64_t base = whence == SEEK_END ? zip->blob->size : whence == SEEK_CUR ? zip->input_offset : 0;
+    return zip->input_offset = base + CLAMP(offset, -base, zip->blob->size - base);
+}
+
+static la_int64_t on_skip(struct archive *archive, void *context, la_int64_t len) {
+    int64_t before = ((struct zip *)context)->input_offset;
+    return on_seek(archive, context, len, SEEK_CUR) - before;
+}
+
+static int fail(struct zip *zip, struct error *err) {
+    if (zip->input_rc < 0) {
+        *err = zip->input_err;
+        return zip->input_rc;
+    }
+    const char *cause = archive_error_string(zip->archive);
+    g_autofree char *text = g_strdup(cause ? cause : "a member is not of its stated size");
+    g_autofree char *shown = escape_excerpt(span_of(g_strstrip(text)));
+    return error_set(err, ERR_BAD_DATA, "the zip cannot be read near byte %" PRId64 ": %s; send the file again",
+                     zip->input_offset, shown);
+}
+
+static int rewind_archive(struct zip *zip, struct error *err) {
+    archive_read_free(zip->archive);
+    zip->archive = archive_read_new();
+    zip->input_offset = 0;
+    zip->entries_read = 0;
+    archive_read_support_format_zip_seekable(zip->archive);
+    archive_read_set_seek_callback(zip->archive, on_seek);
+    return archive_read_open2(zip->archive, zip, NULL, on_read, on_skip, NULL) == ARCHIVE_OK ? 0 : fail(zip, err);
+}
+
+/* 1, or 0 after the last. The caller frees `*name`. */
+static int next_entry(struct zip *zip, struct archive_entry **entry, char **name, struct error *err) {
+    locale_t before = uselocale(zip->utf8);
+    int rc = archive_read_next_header(zip->archive, entry);
+    bool found = rc == ARCHIVE_OK || rc == ARCHIVE_WARN;
+    *name = found ? g_strdup(archive_entry_pathname(*entry)) : NULL;
+    uselocale(before);
+    zip->entries_read++;
+    if (rc == ARCHIVE_EOF)
+        return 0;
+    return *name ? 1 : fail(zip, err);
+}
+
+/* A zip is read from the record at its end, so one without it was cut short. */
+static int check_whole(struct zip *zip, struct error *err) {
+    size_t len = MIN(zip->blob->size, DIRECTORY_END_REACH);
+    struct span tail;
+    TRY(blob_view(zip->blob, zip->blob->size - (int64_t)len, len, &zip->input, &tail, err));
+    if (len < 22 || !memmem(tail.data, len - 18, "PK\5\6", 4))
+        return error_set(err, ERR_CUT, "the zip is truncated: its directory is missing; send the whole file");
+    return 0;
+}
+
+static int list_members(struct zip *zip, int64_t allowance, struct error *err) {
+    TRY(check_whole(zip, err));
+    TRY(rewind_archive(zip, err));
+    for (;;) {
+        struct archive_entry *entry;
+        g_autofree char *name = NULL;
+        int rc = next_entry(zip, &entry, &name, err);
+        if (rc <= 0)
+            return rc;
+        if (archive_entry_filetype(entry) != AE_IFREG)
+            continue;
+        if (archive_entry_is_encrypted(entry))
+            return error_set(err, ERR_BAD_DATA, "the zip has a password; send it without, or set `decode`");
+        int64_t size = archive_entry_size(entry);
+        if (size < 0 || size > allowance)
+            return expansion_refuse(err);
+        allowance -= size;
+        struct member member = {g_steal_pointer(&name), size, zip->entries_read - 1};
+        g_array_append_val(zip->members, member);
+    }
+}
+
+int zip_open(const struct blob *blob, int64_t allowance, struct zip **zip, struct error *err) {
+    static gsize utf8;
+    if (g_once_init_enter(&utf8)) {
+        locale_t made = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+        g_once_init_leave(&utf8, (gsize)(made ? made : LC_GLOBAL_LOCALE));
+    }
+    *zip = g_new0(struct zip, 1);
+    (*zip)->blob = blob;
+    (*zip)->utf8 = (locale_t)utf8;
+    (*zip)->members = g_array_new(false, false, sizeof(struct member));
+    int rc = list_members(*zip, allowance, err);
+    if (rc < 0)
+        g_clear_pointer(zip, zip_close);
+    return rc;
+}
+
+void zip_close(struct zip *zip) {
+    if (!zip)
+        return;
+    for (size_t i = 0; i < zip->members->len; i++)
+        g_free(g_array_index(zip->members, struct member, i).name);
+    g_array_unref(zip->members);
+    archive_read_free(zip->archive);
+    buf_free(&zip->input);
+    buf_free(&zip->content);
+    g_free(zip);
+}
+
+size_t zip_count(const struct zip *zip) {
+    return zip->members->len;
+}
+
+const char *zip_name(const struct zip *zip, size_t index) {
+    return g_array_index(zip->members, struct member, index).name;
+}
+
+ssize_t zip_find(const struct zip *zip, const char *name) {
+    for (size_t i = 0; i < zip_count(zip); i++)
+        if (g_ascii_strcasecmp(zip_name(zip, i), name) == 0)
+            return (ssize_t)i;
+    return -1;
+}
+
+static int enter_current(struct zip *zip, struct error *err) {
+    if (zip->entries_read > zip->current->entry)
+        TRY(rewind_archive(zip, err));
+    while (zip->entries_read <= zip->current->entry) {
+        struct archive_entry *entry;
+        g_autofree char *name = NULL;
+        TRY(next_entry(zip, &entry, &name, err));
+    }
+    zip->offset = 0;
+    return 0;
+}
+
+static int take(struct zip *zip, uint8_t *out, size_t len, struct error *err) {
+    for (size_t done = 0; done < len;) {
+        la_ssize_t got = archive_read_data(zip->archive, out + done, len - done);
+        if (got <= 0)
+            return fail(zip, err);
+        done += (size_t)got;
+        zip->offset += got;
+    }
+    uint8_t more;
+    return zip->offset < zip->current->size || archive_read_data(zip->archive, &more, 1) == 0 ? 0 : fail(zip, err);
+}
+
+static int skip_to(struct zip *zip, int64_t offset, struct error *err) {
+    while (zip->offset < offset)
+        TRY(take(zip, buf_reserve(&zip->content, STEP), MIN(offset - zip->offset, STEP), err));
+    return 0;
+}
+
+int zip_verify_member(struct zip *zip, struct error *err) {
+    return skip_to(zip, zip->current->size, err);
+}
+
+static int read_member(void *context, int64_t offset, void *out, size_t len, struct error *err) {
+    struct zip *zip = context;
+    if (offset < zip->offset)
+        TRY(enter_current(zip, err));
+    TRY(skip_to(zip, offset, err));
+    return take(zip, out, len, err);
+}
+
+int zip_member(struct zip *zip, size_t index, struct blob *member, struct error *err) {
+    zip->current = &g_array_index(zip->members, struct member, index);
+    int64_t size = zip->current->size;
+    TRY(enter_current(zip, err));
+    if (size > SMALL_MEMBER) {
+        *member = (struct blob){.size = size, .name = zip->blob->name, .fd = -1, .read = read_member, .context = zip};
+        return 0;
+    }
+    TRY(take(zip, buf_reserve(&zip->content, (size_t)size), (size_t)size, err));
+    *member = blob_of_memory((struct span){zip->content.data, (size_t)size}, zip->blob->name);
+    return 0;
+}
