@@ -3,11 +3,10 @@
 #include "ingest/delta/log.h"
 #include "ingest/delta/properties.h"
 #include "ingest/schema/render.h"
-#include "ingest/schema/value/calendar.h"
 
 #include <math.h>
 
-enum { MAX_KEY_PART = 120 };
+enum { MAX_KEY_PART = 120, FIRST_DAY = -719162, LAST_DAY = 2932896 };
 
 char *key_part(const char *text) {
     g_autofree char *escaped = g_uri_escape_string(text, NULL, false);
