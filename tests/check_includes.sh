@@ -22,7 +22,7 @@ layer ingest/simd base
 layer ingest/column base
 layer ingest/store base
 layer ingest/json ingest/simd ingest/column base
-layer ingest/parquet ingest/store ingest/simd ingest/column base
+layer ingest/parquet ingest/store ingest/json ingest/simd ingest/column base
 layer ingest/schema ingest/json ingest/simd ingest/column base
 layer ingest/read ingest/parquet ingest/store ingest/json ingest/simd ingest/column base
 layer ingest/delta ingest/schema ingest/parquet ingest/store ingest/json ingest/column base

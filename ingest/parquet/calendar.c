@@ -1,5 +1,10 @@
 #include "ingest/parquet/calendar.h"
 
+#include "base/options.h"
+
+G_STATIC_ASSERT((int)DATETIME_LEGACY == CALENDAR_JULIAN && (int)DATETIME_EXCEPTION == CALENDAR_REFUSED);
+G_STATIC_ASSERT((int)INT96_LEGACY == CALENDAR_JULIAN && (int)INT96_EXCEPTION == CALENDAR_REFUSED);
+
 static int64_t floor_divide(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
 }
@@ -16,4 +21,26 @@ int32_t calendar_rebase_day(int32_t day) {
 int64_t calendar_rebase_micros(int64_t micros) {
     int32_t day = (int32_t)floor_divide(micros, MICROS_PER_DAY);
     return micros + (calendar_rebase_day(day) - day) * MICROS_PER_DAY;
+}
+
+int calendar_rebase_column(struct column *column, enum calendar calendar, const char *option, struct error *err) {
+    enum type_kind kind = column->type.kind;
+    if (calendar == CALENDAR_GREGORIAN || (kind != TYPE_DATE && kind != TYPE_TIMESTAMP && kind != TYPE_TIMESTAMP_NTZ))
+        return 0;
+    for (size_t slot = 0; slot < column->length; slot++) {
+        if (column->tags[slot] == TAG_NULL ||
+            (kind == TYPE_DATE ? column->ints[slot] >= GREGORIAN_START_DAY
+                               : column->longs[slot] >= GREGORIAN_START_DAY * MICROS_PER_DAY))
+            continue;
+        if (calendar == CALENDAR_REFUSED)
+            return error_set(err, ERR_BAD_DATA,
+                             "it has a date before 1582-10-15 and does not name its calendar; set %s to CORRECTED for "
+                             "the Gregorian or LEGACY for the Julian",
+                             option);
+        if (kind == TYPE_DATE)
+            column->ints[slot] = calendar_rebase_day(column->ints[slot]);
+        else
+            column->longs[slot] = calendar_rebase_micros(column->longs[slot]);
+    }
+    return 0;
 }

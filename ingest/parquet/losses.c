@@ -1,11 +1,10 @@
 #include "ingest/parquet/losses.h"
 
 #include "base/escape.h"
+#include "ingest/json/spell.h"
 #include "ingest/parquet/bits.h"
+#include "ingest/parquet/spread.h"
 #include "ingest/simd/utf8.h"
-
-#include <inttypes.h>
-#include <time.h>
 
 struct note {
     size_t row, offset, len;
@@ -31,6 +30,21 @@ static size_t append_path(struct buf *out, const struct place *place, size_t slo
         buf_append_text(out, place->column->name);
     }
     return row;
+}
+
+char *place_path(const struct place *place) {
+    g_autoptr(GString) path = g_string_new(place->column->name);
+    while ((place = place->parent) && place->parent)
+        g_string_prepend(g_string_prepend_c(path, '.'), place->column->name);
+    return escape_excerpt(span_of(path->str));
+}
+
+int place_check_keys(const struct place *place, struct error *err) {
+    const struct column *column = place->column, *parent = place->parent->column;
+    if (parent->type.kind != TYPE_MAP || parent->children[0] != column ||
+        count_tags(column->tags, column->length) == column->length)
+        return 0;
+    return error_set(err, ERR_BAD_DATA, "a key of the map is null or invalid, which a table cannot hold");
 }
 
 void losses_add(struct losses *losses, const struct place *place, size_t slot, struct span text) {
@@ -94,15 +108,14 @@ void losses_set_time(struct losses *losses, const struct place *place, size_t sl
         place->column->tags[slot] = TAG_NULL;
     else if (fraction % 1000 == 0)
         return;
-    char text[96];
-    struct tm at;
-    if (whole == (time_t)whole && gmtime_r(&(time_t){(time_t)whole}, &at))
-        g_snprintf(text, sizeof text, "%04lld-%02d-%02dT%02d:%02d:%02d.%09" PRId64 "%s", at.tm_year + 1900LL,
-                   at.tm_mon + 1, at.tm_mday, at.tm_hour, at.tm_min, at.tm_sec, fraction,
-                   place->column->type.kind == TYPE_TIMESTAMP ? "Z" : "");
-    else
-        g_snprintf(text, sizeof text, "%" PRId64 " s and %" PRId64 " ns after 1970", seconds, nanos);
-    losses_add(losses, place, slot, span_of(text));
+    const int64_t day = 86400;
+    struct buf *text = &losses->joined;
+    text->len = 0;
+    spell_date(text, (int64_t)(whole / day) - (whole % day < 0));
+    buf_append_byte(text, 'T');
+    spell_time(text, (int64_t)(whole % day + day) % day * billion + fraction, 9);
+    buf_append_text(text, place->column->type.kind == TYPE_TIMESTAMP ? "Z" : "");
+    losses_add(losses, place, slot, buf_span(text));
 }
 
 void losses_drop_invalid_text(struct losses *losses, const struct place *place) {
@@ -136,6 +149,10 @@ bool spans_surely_utf8(const struct span *spans, size_t count, struct span all) 
     return !cut && utf8_is_valid(all);
 }
 
+void losses_clear(struct losses *losses) {
+    losses->notes.len = losses->text.len = 0;
+}
+
 struct column *losses_finish(struct losses *losses, size_t rows) {
     const struct note *notes = (const struct note *)losses->notes.data;
     size_t count = losses->notes.len / sizeof *notes;
@@ -164,7 +181,6 @@ struct column *losses_finish(struct losses *losses, size_t rows) {
         span->len += notes[i].len;
         column->tags[notes[i].row] = TAG_VALUE;
     }
-    losses->notes.len = losses->text.len = 0;
     return column;
 }
 

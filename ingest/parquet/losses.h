@@ -9,6 +9,11 @@ struct place {
     const struct place *parent; /* NULL for the root */
 };
 
+/* Dotted, and safe for a message. The caller frees it. */
+char *place_path(const struct place *place);
+/* ERR_BAD_DATA if these are the keys of a map, and one is null. */
+MUST_CHECK int place_check_keys(const struct place *place, struct error *err);
+
 /* Zeroed, it is empty. */
 struct losses {
     struct buf text, notes, joined, key;
@@ -23,7 +28,9 @@ void losses_drop_decimal(struct losses *losses, const struct place *place, size_
 void losses_set_time(struct losses *losses, const struct place *place, size_t slot, int64_t seconds, int64_t nanos);
 /* Makes each value that is not UTF-8 null, and rescues it. */
 void losses_drop_invalid_text(struct losses *losses, const struct place *place);
-/* The column for what was added since the last call, valid until the next; NULL if nothing was. */
+/* Starts a batch. */
+void losses_clear(struct losses *losses);
+/* The column for what was added, valid until more is; NULL if nothing was. */
 struct column *losses_finish(struct losses *losses, size_t rows);
 void losses_free(struct losses *losses);
 

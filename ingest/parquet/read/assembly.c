@@ -88,16 +88,6 @@ void assembly_free(struct assembly *assembly) {
     g_free(assembly);
 }
 
-char *assembly_path(const struct assembly *assembly) {
-    AUTO_BUF path = {0};
-    g_autoptr(GSList) names = NULL;
-    for (const struct place *place = &assembly->place; place->parent; place = place->parent)
-        names = g_slist_prepend(names, place->column->name);
-    for (GSList *name = names; name; name = name->next)
-        buf_printf(&path, "%s%s", (const char *)name->data, name->next ? "." : "");
-    return escape_excerpt(buf_span(&path));
-}
-
 HOT_LOOP static void fill_flat_tags(uint8_t *restrict tags, const uint32_t *restrict levels, size_t count,
                                     uint32_t defined) {
     for (size_t i = 0; i < count; i += 16)

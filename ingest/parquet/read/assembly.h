@@ -22,5 +22,3 @@ void assembly_free(struct assembly *assembly);
 /* Gives every column its length, tags and offsets from what the cursors have read. On failure, `*blamed` is the one
  * that contradicts its parent. */
 MUST_CHECK int assembly_fill(struct assembly *root, size_t rows, const struct assembly **blamed, struct error *err);
-/* Dotted, and safe for a message. The caller frees it. */
-char *assembly_path(const struct assembly *assembly);

@@ -1,11 +1,11 @@
 #include "ingest/parquet/read/convert.h"
 
+#include "ingest/json/spell.h"
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/calendar.h"
 #include "ingest/parquet/read/values.h"
 #include "ingest/parquet/spread.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum { JULIAN_DAY_OF_1970 = 2440588, SECONDS_PER_DAY = 86400 };
@@ -76,7 +76,7 @@ static int convert_decimals(const struct converting *job, struct error *err) {
 static void convert_timestamps(const struct converting *job) {
     struct column *column = job->place->column;
     const int64_t *values = job->physical;
-    bool nanos = job->leaf->units_per_second > 1000;
+    bool nanos = job->leaf->unit == UNIT_NANOS;
     for (size_t slot = 0; slot < column->length; slot++) {
         if (column->tags[slot] == TAG_NULL)
             continue;
@@ -106,35 +106,6 @@ static float float_of_half(const uint8_t *bytes) {
     return bytes[1] & 0x80 ? -magnitude : magnitude;
 }
 
-static void append_digits(struct buf *text, uint64_t value, size_t count) {
-    uint8_t *out = buf_reserve(text, count);
-    for (text->len += count; count-- > 0; value /= 10)
-        out[count] = (uint8_t)('0' + value % 10);
-}
-
-static bool append_time(struct buf *text, int64_t value, int64_t per_second) {
-    if (value < 0 || value > SECONDS_PER_DAY * per_second)
-        return false;
-    uint64_t seconds = (uint64_t)(value / per_second), parts[] = {seconds / 3600, seconds / 60 % 60, seconds % 60};
-    for (size_t i = 0; i < 3; i++) {
-        buf_append_text(text, i ? ":" : "");
-        append_digits(text, parts[i], 2);
-    }
-    if (value % per_second) {
-        buf_append_byte(text, '.');
-        append_digits(text, (uint64_t)(value % per_second), per_second == 1000 ? 3 : per_second == 1000000 ? 6 : 9);
-    }
-    return true;
-}
-
-static void append_uuid(struct buf *text, const uint8_t *bytes) {
-    for (size_t i = 0; i < 16; i++) {
-        if (i >= 4 && i <= 10 && i % 2 == 0)
-            buf_append_byte(text, '-');
-        buf_append(text, (char[]){"0123456789abcdef"[bytes[i] >> 4], "0123456789abcdef"[bytes[i] & 15]}, 2);
-    }
-}
-
 static int convert_to_text(const struct converting *job, size_t slot, size_t index, struct buf *text,
                            struct error *err) {
     enum conversion conversion = job->leaf->conversion;
@@ -145,13 +116,13 @@ static int convert_to_text(const struct converting *job, size_t slot, size_t ind
         TRY(check_decimal_size(bytes, err));
         decimal_append_text(text, bytes, job->leaf->scale);
     } else if (conversion == CONVERT_UUID) {
-        append_uuid(text, span_at(job, index).data);
+        spell_uuid(text, span_at(job, index).data);
     } else if (conversion == CONVERT_INTERVAL) {
         const uint8_t *bytes = span_at(job, index).data;
         buf_printf(text, "P%uM%uDT%u.%03uS", load32(bytes), load32(bytes + 4), load32(bytes + 8) / 1000,
                    load32(bytes + 8) % 1000);
-    } else if (!append_time(text, integer_at(job, index), job->leaf->units_per_second)) {
-        return drop_number(job, slot, index, err);
+    } else {
+        spell_time(text, integer_at(job, index), 3 * (int)job->leaf->unit);
     }
     job->place->column->spans[slot] = arena_copy(job->arena, buf_span(text));
     return 0;
@@ -184,26 +155,6 @@ static int convert_one(const struct converting *job, size_t slot, size_t index, 
     }
 }
 
-static int rebase(const struct converting *job, struct error *err) {
-    struct column *column = job->place->column;
-    bool dates = column->type.kind == TYPE_DATE;
-    for (size_t slot = 0; slot < column->length; slot++) {
-        if (column->tags[slot] == TAG_NULL || (dates ? column->ints[slot] >= GREGORIAN_START_DAY
-                                                     : column->longs[slot] >= GREGORIAN_START_DAY * MICROS_PER_DAY))
-            continue;
-        if (job->calendar == CALENDAR_REFUSED)
-            return error_set(err, ERR_BAD_DATA,
-                             "it has a date before 1582-10-15 and does not name its calendar; set %s to CORRECTED for "
-                             "the Gregorian or LEGACY for the Julian",
-                             job->leaf->physical == PHYSICAL_INT96 ? "int96RebaseMode" : "datetimeRebaseMode");
-        if (dates)
-            column->ints[slot] = calendar_rebase_day(column->ints[slot]);
-        else
-            column->longs[slot] = calendar_rebase_micros(column->longs[slot]);
-    }
-    return 0;
-}
-
 int convert_values(const struct converting *job, struct error *err) {
     struct column *column = job->place->column;
     if (job->present == 0)
@@ -223,6 +174,6 @@ int convert_values(const struct converting *job, struct error *err) {
             if (column->tags[slot] != TAG_NULL)
                 TRY(convert_one(job, slot, index++, &text, err));
     }
-    bool has_days = column->type.kind == TYPE_DATE || column->type.kind == TYPE_TIMESTAMP;
-    return has_days && job->calendar != CALENDAR_GREGORIAN ? rebase(job, err) : 0;
+    const char *option = job->leaf->physical == PHYSICAL_INT96 ? "int96RebaseMode" : "datetimeRebaseMode";
+    return column->type.kind == TYPE_TIMESTAMP_NTZ ? 0 : calendar_rebase_column(column, job->calendar, option, err);
 }

@@ -103,8 +103,6 @@ static void parse_note(struct thrift_in *in, struct spark_notes *notes) {
 
 /* The option counts only where the file does not tell. */
 static enum calendar choose_calendar(struct span version, const char *first_gregorian, bool julian, int option) {
-    G_STATIC_ASSERT((int)DATETIME_LEGACY == CALENDAR_JULIAN && (int)DATETIME_EXCEPTION == CALENDAR_REFUSED);
-    G_STATIC_ASSERT((int)INT96_LEGACY == CALENDAR_JULIAN && (int)INT96_EXCEPTION == CALENDAR_REFUSED);
     if (version.len < 3)
         return julian ? CALENDAR_JULIAN : (enum calendar)option;
     bool old = version.data[1] == '.' && memcmp(version.data, first_gregorian, 3) < 0;

@@ -1,13 +1,11 @@
 /* Finds and parses a file's footer. Column chunks are parsed when their row group is read. */
 #pragma once
 
+#include "ingest/parquet/calendar.h"
 #include "ingest/parquet/codec.h"
 #include "ingest/parquet/guard.h"
 #include "ingest/parquet/reader.h"
 #include "ingest/parquet/thrift.h"
-
-/* How the file counts the days before 1582. */
-enum calendar { CALENDAR_GREGORIAN, CALENDAR_JULIAN, CALENDAR_REFUSED };
 
 /* Zeroed, it is ready. Spans point into the footer. */
 struct footer {

@@ -3,7 +3,6 @@
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/read/assembly.h"
 #include "ingest/parquet/read/convert.h"
-#include "ingest/parquet/spread.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -145,7 +144,7 @@ struct leaf_statistics parquet_reader_statistics(const struct parquet_reader *re
 static int blame(const struct parquet_reader *reader, const struct assembly *column, int rc, struct error *err) {
     if (rc != ERR_BAD_DATA)
         return rc;
-    g_autofree char *path = assembly_path(column);
+    g_autofree char *path = place_path(&column->place);
     return error_prefix(err, rc, "column %s, row group %zu, byte %" PRId64, path, reader->next_group,
                         column->cursor->page_offset);
 }
@@ -176,7 +175,6 @@ static int begin_group(struct parquet_reader *reader, struct error *err) {
 }
 
 static int convert_leaf(struct parquet_reader *reader, const struct assembly *leaf, struct error *err) {
-    const struct column *column = leaf->place.column, *parent = leaf->place.parent->column;
     struct converting job = {
         .leaf = leaf->stored,
         .place = &leaf->place,
@@ -188,17 +186,15 @@ static int convert_leaf(struct parquet_reader *reader, const struct assembly *le
         .losses = &reader->losses,
     };
     TRY(convert_values(&job, err));
-    if (parent->type.kind == TYPE_MAP && parent->children[0] == column &&
-        count_tags(column->tags, column->length) < column->length)
-        return error_set(err, ERR_BAD_DATA, "a key of the map is null or invalid, which a table cannot hold");
-    return 0;
+    return place_check_keys(&leaf->place, err);
 }
 
 static int read_batch(struct parquet_reader *reader, struct error *err) {
     struct assembly **leaves = (struct assembly **)reader->leaves->pdata;
     size_t count = reader->leaves->len, most = (size_t)MIN((int64_t)reader->batch_rows, reader->rows_left), rows = most;
     arena_reset(&reader->context.arena);
-    reader->context.expanded = reader->losses.notes.len = reader->losses.text.len = 0;
+    reader->context.expanded = 0;
+    losses_clear(&reader->losses);
     for (size_t i = 0; i < count; i++)
         TRY(blame(reader, leaves[i], cursor_prepare(leaves[i]->cursor, &reader->context, &rows, err), err));
     rows = MAX(rows, MIN(most, FEW_ROWS));

@@ -147,7 +147,7 @@ static bool map_leaf(struct stored_field *leaf, const struct element *element) {
     enum physical physical = leaf->physical = (enum physical)element->physical;
     enum logical logical = element->logical;
     leaf->value_size = fixed ? (size_t)element->length : physicals[physical].size;
-    leaf->units_per_second = element->unit == UNIT_MILLIS ? 1000 : element->unit == UNIT_MICROS ? 1000000 : 1000000000;
+    leaf->unit = (enum time_unit)element->unit;
     map_to(leaf, physicals[physical].kind, physical == PHYSICAL_INT96 ? CONVERT_INT96 : CONVERT_NONE);
     bool integer = physical == PHYSICAL_INT32 || physical == PHYSICAL_INT64, bytes = physical >= PHYSICAL_BYTES;
     bool known_unit = element->unit >= UNIT_MILLIS && element->unit <= UNIT_NANOS;

@@ -38,7 +38,7 @@ struct stored_field {
     enum physical physical;
     size_t value_size; /* in PLAIN; 0 for booleans and byte arrays */
     enum conversion conversion;
-    int64_t units_per_second;
+    enum time_unit unit;
     int scale;
 };
 
