@@ -7,15 +7,6 @@
 
 #include <inttypes.h>
 
-#pragma weak json_reader
-#pragma weak parquet_reader
-#pragma weak avro_reader
-#pragma weak orc_reader
-#pragma weak xml_reader
-#pragma weak excel_reader
-#pragma weak fixed_lines_reader
-#pragma weak fixed_records_reader
-
 enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10, FORMATS = FORMAT_FIXED + 1 };
 
 static const struct format_reader *reader_of(enum format format, const struct options *options) {
@@ -66,8 +57,7 @@ static int create_parts(struct file_reader *file, struct error *err) {
     TRY(stream_new(file->options, &file->stream, err));
     TRY(trailer_new(file->options, &file->trailer, err));
     for (enum format format = FORMAT_CSV; format < (enum format)FORMATS; format++)
-        if (reader_of(format, file->options))
-            TRY(reader_of(format, file->options)->create(file->options, &file->states[format], err));
+        TRY(reader_of(format, file->options)->create(file->options, &file->states[format], err));
     return 0;
 }
 
@@ -154,10 +144,9 @@ static int unwrap(struct file_reader *file, struct error *err) {
 }
 
 /* Opens the stream, with `append_offset` turned from an offset in the file into a position in it. */
-static int prepare_stream(struct file_reader *file, bool *continues, struct error *err) {
+static int prepare_stream(struct file_reader *file, bool is_text, bool *continues, struct error *err) {
     struct read_request *request = &file->request;
     struct stream *stream = file->stream;
-    bool is_text = file->reader->input == INPUT_TEXT;
     enum stream_mode mode = is_text ? STREAM_TEXT : STREAM_BYTES;
     TRY(open_stream(file, request->blob, mode, err));
     file->plain = stream->plain;
@@ -211,13 +200,10 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     if (source->derived)
         file->request.append_offset = 0;
     TRY(choose_format(file, err));
-    const struct format_reader *reader = file->reader = reader_of(file->format, file->options);
-    if (!reader)
-        return error_set(err, ERR_NO_FORMAT, "not built yet");
+    const struct format_reader *reader = reader_of(file->format, file->options);
     facts->dialect = reader->name;
     bool continues = false, has_stream = reader->input != INPUT_BLOB;
-    int rc = has_stream ? prepare_stream(file, &continues, err) : unwrap(file, err);
-    file->reader = NULL;
+    int rc = has_stream ? prepare_stream(file, reader->input == INPUT_TEXT, &continues, err) : unwrap(file, err);
     bool waits = request->growing && (!has_stream || !file->plain || source->derived);
     if (waits && (rc == 0 || rc == ERR_CUT)) {
         facts->appendable = true;

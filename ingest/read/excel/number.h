@@ -1,0 +1,11 @@
+/* A numeric cell as text: the number that was typed, or the date or time that its format makes of it. */
+#pragma once
+
+#include "ingest/column/column.h"
+
+enum number_style { STYLE_NUMBER, STYLE_DATE, STYLE_DATE_TIME, STYLE_TIME, STYLE_DURATION };
+
+enum number_style style_of_builtin(int64_t id);
+enum number_style style_of_code(const char *code);
+/* Replaces the stored number in `text`, and returns the cell's tag. */
+enum tag number_respell(struct buf *text, enum number_style style, bool from_1904);
