@@ -137,7 +137,7 @@ static uint8_t *pack_piece(struct piece piece, uint8_t *out) {
         pack_range(&packer, piece.texture, at, trial_stop);
         if ((packer.pending - packer.start) - (packer.out - out) - saved_before > TRIAL_SIZE / 12)
             pack_range(&packer, piece.texture, trial_stop, stop);
-        else if (stop < packer.end) {
+        else if (packer.pending < stop && stop < packer.end) {
             packer.out = put_literal(packer.out, packer.pending, (size_t)(stop - packer.pending));
             packer.pending = stop;
         }
