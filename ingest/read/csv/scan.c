@@ -26,12 +26,28 @@ SIMD_INLINE uint64_t follow_quotes(enum simd_level level, uint64_t quotes, uint6
     return inside;
 }
 
+/* Writes `base` plus the place of each set bit. Both writers work in groups and scribble past the end, to avoid a branch
+ * per bit that nothing could predict. `volatile` keeps the compiler from gathering a group into a vector, which is slow. */
+SIMD_INLINE uint32_t *write_places(uint64_t mask, uint32_t base, uint32_t *out) {
+    uint32_t *end = out + simd_count(mask);
+    do {
+#pragma GCC unroll 10
+        for (int i = 0; i < 10; i++) {
+            ((volatile uint32_t *)out)[i] = base + simd_first(mask | UINT64_C(1) << 63);
+            mask &= mask - 1;
+        }
+        out += 10;
+    } while (out < end);
+    return end;
+}
+
 /* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. */
 SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, uint32_t *out) {
     uint32_t *end = out + simd_count(marks);
     do {
+#pragma GCC unroll 2
         for (int i = 0; i < 2; i++) {
-            out[i] = base + simd_count(ends & (marks - 1) & ~marks);
+            ((volatile uint32_t *)out)[i] = base + simd_count(ends & (marks - 1) & ~marks);
             marks &= marks - 1;
         }
         out += 2;
@@ -79,7 +95,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
         if (doubled)
             doubles = write_ranks(doubled, ends, field, doubles);
         lines = write_ranks(line_ends & ends, ends, field + 1, lines);
-        starts = simd_positions(ends, (uint32_t)at + 1, starts);
+        starts = write_places(ends, (uint32_t)at + 1, starts);
     }
     index->line_count = (size_t)(lines - index->lines);
     index->doubled_count = (size_t)(doubles - index->doubled);
@@ -114,13 +130,25 @@ SIMD_INLINE void fill_column(const uint8_t *restrict text, const uint32_t *restr
                              uint8_t *restrict tags) {
 #pragma GCC unroll 4
     for (size_t row = 0; row < count; row++) {
-        size_t start = starts[firsts[row]], len = starts[firsts[row] + 1] - start - 1;
+        const uint32_t *bounds = starts + firsts[row];
+        size_t start = bounds[0], len = bounds[1] - start - 1;
         size_t quoted = quote != CSV_NONE && text[start] == quote;
         spans[row] = (struct span){text + start + quoted, len - 2 * quoted};
         tags[row] = len != 0;
     }
 }
 _Static_assert(TAG_NULL == 0 && TAG_VALUE == 1, "a tag is written as a truth value");
+
+/* Where most fields are empty, a branch is predictable, and the slots that it skips stay out of the cache. */
+static void fill_sparse_column(const uint8_t *restrict text, const uint32_t *restrict starts,
+                               const uint32_t *restrict firsts, size_t count, int quote, struct span *restrict spans,
+                               uint8_t *restrict tags) {
+    memset(tags, TAG_NULL, count);
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++)
+        if (G_UNLIKELY((starts + 1)[firsts[row]] - starts[firsts[row]] > 1))
+            fill_column(text, starts, firsts + row, 1, quote, spans + row, tags + row);
+}
 
 static void resolve_doubled(const struct csv_dialect *dialect, struct csv_index *index, const uint32_t *firsts,
                             size_t count, struct grid *grid) {
@@ -142,7 +170,7 @@ static void resolve_doubled(const struct csv_dialect *dialect, struct csv_index 
 static void trim_unquoted(const struct csv_dialect *dialect, const uint8_t *text, const uint32_t *starts,
                           const uint32_t *firsts, size_t count, struct span *spans, uint8_t *tags) {
     for (size_t row = 0; row < count; row++) {
-        if (text[starts[firsts[row]]] == dialect->quote)
+        if (tags[row] == TAG_NULL || text[starts[firsts[row]]] == dialect->quote)
             continue;
         if (dialect->trim_start)
             spans[row] = trim_start(spans[row]);
@@ -157,10 +185,14 @@ void csv_fill(const struct csv_dialect *dialect, const uint8_t *text, int64_t po
     if (count == 0)
         return;
     grid_reserve(grid, count);
+    size_t fields = firsts[count - 1] + grid->width - firsts[0];
+    bool sparse = 2 * (size_t)(index->starts[firsts[0] + fields] - index->starts[firsts[0]]) < 3 * fields;
     for (size_t i = 0; i < grid->width; i++) {
         struct span *spans = grid->columns[i]->spans + grid->rows;
         uint8_t *tags = grid->columns[i]->tags + grid->rows;
-        if (index->quoted)
+        if (sparse)
+            fill_sparse_column(text, index->starts + i, firsts, count, dialect->quote, spans, tags);
+        else if (index->quoted)
             fill_column(text, index->starts + i, firsts, count, (uint8_t)dialect->quote, spans, tags);
         else
             fill_column(text, index->starts + i, firsts, count, CSV_NONE, spans, tags);

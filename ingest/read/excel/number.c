@@ -102,5 +102,8 @@ enum tag number_respell(struct buf *text, enum number_style style, bool from_190
         return TAG_VALUE;
     if (text->len > EXACT_DIGITS + 1 || memchr(text->data, 'E', text->len))
         shorten(text);
+    /* Some programs store 7 as 7.0. */
+    if (text->len > 2 && memcmp(text->data + text->len - 2, ".0", 2) == 0)
+        text->len -= 2;
     return TAG_NUMBER;
 }
