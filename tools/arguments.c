@@ -1,6 +1,7 @@
 #include "tools/arguments.h"
 
 #include "base/suggest.h"
+#include "base/units.h"
 
 #include <getopt.h>
 
@@ -78,7 +79,7 @@ static int read_flags(int argc, char **argv, struct arguments *arguments, struct
             return error_set(err, ERR_SETTING, "%s needs a value; see `landfs help %s`", argv[optind - 1], verb->name);
         arguments->wants_help |= code == 'h';
         for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
-            if (code == code_of(flag))
+            if (verb->flags & TAKES(flag) && code == code_of(flag))
                 arguments->call.flags[flag] = flag_table[flag].value ? optarg : "";
         if (code == code_of(FLAG_OPTION))
             g_ptr_array_add(arguments->overrides, g_strdup(optarg));
@@ -118,6 +119,12 @@ int arguments_parse(const struct verb *verb, int argc, char **argv, struct argum
     if (call->flags[FLAG_CONFIG])
         call->config_file = arguments->config_file = g_canonicalize_filename(call->flags[FLAG_CONFIG], NULL);
     return config_read(call->config_file, call->overrides, &call->config, err);
+}
+
+int verb_timeout(const struct invocation *call, int64_t *timeout, struct error *err) {
+    *timeout = -1;
+    const char *text = call->flags[FLAG_TIMEOUT];
+    return text ? error_prefix(err, parse_duration(text, timeout, err), "--timeout") : 0;
 }
 
 void arguments_free(struct arguments *arguments) {

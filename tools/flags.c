@@ -15,6 +15,7 @@ const struct flag_row flag_table[FLAG_COUNT] = {
     [FLAG_IN] = {"in", 0, "STATE", "Only deliveries in this state, or these, separated by commas"},
     [FLAG_TABLE] = {"table", 0, "NAME", "Only this table"},
     [FLAG_SINCE] = {"since", 0, "TIME", "Only since this time (2027-01-02 03:04) or for this long (2h)"},
+    [FLAG_LAST] = {"last", 'n', "COUNT", "Only the latest so many"},
     [FLAG_ROWS] = {"rows", 'n', "ROWS", "How many rows to print"},
     [FLAG_SCHEMA] = {"schema", 0, NULL, "Print the schema instead of rows"},
     [FLAG_SOURCE] = {"source", 0, "DIR", "The mount or source that the files belong to, where a name does not tell"},

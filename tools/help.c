@@ -80,16 +80,8 @@ int help_print(const struct verb *verb, struct error *err) {
     return page_flush(&page, err);
 }
 
-static const char *value_name(const struct option_row *row) {
-    static const char *const names[] = {
-        [OPTION_BOOL] = "true|false",   [OPTION_COUNT] = "NUMBER", [OPTION_SIZE] = "SIZE",
-        [OPTION_DURATION] = "DURATION", [OPTION_TEXT] = "TEXT",    [OPTION_SECRET] = "TEXT",
-        [OPTION_LIST] = "TEXT...",      [OPTION_NAMED] = "TEXT",   [OPTION_NEEDLESS] = "needless",
-        [OPTION_REFUSED] = "refused"};
-    return row->kind == OPTION_CHOICE ? row->choices : names[row->kind];
-}
-
-static void put_option_json(struct page *page, const struct option_row *row, char **names, const char *topic) {
+static void put_option_json(struct page *page, const struct option_row *row, const char *topic) {
+    g_auto(GStrv) names = g_strsplit(row->names, "|", -1);
     page_begin(page);
     page_string(page, "name", names[0]);
     page_open(page, "aliases", '[');
@@ -97,21 +89,19 @@ static void put_option_json(struct page *page, const struct option_row *row, cha
         page_string(page, NULL, *alias);
     page_close(page, ']');
     page_string(page, "topic", topic);
-    page_string(page, "value", value_name(row));
+    page_string(page, "value", option_value_name(row));
     page_string(page, "default", row->fallback);
     page_string(page, "help", row->help);
     page_end(page);
 }
 
-static void put_option(struct page *page, const struct option_row *row, char **names) {
-    AUTO_BUF head = {0};
-    for (char **name = names; *name; name++)
-        buf_printf(&head, "%s%s%s", name == names ? "" : ", ", *name, g_str_has_suffix(*name, ".") ? "NAME" : "");
+static void put_option(struct page *page, const struct option_row *row) {
+    g_autofree char *title = option_title(row);
     if (row->kind == OPTION_NEEDLESS || row->kind == OPTION_REFUSED) {
-        page_paragraph(page, 2, "%s (%s)", buf_text(&head), value_name(row));
+        page_paragraph(page, 2, "%s (%s)", title, option_value_name(row));
     } else {
-        page_put(page, TONE_COMMAND, "  %s", buf_text(&head));
-        page_put(page, TONE_PLAIN, " = %s", value_name(row));
+        page_put(page, TONE_COMMAND, "  %s", title);
+        page_put(page, TONE_PLAIN, " = %s", option_value_name(row));
         if (row->fallback)
             page_put(page, TONE_FAINT, "  (default: %s)", row->fallback);
         page_newline(page);
@@ -128,15 +118,14 @@ static size_t put_options(struct page *page, const char *word) {
             topic = row->help;
         if (row->kind == OPTION_HEADING || (!strcasestr(row->names, word) && !strcasestr(row->help, word)))
             continue;
-        g_auto(GStrv) names = g_strsplit(row->names, "|", -1);
         count++;
         if (page->style.json) {
-            put_option_json(page, row, names, topic);
+            put_option_json(page, row, topic);
             continue;
         }
         if (topic != topic_shown)
             put_heading(page, topic_shown = topic);
-        put_option(page, row, names);
+        put_option(page, row);
     }
     return count;
 }

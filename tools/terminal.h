@@ -12,6 +12,7 @@ MUST_CHECK int terminal_finish(struct page *page, int result, struct error *err)
 /* From now on the first SIGINT or SIGTERM only makes terminal_interrupted true. The second ends the process. */
 void terminal_catch_interrupts(void);
 bool terminal_interrupted(void);
+#define INTERRUPTED "interrupted; nothing is lost, and the next run goes on from here"
 
 /* A bar with rate and time left on standard error, if that is a terminal and the work takes a while. Any output
  * removes it. Returns false once the user has interrupted. `label` is a `const char *`, to suit callbacks. */

@@ -39,7 +39,7 @@ static int run_upkeep(const struct invocation *call, upkeep_work *work, upkeep_s
     terminal_catch_interrupts();
     int rc = work(table, &upkeep, err);
     if (rc == -ECANCELED)
-        error_set(err, rc, "interrupted; the table is sound, and the next run goes on from here");
+        error_set(err, rc, INTERRUPTED);
     if (rc == 0)
         (page.style.json ? put_json : put_summary)(&page, &upkeep);
     return terminal_finish(&page, rc, err);

@@ -22,6 +22,7 @@ enum flag {
     FLAG_IN,
     FLAG_TABLE,
     FLAG_SINCE,
+    FLAG_LAST,
     FLAG_ROWS,
     FLAG_SCHEMA,
     FLAG_SOURCE,
@@ -72,5 +73,7 @@ struct verb {
 /* In the order of the help; NULL-terminated. Each verb's file defines its `const struct verb NAME_verb`. */
 extern const struct verb *const verb_table[];
 
+/* --timeout, or -1 without it. */
+MUST_CHECK int verb_timeout(const struct invocation *call, int64_t *timeout, struct error *err);
 /* ERR_SETTING unless the reader and schema options of every section can work. */
 MUST_CHECK int verb_check_config(const struct config *config, struct error *err);

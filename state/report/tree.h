@@ -7,7 +7,17 @@
 
 #include <sys/types.h>
 
+/* Left out of listings: how verbs reach the keeper. */
+#define CONTROL_ENTRY "control"
+
 struct state_tree;
+struct keeper;
+
+/* `address` is the text of CONTROL_ENTRY. */
+struct state_tree *state_tree_new(struct keeper *keeper, const char *address);
+void state_tree_free(struct state_tree *tree);
+/* Call it now and then: it copies out the snapshots of slow readers, so that the ledger can let go of them. */
+void state_tree_tend(struct state_tree *tree);
 
 struct state_entry {
     bool directory;
@@ -16,7 +26,7 @@ struct state_entry {
 
 MUST_CHECK int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry);
 
-/* An open file or directory: one consistent snapshot, produced as it is read. One thread's at a time. */
+/* An open directory, or an open file: one consistent snapshot, produced as it is read. One thread's at a time. */
 struct state_handle;
 MUST_CHECK int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle);
 void state_handle_close(struct state_handle *handle);

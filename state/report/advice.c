@@ -1,0 +1,150 @@
+#include "state/report/advice.h"
+
+#include "state/control/settings.h"
+#include "state/ledger/schema.h"
+#include "state/report/human.h"
+
+#include <stdarg.h>
+
+static void add_word(struct buf *command, const char *word) {
+    buf_append_byte(command, ' ');
+    human_shell_word(command, word);
+}
+
+static const char *finish_command(struct report *report, struct buf *command, va_list words) {
+    for (const char *word; (word = va_arg(words, const char *));)
+        add_word(command, word);
+    if (report->origin.state_stated) {
+        add_word(command, "--state");
+        add_word(command, report->origin.state_directory);
+    }
+    return arena_strdup(&report->arena, buf_text(command));
+}
+
+const char *command_on_source(struct report *report, const char *verb, ...) {
+    AUTO_BUF command = {0};
+    buf_printf(&command, "landfs %s", verb);
+    add_word(&command, report->source);
+    va_list words;
+    va_start(words, verb);
+    const char *text = finish_command(report, &command, words);
+    va_end(words);
+    return text;
+}
+
+const char *command_on_file(struct report *report, const char *verb, const struct shown *shown, ...) {
+    AUTO_BUF command = {0};
+    buf_printf(&command, "landfs %s", verb);
+    add_word(&command, shown->is_latest ? report_printf(report, "%s/%s", report->source, shown->path)
+                                        : report_printf(report, "@%s", shown->id));
+    if (!shown->is_latest && !report->origin.state_stated) {
+        add_word(&command, "--source");
+        add_word(&command, report->source);
+    }
+    va_list words;
+    va_start(words, shown);
+    const char *text = finish_command(report, &command, words);
+    va_end(words);
+    return text;
+}
+
+const char *command_to_start(struct report *report) {
+    AUTO_BUF command = {0};
+    buf_printf(&command, "landfs %s", report->is_mount ? "mount" : "load");
+    add_word(&command, report->source);
+    add_word(&command, report->destination);
+    g_auto(GStrv) flags = settings_as_flags(report->origin.state_directory);
+    for (char **flag = flags; *flag; flag++)
+        add_word(&command, *flag);
+    return arena_strdup(&report->arena, buf_text(&command));
+}
+
+void advice_add(struct advice *advice, const char *purpose, const char *command) {
+    g_assert(advice->count < MOST_STEPS);
+    advice->steps[advice->count++] = (struct step){purpose, command};
+}
+
+/* The first NAME=VALUE in a reason that could be given to `retry`; quoted parts are the file's own text. */
+static const char *setting_named_in(struct report *report, const char *reason) {
+    g_auto(GStrv) words = g_strsplit_set(reason ? reason : "", " `", -1);
+    bool quoted = false;
+    for (char **word = words; *word; word++) {
+        size_t len = strlen(*word);
+        if (len > 2 && strchr(",;.)", (*word)[len - 1]) && (*word)[len - 2] != '=')
+            (*word)[len - 1] = 0;
+        if (!quoted && !strchr(*word, '"') && !g_str_has_suffix(*word, "=") && setting_suits_a_delivery(*word))
+            return arena_strdup(&report->arena, *word);
+        for (const char *quote = *word; (quote = strchr(quote, '"')); quote++)
+            quoted = !quoted;
+    }
+    return NULL;
+}
+
+static void advise_preview(struct report *report, const struct shown *shown, struct advice *advice) {
+    bool in_place = !shown->archive_mode && shown->is_latest && !(shown->flags & FLAG_SPOOLED);
+    if (!in_place && !shown->move_location)
+        return;
+    AUTO_BUF command = {0};
+    buf_append_text(&command, "landfs preview");
+    add_word(&command, in_place ? report_printf(report, "%s/%s", report->source, shown->path) : shown->move_location);
+    advice_add(advice, "see how it reads; add -o to try options", arena_strdup(&report->arena, buf_text(&command)));
+}
+
+static void advise_on_failed(struct report *report, const struct shown *shown, struct advice *advice) {
+    const char *setting = setting_named_in(report, shown->reason);
+    if (setting)
+        advice_add(advice, "try again that way; the option holds for this file only",
+                   command_on_file(report, "retry", shown, "-o", setting, NULL));
+    else if (shown->reason && strstr(shown->reason, "reload"))
+        advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));
+    else
+        advice_add(advice, "try again; add -o for options that hold for this file only",
+                   command_on_file(report, "retry", shown, NULL));
+}
+
+void advise_on(struct report *report, const struct shown *shown, struct advice *advice) {
+    if (shown->state == STATE_FAILED) {
+        advise_on_failed(report, shown, advice);
+    } else if (shown->state == STATE_INCOMPLETE) {
+        advice_add(advice, "have it sent again, or else load it as it is",
+                   command_on_file(report, "release", shown, NULL));
+    } else if (shown_needs_attention(shown)) {
+        advice_add(advice, "load it without its marker", command_on_file(report, "release", shown, NULL));
+    } else if (shown->state == STATE_IGNORED && shown->flags & FLAG_UNKNOWN_FORMAT) {
+        advice_add(advice, "load it as CSV, or name another format",
+                   command_on_file(report, "retry", shown, "-o", "format=csv", NULL));
+    } else if (shown->state == STATE_IGNORED) {
+        advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
+    } else if (shown->state == STATE_LOADED && !(shown->flags & FLAG_ADOPTED)) {
+        advise_preview(report, shown, advice);
+        if (!shown->archive_mode || shown->move_location)
+            advice_add(advice, "if it was read wrongly, replace its rows; add -o with the right options",
+                       command_on_file(report, "reload", shown, NULL));
+    }
+    if (shown_needs_attention(shown))
+        advice_add(advice, "give up on it", command_on_file(report, "dismiss", shown, NULL));
+}
+
+void advice_put(struct page *page, int indent, const struct advice *advice) {
+    for (const struct step *step = advice->steps; step < advice->steps + advice->count; step++) {
+        int width = indent + text_width(span_of(step->command)) + (int)strlen(step->purpose) + 4;
+        bool fits = !page->style.width || width <= page->style.width;
+        if (!fits)
+            page_line(page, TONE_FAINT, "%*s# %s", indent, "", step->purpose);
+        page_put(page, TONE_COMMAND, "%*s%s", indent, "", step->command);
+        if (fits)
+            page_put(page, TONE_FAINT, "  # %s", step->purpose);
+        page_newline(page);
+    }
+}
+
+void advice_put_json(struct page *page, const struct advice *advice) {
+    page_open(page, "next", '[');
+    for (const struct step *step = advice->steps; step < advice->steps + advice->count; step++) {
+        page_open(page, NULL, '{');
+        page_string(page, "command", step->command);
+        page_string(page, "purpose", step->purpose);
+        page_close(page, '}');
+    }
+    page_close(page, ']');
+}

@@ -1,0 +1,50 @@
+/* A delivery as reports show it. */
+#pragma once
+
+#include "state/report/page.h"
+#include "state/report/report.h"
+
+/* A number or a time that is not known is -1. */
+struct shown {
+    int64_t number, earlier, flags, queue, due, target;
+    enum delivery_state state;
+    const char *id, *path, *table, *reason, *dialect, *writer, *rescued_columns, *expectations;
+    const char *archive_mode, *move_location;
+    const char *adds_to; /* the id of the path's previous version, if both were loaded whole */
+    char hash[33];       /* in hex, or empty */
+    int64_t size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version;
+    int64_t create_time, discovery_time, close_time, processed_time, commit_time, archive_time;
+    bool is_latest; /* its path names it */
+};
+
+/* True of a delivery `d` that brought other rows under a name whose previous version `e` is in the table too. */
+#define SHOWN_ADDS_TO                                                                                      \
+    "e.number = d.earlier AND d.state = 4 AND coalesce(d.start, 0) = 0 AND d.rows > 0 AND e.path = d.path" \
+    " AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
+
+/* The start of a query for shown_read, in which the delivery is `d`. */
+#define SHOWN_SELECT                                                                                                 \
+    "SELECT number, earlier, flags, queue, due, target, shown_state, id, path, table_name, reason, dialect, writer," \
+    " rescued_columns, expectations, archive_mode, move_location,"                                                   \
+    " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows,"     \
+    " corrupt_rows, dropped_rows, table_version, coalesce(born, modified), discovery_time, close_time,"              \
+    " processed_time, commit_time, archive_time, (SELECT n.delivery FROM name n WHERE n.path = d.path) FROM shown d "
+
+/* The texts last until the query's next row. */
+void shown_read(sqlite3_stmt *query, struct shown *shown);
+/* These put the texts in the report's arena, and return false if there is no such delivery. */
+bool shown_by_number(struct report *report, int64_t number, struct shown *shown);
+/* `name` is a path, for its latest delivery, or "@ID". */
+bool shown_by_name(struct report *report, const char *name, struct shown *shown);
+
+/* Whether it is failed, incomplete or without its marker. */
+bool shown_needs_attention(const struct shown *shown);
+enum tone shown_tone(enum delivery_state state);
+/* Its reason, or what it is waiting for; NULL if there is nothing to say. */
+const char *shown_reason(const struct shown *shown);
+
+/* The documented fields, as members of a JSON object, or as a line of JSON or CSV. */
+void shown_put_members(struct page *page, const struct report *report, const struct shown *shown);
+void shown_put_json(struct page *page, const struct report *report, const struct shown *shown);
+void shown_put_csv(struct buf *out, const struct report *report, const struct shown *shown);
+void shown_put_csv_header(struct buf *out);

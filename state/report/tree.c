@@ -1,0 +1,305 @@
+#include "state/report/tree.h"
+
+#include "state/report/documents.h"
+#include "state/report/export.h"
+#include "state/report/paths.h"
+#include "state/report/reports.h"
+
+#include <pthread.h>
+
+#define TABLES_ENTRY "tables"
+/* A table that is named by a path or a URL has slashes. */
+#define TABLE_ENTRY_SQL "replace(name, '/', '%2F')"
+
+struct state_tree {
+    struct report_origin origin;
+    char *address;
+    pthread_mutex_t mutex; /* guards the two below; never held across a query */
+    struct report *spare;  /* for look-ups, which are too many to open one each */
+    GPtrArray *exports;    /* those that are open */
+};
+
+enum node_kind {
+    NODE_TOP,
+    NODE_TABLES,
+    NODE_TABLE,
+    NODE_STATE,
+    NODE_FIRST_FILE,
+    NODE_ADDRESS = NODE_FIRST_FILE,
+    NODE_DOCUMENT,
+    NODE_DELIVERY
+};
+
+struct node {
+    enum node_kind kind;
+    int64_t key; /* of the table or the delivery */
+    int64_t modified;
+    const struct document *document;
+    enum delivery_state state;
+    const char *rest; /* the path within a state's tree */
+};
+
+struct state_handle {
+    struct state_tree *tree;
+    char *path;
+    struct node node;
+    /* A file is one or the other. */
+    struct page page;
+    struct export *export;
+    /* A directory keeps the entries from `first_position` on: the kernel may ask again for some that it was given. */
+    GArray *entries;
+    int64_t first_position;
+    char *cursor;
+    bool more;
+};
+
+struct state_tree *state_tree_new(struct keeper *keeper, const char *address) {
+    struct state_tree *tree = g_new(struct state_tree, 1);
+    *tree = (struct state_tree){{keeper_state_directory(keeper), keeper, false},
+                                g_strdup(address),
+                                PTHREAD_MUTEX_INITIALIZER,
+                                NULL,
+                                g_ptr_array_new()};
+    return tree;
+}
+
+void state_tree_free(struct state_tree *tree) {
+    if (!tree)
+        return;
+    report_close(tree->spare);
+    g_ptr_array_unref(tree->exports);
+    g_free(tree->address);
+    g_free(tree);
+}
+
+void state_tree_tend(struct state_tree *tree) {
+    g_autoptr(GPtrArray) exports = g_ptr_array_new();
+    pthread_mutex_lock(&tree->mutex);
+    for (guint i = 0; i < tree->exports->len; i++)
+        g_ptr_array_add(exports, export_ref(tree->exports->pdata[i]));
+    pthread_mutex_unlock(&tree->mutex);
+    for (guint i = 0; i < exports->len; i++) {
+        export_tend(exports->pdata[i]);
+        export_unref(exports->pdata[i]);
+    }
+}
+
+static int borrow_report(struct state_tree *tree, struct report **report) {
+    pthread_mutex_lock(&tree->mutex);
+    *report = g_steal_pointer(&tree->spare);
+    pthread_mutex_unlock(&tree->mutex);
+    struct error err;
+    if (!*report)
+        return report_open(&tree->origin, report, &err) < 0 ? -EIO : 0;
+    keeper_record_open_files(tree->origin.keeper);
+    return 0;
+}
+
+/* Passes `rc` on, unless a query failed. */
+static int return_report(struct state_tree *tree, struct report *report, int rc) {
+    report_renew(report);
+    bool sound = report->code == 0;
+    pthread_mutex_lock(&tree->mutex);
+    if (sound && !tree->spare)
+        tree->spare = g_steal_pointer(&report);
+    pthread_mutex_unlock(&tree->mutex);
+    report_close(report);
+    return sound ? rc : -EIO;
+}
+
+static int find_document(const struct document *document, const char *name, struct node *node) {
+    while (document->name && !g_str_equal(document->name, name))
+        document++;
+    node->kind = NODE_DOCUMENT;
+    node->document = document;
+    return document->name ? 0 : -ENOENT;
+}
+
+/* Returns the path's first name, and steps past it. */
+static char *take_name(const char **path) {
+    size_t len = strcspn(*path, "/");
+    char *name = g_strndup(*path, len);
+    *path += len + ((*path)[len] == '/');
+    return name;
+}
+
+static int find_in_ledger(struct report *report, struct node *node) {
+    if (node->kind == NODE_TABLES) {
+        g_autofree char *name = take_name(&node->rest);
+        node->kind = NODE_TABLE;
+        node->key = report_number(report, "SELECT target FROM target WHERE " TABLE_ENTRY_SQL " = ?", "t", name);
+        return !node->key ? -ENOENT : *node->rest ? find_document(table_documents, node->rest, node) : 0;
+    }
+    struct path_entry entry;
+    if (!paths_find(report, node->state, node->rest, &entry))
+        return -ENOENT;
+    node->kind = entry.number ? NODE_DELIVERY : NODE_STATE;
+    node->key = entry.number;
+    node->modified = entry.modified;
+    return 0;
+}
+
+static int find_node(struct state_tree *tree, const char *path, struct node *node) {
+    *node = (struct node){.kind = *path ? NODE_ADDRESS : NODE_TOP, .modified = g_get_real_time(), .rest = path};
+    if (!*path || g_str_equal(path, CONTROL_ENTRY))
+        return 0;
+    g_autofree char *name = take_name(&node->rest);
+    node->state = state_named(name);
+    if (g_str_equal(name, TABLES_ENTRY))
+        node->kind = NODE_TABLES;
+    else if (node->state != STATE_NONE && g_str_equal(name, state_name(node->state)))
+        node->kind = NODE_STATE;
+    else
+        return find_document(top_documents, path, node);
+    if (!*node->rest)
+        return 0;
+    struct report *report;
+    TRY(borrow_report(tree, &report));
+    return return_report(tree, report, find_in_ledger(report, node));
+}
+
+int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry) {
+    struct node node;
+    TRY(find_node(tree, path, &node));
+    *entry = (struct state_entry){.directory = node.kind < NODE_FIRST_FILE, .modified = node.modified};
+    return 0;
+}
+
+static int open_file(struct state_handle *handle) {
+    struct state_tree *tree = handle->tree;
+    const struct node *node = &handle->node;
+    if (node->kind == NODE_ADDRESS) {
+        buf_append_text(&handle->page.text, tree->address);
+        return 0;
+    }
+    struct error err;
+    g_autoptr(Report) report = NULL;
+    if (report_open(&tree->origin, &report, &err) < 0)
+        return -EIO;
+    struct shown shown;
+    if (node->kind == NODE_DELIVERY)
+        return !shown_by_number(report, node->key, &shown)           ? -ENOENT
+               : report_why(report, &shown, &handle->page, &err) < 0 ? -EIO
+                                                                     : 0;
+    handle->page.style.json = node->document->json;
+    if (node->document->write)
+        return node->document->write(report, node->key, &handle->page, &err) < 0 ? -EIO : 0;
+    handle->export = export_new(g_steal_pointer(&report), node->document->json);
+    pthread_mutex_lock(&tree->mutex);
+    g_ptr_array_add(tree->exports, handle->export);
+    pthread_mutex_unlock(&tree->mutex);
+    return 0;
+}
+
+static void clear_entry(void *entry) {
+    g_free(((struct path_entry *)entry)->name);
+}
+
+static void rewind_directory(struct state_handle *handle) {
+    g_array_set_size(handle->entries, 0);
+    g_clear_pointer(&handle->cursor, g_free);
+    handle->first_position = 0;
+    handle->more = true;
+}
+
+int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle) {
+    struct state_handle *opened = g_new(struct state_handle, 1);
+    *opened = (struct state_handle){tree, g_strdup(path),
+                                    .entries = g_array_new(false, false, sizeof(struct path_entry)), .more = true};
+    g_array_set_clear_func(opened->entries, clear_entry);
+    int rc = find_node(tree, opened->path, &opened->node);
+    if (rc == 0 && opened->node.kind >= NODE_FIRST_FILE)
+        rc = open_file(opened);
+    if (rc < 0)
+        state_handle_close(opened);
+    else
+        *handle = opened;
+    return rc;
+}
+
+void state_handle_close(struct state_handle *handle) {
+    if (!handle)
+        return;
+    if (handle->export) {
+        pthread_mutex_lock(&handle->tree->mutex);
+        g_ptr_array_remove_fast(handle->tree->exports, handle->export);
+        pthread_mutex_unlock(&handle->tree->mutex);
+        export_unref(handle->export);
+    }
+    page_free(&handle->page);
+    g_array_unref(handle->entries);
+    g_free(handle->cursor);
+    g_free(handle->path);
+    g_free(handle);
+}
+
+ssize_t state_handle_read(struct state_handle *handle, int64_t offset, void *out, size_t size) {
+    if (handle->export)
+        return export_read(handle->export, offset, out, size);
+    const struct buf *text = &handle->page.text;
+    if ((size_t)offset >= text->len)
+        return 0;
+    size = MIN(size, text->len - offset);
+    memcpy(out, text->data + offset, size);
+    return (ssize_t)size;
+}
+
+static void add_entry(struct state_handle *handle, const char *name, bool is_directory) {
+    g_array_append_vals(handle->entries, &(struct path_entry){g_strdup(name), !is_directory, handle->node.modified}, 1);
+}
+
+static void add_fixed_entries(struct state_handle *handle) {
+    bool top = handle->node.kind == NODE_TOP;
+    for (const struct document *document = top ? top_documents : table_documents; document->name; document++)
+        add_entry(handle, document->name, false);
+    for (enum delivery_state state = 0; top && state < STATE_COUNT; state++)
+        add_entry(handle, state_name(state), true);
+    if (top)
+        add_entry(handle, TABLES_ENTRY, true);
+}
+
+static int add_entries(struct state_handle *handle) {
+    const struct node *node = &handle->node;
+    handle->more = false;
+    if (node->kind == NODE_TOP || node->kind == NODE_TABLE) {
+        add_fixed_entries(handle);
+        return 0;
+    }
+    struct report *report;
+    TRY(borrow_report(handle->tree, &report));
+    if (node->kind == NODE_STATE) {
+        handle->more = paths_list(report, node->state, node->rest, &handle->cursor, handle->entries);
+    } else {
+        g_autoptr(sqlite3_stmt) query = report_query(report, "SELECT DISTINCT " TABLE_ENTRY_SQL " FROM target", "");
+        while (report_next(report, query))
+            add_entry(handle, query_text(query, 0), true);
+    }
+    return return_report(handle->tree, report, 0);
+}
+
+static void forget_entries_before(struct state_handle *handle, int64_t position) {
+    guint count = (guint)MIN(position - handle->first_position, (int64_t)handle->entries->len);
+    if (count > 0)
+        g_array_remove_range(handle->entries, 0, count);
+    handle->first_position += count;
+}
+
+int state_handle_list(struct state_handle *handle, int64_t position, state_lister *add, void *context) {
+    if (handle->node.kind >= NODE_FIRST_FILE)
+        return -ENOTDIR;
+    if (position == 0 || position < handle->first_position)
+        rewind_directory(handle);
+    for (int64_t next = position;; next++) {
+        while (next - handle->first_position >= (int64_t)handle->entries->len) {
+            forget_entries_before(handle, position);
+            if (!handle->more)
+                return 0;
+            TRY(add_entries(handle));
+        }
+        const struct path_entry *entry =
+            &g_array_index(handle->entries, struct path_entry, next - handle->first_position);
+        if (!add(context, entry->name, &(struct state_entry){.directory = !entry->number, .modified = entry->modified},
+                 next + 1))
+            return 0;
+    }
+}

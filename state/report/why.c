@@ -1,0 +1,295 @@
+/* The story of one delivery. */
+#include "base/io.h"
+#include "base/suggest.h"
+#include "state/ledger/schema.h"
+#include "state/report/advice.h"
+#include "state/report/grid.h"
+#include "state/report/human.h"
+#include "state/report/reports.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { EARLIER_SHOWN = 8, EVENTS_SHOWN = 40, NEIGHBOURS_COMPARED = 200, MOMENT_COLUMN = 35 };
+
+struct moment {
+    int64_t time;
+    const char *kind, *detail;
+};
+
+struct story {
+    struct report *report;
+    const struct shown *shown;
+    const char *verdict;
+    GArray *moments;
+    size_t earlier_count;
+    struct shown earlier[EARLIER_SHOWN];
+    bool more_earlier;
+    struct advice advice;
+};
+
+static void add_moment(struct story *story, int64_t time, const char *kind, const char *detail) {
+    if (time > 0)
+        g_array_append_vals(story->moments, &(struct moment){time, kind, detail ? detail : ""}, 1);
+}
+
+static int by_time(const void *a, const void *b) {
+    int64_t first = ((const struct moment *)a)->time, second = ((const struct moment *)b)->time;
+    return (first > second) - (first < second);
+}
+
+static const char *describe_reading(struct report *report, const struct shown *shown) {
+    AUTO_BUF text = {0};
+    buf_printf(&text, "as %s", shown->dialect);
+    if (shown->start > 0)
+        buf_printf(&text, ", from byte %s on", human_number(shown->start).text);
+    if (shown->rescued_rows > 0)
+        buf_printf(&text, "; %s with values in _rescued_data", human_count(shown->rescued_rows, "row").text);
+    if (shown->rescued_rows > 0 && shown->rescued_columns)
+        buf_printf(&text, " (%s)", shown->rescued_columns);
+    if (shown->corrupt_rows > 0)
+        buf_printf(&text, "; %s in _corrupt_record", human_count(shown->corrupt_rows, "row").text);
+    if (shown->dropped_rows > 0)
+        buf_printf(&text, "; %s dropped", human_count(shown->dropped_rows, "row").text);
+    g_autoptr(sqlite3_stmt) query =
+        report_query(report, "SELECT key, value ->> 'failed' FROM json_each(?)", "t", shown->expectations);
+    while (report_next(report, query))
+        buf_printf(&text, "; %s failed expect.%s", human_count(query_number(query, 1), "row").text,
+                   query_text(query, 0));
+    return arena_strdup(&report->arena, buf_text(&text));
+}
+
+static void gather_moments(struct story *story) {
+    struct report *report = story->report;
+    const struct shown *shown = story->shown;
+    struct phrase size = human_size(MAX(shown->size, 0));
+    if (shown->flags & FLAG_LISTED) {
+        add_moment(story, shown->discovery_time, "found", report_printf(report, "by a listing, with %s", size.text));
+    } else {
+        add_moment(story, shown->discovery_time, "written",
+                   shown->writer ? report_printf(report, "by %s", shown->writer) : NULL);
+        add_moment(story, shown->state == STATE_WRITING ? 0 : shown->close_time, "closed",
+                   report_printf(report, "with %s", size.text));
+    }
+    if (shown->dialect)
+        add_moment(story,
+                   shown->commit_time > 0 ? MIN(shown->processed_time, shown->commit_time) : shown->processed_time,
+                   "read", describe_reading(report, shown));
+    if (shown->state != STATE_DUPLICATE && shown->table_version >= 0)
+        add_moment(
+            story, shown->commit_time, "committed",
+            report_printf(report, "%s to %s, version %" G_GINT64_FORMAT, human_count(MAX(shown->rows, 0), "row").text,
+                          report_text(report, "SELECT location FROM target WHERE target = ?", "i", shown->target),
+                          shown->table_version));
+    if (shown->archive_mode)
+        add_moment(story, shown->archive_time, shown->move_location ? "moved" : "deleted",
+                   shown->move_location ? report_printf(report, "to %s", shown->move_location) : "by clean-up");
+    g_autoptr(sqlite3_stmt) query =
+        report_query(report, "SELECT time, kind, detail FROM event WHERE delivery = ? ORDER BY time DESC LIMIT ?", "in",
+                     shown->number, EVENTS_SHOWN);
+    while (report_next(report, query))
+        add_moment(story, query_number(query, 0), arena_strdup(&report->arena, query_text(query, 1)),
+                   arena_strdup(&report->arena, query_text(query, 2)));
+    g_array_sort(story->moments, by_time);
+}
+
+static void gather_earlier(struct story *story) {
+    struct shown earlier = *story->shown;
+    while (earlier.earlier && shown_by_number(story->report, earlier.earlier, &earlier)) {
+        story->more_earlier = story->earlier_count == EARLIER_SHOWN;
+        if (story->more_earlier)
+            break;
+        story->earlier[story->earlier_count++] = earlier;
+    }
+}
+
+/* The path's previous version, if its rows are in the table beside this one's. */
+static const struct shown *rival_of(const struct story *story) {
+    bool within_own = story->shown->state == STATE_DUPLICATE || story->shown->start > 0;
+    if (!state_is_committed(story->shown->state))
+        return NULL;
+    for (const struct shown *earlier = story->earlier; earlier < story->earlier + story->earlier_count; earlier++) {
+        if (earlier->state != STATE_LOADED || earlier->start > 0 || !g_str_equal(earlier->path, story->shown->path))
+            continue;
+        if (!within_own && earlier->rows > 0)
+            return earlier;
+        within_own = false;
+    }
+    return NULL;
+}
+
+static const char *verdict_on_owed(struct report *report, const struct shown *shown) {
+    const char *problem = report_text(report, "SELECT problem FROM target WHERE target = ?", "i", shown->target);
+    if (problem)
+        return report_printf(report, "it is kept for %s, which cannot be loaded now: %s", shown->table, problem);
+    return report_printf(report,
+                         report->origin.keeper ? "it is on its way to %s" : "it loads into %s when landfs next runs",
+                         shown->table);
+}
+
+static const char *verdict_on(struct report *report, const struct shown *shown) {
+    const char *reason = shown_reason(shown), *own = NULL;
+    if (shown->state == STATE_WRITING)
+        own = report_printf(report, "opened %s; it loads once its writer has closed it",
+                            human_age(shown->discovery_time).text);
+    else if (state_is_owed(shown->state))
+        own = verdict_on_owed(report, shown);
+    else if (shown->flags & FLAG_ADOPTED)
+        own = report_printf(report, "another tool loaded it into %s", shown->table);
+    else if (shown->state == STATE_LOADED)
+        own = report_printf(report, "%s %s in %s",
+                            human_count(MAX(shown->rows, 0), shown->start > 0 ? "appended row" : "row").text,
+                            shown->rows == 1 ? "is" : "are", shown->table);
+    else if (shown->state == STATE_DUPLICATE && !reason)
+        own = "the same bytes were loaded before, so no rows were added";
+    if (own && reason)
+        return report_printf(report, "%s; %s", own, reason);
+    return own ? own : reason ? reason : "no reason was recorded";
+}
+
+static void gather_advice(struct story *story) {
+    struct report *report = story->report;
+    const struct shown *shown = story->shown, *rival = rival_of(story);
+    if (rival) {
+        story->verdict = report_printf(report, "%s, beside %s of an earlier version", story->verdict,
+                                       human_count(rival->rows, "row").text);
+        advice_add(&story->advice, "if this one corrects it, take the earlier rows out",
+                   command_on_file(report, "retract", rival, NULL));
+    }
+    advise_on(report, shown, &story->advice);
+    if (shown->state == STATE_LOADED && shown->rows > 0)
+        advice_add(&story->advice, "take this one's rows out", command_on_file(report, "retract", shown, NULL));
+    if (state_is_owed(shown->state) && !report->origin.keeper)
+        advice_add(&story->advice, "start landfs", command_to_start(report));
+}
+
+static void put_earlier(const struct story *story, struct page *page) {
+    page_newline(page);
+    g_autoptr(Grid) grid = grid_new(page);
+    grid_column(grid, "EARLIER (UTC)", GRID_WHOLE);
+    grid_column(grid, "ID", GRID_WHOLE);
+    grid_column(grid, "STATE", GRID_WHOLE);
+    grid_column(grid, "ROWS", GRID_NUMBER);
+    grid_column(grid, "NOTE", GRID_TEXT);
+    for (const struct shown *earlier = story->earlier; earlier < story->earlier + story->earlier_count; earlier++) {
+        grid_cell(grid, TONE_PLAIN, human_time(MAX(earlier->discovery_time, 0)).text);
+        grid_cell(grid, TONE_PLAIN, report_printf(story->report, "@%s", earlier->id));
+        grid_cell(grid, shown_tone(earlier->state), state_name(earlier->state));
+        grid_cell(grid, TONE_PLAIN, earlier->state == STATE_LOADED ? human_number(MAX(earlier->rows, 0)).text : NULL);
+        grid_cell(grid, TONE_PLAIN,
+                  !g_str_equal(earlier->path, story->shown->path) ? earlier->path
+                  : earlier->reason                               ? earlier->reason
+                  : earlier->start > 0                            ? "appended"
+                                                                  : NULL);
+    }
+    grid_print(grid);
+    if (story->more_earlier)
+        page_line(page, TONE_FAINT, "There are more; `landfs why @ID` goes further back.");
+}
+
+static void put_text(const struct story *story, struct page *page) {
+    const struct shown *shown = story->shown;
+    page_put(page, TONE_STRONG, "%s", shown->path);
+    page_line(page, TONE_FAINT, "  @%s", shown->id);
+    page_put(page, shown_tone(shown->state), "%s: ", state_name(shown->state));
+    page_paragraph(page, 2, "%s", story->verdict);
+    page_newline(page);
+    for (guint i = 0; i < story->moments->len; i++) {
+        const struct moment *moment = &g_array_index(story->moments, struct moment, i);
+        page_put(page, TONE_FAINT, "%s UTC", human_time(moment->time).text);
+        page_put(page, TONE_PLAIN, " %s%s", moment->kind, *moment->detail ? " " : "");
+        page_paragraph(page, MOMENT_COLUMN, "%s", moment->detail);
+    }
+    if (story->earlier_count)
+        put_earlier(story, page);
+    if (story->advice.count)
+        page_newline(page);
+    advice_put(page, 0, &story->advice);
+}
+
+static void put_json(const struct story *story, struct page *page) {
+    page_begin(page);
+    shown_put_members(page, story->report, story->shown);
+    page_string(page, "summary", story->verdict);
+    page_open(page, "timeline", '[');
+    for (guint i = 0; i < story->moments->len; i++) {
+        const struct moment *moment = &g_array_index(story->moments, struct moment, i);
+        page_open(page, NULL, '{');
+        page_time(page, "time", moment->time);
+        page_string(page, "event", moment->kind);
+        page_string(page, "detail", moment->detail);
+        page_close(page, '}');
+    }
+    page_close(page, ']');
+    page_open(page, "earlier", '[');
+    for (size_t i = 0; i < story->earlier_count; i++) {
+        page_open(page, NULL, '{');
+        shown_put_members(page, story->report, &story->earlier[i]);
+        page_close(page, '}');
+    }
+    page_close(page, ']');
+    advice_put_json(page, &story->advice);
+    page_end(page);
+}
+
+int report_why(struct report *report, const struct shown *shown, struct page *page, struct error *err) {
+    g_autoptr(GArray) moments = g_array_new(false, false, sizeof(struct moment));
+    struct story story = {report, shown, verdict_on(report, shown), .moments = moments};
+    gather_moments(&story);
+    gather_earlier(&story);
+    gather_advice(&story);
+    TRY(report_check(report, err));
+    (page->style.json ? put_json : put_text)(&story, page);
+    return shown_needs_attention(shown);
+}
+
+/* A misspelt name mostly sorts near the right one, or is among the latest. */
+static void suggest_path(struct report *report, struct suggestion *suggestion) {
+    g_autoptr(sqlite3_stmt) query =
+        report_query(report,
+                     "SELECT * FROM (SELECT path FROM name WHERE path > ?1 ORDER BY path LIMIT ?2)"
+                     " UNION ALL SELECT * FROM (SELECT path FROM name WHERE path < ?1 ORDER BY path DESC LIMIT ?2)"
+                     " UNION ALL SELECT * FROM (SELECT path FROM shown ORDER BY number DESC LIMIT ?2)",
+                     "tn", suggestion->typed, NEIGHBOURS_COMPARED);
+    while (report_next(report, query))
+        suggestion_consider(suggestion, query_text(query, 0));
+}
+
+/* The type of what is at this path now, or 0. */
+static mode_t type_at(struct report *report, const char *path) {
+    struct keeper *keeper = report->origin.keeper;
+    AUTO_FD source = keeper ? -1 : open(report->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD fd = io_open_beneath(keeper ? keeper_source_fd(keeper) : source, path, O_PATH | O_NOFOLLOW, 0);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+int report_find(struct report *report, const char *name, struct shown *shown, struct error *err) {
+    if (shown_by_name(report, name, shown))
+        return 0;
+    struct suggestion suggestion = {.typed = name};
+    suggest_path(report, &suggestion);
+    TRY(report_check(report, err));
+    mode_t type = type_at(report, *name ? name : ".");
+    if (S_ISDIR(type))
+        return error_set(err, -ENOENT, "%s/%s is a folder; `%s` lists the files", report->source, name,
+                         command_on_source(report, "files", NULL));
+    if (type && !S_ISREG(type))
+        return error_set(err, -ENOENT, "%s is a link, a pipe or a device, which landfs never reads", name);
+    if (type && !report->origin.keeper)
+        return error_set(err, -ENOENT, "%s is not a delivery yet: landfs is not running; `%s` loads it", name,
+                         command_to_start(report));
+    if (type)
+        return error_set(err, -ENOENT,
+                         "%s is not a delivery: it is a marker, a second name of a file, or came unseen and "
+                         "waits for the next listing (backfillInterval)",
+                         name);
+    if (name[0] == '@')
+        return error_set(err, -ENOENT, "%s has no delivery %s; `landfs files --json` gives the ids", report->source,
+                         name);
+    if (suggestion.best[0])
+        return error_set(err, -ENOENT, "%s has never arrived in %s; did you mean %s?", name, report->source,
+                         suggestion.best);
+    return error_set(err, -ENOENT, "%s has never arrived in %s; `%s` lists what has", name, report->source,
+                     command_on_source(report, "files", "--since", "1d", NULL));
+}

@@ -1,0 +1,89 @@
+#include "tools/ask.h"
+
+#include "base/log.h"
+#include "state/control/control.h"
+#include "state/control/settings.h"
+#include "tools/terminal.h"
+
+#include <unistd.h>
+
+int find_source(const struct invocation *call, struct site *site, struct error *err) {
+    return site_of_source(call->operands[0], call->config->common->checkpoint_location, site, err);
+}
+
+int find_files(const struct invocation *call, struct site *site, char ***names, struct error *err) {
+    const char *source = call->flags[FLAG_SOURCE], *stated = call->config->common->checkpoint_location;
+    TRY(source ? site_of_source(source, stated, site, err) : site_of_file(call->operands[0], stated, site, err));
+    *names = g_new0(char *, call->operand_count + 1);
+    for (size_t i = 0; i < call->operand_count; i++)
+        TRY(site_name_file(site, call->operands[i], &(*names)[i], err));
+    return 0;
+}
+
+static bool not_interrupted(void) {
+    return !terminal_interrupted();
+}
+
+void finish_control(struct control *control) {
+    control_stop(control);
+    control_finish_hooks(control, not_interrupted);
+}
+
+/* The options that are not meant for single deliveries. The caller frees the list alone. */
+static const char **other_overrides(const struct invocation *call, const struct command *command) {
+    GPtrArray *others = g_ptr_array_new();
+    for (const char *const *setting = call->overrides; *setting; setting++)
+        if (command->kind != COMMAND_ACT || !setting_suits_a_delivery(*setting))
+            g_ptr_array_add(others, (void *)*setting);
+    g_ptr_array_add(others, NULL);
+    return (const char **)g_ptr_array_free(others, false);
+}
+
+static int open_on_request(const struct invocation *call, const struct report_origin *origin,
+                           const struct command *command, struct control **control, struct error *err) {
+    g_autoptr(Report) report = NULL;
+    TRY(report_open(origin, &report, err));
+    g_autofree char *source = g_strdup(report->source), *destination = g_strdup(report->destination);
+    enum keeper_role role = report->is_mount ? KEEPER_MOUNT : KEEPER_LOAD;
+    g_clear_pointer(&report, report_close);
+    g_autofree const char **overrides = other_overrides(call, command);
+    g_autoptr(Config) config = NULL;
+    TRY(settings_restore(origin->state_directory, call->config_file, overrides, &config, err));
+    struct control_setup setup = {.keeper = {role, source, destination, config, .on_request = true}};
+    return control_open(&setup, control, err);
+}
+
+static int perform_on_request(const struct invocation *call, const struct site *site, const struct command *command,
+                              const struct command_output *output, struct error *err) {
+    g_autofree char *state = g_canonicalize_filename(site->state_directory, NULL);
+    struct report_origin origin = {state, NULL, site->state_stated};
+    log_configure(LOG_LEVEL_OFF, false);
+    terminal_catch_interrupts();
+    g_autoptr(Control) control = NULL;
+    TRY(open_on_request(call, &origin, command, &control, err));
+    control_start(control);
+    origin.keeper = control_keeper(control);
+    int rc = command_perform(command, &origin, geteuid(), output, err);
+    finish_control(control);
+    return rc == -ECANCELED ? error_set(err, rc, INTERRUPTED) : rc;
+}
+
+int ask(const struct invocation *call, const struct site *site, struct command command, struct page *page,
+        struct error *err) {
+    struct command_output output = {page, terminal_progress, command.kind == COMMAND_VERIFY ? "Checking" : "Loading"};
+    command.style = page->style;
+    command.state_stated = site->state_stated;
+    command.dry_run = call->flags[FLAG_DRY_RUN];
+    if (command.kind < COMMAND_FIRST_WITH_KEEPER)
+        return site_ask(site, &command, &output, err);
+    int rc = site_call(site, &command, &output, err);
+    return rc == -ECONNREFUSED ? perform_on_request(call, site, &command, &output, err) : rc;
+}
+
+int ask_source(const struct invocation *call, struct command command, int if_attention, struct error *err) {
+    AUTO_SITE site = {0};
+    TRY(find_source(call, &site, err));
+    AUTO_PAGE page = terminal_page(call);
+    int rc = ask(call, &site, command, &page, err);
+    return terminal_finish(&page, rc > 0 ? if_attention : rc, err);
+}

@@ -1,0 +1,101 @@
+#include "base/log.h"
+#include "state/control/control.h"
+#include "tools/ask.h"
+#include "tools/terminal.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { SIGNAL_POLL_NANOSECONDS = 100000000 };
+
+static void read_config_again(const struct invocation *call, struct control *control) {
+    struct error err;
+    g_autoptr(Config) config = NULL;
+    if (config_read(call->config_file, call->overrides, &config, &err) < 0 || verb_check_config(config, &err) < 0 ||
+        control_reconfigure(control, config, &err) < 0)
+        log_line(LOG_LEVEL_PROBLEM, "config", "%s; the old configuration stays in force", err.message);
+    else
+        log_line(LOG_LEVEL_INFO, "config", "read again");
+}
+
+static void watch(const struct invocation *call, struct control *control, const sigset_t *hangup) {
+    while (!terminal_interrupted())
+        if (sigtimedwait(hangup, NULL, &(struct timespec){.tv_nsec = SIGNAL_POLL_NANOSECONDS}) == SIGHUP)
+            read_config_again(call, control);
+}
+
+static int summarise(const struct invocation *call, struct keeper *keeper, int64_t duration, struct error *err) {
+    const char *state = keeper_state_directory(keeper);
+    struct report_origin origin = {state, keeper, call->config->common->checkpoint_location != NULL};
+    g_autoptr(Report) report = NULL;
+    TRY(report_open(&origin, &report, err));
+    struct keeper_status status;
+    keeper_status(keeper, &status);
+    AUTO_PAGE page = terminal_page(call);
+    return terminal_finish(&page, report_summary(report, &status, duration, &page, err), err);
+}
+
+static int run_load(const struct invocation *call, struct error *err) {
+    int64_t start = g_get_monotonic_time(), timeout;
+    bool watching = call->flags[FLAG_WATCH];
+    TRY(verb_timeout(call, &timeout, err));
+    if (watching && timeout >= 0)
+        return error_set(err, ERR_SETTING, "--watch has no end, so it takes no --timeout");
+    TRY(verb_check_config(call->config, err));
+    /* A person has the bar and the summary, which would only repeat the log. */
+    if (!watching && isatty(STDERR_FILENO) && !call->config->common->given.log_format)
+        log_configure(LOG_LEVEL_OFF, false);
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    if (watching)
+        pthread_sigmask(SIG_BLOCK, &hangup, NULL);
+    terminal_catch_interrupts();
+
+    struct control_setup setup = {
+        {watching ? KEEPER_WATCH : KEEPER_LOAD, call->operands[0], call->operands[1], .config = call->config},
+        call->config_file,
+        call->overrides};
+    g_autoptr(Control) control = NULL;
+    TRY(control_open(&setup, &control, err));
+    control_start(control);
+    struct keeper *keeper = control_keeper(control);
+    struct command_progress progress = {&(struct command_output){NULL, terminal_progress, "Loading"}, 0};
+    int rc = 0;
+    if (watching)
+        watch(call, control, &hangup);
+    else
+        rc = command_wait(keeper, timeout, &progress, err);
+    control_stop(control);
+    terminal_clear_progress();
+
+    if (rc >= 0 || rc == -ECANCELED) {
+        int attention = summarise(call, keeper, g_get_monotonic_time() - start, err);
+        rc = rc < 0           ? error_set(err, rc, INTERRUPTED)
+             : attention <= 0 ? attention
+             : watching       ? EXIT_DONE
+                              : EXIT_ATTENTION;
+    }
+    finish_control(control);
+    return rc;
+}
+
+const struct verb load_verb = {
+    .name = "load",
+    .operands = "SOURCE TABLE",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_TIMEOUT),
+    .summary = "Load what is new in a directory, with no mount",
+    .description =
+        "Lists SOURCE, loads each file that is not in TABLE yet, and exits. Run it as often as you like: no "
+        "file loads twice. Either may be an s3://, abfss:// or gs:// URL.\n"
+        "It prints each file that is failed, incomplete or without its marker, and then exits with status 3. "
+        "Ctrl-C stops it cleanly, and the next run goes on from there.",
+    .examples = {{"landfs load /data/exports /srv/bronze/exports", "Load a directory, or catch up with it"},
+                 {"landfs load in/ bronze/orders -o inferColumnTypes=true -o 'pathGlobFilter=*.csv'",
+                  "Load only CSV files, with types"},
+                 {"landfs load /mnt/nfs/in /srv/bronze/in --watch -c landfs.ini",
+                  "Keep loading from a directory that cannot be mounted over"}},
+    .run = run_load,
+};

@@ -1,0 +1,130 @@
+#include "state/report/grid.h"
+#include "state/report/human.h"
+#include "tools/ask.h"
+#include "tools/table.h"
+#include "tools/terminal.h"
+
+enum { WATCH_STEPS = 20, WATCH_STEP = 100000 };
+
+static void put_source_json(struct page *page, const struct delta_source *source) {
+    page_begin(page);
+    page_string(page, "source", source->name);
+    page_string(page, "source_id", source->id);
+    page_time(page, "commit_time", source->commit_time);
+    page_number(page, "table_version", source->version);
+    page_number(page, "files", source->deliveries);
+    page_number(page, "rows", source->rows);
+    page_end(page);
+}
+
+static void put_sources(struct page *page, const struct delta_source *sources, size_t count) {
+    g_autoptr(Grid) grid = grid_new(page);
+    grid_column(grid, "SOURCE", GRID_TEXT);
+    grid_column(grid, "LAST COMMIT", GRID_WHOLE);
+    grid_column(grid, "VERSION", GRID_NUMBER);
+    grid_column(grid, "FILES", GRID_NUMBER);
+    grid_column(grid, "ROWS", GRID_NUMBER);
+    for (const struct delta_source *source = sources; source < sources + count; source++) {
+        grid_cell(grid, TONE_PLAIN, source->name ? source->name : source->id);
+        grid_cell(grid, TONE_PLAIN, human_age(source->commit_time).text);
+        grid_cell(grid, TONE_PLAIN, source->version < 0 ? "?" : human_number(source->version).text);
+        grid_cell(grid, TONE_PLAIN, human_number(source->deliveries).text);
+        grid_cell(grid, TONE_PLAIN, human_number(source->rows).text);
+    }
+    grid_print(grid);
+}
+
+static int put_table_status(const struct invocation *call, struct delta_table *table, struct page *page,
+                            struct error *err) {
+    if (call->flags[FLAG_BY_DAY] || call->flags[FLAG_CHECK])
+        return error_set(err, ERR_SETTING, "%s is a table; --by-day and --check need the directory that feeds it",
+                         call->operands[0]);
+    AUTO_ARENA arena = {0};
+    struct delta_totals totals;
+    struct delta_source *sources;
+    size_t count;
+    TRY(delta_totals(table, &totals, &arena, err));
+    TRY(delta_sources(table, &sources, &count, &arena, err));
+    if (page->style.json) {
+        for (size_t i = 0; i < count; i++)
+            put_source_json(page, &sources[i]);
+        return 0;
+    }
+    page_line(page, TONE_STRONG, "%s", call->operands[0]);
+    page_paragraph(page, 0, "Version %s, committed %s: %s in %s (%s).", human_number(totals.version).text,
+                   human_age(totals.commit_time).text, totals.rows < 0 ? "rows" : human_count(totals.rows, "row").text,
+                   human_count(totals.files, "data file").text, human_size(totals.bytes).text);
+    page_newline(page);
+    if (count == 0)
+        page_line(page, TONE_PLAIN, "landfs has never loaded into it.");
+    else
+        put_sources(page, sources, count);
+    return 0;
+}
+
+static int put_status(const struct invocation *call, struct page *page, struct error *err) {
+    AUTO_SITE site = {0};
+    int rc = find_source(call, &site, err);
+    if (rc == -ENOENT || rc == ERR_SETTING) {
+        g_autoptr(DeltaTable) table = NULL;
+        struct error table_error;
+        int table_rc = table_open(call->operands[0], call->config->common, &table, &table_error);
+        if (table_rc == 0)
+            return put_table_status(call, table, page, err);
+        if (table_rc != -ENOENT)
+            return error_set(err, table_rc, "%s", table_error.message);
+    }
+    TRY(rc);
+    struct command command = {.kind = call->flags[FLAG_CHECK]    ? COMMAND_HEALTH
+                                      : call->flags[FLAG_BY_DAY] ? COMMAND_BY_DAY
+                                                                 : COMMAND_STATUS,
+                              .filter.table = call->flags[FLAG_TABLE]};
+    return ask(call, &site, command, page, err);
+}
+
+static int watch_status(const struct invocation *call, struct error *err) {
+    terminal_catch_interrupts();
+    for (bool first = true; !terminal_interrupted(); first = false) {
+        AUTO_PAGE page = terminal_page(call);
+        if (page.style.width && !page.style.json)
+            buf_append_text(&page.text, "\033[H\033[2J");
+        else if (!first && !page.style.json)
+            page_newline(&page);
+        int rc = put_status(call, &page, err);
+        if (rc < 0 && first)
+            return rc;
+        if (rc < 0) /* it may be restarting */
+            command_put_step(&page, NULL, NULL, err->message);
+        TRY(page_flush(&page, err));
+        for (int step = 0; step < WATCH_STEPS && !terminal_interrupted(); step++)
+            g_usleep(WATCH_STEP);
+    }
+    return EXIT_DONE;
+}
+
+static int run_status(const struct invocation *call, struct error *err) {
+    if (call->flags[FLAG_TABLE] && !call->flags[FLAG_BY_DAY])
+        return error_set(err, ERR_SETTING, "--table goes with --by-day");
+    if (call->flags[FLAG_WATCH])
+        return watch_status(call, err);
+    AUTO_PAGE page = terminal_page(call);
+    int rc = put_status(call, &page, err);
+    return terminal_finish(&page, rc <= 0 ? rc : call->flags[FLAG_CHECK] ? EXIT_ATTENTION : EXIT_DONE, err);
+}
+
+const struct verb status_verb = {
+    .name = "status",
+    .operands = "DIR|TABLE",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_BY_DAY) | TAKES(FLAG_TABLE) | TAKES(FLAG_CHECK),
+    .summary = "Show what needs attention, the backlog and the lag",
+    .description =
+        "Problems come first, each with the command that mends it. DIR is a mount, running or stopped, or the "
+        "SOURCE of a load. Given a TABLE, it shows the last commit of each source that feeds it.",
+    .examples = {{"landfs status /srv/landing", "Start here when something seems wrong"},
+                 {"landfs status /srv/landing --by-day", "Was there less, or more, than usual?"},
+                 {"landfs status /srv/landing --check", "Probe from a monitor"},
+                 {"landfs status s3://lake/bronze/orders", "Which host has stopped sending?"}},
+    .run = run_status,
+};
