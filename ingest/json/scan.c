@@ -37,7 +37,7 @@ SIMD_INLINE struct span json_unescape_at(enum simd_level level, struct span raw,
     for (const uint8_t *at = raw.data, *end = at + raw.len; at < end;) {
         if (*at != '\\') {
             size_t plain = MIN(simd_until(level, at, '\\', '\\', 1), (size_t)(end - at));
-            memcpy(out, at, SIMD_STEP);
+            memmove(out, at, SIMD_STEP);
             out += plain;
             at += plain;
         } else if (at[1] != 'u') {
@@ -65,51 +65,68 @@ const uint8_t *json_scan_non_finite(const struct json_scanner *scanner, const ui
     return NULL;
 }
 
-SIMD_DECLARE(const uint8_t *, skip_container, (struct json_scanner * scanner, const uint8_t *at, size_t depth))
+void json_habits_init(struct json_habits *habits) {
+    for (size_t i = 0; i < JSON_HABITS; i++)
+        habits->first[i].lead = habits->after[i].lead = JSON_NO_LEAD;
+}
+
+#define SKIP_PARAMETERS (struct json_scanner * scanner, const uint8_t *at, size_t depth, unsigned place)
+SIMD_DECLARE(const uint8_t *, skip_object, SKIP_PARAMETERS)
+SIMD_DECLARE(const uint8_t *, skip_array, SKIP_PARAMETERS)
 
 SIMD_INLINE const uint8_t *json_skip_at(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
-                                        size_t depth) {
+                                        size_t depth, unsigned place) {
     bool escaped;
     enum tag tag;
     uint8_t first = json_peek(scanner, &at);
     if (first == '"')
         return json_scan_string(level, scanner, at, &escaped);
-    if (json_opens(first))
-        return SIMD_CALL(level, skip_container, scanner, at, depth);
-    return first ? json_scan_bare(level, scanner, at, &tag) : NULL;
-}
-SIMD_DISPATCH(, const uint8_t *, json_skip, (struct json_scanner * scanner, const uint8_t *at, size_t depth),
-              (scanner, at, depth))
-
-SIMD_INLINE const uint8_t *skip_member(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
-                                       size_t depth) {
-    bool escaped;
-    if (json_peek(scanner, &at) != '"' || !(at = json_scan_string(level, scanner, at, &escaped)) ||
-        json_peek(scanner, &at) != ':')
+    if (!json_opens(first))
+        return first ? json_scan_bare(level, scanner, at, &tag) : NULL;
+    if (G_UNLIKELY(depth == 0))
         return NULL;
-    return json_skip_at(level, scanner, at + 1, depth);
+    return first == '{' ? SIMD_CALL(level, skip_object, scanner, at + 1, depth - 1, place)
+                        : SIMD_CALL(level, skip_array, scanner, at + 1, depth - 1, place);
 }
+SIMD_DISPATCH(, const uint8_t *, json_skip, SKIP_PARAMETERS, (scanner, at, depth, place))
 
-SIMD_INLINE const uint8_t *skip_entries(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
-                                        size_t depth, uint8_t closer) {
-    if (json_peek(scanner, &at) == closer)
+SIMD_INLINE const uint8_t *skip_object_at(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
+                                          size_t depth, unsigned place) {
+    struct json_habits *habits = scanner->habits;
+    struct json_habit unused = {.lead = JSON_NO_LEAD};
+    struct json_habit *habit = habits ? &habits->first[place] : &unused;
+    for (bool first = true;; first = false) {
+        if (G_LIKELY(json_lead_repeats(level, scanner, at, &habit->lead))) {
+            at += habit->lead.len;
+        } else {
+            struct span key;
+            bool escaped;
+            const uint8_t *after = json_scan_lead(level, scanner, at, first, &key, &escaped);
+            if (!after)
+                return NULL;
+            if (habits)
+                json_lead_set(&habit->lead, at, after);
+            habit->member = !key.data ? JSON_HABITS : habits ? (json_key_hash(key) + place) % JSON_HABITS : 0;
+            at = after;
+        }
+        unsigned member = habit->member;
+        if (member == JSON_HABITS || !(at = json_skip_at(level, scanner, at, depth, member)))
+            return at;
+        habit = habits ? &habits->after[member] : &unused;
+    }
+}
+SIMD_DEFINE(const uint8_t *, skip_object, SKIP_PARAMETERS, (scanner, at, depth, place))
+
+SIMD_INLINE const uint8_t *skip_array_at(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
+                                         size_t depth, unsigned place) {
+    if (json_peek(scanner, &at) == ']')
         return at + 1;
     for (;; at++) {
-        at = closer == '}' ? skip_member(level, scanner, at, depth) : json_skip_at(level, scanner, at, depth);
-        if (G_UNLIKELY(!at))
+        if (G_UNLIKELY(!(at = json_skip_at(level, scanner, at, depth, place))))
             return NULL;
         uint8_t next = json_peek(scanner, &at);
         if (next != ',')
-            return next == closer ? at + 1 : NULL;
+            return next == ']' ? at + 1 : NULL;
     }
 }
-
-SIMD_INLINE const uint8_t *skip_container_at(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
-                                             size_t depth) {
-    if (G_UNLIKELY(depth == 0))
-        return NULL;
-    return *at == '{' ? skip_entries(level, scanner, at + 1, depth - 1, '}')
-                      : skip_entries(level, scanner, at + 1, depth - 1, ']');
-}
-SIMD_DEFINE(const uint8_t *, skip_container, (struct json_scanner * scanner, const uint8_t *at, size_t depth),
-            (scanner, at, depth))
+SIMD_DEFINE(const uint8_t *, skip_array, SKIP_PARAMETERS, (scanner, at, depth, place))

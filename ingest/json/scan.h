@@ -16,14 +16,36 @@ struct json_limits {
     bool non_finite; /* NaN, Infinity and -Infinity are numbers */
 };
 
+/* The text from an object's `{`, or from one of its values, up to the next value, such as `, "id": `, or through the
+ * `}`. Records repeat it, and then one comparison stands for parsing it. */
+struct json_lead {
+    uint8_t text[SIMD_STEP];
+    unsigned len;
+};
+
+#define JSON_NO_LEAD ((struct json_lead){.len = SIMD_STEP + 1})
+
+enum { JSON_HABITS = 512 };
+
+/* The leads that json_skip last met at each place: a hash of the keys on the way there. A clash costs only time. */
+struct json_habits {
+    struct json_habit {
+        struct json_lead lead;
+        unsigned member; /* its place, or JSON_HABITS for the end of the object */
+    } first[JSON_HABITS], after[JSON_HABITS];
+};
+
+void json_habits_init(struct json_habits *habits);
+
 struct json_scanner {
     const uint8_t *end;
     struct json_limits limits;
-    bool ran_out; /* set when a failure is known to be for lack of text */
+    struct json_habits *habits; /* or NULL */
+    bool ran_out;               /* set when a failure is known to be for lack of text */
 };
 
-/* Validates one value of any kind, in which containers may nest `depth` deep. */
-const uint8_t *json_skip(struct json_scanner *scanner, const uint8_t *at, size_t depth);
+/* Validates one value of any kind, in which containers may nest `depth` deep. `place` is below JSON_HABITS. */
+const uint8_t *json_skip(struct json_scanner *scanner, const uint8_t *at, size_t depth, unsigned place);
 /* The length of the escape at `at`, a surrogate pair being one, or 0 if it is not valid. Reads up to 12 bytes. */
 size_t json_escape_length(const uint8_t *at);
 /* Decodes what is between the quotes of a valid string. */
@@ -125,4 +147,48 @@ SIMD_INLINE const uint8_t *json_scan_bare(enum simd_level level, const struct js
 
 static inline bool json_opens(uint8_t byte) {
     return (byte | 0x20) == '{';
+}
+
+/* `key` is what stands between its quotes; its data is NULL at the end of the object. */
+SIMD_INLINE const uint8_t *json_scan_lead(enum simd_level level, struct json_scanner *scanner, const uint8_t *at,
+                                          bool first, struct span *key, bool *escaped) {
+    *key = (struct span){0};
+    uint8_t next = json_peek(scanner, &at);
+    if (next == '}')
+        return at + 1;
+    if (!first) {
+        if (next != ',')
+            return NULL;
+        at++;
+        next = json_peek(scanner, &at);
+    }
+    const uint8_t *quote = at;
+    if (next != '"' || !(at = json_scan_string(level, scanner, at, escaped)))
+        return NULL;
+    *key = (struct span){quote + 1, (size_t)(at - quote) - 2};
+    return json_peek(scanner, &at) == ':' ? json_scan_space(at + 1, scanner->end) : NULL;
+}
+
+static inline void json_lead_set(struct json_lead *lead, const uint8_t *start, const uint8_t *after) {
+    memcpy(lead->text, start, SIMD_STEP);
+    lead->len = (unsigned)MIN(after - start, SIMD_STEP + 1);
+}
+
+SIMD_INLINE bool json_lead_repeats(enum simd_level level, const struct json_scanner *scanner, const uint8_t *at,
+                                   const struct json_lead *lead) {
+    return at < scanner->end && simd_starts_with(level, at, lead->text, lead->len);
+}
+
+/* The first eight bytes of a padded text that has at least one. */
+static inline uint64_t json_key_word(const uint8_t *bytes, size_t len) {
+    return plain_word(bytes) << (len < 8 ? 64 - 8 * len : 0);
+}
+
+static inline size_t json_key_hash(struct span key) {
+    uint64_t hash = key.len;
+    for (size_t i = 0; i < key.len; i += 8) {
+        uint128_t product = (uint128_t)(hash ^ json_key_word(key.data + i, key.len - i)) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return (size_t)(hash ^ hash >> 32);
 }

@@ -16,6 +16,7 @@ struct shredder {
     struct buf repeats; /* the current record's rescued members */
     struct column *rescued, *corrupt, *corrupt_reason;
     struct batch batch;
+    struct json_habits habits;
     int64_t positions[BATCH_ROWS];
 };
 
@@ -25,6 +26,8 @@ struct shredder *shredder_new(const struct options *options, enum naming naming)
     shredder->batch.naming = naming;
     shredder->string_tag = naming == NAMING_XML ? TAG_VALUE : TAG_STRING;
     shredder->scanner.limits = json_limits_of(options);
+    shredder->scanner.habits = &shredder->habits;
+    json_habits_init(&shredder->habits);
     json_tree_init(&shredder->tree, (size_t)options->max_columns, (size_t)options->max_record_size / 4);
     struct type string = {.kind = TYPE_STRING};
     shredder->rescued = column_new("", string);
@@ -95,7 +98,7 @@ SIMD_INLINE const uint8_t *read_container(enum simd_level level, struct shredder
         return SIMD_CALL(level, read_object, shredder, node, row, at + 1, depth - 1);
     if (depth > 0 && *at == '[' && node->opening & OPEN_ARRAYS)
         return SIMD_CALL(level, read_array, shredder, node, row, at + 1, depth - 1);
-    return json_skip(&shredder->scanner, at, depth);
+    return json_skip(&shredder->scanner, at, depth, node->place);
 }
 
 SIMD_INLINE const uint8_t *read_value_at(enum simd_level level, struct shredder *shredder, struct json_node *node,
@@ -125,37 +128,23 @@ SIMD_DISPATCH(static, const uint8_t *, read_value, CONTAINER_PARAMETERS, (shredd
 /* Parses up to the next member's value, or past the object's end, and makes that text the guess for next time. */
 SIMD_INLINE const uint8_t *learn(enum simd_level level, struct shredder *shredder, struct json_node *node,
                                  struct json_guess *guess, const uint8_t *start) {
-    struct json_scanner *scanner = &shredder->scanner;
-    const uint8_t *at = start;
-    struct json_node *member = NULL;
-    uint8_t next = json_peek(scanner, &at);
-    if (next == '}') {
-        at++;
-    } else {
-        if (guess != &node->first) {
-            if (next != ',')
-                return NULL;
-            at++;
-            next = json_peek(scanner, &at);
-        }
-        struct span key;
-        if (next != '"' || !(at = json_read_string(level, scanner, at, &shredder->arena, &key)) ||
-            json_peek(scanner, &at) != ':')
-            return NULL;
-        at = json_scan_space(at + 1, scanner->end);
-        member = json_tree_member(level, &shredder->tree, node, key);
-    }
-    memcpy(guess->text, start, SIMD_STEP);
-    guess->len = (unsigned)MIN(at - start, SIMD_STEP + 1);
-    guess->member = member;
+    struct span key;
+    bool escaped = false;
+    const uint8_t *at = json_scan_lead(level, &shredder->scanner, start, guess == &node->first, &key, &escaped);
+    if (G_UNLIKELY(!at))
+        return NULL;
+    if (G_UNLIKELY(escaped))
+        key = json_unescape(key, &shredder->arena);
+    json_lead_set(&guess->lead, start, at);
+    guess->member = key.data ? json_tree_member(level, &shredder->tree, node, key) : NULL;
     return at;
 }
 
 SIMD_INLINE const uint8_t *read_object_at(enum simd_level level, struct shredder *shredder, struct json_node *node,
                                           size_t row, const uint8_t *at, size_t depth) {
     for (struct json_guess *guess = &node->first;;) {
-        if (G_LIKELY(at < shredder->scanner.end && simd_starts_with(level, at, guess->text, guess->len)))
-            at += guess->len;
+        if (G_LIKELY(json_lead_repeats(level, &shredder->scanner, at, &guess->lead)))
+            at += guess->lead.len;
         else if (!(at = learn(level, shredder, node, guess, at)))
             return NULL;
         struct json_node *member = guess->member;

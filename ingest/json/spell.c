@@ -1,12 +1,10 @@
 #include "ingest/json/spell.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
-enum { SECONDS_PER_DAY = 86400, DAYS_PER_400_YEARS = 146097 };
+enum { SECONDS_PER_DAY = 86400, DAYS_PER_400_YEARS = 146097, EPOCH_DAY_OF_ERA = 719163 };
 
 void spell_decimal(struct buf *out, int128_t unscaled, unsigned scale) {
     uint8_t digits[UINT8_MAX + 1];
@@ -44,12 +42,24 @@ static int64_t take_whole(int64_t *number, int64_t unit) {
     return whole;
 }
 
+/* A sign if needed, at least `width` digits, and `after` unless it is NUL. */
+static void put_field(struct buf *out, int64_t number, int width, char after) {
+    uint8_t text[24], *end = text + sizeof text - 1, *at = end;
+    *end = (uint8_t)after;
+    for (uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number; rest > 0 || end - at < width; rest /= 10)
+        *--at = (uint8_t)('0' + rest % 10);
+    if (number < 0)
+        *--at = '-';
+    buf_append(out, at, (size_t)(end - at) + (after != 0));
+}
+
 void spell_date(struct buf *out, int64_t days) {
     int64_t cycles = take_whole(&days, DAYS_PER_400_YEARS);
-    struct tm date;
-    gmtime_r(&(time_t){days * SECONDS_PER_DAY}, &date);
-    int64_t year = date.tm_year + 1900 + 400 * cycles;
-    buf_printf(out, "%s%04" PRId64 "-%02d-%02d", year < 0 ? "-" : "", ABS(year), date.tm_mon + 1, date.tm_mday);
+    GDate date = {0};
+    g_date_set_julian(&date, (guint32)(days + EPOCH_DAY_OF_ERA));
+    put_field(out, g_date_get_year(&date) + 400 * cycles, 4, '-');
+    put_field(out, g_date_get_month(&date), 2, '-');
+    put_field(out, g_date_get_day(&date), 2, 0);
 }
 
 static int64_t per_second(int places) {
@@ -58,11 +68,12 @@ static int64_t per_second(int places) {
 
 void spell_time(struct buf *out, int64_t since_midnight, int places) {
     int64_t seconds = take_whole(&since_midnight, per_second(places));
-    int64_t hours = take_whole(&seconds, 3600);
-    buf_printf(out, "%02" PRId64 ":%02d:%02d", hours, (int)seconds / 60, (int)seconds % 60);
+    put_field(out, take_whole(&seconds, 3600), 2, ':');
+    put_field(out, seconds / 60, 2, ':');
+    put_field(out, seconds % 60, 2, since_midnight ? '.' : 0);
     if (since_midnight == 0)
         return;
-    buf_printf(out, ".%0*" PRId64, places, since_midnight);
+    put_field(out, since_midnight, places, 0);
     while (out->data[out->len - 1] == '0')
         out->len--;
 }

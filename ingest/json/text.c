@@ -21,7 +21,7 @@ SIMD_INLINE const uint8_t *read_value_at(enum simd_level level, struct json_scan
     }
     if (json_opens(first)) {
         value->tag = first == '{' ? TAG_OBJECT : TAG_ARRAY;
-        after = json_skip(scanner, at, scanner->limits.depth);
+        after = json_skip(scanner, at, scanner->limits.depth, 0);
     } else {
         after = first ? json_scan_bare(level, scanner, at, &value->tag) : NULL;
     }

@@ -31,7 +31,8 @@ static struct json_node *node_new(struct json_tree *tree, struct json_node *pare
     node->column.name = name_of(key);
     node->parent = parent;
     node->level = node;
-    node->after.len = node->first.len = SIMD_STEP + 1;
+    node->after.lead = node->first.lead = JSON_NO_LEAD;
+    node->place = tree->nodes->len % JSON_HABITS;
     g_ptr_array_add(tree->nodes, node);
     return node;
 }

@@ -8,11 +8,9 @@
 
 #include "ingest/json/scan.h"
 
-/* The text that last led from one value to the next member's, such as `, "id": `, or to the end of the object. */
 struct json_guess {
-    uint8_t text[SIMD_STEP];
-    struct json_node *member; /* NULL for the end */
-    unsigned len;             /* above SIMD_STEP if there is no guess */
+    struct json_lead lead;
+    struct json_node *member; /* NULL for the end of the object */
 };
 
 enum json_opening { OPEN_NOTHING = 0, OPEN_OBJECTS = 1, OPEN_ARRAYS = 2, OPEN_UNDECIDED = 4 };
@@ -21,6 +19,7 @@ struct json_node {
     struct json_guess after; /* what follows this member's value */
     bool shown;
     uint8_t opening;
+    unsigned place; /* for json_skip */
     struct span key;
     struct column column;
     struct json_guess first; /* what follows the `{` of a value */
@@ -71,20 +70,6 @@ void json_node_erase(struct json_node *node, size_t row);
 static inline void json_node_fill_offsets(struct json_node *node, size_t row) {
     for (; node->offset_rows < row; node->offset_rows++)
         node->offsets[node->offset_rows + 1] = node->offsets[node->offset_rows];
-}
-
-/* The first eight bytes of a padded text that has at least one. */
-static inline uint64_t json_key_word(const uint8_t *bytes, size_t len) {
-    return plain_word(bytes) << (len < 8 ? 64 - 8 * len : 0);
-}
-
-static inline size_t json_key_hash(struct span key) {
-    uint64_t hash = key.len;
-    for (size_t i = 0; i < key.len; i += 8) {
-        uint128_t product = (uint128_t)(hash ^ json_key_word(key.data + i, key.len - i)) * UINT64_C(0x9e3779b97f4a7c15);
-        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
-    }
-    return (size_t)(hash ^ hash >> 32);
 }
 
 SIMD_INLINE struct json_node *json_tree_member(enum simd_level level, struct json_tree *tree, struct json_node *parent,

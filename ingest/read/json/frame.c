@@ -9,7 +9,7 @@ static bool starts_with(const uint8_t *at, const uint8_t *end, struct span prefi
 /* Commas, the separators of RFC 7464 and the byte-order marks of joined files hold no data. */
 static size_t filler_length(const struct frame *frame, const uint8_t *at, const uint8_t *end) {
     struct span mark = span_of("\xef\xbb\xbf");
-    if (starts_with(at, end, frame->line_sep))
+    if (starts_with(at, end, buf_span(&frame->line_sep)))
         return frame->line_sep.len;
     return starts_with(at, end, mark) ? mark.len : *at == ',' || *at == RECORD_SEPARATOR;
 }
@@ -76,7 +76,7 @@ const uint8_t *frame_broken_end(const struct frame *frame, const uint8_t *at, co
 
 struct json_finding frame_measure(struct frame *frame, const uint8_t *at, const uint8_t *end) {
     struct json_scanner scanner = {.end = end, .limits = frame->limits};
-    const uint8_t *after = json_skip(&scanner, at, frame->limits.depth);
+    const uint8_t *after = json_skip(&scanner, at, frame->limits.depth, 0);
     if (after && after <= end)
         return (struct json_finding){.verdict = JSON_SOUND, .at = after};
     if (scanner.ran_out)
@@ -105,9 +105,10 @@ static bool starts_record(struct frame *frame, const struct stream *stream, cons
     struct json_finding found = frame_measure(frame, brace, end);
     if (found.verdict == JSON_UNFINISHED)
         return true;
-    *at = MAX(*at, found.at);
-    const uint8_t *next = json_scan_space(found.at, end);
-    return found.verdict == JSON_SOUND && (next == end || (*next != ']' && *next != '}'));
+    if (found.verdict > JSON_FLAWED)
+        return false;
+    *at = json_scan_space(found.at, end);
+    return *at == end || (**at != ']' && **at != '}');
 }
 
 /* Whether the `,` at `*at` is in the outermost array: objects follow it for as far as can be seen. If not, moves on. */
@@ -120,6 +121,8 @@ static bool starts_item(struct frame *frame, const struct stream *stream, const 
         struct json_finding found = frame_measure(frame, next, end);
         if (found.verdict == JSON_UNFINISHED)
             return true;
+        if (found.verdict > JSON_FLAWED)
+            break;
         next = frame_gap(frame, found.at, end, true);
     }
     bool closes_file = next < end && *next == ']' && stream->ends &&

@@ -10,7 +10,7 @@ enum { FRAME_LOOKAHEAD = 64 << 10 };
 struct frame {
     const struct options *options;
     struct json_limits limits;
-    struct span line_sep; /* empty for any of LF, CRLF and CR */
+    struct buf line_sep; /* empty for any of LF, CRLF and CR */
     struct buf strict;
 };
 

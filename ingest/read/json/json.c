@@ -8,6 +8,7 @@
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
 #include "ingest/read/json/frame.h"
+#include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"
 
 enum {
@@ -44,8 +45,10 @@ static int json_create(const struct options *options, void **state, struct error
     json->options = options;
     json->shredder = shredder_new(options, NAMING_JSON);
     json->frame = (struct frame){.options = options, .limits = json_limits_of(options)};
-    if (options->line_sep && options->line_sep[strspn(options->line_sep, "\r\n")] != '\0')
-        json->frame.line_sep = span_of(options->line_sep);
+    struct buf *line_sep = &json->frame.line_sep;
+    unescape_option(options->line_sep, line_sep);
+    if (strspn(buf_text(line_sep), "\r\n") == line_sep->len)
+        line_sep->len = 0;
     return 0;
 }
 
@@ -53,6 +56,7 @@ static void json_destroy(void *state) {
     struct json *json = state;
     shredder_free(json->shredder);
     buf_free(&json->frame.strict);
+    buf_free(&json->frame.line_sep);
     g_free(json);
 }
 
