@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         "singleVariantColumn=v",
         "lineSep=||",
         "maxNestingDepth=4 maxColumns=8 maxStringLen=9 maxNumLen=4",
-        "allowComments=true allowUnquotedFieldNames=true allowNumericLeadingZeros=true "
+        "allowComments=true allowUnquotedFieldNames=true allowNumericLeadingZeros=true",
         "allowUnquotedControlChars=true allowBackslashEscapingAnyCharacter=true",
         NULL,
     };

@@ -2,13 +2,13 @@
  *
  * X1. A part starts at a row that has the same ancestors as the file's first. Its parser reads the file's head, up to
  *     that first row, and then jumps: it is in the state that a parser from the start would be in.
- * X2. What precedes the first row becomes the preamble. Other data outside rows is not loaded, so unless the user chose
- *     rowTag the file is kept. */
+ * X2. If data outside the rows is left out, and the user did not choose rowTag, the file is kept. */
 #include "base/escape.h"
 #include "ingest/json/repair.h"
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
 #include "ingest/read/stream.h"
+#include "ingest/read/xml/outside.h"
 #include "ingest/read/xml/row.h"
 #include "ingest/read/xml/row_tag.h"
 
@@ -16,7 +16,6 @@ enum {
     FEED_SIZE = 64 << 10,
     SHORT_FEED_SIZE = 2 << 10, /* where the parser is likely to stop soon: it copies all that it is fed */
     BATCH_BYTES = 128 << 10,
-    PREAMBLE_SIZE = 4 << 10,
     LONGEST_HEAD = 1 << 20,
 };
 
@@ -30,13 +29,11 @@ struct xml_file {
     struct stream *stream;
     struct read_facts *facts;
     bool as_is, finished;
-    bool replaying;                 /* the head, whose data has been noted already */
     int64_t start, stop, first_row; /* the last is -1 until it is met */
     int64_t fed, skew;              /* the position that the parser has been fed to; what to add to its byte index */
     size_t documents, depth, row_depth;
     size_t inferred_depth;
     int64_t row_start; /* -1 outside rows */
-    bool strays;       /* an element under the root holds data outside any row */
 };
 
 struct xml {
@@ -46,9 +43,9 @@ struct xml {
     struct shredder *shredder;
     struct xml_row *row;
     char *tag;
-    struct buf path, first_path; /* of the open elements outside rows */
-    struct buf outside, preamble, dialect, remark;
-    struct buf json;
+    struct xml_outside outside;
+    struct buf first_path; /* of the first row's parent */
+    struct buf dialect, json;
     GArray *queue; /* struct queued_row */
     size_t taken;
     struct xml_file file;
@@ -74,10 +71,10 @@ static void xml_destroy(void *state) {
     shredder_free(xml->shredder);
     xml_row_free(xml->row);
     g_array_unref(xml->queue);
-    struct buf *bufs[] = {&xml->path,    &xml->first_path, &xml->outside, &xml->preamble,
-                          &xml->dialect, &xml->remark,     &xml->json};
-    for (size_t i = 0; i < G_N_ELEMENTS(bufs); i++)
-        buf_free(bufs[i]);
+    xml_outside_free(&xml->outside);
+    buf_free(&xml->first_path);
+    buf_free(&xml->dialect);
+    buf_free(&xml->json);
     g_free(xml->tag);
     g_free(xml);
 }
@@ -92,30 +89,6 @@ static int64_t parser_position(const struct xml *xml) {
     return MAX(XML_GetCurrentByteIndex(xml->document.parser) + xml->file.skew, xml->file.stream->position);
 }
 
-static void note_outside(struct xml *xml, const char *attribute, struct span text) {
-    struct xml_file *file = &xml->file;
-    text = xml_trim(text);
-    if (text.len == 0 || file->replaying)
-        return;
-    file->strays |= file->depth > 1;
-    if (file->first_row < 0 && xml->preamble.len + xml->path.len + text.len < PREAMBLE_SIZE) {
-        buf_printf(&xml->preamble, "%s%s%s%s: %.*s", xml->preamble.len ? "\n" : "", buf_text(&xml->path) + 1,
-                   attribute ? "/@" : "", attribute ? attribute : "", SPAN_PRINTF(text));
-    } else if (!xml->options->row_tag && !file->facts->keep_source) {
-        g_autofree char *path = escape_excerpt(buf_span(&xml->path));
-        xml->remark.len = 0;
-        buf_printf(&xml->remark, "%s holds data outside the rows, which is not loaded; setting rowTag accepts that",
-                   path);
-        file->facts->remark = buf_text(&xml->remark);
-        file->facts->keep_source = true;
-    }
-}
-
-static void end_outside_text(struct xml *xml) {
-    note_outside(xml, NULL, buf_span(&xml->outside));
-    xml->outside.len = 0;
-}
-
 static bool starts_row(const struct xml *xml, const char *name) {
     if (!xml->tag || (!xml->options->row_tag && xml->file.depth != xml->file.inferred_depth))
         return false;
@@ -127,14 +100,16 @@ static bool starts_row(const struct xml *xml, const char *name) {
 static bool begin_row(struct xml *xml) {
     struct xml_file *file = &xml->file;
     int64_t position = parser_position(xml);
+    xml_outside_end_text(&xml->outside);
     if (file->first_row < 0) {
+        xml->outside.past_head = true;
         file->first_row = position;
-        buf_append(&xml->first_path, xml->path.data, xml->path.len);
+        buf_append(&xml->first_path, xml->outside.path.data, xml->outside.path.len);
         file->facts->splittable =
             file->depth > 0 && file->documents == 1 && !xml->document.entities && position < LONGEST_HEAD;
     }
     if (position >= file->stop && file->documents == 1 &&
-        span_equal(buf_span(&xml->path), buf_span(&xml->first_path))) {
+        span_equal(buf_span(&xml->outside.path), buf_span(&xml->first_path))) {
         file->finished = true;
         file->facts->end = position;
         XML_StopParser(xml->document.parser, XML_FALSE);
@@ -160,21 +135,15 @@ static void on_start(void *data, const char *name, const char **attributes) {
         xml_document_check_attributes(&xml->document);
     if (G_UNLIKELY(file->depth >= xml->max_depth))
         xml_document_refuse(&xml->document, "elements are nested deeper than maxNestingDepth");
-    if (file->row_start < 0) {
-        end_outside_text(xml);
-        if (starts_row(xml, name) && !begin_row(xml))
-            return;
-    }
+    if (file->row_start < 0 && starts_row(xml, name) && !begin_row(xml))
+        return;
     file->depth++;
     if (file->row_start >= 0) {
         xml_row_enter(xml->row, name, attributes);
         check_row_size(xml);
-        return;
+    } else {
+        xml_outside_enter(&xml->outside, name, xml->options->exclude_attribute ? NULL : attributes);
     }
-    buf_printf(&xml->path, "/%s", name);
-    for (; *attributes && !xml->options->exclude_attribute; attributes += 2)
-        if (!xml_is_plumbing(attributes[0]))
-            note_outside(xml, attributes[0], span_of(attributes[1]));
 }
 
 static void enqueue(struct xml *xml, size_t start, int64_t position, bool corrupt) {
@@ -190,8 +159,7 @@ static void on_end(void *data, const char *name) {
         return;
     struct xml_file *file = &xml->file;
     if (file->row_start < 0) {
-        end_outside_text(xml);
-        xml->path.len -= strlen(name) + 1;
+        xml_outside_leave(&xml->outside, name);
         file->depth--;
         return;
     }
@@ -210,8 +178,8 @@ static void on_text(void *data, const char *characters, int length) {
     if (xml && xml->file.row_start >= 0) {
         xml_row_text(xml->row, text);
         check_row_size(xml);
-    } else if (xml && (xml->outside.len > 0 ? xml->outside.len <= PREAMBLE_SIZE : xml_trim(text).len > 0)) {
-        buf_append(&xml->outside, text.data, text.len);
+    } else if (xml) {
+        xml_outside_text(&xml->outside, text);
     }
 }
 
@@ -228,7 +196,7 @@ static void begin_document(struct xml *xml) {
     XML_SetCharacterDataHandler(xml->document.parser, on_text);
     file->fed = file->skew = file->stream->position;
     file->documents++;
-    file->depth = xml->path.len = xml->outside.len = 0;
+    file->depth = xml->outside.path.len = xml->outside.text.len = 0;
     file->row_start = -1;
 }
 
@@ -245,7 +213,7 @@ static int take_cut(struct xml *xml, struct error *err) {
         return stream_fail(stream, position, err, ERR_CUT, "the file ends inside an XML %s",
                            file->row_start >= 0 ? "row" : "document");
     size_t before = (size_t)(position - stream->position), start = xml->json.len;
-    end_outside_text(xml);
+    xml_outside_end_text(&xml->outside);
     escape_invalid_utf8(&xml->json, xml_trim((struct span){stream->data + before, stream->len - before}));
     if (xml->json.len > start)
         enqueue(xml, start, position, true);
@@ -314,7 +282,8 @@ static int xml_open(void *state, const struct read_request *request, struct stre
     struct xml_file *file = &xml->file;
     *file = (struct xml_file){
         .stream = stream, .facts = facts, .as_is = request->as_is, .stop = INT64_MAX, .first_row = -1};
-    xml->first_path.len = xml->preamble.len = xml->dialect.len = 0;
+    xml->first_path.len = xml->dialect.len = 0;
+    xml_outside_begin(&xml->outside);
     empty_queue(xml);
     shredder_begin_file(xml->shredder, request->known, request->open_new);
     facts->begin = stream->position;
@@ -328,14 +297,14 @@ static int xml_open(void *state, const struct read_request *request, struct stre
         finish(file);
     while (!file->finished && file->first_row < 0)
         TRY(feed(xml, err));
-    if (file->first_row < 0 && file->strays && !file->as_is) {
+    if (file->first_row < 0 && xml->outside.in_elements && !file->as_is) {
         g_autofree char *tag = escape_excerpt(span_of(xml->tag ? xml->tag : "row"));
         return error_set(err, ERR_BAD_DATA,
                          "the file holds data but no <%s> element: set rowTag to the one that makes a row", tag);
     }
     buf_printf(&xml->dialect, "xml%s%s", xml->tag ? " rowTag=" : "", xml->tag ? xml->tag : "");
     facts->dialect = buf_text(&xml->dialect);
-    facts->preamble = xml->preamble.len ? buf_text(&xml->preamble) : NULL;
+    facts->preamble = xml->outside.preamble.len ? buf_text(&xml->outside.preamble) : NULL;
     return 0;
 }
 
@@ -372,10 +341,10 @@ static int xml_select(void *state, int64_t begin, int64_t end, bool exact, struc
     file->finished = false;
     file->documents = 0;
     begin_document(xml);
-    file->replaying = true;
+    xml->outside.muted = true;
     XML_Parse(xml->document.parser, (const char *)stream->data, (int)head, false);
-    file->replaying = false;
-    xml->outside.len = 0;
+    xml->outside.muted = false;
+    xml->outside.text.len = 0;
     bool first = begin <= file->facts->begin;
     TRY(stream_seek(stream, MAX(begin, file->first_row), err));
     if (!exact && begin > file->first_row)
@@ -411,6 +380,10 @@ static int xml_next(void *state, const struct batch **batch, struct error *err) 
         empty_queue(xml);
     while (!xml->file.finished && xml->json.len < BATCH_BYTES)
         TRY(feed(xml, err));
+    if (xml->outside.remark.len > 0 && !xml->options->row_tag) {
+        xml->file.facts->remark = buf_text(&xml->outside.remark);
+        xml->file.facts->keep_source = true;
+    }
     if (xml->taken == xml->queue->len)
         return 0;
     shredder_begin_batch(xml->shredder);
