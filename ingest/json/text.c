@@ -79,13 +79,14 @@ SIMD_INLINE bool needs_escapes_at(enum simd_level level, struct span text) {
 SIMD_DISPATCH(static, bool, needs_escapes, (struct span text), (text))
 
 static void append_string(struct buf *out, struct span text) {
-    if (needs_escapes(text)) {
+    if (text.len == 0 || needs_escapes(text)) {
         escape_json(out, text);
         return;
     }
-    buf_append_byte(out, '"');
-    buf_append(out, text.data, text.len);
-    buf_append_byte(out, '"');
+    uint8_t *at = buf_reserve(out, text.len + 2);
+    memcpy(at + 1, text.data, text.len);
+    at[0] = at[text.len + 1] = '"';
+    out->len += text.len + 2;
 }
 
 void json_append(struct buf *out, struct json_value value) {

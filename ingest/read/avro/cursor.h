@@ -36,6 +36,15 @@ static inline int64_t avro_long(struct avro_cursor *in) {
     return unzigzag(value);
 }
 
+/* For lengths, counts and choices, which mostly fit one byte: the next read then need not wait for this one. */
+SPECIALISED int64_t avro_small_long(struct avro_cursor *in) {
+    uint8_t byte = in->rest.data[0];
+    if (G_UNLIKELY(byte & 0x81 || in->rest.len == 0))
+        return avro_long(in);
+    in->rest = (struct span){in->rest.data + 1, in->rest.len - 1};
+    return byte >> 1;
+}
+
 /* On a fault the span is empty, and still padded. */
 static inline struct span avro_bytes(struct avro_cursor *in, uint64_t len) {
     struct span bytes = {in->rest.data, 0};
@@ -49,18 +58,16 @@ static inline struct span avro_content(struct avro_cursor *in, const struct avro
     return avro_bytes(in, type->kind == AVRO_FIXED ? type->size : (uint64_t)avro_long(in));
 }
 
-static inline struct span avro_string(struct avro_cursor *in) {
-    struct span text = avro_bytes(in, (uint64_t)avro_long(in));
-    uint64_t head, tail;
-    load_prefix(text, &head, &tail);
-    if ((text.len > 16 || (head | tail) & PLAIN_EACH_BYTE(0x80)) && !utf8_is_valid(text))
+SPECIALISED struct span avro_string(struct avro_cursor *in) {
+    struct span text = avro_bytes(in, (uint64_t)avro_small_long(in));
+    if (G_UNLIKELY(!utf8_is_short_ascii(text)) && !utf8_is_valid(text))
         avro_fault(in, "a string is not UTF-8 (avroSchema can read it as bytes)");
     return text;
 }
 
 /* Which of `count` branches or symbols; -1 on a fault. */
-static inline int64_t avro_choice(struct avro_cursor *in, size_t count) {
-    int64_t index = avro_long(in);
+SPECIALISED int64_t avro_choice(struct avro_cursor *in, size_t count) {
+    int64_t index = avro_small_long(in);
     if (G_UNLIKELY((uint64_t)index >= count))
         avro_fault(in, "a union or enum has no such choice");
     return in->fault ? -1 : index;
@@ -86,7 +93,7 @@ static inline bool avro_boolean(struct avro_cursor *in) {
 
 /* How many entries of an array or a map come next, each to fill `width` cells; 0 at the end. */
 static inline int64_t avro_entries(struct avro_cursor *in, size_t width) {
-    int64_t count = avro_long(in), cost;
+    int64_t count = avro_small_long(in), cost;
     if (count < 0) {
         count = count == INT64_MIN ? INT64_MAX : -count;
         avro_long(in);

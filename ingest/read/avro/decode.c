@@ -4,9 +4,7 @@
 #include "ingest/parquet/calendar.h"
 #include "ingest/read/avro/as_text.h"
 
-#define HOT static inline __attribute__((always_inline))
-
-HOT size_t add_row(struct column *column) {
+SPECIALISED size_t add_row(struct column *column) {
     if (G_UNLIKELY(column->length == column->capacity))
         column_reserve(column, column->length + 1);
     column->tags[column->length] = TAG_VALUE;
@@ -92,7 +90,7 @@ static struct span read_as_text(struct avro_decoder *decoder, const struct avro_
 static void read_other(struct avro_decoder *decoder, const struct avro_step *step);
 
 /* The commonest steps, with no call. */
-HOT void read_value(struct avro_decoder *decoder, const struct avro_step *step) {
+SPECIALISED void read_value(struct avro_decoder *decoder, const struct avro_step *step) {
     struct avro_cursor *in = &decoder->in;
     if (step->action == READ_BRANCH) {
         int64_t index = avro_choice(in, step->count);
@@ -114,6 +112,8 @@ HOT void read_value(struct avro_decoder *decoder, const struct avro_step *step) 
     } else if (step->action == READ_NULL && column->child_count == 0) {
         row = add_row(column);
         column->tags[row] = TAG_NULL;
+    } else if (step->action == READ_RECORD) {
+        avro_decode(decoder, step);
     } else {
         read_other(decoder, step);
     }
@@ -205,9 +205,6 @@ static void read_other(struct avro_decoder *decoder, const struct avro_step *ste
     switch (step->action) {
     case READ_NULL:
         column_pad(step->column, step->column->length + 1);
-        break;
-    case READ_RECORD:
-        avro_decode(decoder, step);
         break;
     case READ_MEMBERS:
         read_members(decoder, step);

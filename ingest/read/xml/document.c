@@ -115,14 +115,6 @@ char *xml_document_explain(const struct xml_document *document) {
     return g_strconcat("bad XML: ", XML_ErrorString(code), advice, NULL);
 }
 
-struct span xml_trim(struct span text) {
-    while (text.len > 0 && xml_is_space(text.data[text.len - 1]))
-        text.len--;
-    while (text.len > 0 && xml_is_space(text.data[0]))
-        text = (struct span){text.data + 1, text.len - 1};
-    return text;
-}
-
 const char *xml_local_name(const char *name) {
     const char *colon = strchr(name, ':');
     return colon && colon[1] && !g_str_has_prefix(name, "xmlns:") ? colon + 1 : name;

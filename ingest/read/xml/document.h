@@ -30,7 +30,14 @@ static inline bool xml_is_space(uint8_t byte) {
     return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
 
-struct span xml_trim(struct span text);
+static inline struct span xml_trim(struct span text) {
+    while (text.len > 0 && xml_is_space(text.data[text.len - 1]))
+        text.len--;
+    while (text.len > 0 && xml_is_space(text.data[0]))
+        text = (struct span){text.data + 1, text.len - 1};
+    return text;
+}
+
 /* Without its prefix; a declaration such as xmlns:a keeps its own. */
 const char *xml_local_name(const char *name);
 /* Whether an attribute is about namespaces or schemas rather than data. */

@@ -10,6 +10,8 @@ struct name {
     struct span key;  /* `"name":` */
     uint64_t seen_in; /* the last element whose fields were grouped and had it */
     struct node *last;
+    const char *spelling;   /* of an element that has this name */
+    struct name *successor; /* of the element that last began after one of this name */
 };
 
 struct node {
@@ -25,7 +27,7 @@ struct xml_row {
     GHashTable *elements, *attributes; /* as the file spells it -> struct name */
     GHashTable *fields;                /* as the row spells it -> struct name */
     struct arena names, nodes;
-    struct name *value_name;
+    struct name *value_name, *previous;
     uint64_t groupings;
     struct node *root, *open;
     size_t node_count;
@@ -77,6 +79,17 @@ static struct name *look_up(struct xml_row *row, GHashTable *table, const char *
     return name;
 }
 
+/* Rows repeat their order of elements, which saves most of the hashing. */
+static struct name *element_named(struct xml_row *row, const char *spelling) {
+    struct name *name = row->previous->successor;
+    if (!name || strcmp(name->spelling, spelling) != 0) {
+        name = row->previous->successor = look_up(row, row->elements, "", spelling);
+        if (!name->spelling)
+            name->spelling = arena_strdup(&row->names, spelling);
+    }
+    return row->previous = name;
+}
+
 void xml_row_begin(struct xml_row *row) {
     if (!row->value_name || g_hash_table_size(row->elements) + g_hash_table_size(row->attributes) > NAMES_KEPT) {
         g_hash_table_remove_all(row->elements);
@@ -86,6 +99,7 @@ void xml_row_begin(struct xml_row *row) {
         row->value_name = field_named(row, row->options->value_tag);
     }
     arena_reset(&row->nodes);
+    row->previous = row->value_name;
     row->root = row->open = NULL;
     row->node_count = row->text.len = row->run_start = 0;
 }
@@ -116,8 +130,8 @@ static void take_run(struct xml_row *row, struct node *node) {
 /* White space alone, next to elements, is layout. */
 static void end_run(struct xml_row *row) {
     struct span run = current_run(row);
-    if ((row->open->has_elements ? xml_trim(run) : run).len > 0 &&
-        (!row->options->ignore_surrounding_spaces || xml_trim(run).len > 0))
+    bool keeps_spaces = !row->open->has_elements && !row->options->ignore_surrounding_spaces;
+    if ((keeps_spaces ? run : xml_trim(run)).len > 0)
         take_run(row, add_node(row, row->value_name));
     else
         row->text.len = row->run_start;
@@ -133,7 +147,7 @@ void xml_row_enter(struct xml_row *row, const char *name, const char **attribute
         row->open->has_elements = true;
         end_run(row);
     }
-    row->open = add_node(row, look_up(row, row->elements, "", name));
+    row->open = add_node(row, element_named(row, name));
     for (; *attributes; attributes += 2) {
         if (is_nil(attributes)) {
             row->open->is_null = true;
