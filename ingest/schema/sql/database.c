@@ -1,0 +1,34 @@
+#include "ingest/schema/sql/database.h"
+
+static void regexp(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments) {
+    const char *pattern = (const char *)sqlite3_value_text(arguments[0]);
+    const char *text = (const char *)sqlite3_value_text(arguments[1]);
+    if (!pattern)
+        return;
+    GRegex *cached = sqlite3_get_auxdata(context, 0);
+    g_autoptr(GError) failure = NULL;
+    GRegex *regex = cached ? cached : g_regex_new(pattern, G_REGEX_OPTIMIZE, 0, &failure);
+    int len = sqlite3_value_bytes(arguments[1]);
+    if (regex && text && g_utf8_validate(text, len, NULL))
+        sqlite3_result_int(context, g_regex_match_full(regex, text, len, 0, 0, NULL, &failure));
+    if (failure)
+        sqlite3_result_error(context, failure->message, -1);
+    if (regex && !cached)
+        sqlite3_set_auxdata(context, 0, regex, (void (*)(void *))g_regex_unref);
+}
+
+int database_open(sqlite3 **database, struct error *err) {
+    int rc = sqlite3_open_v2(":memory:", database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (rc == SQLITE_OK)
+        rc = sqlite3_db_config(*database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
+    if (rc == SQLITE_OK)
+        rc = sqlite3_create_function(*database, "regexp", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, regexp, NULL,
+                                     NULL);
+    return rc == SQLITE_OK ? 0 : error_set(err, -EIO, "cannot start SQLite: %s", sqlite3_errstr(rc));
+}
+
+int database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement, struct error *err) {
+    if (sqlite3_prepare_v2(database, sql, -1, statement, NULL) != SQLITE_OK)
+        return error_set(err, ERR_SETTING, "%s (expressions are in SQLite's dialect)", sqlite3_errmsg(database));
+    return 0;
+}

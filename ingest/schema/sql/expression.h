@@ -1,0 +1,35 @@
+/* One formula, from the user's SQL to SQLite's. */
+#pragma once
+
+#include "ingest/schema/ddl.h"
+#include "ingest/schema/sql/database.h"
+#include "ingest/schema/sql/token.h"
+
+/* One use of a column or a nested field. */
+struct input {
+    size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
+    const struct field *field;
+    bool as_number;
+};
+
+/* Each token has the input at the same position, with a NULL field unless it is a known column. */
+struct expression {
+    GArray *list;
+    const struct token *tokens;
+    struct input *inputs;
+    size_t end; /* the position of the last TOKEN_END */
+};
+
+MUST_CHECK int expression_read(const char *sql, struct expression *expression, struct error *err);
+void expression_clear(struct expression *expression);
+#define AUTO_EXPRESSION __attribute__((cleanup(expression_clear))) struct expression
+
+/* A column is a string unless the user says otherwise, and to SQLite any text is greater than any number. So a string
+ * column that is compared with a number, or used in arithmetic, is marked to be read as one. */
+void expression_find_numbers(struct expression *expression, bool predicate);
+/* With `inputs`, each column is added to them and called c0, c1, ...; without, it becomes a typical value. */
+void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs);
+/* Whether one of the words occurs inside no more than `deepest` parentheses. */
+bool expression_has(const struct expression *expression, const char *words, int deepest);
+/* By the outermost operation where that tells, or else by what it gives for typical values. */
+struct type expression_type(const struct expression *expression, sqlite3 *database);

@@ -1,0 +1,246 @@
+/* Gathers evidence from batches. It walks them exactly as convert.c does, so that a plan made from it takes them. */
+#include "ingest/schema/survey.h"
+
+#include "base/escape.h"
+#include "ingest/schema/evidence.h"
+#include "ingest/schema/folders.h"
+#include "ingest/schema/names.h"
+#include "ingest/schema/unfold.h"
+
+static size_t count_members(const struct field *field) {
+    size_t count = field->type.kind == TYPE_STRUCT ? field->child_count : 0;
+    for (size_t i = 0; i < field->child_count; i++)
+        count += count_members(field->children[i]);
+    return count;
+}
+
+struct survey *survey_new(const struct rules *rules, const struct field *committed) {
+    struct survey *survey = g_new(struct survey, 1);
+    *survey = (struct survey){
+        .rules = rules,
+        .committed = committed,
+        .root = node_new_root(rules, committed),
+        .parser = {.notation = rules->notation},
+    };
+    for (size_t i = 0; i < survey->root->member_count; i++) {
+        const struct node *member = survey->root->members[i];
+        survey->column_count += 1 + (member->committed ? count_members(member->committed) : 0);
+    }
+    return survey;
+}
+
+void survey_free(struct survey *survey) {
+    if (!survey)
+        return;
+    node_free(survey->root);
+    parser_clear(&survey->parser);
+    scratch_free(&survey->scratch);
+    g_free(survey);
+}
+
+static struct node *add_member(struct survey *survey, struct node *parent, const char *source) {
+    survey->column_count++;
+    return node_add_member(parent, source);
+}
+
+static void merge_nodes(struct survey *survey, struct node *into, const struct node *from);
+
+/* The field that an XML struct's own text goes to. Its place must not depend on when it was met. */
+static struct node *text_member(struct survey *survey, struct node *node) {
+    const char *name = survey->rules->options->value_tag;
+    struct node *member = node_find_source(node, name);
+    if (!member)
+        member = add_member(survey, node, name);
+    member->goes_last = true;
+    node_meet(node, member, name, node->origin);
+    return member;
+}
+
+/* Hands down what a node of a lesser form knew, to the part of `into` that now stands for it. */
+static void hand_down(struct survey *survey, struct node *into, enum xml_form form, const struct node *lesser) {
+    if (form == XML_ARRAY)
+        merge_nodes(survey, node_inner(into, INNER_ELEMENT), lesser);
+    else if (lesser->evidence.seen)
+        evidence_merge(&text_member(survey, into)->evidence, into, &lesser->evidence);
+}
+
+static void promote(struct survey *survey, struct node *node, enum xml_form form) {
+    if (form <= node->evidence.form)
+        return;
+    g_autoptr(Node) lesser = node_copy(node);
+    node->evidence = (struct evidence){.form = form};
+    hand_down(survey, node, form, lesser);
+}
+
+static int by_rank(const void *a, const void *b, G_GNUC_UNUSED void *unused) {
+    size_t rank_a = (*(struct node *const *)a)->rank, rank_b = (*(struct node *const *)b)->rank;
+    return (rank_a > rank_b) - (rank_a < rank_b);
+}
+
+static void merge_members(struct survey *survey, struct node *into, const struct node *from) {
+    size_t count = from->member_count;
+    g_autofree struct node **members = g_memdup2(from->members, count * sizeof *members);
+    g_autofree const char **sources = g_new(const char *, count);
+    g_qsort_with_data(members, (gint)count, sizeof *members, by_rank, NULL);
+    for (size_t i = 0; i < count; i++)
+        sources[i] = members[i]->source;
+    struct mapping mapping = {0};
+    mapping_build(&mapping, into, sources, count, NAMING_HEADER, false);
+    for (size_t i = 0; i < count; i++) {
+        /* Both surveys began with the same committed and hinted members, in the same places. */
+        struct node *member = !node_is_open(members[i]) ? into->members[members[i]->index]
+                              : mapping.members[i] >= 0 ? into->members[mapping.members[i]]
+                                                        : add_member(survey, into, sources[i]);
+        if (members[i]->rank && !member->rank) {
+            node_meet(into, member, members[i]->spelling, members[i]->origin);
+            member->goes_last = members[i]->goes_last;
+            member->from_folder = members[i]->from_folder;
+        }
+        merge_nodes(survey, member, members[i]);
+    }
+    mapping_clear(&mapping);
+}
+
+static void merge_nodes(struct survey *survey, struct node *into, const struct node *from) {
+    promote(survey, into, from->evidence.form);
+    if (from->evidence.form < into->evidence.form) {
+        hand_down(survey, into, into->evidence.form, from);
+        return;
+    }
+    evidence_merge(&into->evidence, into, &from->evidence);
+    if (from->member_count)
+        merge_members(survey, into, from);
+    for (enum inner which = 0; which < INNER_COUNT; which++)
+        if (from->inner[which])
+            merge_nodes(survey, node_inner(into, which), from->inner[which]);
+}
+
+void survey_merge(struct survey *survey, const struct survey *later) {
+    merge_nodes(survey, survey->root, later->root);
+}
+
+bool is_left_out(const struct rules *rules, const struct unfolded *parts, size_t column) {
+    return !parts->children[column] || (rules->options->drop_field_if_all_null && parts->naming != NAMING_HEADER &&
+                                        column_is_hollow(parts->children[column], parts->child_rows));
+}
+
+int refuse_new_column(const struct node *parent, const char *name, struct error *err) {
+    g_autofree char *shown = escape_excerpt(span_of(name)), *within = escape_excerpt(span_of(parent->source));
+    return error_set(
+        err, ERR_BAD_DATA,
+        "the column \"%s\"%s%s is not in the table, and schemaEvolutionMode is failOnNewColumns; add it to "
+        "schema or schemaHints, or take it out of the file",
+        shown, parent->depth ? " of " : "", within);
+}
+
+static int add_new_members(struct survey *survey, struct node *node, const struct unfolded *parts, struct error *err) {
+    const struct rules *rules = survey->rules;
+    bool grows = node_grows(rules, node);
+    if (!grows && rules->evolution != EVOLUTION_FAIL)
+        return 0;
+    /* Adding a member clears the node's mapping. */
+    struct mapping mapping = node->mapping;
+    node->mapping = (struct mapping){0};
+    size_t before = node->member_count;
+    int rc = 0;
+    for (size_t i = 0; i < parts->child_count && rc == 0; i++) {
+        if (mapping.members[i] != MATCH_NONE || is_left_out(rules, parts, i))
+            continue;
+        const char *source = mapping_source(&mapping, i);
+        if (!grows)
+            rc = refuse_new_column(node, mapping.labels[i], err);
+        else if (survey->column_count >= (size_t)rules->options->max_columns)
+            rc = error_set(err, ERR_BAD_DATA,
+                           "the table would have more than %" G_GINT64_FORMAT " columns and nested fields; raise "
+                           "maxColumns, or give an object with many keys a MAP or VARIANT type in schemaHints",
+                           rules->options->max_columns);
+        else if (parts->naming == NAMING_HEADER || !node_find_source(node, source))
+            add_member(survey, node, source);
+    }
+    if (node->member_count == before)
+        node->mapping = mapping;
+    else
+        mapping_clear(&mapping);
+    return rc;
+}
+
+static int survey_column(struct survey *survey, struct node *node, const struct column *column, size_t rows,
+                         enum naming naming, struct error *err);
+
+static int survey_members(struct survey *survey, struct node *node, const struct unfolded *parts, struct error *err) {
+    const struct rules *rules = survey->rules;
+    bool case_sensitive = rules->options->reader_case_sensitive;
+    struct mapping *mapping = &node->mapping;
+    size_t known;
+    do {
+        known = node->member_count;
+        mapping_update(mapping, node, parts->children, parts->child_count, parts->naming, case_sensitive);
+        TRY(add_new_members(survey, node, parts, err));
+    } while (node->member_count > known);
+    for (size_t i = 0; i < parts->child_count; i++) {
+        if (mapping->members[i] < 0)
+            continue;
+        struct node *member = node->members[mapping->members[i]];
+        member->goes_last |= parts->naming == NAMING_XML && g_str_equal(member->source, rules->options->value_tag);
+        node_meet(node, member, mapping->names[i], survey->path);
+        for (int column = (int)i; column != MATCH_NONE; column = mapping->next_spellings[column])
+            TRY(survey_column(survey, member, parts->children[column], parts->child_rows, parts->naming, err));
+    }
+    return 0;
+}
+
+static int survey_column(struct survey *survey, struct node *node, const struct column *column, size_t rows,
+                         enum naming naming, struct error *err) {
+    const struct rules *rules = survey->rules;
+    if (!column)
+        return 0;
+    if (node_is_open(node) || rules->evolution == EVOLUTION_WIDEN || (!node->committed && !node_is_declared(node))) {
+        struct evidence evidence = node->evidence;
+        evidence_note(&evidence, rules, &survey->parser, node, column, rows, naming);
+        if (evidence.form > node->evidence.form)
+            promote(survey, node, evidence.form);
+        else
+            node->evidence = evidence;
+    }
+    enum type_kind kind = evidence_type(&node->evidence, rules, node).kind;
+    if (kind < TYPE_STRUCT)
+        return 0;
+    struct unfolded parts = unfold(rules, &survey->scratch, node, column, rows, kind, naming);
+    if (kind == TYPE_STRUCT)
+        return survey_members(survey, node, &parts, err);
+    for (size_t i = 0; i < parts.child_count; i++) {
+        struct node *inner = node_inner(node, kind == TYPE_ARRAY ? INNER_ELEMENT : INNER_KEY + i);
+        TRY(survey_column(survey, inner, parts.children[i], parts.child_rows, parts.naming, err));
+    }
+    return 0;
+}
+
+static void survey_folders(struct survey *survey) {
+    struct parser parser = {.notation = notation_plain(&survey->rules->notation)};
+    struct folder *folders;
+    size_t count = folders_read(survey->rules, survey->path, &survey->scratch.arena, &folders);
+    for (size_t i = 0; i < count; i++) {
+        struct node *member = node_find(survey->root, folders[i].key);
+        if (!member && folders_grow(survey->rules, survey->root))
+            member = add_member(survey, survey->root, folders[i].key);
+        if (!member)
+            continue;
+        if (!member->rank && !member->committed)
+            member->goes_last = member->from_folder = true;
+        node_meet(survey->root, member, folders[i].key, survey->path);
+        if (node_is_open(member) || survey->rules->evolution == EVOLUTION_WIDEN)
+            evidence_note(&member->evidence, survey->rules, &parser, member, folders[i].value, 1, NAMING_HEADER);
+    }
+    parser_clear(&parser);
+}
+
+int survey_add(struct survey *survey, const struct origin *origin, const struct batch *batch, struct error *err) {
+    scratch_reset(&survey->scratch);
+    survey->path = origin->path;
+    if (!survey->rules->options->single_variant_column) {
+        struct unfolded parts = unfold_batch(survey->rules, &survey->scratch, batch);
+        TRY(survey_members(survey, survey->root, &parts, err));
+    }
+    survey_folders(survey);
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* A survey, as plans see it, and the verdicts that it shares with shapers. */
+#pragma once
+
+#include "ingest/schema/unfold.h"
+#include "ingest/schema/value/parse.h"
+
+struct survey {
+    const struct rules *rules;
+    const struct field *committed;
+    struct node *root;
+    size_t column_count; /* nested fields too */
+    const char *path;    /* of the file that is being added */
+    struct parser parser;
+    struct scratch scratch;
+};
+
+/* Whether a column that matches no member is no reason to add one. */
+bool is_left_out(const struct rules *rules, const struct unfolded *parts, size_t column);
+/* The error for failOnNewColumns. */
+int refuse_new_column(const struct node *parent, const char *name, struct error *err);
