@@ -117,7 +117,8 @@ SIMD_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out
     do {
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) {
-            out[i] = base + simd_first(mask | UINT64_C(1) << 63);
+            /* Volatile, or GCC gathers the eight into a vector, which is slower. */
+            ((volatile uint32_t *)out)[i] = base + simd_first(mask | UINT64_C(1) << 63);
             mask &= mask - 1;
         }
         out += 8;
