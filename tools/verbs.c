@@ -1,8 +1,7 @@
 #include "tools/verb.h"
 
-extern const struct verb help_verb;
+extern const struct verb preview_verb, show_verb, optimize_verb, vacuum_verb, help_verb, worker_verb;
 
 const struct verb *const verb_table[] = {
-    &help_verb,
-    NULL,
+    &preview_verb, &show_verb, &optimize_verb, &vacuum_verb, &help_verb, &worker_verb, NULL,
 };

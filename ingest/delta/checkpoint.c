@@ -194,7 +194,7 @@ static int add_rows(struct sheet *sheet, struct snapshot *snapshot, struct error
     return flush(sheet, err);
 }
 
-static int encode(struct snapshot *snapshot, struct buf *out, int64_t *rows, struct error *err) {
+int checkpoint_encode(struct snapshot *snapshot, struct buf *out, int64_t *rows, struct error *err) {
     g_autoptr(Field) schema = checkpoint_schema(true);
     g_autoptr(Column) columns = column_for_field(schema);
     struct upload *upload = upload_to_memory(out);
@@ -217,9 +217,16 @@ static int encode(struct snapshot *snapshot, struct buf *out, int64_t *rows, str
 int checkpoint_write(struct delta_table *table, struct error *err) {
     int64_t version = table->snapshot.version, rows;
     AUTO_BUF bytes = {0};
-    TRY(encode(&table->snapshot, &bytes, &rows, err));
+    TRY(checkpoint_encode(&table->snapshot, &bytes, &rows, err));
     g_autofree char *key = log_key(version, ".checkpoint.parquet");
-    int rc = store_put(table->store, key, buf_span(&bytes), true, err);
+    /* On its own a checkpoint would bring a dropped table back, without its data. */
+    g_autofree char *head_key = log_key(version, ".json");
+    struct object_info head;
+    int rc = store_stat(table->store, head_key, &head, err);
+    if (rc == -ENOENT || (rc == 0 && !g_str_equal(head.version, table->head.version)))
+        return 0;
+    TRY(rc);
+    rc = store_put(table->store, key, buf_span(&bytes), true, err);
     if (rc < 0 && rc != -EEXIST)
         return rc;
     table->checkpoint_version = version;

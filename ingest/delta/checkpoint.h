@@ -7,5 +7,6 @@
  */
 MUST_CHECK int checkpoint_read(struct store *store, int64_t version, int64_t parts, struct snapshot *snapshot,
                                struct error *err);
-/* Of the table's snapshot, which must track its files. */
+/* Both need a snapshot that tracks its files. */
+MUST_CHECK int checkpoint_encode(struct snapshot *snapshot, struct buf *out, int64_t *rows, struct error *err);
 MUST_CHECK int checkpoint_write(struct delta_table *table, struct error *err);

@@ -1,0 +1,203 @@
+#include "ingest/delta/chain.h"
+#include "ingest/delta/features.h"
+#include "ingest/delta/history.h"
+#include "ingest/delta/maintenance.h"
+#include "ingest/delta/rewrite.h"
+#include "ingest/schema/value/parse.h"
+
+#include <stdlib.h>
+
+int delta_totals(struct delta_table *table, struct delta_totals *totals, struct arena *arena, struct error *err) {
+    TRY(log_require_files(table, err));
+    const struct snapshot *snapshot = &table->snapshot;
+    *totals = (struct delta_totals){
+        .id = arena_strdup(arena, snapshot->metadata.id),
+        .version = snapshot->version,
+        .commit_time = snapshot->commit_time,
+        .files = g_hash_table_size(snapshot->files),
+    };
+    g_autoptr(GPtrArray) files = snapshot_files(snapshot);
+    for (size_t i = 0; i < files->len; i++) {
+        const struct live_file *file = files->pdata[i];
+        totals->bytes += file->size;
+        totals->rows = totals->rows < 0 || file->rows < 0 || file->has_vector ? -1 : totals->rows + file->rows;
+    }
+    return 0;
+}
+
+static int describe_last_batch(struct delta_table *table, struct delta_source *source, struct arena *arena,
+                               struct error *err) {
+    g_autoptr(Chain) chain = chain_open(table, source->id);
+    AUTO_ARENA scratch = {0};
+    const struct manifest *manifest;
+    struct outcome *entries;
+    size_t count;
+    TRY(chain_find(chain, source->batch, &manifest, err));
+    TRY(manifest_entries(manifest, &entries, &count, &scratch, err));
+    source->name = arena_strdup(arena, manifest->source);
+    source->deliveries = (int64_t)count;
+    for (size_t i = 0; i < count; i++)
+        source->rows += entries[i].kind == OUTCOME_REMOVED ? 0 : entries[i].rows;
+    source->version = manifest->version;
+    return history_find_batch(table, source->id, source->batch, &source->version, err);
+}
+
+static int latest_first(const void *left, const void *right) {
+    const struct delta_source *a = left, *b = right;
+    return (a->commit_time < b->commit_time) - (a->commit_time > b->commit_time);
+}
+
+int delta_sources(struct delta_table *table, struct delta_source **sources, size_t *count, struct arena *arena,
+                  struct error *err) {
+    if (table->snapshot.version < 0)
+        TRY(log_require_files(table, err));
+    GHashTable *transactions = table->snapshot.transactions;
+    *sources = arena_alloc(arena, (g_hash_table_size(transactions) + 1) * sizeof **sources);
+    *count = 0;
+    GHashTableIter each;
+    void *app, *value;
+    for (g_hash_table_iter_init(&each, transactions); g_hash_table_iter_next(&each, &app, &value);) {
+        if (!g_str_has_prefix(app, OWN_APP_PREFIX))
+            continue;
+        const struct transaction *last = value;
+        struct delta_source *source = &(*sources)[(*count)++];
+        *source = (struct delta_source){
+            .id = arena_strdup(arena, (char *)app + strlen(OWN_APP_PREFIX)),
+            .batch = last->version,
+            .commit_time = CLAMP(last->updated, 0, INT64_MAX / 1000) * 1000,
+            .version = last->log_version,
+        };
+        int rc = describe_last_batch(table, source, arena, err);
+        if (rc != ERR_DAMAGED && rc != -EOPNOTSUPP)
+            TRY(rc);
+    }
+    qsort(*sources, *count, sizeof **sources, latest_first);
+    return 0;
+}
+
+struct scan {
+    row_visitor *visit;
+    void *context;
+    const struct field *schema;
+    struct column **partitions; /* by position in the schema; NULL for a stored column */
+    struct column **children;
+};
+
+static int add_partitions(void *context, const struct column *stored, struct error *err) {
+    struct scan *scan = context;
+    for (size_t i = 0, next = 0; i < scan->schema->child_count; i++) {
+        if (scan->partitions[i])
+            scan->partitions[i]->length = stored->length;
+        scan->children[i] = scan->partitions[i] ? scan->partitions[i] : stored->children[next++];
+    }
+    struct column rows = *stored;
+    rows.child_count = scan->schema->child_count;
+    rows.children = scan->children;
+    return scan->visit(scan->context, &rows, err);
+}
+
+/* NULL if the text is not of the field's type. */
+static struct column *constant_column(const struct field *field, const char *text, struct arena *arena) {
+    struct column *column = arena_alloc(arena, sizeof *column);
+    *column = (struct column){.name = field->name, .type = field->type, .constant = true};
+    column->slots = arena_alloc(arena, sizeof(union bound));
+    column->tags = arena_bytes(arena, 1);
+    column->tags[0] = text ? TAG_VALUE : TAG_NULL;
+    if (type_is_nested(field->type))
+        return NULL;
+    if (!text)
+        return column;
+    if (field->type.kind == TYPE_STRING || field->type.kind == TYPE_BINARY) {
+        column->spans[0] = span_of(text);
+        return column;
+    }
+    g_autoptr(Options) defaults = options_new();
+    struct parser parser = {0};
+    struct error ignored;
+    bool fits = notation_init(&parser.notation, defaults, &ignored) == 0 &&
+                parse_value(&parser, field->type, FOOTING_DECLARED, (struct json_value){TAG_VALUE, span_of(text)},
+                            column->slots) != FIT_NONE;
+    notation_clear(&parser.notation);
+    parser_clear(&parser);
+    return fits ? column : NULL;
+}
+
+static int scan_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
+                     const struct field *stored, struct scan scan, struct error *err) {
+    AUTO_ARENA arena = {0};
+    scan.partitions = arena_alloc(&arena, (scan.schema->child_count + 1) * sizeof *scan.partitions);
+    scan.children = arena_alloc(&arena, (scan.schema->child_count + 1) * sizeof *scan.children);
+    char **columns = table->snapshot.metadata.partition_columns;
+    const char **values = partition_values_of(table, file, &arena);
+    for (size_t i = 0; i < scan.schema->child_count; i++) {
+        for (size_t j = 0; columns[j]; j++) {
+            if (!g_str_equal(columns[j], scan.schema->children[i]->name))
+                continue;
+            scan.partitions[i] = constant_column(scan.schema->children[i], values[j], &arena);
+            if (!scan.partitions[i])
+                return error_set(err, ERR_DAMAGED, "the data file %s of %s has a value of %s that is not of its type",
+                                 file->key, store_location(table->store), columns[j]);
+        }
+    }
+    return read_live_file(table, reader, file, stored, add_partitions, &scan, err);
+}
+
+int delta_scan(struct delta_table *table, row_visitor *visit, void *context, struct error *err) {
+    TRY(log_require_files(table, err));
+    TRY(features_check_readable(table, err));
+    g_autoptr(Field) stored = stored_schema(table);
+    g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
+    g_autoptr(GPtrArray) files = snapshot_files(&table->snapshot);
+    struct scan scan = {.visit = visit, .context = context, .schema = delta_schema(table)};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && scan.schema && i < files->len; i++)
+        rc = scan_file(table, reader, files->pdata[i], stored, scan, err);
+    return MIN(rc, 0);
+}
+
+struct census {
+    struct delta_audit *audit;
+    struct id_place place;
+};
+
+static int count_deliveries(void *context, const struct column *rows, G_GNUC_UNUSED struct error *err) {
+    struct census *census = context;
+    const struct column *ids = delivery_ids(rows, census->place);
+    census->audit->rows += (int64_t)rows->length;
+    for (size_t start = 0, end; start < rows->length; start = end) {
+        end = start + 1;
+        if (column_is_null(ids, start))
+            continue;
+        while (end < rows->length && !column_is_null(ids, end) && span_equal(ids->spans[end], ids->spans[start]))
+            end++;
+        char *id = g_strdup_printf("%.*s", SPAN_PRINTF(ids->spans[start]));
+        size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(census->audit->rows_by_delivery, id));
+        g_hash_table_insert(census->audit->rows_by_delivery, id, GSIZE_TO_POINTER(before + end - start));
+    }
+    return 0;
+}
+
+int delta_audit(struct delta_table *table, struct delta_audit *audit, struct error *err) {
+    audit->rows_by_delivery = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    AUTO_ARENA arena = {0};
+    struct delta_totals totals;
+    TRY(delta_totals(table, &totals, &arena, err));
+    TRY(features_check_readable(table, err));
+    g_autoptr(Field) stored = stored_schema(table);
+    g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
+    g_autoptr(GPtrArray) files = snapshot_files(&table->snapshot);
+    struct census census = {audit, find_delivery_id(stored, table->metadata_column)};
+    int64_t done = 0;
+    for (size_t i = 0; i < files->len; i++) {
+        const struct live_file *file = files->pdata[i];
+        int rc = read_live_file(table, reader, file, stored, count_deliveries, &census, err);
+        if (rc == ERR_DAMAGED || rc == -EOPNOTSUPP)
+            audit->problem(audit->context, err->message);
+        else
+            TRY(rc);
+        audit->files++;
+        done += file->size;
+        TRY(progress_report(&audit->progress, done, totals.bytes, err));
+    }
+    return 0;
+}
