@@ -81,7 +81,7 @@ void row_printer_finish(struct row_printer *printer) {
     if (printer->cells->len == 0)
         return;
     const struct field *schema = printer->schema;
-    g_autoptr(Grid) grid = grid_new(printer->page);
+    g_autoptr(Panel) panel = panel_new(printer->page);
     g_autofree bool *shown = g_new(bool, schema->child_count);
     for (size_t i = 0; i < schema->child_count; i++) {
         const struct field *field = schema->children[i];
@@ -90,14 +90,14 @@ void row_printer_finish(struct row_printer *printer) {
         g_autofree char *title = g_strconcat(field->name, is_path ? ".file_path" : "", NULL);
         shown[i] = worth_showing(printer, i);
         if (shown[i])
-            grid_column(grid, title, is_path ? GRID_PATH : is_number ? GRID_NUMBER : GRID_TEXT);
+            panel_column(panel, title, is_path ? PANEL_PATH : is_number ? PANEL_NUMBER : PANEL_TEXT);
     }
     for (size_t at = 0; at < printer->cells->len; at++) {
         const char *text = printer->cells->pdata[at];
         if (shown[at % schema->child_count])
-            grid_cell(grid, text ? TONE_PLAIN : TONE_FAINT, text ? text : "null");
+            panel_cell(panel, text ? TONE_PLAIN : TONE_FAINT, text ? text : "null");
     }
-    size_t left_out = grid_print(grid);
+    size_t left_out = panel_print(panel);
     if (left_out)
         page_line(printer->page, TONE_FAINT, "No room for %s; add --json, or pipe to `less -S`.",
                   human_count((int64_t)left_out, "more column").text);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/column/column.h"
-#include "state/report/grid.h"
+#include "state/report/panel.h"
 #include "tools/verb.h"
 
 struct row_printer {

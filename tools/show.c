@@ -14,7 +14,7 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int put_table(struct page *page, struct grid *grid, const char *name, struct delta_table *table,
+static int put_table(struct page *page, struct panel *panel, const char *name, struct delta_table *table,
                      struct error *err) {
     AUTO_ARENA arena = {0};
     struct delta_totals totals;
@@ -32,13 +32,13 @@ static int put_table(struct page *page, struct grid *grid, const char *name, str
         page_end(page);
         return 0;
     }
-    grid_cell(grid, TONE_PLAIN, name);
-    grid_cell(grid, TONE_PLAIN, totals.rows < 0 ? "?" : human_number(totals.rows).text);
-    grid_cell(grid, TONE_PLAIN, human_number(columns).text);
-    grid_cell(grid, TONE_PLAIN, human_number(totals.files).text);
-    grid_cell(grid, TONE_PLAIN, human_size(totals.bytes).text);
-    grid_cell(grid, TONE_PLAIN, human_number(totals.version).text);
-    grid_cell(grid, TONE_PLAIN, human_age(totals.commit_time).text);
+    panel_cell(panel, TONE_PLAIN, name);
+    panel_cell(panel, TONE_PLAIN, totals.rows < 0 ? "?" : human_number(totals.rows).text);
+    panel_cell(panel, TONE_PLAIN, human_number(columns).text);
+    panel_cell(panel, TONE_PLAIN, human_number(totals.files).text);
+    panel_cell(panel, TONE_PLAIN, human_size(totals.bytes).text);
+    panel_cell(panel, TONE_PLAIN, human_number(totals.version).text);
+    panel_cell(panel, TONE_PLAIN, human_age(totals.commit_time).text);
     return 0;
 }
 
@@ -46,12 +46,12 @@ static int show_tables(const struct invocation *call, struct store *bronze, stru
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     TRY(store_list(bronze, &(struct listing){.folder = "", .visit = collect_folder, .context = names}, err));
     g_ptr_array_sort(names, by_name);
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "TABLE", GRID_TEXT);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "TABLE", PANEL_TEXT);
     for (const char *const *title = (const char *[]){"ROWS", "COLUMNS", "FILES", "SIZE", "VERSION", NULL}; *title;
          title++)
-        grid_column(grid, *title, GRID_NUMBER);
-    grid_column(grid, "LAST COMMIT", GRID_WHOLE);
+        panel_column(panel, *title, PANEL_NUMBER);
+    panel_column(panel, "LAST COMMIT", PANEL_WHOLE);
     size_t found = 0;
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *location = g_build_path("/", call->operands[0], names->pdata[i], NULL);
@@ -60,7 +60,7 @@ static int show_tables(const struct invocation *call, struct store *bronze, stru
         if (rc == -ENOENT)
             continue;
         TRY(rc);
-        TRY(put_table(page, grid, names->pdata[i], table, err));
+        TRY(put_table(page, panel, names->pdata[i], table, err));
         found++;
     }
     if (found == 0)
@@ -69,7 +69,7 @@ static int show_tables(const struct invocation *call, struct store *bronze, stru
                          "first rows load, and `landfs preview` shows a file",
                          call->operands[0]);
     if (!page->style.json)
-        grid_print(grid);
+        panel_print(panel);
     return 0;
 }
 

@@ -1,5 +1,5 @@
-#include "state/report/grid.h"
 #include "state/report/human.h"
+#include "state/report/panel.h"
 #include "tools/ask.h"
 #include "tools/table.h"
 #include "tools/terminal.h"
@@ -18,20 +18,20 @@ static void put_source_json(struct page *page, const struct delta_source *source
 }
 
 static void put_sources(struct page *page, const struct delta_source *sources, size_t count) {
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "SOURCE", GRID_TEXT);
-    grid_column(grid, "LAST COMMIT", GRID_WHOLE);
-    grid_column(grid, "VERSION", GRID_NUMBER);
-    grid_column(grid, "FILES", GRID_NUMBER);
-    grid_column(grid, "ROWS", GRID_NUMBER);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "SOURCE", PANEL_TEXT);
+    panel_column(panel, "LAST COMMIT", PANEL_WHOLE);
+    panel_column(panel, "VERSION", PANEL_NUMBER);
+    panel_column(panel, "FILES", PANEL_NUMBER);
+    panel_column(panel, "ROWS", PANEL_NUMBER);
     for (const struct delta_source *source = sources; source < sources + count; source++) {
-        grid_cell(grid, TONE_PLAIN, source->name ? source->name : source->id);
-        grid_cell(grid, TONE_PLAIN, human_age(source->commit_time).text);
-        grid_cell(grid, TONE_PLAIN, source->version < 0 ? "?" : human_number(source->version).text);
-        grid_cell(grid, TONE_PLAIN, human_number(source->deliveries).text);
-        grid_cell(grid, TONE_PLAIN, human_number(source->rows).text);
+        panel_cell(panel, TONE_PLAIN, source->name ? source->name : source->id);
+        panel_cell(panel, TONE_PLAIN, human_age(source->commit_time).text);
+        panel_cell(panel, TONE_PLAIN, source->version < 0 ? "?" : human_number(source->version).text);
+        panel_cell(panel, TONE_PLAIN, human_number(source->deliveries).text);
+        panel_cell(panel, TONE_PLAIN, human_number(source->rows).text);
     }
-    grid_print(grid);
+    panel_print(panel);
 }
 
 static int put_table_status(const struct invocation *call, struct delta_table *table, struct page *page,

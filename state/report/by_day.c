@@ -1,6 +1,6 @@
 #include "state/report/advice.h"
-#include "state/report/grid.h"
 #include "state/report/human.h"
+#include "state/report/panel.h"
 #include "state/report/reports.h"
 
 enum { DAYS = 14, BAR_CELLS = 20 };
@@ -45,14 +45,14 @@ static void put_json(struct page *page, const char *table, const struct days *da
     }
 }
 
-static void put_bar(struct grid *grid, int64_t rows, int64_t most) {
+static void put_bar(struct panel *panel, int64_t rows, int64_t most) {
     static const char *const parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     int eighths = rows > 0 ? MAX((int)((double)rows / (double)most * BAR_CELLS * 8), 1) : 0;
     AUTO_BUF bar = {0};
     for (int cell = 0; cell < eighths / 8; cell++)
         buf_append_text(&bar, "█");
     buf_append_text(&bar, parts[eighths % 8]);
-    grid_cell_bytes(grid, TONE_GOOD, buf_span(&bar));
+    panel_cell_bytes(panel, TONE_GOOD, buf_span(&bar));
 }
 
 static void put_chart(struct page *page, const char *table, const struct days *days) {
@@ -60,26 +60,26 @@ static void put_chart(struct page *page, const char *table, const struct days *d
     for (int64_t i = 0; i < days->count; i++)
         most = MAX(most, days->figures[i][ROWS]);
     page_line(page, TONE_STRONG, "%s", table);
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "DAY (UTC)", GRID_WHOLE);
-    grid_column(grid, "FILES", GRID_NUMBER);
-    grid_column(grid, "ROWS", GRID_NUMBER);
-    grid_column(grid, "", GRID_WHOLE);
-    grid_column(grid, "RESCUED", GRID_NUMBER);
-    grid_column(grid, "CORRUPT", GRID_NUMBER);
-    grid_column(grid, "BAD FILES", GRID_NUMBER);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "DAY (UTC)", PANEL_WHOLE);
+    panel_column(panel, "FILES", PANEL_NUMBER);
+    panel_column(panel, "ROWS", PANEL_NUMBER);
+    panel_column(panel, "", PANEL_WHOLE);
+    panel_column(panel, "RESCUED", PANEL_NUMBER);
+    panel_column(panel, "CORRUPT", PANEL_NUMBER);
+    panel_column(panel, "BAD FILES", PANEL_NUMBER);
     for (int64_t i = 0; i < days->count; i++) {
         const int64_t *figures = days->figures[i];
         enum tone tone = figures[FILES] ? TONE_PLAIN : TONE_FAINT;
-        grid_cell(grid, tone, human_day((days->first + i) * G_TIME_SPAN_DAY).text);
-        grid_cell(grid, tone, human_number(figures[FILES]).text);
-        grid_cell(grid, tone, human_number(figures[ROWS]).text);
-        put_bar(grid, figures[ROWS], most);
+        panel_cell(panel, tone, human_day((days->first + i) * G_TIME_SPAN_DAY).text);
+        panel_cell(panel, tone, human_number(figures[FILES]).text);
+        panel_cell(panel, tone, human_number(figures[ROWS]).text);
+        put_bar(panel, figures[ROWS], most);
         for (int measure = RESCUED; measure <= PROBLEMS; measure++)
-            grid_cell(grid, figures[measure] ? TONE_WARNING : TONE_FAINT,
-                      figures[measure] ? human_number(figures[measure]).text : "-");
+            panel_cell(panel, figures[measure] ? TONE_WARNING : TONE_FAINT,
+                       figures[measure] ? human_number(figures[measure]).text : "-");
     }
-    grid_print(grid);
+    panel_print(panel);
     page_newline(page);
 }
 

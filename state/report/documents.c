@@ -1,8 +1,8 @@
 #include "state/report/documents.h"
 
 #include "base/units.h"
-#include "state/report/grid.h"
 #include "state/report/human.h"
+#include "state/report/panel.h"
 #include "state/report/reports.h"
 
 static int write_readme(struct report *report, int64_t target, struct page *page, struct error *err) {
@@ -70,11 +70,11 @@ static int write_options(struct report *report, int64_t target, struct page *pag
 
 /* The columns that are new, or of another type, in each version that changed the schema. */
 static void put_schema_changes(struct report *report, int64_t target, struct page *page) {
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "VERSION", GRID_NUMBER);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "VERSION", PANEL_NUMBER);
     for (const char *const *title = (const char *[]){"TIME", "NEW OR CHANGED COLUMN", "TYPE", "FIRST IN", NULL}; *title;
          title++)
-        grid_column(grid, *title, GRID_TEXT);
+        panel_column(panel, *title, PANEL_TEXT);
     g_autoptr(sqlite3_stmt) versions = report_query(report,
                                                     "SELECT version, time, schema_json, lag(schema_json) OVER (ORDER "
                                                     "BY version) FROM schema_change WHERE target = ?",
@@ -87,23 +87,23 @@ static void put_schema_changes(struct report *report, int64_t target, struct pag
             "tt", query_text(versions, 2), query_text(versions, 3));
         while (report_next(report, columns)) {
             char time[TIME_TEXT_SIZE];
-            grid_cell(grid, TONE_PLAIN, query_text(versions, 0));
-            grid_cell(grid, TONE_PLAIN, format_time(query_number(versions, 1), time));
+            panel_cell(panel, TONE_PLAIN, query_text(versions, 0));
+            panel_cell(panel, TONE_PLAIN, format_time(query_number(versions, 1), time));
             for (int column = 0; column < 3; column++)
-                grid_cell(grid, TONE_PLAIN, query_text(columns, column));
+                panel_cell(panel, TONE_PLAIN, query_text(columns, column));
         }
     }
-    grid_print(grid);
+    panel_print(panel);
 }
 
 static void put_commits(struct report *report, int64_t target, struct page *page) {
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "VERSION", GRID_NUMBER);
-    grid_column(grid, "TIME", GRID_TEXT);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "VERSION", PANEL_NUMBER);
+    panel_column(panel, "TIME", PANEL_TEXT);
     for (const char *const *title =
              (const char *[]){"FILES", "ROWS", "RESCUED", "CORRUPT", "SIZE", "TOOK", "AFTER CLOSE", NULL};
          *title; title++)
-        grid_column(grid, *title, GRID_NUMBER);
+        panel_column(panel, *title, PANEL_NUMBER);
     g_autoptr(sqlite3_stmt) query = report_query(
         report,
         "SELECT version, time, files, rows, rescued_rows, corrupt_rows, bytes, duration, latency FROM history"
@@ -111,15 +111,15 @@ static void put_commits(struct report *report, int64_t target, struct page *page
         "i", target);
     while (report_next(report, query)) {
         char time[TIME_TEXT_SIZE];
-        grid_cell(grid, TONE_PLAIN, query_text(query, 0));
-        grid_cell(grid, TONE_PLAIN, format_time(query_number(query, 1), time));
+        panel_cell(panel, TONE_PLAIN, query_text(query, 0));
+        panel_cell(panel, TONE_PLAIN, format_time(query_number(query, 1), time));
         for (int column = 2; column <= 5; column++)
-            grid_cell(grid, TONE_PLAIN, query_text(query, column));
-        grid_cell(grid, TONE_PLAIN, human_size(query_number(query, 6)).text);
-        grid_cell(grid, TONE_PLAIN, human_duration(query_number(query, 7)).text);
-        grid_cell(grid, TONE_PLAIN, human_duration(query_number(query, 8)).text);
+            panel_cell(panel, TONE_PLAIN, query_text(query, column));
+        panel_cell(panel, TONE_PLAIN, human_size(query_number(query, 6)).text);
+        panel_cell(panel, TONE_PLAIN, human_duration(query_number(query, 7)).text);
+        panel_cell(panel, TONE_PLAIN, human_duration(query_number(query, 8)).text);
     }
-    grid_print(grid);
+    panel_print(panel);
 }
 
 static int write_history(struct report *report, int64_t target, struct page *page, struct error *err) {

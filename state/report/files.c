@@ -1,8 +1,8 @@
 /* Lists of deliveries: `files`, and the summary of `load` and `wait`. */
 #include "state/ledger/schema.h"
-#include "state/report/grid.h"
 #include "state/report/human.h"
 #include "state/report/overview.h"
+#include "state/report/panel.h"
 #include "state/report/reports.h"
 
 enum { STEP_ROWS = 1000, FEW_FILES = 20000, FILES_ADVISED = 10 };
@@ -13,7 +13,7 @@ struct walk {
     unsigned states;
     int64_t target, since;
     void (*visit)(struct walk *walk, const struct shown *shown);
-    struct grid *grid;
+    struct panel *panel;
     int64_t count;
 };
 
@@ -56,7 +56,7 @@ static int walk_files(struct walk *walk, int64_t last, struct error *err) {
         sqlite3_finalize(query);
         report_renew(report);
         TRY(report_check(report, err));
-        TRY(walk->grid ? grid_spill(walk->grid, err) : page_spill(walk->page, err));
+        TRY(walk->panel ? panel_spill(walk->panel, err) : page_spill(walk->page, err));
     }
     return 0;
 }
@@ -93,20 +93,20 @@ static void describe(struct buf *note, const struct shown *shown) {
 
 static void list_file(struct walk *walk, const struct shown *shown) {
     walk->count++;
-    if (!walk->grid) {
+    if (!walk->panel) {
         shown_put_json(walk->page, walk->report, shown);
         return;
     }
     AUTO_BUF note = {0};
     describe(&note, shown);
     int64_t time = shown->close_time > 0 ? shown->close_time : MAX(shown->discovery_time, 0);
-    grid_cell(walk->grid, TONE_PLAIN, walk->page->style.width ? human_age(time).text : human_time(time).text);
-    grid_cell(walk->grid, shown_tone(shown->state), state_name(shown->state));
-    grid_cell(walk->grid, TONE_PLAIN, shown->size < 0 ? NULL : human_size(shown->size).text);
-    grid_cell(walk->grid, TONE_PLAIN,
-              shown->state == STATE_LOADED && shown->rows >= 0 ? human_number(shown->rows).text : NULL);
-    grid_cell(walk->grid, TONE_PLAIN, shown->path);
-    grid_cell_bytes(walk->grid, TONE_PLAIN, buf_span(&note));
+    panel_cell(walk->panel, TONE_PLAIN, walk->page->style.width ? human_age(time).text : human_time(time).text);
+    panel_cell(walk->panel, shown_tone(shown->state), state_name(shown->state));
+    panel_cell(walk->panel, TONE_PLAIN, shown->size < 0 ? NULL : human_size(shown->size).text);
+    panel_cell(walk->panel, TONE_PLAIN,
+               shown->state == STATE_LOADED && shown->rows >= 0 ? human_number(shown->rows).text : NULL);
+    panel_cell(walk->panel, TONE_PLAIN, shown->path);
+    panel_cell_bytes(walk->panel, TONE_PLAIN, buf_span(&note));
 }
 
 int report_files(struct report *report, const struct file_filter *filter, struct page *page, struct error *err) {
@@ -116,16 +116,16 @@ int report_files(struct report *report, const struct file_filter *filter, struct
         TRY(report_find_table(report, filter->table, &walk.target, err));
     if (page->style.json)
         return walk_files(&walk, filter->last, err);
-    g_autoptr(Grid) grid = walk.grid = grid_new(page);
-    grid_column(grid, page->style.width ? "ARRIVED" : "ARRIVED (UTC)", GRID_WHOLE);
-    grid_column(grid, "STATE", GRID_WHOLE);
-    grid_column(grid, "SIZE", GRID_NUMBER);
-    grid_column(grid, "ROWS", GRID_NUMBER);
-    grid_column(grid, "PATH", GRID_PATH);
-    grid_column(grid, "NOTE", GRID_TEXT);
+    g_autoptr(Panel) panel = walk.panel = panel_new(page);
+    panel_column(panel, page->style.width ? "ARRIVED" : "ARRIVED (UTC)", PANEL_WHOLE);
+    panel_column(panel, "STATE", PANEL_WHOLE);
+    panel_column(panel, "SIZE", PANEL_NUMBER);
+    panel_column(panel, "ROWS", PANEL_NUMBER);
+    panel_column(panel, "PATH", PANEL_PATH);
+    panel_column(panel, "NOTE", PANEL_TEXT);
     TRY(walk_files(&walk, filter->last, err));
     if (walk.count > 0)
-        grid_print(grid);
+        panel_print(panel);
     if (page->style.width)
         page_line(page, TONE_FAINT, "%s.%s", human_count(walk.count, "delivery").text,
                   walk.count ? " `landfs why FILE` tells the story of one, and what to do." : "");

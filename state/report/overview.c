@@ -54,15 +54,13 @@ static void read_commits(struct report *report, int64_t started, struct table_ov
     figures->commits = report_number(report, "SELECT sum(commits) FROM day WHERE target = ?", "i", table->target);
 }
 
-/* A feed's queue is ordered by time but for one jump, between arrivals and a backlog: the oldest is at one end. */
+/* A feed has two queues, of arrivals and of backlog, each in order of arrival. */
 static int64_t owed_since(struct report *report, int64_t target) {
-#define QUEUE_END(order)                                                                                \
-    "(SELECT coalesce(close_time, discovery_time) FROM delivery WHERE state = ?2 AND queue = feed.feed" \
-    " AND due IS NOT NULL ORDER BY due " order " LIMIT 1)"
     return report_number(report,
-                         "SELECT min(min(" QUEUE_END("ASC") "," QUEUE_END("DESC") ")) FROM feed WHERE target = ?1",
-                         "in", target, STATE_READY);
-#undef QUEUE_END
+                         "SELECT min((SELECT coalesce(close_time, discovery_time) FROM delivery WHERE state = ?"
+                         " AND queue = feed.feed AND due = kind.column1 ORDER BY number LIMIT 1))"
+                         " FROM feed, (VALUES (?), (?)) kind WHERE target = ?",
+                         "nnni", STATE_READY, DUE_ARRIVAL, DUE_BACKLOG, target);
 }
 
 static int64_t meta_time(struct report *report, const char *key) {

@@ -1,6 +1,6 @@
-#include "state/report/grid.h"
 #include "state/report/human.h"
 #include "state/report/overview.h"
+#include "state/report/panel.h"
 #include "state/report/reports.h"
 
 enum { KIND_COLUMN = 14 };
@@ -23,23 +23,23 @@ static void put_findings(struct page *page, const GArray *findings, bool problem
     }
 }
 
-static void put_table_row(struct report *report, struct grid *grid, const struct table_overview *table) {
+static void put_table_row(struct report *report, struct panel *panel, const struct table_overview *table) {
     const struct figures *figures = &table->figures;
-    grid_cell(grid, table->problem || table->late ? TONE_BAD : TONE_PLAIN, table->name);
-    grid_cell(grid, TONE_PLAIN, human_number(figures->files[STATE_LOADED]).text);
-    grid_cell(grid, TONE_PLAIN, human_number(figures->rows).text);
-    grid_cell(grid, TONE_PLAIN,
-              !figures->outstanding_files
-                  ? "-"
-                  : report_printf(report, "%s (%s)", human_number(figures->outstanding_files).text,
-                                  human_size(figures->outstanding_bytes).text));
-    grid_cell(grid, TONE_PLAIN, figures->owed_since ? human_duration(report->now - figures->owed_since).text : "-");
-    grid_cell(grid, TONE_PLAIN,
-              figures->rows_rate > 0 && report->origin.keeper
-                  ? human_number((int64_t)(figures->rows_rate * 60 + 0.5)).text
-                  : "-");
-    grid_cell(
-        grid, TONE_PLAIN,
+    panel_cell(panel, table->problem || table->late ? TONE_BAD : TONE_PLAIN, table->name);
+    panel_cell(panel, TONE_PLAIN, human_number(figures->files[STATE_LOADED]).text);
+    panel_cell(panel, TONE_PLAIN, human_number(figures->rows).text);
+    panel_cell(panel, TONE_PLAIN,
+               !figures->outstanding_files
+                   ? "-"
+                   : report_printf(report, "%s (%s)", human_number(figures->outstanding_files).text,
+                                   human_size(figures->outstanding_bytes).text));
+    panel_cell(panel, TONE_PLAIN, figures->owed_since ? human_duration(report->now - figures->owed_since).text : "-");
+    panel_cell(panel, TONE_PLAIN,
+               figures->rows_rate > 0 && report->origin.keeper
+                   ? human_number((int64_t)(figures->rows_rate * 60 + 0.5)).text
+                   : "-");
+    panel_cell(
+        panel, TONE_PLAIN,
         table->version < 0 || !figures->commit_time
             ? "none yet"
             : report_printf(report, "v%" G_GINT64_FORMAT ", %s", table->version, human_age(figures->commit_time).text));
@@ -51,15 +51,15 @@ static void put_tables(struct report *report, struct page *page, const struct ov
         page_line(page, TONE_PLAIN, "No file has been routed to a table yet.");
         return;
     }
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "TABLE", GRID_TEXT);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "TABLE", PANEL_TEXT);
     for (const char *const *title = (const char *[]){"FILES", "ROWS", "BACKLOG", "LAG", "ROWS/MIN", NULL}; *title;
          title++)
-        grid_column(grid, *title, GRID_NUMBER);
-    grid_column(grid, "LAST COMMIT", GRID_WHOLE);
+        panel_column(panel, *title, PANEL_NUMBER);
+    panel_column(panel, "LAST COMMIT", PANEL_WHOLE);
     for (size_t i = 0; i < overview->table_count; i++)
-        put_table_row(report, grid, &overview->tables[i]);
-    grid_print(grid);
+        put_table_row(report, panel, &overview->tables[i]);
+    panel_print(panel);
 }
 
 /* The ledger counts a batch in flight as ready. */

@@ -1,8 +1,8 @@
 #include "state/report/tree.h"
 
+#include "state/report/branch.h"
 #include "state/report/documents.h"
 #include "state/report/export.h"
-#include "state/report/paths.h"
 #include "state/report/reports.h"
 
 #include <pthread.h>
@@ -130,8 +130,8 @@ static int find_in_ledger(struct report *report, struct node *node) {
         node->key = report_number(report, "SELECT target FROM target WHERE " TABLE_ENTRY_SQL " = ?", "t", name);
         return !node->key ? -ENOENT : *node->rest ? find_document(table_documents, node->rest, node) : 0;
     }
-    struct path_entry entry;
-    if (!paths_find(report, node->state, node->rest, &entry))
+    struct branch_entry entry;
+    if (!branch_find(report, node->state, node->rest, &entry))
         return -ENOENT;
     node->kind = entry.number ? NODE_DELIVERY : NODE_STATE;
     node->key = entry.number;
@@ -192,7 +192,7 @@ static int open_file(struct state_handle *handle) {
 }
 
 static void clear_entry(void *entry) {
-    g_free(((struct path_entry *)entry)->name);
+    g_free(((struct branch_entry *)entry)->name);
 }
 
 static void rewind_directory(struct state_handle *handle) {
@@ -205,7 +205,7 @@ static void rewind_directory(struct state_handle *handle) {
 int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle) {
     struct state_handle *opened = g_new(struct state_handle, 1);
     *opened = (struct state_handle){tree, g_strdup(path),
-                                    .entries = g_array_new(false, false, sizeof(struct path_entry)), .more = true};
+                                    .entries = g_array_new(false, false, sizeof(struct branch_entry)), .more = true};
     g_array_set_clear_func(opened->entries, clear_entry);
     int rc = find_node(tree, opened->path, &opened->node);
     if (rc == 0 && opened->node.kind >= NODE_FIRST_FILE)
@@ -245,7 +245,8 @@ ssize_t state_handle_read(struct state_handle *handle, int64_t offset, void *out
 }
 
 static void add_entry(struct state_handle *handle, const char *name, bool is_directory) {
-    g_array_append_vals(handle->entries, &(struct path_entry){g_strdup(name), !is_directory, handle->node.modified}, 1);
+    g_array_append_vals(handle->entries, &(struct branch_entry){g_strdup(name), !is_directory, handle->node.modified},
+                        1);
 }
 
 static void add_fixed_entries(struct state_handle *handle) {
@@ -268,7 +269,7 @@ static int add_entries(struct state_handle *handle) {
     struct report *report;
     TRY(borrow_report(handle->tree, &report));
     if (node->kind == NODE_STATE) {
-        handle->more = paths_list(report, node->state, node->rest, &handle->cursor, handle->entries);
+        handle->more = branch_list(report, node->state, node->rest, &handle->cursor, handle->entries);
     } else {
         g_autoptr(sqlite3_stmt) query = report_query(report, "SELECT DISTINCT " TABLE_ENTRY_SQL " FROM target", "");
         while (report_next(report, query))
@@ -296,8 +297,8 @@ int state_handle_list(struct state_handle *handle, int64_t position, state_liste
                 return 0;
             TRY(add_entries(handle));
         }
-        const struct path_entry *entry =
-            &g_array_index(handle->entries, struct path_entry, next - handle->first_position);
+        const struct branch_entry *entry =
+            &g_array_index(handle->entries, struct branch_entry, next - handle->first_position);
         if (!add(context, entry->name, &(struct state_entry){.directory = !entry->number, .modified = entry->modified},
                  next + 1))
             return 0;

@@ -3,8 +3,8 @@
 #include "base/suggest.h"
 #include "state/ledger/schema.h"
 #include "state/report/advice.h"
-#include "state/report/grid.h"
 #include "state/report/human.h"
+#include "state/report/panel.h"
 #include "state/report/reports.h"
 
 #include <fcntl.h>
@@ -165,24 +165,24 @@ static void gather_advice(struct story *story) {
 
 static void put_earlier(const struct story *story, struct page *page) {
     page_newline(page);
-    g_autoptr(Grid) grid = grid_new(page);
-    grid_column(grid, "EARLIER (UTC)", GRID_WHOLE);
-    grid_column(grid, "ID", GRID_WHOLE);
-    grid_column(grid, "STATE", GRID_WHOLE);
-    grid_column(grid, "ROWS", GRID_NUMBER);
-    grid_column(grid, "NOTE", GRID_TEXT);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "EARLIER (UTC)", PANEL_WHOLE);
+    panel_column(panel, "ID", PANEL_WHOLE);
+    panel_column(panel, "STATE", PANEL_WHOLE);
+    panel_column(panel, "ROWS", PANEL_NUMBER);
+    panel_column(panel, "NOTE", PANEL_TEXT);
     for (const struct shown *earlier = story->earlier; earlier < story->earlier + story->earlier_count; earlier++) {
-        grid_cell(grid, TONE_PLAIN, human_time(MAX(earlier->discovery_time, 0)).text);
-        grid_cell(grid, TONE_PLAIN, report_printf(story->report, "@%s", earlier->id));
-        grid_cell(grid, shown_tone(earlier->state), state_name(earlier->state));
-        grid_cell(grid, TONE_PLAIN, earlier->state == STATE_LOADED ? human_number(MAX(earlier->rows, 0)).text : NULL);
-        grid_cell(grid, TONE_PLAIN,
-                  !g_str_equal(earlier->path, story->shown->path) ? earlier->path
-                  : earlier->reason                               ? earlier->reason
-                  : earlier->start > 0                            ? "appended"
-                                                                  : NULL);
+        panel_cell(panel, TONE_PLAIN, human_time(MAX(earlier->discovery_time, 0)).text);
+        panel_cell(panel, TONE_PLAIN, report_printf(story->report, "@%s", earlier->id));
+        panel_cell(panel, shown_tone(earlier->state), state_name(earlier->state));
+        panel_cell(panel, TONE_PLAIN, earlier->state == STATE_LOADED ? human_number(MAX(earlier->rows, 0)).text : NULL);
+        panel_cell(panel, TONE_PLAIN,
+                   !g_str_equal(earlier->path, story->shown->path) ? earlier->path
+                   : earlier->reason                               ? earlier->reason
+                   : earlier->start > 0                            ? "appended"
+                                                                   : NULL);
     }
-    grid_print(grid);
+    panel_print(panel);
     if (story->more_earlier)
         page_line(page, TONE_FAINT, "There are more; `landfs why @ID` goes further back.");
 }

@@ -4,15 +4,16 @@
 
 #include "state/report/report.h"
 
-struct path_entry {
+struct branch_entry {
     char *name;
     int64_t number; /* of the delivery; 0 for a directory */
     int64_t modified;
 };
 
 /* Sets all but the name. False if there is nothing at that path. */
-bool paths_find(struct report *report, enum delivery_state state, const char *path, struct path_entry *entry);
-/* Appends some entries of a directory ("" for the top) to an array of struct path_entry, whose names the caller frees.
+bool branch_find(struct report *report, enum delivery_state state, const char *path, struct branch_entry *entry);
+/* Appends some entries of a directory ("" for the top) to an array of struct branch_entry, whose names the caller
+ * frees.
  * `*cursor` starts NULL, and is the caller's to free. False once there are no more. */
-bool paths_list(struct report *report, enum delivery_state state, const char *directory, char **cursor,
-                GArray *entries);
+bool branch_list(struct report *report, enum delivery_state state, const char *directory, char **cursor,
+                 GArray *entries);

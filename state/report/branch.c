@@ -1,4 +1,4 @@
-#include "state/report/paths.h"
+#include "state/report/branch.h"
 
 enum { FEW_FILES = 5000, STEP_ENTRIES = 1000 };
 
@@ -18,22 +18,22 @@ static const char *range_query(struct report *report, enum delivery_state state)
 }
 
 static bool first_in(struct report *report, const char *sql, enum delivery_state state, const char *from,
-                     const char *below, struct path_entry *entry) {
+                     const char *below, struct branch_entry *entry) {
     g_autoptr(sqlite3_stmt) query = report_query(report, sql, "ntt", (int)state, from, below);
     if (!report_next(report, query))
         return false;
-    *entry = (struct path_entry){.number = query_number(query, 1), .modified = MAX(query_number(query, 2), 0)};
+    *entry = (struct branch_entry){.number = query_number(query, 1), .modified = MAX(query_number(query, 2), 0)};
     return true;
 }
 
 static bool find_file(struct report *report, const char *sql, enum delivery_state state, const char *path,
-                      struct path_entry *entry) {
+                      struct branch_entry *entry) {
     g_autofree char *next = g_strconcat(path, "\x01", NULL);
     return first_in(report, by_name, state, path, next, entry) ||
            (sql != by_name && first_in(report, sql, state, path, next, entry));
 }
 
-bool paths_find(struct report *report, enum delivery_state state, const char *path, struct path_entry *entry) {
+bool branch_find(struct report *report, enum delivery_state state, const char *path, struct branch_entry *entry) {
     const char *sql = range_query(report, state);
     if (find_file(report, sql, state, path, entry))
         return true;
@@ -43,8 +43,8 @@ bool paths_find(struct report *report, enum delivery_state state, const char *pa
     return found;
 }
 
-bool paths_list(struct report *report, enum delivery_state state, const char *directory, char **cursor,
-                GArray *entries) {
+bool branch_list(struct report *report, enum delivery_state state, const char *directory, char **cursor,
+                 GArray *entries) {
     const char *sql = range_query(report, state);
     size_t prefix = *directory ? strlen(directory) + 1 : 0;
     g_autofree char *below = prefix ? g_strconcat(directory, "0", NULL) : g_strnfill(NAME_MAX + 1, '\xff');
@@ -57,9 +57,9 @@ bool paths_list(struct report *report, enum delivery_state state, const char *di
             continue;
         g_autofree char *own = g_strndup(path, prefix + strcspn(path + prefix, "/"));
         bool is_directory = path[strlen(own)];
-        struct path_entry entry = {.number = is_directory ? 0 : query_number(query, 1),
-                                   .modified = MAX(query_number(query, 2), 0)},
-                          file;
+        struct branch_entry entry = {.number = is_directory ? 0 : query_number(query, 1),
+                                     .modified = MAX(query_number(query, 2), 0)},
+                            file;
         /* A file hides a directory that took its name later. */
         if (!is_directory || !find_file(report, by_name, state, own, &file)) {
             entry.name = g_strdup(own + prefix);
