@@ -26,28 +26,14 @@ SIMD_INLINE uint64_t follow_quotes(enum simd_level level, uint64_t quotes, uint6
     return inside;
 }
 
-/* Writes `base` plus the place of each set bit. Both writers work in groups and scribble past the end, to avoid a branch
- * per bit that nothing could predict. `volatile` keeps the compiler from gathering a group into a vector, which is slow. */
-SIMD_INLINE uint32_t *write_places(uint64_t mask, uint32_t base, uint32_t *out) {
-    uint32_t *end = out + simd_count(mask);
-    do {
-#pragma GCC unroll 10
-        for (int i = 0; i < 10; i++) {
-            ((volatile uint32_t *)out)[i] = base + simd_first(mask | UINT64_C(1) << 63);
-            mask &= mask - 1;
-        }
-        out += 10;
-    } while (out < end);
-    return end;
-}
-
-/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. */
+/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like simd_positions, it
+ * scribbles past what it writes. */
 SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, uint32_t *out) {
     uint32_t *end = out + simd_count(marks);
     do {
 #pragma GCC unroll 2
         for (int i = 0; i < 2; i++) {
-            ((volatile uint32_t *)out)[i] = base + simd_count(ends & (marks - 1) & ~marks);
+            out[i] = base + simd_count(ends & (marks - 1) & ~marks);
             marks &= marks - 1;
         }
         out += 2;
@@ -95,7 +81,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
         if (doubled)
             doubles = write_ranks(doubled, ends, field, doubles);
         lines = write_ranks(line_ends & ends, ends, field + 1, lines);
-        starts = write_places(ends, (uint32_t)at + 1, starts);
+        starts = simd_positions(ends, (uint32_t)at + 1, starts);
     }
     index->line_count = (size_t)(lines - index->lines);
     index->doubled_count = (size_t)(doubles - index->doubled);

@@ -1,0 +1,196 @@
+"""CSV as people save it, through `landfs load`, read back by delta-rs."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+from harness import Source
+
+
+def by_file(source):
+    """Each file's rows, without the columns that are null."""
+    files = {}
+    for row in source.rows():
+        values = {name: value for name, value in row.items() if name != "_ingest" and value is not None}
+        files.setdefault(row["_ingest"]["file_path"], []).append(values)
+    return files
+
+
+def test_only_an_empty_field_is_null(source):
+    source.put("a.csv", 'id,v\n1,NA\n2,null\n3,None\n4,NaN\n5,\n6,""\n7," "\n')
+    source.load()
+    assert source.column("v") == ["NA", "null", "None", "NaN", None, "", " "]
+
+
+def test_columns_match_by_name(source):
+    source.put("a.csv", "id,city\n1,Oslo\n")
+    source.load()
+    source.put("b.csv", " CITY ;Id\nRome;2\n")
+    source.put("c.csv", "id,qty\n3,9\n")
+    source.load()
+    assert source.data() == [
+        {"id": "1", "city": "Oslo", "qty": None},
+        {"id": "2", "city": "Rome", "qty": None},
+        {"id": "3", "city": None, "qty": "9"},
+    ]
+
+
+def test_repeated_blank_and_odd_names_keep_their_values(source):
+    header = ',id,note,note,Order No,Total (€),a.b,"x,y",\n'
+    for name in ("a.csv", "b.csv"):
+        source.put(name, header + "0,1,x,y,2,3,4,5,\n")
+        source.load()
+    first, second = source.data()
+    assert first == second
+    assert list(first.values()) == ["0", "1", "x", "y", "2", "3", "4", "5", None]
+    assert (first["id"], first["note"]) == ("1", "x")
+    log = "".join(path.read_text() for path in source.table.glob("_delta_log/*.json"))
+    assert "Total (€)" in log or "Total (\\\\u20ac)" in log
+
+
+def test_ragged_rows_are_rescued_or_flagged(source):
+    source.put("a.csv", "a,b\n1,2\n3,4,5\n6\n")
+    source.load()
+    clean, long, short = by_file(source)["a.csv"]
+    assert clean == {"a": "1", "b": "2"}
+    assert json.loads(long.pop("_rescued_data")) == {"_c2": "5", "_file_path": "a.csv"}
+    assert long == {"a": "3", "b": "4"}
+    assert short == {"a": "6", "_corrupt_record": "6"}
+
+
+def test_every_way_of_saving_gives_the_same_rows(source):
+    clean = 'id,v\n1,"x\r\ny"\n2,"10,5"\n'
+    saved = {
+        "bom.csv": '\ufeff"id",v\r\n1,"x\r\ny"\r\n2,"10,5"\r\n',
+        "mac.csv": 'id,v\r1,"x\r\ny"\r2,"10,5"\r',
+        "no-line-end.csv": clean[:-1],
+        "semicolon.csv": 'id;v\n1;"x\r\ny"\n2;10,5\n',
+        "announced.csv": 'sep=;\nid;v\n1;"x\r\ny"\n2;10,5\n',
+        "unicode.txt": 'id\tv\r\n1\t"x\r\ny"\r\n2\t10,5\r\n'.encode("utf-16"),
+        "bars.dat": 'id|v\n\n1|"x\r\ny"\n\n2|10,5\n\n',
+        "title.csv": "Stock report\nRun:,2024-05-01\n\n" + clean,
+    }
+    for name, content in saved.items():
+        source.put(name, content)
+    source.load()
+    assert by_file(source) == dict.fromkeys(saved, [{"id": "1", "v": "x\r\ny"}, {"id": "2", "v": "10,5"}])
+    preambles = {row["_ingest"]["file_path"]: row["_ingest"]["preamble"] for row in source.rows()}
+    assert preambles == dict.fromkeys(saved) | {"title.csv": "Stock report\nRun:,2024-05-01"}
+    assert "sep=;" in source.file("semicolon.csv")["dialect"]
+
+
+def test_another_encoding_is_never_guessed(source):
+    content = b"id,v\n1,caf\xe9 \x80\n"
+    source.put("a.csv", content)
+    source.load(status=3)
+    failed = source.file("a.csv")
+    assert failed["ingestion_state"] == "failed"
+    assert "line 2" in failed["reason"] and "encoding" in failed["reason"]
+    source.put("b.csv", content)
+    source.load(encoding="windows-1252", status=(0, 3))
+    assert by_file(source)["b.csv"] == [{"id": "1", "v": "café €"}]
+
+
+def test_a_trailer_is_checked_and_left_out(source):
+    source.put("whole.csv", "id,qty\n1,5\n2,6\nTRAILER,2\n")
+    source.put("cut.csv", "id,qty\n1,5\n2,6\n")
+    source.put("miscounted.csv", "id,qty\n1,5\nTRAILER,2\n")
+    source.load(trailer=r"TRAILER,(\d+)", status=3)
+    assert by_file(source) == {"whole.csv": [{"id": "1", "qty": "5"}, {"id": "2", "qty": "6"}]}
+    assert source.file("cut.csv")["ingestion_state"] == "incomplete"
+    assert "trailer" in source.file("miscounted.csv")["reason"]
+
+
+def test_a_cut_file_loads_once_it_is_completed(source):
+    source.put("a.csv", 'id,v\n1,x\n2,"y')
+    source.load(status=3)
+    assert (source.file("a.csv")["ingestion_state"], source.rows()) == ("incomplete", [])
+    source.put("a.csv", 'id,v\n1,x\n2,"yz"\n')
+    source.load()
+    assert source.column("v") == ["x", "yz"]
+
+
+def test_appends_and_a_file_made_again_keep_the_first_header(source):
+    for content in ("Report\n\nid;v\n1;x\n", "Report\n\nid;v\n1;x\n2;y,z\n", "3;w\n", "3;w\n4;q\n"):
+        source.put("a.csv", content)
+        source.load()
+    assert [tuple(row.values()) for row in source.data()] == [("1", "x"), ("2", "y,z"), ("3", "w"), ("4", "q")]
+
+
+def test_a_file_with_the_width_but_no_name_fails(source):
+    source.put("a.csv", "id,v\n1,x\n")
+    source.load()
+    source.put("b.csv", "2,y\n")
+    source.load(status=3)
+    assert "header=false" in source.file("b.csv")["reason"]
+    assert source.data() == [{"id": "1", "v": "x"}]
+
+
+PIECES = ["a", "word", "é", "日本", "😀", " ", ",", ";", "\t", "|", '"', "'", "\n", "\r\n", "\r", "\\", "1", "#"]
+
+
+def random_table(rng, width, count):
+    def cell():
+        return "".join(rng.choices(PIECES, k=rng.choice([0, 1, 1, 2, 5, 30])))
+
+    return [[str(number), *(cell() for _ in range(width - 1))] for number in range(count)]
+
+
+def written(rows, **dialect):
+    # Python quotes only the line ends that it writes itself, so it writes CRLF and that is replaced afterwards.
+    line_end, lines = dialect.pop("lineterminator"), []
+    for row in rows:
+        text = io.StringIO()
+        csv.writer(text, **dialect).writerow(row)
+        lines.append(text.getvalue()[:-2] + line_end)
+    return "".join(lines)
+
+
+def expected_rows(names, rows, quoting):
+    return [{k: v for k, v in zip(names, row, strict=True) if v or quoting == csv.QUOTE_ALL} for row in rows]
+
+
+@pytest.mark.parametrize("simd", ["vector", "plain"])
+def test_random_tables_in_detected_dialects(source, monkeypatch, simd):
+    monkeypatch.setenv("LANDFS_SIMD", simd)
+    rng, expected = random.Random(4), {}
+    for number in range(120):
+        names = [f"name{i}" for i in range(rng.randint(2, 7))]
+        rows = random_table(rng, len(names), rng.choice([1, 2, 10, 80]))
+        quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        ending = rng.choice(["\n", "\r\n", "\r"])
+        text = written([names, *rows], delimiter=rng.choice(",;\t|"), quoting=quoting, lineterminator=ending)
+        text = text.removesuffix(rng.choice(["", ending]))
+        source.put(f"{number}.csv", text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"])))
+        expected[f"{number}.csv"] = expected_rows(names, rows, quoting)
+    source.load()
+    assert by_file(source) == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "options"),
+    [
+        ({"delimiter": ":", "quotechar": "'"}, {"sep": ":", "quote": "'"}),
+        ({"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_ALL}, {"escape": "\\"}),
+    ],
+)
+def test_random_tables_in_stated_dialects(source, dialect, options):
+    names, rows = ["id", "a", "b"], random_table(random.Random(5), 3, 5000)
+    source.put("a.csv", written([names, *rows], lineterminator="\n", **dialect))
+    source.load(**options)
+    assert by_file(source) == {"a.csv": expected_rows(names, rows, dialect.get("quoting"))}
+
+
+def test_a_large_file_is_the_same_on_any_number_of_threads(tmp_path):
+    rng = random.Random(6)
+    # Fields that hold whole records make guesses at record starts go wrong.
+    notes = [row[1] * 9 for row in random_table(rng, 2, 50)] + ["7,looks like a record\n" * 300] * 3
+    rows = [[str(number), rng.choice(notes)] for number in range(50_000)]
+    content = written([["id", "note"], *rows], lineterminator="\r\n", quoting=csv.QUOTE_ALL)
+    for threads in (1, 5):
+        source = Source(tmp_path / str(threads))
+        source.put("a.csv", content)
+        source.load(threads=threads)
+        assert [list(row.values()) for row in source.data()] == rows

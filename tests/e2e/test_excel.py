@@ -1,0 +1,156 @@
+"""Workbooks, written here part by part so that each way of storing a cell is met."""
+
+import datetime
+import io
+import json
+import zipfile
+from decimal import Decimal
+
+FORMATS = [0, 14, 22, 21, 46, 164, 165]
+NUMBER, DATE, DATE_TIME, TIME, DURATION, OWN_DATE, OWN_NUMBER = range(len(FORMATS))
+STYLES = (
+    '<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-409]d\\-mmm\\-yy;@"/>'
+    '<numFmt numFmtId="165" formatCode="[Red]0.0 &quot;days&quot;"/></numFmts>'
+    '<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs><cellXfs>'
+    + "".join(f'<xf numFmtId="{number}"/>' for number in FORMATS)
+    + "</cellXfs></styleSheet>"
+)
+KIND = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+
+def number(stored, style=NUMBER):
+    return f'<c s="{style}"><v>{stored}</v></c>'
+
+
+def cell(value):
+    if value is None:
+        return "<c/>"
+    if isinstance(value, str):
+        return value if value.startswith("<c") else f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+    return number(value)
+
+
+def workbook(sheets, strings=(), from_1904=False):
+    """`sheets` maps each name to its rows; a row is a list of values or of cells' XML."""
+    parts = {
+        "xl/styles.xml": STYLES,
+        "xl/sharedStrings.xml": "<sst>" + "".join(f"<si>{item}</si>" for item in strings) + "</sst>",
+    }
+    listed = ""
+    relations = f'<Relationship Id="a" Type="{KIND}/styles" Target="styles.xml"/>'
+    relations += f'<Relationship Id="b" Type="{KIND}/sharedStrings" Target="/xl/sharedStrings.xml"/>'
+    for index, (name, rows) in enumerate(sheets.items()):
+        body = "".join(f'<row r="{n}">{"".join(map(cell, row))}</row>' for n, row in enumerate(rows, 1) if row)
+        parts[f"xl/worksheets/{index}.xml"] = (
+            f'<?xml version="1.0"?><worksheet><sheetData>{body}</sheetData></worksheet>'
+        )
+        listed += f'<x:sheet name="{name}" r:id="s{index}"/>'
+        relations += f'<Relationship Id="s{index}" Type="{KIND}/worksheet" Target="worksheets/{index}.xml"/>'
+    parts["xl/workbook.xml"] = (
+        f'<x:workbook><x:workbookPr date1904="{int(from_1904)}"/><x:sheets>{listed}</x:sheets></x:workbook>'
+    )
+    parts["xl/_rels/workbook.xml.rels"] = f"<Relationships>{relations}</Relationships>"
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def test_every_kind_of_cell(source):
+    strings = [
+        "<t>plain &amp; é</t>",
+        "<r><t>ri</t></r><r><rPr/><t xml:space='preserve'>ch </t></r><rPh><t>x</t></rPh>",
+    ]
+    cells = {
+        '<c t="s"><v>0</v></c>': "plain & é",
+        '<c t="s"><v>1</v></c>': "rich ",
+        "a_x000D_&#10;_x005F_x0041_<![CDATA[<b>]]><!-- <t> -->_xD83D__xDE00_": "a\r\n_x0041_<b>😀",
+        '<c t="b"><v>1</v></c>': "true",
+        '<c t="e"><f>1/0</f><v>#DIV/0!</v></c>': "#DIV/0!",
+        '<c t="str"><f>A1</f><v>007</v></c>': "007",
+        number("1.1000000000000001"): "1.1",
+        number("7.0000000000000007E-2"): "0.07",
+        number("0.30000000000000004"): "0.30000000000000004",
+        number("12345678901234567890"): "12345678901234567890",
+        number("7.0"): "7",
+        number(45413, DATE): "2024-05-01",
+        number(45413, OWN_DATE): "2024-05-01",
+        number(45413, OWN_NUMBER): "45413",
+        number(45413.75, DATE): "2024-05-01 18:00:00",
+        number("45413.999988425923", DATE_TIME): "2024-05-01 23:59:59",
+        number(59, DATE): "1900-02-28",
+        number(61, DATE): "1900-03-01",
+        number(-1, DATE): "-1",
+        number("4.1666666666666664E-2", TIME): "01:00:00",
+        number(1.5, DURATION): "36:00:00",
+    }
+    source.put("a.xlsx", workbook({"s": [["v"], *([stored] for stored in cells)]}, strings))
+    source.put("b.xlsx", workbook({"s": [["v"], [number(0, DATE)], [number(43951, DATE)]]}, from_1904=True))
+    source.load()
+    assert source.column("v") == [*cells.values(), "1904-01-01", "2024-05-01"]
+
+
+def test_titles_margins_and_types(source):
+    rows = [["Costs"], [], [None, "day", "amount", "paid"]]
+    rows += [[None, number(45413, DATE), 1234.5, '<c t="b"><v>0</v></c>']] * 20_000
+    rows += [[], ["late note", number(45414, DATE), 2, None, "beside"]]
+    source.put("a.xlsx", workbook({"s": rows}))
+    source.load(schemaHints="amount DECIMAL(9,2)", inferColumnTypes=True, locale="de-DE")
+    first, *_, last = found = source.rows()
+    assert len(found) == 20_001
+    assert (first["day"], first["amount"], first["paid"]) == (datetime.date(2024, 5, 1), Decimal("1234.5"), False)
+    assert first["_ingest"]["preamble"] == "Costs"
+    assert json.loads(last["_rescued_data"]) == {"_c1": "late note", "_c5": "beside", "_file_path": "a.xlsx"}
+
+
+TWO_SHEETS = {"Notes": [["note"], ["x"]], "Q1 'costs'": [["junk"], [None, "a", "b", "c"], [9, 1, 2, 3], [9, 4, 5, 6]]}
+
+
+def test_data_address(source):
+    source.put("a.xlsx", workbook(TWO_SHEETS))
+    source.put("b.xlsx", workbook({"Other": [["a"], [1]]}))
+    source.load(dataAddress="'q1 ''costs'''!B2:C3", status=3)
+    assert source.data() == [{"a": "1", "b": "2"}]
+    assert "Other" in source.file("b.xlsx")["reason"]
+    source.put("c.xlsx", workbook({"Other": [["a"], [1]]}))
+    source.load(dataAddress="Costs", ignoreMissingSheet=True, status=(0, 3))
+    assert (source.file("c.xlsx")["ingestion_state"], source.file("c.xlsx")["rows"]) == ("loaded", 0)
+
+
+def test_no_header_and_phonetic_runs(source):
+    source.put("a.xlsx", workbook({"s": [["a", '<c t="s"><v>0</v></c>']]}, ["<t>東京</t><rPh><t>トウキョウ</t></rPh>"]))
+    source.load(headerRows=0, includePhoneticRuns=True)
+    assert source.data() == [{"_c1": "a", "_c2": "東京トウキョウ"}]
+
+
+def test_list_sheets(source):
+    source.put("a.xlsx", workbook(TWO_SHEETS))
+    source.load(operation="listSheets")
+    assert source.data() == [{"sheetIndex": i, "sheetName": name} for i, name in enumerate(TWO_SHEETS)]
+
+
+def test_a_workbook_that_holds_more_is_never_deleted(source):
+    source.put("all.xlsx", workbook({"Notes": TWO_SHEETS["Notes"], "Sheet2": []}))
+    source.put("more.xlsx", workbook(TWO_SHEETS))
+    source.put("uncalculated.xlsx", workbook({"s": [["note"], ["y"], ["<c><f>1+1</f><v/></c>"]]}))
+    source.load(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    assert source.column("note") == ["x", "x", "y"]
+    assert sorted(path.name for path in source.dir.glob("*.xlsx")) == ["more.xlsx", "uncalculated.xlsx"]
+    assert "Q1 'costs'" in source.file("more.xlsx")["reason"]
+
+
+def test_cut_damaged_and_old_workbooks(source):
+    whole = workbook({"s": [["v"], [12345]]})
+    source.put("cut.xlsx", whole[:-40])
+    source.put("changed.xlsx", whole.replace(b"12345", b"12346"))
+    source.put("no-string.xlsx", workbook({"s": [["v"], ['<c t="s"><v>4000000000</v></c>']]}))
+    source.put("old.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
+    source.load(status=3)
+    found = {entry["path"]: (entry["ingestion_state"], entry["reason"]) for entry in source.files()}
+    assert found.pop("cut.xlsx")[0] == "incomplete"
+    assert {state for state, _ in found.values()} == {"failed"}
+    assert (
+        "CRC" in found["changed.xlsx"][1] and "row 2" in found["no-string.xlsx"][1] and ".xlsx" in found["old.xls"][1]
+    )
+    assert source.rows() == []

@@ -1,0 +1,205 @@
+"""Compressed files, zip archives, `decode`, and the formats that have no columns of their own."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import random
+import resource
+import shlex
+import subprocess
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from harness import LANDFS, flags, landfs
+
+NUMBERS = "id\n" + "".join(f"{n}\n" for n in range(100_000))
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def parquet_of(values):
+    out = io.BytesIO()
+    pq.write_table(pa.table({"id": values}), out, compression="none")
+    return out.getvalue()
+
+
+def paths_and_ids(source):
+    return [(row["_ingest"]["file_path"], row["id"]) for row in source.rows()]
+
+
+def verdicts(source):
+    return {entry["path"]: entry["ingestion_state"] for entry in source.files()}
+
+
+def test_every_codec_with_several_members(source):
+    codecs = {
+        "gz": gzip.compress,
+        "bz2": bz2.compress,
+        "xz": lzma.compress,
+        "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+        "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
+    }
+    for extension, compress in codecs.items():
+        source.put(f"a.csv.{extension}", compress(b"id\n1\n") + compress(b"2\n"))
+    source.put("b.parquet.gz", gzip.compress(parquet_of(["3"])))
+    source.load()
+    expected = [(f"a.csv.{extension}", n) for extension in sorted(codecs) for n in "12"]
+    assert paths_and_ids(source) == [*expected, ("b.parquet.gz", "3")]
+
+
+def test_an_appended_gzip_member_loads_alone(source):
+    first = gzip.compress(b"id\n1\n")
+    source.put("a.csv.gz", first)
+    source.load()
+    source.put("a.csv.gz", first + gzip.compress(b"2\n"))
+    source.load()
+    assert source.column("id") == ["1", "2"]
+
+
+def test_cut_and_damaged_archives_add_no_row(source):
+    whole, archive = (
+        gzip.compress(NUMBERS.encode()),
+        zipped({"a.csv": "id\n1\n", "b.csv": NUMBERS * 2}, zipfile.ZIP_STORED),
+    )
+    source.put("half.csv.gz", whole[:50_000])
+    source.put("no-length.csv.gz", whole[:-4])
+    source.put("half.zip", archive[:-30])
+    source.put("wrong-crc.csv.gz", whole[:-8] + b"\0\0\0\0" + whole[-4:])
+    source.put("wrong-length.csv.gz", whole[:-4] + b"\0\0\0\0")
+    source.put("wrong-crc.zip", archive.replace(b"\n99998\n", b"\n99990\n"))
+    source.put("noise.csv.gz", random.Random(1).randbytes(999))
+    source.load(status=3)
+    cut = dict.fromkeys(["half.csv.gz", "no-length.csv.gz", "half.zip"], "incomplete")
+    damaged = dict.fromkeys(["wrong-crc.csv.gz", "wrong-length.csv.gz", "wrong-crc.zip", "noise.csv.gz"], "failed")
+    assert verdicts(source) == cut | damaged
+    assert "truncated" in source.file("half.csv.gz")["reason"]
+    assert "b.csv" in source.file("wrong-crc.zip")["reason"]
+    assert source.rows() == []
+
+
+def test_zip_members_load_under_their_own_paths(source):
+    many = [f"{n:040}" for n in range(30_000)]
+    members = {
+        "dir/": "",
+        "dir/é.csv": "Title here\n\nid\n1\n",
+        "b.json.gz": gzip.compress(b'{"id":"2"}'),
+        "c.parquet": parquet_of(many),
+        "empty.csv": "",
+        "__MACOSX/._b.csv": b"\0\5\x16",
+    }
+    source.put("a.zip", zipped(members))
+    source.load()
+    assert paths_and_ids(source) == [
+        ("a.zip/b.json.gz", "2"),
+        *(("a.zip/c.parquet", n) for n in many),
+        ("a.zip/dir/é.csv", "1"),
+    ]
+    assert [row["_ingest"]["preamble"] for row in source.rows()[-2:]] == [None, "Title here"]
+
+
+def test_a_zip_with_a_member_left_out_is_never_deleted(source):
+    source.put("all.zip", zipped({"a.csv": "id\n1\n"}))
+    source.put("mixed.zip", zipped({"a.csv": "id\n2\n", "terms.pdf": "%PDF"}))
+    source.put("letter.docx", zipped({"word/document.xml": "<a><id>3</id></a>"}))
+    source.load(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    assert source.column("id") == ["1", "2"]
+    assert sorted(path.name for path in source.dir.glob("[!.]*")) == ["letter.docx", "mixed.zip"]
+    assert "terms.pdf" in source.file("mixed.zip")["reason"]
+    assert source.file("letter.docx")["ingestion_state"] == "ignored"
+
+
+def test_decode_with_gpg(source, tmp_path):
+    home = tmp_path / "gnupg"
+    home.mkdir(mode=0o700)
+    gpg = ["gpg", "--homedir", str(home), "--batch", "--no-autostart", "--no-symkey-cache", "--pinentry-mode=loopback"]
+
+    def encrypted(content, passphrase):
+        command = [*gpg, "--passphrase", passphrase, "--s2k-count=65536", "--symmetric"]
+        return subprocess.run(command, input=content, capture_output=True, timeout=60).stdout
+
+    source.put("a.csv.gpg", encrypted(NUMBERS.encode(), "open"))
+    source.put("b.zip.gpg", encrypted(zipped({"b.csv": "id\nb\n"}), "open"))
+    source.put("c.csv.gpg", encrypted(b"id\nc\n", "other"))
+    source.load(decode=shlex.join([*gpg, "--passphrase", "open", "--decrypt"]), status=3)
+    assert source.column("id") == [*NUMBERS.split()[1:], "b"]
+    failed = source.file("c.csv.gpg")
+    assert failed["ingestion_state"] == "failed" and "status 2" in failed["reason"] and "gpg:" in failed["reason"]
+
+
+def test_output_of_a_failed_decode_is_not_loaded(source):
+    source.put("a.csv", NUMBERS)
+    source.load(decode="head -n 3; exit 7", status=3)
+    assert "status 7" in source.file("a.csv")["reason"]
+    assert source.rows() == []
+
+
+def test_text_has_a_row_for_each_line(source):
+    source.put("app.log.1", "10:00:00,123 started\r\n\n10:00:01,456 stopped")
+    source.load()
+    assert source.data() == [{"value": v} for v in ("10:00:00,123 started", "", "10:00:01,456 stopped")]
+
+
+def test_binary_files_are_loaded_as_they_are(source):
+    contents = {"a.gz": gzip.compress(b"x"), "b.zip": zipped({"a.csv": "id\n1\n"}), "c": bytes(range(256)) * 5000}
+    for name, content in contents.items():
+        os.utime(source.put(name, content), (1_700_000_000, 1_700_000_000))
+    source.load(format="binaryFile")
+    found = [(row["path"], row["modificationTime"].timestamp(), row["length"], row["content"]) for row in source.data()]
+    assert found == [(name, 1_700_000_000, len(content), content) for name, content in contents.items()]
+
+
+def test_a_mainframe_extract(source):
+    def record(name, cents):
+        return f"{name:6}".encode("cp037") + bytes.fromhex(f"{abs(cents):07}{'d' if cents < 0 else 'c'}")
+
+    amounts = range(-20_000, 20_000, 3)
+    source.put("ACCOUNTS.dat", b"".join(record("Müller", cents) for cents in amounts))
+    source.load(columns="name:1-6, amount:7-10:packed(2)", recordLength=10, encoding="IBM037")
+    assert [(row["name"], row["amount"] * 100) for row in source.data()] == [("Müller", cents) for cents in amounts]
+
+
+def repeated(start, piece, mebibytes):
+    return gzip.compress(start) + gzip.compress(piece * ((1 << 20) // len(piece))) * mebibytes
+
+
+def cap_memory():
+    # A sanitizer reserves terabytes of addresses, and has a cap of its own.
+    with open(LANDFS, "rb") as program:
+        if b"__asan_init" not in program.read():
+            resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "option"),
+    [
+        ("a.csv.gz", repeated(b'a,b\n1,2\n3,"', b"x", 900), "maxRecordSize"),
+        ("a.csv.gz", repeated(b"a,b\n1,2\n", b",", 900), "maxColumns"),
+        ("a.csv.gz", repeated(b"", b"a,", 900), "maxColumns"),
+    ],
+    ids=["record", "row", "header"],
+)
+def test_limits_refuse_under_a_memory_cap(source, monkeypatch, name, content, option):
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":hard_rss_limit_mb=1200:quarantine_size_mb=16")
+    source.put(name, content)
+    arguments = ["load", source.dir, source.table, "--state", source.state, *flags({"settle": 0, "threads": 2})]
+    landfs(*arguments, status=3, preexec_fn=cap_memory)
+    assert option in source.file(name)["reason"]
+
+
+def test_expansion_past_the_limit_is_refused(source):
+    # The trailer makes the reader look for the end first, so that no row is converted on the way.
+    source.put("a.csv.gz", repeated(b"a\n", b"x" * 4095 + b"\n", 1100))
+    archive = zipped({"a.csv": "id\n1\n"})
+    source.put("b.zip", archive.replace(b"\5\0\0\0\5\0", b"\5\0\0\x7f\5\0"))
+    source.load(maxExpansion=100, trailer="END", status=3)
+    assert [entry["path"] for entry in source.files() if "maxExpansion" in entry["reason"]] == ["a.csv.gz", "b.zip"]
