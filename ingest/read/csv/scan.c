@@ -3,13 +3,16 @@
 #include "ingest/read/lines.h"
 #include "ingest/simd/simd.h"
 
+enum { RUN_BLOCKS = 64 };
+
 bool csv_can_scan(const struct csv_dialect *dialect) {
     return dialect->sep.len == 1 && (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
 }
 
-/* What one block tells the next: each is bit 63 of a mask, moved to bit 0. */
+/* What one block tells the next. */
 struct carries {
-    uint64_t inside, closing, may_open, back;
+    uint64_t inside, closing, may_open, back; /* bit 63 of a mask, moved to bit 0 */
+    bool quoted, odd;
 };
 
 /* Given the block's separators and line ends, returns the bytes that are inside quotes, and adds to `odd`. */
@@ -41,52 +44,81 @@ SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, 
     return end;
 }
 
-SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, struct span text,
-                         struct csv_index *index) {
+/* With lineSep=\r\n, the CRs and LFs that are not such a pair. */
+SIMD_INLINE uint64_t lone_line_ends(struct span rest, uint64_t feeds, uint64_t backs, struct carries *carry) {
+    uint64_t next_block = rest.len > SIMD_BLOCK && rest.data[SIMD_BLOCK] == '\n';
+    uint64_t before_feed = (feeds >> 1 | next_block << 63) & simd_first_bits(rest.len - 1);
+    uint64_t after_back = backs << 1 | carry->back;
+    carry->back = backs >> 63;
+    return (backs & ~before_feed) | (feeds & ~after_back);
+}
+
+struct block_marks {
+    uint64_t ends, line_ends, doubled;
+};
+
+/* Marks up to RUN_BLOCKS blocks of `text`, and returns how many; fewer once `carry->odd` is set. */
+SIMD_INLINE size_t mark_run(enum simd_level level, const struct csv_dialect *d, struct span text, struct carries *carry,
+                            struct block_marks *marks) {
     const bool pairs_only = d->line_sep.len == 2, single_line = !d->multi_line;
     const uint8_t feed = d->line_sep.len == 1 ? d->line_sep.data[0] : '\n', back = d->line_sep.len == 1 ? feed : '\r';
     const uint8_t sep = d->sep.data[0], quote = (uint8_t)d->quote;
     const uint64_t quoting = d->quote == CSV_NONE ? 0 : UINT64_MAX;
     const int escape = d->escape;
-    uint32_t *first = index->starts + 1, *starts = first, *lines = index->lines, *doubles = index->doubled;
-    struct carries carry = {.may_open = 1};
-    uint64_t odd = 0, any_quote = 0;
-    for (size_t at = 0; at < text.len && !odd; at += SIMD_BLOCK) {
+    size_t count = 0;
+    for (size_t at = 0; at < text.len && count < RUN_BLOCKS; at += SIMD_BLOCK) {
         const uint8_t *block = text.data + at;
         uint64_t feeds = simd_equal(level, block, feed), backs = simd_equal(level, block, back);
         uint64_t line_ends = feeds | backs, ends = simd_equal(level, block, sep) | line_ends;
-        uint64_t quotes = simd_equal(level, block, quote) & quoting, doubled = 0, inside = 0;
-        if (quotes | any_quote) {
-            any_quote = 1;
-            inside = follow_quotes(level, quotes, ends, &carry, &doubled, &odd);
+        uint64_t quotes = simd_equal(level, block, quote) & quoting, doubled = 0, inside = 0, odd = 0;
+        if (quotes || carry->quoted) {
+            carry->quoted = true;
+            inside = follow_quotes(level, quotes, ends, carry, &doubled, &odd);
             if (escape != CSV_NONE)
                 odd |= simd_equal(level, block, (uint8_t)escape) & inside;
             if (single_line)
                 odd |= line_ends & inside;
         }
-        if (pairs_only) {
-            uint64_t before_feed = feeds >> 1 | (uint64_t)(at + SIMD_BLOCK < text.len && block[SIMD_BLOCK] == '\n')
-                                                    << 63;
-            before_feed &= simd_first_bits(text.len - at - 1);
-            odd |= ((backs & ~before_feed) | (feeds & ~(backs << 1 | carry.back))) & ~inside;
-            carry.back = backs >> 63;
-        }
+        if (pairs_only)
+            odd |= lone_line_ends((struct span){block, text.len - at}, feeds, backs, carry) & ~inside;
         ends &= ~inside;
-        carry.may_open = ends >> 63;
+        carry->may_open = ends >> 63;
+        marks[count++] = (struct block_marks){ends, line_ends, doubled};
         if (G_UNLIKELY(odd || text.len - at < SIMD_BLOCK)) {
             odd &= simd_first_bits(text.len - at);
-            ends &= simd_first_bits(text.len - at) & (odd - 1) & ~odd;
+            marks[count - 1].ends &= simd_first_bits(text.len - at) & (odd - 1) & ~odd;
+            carry->odd = odd != 0;
+            break;
         }
-        uint32_t field = (uint32_t)(starts - first);
-        if (doubled)
-            doubles = write_ranks(doubled, ends, field, doubles);
-        lines = write_ranks(line_ends & ends, ends, field + 1, lines);
-        starts = simd_positions(ends, (uint32_t)at + 1, starts);
+    }
+    return count;
+}
+
+/* Marking and indexing are separate passes, since a load may have to wait for the address of every earlier store, and
+ * the index's addresses depend on all of the marking. */
+SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, struct span text,
+                         struct csv_index *index) {
+    uint32_t *first = index->starts + 1, *starts = first, *lines = index->lines, *doubles = index->doubled;
+    struct carries carry = {.may_open = 1};
+    struct block_marks marks[RUN_BLOCKS + 1];
+    for (size_t at = 0; at < text.len && !carry.odd;) {
+        size_t count = mark_run(level, d, (struct span){text.data + at, text.len - at}, &carry, marks);
+        marks[count] = (struct block_marks){0};
+        struct block_marks next = marks[0];
+        for (size_t i = 0; i < count; i++, at += SIMD_BLOCK) {
+            struct block_marks block = next;
+            next = marks[i + 1];
+            uint32_t field = (uint32_t)(starts - first);
+            if (block.doubled)
+                doubles = write_ranks(block.doubled, block.ends, field, doubles);
+            lines = write_ranks(block.line_ends & block.ends, block.ends, field + 1, lines);
+            starts = simd_positions(block.ends, (uint32_t)at + 1, starts);
+        }
     }
     index->line_count = (size_t)(lines - index->lines);
     index->doubled_count = (size_t)(doubles - index->doubled);
-    index->quoted = any_quote;
-    return odd != 0;
+    index->quoted = carry.quoted;
+    return carry.odd;
 }
 SIMD_DISPATCH(static, bool, scan, (const struct csv_dialect *d, struct span text, struct csv_index *index),
               (d, text, index))
