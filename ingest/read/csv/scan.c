@@ -9,27 +9,31 @@ bool csv_can_scan(const struct csv_dialect *dialect) {
     return dialect->sep.len == 1 && (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
 }
 
-/* What one block tells the next. */
-struct carries {
-    uint64_t inside, closing, may_open, back; /* bit 63 of a mask, moved to bit 0 */
-    bool quoted, odd;
-};
+typedef uint32_t eight_places __attribute__((vector_size(32)));
+/* For each byte, the places of its set bits. */
+static eight_places places_of[256];
 
-/* Given the block's separators and line ends, returns the bytes that are inside quotes, and adds to `odd`. */
-SIMD_INLINE uint64_t follow_quotes(enum simd_level level, uint64_t quotes, uint64_t breaks, struct carries *carry,
-                                   uint64_t *doubled, uint64_t *odd) {
-    uint64_t inside = simd_prefix_xor(level, quotes) ^ -carry->inside;
-    uint64_t opening = quotes & inside, closing = quotes & ~inside;
-    uint64_t after_closing = closing << 1 | carry->closing;
-    uint64_t may_open = (breaks & ~inside) << 1 | carry->may_open | after_closing;
-    *odd |= (opening & ~may_open) | (after_closing & ~(breaks | quotes));
-    *doubled = opening & after_closing;
-    carry->inside = inside >> 63;
-    carry->closing = closing >> 63;
-    return inside;
+__attribute__((constructor)) static void list_places(void) {
+    for (unsigned byte = 0; byte < 256; byte++)
+        for (unsigned bit = 0, count = 0; bit < 8; bit++)
+            if (byte >> bit & 1)
+                places_of[byte][count++] = bit;
 }
 
-/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like simd_positions, it
+/* Writes `base` plus the place of each set bit, at the same cost for any mask: a branch on their number could not be
+ * predicted. It scribbles past what it writes. */
+SIMD_INLINE uint32_t *write_places(uint64_t mask, uint32_t base, uint32_t *out) {
+    eight_places bases = (eight_places){0} + base;
+#pragma GCC unroll 8
+    for (unsigned shift = 0; shift < SIMD_BLOCK; shift += 8) {
+        eight_places places = places_of[mask >> shift & 0xff] + bases;
+        memcpy(out + simd_count(mask & ((UINT64_C(1) << shift) - 1)), &places, sizeof places);
+        bases += 8;
+    }
+    return out + simd_count(mask);
+}
+
+/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like write_places, it
  * scribbles past what it writes. */
 SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, uint32_t *out) {
     uint32_t *end = out + simd_count(marks);
@@ -44,81 +48,116 @@ SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, 
     return end;
 }
 
-/* With lineSep=\r\n, the CRs and LFs that are not such a pair. */
-SIMD_INLINE uint64_t lone_line_ends(struct span rest, uint64_t feeds, uint64_t backs, struct carries *carry) {
-    uint64_t next_block = rest.len > SIMD_BLOCK && rest.data[SIMD_BLOCK] == '\n';
-    uint64_t before_feed = (feeds >> 1 | next_block << 63) & simd_first_bits(rest.len - 1);
-    uint64_t after_back = backs << 1 | carry->back;
-    carry->back = backs >> 63;
-    return (backs & ~before_feed) | (feeds & ~after_back);
-}
-
-struct block_marks {
-    uint64_t ends, line_ends, doubled;
+/* The masks of a run of blocks. Each step over them is a small loop of its own, which keeps its values in registers. */
+struct run {
+    size_t count;
+    uint64_t ends[RUN_BLOCKS], line_ends[RUN_BLOCKS], quotes[RUN_BLOCKS], doubled[RUN_BLOCKS];
+    uint64_t odd_inside[RUN_BLOCKS], odd_outside[RUN_BLOCKS]; /* what the scan cannot take, by where it stands */
 };
 
-/* Marks up to RUN_BLOCKS blocks of `text`, and returns how many; fewer once `carry->odd` is set. */
-SIMD_INLINE size_t mark_run(enum simd_level level, const struct csv_dialect *d, struct span text, struct carries *carry,
-                            struct block_marks *marks) {
-    const bool pairs_only = d->line_sep.len == 2, single_line = !d->multi_line;
+/* What one run tells the next: each is bit 63 of a mask, moved to bit 0. */
+struct carries {
+    uint64_t inside, closing, may_open;
+};
+
+/* Returns whether there is a quote. */
+SIMD_INLINE bool mark_characters(enum simd_level level, const struct csv_dialect *d, const uint8_t *text,
+                                 struct run *run) {
     const uint8_t feed = d->line_sep.len == 1 ? d->line_sep.data[0] : '\n', back = d->line_sep.len == 1 ? feed : '\r';
     const uint8_t sep = d->sep.data[0], quote = (uint8_t)d->quote;
-    const uint64_t quoting = d->quote == CSV_NONE ? 0 : UINT64_MAX;
-    const int escape = d->escape;
-    size_t count = 0;
-    for (size_t at = 0; at < text.len && count < RUN_BLOCKS; at += SIMD_BLOCK) {
-        const uint8_t *block = text.data + at;
-        uint64_t feeds = simd_equal(level, block, feed), backs = simd_equal(level, block, back);
-        uint64_t line_ends = feeds | backs, ends = simd_equal(level, block, sep) | line_ends;
-        uint64_t quotes = simd_equal(level, block, quote) & quoting, doubled = 0, inside = 0, odd = 0;
-        if (quotes || carry->quoted) {
-            carry->quoted = true;
-            inside = follow_quotes(level, quotes, ends, carry, &doubled, &odd);
-            if (escape != CSV_NONE)
-                odd |= simd_equal(level, block, (uint8_t)escape) & inside;
-            if (single_line)
-                odd |= line_ends & inside;
-        }
-        if (pairs_only)
-            odd |= lone_line_ends((struct span){block, text.len - at}, feeds, backs, carry) & ~inside;
-        ends &= ~inside;
-        carry->may_open = ends >> 63;
-        marks[count++] = (struct block_marks){ends, line_ends, doubled};
-        if (G_UNLIKELY(odd || text.len - at < SIMD_BLOCK)) {
-            odd &= simd_first_bits(text.len - at);
-            marks[count - 1].ends &= simd_first_bits(text.len - at) & (odd - 1) & ~odd;
-            carry->odd = odd != 0;
-            break;
-        }
+    uint64_t quoting = d->quote == CSV_NONE ? 0 : UINT64_MAX, any_quote = 0;
+    for (size_t i = 0, count = run->count; i < count; i++, text += SIMD_BLOCK) {
+        uint64_t line_ends = simd_equal(level, text, feed) | simd_equal(level, text, back);
+        uint64_t ends = simd_equal(level, text, sep) | line_ends, quotes = simd_equal(level, text, quote) & quoting;
+        run->ends[i] = ends;
+        run->line_ends[i] = line_ends;
+        run->quotes[i] = quotes;
+        any_quote |= quotes;
     }
-    return count;
+    return any_quote != 0;
 }
 
-/* Marking and indexing are separate passes, since a load may have to wait for the address of every earlier store, and
- * the index's addresses depend on all of the marking. */
+static bool has_odd_characters(const struct csv_dialect *d) {
+    return d->escape != CSV_NONE || !d->multi_line || d->line_sep.len == 2;
+}
+
+SIMD_INLINE void mark_odd_characters(enum simd_level level, const struct csv_dialect *d, struct span text, size_t at,
+                                     struct run *run) {
+    for (size_t i = 0; i < run->count; i++, at += SIMD_BLOCK) {
+        const uint8_t *block = text.data + at;
+        run->odd_inside[i] = (d->escape == CSV_NONE ? 0 : simd_equal(level, block, (uint8_t)d->escape)) |
+                             (d->multi_line ? 0 : run->line_ends[i]);
+        run->odd_outside[i] = 0;
+        if (d->line_sep.len != 2)
+            continue;
+        /* With lineSep=\r\n, a CR or an LF by itself is data. */
+        uint64_t feeds = simd_equal(level, block, '\n'), backs = run->line_ends[i] & ~feeds;
+        uint64_t feed_follows = at + SIMD_BLOCK < text.len && block[SIMD_BLOCK] == '\n';
+        uint64_t before_feed = (feeds >> 1 | feed_follows << 63) & simd_first_bits(text.len - at - 1);
+        run->odd_outside[i] = (backs & ~before_feed) | (feeds & ~(backs << 1 | (at > 0 && block[-1] == '\r')));
+    }
+}
+
+/* Drops the ends that are inside quotes. Cuts the run at the first thing that the scan cannot take, and returns its
+ * mask, or 0. */
+SIMD_INLINE uint64_t follow_quotes(enum simd_level level, struct run *run, bool has_odd, struct carries *carries) {
+    struct carries carry = *carries;
+    for (size_t i = 0, count = run->count; i < count; i++) {
+        uint64_t quotes = run->quotes[i], breaks = run->ends[i];
+        uint64_t inside = simd_prefix_xor(level, quotes) ^ -carry.inside, ends = breaks & ~inside;
+        uint64_t opening = quotes & inside, closing = quotes & ~inside, after_closing = closing << 1 | carry.closing;
+        uint64_t odd = (opening & ~(ends << 1 | carry.may_open | after_closing)) | (after_closing & ~(breaks | quotes));
+        if (has_odd)
+            odd |= (run->odd_inside[i] & inside) | (run->odd_outside[i] & ~inside);
+        carry = (struct carries){inside >> 63, closing >> 63, ends >> 63};
+        run->ends[i] = ends;
+        run->doubled[i] = opening & after_closing;
+        if (G_UNLIKELY(odd)) {
+            run->ends[i] &= (odd - 1) & ~odd;
+            run->count = i + 1;
+            return odd;
+        }
+    }
+    *carries = carry;
+    return 0;
+}
+
 SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, struct span text,
                          struct csv_index *index) {
     uint32_t *first = index->starts + 1, *starts = first, *lines = index->lines, *doubles = index->doubled;
-    struct carries carry = {.may_open = 1};
-    struct block_marks marks[RUN_BLOCKS + 1];
-    for (size_t at = 0; at < text.len && !carry.odd;) {
-        size_t count = mark_run(level, d, (struct span){text.data + at, text.len - at}, &carry, marks);
-        marks[count] = (struct block_marks){0};
-        struct block_marks next = marks[0];
-        for (size_t i = 0; i < count; i++, at += SIMD_BLOCK) {
-            struct block_marks block = next;
-            next = marks[i + 1];
+    struct carries carries = {.may_open = 1};
+    struct run run;
+    uint64_t odd = 0;
+    bool has_odd = has_odd_characters(d), quoted = false;
+    /* The first runs are short, since a file with many odd records starts a scan after each. */
+    for (size_t at = 0, most = 2; at < text.len && !odd; most = MIN(2 * most, RUN_BLOCKS)) {
+        run.count = MIN((text.len - at + SIMD_BLOCK - 1) / SIMD_BLOCK, most);
+        quoted |= mark_characters(level, d, text.data + at, &run);
+        if (has_odd) {
+            mark_odd_characters(level, d, text, at, &run);
+            odd = follow_quotes(level, &run, true, &carries);
+        } else if (quoted) {
+            odd = follow_quotes(level, &run, false, &carries);
+        }
+        uint64_t in_text = simd_first_bits(text.len - at - (run.count - 1) * SIMD_BLOCK);
+        run.ends[run.count - 1] &= in_text;
+        odd &= in_text;
+        carries.may_open = run.ends[run.count - 1] >> 63;
+        for (size_t i = 0; i < run.count; i++, at += SIMD_BLOCK) {
+            uint64_t ends = run.ends[i], line_ends = run.line_ends[i] & ends, doubled = quoted ? run.doubled[i] : 0;
             uint32_t field = (uint32_t)(starts - first);
-            if (block.doubled)
-                doubles = write_ranks(block.doubled, block.ends, field, doubles);
-            lines = write_ranks(block.line_ends & block.ends, block.ends, field + 1, lines);
-            starts = simd_positions(block.ends, (uint32_t)at + 1, starts);
+            if (doubled)
+                doubles = write_ranks(doubled, ends, field, doubles);
+            if (!ends)
+                continue;
+            starts = write_places(ends, (uint32_t)at + 1, starts);
+            lines = write_ranks(line_ends, ends, field + 1, lines);
         }
     }
     index->line_count = (size_t)(lines - index->lines);
     index->doubled_count = (size_t)(doubles - index->doubled);
-    index->quoted = carry.quoted;
-    return carry.odd;
+    index->quoted = quoted;
+    return odd != 0;
 }
 SIMD_DISPATCH(static, bool, scan, (const struct csv_dialect *d, struct span text, struct csv_index *index),
               (d, text, index))
