@@ -35,7 +35,7 @@ void grid_set_columns(struct grid *grid, const struct span *names, const struct 
     grid->capacity = 0;
 }
 
-void grid_free(struct grid *grid) {
+void grid_clear(struct grid *grid) {
     column_free(grid->batch.root);
     column_free(grid->rescued);
     column_free(grid->corrupt);

@@ -15,7 +15,7 @@ struct grid {
 
 /* Sets the columns, keeping the layout if they are as before. Without `types`, all are TYPE_TEXT. */
 void grid_set_columns(struct grid *grid, const struct span *names, const struct type *types, size_t width);
-void grid_free(struct grid *grid);
+void grid_clear(struct grid *grid);
 
 /* How many rows a batch of this width should have at most. */
 size_t grid_row_limit(const struct grid *grid);

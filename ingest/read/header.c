@@ -143,6 +143,8 @@ static enum cell_kind numeric_kind(struct span text) {
         letters += g_ascii_isalpha(byte);
         dividers += (byte == '-' || byte == '/' || byte == ':') && g_ascii_tolower((char)text.data[i - 1]) != 'e';
         dots += byte == '.';
+        if (byte == ';' || byte == '|' || byte == '\t')
+            return CELL_WORDS;
     }
     if (digits <= letters)
         return CELL_WORDS;
@@ -317,8 +319,12 @@ static struct table_top locate_by_shape(const struct sample *s) {
             titles_above = titles_above && could_be_title(s, r, row, later.contrast);
         }
         /* Once a header is found, a sparse first record is no title. */
-        bool in_table = s->filled[top.row] > 1 && top.role == ROW_NAMES && top.contrast && !later.contrast;
-        if (titles_above && !in_table && (later.role == ROW_NAMES || only_gaps_above)) {
+        bool in_table = s->filled[top.row] > 1 && top.role == ROW_NAMES && top.contrast;
+        if (titles_above && (!in_table || later.contrast) && (later.role == ROW_NAMES || only_gaps_above)) {
+            /* Titles may be pairs of a label and a value, but rows that start with a value are another table. */
+            later.doubtful_title =
+                top.doubtful_title ||
+                (in_table && top.row + 1 < row && cell_kind(first_filled(&s->rows[top.row + 1])) >= CELL_NUMBER);
             top = later;
             top.row = row;
         }
@@ -374,7 +380,7 @@ struct table_top header_locate(const struct sample_row *rows, size_t count, stru
     if (!find_titles)
         return judge(rows, count);
     top = locate_by_shape(&s);
-    top.doubtful_title = is_title_doubtful(&s, &top);
+    top.doubtful_title = top.doubtful_title || is_title_doubtful(&s, &top);
     return top;
 }
 

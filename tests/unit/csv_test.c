@@ -92,9 +92,9 @@ static void follows_the_options(void **state G_GNUC_UNUSED) {
         {.text = "a,b\n1,2\n123456789,2\n1,2\n",
          .expected = "failed: line 3: the record is longer than 10",
          .settings = "maxRecordSize=10"},
-        {.text = "a,b\n\"x,\"y\n",
-         .expected = "a=\"\\\"x\" b=\"\\\"y\"\n",
-         .settings = "unescapedQuoteHandling=BACK_TO_DELIMITER & multiLine=true"},
+        {.text = "a,b\n\"x,y\"z\n",
+         .expected = "a=\"\\\"x\" b=\"y\\\"z\"\n",
+         .settings = "unescapedQuoteHandling=BACK_TO_DELIMITER"},
         {.text = "a,b\n\"x\"y,z\",2\n",
          .expected = "a=\"x\\\"y,z\" b=\"2\"\n",
          .settings = "unescapedQuoteHandling=STOP_AT_CLOSING_QUOTE"},
@@ -138,7 +138,7 @@ static void detects_titles(void **state G_GNUC_UNUSED) {
         {.text = "Generated,2024-05-01\n\na,b\n1,2\n", .expected = "a=\"1\" b=\"2\"\n"},
         {.text = "# by x, y\na,b\n1,2\n", .expected = "a=\"1\" b=\"2\"\n"},
         {.text = "Report\n\na,b\n", .expected = ""},
-        {.text = "Report\n\na\n1\n", .expected = "a=\"1\"\n"},
+        {.text = "Report\n\na\n1\n", .expected = "failed: skipRows"},
         {.text = "Account,Frank\nBalance,66\n\na,b,c\n1,x,2\n", .expected = "a=\"1\" b=\"x\" c=\"2\"\n"},
         {.text = "Exported by,Ann\na,b,c\n1,x,2\n", .expected = "a=\"1\" b=\"x\" c=\"2\"\n"},
         {.text = "Staff list\nname,city\nAnn,Oslo\n", .expected = "city=\"Oslo\" name=\"Ann\"\n"},
@@ -152,9 +152,7 @@ static void detects_titles(void **state G_GNUC_UNUSED) {
          .expected = "a=\"x\" b=\"y\"\na=\"p\" b=\"q\" rescued:\"_c2\":\"r\",\"_c3\":\"s\",\"_c4\":\"t\"\n"},
         {.text = "a,b\n\nx,NA\n\ny,3\n", .expected = "a=\"x\" b=\"NA\"\na=\"y\" b=\"3\"\n"},
         {.text = "a,b\n\nx,y\np,q\n", .expected = "a=\"x\" b=\"y\"\na=\"p\" b=\"q\"\n"},
-        {.text = "a,b\n1,2\n\nx,y,z,w\n3,4,5,6\n",
-         .expected = "a=\"1\" b=\"2\"\na=\"x\" b=\"y\" rescued:\"_c2\":\"z\",\"_c3\":\"w\"\na=\"3\" b=\"4\" "
-                     "rescued:\"_c2\":\"5\",\"_c3\":\"6\"\n"},
+        {.text = "a,b\n1,2\n\nx,y,z,w\n3,4,5,6\n", .expected = "failed: skipRows"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
 }

@@ -93,7 +93,7 @@ static void csv_destroy(void *state) {
     buf_free(&csv->record.storage);
     csv_head_free(&csv->head);
     csv_index_free(&csv->index);
-    grid_free(&csv->grid);
+    grid_clear(&csv->grid);
     g_free(csv);
 }
 

@@ -70,13 +70,18 @@ static size_t top_width(const struct trial *trial) {
     return trial->count ? trial->rows[trial->top.row].width : 0;
 }
 
+static bool is_decimal_comma(struct span cell, size_t at) {
+    return cell.data[at] == ',' && at > 0 && at + 1 < cell.len && g_ascii_isdigit(cell.data[at - 1]) &&
+           g_ascii_isdigit(cell.data[at + 1]);
+}
+
 static bool holds_separator(const struct sample_row *row, struct span raw, int quote) {
     for (size_t i = 0; i < row->width; i++) {
         struct span cell = row->cells[i];
         bool quoted = cell.len == 0 || cell.data < raw.data || cell.data >= raw.data + raw.len ||
                       (cell.data > raw.data && cell.data[-1] == quote);
-        for (const char *sep = SEPARATORS; !quoted && *sep; sep++)
-            if (memchr(cell.data, *sep, cell.len))
+        for (size_t at = 0; !quoted && at < cell.len; at++)
+            if (memchr(SEPARATORS, cell.data[at], sizeof SEPARATORS - 1) && !is_decimal_comma(cell, at))
                 return true;
     }
     return false;

@@ -52,7 +52,7 @@ static void excel_destroy(void *state) {
     struct excel *excel = state;
     workbook_free(&excel->book);
     sheet_cursor_free(&excel->cursor);
-    grid_free(&excel->grid);
+    grid_clear(&excel->grid);
     arena_free(&excel->sample_arena);
     buf_free(&excel->dialect);
     buf_free(&excel->preamble);

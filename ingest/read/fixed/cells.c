@@ -46,7 +46,7 @@ int fixed_cells_init(struct fixed_cells *cells, const struct options *options, s
 
 void fixed_cells_free(struct fixed_cells *cells) {
     fixed_layout_free(&cells->layout);
-    grid_free(&cells->grid);
+    grid_clear(&cells->grid);
 }
 
 int64_t fixed_rows_to_skip(const struct options *options) {

@@ -29,7 +29,7 @@ static void binary_destroy(void *state) {
     struct binary *binary = state;
     buf_free(&binary->path);
     buf_free(&binary->content);
-    grid_free(&binary->grid);
+    grid_clear(&binary->grid);
     g_free(binary);
 }
 

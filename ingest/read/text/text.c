@@ -25,7 +25,7 @@ static void text_destroy(void *state) {
     struct text *text = state;
     buf_free(&text->line_sep);
     buf_free(&text->lines.spans);
-    grid_free(&text->grid);
+    grid_clear(&text->grid);
     g_free(text);
 }
 
