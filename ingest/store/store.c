@@ -16,8 +16,9 @@ int store_open(const char *location, const struct options *options, struct store
 void store_close(struct store *store) {
     if (!store)
         return;
-    g_autofree char *location = store->location;
+    char *location = store->location;
     store->backend->close(store);
+    g_free(location);
 }
 
 const char *store_location(const struct store *store) {
