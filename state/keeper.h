@@ -20,7 +20,7 @@ struct keeper_event {
     enum keeper_event_kind kind;
     int64_t time;
     const struct options *options; /* of the section that it concerns, or the common ones */
-    const char *table, *location; /* the table's name and place; NULL for a problem that concerns none */
+    const char *table, *location;  /* the table's name and place; NULL for a problem that concerns none */
     int64_t version, files, bytes, rows, rescued_rows, corrupt_rows, duration; /* of a commit */
     const char *message;                                                       /* of a problem */
     const char *id, *path; /* of a file that became `state`, failed or incomplete; else NULL */

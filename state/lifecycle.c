@@ -7,22 +7,19 @@
 #define JUDGED (TO(WRITING) | TO(WAITING) | TO(READY) | TO(INCOMPLETE) | TO(FAILED) | TO(IGNORED))
 /* A manifest proves a commit, whatever an older ledger believed. */
 #define COMMITTED (TO(LOADED) | TO(DUPLICATE))
+#define UNFINISHED (JUDGED | COMMITTED | TO(WITHDRAWN) | TO(NONE))
 
-/* Rows that are in the table leave it only by a commit, and are never owed again. */
+/* Only a ready delivery enters a batch. Rows that are in the table leave it only by a commit, and are never owed again.
+ */
 static const struct {
     const char *name;
     unsigned moves;
 } states[] = {
-    [STATE_WRITING] = {"writing", JUDGED | COMMITTED | TO(WITHDRAWN) | TO(NONE)},
-    [STATE_WAITING] = {"waiting", JUDGED | COMMITTED | TO(WITHDRAWN) | TO(NONE)},
-    [STATE_READY] = {"ready", JUDGED | COMMITTED | TO(LOADING) | TO(WITHDRAWN)},
-    [STATE_LOADING] = {"loading", JUDGED | COMMITTED | TO(WITHDRAWN) | TO(NONE)},
-    [STATE_LOADED] = {"loaded", TO(WITHDRAWN)},
-    [STATE_DUPLICATE] = {"duplicate", TO(WITHDRAWN)},
-    [STATE_INCOMPLETE] = {"incomplete", JUDGED | COMMITTED | TO(WITHDRAWN)},
-    [STATE_FAILED] = {"failed", JUDGED | COMMITTED | TO(WITHDRAWN)},
-    [STATE_IGNORED] = {"ignored", JUDGED | COMMITTED | TO(WITHDRAWN) | TO(NONE)},
-    [STATE_WITHDRAWN] = {"withdrawn", TO(READY) | COMMITTED},
+    [STATE_WRITING] = {"writing", UNFINISHED},           [STATE_WAITING] = {"waiting", UNFINISHED},
+    [STATE_READY] = {"ready", UNFINISHED | TO(LOADING)}, [STATE_LOADING] = {"loading", UNFINISHED},
+    [STATE_LOADED] = {"loaded", TO(WITHDRAWN)},          [STATE_DUPLICATE] = {"duplicate", TO(WITHDRAWN)},
+    [STATE_INCOMPLETE] = {"incomplete", UNFINISHED},     [STATE_FAILED] = {"failed", UNFINISHED},
+    [STATE_IGNORED] = {"ignored", UNFINISHED},           [STATE_WITHDRAWN] = {"withdrawn", JUDGED | COMMITTED},
     [STATE_NONE] = {"none", JUDGED | COMMITTED},
 };
 

@@ -28,6 +28,11 @@ static inline bool state_is_owed(enum delivery_state state) {
     return state == STATE_READY || state == STATE_LOADING;
 }
 
+/* Neither owed nor over: a change to the file changes this delivery, and makes no new one. */
+static inline bool state_is_undecided(enum delivery_state state) {
+    return state == STATE_WRITING || state == STATE_WAITING || state == STATE_INCOMPLETE || state == STATE_IGNORED;
+}
+
 static inline bool state_is_committed(enum delivery_state state) {
     return state == STATE_LOADED || state == STATE_DUPLICATE;
 }

@@ -7,9 +7,10 @@ const char ledger_schema[] =
 
     /* A Delta table. `problem` is why it is not being loaded; `paused` if only its return or `reset` mends that.
      * Ready deliveries numbered from `loading_from` to `loading_to` are in a batch. `source_id` is set once this host
-     * has parted from a clone; its manifests under that id still lack the deliveries up to `carry_to`. */
+     * has parted from a clone; its manifests under that id still lack the deliveries after `carried`, if that is not 0.
+     */
     "CREATE TABLE target(target INTEGER PRIMARY KEY, name, location, table_id, batch, version, commit_time, problem,"
-    " problem_time, paused, loading_from, loading_to, schema_json, schema_text, reset, source_id, carry_to);"
+    " problem_time, paused, loading_from, loading_to, schema_json, schema_text, reset, source_id, carried);"
 
     /* A table with one section of the configuration ('' for none). `extra` is an operator's settings for some
      * deliveries, one a line, or ''. `options` is for people, and holds no secrets. */

@@ -1,0 +1,95 @@
+#include "state/archive.h"
+
+#include "base/io.h"
+#include "state/paths.h"
+#include "state/spool.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FOLDER_MODE = 0750, LONGEST_PART = 100 };
+
+char *name_with_id(const char *name, const char *id) {
+    const char *dot = strchrnul(name + (*name != 0), '.');
+    if (strlen(name) + strlen(id) < NAME_MAX)
+        return g_strdup_printf("%.*s.%s%s", (int)(dot - name), name, id, dot);
+    return g_strconcat(id, strlen(dot) < LONGEST_PART ? dot : "", NULL);
+}
+
+int shelf_open(struct shelf *shelf, const char *archive, const char *path, const char *id, struct error *err) {
+    const char *name = path_name(path);
+    *shelf = (struct shelf){.fd = -1, .names = {g_strdup(name), name_with_id(name, id)}};
+    g_autofree char *folder = g_strndup(path, name - path);
+    shelf->folder = g_build_filename(archive, folder, NULL);
+    shelf->fd = io_make_directories(AT_FDCWD, shelf->folder, FOLDER_MODE, err);
+    if (shelf->fd == -ENOTDIR && *folder) {
+        /* An archived file has the name that one of its folders needs. */
+        g_free(shelf->folder);
+        shelf->folder = g_build_filename(archive, id, folder, NULL);
+        shelf->fd = io_make_directories(AT_FDCWD, shelf->folder, FOLDER_MODE, err);
+    }
+    return MIN(shelf->fd, 0);
+}
+
+void shelf_close(struct shelf *shelf) {
+    io_close(&shelf->fd);
+    g_free(shelf->folder);
+    g_free(shelf->names[0]);
+    g_free(shelf->names[1]);
+}
+
+char *shelf_location(const struct shelf *shelf) {
+    return g_build_filename(shelf->folder, shelf->names[shelf->chosen], NULL);
+}
+
+static int rename_if_absent(int from_directory, const char *from, int to_directory, const char *to) {
+    if (renameat2(from_directory, from, to_directory, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* NFS does not know that flag. */
+    if (errno != EINVAL || linkat(from_directory, from, to_directory, to, 0) < 0)
+        return -errno;
+    return unlinkat(from_directory, from, 0) < 0 ? -errno : 0;
+}
+
+int shelf_move_in(struct shelf *shelf, int directory, const char *name) {
+    shelf->chosen = 0;
+    int rc = rename_if_absent(directory, name, shelf->fd, shelf->names[0]);
+    return rc == -EEXIST ? rename_if_absent(directory, name, shelf->fd, shelf->names[shelf->chosen = 1]) : rc;
+}
+
+static int fill_copy(int from, int to, const struct facts *file) {
+    struct stat status;
+    TRY(copy_file(from, to, file->size, file->modified));
+    if (fstat(from, &status) < 0)
+        return -errno;
+    /* Only root can give a file away, and some filesystems keep no owner or mode: the bytes are what matters. */
+    if (fchown(to, status.st_uid, status.st_gid) == 0 || errno == EPERM)
+        fchmod(to, status.st_mode & 0777);
+    return futimens(to, (struct timespec[]){status.st_atim, status.st_mtim}) < 0 || fsync(to) < 0 ? -errno : 0;
+}
+
+int shelf_copy_in(struct shelf *shelf, int fd, const struct facts *file, struct error *err) {
+    g_autofree char *temporary = g_strdup_printf(".landfs-%x.tmp", g_str_hash(shelf->names[1]));
+    unlinkat(shelf->fd, temporary, 0);
+    AUTO_FD copy = io_open_beneath(shelf->fd, temporary, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    int rc = copy < 0 ? copy : fill_copy(fd, copy, file);
+    if (rc == 0)
+        rc = shelf_move_in(shelf, shelf->fd, temporary);
+    /* The name with its id can be taken only by this very delivery's copy, from before a crash. */
+    if (rc == -EEXIST)
+        rc = renameat(shelf->fd, temporary, shelf->fd, shelf->names[1]) < 0 ? -errno : 0;
+    if (rc == 0)
+        return io_sync(shelf->fd, shelf->folder, err);
+    unlinkat(shelf->fd, temporary, 0);
+    return error_set(err, rc, "cannot copy it to %s: %s", shelf->folder, g_strerror(-rc));
+}
+
+bool shelf_holds(struct shelf *shelf, const struct facts *file) {
+    struct facts there;
+    for (shelf->chosen = 1; shelf->chosen >= 0; shelf->chosen--)
+        if (facts_in(shelf->fd, shelf->names[shelf->chosen], &there) == 0 && same_size_and_time(&there, file))
+            return true;
+    return false;
+}

@@ -1,0 +1,46 @@
+#include "state/facts.h"
+
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static int64_t microseconds(struct statx_timestamp time) {
+    return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
+}
+
+int facts_in(int directory, const char *name, struct facts *facts) {
+    struct statx status;
+    if (statx(directory, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS | STATX_BTIME,
+              &status) < 0)
+        return -errno;
+    *facts = (struct facts){
+        .inode = (int64_t)status.stx_ino,
+        .born = status.stx_mask & STATX_BTIME ? microseconds(status.stx_btime) : 0,
+        .size = (int64_t)status.stx_size,
+        .modified = microseconds(status.stx_mtime),
+        .changed = microseconds(status.stx_ctime),
+        .links = status.stx_nlink,
+        .mode = status.stx_mode,
+    };
+    return 0;
+}
+
+int facts_of(int fd, struct facts *facts) {
+    return facts_in(fd, "", facts);
+}
+
+int facts_beneath(int root, const char *path, struct facts *facts) {
+    AUTO_FD fd = io_open_beneath(root, path, O_PATH | O_NOFOLLOW, 0);
+    return fd < 0 ? fd : facts_of(fd, facts);
+}
+
+bool file_has_writer(int root, const char *path) {
+    AUTO_FD fd = io_open_beneath(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd < 0)
+        return false;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}

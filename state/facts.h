@@ -1,0 +1,33 @@
+/* What the filesystem says of a file: enough to tell it from every other, and to see that it changed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct facts {
+    int64_t inode;
+    int64_t born; /* tells a reused inode from its former file; 0 where the filesystem does not say */
+    int64_t size, modified, changed;
+    /* Not stored. */
+    uint32_t links, mode;
+};
+
+/* These follow no link, and return 0 or -errno. */
+int facts_of(int fd, struct facts *facts);
+int facts_in(int directory, const char *name, struct facts *facts);
+int facts_beneath(int root, const char *path, struct facts *facts);
+
+/* Whether some process has it open for writing, as far as a read lease can tell. SIGIO must be ignored. */
+bool file_has_writer(int root, const char *path);
+
+static inline bool same_file(const struct facts *a, const struct facts *b) {
+    return a->inode == b->inode && a->born == b->born;
+}
+
+static inline bool same_size_and_time(const struct facts *a, const struct facts *b) {
+    return a->size == b->size && a->modified == b->modified;
+}
+
+static inline bool same_facts(const struct facts *a, const struct facts *b) {
+    return same_file(a, b) && same_size_and_time(a, b) && a->changed == b->changed;
+}

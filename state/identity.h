@@ -1,0 +1,17 @@
+/* Which delivery a file is, across renames, links, rewrites and deletions. */
+#pragma once
+
+#include "state/delivery.h"
+
+/* A regular file was found with no word of how it came to be as it is. True if that is news to the ledger. */
+bool identity_observe(struct keeper *keeper, const char *path, const struct facts *file);
+/* Only its times or its owner changed. */
+void identity_refresh(struct keeper *keeper, const char *path, const struct facts *file);
+void identity_moved(struct keeper *keeper, const char *from, const char *to, const struct facts *file);
+
+/* Before bytes from `offset` on are lost: spools each version that would lose some, and is owed or failed.
+ * They are copied from `fd`; if that is -1 the file at `place` is linked instead. Returns 0 or -errno. */
+MUST_CHECK int identity_protect(struct keeper *keeper, const struct facts *file, int64_t offset, int fd,
+                                const struct place *place, bool keep_failed);
+/* The file has lost its last name. */
+void identity_gone(struct keeper *keeper, const struct facts *file, const char *how);

@@ -1,0 +1,32 @@
+/* Which files are open for writing, kept in a mapped file so that it costs no system call and outlives a crash of the
+ * daemon; and how far closed files are known to be on disk, for after a crash of the machine. What the last run left in
+ * it is evidence, until a listing has had the chance to use it. The keeper's lock guards it, but for journal_touch. */
+#pragma once
+
+#include "base/error.h"
+#include "state/facts.h"
+
+struct journal;
+struct journal_slot;
+
+/* Only a mount creates one; otherwise `journal` may stay NULL, which every function here accepts. */
+MUST_CHECK int journal_open(int private_fd, bool mounting, struct journal **journal, struct error *err);
+/* `synced`: every file that was closed is on disk. */
+void journal_close(struct journal *journal, bool synced);
+
+/* NULL if it is full. */
+struct journal_slot *journal_enter(struct journal *journal, const struct facts *file);
+/* Before each change, with the size that the file will have. */
+void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink);
+/* With `as_evidence`, the slot goes on counting against the file. */
+void journal_leave(struct journal *journal, struct journal_slot *slot, bool as_evidence);
+
+/* Why a file, as it now is, may not be whole; or NULL. */
+const char *journal_evidence(const struct journal *journal, const struct facts *file);
+bool journal_follows_power_cut(const struct journal *journal);
+/* Whether the last run ended without making sure that its files were on disk. */
+bool journal_was_unsynced(const struct journal *journal);
+void journal_forget_evidence(struct journal *journal);
+
+/* Records, durably, that what was closed before `time` is on disk. Needs no lock. */
+void journal_set_horizon(struct journal *journal, int64_t time);

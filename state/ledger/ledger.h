@@ -1,0 +1,34 @@
+/* The keeper's connection to its SQLite file. One thread uses it at a time.
+ *
+ * L1. A transaction begins with the first use and ends at ledger_commit.
+ * L2. After a fault, reads find nothing and writes do nothing until ledger_commit rolls back and reports it. So nothing
+ *     that was read may be acted on outside the ledger before ledger_commit, or ledger_sound, has vouched for it.
+ * L3. Commits are not synced. A power cut may take the last ones; the tables' manifests make up for that. */
+#pragma once
+
+#include "base/arena.h"
+#include "state/ledger/schema.h"
+
+struct ledger;
+
+/* A damaged file is set aside and an empty ledger takes its place. One of a newer format is refused. */
+MUST_CHECK int ledger_open(const char *directory, struct ledger **ledger, struct error *err);
+void ledger_close(struct ledger *ledger);
+
+/* -EUCLEAN: the file is damaged, and ledger_replace should follow. */
+MUST_CHECK int ledger_commit(struct ledger *ledger, struct error *err);
+bool ledger_sound(const struct ledger *ledger);
+MUST_CHECK int ledger_replace(struct ledger *ledger, struct error *err);
+
+/* The length of the write-ahead log, in pages. */
+int ledger_log_pages(const struct ledger *ledger);
+/* Makes what is committed durable. Has a connection of its own, so it may run beside the ledger's user. */
+MUST_CHECK int ledger_checkpoint(const char *directory, struct error *err);
+/* Whether SQLite finds no fault in the file and the tallies match the rows. On a connection of its own too. */
+bool ledger_is_consistent(const char *directory);
+
+/* NULL removes the key. */
+void ledger_set_text(struct ledger *ledger, const char *key, const char *value);
+void ledger_set_number(struct ledger *ledger, const char *key, int64_t value);
+const char *ledger_text(struct ledger *ledger, const char *key, struct arena *arena);
+int64_t ledger_number(struct ledger *ledger, const char *key);

@@ -1,0 +1,43 @@
+/* How the files of this folder run their statements. */
+#pragma once
+
+#include "state/ledger/deliveries.h"
+
+#include <sqlite3.h>
+
+struct ledger {
+    char *directory;
+    sqlite3 *db;
+    GHashTable *statements; /* by the address of their text */
+    bool in_transaction;
+    int fault; /* 0, or the first -errno of this transaction */
+    struct error error;
+    int log_pages;
+    GArray *tallies;     /* struct tally: what this transaction adds */
+    GHashTable *claimed; /* delivery number to struct claim */
+};
+
+struct argument {
+    enum { ARGUMENT_END, ARGUMENT_NUMBER, ARGUMENT_TEXT } kind;
+    int64_t number;
+    const char *text;
+};
+
+#define NUMBER(value) \
+    { ARGUMENT_NUMBER, (value), NULL }
+#define TEXT(value) \
+    { ARGUMENT_TEXT, 0, (value) }
+#define WITH(...) ((const struct argument[]){__VA_ARGS__, {0}})
+
+/* `text` must be constant. Returns NULL after a fault, which the functions below accept. `arguments` may be NULL. */
+sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments);
+/* False, with the statement reset, when there is no further row. A caller that stops sooner resets it. */
+bool sql_step(struct ledger *ledger, sqlite3_stmt *statement);
+void sql_run(struct ledger *ledger, const char *text, const struct argument *arguments);
+/* The first column of the first row, or 0. */
+int64_t sql_number(struct ledger *ledger, const char *text, const struct argument *arguments);
+/* The first column of every row, as int64_t. */
+GArray *sql_numbers(struct ledger *ledger, const char *text, const struct argument *arguments);
+const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
+
+void tallies_write(struct ledger *ledger);

@@ -1,0 +1,324 @@
+/* From a file's first writable handle to its last release.
+ *
+ * O1. No byte of an owed version changes before that version is in the spool.
+ * O2. From its first change until the ledger has its verdict, a file has a slot in the journal or is `writing`. */
+#include "state/open_file.h"
+
+#include "base/io.h"
+#include "state/identity.h"
+#include "state/judge.h"
+#include "state/marker.h"
+#include "state/syncer.h"
+
+#include <unistd.h>
+
+enum {
+    SHOWN_AFTER = G_TIME_SPAN_SECOND,
+    PROMPT_RELEASE = 20 * G_TIME_SPAN_MILLISECOND, /* after its flush; a later one starts `settle` anew */
+    COMPARED_AT_ONCE = 16384,
+};
+
+enum moment { STILL_OPEN, FLUSHED, SNAPSHOT, RELEASED };
+
+void open_file_free(void *pointer) {
+    struct open_file *file = pointer;
+    g_free(file->path);
+    g_free(file->writer);
+    g_free(file->evidence);
+    g_free(file);
+}
+
+bool open_file_is_tailed(const struct open_file *file) {
+    return atomic_load(&file->tailed);
+}
+
+static int64_t tail_of(struct keeper *keeper, const char *path) {
+    if (!keeper->rules->tails || !path)
+        return -1;
+    struct decision decision = rules_decide(keeper->rules, path, &keeper->scratch);
+    return decision.ignored || decision.is_marker ? -1 : decision.route->options->tail;
+}
+
+static bool current_delivery(struct keeper *keeper, const struct open_file *file, struct delivery *delivery) {
+    return delivery_get(keeper, file->number, delivery) && state_is_undecided(delivery->state);
+}
+
+static void record(struct keeper *keeper, struct open_file *file, const struct facts *facts, enum moment moment) {
+    if (!file->path || facts->links == 0)
+        return;
+    if (keeper->rules->has_markers && rules_decide(keeper->rules, file->path, &keeper->scratch).is_marker)
+        return;
+    struct delivery delivery, head;
+    if (!current_delivery(keeper, file, &delivery)) {
+        bool has_head = !file->is_new && delivery_head(keeper, file->path, facts, &head);
+        delivery = delivery_begin(keeper, file->path, facts, has_head ? &head : NULL);
+        if (has_head && file->continues)
+            delivery.flags |= FLAG_CONTINUES | (file->snapshot ? FLAG_RECHECK : 0);
+        file->is_new = false;
+    }
+    file->number = moment == SNAPSHOT ? 0 : delivery.number;
+    file->recorded = delivery.file = *facts;
+    file->recorded_at = g_get_real_time();
+    delivery.close_time = moment == STILL_OPEN ? 0 : file->recorded_at;
+    delivery.flags |= FLAG_GUARDED | (file->handed_over ? FLAG_HANDED_OVER : 0);
+    delivery.flags &= ~FLAG_UNJOURNALED;
+    if (!file->slot && (moment == STILL_OPEN || moment == FLUSHED))
+        delivery.flags |= FLAG_UNJOURNALED;
+    delivery.writer = file->writer;
+    delivery.evidence = moment == SNAPSHOT ? NULL : file->evidence;
+    if (delivery.evidence)
+        delivery.flags &= ~FLAG_RECHECK;
+    if (file->job)
+        job_hold(keeper, delivery.job = file->job, delivery.number);
+    if (moment == SNAPSHOT) {
+        delivery.flags |= FLAG_GROWING;
+        file->snapshot = delivery.number;
+        file->continues = true;
+        atomic_store(&file->known, facts->size);
+    }
+    if (moment == FLUSHED)
+        judge_flushed(keeper, &delivery);
+    else
+        judge(keeper, &delivery);
+}
+
+static void guard_owed_versions(struct keeper *keeper, const struct facts *facts) {
+    g_autoptr(GArray) versions = ledger_versions(keeper->ledger, facts);
+    for (size_t i = 0; i < versions->len; i++) {
+        struct delivery version;
+        if (delivery_get(keeper, g_array_index(versions, int64_t, i), &version) && state_is_owed(version.state) &&
+            !(version.flags & FLAG_GUARDED)) {
+            version.flags |= FLAG_GUARDED;
+            ledger_put(keeper->ledger, &version);
+        }
+    }
+}
+
+static void begin_change(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
+    struct delivery head;
+    file->slot = journal_enter(keeper->journal, facts);
+    file->continues = !file->is_new;
+    atomic_store(&file->known, facts->size);
+    if (!file->is_new)
+        guard_owed_versions(keeper, facts);
+    if (!file->is_new && ledger_get_by_file(keeper->ledger, facts, &head, &keeper->scratch) &&
+        state_is_undecided(head.state) && !(head.flags & FLAG_SPOOLED)) {
+        delivery_renew(&head);
+        /* A log goes on whatever became of one line. */
+        if (open_file_is_tailed(file))
+            head.flags &= ~FLAG_RESUMED;
+        head.job = job_command(keeper, head.job) ? head.job : 0;
+        file->number = head.number;
+        ledger_put(keeper->ledger, &head);
+    }
+    int64_t tail = tail_of(keeper, file->path);
+    file->review_at = g_get_real_time() + (tail > 0 ? MIN(tail, SHOWN_AFTER) : SHOWN_AFTER);
+    keeper_schedule(keeper, file->review_at);
+    atomic_store(&file->changed, true);
+    if (!file->slot)
+        record(keeper, file, facts, STILL_OPEN);
+}
+
+struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int fd, bool created,
+                                   const struct writer *writer) {
+    struct facts facts = {0};
+    keeper_lock(keeper);
+    facts_of(fd, &facts);
+    keeper->file_events++;
+    struct open_file *file = open_file_find(keeper, &facts);
+    if (!file) {
+        if (created && !facts.born)
+            identity_gone(keeper, &facts, "deleted");
+        if (!created && path)
+            identity_observe(keeper, path, &facts);
+        file = g_new0(struct open_file, 1);
+        file->identity = facts;
+        file->is_new = created;
+        file->path = g_strdup(path);
+        file->review_at = NEVER;
+        atomic_store(&file->tailed, tail_of(keeper, path) > 0);
+        g_hash_table_insert(keeper->open_files, &file->identity.inode, file);
+    }
+    file->handles++;
+    g_free(file->writer);
+    file->writer = g_strdup(writer->name);
+    file->job = job_command(keeper, writer->job) ? writer->job : file->job;
+    if (created && !atomic_load(&file->changed))
+        begin_change(keeper, file, &facts);
+    keeper_unlock(keeper);
+    return file;
+}
+
+static bool repeats(int fd, int64_t offset, struct span data) {
+    uint8_t old[COMPARED_AT_ONCE];
+    for (size_t done = 0; done < data.len; done += sizeof old) {
+        size_t length = MIN(sizeof old, data.len - done);
+        if (pread(fd, old, length, offset + done) != (ssize_t)length || memcmp(old, data.data + done, length) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The producer has changed its mind about a version that it had closed. */
+static void withdraw_current(struct keeper *keeper, struct open_file *file) {
+    struct delivery delivery;
+    if (!current_delivery(keeper, file, &delivery))
+        return;
+    delivery.flags &= ~(FLAG_CONTINUES | FLAG_RESUMED | FLAG_REOPENED);
+    if (atomic_load(&file->known) > 0 && delivery.state != STATE_IGNORED)
+        delivery_move(keeper, &delivery, STATE_WITHDRAWN, "it was rewritten before it was loaded");
+    else
+        ledger_put(keeper->ledger, &delivery);
+}
+
+static int prepare_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset,
+                          const struct span *data) {
+    struct facts facts;
+    TRY(facts_of(fd, &facts));
+    keeper->file_events++;
+    if (!atomic_load(&file->changed))
+        begin_change(keeper, file, &facts);
+    /* copytruncate: the lines since the last snapshot are about to go. */
+    if (!data && offset < facts.size && open_file_is_tailed(file) && !file->evidence &&
+        (facts.size > atomic_load(&file->known) || file->snapshot)) {
+        record(keeper, file, &facts, SNAPSHOT);
+    }
+    int64_t known = atomic_load(&file->known);
+    bool from_scratch = !data && offset == 0;
+    if (!from_scratch &&
+        (offset >= known ||
+         (data && repeats(fd, offset, (struct span){data->data, MIN(data->len, (size_t)(known - offset))}))))
+        return 0;
+    TRY(identity_protect(keeper, &facts, offset, fd, NULL, true));
+    if (from_scratch) {
+        withdraw_current(keeper, file);
+        g_clear_pointer(&file->evidence, g_free);
+        file->continues = file->is_recorded = false;
+        file->snapshot = 0;
+    }
+    atomic_store(&file->known, offset);
+    return 0;
+}
+
+int keeper_file_write(struct keeper *keeper, struct open_file *file, int fd, int64_t offset, struct span data) {
+    if (!atomic_load(&file->changed) || offset < atomic_load(&file->known)) {
+        keeper_lock(keeper);
+        int rc = prepare_change(keeper, file, fd, offset, &data);
+        keeper_unlock(keeper);
+        TRY(rc);
+    }
+    journal_touch(file->slot, offset + (int64_t)data.len, false);
+    return 0;
+}
+
+int keeper_file_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset) {
+    keeper_lock(keeper);
+    int rc = prepare_change(keeper, file, fd, offset, NULL);
+    journal_touch(file->slot, offset, true);
+    keeper_unlock(keeper);
+    return rc;
+}
+
+void keeper_file_suspect(struct keeper *keeper, struct open_file *file, const char *evidence) {
+    keeper_lock(keeper);
+    if (!file->evidence && atomic_load(&file->changed)) {
+        file->evidence = g_strdup(evidence);
+        file->is_recorded = false;
+    }
+    keeper_unlock(keeper);
+}
+
+static bool is_recorded_as(const struct keeper *keeper, const struct open_file *file, const struct facts *facts) {
+    return file->is_recorded && same_facts(&file->recorded, facts) && file->recorded_at > keeper->trusted_since;
+}
+
+void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
+    struct facts facts;
+    /* A shell's `>` closes a descriptor before anything is written; the release records a file that stays empty. */
+    if (!atomic_load(&file->changed) || facts_of(fd, &facts) < 0 || facts.size == 0)
+        return;
+    keeper_lock(keeper);
+    if (!is_recorded_as(keeper, file, &facts))
+        record(keeper, file, &facts, FLUSHED);
+    keeper_unlock(keeper);
+}
+
+static void finish(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
+    int64_t now = g_get_real_time();
+    if (!atomic_load(&file->changed)) {
+        struct delivery head;
+        if (!file->path)
+            return;
+        identity_refresh(keeper, file->path, facts);
+        if (delivery_head(keeper, file->path, facts, &head) && head.state == STATE_WAITING)
+            judge(keeper, &head);
+        return;
+    }
+    if (is_recorded_as(keeper, file, facts) && now - file->recorded_at < PROMPT_RELEASE) {
+        keeper_schedule(keeper, file->due);
+    } else {
+        if (file->evidence && open_file_is_tailed(file))
+            record(keeper, file, facts, SNAPSHOT);
+        record(keeper, file, facts, RELEASED);
+    }
+    syncer_note_closed(keeper, file->number);
+}
+
+void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) {
+    keeper_lock(keeper);
+    if (--file->handles == 0) {
+        struct facts facts;
+        g_hash_table_steal(keeper->open_files, &file->identity.inode);
+        keeper->file_events++;
+        bool recorded = facts_of(fd, &facts) == 0;
+        if (recorded)
+            finish(keeper, file, &facts);
+        if (file->path && keeper->rules->has_markers)
+            marker_arrived(keeper, file->path);
+        recorded &= keeper_commit(keeper);
+        journal_leave(keeper->journal, file->slot, !recorded && file->evidence);
+        open_file_free(file);
+    }
+    keeper_unlock(keeper);
+}
+
+static void review(struct keeper *keeper, struct open_file *file, int64_t now, bool may_tail) {
+    struct facts facts;
+    struct delivery last;
+    int64_t tail = tail_of(keeper, file->path);
+    if (may_tail)
+        file->review_at = open_file_is_tailed(file) && tail > 0 ? now + tail : NEVER;
+    if (!file->path || facts_beneath(keeper->source.fd, file->path, &facts) < 0 || !same_file(&facts, &file->identity))
+        return;
+    /* While the table is out of reach, one snapshot waits and the rest of the file follows it. */
+    bool has_last = delivery_get(keeper, file->snapshot, &last);
+    if (may_tail && file->review_at != NEVER && !file->job && !file->evidence) {
+        if (facts.size > (file->snapshot ? atomic_load(&file->known) : 0) && !(has_last && state_is_owed(last.state)))
+            record(keeper, file, &facts, SNAPSHOT);
+    } else if (!file->snapshot && (may_tail || !file->is_recorded || !same_facts(&facts, &file->recorded))) {
+        record(keeper, file, &facts, STILL_OPEN);
+    }
+}
+
+int64_t open_files_review(struct keeper *keeper, int64_t now) {
+    int64_t next = NEVER;
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, keeper->open_files);
+    for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);) {
+        struct open_file *file = entry;
+        if (file->review_at <= now)
+            review(keeper, file, now, true);
+        next = MIN(next, file->review_at);
+    }
+    return next;
+}
+
+void keeper_record_open_files(struct keeper *keeper) {
+    keeper_lock(keeper);
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, keeper->open_files);
+    for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);)
+        if (atomic_load(&((struct open_file *)entry)->changed))
+            review(keeper, entry, 0, false);
+    keeper_unlock(keeper);
+}

@@ -1,0 +1,42 @@
+/* Files that are open for writing through the mount. */
+#pragma once
+
+#include "state/core.h"
+
+struct open_file {
+    /* Read without the lock. */
+    atomic_bool changed;   /* since its first handle was opened; `slot` is constant from then on */
+    _Atomic int64_t known; /* the bytes below this belong to an earlier version */
+    atomic_bool tailed;
+    struct journal_slot *slot;
+
+    struct facts identity;
+    int handles;
+    char *path; /* NULL once it has no name */
+    char *writer, *evidence;
+    int64_t job;
+    int64_t number; /* the delivery that its changes belong to; 0 until there is one */
+    bool is_new;    /* created by this opening, and unknown to the ledger */
+    bool continues; /* nothing but appends since it was opened */
+    bool handed_over;
+    bool is_recorded; /* the ledger has it as closed, with `recorded` */
+    struct facts recorded;
+    int64_t recorded_at, due;
+    int64_t review_at; /* when it is next to be recorded as `writing`, or tailed */
+    int64_t snapshot;  /* the delivery that `tail` made last */
+};
+
+static inline struct open_file *open_file_find(const struct keeper *keeper, const struct facts *file) {
+    return g_hash_table_lookup(keeper->open_files, &file->inode);
+}
+
+/* Shows long-open files as `writing`, and tails those that ask for it. Returns when it is next needed. */
+int64_t open_files_review(struct keeper *keeper, int64_t now);
+void open_file_free(void *file);
+
+/* The command of a job that is still running, or NULL. */
+const char *job_command(const struct keeper *keeper, int64_t job);
+void job_hold(struct keeper *keeper, int64_t job, int64_t delivery);
+/* At the start: what was waiting for a job is incomplete. */
+void jobs_abandon(struct keeper *keeper);
+void job_free(void *job);

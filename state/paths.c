@@ -1,0 +1,43 @@
+#include "state/paths.h"
+
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+bool path_is_within(const char *path, const char *directory) {
+    size_t length = strlen(directory);
+    return strncmp(path, directory, length) == 0 &&
+           (path[length] == 0 || path[length] == '/' || g_str_equal(directory, "/"));
+}
+
+char *path_resolve(const char *location, const char *working_directory, const char *covered) {
+    if (is_url(location)) {
+        size_t length = strlen(location);
+        while (location[length - 1] == '/' && location[length - 2] != ':')
+            length--;
+        return g_strndup(location, length);
+    }
+    g_autofree char *absolute = g_canonicalize_filename(location, working_directory);
+    char real[PATH_MAX];
+    if ((covered && path_is_within(absolute, covered)) || g_str_equal(absolute, "/"))
+        return g_steal_pointer(&absolute);
+    if (realpath(absolute, real))
+        return g_strdup(real);
+    g_autofree char *parent = g_path_get_dirname(absolute);
+    g_autofree char *resolved = path_resolve(parent, NULL, covered);
+    return g_build_filename(resolved, path_name(absolute), NULL);
+}
+
+int path_open_parent(int root, const char *path) {
+    g_autofree char *parent = g_strndup(path, path_name(path) - path);
+    return io_open_beneath(root, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return arena_strdup(arena, text);
+}

@@ -1,0 +1,9 @@
+/* The table is the truth, and the ledger follows it. */
+#pragma once
+
+#include "state/lane.h"
+
+/* If a delivery that seems new is a file that a manifest knows under a former name, has it compared with that. */
+void recovery_match_renamed(struct keeper *keeper, struct delivery *delivery);
+/* After a crash of the machine: looks again at what is owed. */
+void recovery_after_power_cut(struct keeper *keeper);

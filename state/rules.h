@@ -1,0 +1,69 @@
+/* What a configuration says of a path: whether it is data, a marker or ignored, and which table it feeds.
+ * Nothing here looks at a file or at the ledger. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/config.h"
+
+enum { TRIGGER_DEFAULT = -1, TRIGGER_MANUAL = -2 };
+
+/* A section, or the common options, compiled. */
+struct route {
+    const char *section; /* "" for the common options */
+    const struct options *options;
+    GRegex *path, *name_filter, *hidden, *marker_pattern;
+    GPtrArray *ignore, *accept; /* GRegex, one for each entry of the option */
+    int64_t modified_after, modified_before;
+    int64_t trigger;   /* a duration, or TRIGGER_* */
+    int64_t retention; /* before clean-up */
+    char *archive;     /* absolute; NULL unless files are moved */
+};
+
+struct rules_setup {
+    const char *source, *destination; /* absolute, or a URL */
+    const char *working_directory;    /* for relative paths in options */
+    bool one_table;                   /* `destination` is the table, not BRONZE */
+};
+
+struct rules {
+    struct rules_setup setup;
+    struct config *config;
+    size_t route_count;
+    struct route *routes;    /* the sections in order, then the common options */
+    bool selective;          /* some route has a `path` */
+    bool tails, has_markers; /* some route has `tail`; `marker` */
+};
+
+/* Fails with ERR_SETTING. The setup's strings must outlive the rules. */
+MUST_CHECK int rules_compile(const struct rules_setup *setup, struct config *config, struct rules **rules,
+                             struct error *err);
+void rules_free(struct rules *rules);
+/* The common options' route, if there is no such section any more. */
+const struct route *rules_section(const struct rules *rules, const char *section);
+
+struct decision {
+    const struct route *route; /* the owner, or the common options' if there is none */
+    bool is_marker;
+    const char *ignored; /* the reason, or NULL */
+};
+
+struct decision rules_decide(const struct rules *rules, const char *path, struct arena *arena);
+/* The reason for ignoring a file of this age, or NULL. */
+const char *route_ignores_time(const struct route *route, int64_t modified);
+
+struct destination {
+    const char *name, *location;
+    bool automatic; /* named by a producer's folder */
+};
+
+MUST_CHECK int rules_destination(const struct rules *rules, const struct route *route, const char *path,
+                                 struct destination *destination, struct arena *arena, struct error *err);
+
+/* The path of the marker that a file waits for. The route must have `marker` set. */
+const char *route_marker_for(const struct route *route, const char *path, struct arena *arena);
+/* If `path` is named like this route's markers: what the paths of the files that it may serve start with. Else NULL. */
+const char *route_marker_serves(const struct route *route, const char *path, struct arena *arena);
+/* The log that `path` is a rotated copy of, going by its name (app.log.1, app.log-20270102.gz), or NULL. */
+const char *rotated_from(const char *path, struct arena *arena);
+/* Whether every route ignores what is in this folder, whose path ends in a slash. */
+bool rules_ignore_folder(const struct rules *rules, const char *folder, struct arena *arena);

@@ -1,0 +1,32 @@
+/* The source directory as the keeper holds it: its id, its locks, its private folder and its state directory. */
+#pragma once
+
+#include "state/keeper.h"
+
+enum { SOURCE_FORMAT = 1 }; /* of all that is in the private folder */
+
+struct source {
+    char *path, *label;
+    char *destination; /* resolved */
+    char *state_directory;
+    char *id;
+    int64_t first_start;
+    int fd;
+    int private_fd; /* -1 if the source is read-only and has no private folder */
+    int state_fd, source_lock, destination_lock;
+};
+
+/* Works out the paths, and changes nothing. source_close must follow, whatever it returns. */
+MUST_CHECK int source_resolve(struct source *source, const struct keeper_setup *setup, struct error *err);
+/* Makes the folders, and takes the locks. */
+MUST_CHECK int source_open(struct source *source, const struct keeper_setup *setup, struct error *err);
+/* Settles `id` and `first_start`, from the option sourceId, the private folder or what the ledger remembers. */
+MUST_CHECK int source_identify(struct source *source, const char *stated_id, const char *remembered_id,
+                               int64_t remembered_start, struct error *err);
+/* Keeps `first_start` in the private folder too, so that includeExistingFiles=false outlasts the ledger. */
+MUST_CHECK int source_keep_first_start(struct source *source, struct error *err);
+void source_close(struct source *source);
+
+/* The id that this host took for one table on parting from a clone, or NULL. The caller frees it. */
+char *source_id_for(const struct source *source, const char *table);
+MUST_CHECK int source_part(const struct source *source, const char *table, char **id, struct error *err);

@@ -1,0 +1,189 @@
+#include "state/spool.h"
+
+#include "base/io.h"
+#include "state/feeds.h"
+#include "state/judge.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NOTE_SUFFIX ".note"
+#define WITHDRAWN_KEPT (30 * G_TIME_SPAN_DAY)
+
+/* A note is these, each ended by a NUL. */
+enum { NOTE_SIZE, NOTE_MODIFIED, NOTE_TABLE, NOTE_PATH, NOTE_FIELDS };
+
+int copy_file(int from, int to, int64_t size, int64_t modified) {
+    /* The first shares blocks where the filesystem can, but does not work between filesystems. */
+    bool within = true;
+    for (off_t offset = 0; offset < size;) {
+        ssize_t done = within ? copy_file_range(from, &offset, to, NULL, size - offset, 0)
+                              : sendfile(to, from, &offset, size - offset);
+        if (done == 0 || (done < 0 && errno != EINTR && !within))
+            return done == 0 ? -ESTALE : -errno;
+        within &= done > 0;
+    }
+    int64_t fraction = (modified % G_USEC_PER_SEC + G_USEC_PER_SEC) % G_USEC_PER_SEC;
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {(modified - fraction) / G_USEC_PER_SEC, fraction * 1000}};
+    return futimens(to, times) < 0 ? -errno : 0;
+}
+
+void spool_remove(const struct keeper *keeper, const char *id) {
+    g_autofree char *note = g_strconcat(id, NOTE_SUFFIX, NULL);
+    unlinkat(keeper->spool_fd, note, 0);
+    unlinkat(keeper->spool_fd, id, 0);
+}
+
+/* The note comes last: an entry without one was never relied on. */
+static int finish_entry(struct keeper *keeper, struct delivery *delivery, int rc) {
+    const struct target *target = target_numbered(keeper, delivery->target);
+    AUTO_BUF note = {0};
+    buf_printf(&note, "%lld%c%lld%c%s%c%s%c", (long long)delivery->file.size, 0, (long long)delivery->file.modified, 0,
+               target ? target->row.location : "", 0, delivery->path, 0);
+    const char *name = arena_printf(&keeper->scratch, "%s" NOTE_SUFFIX, delivery->id);
+    AUTO_FD fd = rc < 0 ? rc : io_open_beneath(keeper->spool_fd, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    struct error ignored;
+    rc = fd < 0 ? fd : io_write_all(fd, buf_span(&note), name, &ignored);
+    if (rc < 0) {
+        spool_remove(keeper, delivery->id);
+        return rc;
+    }
+    delivery->flags |= FLAG_SPOOLED;
+    ledger_put(keeper->ledger, delivery);
+    ledger_note(keeper->ledger, delivery->number, "spooled", "its file was about to be overwritten or deleted");
+    return 0;
+}
+
+int spool_copy(struct keeper *keeper, struct delivery *delivery, int fd) {
+    spool_remove(keeper, delivery->id);
+    AUTO_FD copy = io_open_beneath(keeper->spool_fd, delivery->id, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    int rc = copy < 0 ? copy : copy_file(fd, copy, delivery->file.size, delivery->file.modified);
+    if (rc == -ESTALE) {
+        /* It was cut short underneath the mount: there is nothing left to keep. */
+        spool_remove(keeper, delivery->id);
+        delivery_vanish(keeper, delivery);
+        return 0;
+    }
+    return finish_entry(keeper, delivery, rc);
+}
+
+int spool_link(struct keeper *keeper, struct delivery *delivery, struct place place) {
+    if (linkat(place.directory, place.name, keeper->spool_fd, delivery->id, 0) == 0)
+        return finish_entry(keeper, delivery, 0);
+    AUTO_FD fd = io_open_beneath(place.directory, place.name, O_RDONLY | O_NONBLOCK, 0);
+    return fd < 0 ? fd : spool_copy(keeper, delivery, fd);
+}
+
+void spool_release(struct keeper *keeper, struct delivery *delivery) {
+    if (!(delivery->flags & FLAG_SPOOLED))
+        return;
+    delivery->flags &= ~FLAG_SPOOLED;
+    g_ptr_array_add(keeper->trash, g_strdup(delivery->id));
+    pthread_cond_signal(&keeper->wake_cleaner);
+}
+
+int delivery_open(const struct keeper *keeper, const struct delivery *delivery) {
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+    const char *place = delivery_place(delivery);
+    if (delivery->flags & FLAG_SPOOLED)
+        return io_open_beneath(keeper->spool_fd, delivery->id, flags, 0);
+    AUTO_FD top = *place == '/' ? open("/", O_PATH | O_CLOEXEC) : -1;
+    int fd =
+        *place == '/' ? io_open_beneath(top, place + 1, flags, 0) : io_open_beneath(keeper->source.fd, place, flags, 0);
+    struct facts file;
+    if (fd >= 0 &&
+        (facts_of(fd, &file) < 0 || !S_ISREG(file.mode) || (*place != '/' && !same_file(&file, &delivery->file)))) {
+        close(fd);
+        return -ENOENT;
+    }
+    return fd == -ELOOP || fd == -ENOTDIR ? -ENOENT : fd;
+}
+
+static bool read_note(struct keeper *keeper, const char *id, const char *fields[static NOTE_FIELDS]) {
+    AUTO_FD fd = io_open_beneath(keeper->spool_fd, arena_printf(&keeper->scratch, "%s" NOTE_SUFFIX, id), O_RDONLY, 0);
+    AUTO_BUF note = {0};
+    struct error ignored;
+    if (fd < 0 || io_read_all(fd, 1 << 20, &note, id, &ignored) < 0)
+        return false;
+    const char *text = buf_text(&note);
+    for (size_t field = 0, at = 0; field < NOTE_FIELDS; at += strlen(fields[field++]) + 1) {
+        if (at >= note.len || at + strlen(text + at) >= note.len)
+            return false;
+        fields[field] = arena_strdup(&keeper->scratch, text + at);
+    }
+    return true;
+}
+
+/* If it did reach the table, the replay of the manifests will say so before it is loaded. */
+static void restore(struct keeper *keeper, const char *id, const char *const *note, const struct facts *entry) {
+    const struct route *route = rules_decide(keeper->rules, note[NOTE_PATH], &keeper->scratch).route;
+    struct delivery delivery = {
+        .number = delivery_number_of(id),
+        .state = STATE_NONE,
+        .flags = FLAG_SPOOLED | FLAG_PINNED,
+        .id = id,
+        .path = note[NOTE_PATH],
+        .file = {.size = g_ascii_strtoll(note[NOTE_SIZE], NULL, 10),
+                 .modified = g_ascii_strtoll(note[NOTE_MODIFIED], NULL, 10),
+                 .changed = entry->changed},
+        .discovery_time = delivery_number_of(id),
+    };
+    struct error ignored;
+    if (judge_route(keeper, &delivery, route, &ignored) < 0 ||
+        (keeper->role != KEEPER_MOUNT && !g_str_equal(note[NOTE_TABLE], keeper->source.destination)))
+        return;
+    int64_t named = ledger_named(keeper->ledger, delivery.path);
+    if (named < delivery.number) {
+        delivery.earlier = named;
+        ledger_name(keeper->ledger, delivery.path, delivery.number);
+    }
+    judge(keeper, &delivery);
+}
+
+static void review_entry(struct keeper *keeper, const char *id) {
+    struct delivery delivery;
+    struct facts entry, live;
+    const char *note[NOTE_FIELDS];
+    bool known = delivery_get(keeper, delivery_number_of(id), &delivery);
+    if (!ledger_sound(keeper->ledger) || facts_in(keeper->spool_fd, id, &entry) < 0)
+        return;
+    if (known && delivery.flags & FLAG_SPOOLED) {
+        if (delivery.state == STATE_WITHDRAWN && g_get_real_time() - entry.changed > WITHDRAWN_KEPT) {
+            spool_release(keeper, &delivery);
+            ledger_put(keeper->ledger, &delivery);
+        }
+        return;
+    }
+    bool noted = read_note(keeper, id, note);
+    bool needless =
+        known && (delivery.commit_time || delivery.state == STATE_WITHDRAWN || delivery.state == STATE_NONE ||
+                  (facts_beneath(keeper->source.fd, delivery_place(&delivery), &live) == 0 &&
+                   same_file(&live, &delivery.file) && same_size_and_time(&live, &delivery.file)));
+    if (!noted || needless) {
+        spool_remove(keeper, id);
+    } else if (known) {
+        delivery.flags |= FLAG_SPOOLED;
+        delivery.file.size = g_ascii_strtoll(note[NOTE_SIZE], NULL, 10);
+        ledger_put(keeper->ledger, &delivery);
+    } else {
+        restore(keeper, id, note, &entry);
+    }
+}
+
+static int is_entry(const struct dirent *entry) {
+    return delivery_number_of(entry->d_name) && !strchr(entry->d_name, '.');
+}
+
+void spool_review(struct keeper *keeper) {
+    struct dirent **entries = NULL;
+    int count = keeper->spool_fd < 0 ? 0 : scandirat(keeper->spool_fd, ".", &entries, is_entry, alphasort);
+    for (int i = 0; i < count; i++) {
+        review_entry(keeper, entries[i]->d_name);
+        free(entries[i]);
+        keeper_breathe(keeper);
+    }
+    free(entries);
+}

@@ -1,0 +1,23 @@
+/* Lists a directory tree, following no link. */
+#pragma once
+
+#include "base/error.h"
+#include "state/facts.h"
+
+#include <stddef.h>
+
+struct found_file {
+    const char *path;
+    struct facts facts;
+};
+
+struct walker {
+    /* Gets the regular files some at a time, in order of name as far as memory allows. False stops the walk. */
+    bool (*take)(void *context, const struct found_file *files, size_t count);
+    /* Whether it matters that this folder cannot be read. */
+    bool (*is_wanted)(void *context, const char *folder);
+    void *context;
+};
+
+/* Goes on past a folder that cannot be read, and returns the first such error in the end. -ECANCELED if stopped. */
+MUST_CHECK int walk_directory(int root, const struct walker *walker, struct error *err);

@@ -1,0 +1,44 @@
+/* One worker process, as the thread that owns it sees it. The worker dies with that thread. */
+#pragma once
+
+#include "base/job.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+/* Whom a worker runs as. */
+struct worker_account {
+    bool other; /* than the keeper's user */
+    uid_t uid;
+    gid_t gid;
+    int group_count;
+    gid_t groups[256];
+};
+
+/* `name` may be NULL. Fails with ERR_SETTING. */
+MUST_CHECK int worker_account_find(const char *name, struct worker_account *account, struct error *err);
+
+struct worker_link {
+    int source_fd;
+    const struct worker_account *account;
+    pid_t pid;   /* 0 while there is no process */
+    int channel; /* valid while there is one */
+    int stop_fd; /* readable once work is to be abandoned */
+    int death;   /* the signal that ended the last process; 0 if it exited or was ended as silent */
+};
+
+/* What a job needs while it runs. Each may be NULL. */
+struct job_helper {
+    void (*progress)(void *context, int64_t bytes_done);
+    int (*open_input)(void *context, size_t input); /* a descriptor, which is closed for it, or -errno */
+    int (*take_entries)(void *context, const struct outcome *entries, size_t count, struct error *err);
+    void *context;
+    int64_t patience; /* the longest silence; -1 for any */
+};
+
+/* Starts a worker if there is none. -EOWNERDEAD: it crashed or fell silent. -ECANCELED: `stop_fd` said so, which does
+ * not interrupt a commit that ends soon. Otherwise the reply's code, or the helper's. */
+MUST_CHECK int worker_run(struct worker_link *link, const struct job *job, const struct job_helper *helper,
+                          struct reply *done, struct arena *arena, struct error *err);
+/* Lets an idle worker exit, and waits for it. */
+void worker_retire(struct worker_link *link);
