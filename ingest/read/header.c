@@ -307,6 +307,13 @@ static bool may_follow_titles(const struct sample *s, size_t row) {
     return s->filled[row] > 0 && heads_a_table(s, row);
 }
 
+/* Titles may be pairs of a label and a value, but a row that starts with a value belongs to a table. */
+static bool has_record_below(const struct sample *s, size_t row) {
+    const struct sample_row *next = &s->rows[row + 1];
+    return s->filled[row] > 1 && s->filled[row + 1] > 1 && !next->after_gap &&
+           cell_kind(first_filled(next)) >= CELL_NUMBER;
+}
+
 static struct table_top locate_by_shape(const struct sample *s) {
     struct table_top top = judge(s->rows, s->count);
     for (size_t row = 1; row < MIN(s->count, MOST_TITLES); row++) {
@@ -321,10 +328,8 @@ static struct table_top locate_by_shape(const struct sample *s) {
         /* Once a header is found, a sparse first record is no title. */
         bool in_table = s->filled[top.row] > 1 && top.role == ROW_NAMES && top.contrast;
         if (titles_above && (!in_table || later.contrast) && (later.role == ROW_NAMES || only_gaps_above)) {
-            /* Titles may be pairs of a label and a value, but rows that start with a value are another table. */
             later.doubtful_title =
-                top.doubtful_title ||
-                (in_table && top.row + 1 < row && cell_kind(first_filled(&s->rows[top.row + 1])) >= CELL_NUMBER);
+                top.doubtful_title || (top.role == ROW_NAMES && top.row + 1 < row && has_record_below(s, top.row));
             top = later;
             top.row = row;
         }

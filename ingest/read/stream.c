@@ -46,8 +46,9 @@ static const char *stated_encoding(const struct options *options) {
 static int use_converter(struct source *s, const char *encoding, struct error *err) {
     if (s->converter_encoding != encoding) {
         /* A suffix such as //IGNORE would drop characters. */
-        iconv_t converter = iconv_open("UTF-8", *encoding && !strchr(encoding, '/') ? encoding : "?");
-        if ((intptr_t)converter == -1)
+        bool is_name = g_ascii_isalnum(*encoding) && !strchr(encoding, '/');
+        iconv_t converter = is_name ? iconv_open("UTF-8", encoding) : NULL;
+        if (!is_name || (intptr_t)converter == -1)
             return error_set(err, ERR_SETTING, "encoding: \"%s\" is not known; `iconv -l` lists the names", encoding);
         if (s->converter_encoding)
             iconv_close(s->converter);
