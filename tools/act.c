@@ -1,5 +1,5 @@
 /* The verbs that act on deliveries: retry, release, dismiss, reload and retract. */
-#include "state/control/settings.h"
+
 #include "tools/ask.h"
 #include "tools/terminal.h"
 
@@ -10,7 +10,7 @@ static int act(const struct invocation *call, enum action_kind action, struct er
     TRY(find_files(call, &site, &names, err));
     g_autoptr(GPtrArray) settings = g_ptr_array_new();
     for (const char *const *setting = call->overrides; *setting; setting++)
-        if (setting_suits_a_delivery(*setting))
+        if (!strcasestr(*setting, "checkpointLocation="))
             g_ptr_array_add(settings, (void *)*setting);
     struct command command = {COMMAND_ACT,
                               .action = action,

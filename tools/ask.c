@@ -29,14 +29,14 @@ void finish_control(struct control *control) {
     control_finish_hooks(control, not_interrupted);
 }
 
-/* The options that are not meant for single deliveries. The caller frees the list alone. */
-static const char **other_overrides(const struct invocation *call, const struct command *command) {
-    GPtrArray *others = g_ptr_array_new();
+/* The options of the call that are meant for single deliveries, or those that are not. The list ends with NULL. */
+static GPtrArray *choose_overrides(const struct invocation *call, const struct command *command, bool for_deliveries) {
+    GPtrArray *chosen = g_ptr_array_new();
     for (const char *const *setting = call->overrides; *setting; setting++)
-        if (command->kind != COMMAND_ACT || !setting_suits_a_delivery(*setting))
-            g_ptr_array_add(others, (void *)*setting);
-    g_ptr_array_add(others, NULL);
-    return (const char **)g_ptr_array_free(others, false);
+        if (for_deliveries == (command->kind == COMMAND_ACT && setting_suits_a_delivery(*setting)))
+            g_ptr_array_add(chosen, (void *)*setting);
+    g_ptr_array_add(chosen, NULL);
+    return chosen;
 }
 
 static int open_on_request(const struct invocation *call, const struct report_origin *origin,
@@ -46,9 +46,10 @@ static int open_on_request(const struct invocation *call, const struct report_or
     g_autofree char *source = g_strdup(report->source), *destination = g_strdup(report->destination);
     enum keeper_role role = report->is_mount ? KEEPER_MOUNT : KEEPER_LOAD;
     g_clear_pointer(&report, report_close);
-    g_autofree const char **overrides = other_overrides(call, command);
+    g_autoptr(GPtrArray) overrides = choose_overrides(call, command, false);
     g_autoptr(Config) config = NULL;
-    TRY(settings_restore(origin->state_directory, call->config_file, overrides, &config, err));
+    TRY(settings_restore(origin->state_directory, call->config_file, (const char *const *)overrides->pdata, &config,
+                         err));
     struct control_setup setup = {.keeper = {role, source, destination, config, .on_request = true}};
     return control_open(&setup, control, err);
 }
@@ -63,7 +64,11 @@ static int perform_on_request(const struct invocation *call, const struct site *
     TRY(open_on_request(call, &origin, command, &control, err));
     control_start(control);
     origin.keeper = control_keeper(control);
-    int rc = command_perform(command, &origin, geteuid(), output, err);
+    g_autoptr(GPtrArray) settings = choose_overrides(call, command, true);
+    struct command narrowed = *command;
+    narrowed.settings = (const char **)settings->pdata;
+    narrowed.setting_count = settings->len - 1;
+    int rc = command_perform(&narrowed, &origin, geteuid(), output, err);
     finish_control(control);
     return rc == -ECANCELED ? error_set(err, rc, INTERRUPTED) : rc;
 }

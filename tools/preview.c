@@ -1,6 +1,5 @@
 #include "ingest/load/preview.h"
 
-#include "base/escape.h"
 #include "state/report/human.h"
 #include "tools/rows.h"
 #include "tools/terminal.h"
@@ -70,6 +69,15 @@ static int take_rows(void *context, const struct column *rows, struct error *err
     return preview->schema_only ? 1 : row_printer_add(&preview->printer, rows, err);
 }
 
+/* Without landfs's own, which no file brought. */
+static void put_data_columns(struct page *page, const struct field *schema) {
+    g_autoptr(Field) data = field_new("", schema->type);
+    for (size_t i = 0; i < schema->child_count; i++)
+        if (schema->children[i]->origin || schema->children[i]->name[0] != '_')
+            field_add(data, field_copy(schema->children[i]));
+    print_schema(page, data);
+}
+
 static void put_result(struct preview *preview) {
     struct page *page = preview->printer.page;
     bool for_a_person = !page->style.json;
@@ -77,8 +85,10 @@ static void put_result(struct preview *preview) {
         return;
     if (for_a_person)
         page_newline(page);
-    if (for_a_person || preview->schema_only)
+    if (preview->schema_only)
         print_schema(page, preview->printer.schema);
+    else if (for_a_person)
+        put_data_columns(page, preview->printer.schema);
     if (!for_a_person || preview->printer.printed == 0)
         return;
     page_newline(page);

@@ -1,6 +1,7 @@
 #include "state/control/command.h"
 
 #include "state/control/settings.h"
+#include "state/ledger/schema.h"
 #include "state/report/advice.h"
 #include "state/report/human.h"
 
@@ -85,27 +86,33 @@ static int perform_wait(struct work *work, struct error *err) {
     return report_summary(report, NULL, 0, work->page, err);
 }
 
-/* For a name that is not known, a report has more to say than the keeper. */
-static int check_files_known(struct work *work, struct error *err) {
+/* For a name that is not known, a report has more to say than the keeper. Also finds the latest delivery's number. */
+static int check_files_known(struct work *work, int64_t *latest, struct error *err) {
     g_autoptr(Report) report = NULL;
     TRY(report_open(work->origin, &report, err));
     for (size_t i = 0; i < work->command->file_count; i++) {
         struct shown shown;
         TRY(report_find(report, work->command->files[i], &shown, err));
     }
-    return 0;
+    *latest = report_number(report, "SELECT max(number) FROM delivery", "");
+    return report_check(report, err);
 }
 
-static int put_outcomes(struct work *work, struct error *err) {
+/* A reload of a loaded file is a new delivery, numbered above `latest`. */
+static int put_outcomes(struct work *work, int64_t latest, int64_t start, struct error *err) {
     g_autoptr(Report) report = NULL;
     TRY(report_open(work->origin, &report, err));
-    bool attention = false;
-    for (size_t i = 0; i < work->command->file_count; i++) {
-        struct shown shown;
-        if (!shown_by_name(report, work->command->files[i], &shown))
-            continue;
-        report_outcome(report, &shown, work->page);
-        attention |= shown_needs_attention(&shown);
+    bool attention = false, reloading = work->command->action == ACTION_RELOAD;
+    struct shown shown;
+    for (size_t i = 0; i < work->command->file_count; i++)
+        if (shown_by_name(report, work->command->files[i], &shown) &&
+            !(reloading && (shown.number > latest || (shown.commit_time > 0 && shown.commit_time < start))))
+            attention |= report_outcome(report, &shown, work->page);
+    g_autoptr(sqlite3_stmt) reloads =
+        report_query(report, SHOWN_SELECT "WHERE number > ? AND flags & ?", "in", latest, FLAG_RELOAD);
+    while (reloading && report_next(report, reloads)) {
+        shown_read(reloads, &shown);
+        attention |= report_outcome(report, &shown, work->page);
     }
     TRY(report_check(report, err));
     return attention;
@@ -116,14 +123,18 @@ static int perform_action(struct work *work, struct error *err) {
     g_autofree const char **settings = g_new0(const char *, command->setting_count + 1);
     for (size_t i = 0; i < command->setting_count; i++) {
         if (!setting_suits_a_delivery(command->settings[i]))
-            return error_set(err, ERR_SETTING, "only options on how to read a file can be set for a single delivery");
+            return error_set(err, ERR_SETTING,
+                             "option %.*s: only options on how a file is read can be set for single deliveries; change "
+                             "this one in the configuration",
+                             (int)strcspn(command->settings[i], "="), command->settings[i]);
         settings[i] = command->settings[i];
     }
     work->request.settings = command->setting_count ? settings : NULL;
-    TRY(check_files_known(work, err));
+    int64_t latest, start = g_get_real_time();
+    TRY(check_files_known(work, &latest, err));
     TRY(keeper_act(work->origin->keeper, command->action, command->files, command->file_count, &work->request, err));
     if (!command->dry_run)
-        return put_outcomes(work, err);
+        return put_outcomes(work, latest, start, err);
     put_steps(work);
     return 0;
 }

@@ -80,6 +80,21 @@ static const char *setting_named_in(struct report *report, const char *reason) {
     return NULL;
 }
 
+/* Those that it was read with. */
+static void add_reading_options(struct report *report, const struct shown *shown, struct buf *command) {
+    const char *described =
+        report_text(report, "SELECT options FROM feed JOIN delivery USING(feed) WHERE number = ?", "i", shown->number);
+    g_auto(GStrv) lines = g_strsplit(described ? described : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_autoptr(GString) setting = g_string_new(*line);
+        g_string_replace(setting, " = ", "=", 1);
+        if (setting_suits_a_delivery(setting->str)) {
+            add_word(command, "-o");
+            add_word(command, setting->str);
+        }
+    }
+}
+
 static void advise_preview(struct report *report, const struct shown *shown, struct advice *advice) {
     bool in_place = !shown->archive_mode && shown->is_latest && !(shown->flags & FLAG_SPOOLED);
     if (!in_place && !shown->move_location)
@@ -87,6 +102,7 @@ static void advise_preview(struct report *report, const struct shown *shown, str
     AUTO_BUF command = {0};
     buf_append_text(&command, "landfs preview");
     add_word(&command, in_place ? report_printf(report, "%s/%s", report->source, shown->path) : shown->move_location);
+    add_reading_options(report, shown, &command);
     advice_add(advice, "see how it reads; add -o to try options", arena_strdup(&report->arena, buf_text(&command)));
 }
 

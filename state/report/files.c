@@ -151,8 +151,9 @@ static void put_outcome(struct report *report, const struct shown *shown, bool w
     advice_put(page, 2, &advice);
 }
 
-void report_outcome(struct report *report, const struct shown *shown, struct page *page) {
+bool report_outcome(struct report *report, const struct shown *shown, struct page *page) {
     put_outcome(report, shown, true, page);
+    return shown_needs_attention(shown);
 }
 
 static void list_if_in_need(struct walk *walk, const struct shown *shown) {

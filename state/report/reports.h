@@ -25,8 +25,8 @@ MUST_CHECK int report_files(struct report *report, const struct file_filter *fil
  * took `duration`; with NULL, the whole ledger's. */
 MUST_CHECK int report_summary(struct report *report, const struct keeper_status *run, int64_t duration,
                               struct page *page, struct error *err);
-/* A line for one delivery, with its reason and what to do if it needs attention. */
-void report_outcome(struct report *report, const struct shown *shown, struct page *page);
+/* A line for one delivery, with its reason and what to do if it needs attention. True if it does. */
+bool report_outcome(struct report *report, const struct shown *shown, struct page *page);
 
 /* `name` is a path or "@ID". -ENOENT says what is known of a name that has no delivery. */
 MUST_CHECK int report_find(struct report *report, const char *name, struct shown *shown, struct error *err);

@@ -4,8 +4,10 @@ import csv
 import errno
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -23,8 +25,8 @@ def read_state(zone, name):
 
 
 def check_metrics(text):
-    done = subprocess.run(
-        ["promtool", "check", "metrics"], input=text, capture_output=True, text=True, timeout=PATIENCE
+    promtool = shutil.which("promtool") or Path(sys.executable).with_name("promtool")
+    done = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True, text=True, timeout=PATIENCE
     )
     assert done.returncode == 0, done.stderr
 
