@@ -170,7 +170,7 @@ static struct delivery begin_reload(struct keeper *keeper, struct delivery *old)
 static int send_to_load(struct action *action, struct delivery *delivery, struct error *err) {
     struct keeper *keeper = action->keeper;
     struct feed *feed = feed_numbered(keeper, delivery->feed);
-    const struct route *route = rules_decide(keeper->rules, delivery->path, &keeper->scratch).route;
+    const struct route *route = routing_decide(keeper->routing, delivery->path, &keeper->scratch).route;
     if (action->kind == ACTION_RELOAD && feed)
         feed = feed_for_section(keeper, feed->target, route->section);
     else

@@ -231,7 +231,7 @@ static int clean(struct keeper *keeper, struct feed *feed, struct delivery *deli
     struct facts file;
     bool spooled = delivery->flags & FLAG_SPOOLED;
     if (!is_wanted(feed, delivery) || (spooled && !feed->route->archive) ||
-        (!spooled && rules_decide(keeper->rules, delivery->path, &keeper->scratch).ignored &&
+        (!spooled && routing_decide(keeper->routing, delivery->path, &keeper->scratch).ignored &&
          !(delivery->flags & FLAG_RELEASED))) {
         spool_release(keeper, delivery);
         delivery->queue = delivery->due = 0;

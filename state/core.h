@@ -7,9 +7,9 @@
 #include "state/ledger/deliveries.h"
 #include "state/ledger/tables.h"
 #include "state/paths.h"
-#include "state/rules.h"
-#include "state/source.h"
+#include "state/routing.h"
 #include "state/worker_link.h"
+#include "state/zone.h"
 
 #include <pthread.h>
 
@@ -57,7 +57,7 @@ struct keeper {
     void (*on_event)(void *context, const struct keeper_event *event);
     void *event_context;
     struct keeper_filesystem filesystem;
-    struct source source;
+    struct zone source;
     struct worker_account account;
     char *working_directory;
     int64_t started;
@@ -72,7 +72,7 @@ struct keeper {
     pthread_cond_t wake_scheduler, wake_lanes, wake_lister, wake_cleaner, wake_maintainer, wake_syncer, wake_waiters;
     bool stopping;
     struct arena scratch;
-    struct rules *rules;
+    struct routing *routing;
     struct ledger *ledger;
     struct journal *journal;
     GPtrArray *targets, *feeds; /* by number, from 1 */
@@ -114,7 +114,7 @@ struct keeper {
 };
 
 static inline const struct options *common_options(const struct keeper *keeper) {
-    return keeper->rules->config->common;
+    return keeper->routing->config->common;
 }
 
 static inline const struct options *feed_options(const struct feed *feed) {

@@ -61,7 +61,7 @@ static void supersede(struct keeper *keeper, struct delivery *old, bool by_same_
 
 /* Rotation copies or compresses lines that `tail` has loaded already. */
 static void relate_to_log(struct keeper *keeper, struct delivery *copy) {
-    if (rules_decide(keeper->rules, copy->path, &keeper->scratch).route->options->tail < 0)
+    if (routing_decide(keeper->routing, copy->path, &keeper->scratch).route->options->tail < 0)
         return;
     const char *log = rotated_from(copy->path, &keeper->scratch);
     int64_t number = log ? ledger_named(keeper->ledger, log) : 0;
@@ -93,7 +93,7 @@ struct delivery delivery_begin(struct keeper *keeper, const char *path, const st
         delivery.earlier = named.number;
         supersede(keeper, &named, false);
     }
-    if (!head && keeper->rules->tails)
+    if (!head && keeper->routing->tails)
         relate_to_log(keeper, &delivery);
     ledger_name(keeper->ledger, path, delivery.number);
     return delivery;

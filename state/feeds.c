@@ -12,7 +12,7 @@ static struct target *add_target(struct keeper *keeper, struct target_row row) {
     struct target *target = g_new0(struct target, 1);
     target->row = row;
     if (!row.source_id)
-        target->row.source_id = source_id_for(&keeper->source, row.location);
+        target->row.source_id = zone_id_for(&keeper->source, row.location);
     g_ptr_array_add(keeper->targets, target);
     g_hash_table_insert(keeper->targets_by_location, row.location, target);
     return target;
@@ -35,7 +35,7 @@ static int options_with(const struct options *plain, const char *extra, struct o
 }
 
 static void configure(struct keeper *keeper, struct feed *feed) {
-    feed->route = rules_section(keeper->rules, feed->row.section);
+    feed->route = routing_section(keeper->routing, feed->row.section);
     g_clear_pointer(&feed->own_options, options_free);
     struct error err;
     if (*feed->row.extra && options_with(feed->route->options, feed->row.extra, &feed->own_options, &err) < 0)
@@ -80,14 +80,14 @@ void feeds_configure(struct keeper *keeper) {
     for (size_t i = 0; i < keeper->feeds->len; i++)
         configure(keeper, keeper->feeds->pdata[i]);
     /* A table that is certain to be wanted exists from the start, so that it can be late, or found to be another's. */
-    for (size_t i = 0; i < keeper->rules->route_count; i++) {
-        const struct route *route = &keeper->rules->routes[i];
+    for (size_t i = 0; i < keeper->routing->route_count; i++) {
+        const struct route *route = &keeper->routing->routes[i];
         const char *table = route->options->table;
         bool named = table ? !strchr(table, '{') : *route->section;
-        bool wanted = route->options->expect_every >= 0 || (table && !keeper->rules->selective);
+        bool wanted = route->options->expect_every >= 0 || (table && !keeper->routing->selective);
         struct feed *feed;
         struct error ignored;
-        if ((keeper->rules->setup.one_table || (named && wanted)) &&
+        if ((keeper->routing->setup.one_table || (named && wanted)) &&
             feed_for_path(keeper, route, "", &feed, &ignored) == 0)
             feed->target->wants_sync |= !keeper->on_request && !feed->target->synced;
     }
@@ -95,7 +95,7 @@ void feeds_configure(struct keeper *keeper) {
 }
 
 void feeds_save(struct keeper *keeper) {
-    const struct source *source = &keeper->source;
+    const struct zone *source = &keeper->source;
     ledger_set_text(keeper->ledger, "source", source->path);
     ledger_set_text(keeper->ledger, "source_label", source->label);
     ledger_set_text(keeper->ledger, "source_id", source->id);
@@ -146,7 +146,7 @@ struct feed *feed_for_section(struct keeper *keeper, const struct target *target
 int feed_for_path(struct keeper *keeper, const struct route *route, const char *path, struct feed **feed,
                   struct error *err) {
     struct destination destination;
-    TRY(rules_destination(keeper->rules, route, path, &destination, &keeper->scratch, err));
+    TRY(routing_destination(keeper->routing, route, path, &destination, &keeper->scratch, err));
     *feed = keeper->recent_feed;
     if (*feed && (*feed)->route == route && g_str_equal((*feed)->target->row.location, destination.location))
         return 0;

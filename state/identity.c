@@ -7,7 +7,7 @@
 #include "state/spool.h"
 
 static bool is_ignored_name(struct keeper *keeper, const char *path) {
-    return rules_decide(keeper->rules, path, &keeper->scratch).ignored != NULL;
+    return routing_decide(keeper->routing, path, &keeper->scratch).ignored != NULL;
 }
 
 static bool leads_to(struct keeper *keeper, int64_t number, int64_t goal) {
@@ -160,7 +160,7 @@ static void observe_changed(struct keeper *keeper, const char *path, const struc
 bool identity_observe(struct keeper *keeper, const char *path, const struct facts *file) {
     if (open_file_find(keeper, file))
         return false;
-    if (keeper->rules->has_markers && rules_decide(keeper->rules, path, &keeper->scratch).is_marker)
+    if (keeper->routing->has_markers && routing_decide(keeper->routing, path, &keeper->scratch).is_marker)
         return false;
     struct delivery head;
     if (!delivery_head(keeper, path, file, &head)) {

@@ -117,7 +117,7 @@ static void judge_open(struct keeper *keeper, struct delivery *delivery, const s
 }
 
 static void decide(struct keeper *keeper, struct delivery *delivery, bool flushed, int64_t earliest) {
-    struct decision decision = rules_decide(keeper->rules, delivery->path, &keeper->scratch);
+    struct decision decision = routing_decide(keeper->routing, delivery->path, &keeper->scratch);
     bool is_snapshot = delivery->flags & (FLAG_GROWING | FLAG_SPOOLED);
     struct open_file *file = is_snapshot ? NULL : open_file_find(keeper, &delivery->file);
     if (decision.is_marker) {
@@ -213,7 +213,7 @@ bool judge_if_due(struct keeper *keeper, struct delivery *delivery) {
 }
 
 static bool is_outdated(struct keeper *keeper, const struct delivery *delivery) {
-    struct decision decision = rules_decide(keeper->rules, delivery->path, &keeper->scratch);
+    struct decision decision = routing_decide(keeper->routing, delivery->path, &keeper->scratch);
     struct delivery trial = *delivery;
     const char *ignored = ignored_because(keeper, &trial, &decision);
     gather_evidence(keeper, &trial);

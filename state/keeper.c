@@ -52,17 +52,17 @@ static struct keeper *keeper_new(const struct keeper_setup *setup) {
     return keeper;
 }
 
-static int compile(const struct keeper *keeper, struct config *config, struct rules **rules, struct error *err) {
-    struct rules_setup setup = {keeper->source.path, keeper->source.destination, keeper->working_directory,
-                                keeper->role != KEEPER_MOUNT};
-    return rules_compile(&setup, config, rules, err);
+static int compile(const struct keeper *keeper, struct config *config, struct routing **routing, struct error *err) {
+    struct routing_setup setup = {keeper->source.path, keeper->source.destination, keeper->working_directory,
+                                  keeper->role != KEEPER_MOUNT};
+    return routing_compile(&setup, config, routing, err);
 }
 
 /* Files of no known format get another try when the settings are not those that they were tried with. */
 static void note_settings(struct keeper *keeper) {
     AUTO_BUF text = {0};
-    for (size_t i = 0; i < keeper->rules->route_count; i++)
-        options_describe(keeper->rules->routes[i].options, &text);
+    for (size_t i = 0; i < keeper->routing->route_count; i++)
+        options_describe(keeper->routing->routes[i].options, &text);
     int64_t digest = (int64_t)XXH3_64bits(buf_text(&text), text.len);
     if (ledger_number(keeper->ledger, "settings") != digest && !keeper->on_request) {
         ledger_set_number(keeper->ledger, "settings", digest);
@@ -72,7 +72,7 @@ static void note_settings(struct keeper *keeper) {
 }
 
 static int check_ledger_fits(struct keeper *keeper, struct error *err) {
-    const struct source *source = &keeper->source;
+    const struct zone *source = &keeper->source;
     const char *id = ledger_text(keeper->ledger, "source_id", &keeper->scratch);
     const char *path = ledger_text(keeper->ledger, "source", &keeper->scratch);
     if (id && !g_str_equal(id, source->id))
@@ -105,16 +105,16 @@ static int open_private_files(struct keeper *keeper, struct error *err) {
 }
 
 static int keep_first_start(struct keeper *keeper, struct error *err) {
-    for (size_t i = 0; i < keeper->rules->route_count; i++)
-        if (!keeper->rules->routes[i].options->include_existing_files)
-            return source_keep_first_start(&keeper->source, err);
+    for (size_t i = 0; i < keeper->routing->route_count; i++)
+        if (!keeper->routing->routes[i].options->include_existing_files)
+            return zone_keep_first_start(&keeper->source, err);
     return 0;
 }
 
 static int take_up(struct keeper *keeper, struct error *err) {
-    TRY(source_identify(&keeper->source, common_options(keeper)->source_id,
-                        ledger_text(keeper->ledger, "source_id", &keeper->scratch),
-                        ledger_number(keeper->ledger, "first_start"), err));
+    TRY(zone_identify(&keeper->source, common_options(keeper)->source_id,
+                      ledger_text(keeper->ledger, "source_id", &keeper->scratch),
+                      ledger_number(keeper->ledger, "first_start"), err));
     TRY(keep_first_start(keeper, err));
     feeds_load(keeper);
     TRY(check_ledger_fits(keeper, err));
@@ -139,10 +139,10 @@ static int take_up(struct keeper *keeper, struct error *err) {
 }
 
 static int open_parts(struct keeper *keeper, const struct keeper_setup *setup, struct error *err) {
-    TRY(source_resolve(&keeper->source, setup, err));
-    TRY(compile(keeper, setup->config, &keeper->rules, err));
+    TRY(zone_resolve(&keeper->source, setup, err));
+    TRY(compile(keeper, setup->config, &keeper->routing, err));
     TRY(worker_account_find(setup->config->common->worker_user, &keeper->account, err));
-    TRY(source_open(&keeper->source, setup, err));
+    TRY(zone_open(&keeper->source, setup, err));
     TRY(ledger_open(keeper->source.state_directory, &keeper->ledger, err));
     keeper_lock(keeper);
     int rc = take_up(keeper, err);
@@ -217,8 +217,8 @@ void keeper_close(struct keeper *keeper) {
     ledger_close(keeper->ledger);
     journal_close(keeper->journal, synced);
     feeds_free(keeper);
-    rules_free(keeper->rules);
-    source_close(&keeper->source);
+    routing_free(keeper->routing);
+    zone_close(&keeper->source);
     io_close(&keeper->spool_fd);
     io_close(&keeper->stop_fd);
     g_ptr_array_unref(keeper->targets);
@@ -245,15 +245,15 @@ static int check_fixed_options(const struct options *old, const struct options *
 
 int keeper_reconfigure(struct keeper *keeper, struct config *config, struct error *err) {
     g_autoptr(Config) before = keeper_config(keeper);
-    struct rules *rules;
+    struct routing *routing;
     TRY(check_fixed_options(before->common, config->common, err));
-    TRY(compile(keeper, config, &rules, err));
+    TRY(compile(keeper, config, &routing, err));
     keeper_lock(keeper);
-    struct rules *old = keeper->rules;
-    keeper->rules = rules;
+    struct routing *old = keeper->routing;
+    keeper->routing = routing;
     note_settings(keeper);
     feeds_configure(keeper);
-    rules_free(old);
+    routing_free(old);
     for (size_t i = 0; i < keeper->targets->len; i++)
         target_numbered(keeper, i + 1)->retry_at = target_numbered(keeper, i + 1)->next_commit_at = 0;
     keeper_relist(keeper);
@@ -264,7 +264,7 @@ int keeper_reconfigure(struct keeper *keeper, struct config *config, struct erro
 
 struct config *keeper_config(struct keeper *keeper) {
     keeper_lock(keeper);
-    struct config *config = config_ref(keeper->rules->config);
+    struct config *config = config_ref(keeper->routing->config);
     keeper_unlock(keeper);
     return config;
 }

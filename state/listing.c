@@ -23,7 +23,7 @@ static bool pass_on(void *context, const struct found_file *files, size_t count)
 static bool is_wanted(void *context, const char *folder) {
     struct keeper *keeper = ((struct source_walk *)context)->keeper;
     keeper_lock(keeper);
-    bool wanted = !rules_ignore_folder(keeper->rules, folder, &keeper->scratch);
+    bool wanted = !routing_ignore_folder(keeper->routing, folder, &keeper->scratch);
     keeper_unlock(keeper);
     return wanted;
 }

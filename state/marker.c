@@ -104,8 +104,8 @@ const char *marker_lacking(struct keeper *keeper, const struct route *route, str
 
 void marker_arrived(struct keeper *keeper, const char *path) {
     const char *done = NULL;
-    for (size_t i = 0; i < keeper->rules->route_count; i++) {
-        const struct route *route = &keeper->rules->routes[i];
+    for (size_t i = 0; i < keeper->routing->route_count; i++) {
+        const struct route *route = &keeper->routing->routes[i];
         const char *prefix = route_marker_serves(route, path, &keeper->scratch);
         if (!prefix || g_strcmp0(done, route->options->marker) == 0)
             continue;

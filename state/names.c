@@ -107,7 +107,7 @@ static void carry_file(struct keeper *keeper, const char *from, const char *to) 
         return;
     identity_moved(keeper, from, to, &file);
     identity_observe(keeper, to, &file);
-    if (keeper->rules->has_markers)
+    if (keeper->routing->has_markers)
         marker_arrived(keeper, to);
 }
 
@@ -119,7 +119,7 @@ static void carry_open_files(struct keeper *keeper, const char *from, const char
         bool forth = file->path && path_is_within(file->path, from);
         if (!forth && !(exchange && file->path && path_is_within(file->path, to)))
             continue;
-        file->handed_over |= rules_decide(keeper->rules, file->path, &keeper->scratch).ignored != NULL;
+        file->handed_over |= routing_decide(keeper->routing, file->path, &keeper->scratch).ignored != NULL;
         file->is_recorded = false;
         rename_open_file(
             file, arena_printf(&keeper->scratch, "%s%s", forth ? to : from, file->path + strlen(forth ? from : to)));
@@ -192,7 +192,7 @@ static void note_attributes(struct keeper *keeper, const char *path, bool is_new
             g_free(keeper->last_link);
             keeper->last_link = g_strdup(path);
         }
-        if (keeper->rules->has_markers)
+        if (keeper->routing->has_markers)
             marker_arrived(keeper, path);
     }
     keeper_unlock(keeper);

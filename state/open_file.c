@@ -33,9 +33,9 @@ bool open_file_is_tailed(const struct open_file *file) {
 }
 
 static int64_t tail_of(struct keeper *keeper, const char *path) {
-    if (!keeper->rules->tails || !path)
+    if (!keeper->routing->tails || !path)
         return -1;
-    struct decision decision = rules_decide(keeper->rules, path, &keeper->scratch);
+    struct decision decision = routing_decide(keeper->routing, path, &keeper->scratch);
     return decision.ignored || decision.is_marker ? -1 : decision.route->options->tail;
 }
 
@@ -46,7 +46,7 @@ static bool current_delivery(struct keeper *keeper, const struct open_file *file
 static void record(struct keeper *keeper, struct open_file *file, const struct facts *facts, enum moment moment) {
     if (!file->path || facts->links == 0)
         return;
-    if (keeper->rules->has_markers && rules_decide(keeper->rules, file->path, &keeper->scratch).is_marker)
+    if (keeper->routing->has_markers && routing_decide(keeper->routing, file->path, &keeper->scratch).is_marker)
         return;
     struct delivery delivery, head;
     if (!current_delivery(keeper, file, &delivery)) {
@@ -273,7 +273,7 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
         bool recorded = facts_of(fd, &facts) == 0;
         if (recorded)
             finish(keeper, file, &facts);
-        if (file->path && keeper->rules->has_markers)
+        if (file->path && keeper->routing->has_markers)
             marker_arrived(keeper, file->path);
         recorded &= keeper_commit(keeper);
         journal_leave(keeper->journal, file->slot, !recorded && file->evidence);

@@ -88,7 +88,7 @@ static void assign_feed(struct replay *replay, struct delivery *delivery) {
     const struct feed *feed = feed_numbered(replay->keeper, delivery->feed);
     if (feed && feed->target == replay->target)
         return;
-    const struct route *route = rules_decide(replay->keeper->rules, delivery->path, &replay->keeper->scratch).route;
+    const struct route *route = routing_decide(replay->keeper->routing, delivery->path, &replay->keeper->scratch).route;
     delivery->feed = feed_for_section(replay->keeper, replay->target, route->section)->row.number;
     delivery->target = replay->target->row.number;
 }
@@ -229,7 +229,7 @@ static int part_from_clone(struct keeper *keeper, struct target *target, struct 
         return error_set(err, ERR_SETTING, "another host is writing to the table with sourceId=%s; give each its own",
                          keeper->source.id);
     char *id;
-    TRY(source_part(&keeper->source, target->row.location, &id, err));
+    TRY(zone_part(&keeper->source, target->row.location, &id, err));
     g_free(target->row.source_id);
     target->row.source_id = id;
     target->row.batch = 0;

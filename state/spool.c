@@ -119,7 +119,7 @@ static bool read_note(struct keeper *keeper, const char *id, const char *fields[
 
 /* If it did reach the table, the replay of the manifests will say so before it is loaded. */
 static void restore(struct keeper *keeper, const char *id, const char *const *note, const struct facts *entry) {
-    const struct route *route = rules_decide(keeper->rules, note[NOTE_PATH], &keeper->scratch).route;
+    const struct route *route = routing_decide(keeper->routing, note[NOTE_PATH], &keeper->scratch).route;
     struct delivery delivery = {
         .number = delivery_number_of(id),
         .state = STATE_NONE,

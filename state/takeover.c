@@ -65,7 +65,7 @@ struct adoption {
 
 static void adopt_file(struct adoption *adoption, const struct found_file *file) {
     struct keeper *keeper = adoption->keeper;
-    struct decision decision = rules_decide(keeper->rules, file->path, &keeper->scratch);
+    struct decision decision = routing_decide(keeper->routing, file->path, &keeper->scratch);
     struct delivery head;
     bool chosen = adoption->paths ? g_hash_table_contains(adoption->paths, file->path)
                                   : file->facts.modified < adoption->before && !decision.ignored;

@@ -151,7 +151,7 @@ static bool check_files(void *context, const struct found_file *files, size_t co
     struct error ignored;
     keeper_lock(keeper);
     for (const struct found_file *file = files; file < files + count; file++) {
-        struct decision decision = rules_decide(keeper->rules, file->path, &keeper->scratch);
+        struct decision decision = routing_decide(keeper->routing, file->path, &keeper->scratch);
         struct delivery head;
         struct facts now;
         bool known = (delivery_head(keeper, file->path, &file->facts, &head) ||

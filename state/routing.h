@@ -19,14 +19,14 @@ struct route {
     char *archive;     /* absolute; NULL unless files are moved */
 };
 
-struct rules_setup {
+struct routing_setup {
     const char *source, *destination; /* absolute, or a URL */
     const char *working_directory;    /* for relative paths in options */
     bool one_table;                   /* `destination` is the table, not BRONZE */
 };
 
-struct rules {
-    struct rules_setup setup;
+struct routing {
+    struct routing_setup setup;
     struct config *config;
     size_t route_count;
     struct route *routes;    /* the sections in order, then the common options */
@@ -35,11 +35,11 @@ struct rules {
 };
 
 /* Fails with ERR_SETTING. The setup's strings must outlive the rules. */
-MUST_CHECK int rules_compile(const struct rules_setup *setup, struct config *config, struct rules **rules,
-                             struct error *err);
-void rules_free(struct rules *rules);
+MUST_CHECK int routing_compile(const struct routing_setup *setup, struct config *config, struct routing **routing,
+                               struct error *err);
+void routing_free(struct routing *routing);
 /* The common options' route, if there is no such section any more. */
-const struct route *rules_section(const struct rules *rules, const char *section);
+const struct route *routing_section(const struct routing *routing, const char *section);
 
 struct decision {
     const struct route *route; /* the owner, or the common options' if there is none */
@@ -47,7 +47,7 @@ struct decision {
     const char *ignored; /* the reason, or NULL */
 };
 
-struct decision rules_decide(const struct rules *rules, const char *path, struct arena *arena);
+struct decision routing_decide(const struct routing *routing, const char *path, struct arena *arena);
 /* The reason for ignoring a file of this age, or NULL. */
 const char *route_ignores_time(const struct route *route, int64_t modified);
 
@@ -56,8 +56,8 @@ struct destination {
     bool automatic; /* named by a producer's folder */
 };
 
-MUST_CHECK int rules_destination(const struct rules *rules, const struct route *route, const char *path,
-                                 struct destination *destination, struct arena *arena, struct error *err);
+MUST_CHECK int routing_destination(const struct routing *routing, const struct route *route, const char *path,
+                                   struct destination *destination, struct arena *arena, struct error *err);
 
 /* The path of the marker that a file waits for. The route must have `marker` set. */
 const char *route_marker_for(const struct route *route, const char *path, struct arena *arena);
@@ -66,4 +66,4 @@ const char *route_marker_serves(const struct route *route, const char *path, str
 /* The log that `path` is a rotated copy of, going by its name (app.log.1, app.log-20270102.gz), or NULL. */
 const char *rotated_from(const char *path, struct arena *arena);
 /* Whether every route ignores what is in this folder, whose path ends in a slash. */
-bool rules_ignore_folder(const struct rules *rules, const char *folder, struct arena *arena);
+bool routing_ignore_folder(const struct routing *routing, const char *folder, struct arena *arena);

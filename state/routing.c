@@ -1,4 +1,4 @@
-#include "state/rules.h"
+#include "state/routing.h"
 
 #include "state/glob.h"
 #include "state/paths.h"
@@ -73,45 +73,45 @@ static const char *folder_table(const char *path, struct arena *arena) {
     return slash ? arena_printf(arena, "%.*s", (int)(slash - path), path) : "default";
 }
 
-static bool owns(const struct rules *rules, const struct route *route, const char *path, struct arena *arena) {
+static bool owns(const struct routing *routing, const struct route *route, const char *path, struct arena *arena) {
     if (route->path)
         return glob_matches(route->path, path);
     if (!*route->section)
-        return !rules->selective;
+        return !routing->selective;
     /* A section without a path is for the table of its name, which may be the only one. */
     if (g_str_equal(route->section, folder_table(path, arena)))
         return true;
-    if (rules->selective)
+    if (routing->selective)
         return false;
-    const char *only = rules->setup.one_table ? rules->setup.destination : rules->config->common->table;
-    return only && (g_str_equal(route->section, path_name(only)) || rules->config->section_count == 1);
+    const char *only = routing->setup.one_table ? routing->setup.destination : routing->config->common->table;
+    return only && (g_str_equal(route->section, path_name(only)) || routing->config->section_count == 1);
 }
 
-const struct route *rules_section(const struct rules *rules, const char *section) {
+const struct route *routing_section(const struct routing *routing, const char *section) {
     size_t i = 0;
-    while (i + 1 < rules->route_count && !g_str_equal(rules->routes[i].section, section))
+    while (i + 1 < routing->route_count && !g_str_equal(routing->routes[i].section, section))
         i++;
-    return &rules->routes[i];
+    return &routing->routes[i];
 }
 
-static bool is_marker_of(const struct rules *rules, const struct route *route, const char *path, bool owned,
+static bool is_marker_of(const struct routing *routing, const struct route *route, const char *path, bool owned,
                          struct arena *arena) {
     const char *served = route_marker_serves(route, path, arena);
     if (!served || !owned)
         return served != NULL;
-    return strstr(route->options->marker, "{name}") && owns(rules, route, served, arena);
+    return strstr(route->options->marker, "{name}") && owns(routing, route, served, arena);
 }
 
-struct decision rules_decide(const struct rules *rules, const char *path, struct arena *arena) {
+struct decision routing_decide(const struct routing *routing, const char *path, struct arena *arena) {
     const struct route *owner = NULL;
-    for (size_t i = 0; i < rules->route_count && !owner; i++)
-        if (owns(rules, &rules->routes[i], path, arena))
-            owner = &rules->routes[i];
-    struct decision decision = {.route = owner ? owner : rules_section(rules, "")};
+    for (size_t i = 0; i < routing->route_count && !owner; i++)
+        if (owns(routing, &routing->routes[i], path, arena))
+            owner = &routing->routes[i];
+    struct decision decision = {.route = owner ? owner : routing_section(routing, "")};
     decision.ignored = owner ? ignored_by(owner, path, arena) : "it matches no `path` of the configuration";
-    for (size_t i = 0; i < rules->route_count && !decision.is_marker; i++) {
-        const struct route *route = &rules->routes[i];
-        decision.is_marker = is_marker_of(rules, route, path, route != owner && !decision.ignored, arena);
+    for (size_t i = 0; i < routing->route_count && !decision.is_marker; i++) {
+        const struct route *route = &routing->routes[i];
+        decision.is_marker = is_marker_of(routing, route, path, route != owner && !decision.ignored, arena);
     }
     return decision;
 }
@@ -127,9 +127,9 @@ static bool has_empty_or_dot_part(const char *name) {
     return strstr(enclosed, "//") || strstr(enclosed, "/./") || strstr(enclosed, "/../");
 }
 
-int rules_destination(const struct rules *rules, const struct route *route, const char *path,
-                      struct destination *destination, struct arena *arena, struct error *err) {
-    const struct rules_setup *setup = &rules->setup;
+int routing_destination(const struct routing *routing, const struct route *route, const char *path,
+                        struct destination *destination, struct arena *arena, struct error *err) {
+    const struct routing_setup *setup = &routing->setup;
     if (setup->one_table) {
         *destination = (struct destination){path_name(setup->destination), setup->destination, false};
         return 0;
@@ -194,9 +194,9 @@ const char *rotated_from(const char *path, struct arena *arena) {
     return arena_printf(arena, "%.*s", start, path);
 }
 
-bool rules_ignore_folder(const struct rules *rules, const char *folder, struct arena *arena) {
-    for (size_t i = 0; i < rules->route_count; i++) {
-        struct route route = rules->routes[i];
+bool routing_ignore_folder(const struct routing *routing, const char *folder, struct arena *arena) {
+    for (size_t i = 0; i < routing->route_count; i++) {
+        struct route route = routing->routes[i];
         route.name_filter = NULL;
         if (!ignored_by(&route, folder, arena))
             return false;

@@ -1,4 +1,4 @@
-#include "state/rules.h"
+#include "state/routing.h"
 
 #include "base/units.h"
 #include "state/glob.h"
@@ -73,7 +73,7 @@ static int compile_trigger(struct route *route, struct error *err) {
     return 0;
 }
 
-static int compile_cleanup(const struct rules_setup *setup, struct route *route, struct error *err) {
+static int compile_cleanup(const struct routing_setup *setup, struct route *route, struct error *err) {
     const struct options *options = route->options;
     bool moves = options->clean_source == CLEAN_SOURCE_MOVE;
     route->retention = options->clean_retention >= 0 ? options->clean_retention
@@ -92,29 +92,30 @@ static int compile_cleanup(const struct rules_setup *setup, struct route *route,
     return 0;
 }
 
-static int check_table(const struct rules *rules, const struct route *route, struct error *err) {
+static int check_table(const struct routing *routing, const struct route *route, struct error *err) {
     const char *table = route->options->table;
-    if (!table || rules->setup.one_table)
+    if (!table || routing->setup.one_table)
         return 0;
     TRY(error_prefix(err, glob_check_template(route->path, table, err), "table"));
     AUTO_ARENA arena = {0};
     struct destination destination;
-    return strchr(table, '{') ? 0 : rules_destination(rules, route, "", &destination, &arena, err);
+    return strchr(table, '{') ? 0 : routing_destination(routing, route, "", &destination, &arena, err);
 }
 
-static int compile_route(const struct rules *rules, struct route *route, struct error *err) {
+static int compile_route(const struct routing *routing, struct route *route, struct error *err) {
     TRY(compile_choice_of_files(route, err));
     TRY(compile_marker(route, err));
     TRY(compile_trigger(route, err));
-    TRY(compile_cleanup(&rules->setup, route, err));
+    TRY(compile_cleanup(&routing->setup, route, err));
     /* The common `table` may use what only the sections capture. */
-    bool owns_nothing = !*route->section && rules->selective && !route->path;
-    return owns_nothing ? 0 : check_table(rules, route, err);
+    bool owns_nothing = !*route->section && routing->selective && !route->path;
+    return owns_nothing ? 0 : check_table(routing, route, err);
 }
 
-int rules_compile(const struct rules_setup *setup, struct config *config, struct rules **rules, struct error *err) {
-    struct rules *made = g_new0(struct rules, 1);
-    *made = (struct rules){.setup = *setup, .config = config_ref(config), .route_count = config->section_count + 1};
+int routing_compile(const struct routing_setup *setup, struct config *config, struct routing **routing,
+                    struct error *err) {
+    struct routing *made = g_new0(struct routing, 1);
+    *made = (struct routing){.setup = *setup, .config = config_ref(config), .route_count = config->section_count + 1};
     made->routes = g_new0(struct route, made->route_count);
     for (size_t i = 0; i < made->route_count; i++) {
         struct route *route = &made->routes[i];
@@ -127,19 +128,19 @@ int rules_compile(const struct rules_setup *setup, struct config *config, struct
         int rc = compile_route(made, route, err);
         if (rc < 0) {
             rc = common ? rc : error_prefix(err, rc, "[%s]", route->section);
-            rules_free(made);
+            routing_free(made);
             return rc;
         }
     }
-    *rules = made;
+    *routing = made;
     return 0;
 }
 
-void rules_free(struct rules *rules) {
-    if (!rules)
+void routing_free(struct routing *routing) {
+    if (!routing)
         return;
-    for (size_t i = 0; i < rules->route_count; i++) {
-        struct route *route = &rules->routes[i];
+    for (size_t i = 0; i < routing->route_count; i++) {
+        struct route *route = &routing->routes[i];
         g_clear_pointer(&route->path, g_regex_unref);
         g_clear_pointer(&route->name_filter, g_regex_unref);
         g_clear_pointer(&route->hidden, g_regex_unref);
@@ -148,7 +149,7 @@ void rules_free(struct rules *rules) {
         g_clear_pointer(&route->accept, g_ptr_array_unref);
         g_free(route->archive);
     }
-    g_free(rules->routes);
-    config_unref(rules->config);
-    g_free(rules);
+    g_free(routing->routes);
+    config_unref(routing->config);
+    g_free(routing);
 }
