@@ -1,0 +1,53 @@
+"""What the tests of schemas ask of a table."""
+
+import json
+
+from deltalake import DeltaTable, QueryBuilder
+from harness import OWN_COLUMNS
+
+
+def log_actions(table, kind):
+    lines = [line for path in sorted(table.glob("_delta_log/*.json")) for line in path.read_text().splitlines()]
+    return [action[kind] for action in map(json.loads, lines) if kind in action]
+
+
+def fields(table):
+    """The fields of the latest schema, by name, as the log has them."""
+    return {field["name"]: field for field in json.loads(log_actions(table, "metaData")[-1]["schemaString"])["fields"]}
+
+
+def describe(kind):
+    if isinstance(kind, str):
+        return kind
+    if kind["type"] == "struct":
+        return {field["name"]: describe(field["type"]) for field in kind["fields"]}
+    if kind["type"] == "array":
+        return [describe(kind["elementType"])]
+    return (describe(kind["keyType"]), describe(kind["valueType"]))
+
+
+def types(table):
+    """The data columns' types: a struct is a dict, an array a list and a map a pair."""
+    return {name: describe(field["type"]) for name, field in fields(table).items() if name not in OWN_COLUMNS}
+
+
+def rescued(source):
+    """Each row's rescued fields, without the path."""
+    objects = [json.loads(text) if text else None for text in source.column("_rescued_data")]
+    return [found and {k: v for k, v in found.items() if k != "_file_path"} for found in objects]
+
+
+def query(table, sql):
+    """For tables with features that only delta-rs's own engine reads. The table is called t."""
+    import pyarrow
+
+    return pyarrow.table(QueryBuilder().register("t", DeltaTable(str(table))).execute(sql).read_all()).to_pylist()
+
+
+def column_file(values, name="v"):
+    """A CSV file of one quoted column, beside one that numbers the rows."""
+    return f"n,{name}\n" + "".join(f'{n},"{value}"\n' for n, value in enumerate(values))
+
+
+def json_file(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)

@@ -1,0 +1,133 @@
+"""Columns from folders and from SQL, and expectations."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from tables import json_file, rescued, types
+
+ORDERS = "id,qty,price,mail\n1,10,2.50,a@x.no\n2,9,1.00,nobody\n3,-1,4.00,\n4,few,1.00,d@x.no\n"
+
+
+def test_folders_become_columns_once(source):
+    source.put("day=2024-05-01/site=a%2Fb/a.csv", "id,v\n1,x\n")
+    source.put("day=2024-05-02/site=__HIVE_DEFAULT_PARTITION__/a.csv", "id,v\n2,y\n")
+    source.load(inferColumnTypes=True, dateFormat="dd/MM/yyyy")
+    source.put("day=later/new=1/a.csv", "id,v\n3,z\n")
+    source.load(inferColumnTypes=True, dateFormat="dd/MM/yyyy")
+    assert [list(row.values()) for row in source.data()] == [
+        [1, "x", date(2024, 5, 1), "a/b"],
+        [2, "y", date(2024, 5, 2), None],
+        [3, "z", None, None],
+    ]
+    assert rescued(source) == [None, None, {"day": "later"}]
+
+
+@pytest.mark.parametrize(("listed", "more"), [("", {}), ("b, c", {"b": "2", "c": None})])
+def test_partition_columns_chooses_the_folders(source, listed, more):
+    source.put("a=1/b=2/x.csv", "id,v\n1,x\n")
+    source.load(partitionColumns=listed)
+    assert source.data() == [{"id": "1", "v": "x", **more}]
+
+
+def test_a_folder_wins_over_a_column_whose_other_values_are_rescued(source):
+    source.put("site=a/x.csv", "id,site\n1,a\n2,b\n3,\n")
+    source.load()
+    assert source.column("site") == ["a"] * 3 and rescued(source) == [None, {"site": "b"}, None]
+
+
+def test_computed_columns_get_fitting_types(source):
+    source.put("in/a.csv", "id,qty,price,at\n5,10,2.50,2024-05-01T23:30:00-02:00\n")
+    expected = {
+        "total": ("qty * price", 25.0),
+        "cents": ("total * 100", Decimal("2500.00")),
+        "half": ("id / 2", 2.5),
+        "next": ("id + 1", 6),
+        "big": ("qty > 9", True),
+        "share": ("CASE WHEN id > 3 THEN 0.5 ELSE 0 END", 0.5),
+        "label": ("upper(_ingest.file_name) || '-' || CAST(id AS STRING)", "A.CSV-5"),
+        "day": ("date(at)", date(2024, 5, 2)),
+        "hour": ("datetime(at, '+30 minutes')", datetime(2024, 5, 2, 2, tzinfo=UTC)),
+        "twin": ("id", 5),
+    }
+    columns = {f"column.{name}": sql for name, (sql, _) in expected.items()}
+    source.load(schemaHints="id INT, at TIMESTAMP, cents DECIMAL(9,2)", **columns)
+    [row] = source.data()
+    assert {name: (row[name], type(row[name])) for name in expected} == {
+        name: (value, type(value)) for name, (_, value) in expected.items()
+    }
+
+
+def test_a_table_can_be_partitioned_by_its_ingest_date(source):
+    source.put("a.csv", ORDERS)
+    source.load(partitionBy="day", **{"column.day": "date(_ingest.ingest_time)"})
+    assert [row["day"] == row["_ingest"]["ingest_time"].date() for row in source.rows()] == [True] * 4
+
+
+def test_a_computed_column_may_take_the_name_of_its_input(source):
+    source.put("a.csv", "id,code\n1,ab\n")
+    source.load(**{"column.code": "upper(code)"})
+    assert source.data() == [{"id": "1", "code_source": "ab", "code": "AB"}]
+
+
+def test_expectations_warn_drop_and_quarantine(source):
+    source.put("a.csv", ORDERS)
+    rules = {"many": "warn qty > 9", "sold": "drop qty >= 0", "mail": "quarantine mail RLIKE '^\\S+@\\S+$'"}
+    rules["dear"] = "QUARANTINE price BETWEEN 2 AND 100"
+    source.load(**{f"expect.{name}": rule for name, rule in rules.items()})
+    assert [(row["id"], row["_quarantine"]) for row in source.rows()] == [("1", None), ("2", "mail,dear")]
+
+
+def test_string_columns_compare_as_numbers_only_with_numbers(source):
+    source.put("a.csv", "zip,qty,price,total,ok\n00420,10,2.5,25,true\n")
+    holding = [
+        "zip = '00420' AND zip <> '420' AND length(zip) = 5",
+        "qty > 9 AND 9 < qty AND qty IN (10.0, 11) AND NOT qty < 9",
+        "total = qty * price AND coalesce(qty, 0) > 9 AND abs(qty) = 10",
+        "9.5 BETWEEN price AND qty",
+        "ok AND ok = true",
+        "substr(zip, 1, 2) = '00' AND zip > substr(zip, 1, 3)",
+    ]
+    source.load(**{f"expect.e{i}": f"quarantine {sql}" for i, sql in enumerate(holding)})
+    assert source.column("_quarantine") == [None]
+
+
+def test_expectations_see_nested_fields_and_what_was_rescued(source):
+    source.put("a.json", json_file(*({"u": {"age": age}, "l": [age], "d": "2024-05-01"} for age in (30, 10, "x", 40))))
+    rules = {
+        "expect.adult": "drop u.age >= 18 OR _rescued_data IS NOT NULL",
+        "expect.day": "fail d > DATE '2024-01-01'",
+    }
+    source.load(schemaHints="u.age INT, l ARRAY<STRING>, d DATE", **rules)
+    assert [(row["l"], row["_ingest"]["row_index"]) for row in source.rows()] == [(["30"], 0), (["x"], 2), (["40"], 3)]
+
+
+def test_a_failed_expectation_fails_its_file_alone(source):
+    source.put("a.csv", ORDERS.replace("mail", "extra"))
+    source.put("b.csv", "id,qty\n9,1\n")
+    source.load(status=3, **{"expect.sold": "fail qty >= 0"})
+    assert all(words in source.file("a.csv")["reason"] for words in ("line 4", "expect.sold"))
+    assert list(types(source.table)) == ["id", "qty"] and source.column("id") == ["9"]
+
+
+def test_a_misspelt_column_drops_nothing(source):
+    source.put("a.csv", ORDERS)
+    source.load(status=3, **{"expect.sold": "drop prise > 0"})
+    assert "did you mean price?" in source.file("a.csv")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ("id >", "syntax error"),
+        ("1); DROP TABLE batch; --", "closes nothing"),
+        ("count(*) > 0", "aggregate"),
+        ("(SELECT 1)", "one row"),
+        ("nosuch(id)", "no such function"),
+        ("_ingest.row_index > 0", "row_index"),
+        ("CAST(id AS DATE) > 0", "date(...)"),
+    ],
+)
+def test_unsound_expressions_are_bad_settings(source, sql, words):
+    source.put("a.csv", ORDERS)
+    assert words in source.load(status=2, **{"expect.x": "drop " + sql}).stderr

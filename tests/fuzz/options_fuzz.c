@@ -1,0 +1,49 @@
+/* A setting per line, taken as far as shaping one row: any failure is a bad setting or a verdict on the file. */
+#include "ingest/schema/shape.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void shape_one_row(const struct rules *rules) {
+    static const char cell[BUF_PADDING + 8] = "12.5";
+    g_autoptr(Column) root = column_new("", (struct type){.kind = TYPE_STRUCT});
+    column_append(column_add(root, column_new("a", (struct type){.kind = TYPE_TEXT})), TAG_VALUE,
+                  &(struct span){(const uint8_t *)cell, 4});
+    root->length = 1;
+    struct batch batch = {.root = root};
+    struct origin origin = {.delivery_id = "1", .path = "k=7/f.csv", .source = "host:/in"};
+    struct survey *survey = survey_new(rules, NULL);
+    struct plan *plan = NULL;
+    struct shaper *shaper = NULL;
+    struct tally tally = {0};
+    struct shaped shaped;
+    struct error err;
+    int rc = survey_add(survey, &origin, &batch, &err);
+    if (rc == 0 && (rc = survey_plan(survey, &plan, &err)) == 0 && (rc = shaper_new(rules, plan, &shaper, &err)) == 0) {
+        shaper_begin(shaper, &origin);
+        rc = shaper_apply(shaper, &batch, 0, &shaped, &tally, &err);
+    }
+    g_assert(rc == ERR_SETTING || rc == ERR_BAD_DATA || (rc == 0 && tally.rows + tally.dropped_rows == 1));
+    tally_clear(&tally);
+    shaper_free(shaper);
+    plan_free(plan);
+    survey_free(survey);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
+    g_auto(GStrv) settings = g_strsplit(text, "\n", -1);
+    g_autoptr(Options) options = options_new();
+    struct rules *rules;
+    struct error err;
+    for (char **setting = settings; *setting; setting++) {
+        int rc = options_assign(options, *setting, &err);
+        g_assert(rc == 0 || rc == ERR_SETTING);
+    }
+    int rc = rules_compile(options, &rules, &err);
+    g_assert(rc == 0 || rc == ERR_SETTING);
+    if (rc == 0) {
+        shape_one_row(rules);
+        rules_free(rules);
+    }
+    return 0;
+}

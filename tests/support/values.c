@@ -1,0 +1,66 @@
+#include "tests/support/values.h"
+
+#include "ingest/schema/render.h"
+#include "ingest/schema/scratch.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const struct type types[] = {
+    {TYPE_BOOLEAN, 0, 0},   {TYPE_BYTE, 0, 0},   {TYPE_INT, 0, 0},       {TYPE_LONG, 0, 0},
+    {TYPE_FLOAT, 0, 0},     {TYPE_DOUBLE, 0, 0}, {TYPE_DECIMAL, 5, 2},   {TYPE_DECIMAL, 18, 0},
+    {TYPE_DECIMAL, 38, 20}, {TYPE_DATE, 0, 0},   {TYPE_TIMESTAMP, 0, 0}, {TYPE_TIMESTAMP_NTZ, 0, 0},
+};
+
+static void require(bool condition, const char *what, struct type type, struct span text) {
+    if (!condition)
+        g_error("%s, for \"%.*s\" as %s", what, SPAN_PRINTF(text), type_kind_name(type.kind));
+}
+
+static void check_round_trip(const struct parser *parser, const struct column *column, struct span text) {
+    AUTO_BUF rendered = {0};
+    render_text(&rendered, NULL, column, 0);
+    struct parser plain = {.notation = notation_plain(&parser->notation)};
+    int128_t slot;
+    enum fit fit =
+        parse_value(&plain, column->type, FOOTING_DECLARED, (struct json_value){TAG_VALUE, buf_span(&rendered)}, &slot);
+    require(fit == FIT_EXACT && memcmp(&slot, column->slots, type_slot_size(column->type)) == 0,
+            "it does not read back", column->type, text);
+    parser_clear(&plain);
+}
+
+static void check_rounding(const struct column *column, struct span text) {
+    g_autofree char *terminated = g_strndup((const char *)text.data, text.len);
+    if (strspn(terminated, "0123456789.eE+-") < text.len)
+        return;
+    if (column->type.kind == TYPE_DOUBLE)
+        require(column->doubles[0] == strtod(terminated, NULL), "it is rounded wrongly", column->type, text);
+    if (column->type.kind == TYPE_FLOAT)
+        require(column->floats[0] == strtof(terminated, NULL), "it is rounded wrongly", column->type, text);
+}
+
+void check_conversions(struct parser *parser, enum tag tag, struct span text) {
+    AUTO_ARENA arena = {0};
+    struct column *from = arena_column(&arena, (struct type){.kind = TYPE_TEXT}, 1);
+    /* Digits follow the text, where a loop that read too far would take them for more of it. */
+    uint8_t *padded = memset(arena_bytes(&arena, text.len + 24), '7', text.len + 24);
+    from->tags[0] = tag;
+    from->spans[0] = text = (struct span){text.len ? memcpy(padded, text.data, text.len) : padded, text.len};
+    for (const struct type *type = types; type < types + G_N_ELEMENTS(types); type++) {
+        for (enum footing footing = FOOTING_INFERRED; footing <= FOOTING_DECLARED; footing++) {
+            struct column *to = arena_column(&arena, *type, 1);
+            uint32_t misfit;
+            int128_t slot;
+            size_t misfits = parse_column(parser, footing, from, to, &misfit);
+            enum fit fit = parse_value(parser, *type, footing, (struct json_value){tag, text}, &slot);
+            bool filled = fit == FIT_EXACT || fit == FIT_ROUGH;
+            require(misfits == (fit == FIT_NONE || fit == FIT_ROUGH) && to->tags[0] == filled, "the verdicts differ",
+                    *type, text);
+            require(!filled || memcmp(&slot, to->slots, type_slot_size(*type)) == 0, "the values differ", *type, text);
+            if (filled && footing == FOOTING_DECLARED)
+                check_round_trip(parser, to, text);
+            if (filled && parser->notation.locale.numbers.point == '.')
+                check_rounding(to, text);
+        }
+    }
+}
