@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "ingest/load/preview.h"
 #include "ingest/schema/render.h"
+#include "state/paths.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -134,12 +135,12 @@ int adopt_list_read(const char *csv, const char *source, GHashTable **paths, str
     if (chosen->len == 0)
         return error_set(err, ERR_SETTING, "%s lists no file that was loaded", csv);
 
-    bool is_url = strstr(source, "://");
-    AUTO_FD source_fd = is_url ? -1 : open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (!is_url && source_fd < 0)
+    bool remote = is_url(source);
+    AUTO_FD source_fd = remote ? -1 : open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!remote && source_fd < 0)
         return error_errno(err, "cannot open %s", source);
     size_t prefix = 0;
-    if (!is_url || strstr(chosen->pdata[0], ":/") || g_path_is_absolute(chosen->pdata[0]))
+    if (!remote || strstr(chosen->pdata[0], ":/") || g_path_is_absolute(chosen->pdata[0]))
         TRY(find_prefix(source, source_fd, chosen, &prefix, err));
     *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < chosen->len; i++)

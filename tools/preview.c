@@ -1,6 +1,7 @@
 #include "ingest/load/preview.h"
 
 #include "state/report/human.h"
+#include "state/routing.h"
 #include "tools/rows.h"
 #include "tools/terminal.h"
 
@@ -98,15 +99,54 @@ static void put_result(struct preview *preview) {
                   human_count(preview->rows, "row").text);
 }
 
+/* The first section whose `path` matches an end of the file's path: the source may be anywhere above it. */
+static const struct route *route_for(const struct routing *routing, const char *file) {
+    AUTO_ARENA arena = {0};
+    g_autofree char *path = g_canonicalize_filename(file, NULL);
+    const struct route *route = NULL;
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        const struct route *owner = routing_decide(routing, slash + 1, &arena).route;
+        if (!route || (owner < route && *owner->section))
+            route = owner;
+    }
+    return route;
+}
+
+static int choose_options(const struct invocation *call, struct page *page, const struct options **options,
+                          struct error *err) {
+    *options = call->config->common;
+    if (call->config->section_count == 0)
+        return 0;
+    struct routing *routing;
+    TRY(routing_compile(&(struct routing_setup){"/nowhere/source", "/nowhere/bronze", "/", false}, call->config,
+                        &routing, err));
+    const struct route *route = route_for(routing, call->operands[0]);
+    int rc = 0;
+    for (size_t i = 1; i < call->operand_count && rc == 0; i++)
+        if (route_for(routing, call->operands[i]) != route)
+            rc = error_set(err, ERR_SETTING,
+                           "%s and %s belong to different sections of the configuration; preview them apart",
+                           call->operands[0], call->operands[i]);
+    *options = route->options;
+    if (rc == 0 && !page->style.json && *route->section)
+        page_line(page, TONE_FAINT, "With the options of [%s].", route->section);
+    else if (rc == 0 && !page->style.json)
+        page_line(page, TONE_WARNING, "No section's path matches; with the common options.");
+    routing_free(routing);
+    return rc;
+}
+
 static int run_preview(const struct invocation *call, struct error *err) {
     TRY(verb_check_config(call->config, err));
     AUTO_PAGE page = terminal_page(call);
+    const struct options *options;
+    TRY(choose_options(call, &page, &options, err));
     struct preview preview = {.schema_only = call->flags[FLAG_SCHEMA]};
     struct preview_visitor visitor = {&preview, take_schema, take_file, take_rows};
     int rc = row_printer_init(&preview.printer, call, &page, err);
+    preview.printer.options = options;
     if (rc == 0)
-        rc = preview_files((const char *const *)call->operands, call->operand_count, call->config->common, &visitor,
-                           err);
+        rc = preview_files((const char *const *)call->operands, call->operand_count, options, &visitor, err);
     if (rc >= 0)
         put_result(&preview);
     row_printer_free(&preview.printer);

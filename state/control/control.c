@@ -82,8 +82,7 @@ int control_open(const struct control_setup *setup, struct control **control, st
     gid_t operators;
     TRY(find_operators(setup->keeper.config->common->operators, &operators, err));
     opened->operators = operators;
-    opened->source = strstr(setup->keeper.source, "://") ? g_strdup(setup->keeper.source)
-                                                         : g_canonicalize_filename(setup->keeper.source, NULL);
+    opened->source = path_resolve(setup->keeper.source, NULL, NULL);
     struct keeper_setup keeper_setup = setup->keeper;
     keeper_setup.on_event = take_event;
     keeper_setup.event_context = opened;

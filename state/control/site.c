@@ -2,12 +2,12 @@
 
 #include "base/io.h"
 #include "state/control/socket.h"
+#include "state/paths.h"
 #include "state/report/tree.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -21,29 +21,11 @@ void site_free(struct site *site) {
     *site = (struct site){0};
 }
 
-static bool is_url(const char *name) {
-    return g_uri_peek_scheme(name) && strstr(name, "://");
-}
-
-/* Absolute, with the links resolved in as much of it as exists. */
-static char *resolve_folder(const char *path) {
-    if (is_url(path))
-        return g_strndup(path, strlen(path) - g_str_has_suffix(path, "/"));
-    char real[PATH_MAX];
-    if (realpath(path, real))
-        return g_strdup(real);
-    g_autofree char *whole = g_canonicalize_filename(path, NULL), *parent = g_path_get_dirname(whole);
-    if (g_str_equal(whole, parent))
-        return g_steal_pointer(&whole);
-    g_autofree char *start = resolve_folder(parent), *last = g_path_get_basename(whole);
-    return g_build_filename(start, last, NULL);
-}
-
 /* The file itself may be a link: landfs has something to say of those too. */
 static char *resolve_file(const char *path) {
     if (is_url(path))
         return g_strdup(path);
-    g_autofree char *parent = g_path_get_dirname(path), *folder = resolve_folder(parent);
+    g_autofree char *parent = g_path_get_dirname(path), *folder = path_resolve(parent, NULL, NULL);
     const char *slash = strrchr(path, '/');
     return g_canonicalize_filename(slash ? slash + 1 : path, folder);
 }
@@ -124,7 +106,7 @@ static int source_of_state(const char *stated, char **source, struct error *err)
 }
 
 int site_of_source(const char *source, const char *stated, struct site *site, struct error *err) {
-    g_autofree char *resolved = resolve_folder(source), *served = NULL;
+    g_autofree char *resolved = path_resolve(source, NULL, NULL), *served = NULL;
     if (stated && source_of_state(stated, &served, err) == 0 && !g_str_equal(served, resolved) &&
         access(served, F_OK) == 0)
         return error_set(err, ERR_SETTING, "the ledger in %s is that of %s, not of %s", stated, served, resolved);
@@ -151,7 +133,7 @@ static bool knows_id(const struct site *site, const char *id) {
 
 /* Asks the source that the working directory is in, then each mount. */
 static int site_of_id(const char *id, struct site *site, struct error *err) {
-    g_autofree char *working = resolve_folder(".");
+    g_autofree char *working = path_resolve(".", NULL, NULL);
     bool found = find_above(working, site, err) == 0 && knows_id(site, id);
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     for (struct mntent *mount; !found && mounts && (mount = getmntent(mounts));) {

@@ -64,20 +64,18 @@ void advice_add(struct advice *advice, const char *purpose, const char *command)
     advice->steps[advice->count++] = (struct step){purpose, command};
 }
 
-/* The first NAME=VALUE in a reason that could be given to `retry`; quoted parts are the file's own text. */
-static const char *setting_named_in(struct report *report, const char *reason) {
-    g_auto(GStrv) words = g_strsplit_set(reason ? reason : "", " `", -1);
-    bool quoted = false;
-    for (char **word = words; *word; word++) {
-        size_t len = strlen(*word);
-        if (len > 2 && strchr(",;.)", (*word)[len - 1]) && (*word)[len - 2] != '=')
-            (*word)[len - 1] = 0;
-        if (!quoted && !strchr(*word, '"') && !g_str_has_suffix(*word, "=") && setting_suits_a_delivery(*word))
-            return arena_strdup(&report->arena, *word);
-        for (const char *quote = *word; (quote = strchr(quote, '"')); quote++)
-            quoted = !quoted;
-    }
-    return NULL;
+/* What a reason proposes, as NAME=VALUE or as "set `NAME` ... such as VALUE", if `retry` could be given it. Text in
+ * double quotes is the file's own, and is passed over. */
+static const char *setting_proposed_in(struct report *report, const char *reason) {
+    g_autoptr(GRegex) proposal =
+        g_regex_new("\"[^\"]*\"(*SKIP)(*FAIL)|\\b(?:set|with|try) (?|`?([\\w.]+)=([^\\s`]+?)(?:`|[,;.]?(?:\\s|$))"
+                    "|`([\\w.]+)`[^`\";]* such as ([\\w-]+))",
+                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!reason || !g_regex_match(proposal, reason, 0, &match))
+        return NULL;
+    g_autofree char *setting = g_match_info_expand_references(match, "\\1=\\2", NULL);
+    return setting_suits_a_delivery(setting) ? arena_strdup(&report->arena, setting) : NULL;
 }
 
 /* Those that it was read with. */
@@ -103,18 +101,18 @@ static void advise_preview(struct report *report, const struct shown *shown, str
     buf_append_text(&command, "landfs preview");
     add_word(&command, in_place ? report_printf(report, "%s/%s", report->source, shown->path) : shown->move_location);
     add_reading_options(report, shown, &command);
-    advice_add(advice, "see how it reads; add -o to try options", arena_strdup(&report->arena, buf_text(&command)));
+    advice_add(advice, "see how it reads, adding -o to try options", arena_strdup(&report->arena, buf_text(&command)));
 }
 
 static void advise_on_failed(struct report *report, const struct shown *shown, struct advice *advice) {
-    const char *setting = setting_named_in(report, shown->reason);
+    const char *setting = setting_proposed_in(report, shown->reason);
     if (setting)
-        advice_add(advice, "try again that way; the option holds for this file only",
+        advice_add(advice, "try that, for this file only",
                    command_on_file(report, "retry", shown, "-o", setting, NULL));
     else if (shown->reason && strstr(shown->reason, "reload"))
         advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));
     else
-        advice_add(advice, "try again; add -o for options that hold for this file only",
+        advice_add(advice, "try again, adding -o to read it another way",
                    command_on_file(report, "retry", shown, NULL));
 }
 
@@ -134,7 +132,7 @@ void advise_on(struct report *report, const struct shown *shown, struct advice *
     } else if (shown->state == STATE_LOADED && !(shown->flags & FLAG_ADOPTED)) {
         advise_preview(report, shown, advice);
         if (!shown->archive_mode || shown->move_location)
-            advice_add(advice, "if it was read wrongly, replace its rows; add -o with the right options",
+            advice_add(advice, "if it was misread, replace its rows, adding -o",
                        command_on_file(report, "reload", shown, NULL));
     }
     if (shown_needs_attention(shown))

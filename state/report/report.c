@@ -72,14 +72,6 @@ const char *report_meta(struct report *report, const char *key) {
     return report_text(report, "SELECT nullif(value, '') FROM meta WHERE key = ?", "t", key);
 }
 
-const char *report_printf(struct report *report, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return arena_strdup(&report->arena, text);
-}
-
 int report_check(struct report *report, struct error *err) {
     if (report->code < 0)
         *err = report->error;

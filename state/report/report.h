@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "state/keeper.h"
+#include "state/paths.h"
 
 #include <sqlite3.h>
 
@@ -44,8 +45,7 @@ bool report_next(struct report *report, sqlite3_stmt *query);
 int64_t report_number(struct report *report, const char *sql, const char *types, ...);
 const char *report_text(struct report *report, const char *sql, const char *types, ...);
 const char *report_meta(struct report *report, const char *key);
-/* Formats into the arena. */
-const char *report_printf(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
+#define report_printf(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 
 /* SQL for the path of the file that brought a column, over json_each of a Delta schema's fields. */
 #define FIELD_ORIGIN "value ->> '$.metadata.\"landfs.origin\"'"

@@ -295,3 +295,11 @@ def test_adopt_refuses_paths_that_could_mean_two_files(source):
     (source.dir.parent / "state.csv").write_text("path\ns3://bucket/d/a.csv\n")
     refused = verb(source, "adopt", source.dir, source.table, "--from", source.dir.parent / "state.csv", status=2)
     assert "relative" in refused.stderr
+
+
+def test_preview_takes_the_options_of_the_files_section(source):
+    config = source.dir.parent / "ini"
+    config.write_text("[other]\npath = x/**\n[orders]\npath = erp/ORD*.dat\nschemaHints = qty INT\n")
+    file = source.put("erp/ORD1.dat", "id|qty\na|5\n")
+    assert json.loads(landfs("preview", file, "-c", config, "--json").stdout)["qty"] == 5
+    assert "different sections" in landfs("preview", file, source.put("x/a.csv", "a\n"), "-c", config, status=2).stderr
