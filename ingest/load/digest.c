@@ -1,5 +1,7 @@
 #include "ingest/load/digest.h"
 
+#include "base/lazy.h"
+
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <xxhash.h>
@@ -12,9 +14,9 @@ enum { STEP = 256 << 10 };
 void digest_begin(struct digest *digest, bool with_sha256) {
     digest_clear(digest);
     digest->xxh3 = XXH3_createState();
-    digest->sha256 = with_sha256 ? EVP_MD_CTX_new() : NULL;
+    digest->sha256 = with_sha256 ? LIBCRYPTO(EVP_MD_CTX_new)() : NULL;
     if (XXH3_128bits_reset(digest->xxh3) != XXH_OK ||
-        (with_sha256 && (!digest->sha256 || !EVP_DigestInit(digest->sha256, EVP_sha256()))))
+        (with_sha256 && (!digest->sha256 || !LIBCRYPTO(EVP_DigestInit)(digest->sha256, LIBCRYPTO(EVP_sha256)()))))
         g_error("out of memory");
 }
 
@@ -25,7 +27,7 @@ int digest_advance(struct digest *digest, const struct blob *blob, int64_t lengt
         TRY(blob_view(blob, digest->length, MIN(length - digest->length, STEP), scratch, &bytes, err));
         XXH3_128bits_update(digest->xxh3, bytes.data, bytes.len);
         if (digest->sha256)
-            EVP_DigestUpdate(digest->sha256, bytes.data, bytes.len);
+            LIBCRYPTO(EVP_DigestUpdate)(digest->sha256, bytes.data, bytes.len);
         digest->length += (int64_t)bytes.len;
     }
     return 0;
@@ -39,7 +41,7 @@ struct content_hash digest_hash(const struct digest *digest) {
 static bool sha256_is(EVP_MD_CTX *sha256, const char *expected) {
     unsigned char bytes[SHA256_DIGEST_LENGTH];
     AUTO_BUF hex = {0};
-    if (!EVP_DigestFinal(sha256, bytes, NULL))
+    if (!LIBCRYPTO(EVP_DigestFinal)(sha256, bytes, NULL))
         return false;
     for (size_t i = 0; i < sizeof bytes; i++)
         buf_printf(&hex, "%02x", bytes[i]);
@@ -56,6 +58,6 @@ void digest_clear(struct digest *digest) {
     if (digest->xxh3)
         XXH3_freeState(digest->xxh3);
     if (digest->sha256)
-        EVP_MD_CTX_free(digest->sha256);
+        LIBCRYPTO(EVP_MD_CTX_free)(digest->sha256);
     *digest = (struct digest){0};
 }

@@ -1,8 +1,5 @@
 #include "ingest/store/cloud/aws.h"
 
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
-
 /* A larger body is left to TLS: hashing it would cost as much as encoding it did. */
 enum { LARGEST_SIGNED_BODY = 256 << 10 };
 
@@ -15,10 +12,10 @@ static char *signature_of(const char *secret, const char *scope, const char *tex
     g_autofree char *first = g_strconcat("AWS4", secret, NULL);
     g_auto(GStrv) parts = g_strsplit(scope, "/", -1);
     struct span key = span_of(first);
-    uint8_t keys[2][SHA256_DIGEST_LENGTH];
+    uint8_t derived[HMAC_SIZE];
     for (size_t i = 0; parts[i]; i++) {
-        HMAC(EVP_sha256(), key.data, (int)key.len, (const uint8_t *)parts[i], strlen(parts[i]), keys[i % 2], NULL);
-        key = (struct span){keys[i % 2], SHA256_DIGEST_LENGTH};
+        hmac_sha256(key, span_of(parts[i]), derived);
+        key = (struct span){derived, sizeof derived};
     }
     return g_compute_hmac_for_string(G_CHECKSUM_SHA256, key.data, key.len, text, -1);
 }

@@ -1,9 +1,6 @@
 /* Of the credentials, `secret` is an account key, `id` a shared access signature and `token` an OAuth token. */
 #include "ingest/store/cloud/azure.h"
 
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
-
 #define STORAGE_RESOURCE "https://storage.azure.com"
 
 static char *connection_part(const struct options *options, const char *name) {
@@ -111,8 +108,8 @@ static void sign_with_key(const char *account, const char *encoded_key, struct h
 
     gsize key_len;
     g_autofree guchar *key = g_base64_decode(encoded_key, &key_len);
-    uint8_t mac[SHA256_DIGEST_LENGTH];
-    HMAC(EVP_sha256(), key, (int)key_len, text.data, text.len, mac, NULL);
+    uint8_t mac[HMAC_SIZE];
+    hmac_sha256((struct span){key, key_len}, buf_span(&text), mac);
     g_autofree char *signature = g_base64_encode(mac, sizeof mac);
     g_autofree char *authorization = g_strconcat("SharedKey ", account, ":", signature, NULL);
     http_pairs_add(call->headers, "authorization", authorization);

@@ -1,15 +1,16 @@
 #include "ingest/store/cloud/google.h"
 
 #include "base/escape.h"
+#include "base/lazy.h"
 
 #include <inttypes.h>
 #include <openssl/pem.h>
 
 #define TOKEN_SERVICE "https://oauth2.googleapis.com/token"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, LIBCRYPTO(BIO_free))
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, LIBCRYPTO(EVP_PKEY_free))
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, LIBCRYPTO(EVP_MD_CTX_free))
 
 static void append_base64url(struct buf *out, struct span bytes) {
     g_autofree char *text = g_base64_encode(bytes.data, bytes.len);
@@ -19,13 +20,13 @@ static void append_base64url(struct buf *out, struct span bytes) {
 static int append_signature(struct buf *jwt, const char *pem, struct error *err) {
     g_autoptr(GString) lines = g_string_new(pem);
     g_string_replace(lines, "\\n", "\n", 0);
-    g_autoptr(BIO) source = BIO_new_mem_buf(lines->str, (int)lines->len);
-    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(source, NULL, NULL, "");
-    g_autoptr(EVP_MD_CTX) context = EVP_MD_CTX_new();
-    size_t len = key ? EVP_PKEY_get_size(key) : 0;
+    g_autoptr(BIO) source = LIBCRYPTO(BIO_new_mem_buf)(lines->str, (int)lines->len);
+    g_autoptr(EVP_PKEY) key = LIBCRYPTO(PEM_read_bio_PrivateKey)(source, NULL, NULL, "");
+    g_autoptr(EVP_MD_CTX) context = LIBCRYPTO(EVP_MD_CTX_new)();
+    size_t len = key ? LIBCRYPTO(EVP_PKEY_get_size)(key) : 0;
     g_autofree uint8_t *signature = g_malloc(len);
-    if (!key || !EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, key) ||
-        !EVP_DigestSign(context, signature, &len, jwt->data, jwt->len))
+    if (!key || !LIBCRYPTO(EVP_DigestSignInit)(context, NULL, LIBCRYPTO(EVP_sha256)(), NULL, key) ||
+        !LIBCRYPTO(EVP_DigestSign)(context, signature, &len, jwt->data, jwt->len))
         return error_set(err, ERR_SETTING, "the Google service account's private key is not a key in PEM");
     buf_append_byte(jwt, '.');
     append_base64url(jwt, (struct span){signature, len});

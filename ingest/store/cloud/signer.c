@@ -127,3 +127,10 @@ void add_bearer_token(struct http_call *call, const char *token) {
     g_autofree char *value = g_strconcat("Bearer ", token, NULL);
     http_pairs_add(call->headers, "authorization", value);
 }
+
+void hmac_sha256(struct span key, struct span text, uint8_t out[static HMAC_SIZE]) {
+    GHmac *hmac = g_hmac_new(G_CHECKSUM_SHA256, key.len ? key.data : (const guchar *)"", key.len);
+    g_hmac_update(hmac, text.data, (gssize)text.len);
+    g_hmac_get_digest(hmac, out, &(gsize){HMAC_SIZE});
+    g_hmac_unref(hmac);
+}

@@ -48,3 +48,7 @@ MUST_CHECK int oauth_fetch(struct http_call *call, const GArray *form, struct cr
 /* The member of that name of a JSON object, as text, or NULL. The caller frees it. */
 char *json_member(struct span document, const char *name);
 void add_bearer_token(struct http_call *call, const char *token);
+
+enum { HMAC_SIZE = 32 };
+/* `out` may be where `key` is. */
+void hmac_sha256(struct span key, struct span text, uint8_t out[static HMAC_SIZE]);

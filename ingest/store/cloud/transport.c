@@ -1,9 +1,13 @@
 #include "ingest/store/cloud/transport.h"
 
+#include "base/lazy.h"
+
 #include <curl/curl.h>
 #include <pthread.h>
 
 enum { CONNECT_MS = 10000, METADATA_CONNECT_MS = 1000, METADATA_MS = 5000, TRANSFER_BUFFER = 512 << 10 };
+
+#define SET LIBCURL(curl_easy_setopt)
 
 /* Each idle handle keeps its connections open. */
 static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -11,7 +15,7 @@ static GSList *idle_handles;
 
 static CURL *take_handle(void) {
     pthread_mutex_lock(&idle_lock);
-    CURL *handle = idle_handles ? idle_handles->data : curl_easy_init();
+    CURL *handle = idle_handles ? idle_handles->data : LIBCURL(curl_easy_init)();
     idle_handles = g_slist_remove(idle_handles, handle);
     pthread_mutex_unlock(&idle_lock);
     if (!handle)
@@ -20,7 +24,7 @@ static CURL *take_handle(void) {
 }
 
 static void return_handle(CURL *handle) {
-    curl_easy_reset(handle);
+    LIBCURL(curl_easy_reset)(handle);
     pthread_mutex_lock(&idle_lock);
     idle_handles = g_slist_prepend(idle_handles, handle);
     pthread_mutex_unlock(&idle_lock);
@@ -42,45 +46,44 @@ static size_t take_header(char *data, size_t size, size_t count, void *context) 
 }
 
 static int list_headers(const struct http_call *call, struct curl_slist **list, struct error *err) {
-    *list = curl_slist_append(NULL, "Expect:");
+    *list = LIBCURL(curl_slist_append)(NULL, "Expect:");
     if (!http_pairs_find(call->headers, "content-type"))
-        *list = curl_slist_append(*list, "Content-Type:");
+        *list = LIBCURL(curl_slist_append)(*list, "Content-Type:");
     for (guint i = 0; i < call->headers->len; i++) {
         const struct http_pair *header = &g_array_index(call->headers, struct http_pair, i);
         if (strpbrk(header->value, "\r\n"))
             return error_set(err, ERR_SETTING, "the value for the header %s holds a line break", header->name);
         g_autofree char *line = g_strconcat(header->name, ": ", header->value, NULL);
-        *list = curl_slist_append(*list, line);
+        *list = LIBCURL(curl_slist_append)(*list, line);
     }
     return 0;
 }
 
 static void set_method(CURL *handle, const struct http_call *call) {
-    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, call->method);
-    curl_easy_setopt(handle, CURLOPT_NOBODY, (long)g_str_equal(call->method, "HEAD"));
+    SET(handle, CURLOPT_CUSTOMREQUEST, call->method);
+    SET(handle, CURLOPT_NOBODY, (long)g_str_equal(call->method, "HEAD"));
     if (call->method[0] != 'P')
         return;
-    curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
-    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, call->body.len ? (const char *)call->body.data : "");
+    SET(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
+    SET(handle, CURLOPT_POSTFIELDS, call->body.len ? (const char *)call->body.data : "");
 }
 
 static void set_connection(CURL *handle, const struct http_call *call) {
-    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(handle, CURLOPT_USERAGENT, "landfs/" LANDFS_VERSION);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER);
-    curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)MAX(call->patience / G_TIME_SPAN_SECOND, 1));
-    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)(call->to_metadata_service ? METADATA_CONNECT_MS : CONNECT_MS));
+    SET(handle, CURLOPT_NOSIGNAL, 1L);
+    SET(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+    SET(handle, CURLOPT_USERAGENT, "landfs/" LANDFS_VERSION);
+    SET(handle, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER);
+    SET(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER);
+    SET(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    SET(handle, CURLOPT_LOW_SPEED_TIME, (long)MAX(call->patience / G_TIME_SPAN_SECOND, 1));
+    SET(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(call->to_metadata_service ? METADATA_CONNECT_MS : CONNECT_MS));
     if (call->to_metadata_service) {
-        curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)METADATA_MS);
-        curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
+        SET(handle, CURLOPT_TIMEOUT_MS, (long)METADATA_MS);
+        SET(handle, CURLOPT_NOPROXY, "*");
     }
     const char *authorities = g_getenv("AWS_CA_BUNDLE") ? g_getenv("AWS_CA_BUNDLE") : g_getenv("SSL_CERT_FILE");
     if (authorities)
-        curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
+        SET(handle, CURLOPT_CAINFO, authorities);
 }
 
 static CURLcode exchange(CURL *handle, struct http_call *call, const char *more_query, struct curl_slist *headers,
@@ -88,19 +91,19 @@ static CURLcode exchange(CURL *handle, struct http_call *call, const char *more_
     g_autofree char *query = http_pairs_encode(call->query);
     g_autofree char *url = g_strconcat(call->url, *query || more_query ? "?" : "", query,
                                        *query && more_query ? "&" : "", more_query, NULL);
-    curl_easy_setopt(handle, CURLOPT_URL, url);
-    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, detail);
-    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(handle, CURLOPT_WRITEDATA, &call->reply);
-    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(handle, CURLOPT_HEADERDATA, call->reply_headers);
+    SET(handle, CURLOPT_URL, url);
+    SET(handle, CURLOPT_PATH_AS_IS, 1L);
+    SET(handle, CURLOPT_HTTPHEADER, headers);
+    SET(handle, CURLOPT_ERRORBUFFER, detail);
+    SET(handle, CURLOPT_WRITEFUNCTION, take_body);
+    SET(handle, CURLOPT_WRITEDATA, &call->reply);
+    SET(handle, CURLOPT_HEADERFUNCTION, take_header);
+    SET(handle, CURLOPT_HEADERDATA, call->reply_headers);
     set_method(handle, call);
     set_connection(handle, call);
-    CURLcode code = curl_easy_perform(handle);
+    CURLcode code = LIBCURL(curl_easy_perform)(handle);
     if (code == CURLE_OK)
-        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
+        LIBCURL(curl_easy_getinfo)(handle, CURLINFO_RESPONSE_CODE, &call->status);
     return code;
 }
 
@@ -115,8 +118,9 @@ int transport_send(struct http_call *call, const char *more_query, bool *passing
         *passing = code != CURLE_OK && code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE &&
                    code != CURLE_URL_MALFORMAT && code != CURLE_UNSUPPORTED_PROTOCOL;
         if (code != CURLE_OK)
-            rc = error_set(err, -ECOMM, "cannot reach %s: %s", call->url, *detail ? detail : curl_easy_strerror(code));
+            rc = error_set(err, -ECOMM, "cannot reach %s: %s", call->url,
+                           *detail ? detail : LIBCURL(curl_easy_strerror)(code));
     }
-    curl_slist_free_all(headers);
+    LIBCURL(curl_slist_free_all)(headers);
     return rc;
 }
