@@ -235,16 +235,24 @@ static bool pass_key(struct repair *repair) {
 
 static bool pass_value(struct repair *repair);
 
+/* A comma after the last entry can mean nothing else, and is left out. */
 static bool pass_entries(struct repair *repair, uint8_t closer) {
     if (!pass_gap(repair))
         return false;
-    if (accept(repair, closer))
-        return true;
-    do {
-        if (!pass_gap(repair) || (closer == '}' && !pass_key(repair)) || !pass_value(repair) || !pass_gap(repair))
+    while (!accept(repair, closer)) {
+        if ((closer == '}' && !pass_key(repair)) || !pass_value(repair) || !pass_gap(repair))
             return false;
-    } while (accept(repair, ','));
-    return accept(repair, closer) || broken(repair, closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'");
+        if (peek(repair) == closer)
+            continue;
+        size_t comma = repair->out->len;
+        if (!accept(repair, ','))
+            return broken(repair, closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'");
+        if (!pass_gap(repair))
+            return false;
+        if (peek(repair) == closer)
+            repair->out->len = comma;
+    }
+    return true;
 }
 
 static bool pass_value(struct repair *repair) {

@@ -23,12 +23,6 @@ SIMD_TARGET static inline uint64_t vector_equal(const uint8_t *block, uint8_t by
     return AVX2_MASK(_mm256_cmpeq_epi8(AVX2_LOAD(block), wanted), _mm256_cmpeq_epi8(AVX2_LOAD(block + 32), wanted));
 }
 
-SIMD_TARGET static inline uint64_t vector_equal_folded(const uint8_t *block, uint8_t fold, uint8_t byte) {
-    __m256i wanted = AVX2_EACH(byte), bits = AVX2_EACH(fold);
-    return AVX2_MASK(_mm256_cmpeq_epi8(_mm256_or_si256(AVX2_LOAD(block), bits), wanted),
-                     _mm256_cmpeq_epi8(_mm256_or_si256(AVX2_LOAD(block + 32), bits), wanted));
-}
-
 SIMD_TARGET static inline uint64_t vector_below(const uint8_t *block, uint8_t limit) {
     __m256i lift = AVX2_EACH(0x80 - limit);
     return ~AVX2_MASK(_mm256_adds_epu8(AVX2_LOAD(block), lift), _mm256_adds_epu8(AVX2_LOAD(block + 32), lift));

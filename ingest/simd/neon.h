@@ -19,15 +19,10 @@ static inline uint64_t neon_mask(uint8x16_t a, uint8x16_t b, uint8x16_t c, uint8
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 }
 
-static inline uint64_t vector_equal_folded(const uint8_t *block, uint8_t fold, uint8_t byte) {
-    uint8x16_t wanted = vdupq_n_u8(byte), bits = vdupq_n_u8(fold);
-    return neon_mask(
-        vceqq_u8(vorrq_u8(vld1q_u8(block), bits), wanted), vceqq_u8(vorrq_u8(vld1q_u8(block + 16), bits), wanted),
-        vceqq_u8(vorrq_u8(vld1q_u8(block + 32), bits), wanted), vceqq_u8(vorrq_u8(vld1q_u8(block + 48), bits), wanted));
-}
-
 static inline uint64_t vector_equal(const uint8_t *block, uint8_t byte) {
-    return vector_equal_folded(block, 0, byte);
+    uint8x16_t wanted = vdupq_n_u8(byte);
+    return neon_mask(vceqq_u8(vld1q_u8(block), wanted), vceqq_u8(vld1q_u8(block + 16), wanted),
+                     vceqq_u8(vld1q_u8(block + 32), wanted), vceqq_u8(vld1q_u8(block + 48), wanted));
 }
 
 static inline uint64_t vector_below(const uint8_t *block, uint8_t limit) {

@@ -17,15 +17,11 @@ static inline uint64_t plain_word_below(uint64_t word, uint8_t limit) {
     return (~reached & PLAIN_EACH_BYTE(0x80)) * UINT64_C(0x0002040810204081) >> 56;
 }
 
-static inline uint64_t plain_equal_folded(const uint8_t *block, uint8_t fold, uint8_t byte) {
+static inline uint64_t plain_equal(const uint8_t *block, uint8_t byte) {
     uint64_t mask = 0;
     for (int i = 0; i < 64; i += 8)
-        mask |= plain_word_below((plain_word(block + i) | PLAIN_EACH_BYTE(fold)) ^ PLAIN_EACH_BYTE(byte), 1) << i;
+        mask |= plain_word_below(plain_word(block + i) ^ PLAIN_EACH_BYTE(byte), 1) << i;
     return mask;
-}
-
-static inline uint64_t plain_equal(const uint8_t *block, uint8_t byte) {
-    return plain_equal_folded(block, 0, byte);
 }
 
 static inline uint64_t plain_below(const uint8_t *block, uint8_t limit) {

@@ -32,7 +32,6 @@ extern enum simd_level simd_level;
 #define SIMD_TARGET
 #define vector_supported() false
 #define vector_equal plain_equal
-#define vector_equal_folded plain_equal_folded
 #define vector_below plain_below
 #define vector_prefix_xor plain_prefix_xor
 #define vector_until plain_until
@@ -68,11 +67,6 @@ SIMD_INLINE uint64_t simd_equal(enum simd_level level, const uint8_t *block, uin
     return level == SIMD_VECTOR ? vector_equal(block, byte) : plain_equal(block, byte);
 }
 
-/* The bytes that equal `byte` once the bits of `fold` are set in them: with 0x20, '[' and '{' in one test. */
-SIMD_INLINE uint64_t simd_equal_folded(enum simd_level level, const uint8_t *block, uint8_t fold, uint8_t byte) {
-    return level == SIMD_VECTOR ? vector_equal_folded(block, fold, byte) : plain_equal_folded(block, fold, byte);
-}
-
 /* The bytes less than `limit`, which is from 1 to 0x80. */
 SIMD_INLINE uint64_t simd_below(enum simd_level level, const uint8_t *block, uint8_t limit) {
     return level == SIMD_VECTOR ? vector_below(block, limit) : plain_below(block, limit);
@@ -81,19 +75,6 @@ SIMD_INLINE uint64_t simd_below(enum simd_level level, const uint8_t *block, uin
 /* Bit i is the parity of bits 0 to i: given quotes, the opening quote and the inside of each quoted run. */
 SIMD_INLINE uint64_t simd_prefix_xor(enum simd_level level, uint64_t mask) {
     return level == SIMD_VECTOR ? vector_prefix_xor(mask) : plain_prefix_xor(mask);
-}
-
-/* The bytes that follow an odd run of escape characters. `carry` is 1 if the next block's first byte is one. */
-SIMD_INLINE uint64_t simd_escaped(uint64_t escapes, uint64_t *carry) {
-    uint64_t escaped = *carry;
-    *carry = 0;
-    for (escapes &= ~escaped; escapes;) {
-        uint64_t first = escapes & -escapes;
-        escaped |= first << 1;
-        *carry = first >> 63;
-        escapes &= ~(first | first << 1);
-    }
-    return escaped;
 }
 
 /* The lowest `count` bits, for a last block that is not full. */
@@ -108,22 +89,6 @@ SIMD_INLINE unsigned simd_count(uint64_t mask) {
 /* `mask` must not be 0. */
 SIMD_INLINE unsigned simd_first(uint64_t mask) {
     return (unsigned)__builtin_ctzll(mask);
-}
-
-/* Writes `base` plus the position of each set bit and returns the end of what it wrote, past which it may scribble on
- * up to 8 entries: working in groups avoids a branch per bit that nothing could predict. */
-SIMD_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
-    uint32_t *end = out + simd_count(mask);
-    do {
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++) {
-            /* Volatile, or GCC gathers the eight into a vector, which is slower. */
-            ((volatile uint32_t *)out)[i] = base + simd_first(mask | UINT64_C(1) << 63);
-            mask &= mask - 1;
-        }
-        out += 8;
-    } while (out < end);
-    return end;
 }
 
 /* The next three serve parsers that go token by token, and look at less than a block. */

@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 
+import duckdb
 import pytest
 from corpus_rows import listed, source_names
 from deltalake import DeltaTable
@@ -188,7 +189,15 @@ def test_input_past_a_limit_is_refused_by_name(source):
     }
     for option, text in files.items():
         source.put(f"{option}.json", text)
-    load_capped(source, 256, status=3, maxRecordSize="8m")
+    load_capped(source, 256, status=3, maxRecordSize="8m", maxColumns=2000)
     for option in files:
         entry = source.file(f"{option}.json")
         assert entry["ingestion_state"] == "failed" and option in entry["reason"]
+
+
+def test_a_variant_column_is_read_by_duckdb(source):
+    records = [{"id": 2**40, "tags": ["a", "x" * 99], "on": True, "none": None, "user": {"é": -1}}, {"f": 1e100}]
+    source.put("a.json", FRAMINGS["lines"](records))
+    source.load(singleVariantColumn="v")
+    found = duckdb.sql(f"select v::json from '{source.table}/*.parquet' order by _ingest.row_index").fetchall()
+    assert [json.loads(text) for (text,) in found] == records

@@ -9,17 +9,21 @@ from corpus_rows import listed
 from harness import Source
 from memory_cap import load_capped
 
+SPACE = " \t\r\n"
+
 
 def local(name):
     return name.rpartition("}")[2]
 
 
 def expected(element, is_row=False):
-    runs = [run.strip() for run in [element.text, *(child.tail for child in element)] if run and run.strip()]
+    runs = [run.strip(SPACE) for run in [element.text, *(child.tail for child in element)] if run and run.strip(SPACE)]
     if not (is_row or element.attrib or len(element)):
         return "".join(runs)
     fields = {}
-    pairs = [("_" + local(k), v.strip()) for k, v in element.items()] + [(local(c.tag), expected(c)) for c in element]
+    pairs = [("_" + local(k), v.strip(SPACE)) for k, v in element.items()] + [
+        (local(c.tag), expected(c)) for c in element
+    ]
     for name, value in pairs + [("_VALUE", run) for run in runs]:
         fields.setdefault(name, []).append(value)
     return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
@@ -121,7 +125,7 @@ def test_bad_files_are_set_aside_with_their_cause(source):
         "entities.xml": (
             f'<!DOCTYPE r [<!ENTITY e0 "{"x" * 99}">{entities}]><r><i>&e10;</i></r>',
             "failed",
-            "maxRecordSize",
+            "entities",
         ),
     }
     for name, (content, _, _) in files.items():

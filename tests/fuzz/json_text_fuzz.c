@@ -24,7 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_BUF out = {0};
     struct span text = arena_copy(&arena, (struct span){data, size});
     struct json_finding found = json_repair(text, options, &out);
-    bool sound = found.verdict == JSON_SOUND && json_scan_space(found.at, text.data + size) == text.data + size &&
+    bool unchanged = out.len == (size_t)(found.at - text.data) + 1;
+    bool sound = found.verdict == JSON_SOUND && unchanged &&
+                 json_scan_space(found.at, text.data + size) == text.data + size &&
                  g_utf8_validate_len((const char *)data, size, NULL);
     struct json_value value;
     g_assert(json_parse(text, (size_t)options->max_nesting_depth, &arena, &value) == sound);

@@ -13,27 +13,16 @@ static void fill(GRand *random, uint8_t *bytes, size_t len, const char *alphabet
 }
 
 SIMD_INLINE int check_masks_at(enum simd_level level, const uint8_t *block) {
-    uint64_t quotes = 0, brackets = 0, controls = 0, inside = 0, escaped = 0, carry = 0;
-    bool in_quotes = false, escaping = false;
+    uint64_t quotes = 0, controls = 0, inside = 0;
+    bool in_quotes = false;
     for (int i = 0; i < SIMD_BLOCK; i++) {
         quotes |= (uint64_t)(block[i] == '"') << i;
-        brackets |= (uint64_t)(block[i] == '[' || block[i] == '{') << i;
         controls |= (uint64_t)(block[i] < ' ') << i;
         inside |= (uint64_t)(in_quotes ^= block[i] == '"') << i;
-        escaped |= (uint64_t)escaping << i;
-        escaping = !escaping && block[i] == '\\';
     }
     assert_int_equal(simd_equal(level, block, '"'), quotes);
-    assert_int_equal(simd_equal_folded(level, block, 0x20, '{'), brackets);
     assert_int_equal(simd_below(level, block, ' '), controls);
     assert_int_equal(simd_prefix_xor(level, quotes), inside);
-    assert_int_equal(simd_escaped(simd_equal(level, block, '\\'), &carry), escaped);
-    assert_int_equal(carry, escaping);
-
-    uint32_t positions[SIMD_BLOCK + 8], *end = simd_positions(quotes, 100, positions);
-    for (const uint32_t *position = positions; position < end; position++)
-        quotes ^= UINT64_C(1) << (*position - 100);
-    assert_int_equal(quotes, 0);
     return 0;
 }
 SIMD_DISPATCH(static, int, check_masks, (const uint8_t *block), (block))

@@ -297,7 +297,11 @@ static int step_in_array(struct json *json, struct error *err) {
                       err);
     if (file->array_file && position_of(file, file->at) >= file->stop)
         return STEP_FINISHED;
-    return take_record(json, frame_gap(&json->frame, file->at + 1, file->end, true), true, err);
+    const uint8_t *value = frame_gap(&json->frame, file->at + 1, file->end, true);
+    if (value == file->end || *value != ']')
+        return take_record(json, value, true, err);
+    file->at = value;
+    return STEP_TAKEN;
 }
 
 static int step_at_top(struct json *json, struct error *err) {

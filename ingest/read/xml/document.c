@@ -110,6 +110,8 @@ char *xml_document_explain(const struct xml_document *document) {
     const char *advice = "";
     if (code == XML_ERROR_UNKNOWN_ENCODING || code == XML_ERROR_INCORRECT_ENCODING)
         advice = "; set encoding to what the file is really in";
+    else if (code == XML_ERROR_AMPLIFICATION_LIMIT_BREACH)
+        advice = "; send the file with its entities expanded";
     else if (code == XML_ERROR_INVALID_TOKEN)
         advice = "; look for a bare & or <, or set encoding if the file is not UTF-8";
     return g_strconcat("bad XML: ", XML_ErrorString(code), advice, NULL);
