@@ -15,16 +15,19 @@
 
 enum {
     MOST_SERVERS = 32,
-    LARGE_REQUEST = 256 << 10,
+    LARGE_WRITE = 256 << 10,
     WATCH_INTERVAL = 2000,
-    DRAIN_INTERVAL = 200,
-    LONGEST_QUEUE = 1 << 16, /* more requests than can be waiting in the kernel at once */
+    WAIT_INTERVAL = 50,
+    LARGE_READ = 32 << 10,
+    LONGEST_QUEUE = 4 * MOST_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */
 };
 
 struct server {
     struct loop *loop;
     pthread_t thread;
     atomic_ulong phase; /* odd from before it takes a request until after the reply */
+    atomic_uint opcode; /* of that request; 0 until it is known */
+    atomic_ullong node;
     struct fuse_buf request;
     struct spin spin;
 };
@@ -109,9 +112,50 @@ static void rouse_watcher(struct server *self, bool hand_over) {
     pthread_mutex_unlock(&loop->lock);
 }
 
-static bool is_slow(const struct fuse_buf *request) {
-    const struct fuse_in_header *header = request->mem;
-    return request->size >= LARGE_REQUEST || header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
+static bool is_slow(const struct fuse_in_header *header) {
+    if (header->opcode == FUSE_READ)
+        return ((const struct fuse_read_in *)(header + 1))->size >= LARGE_READ;
+    return header->len >= LARGE_WRITE || header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
+}
+
+static bool precedes(const struct server *other, uint32_t opcode, uint64_t node) {
+    unsigned theirs = other->opcode;
+    if (theirs == 0)
+        return true;
+    if (opcode == FUSE_FLUSH)
+        return (theirs == FUSE_WRITE || theirs == FUSE_READ) && other->node == node;
+    return theirs == FUSE_RELEASE;
+}
+
+static void wait_for_predecessors(struct loop *loop, const struct server *self, uint32_t opcode, uint64_t node) {
+    for (const struct server *other = loop->servers; other < loop->servers + loop->server_count; other++) {
+        unsigned long phase = other->phase;
+        while (other != self && phase & 1 && precedes(other, opcode, node) && other->phase == phase)
+            g_usleep(WAIT_INTERVAL);
+    }
+}
+
+static bool is_ordered(uint32_t opcode) {
+    static const bool ordered[] = {
+        [FUSE_FLUSH] = true,  [FUSE_OPEN] = true,    [FUSE_CREATE] = true, [FUSE_SETATTR] = true, [FUSE_UNLINK] = true,
+        [FUSE_RENAME] = true, [FUSE_RENAME2] = true, [FUSE_LINK] = true,   [FUSE_IOCTL] = true,
+    };
+    return opcode < G_N_ELEMENTS(ordered) && ordered[opcode];
+}
+
+static void serve_request(struct server *self) {
+    struct loop *loop = self->loop;
+    const struct fuse_in_header *header = self->request.mem;
+    self->node = header->nodeid;
+    self->opcode = header->opcode;
+    loop->taken++;
+    spin_ended(&self->spin);
+    bool slow = is_slow(header);
+    if (slow || loop->watcher_dozes)
+        rouse_watcher(self, slow);
+    if (is_ordered(header->opcode))
+        wait_for_predecessors(loop, self, header->opcode, header->nodeid);
+    fuse_session_process_buf(loop->session, &self->request);
 }
 
 static void sleep_until_request(struct loop *loop) {
@@ -132,16 +176,11 @@ static void announce_stop(struct loop *loop) {
 static void lead(struct server *self) {
     struct loop *loop = self->loop;
     while (loop->leader == self && !loop->stopping) {
+        self->opcode = 0;
         self->phase++;
         int size = fuse_session_receive_buf(loop->session, &self->request);
-        if (size > 0) {
-            loop->taken++;
-            spin_ended(&self->spin);
-            bool slow = is_slow(&self->request);
-            if (slow || loop->watcher_dozes)
-                rouse_watcher(self, slow);
-            fuse_session_process_buf(loop->session, &self->request);
-        }
+        if (size > 0)
+            serve_request(self);
         self->phase++;
         if (size == -EAGAIN) {
             if (!spin_again(&self->spin))
@@ -195,22 +234,10 @@ void loop_free(struct loop *loop) {
     g_free(loop);
 }
 
-static void wait_for_current_requests(struct loop *loop) {
-    for (unsigned i = 0; i < loop->server_count; i++) {
-        unsigned long phase = loop->servers[i].phase;
-        while (phase & 1 && loop->servers[i].phase == phase)
-            g_usleep(DRAIN_INTERVAL);
-    }
-}
-
-/* close() queues the RELEASE, unless a cached write still holds the file: then the reply to that write queues it, in
- * our own thread, which may be descheduled for long after the writer has gone on. Hence the first of the three steps.
- */
 void loop_drain(struct loop *loop) {
-    wait_for_current_requests(loop);
     unsigned long before = loop->taken;
     struct pollfd queue = {.fd = fuse_session_fd(loop->session), .events = POLLIN};
     while (!loop->stopping && loop->taken - before < LONGEST_QUEUE && poll(&queue, 1, 0) != 0)
-        g_usleep(DRAIN_INTERVAL);
-    wait_for_current_requests(loop);
+        g_usleep(WAIT_INTERVAL);
+    wait_for_predecessors(loop, NULL, FUSE_OPEN, 0);
 }

@@ -1,7 +1,10 @@
 #include "fs/nodes.h"
 
+#include "fs/lock.h"
+
 #include <fcntl.h>
-#include <pthread.h>
+
+enum { RENEWAL_SLOTS = 251 };
 
 struct name {
     uint64_t parent;
@@ -20,7 +23,7 @@ struct node {
     unsigned writers;
     int64_t size;
     struct timespec modified;
-    bool retired, wrote_through, write_failed;
+    bool retired, deleted, wrote_through, unflushed;
     struct name *names;  /* the latest first */
     GSList *descriptors; /* of its open handles */
     GList idle_link;     /* `data` is set while it is in the queue */
@@ -32,15 +35,9 @@ struct nodes {
     GQueue idle; /* regular files that nobody has open, the longest unused last */
     size_t most_idle;
     uint64_t last_id;
+    bool writeback;
+    int64_t next_renewal[RENEWAL_SLOTS]; /* by inode: when a node may next be retired for its time alone */
 };
-
-static void unlock(struct nodes **nodes) {
-    pthread_mutex_unlock(&(*nodes)->lock);
-}
-
-#define LOCK_UNTIL_RETURN(table)        \
-    pthread_mutex_lock(&(table)->lock); \
-    __attribute__((cleanup(unlock), unused)) struct nodes *locked_ = (table)
 
 static guint hash_inode(gconstpointer key) {
     const struct node *node = key;
@@ -170,6 +167,10 @@ struct nodes *nodes_new(const struct stat *root, size_t most_idle_files) {
     return nodes;
 }
 
+void nodes_expect_writeback(struct nodes *nodes) {
+    nodes->writeback = true;
+}
+
 void nodes_free(struct nodes *nodes) {
     g_hash_table_destroy(nodes->names);
     g_hash_table_destroy(nodes->by_inode);
@@ -177,21 +178,31 @@ void nodes_free(struct nodes *nodes) {
     g_free(nodes);
 }
 
-static bool agrees(const struct node *node, const struct stat *st, enum use use) {
-    if (!st || node->device != st->st_dev || node->inode != st->st_ino || (node->mode ^ st->st_mode) & S_IFMT)
+/* The kernel retries only once, and appenders that take turns would each find the time behind again. */
+static bool may_renew(struct nodes *nodes, const struct node *node) {
+    int64_t now = g_get_monotonic_time(), *next = &nodes->next_renewal[node->inode % RENEWAL_SLOTS];
+    if (now < *next)
         return false;
-    if (!S_ISREG(node->mode) || node->writers || (node->descriptors && use == USE_INSPECT))
-        return true;
-    if (node->write_failed || node->size != st->st_size)
-        return false;
-    return node->descriptors ||
-           (node->modified.tv_sec == st->st_mtim.tv_sec && node->modified.tv_nsec == st->st_mtim.tv_nsec);
+    *next = now + G_USEC_PER_SEC;
+    return true;
 }
 
-uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, const struct stat *st) {
-    LOCK_UNTIL_RETURN(nodes);
+static bool agrees(struct nodes *nodes, const struct node *node, const struct stat *st, enum use use) {
+    if (!st || node->device != st->st_dev || node->inode != st->st_ino || (node->mode ^ st->st_mode) & S_IFMT)
+        return false;
+    if (use == USE_REFER || !nodes->writeback || !S_ISREG(node->mode) || node->writers)
+        return true;
+    if (use == USE_OPEN)
+        return node->size == st->st_size;
+    if (node->descriptors)
+        return true;
+    return node->size == st->st_size && (same_time(node->modified, st->st_mtim) || !may_renew(nodes, node));
+}
+
+uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, const struct stat *st, bool created) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = g_hash_table_lookup(nodes->by_inode, &(struct node){.device = st->st_dev, .inode = st->st_ino});
-    if (node && !agrees(node, st, USE_INSPECT))
+    if (node && (created || !agrees(nodes, node, st, USE_INSPECT)))
         retire(nodes, g_steal_pointer(&node));
     if (!node)
         node = add_node(nodes, st);
@@ -208,7 +219,7 @@ uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, con
 }
 
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (!node || id == ROOT_NODE)
         return;
@@ -237,7 +248,7 @@ static int spell_path(struct nodes *nodes, const struct name *name, char path[st
 }
 
 int nodes_locate(struct nodes *nodes, uint64_t id, struct location *at) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (!node)
         return -ESTALE;
@@ -260,7 +271,9 @@ int nodes_locate(struct nodes *nodes, uint64_t id, struct location *at) {
                            .st_gid = node->group,
                            .st_size = node->size,
                            .st_mtim = node->modified};
-    at->handles = g_slist_length(node->descriptors);
+    at->deleted = node->deleted;
+    at->open = node->descriptors != NULL;
+    at->open_for_writing = node->writers > 0;
     at->wrote_through = node->wrote_through;
     return 0;
 }
@@ -268,9 +281,9 @@ int nodes_locate(struct nodes *nodes, uint64_t id, struct location *at) {
 int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st, enum use use) {
     if (id == ROOT_NODE)
         return 0;
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
-    if (node && agrees(node, st, use)) {
+    if (node && agrees(nodes, node, st, use)) {
         note_permissions(node, st);
         return 0;
     }
@@ -279,24 +292,20 @@ int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st, enum 
     return -ESTALE;
 }
 
-uint64_t nodes_retire_path(struct nodes *nodes, const char *path, uint64_t *parent) {
+uint64_t nodes_find(struct nodes *nodes, const char *path, uint64_t *parent) {
     g_auto(GStrv) parts = g_strsplit(path, "/", 0);
-    LOCK_UNTIL_RETURN(nodes);
-    uint64_t id = ROOT_NODE;
-    struct name *name = NULL;
+    LOCK_UNTIL_RETURN(&nodes->lock);
+    uint64_t id = *parent = ROOT_NODE;
     for (char **part = parts; *part; part++) {
+        const struct name *name = find_name(nodes, id, *part);
         *parent = id;
-        name = find_name(nodes, id, *part);
         id = name ? name->node->id : 0;
     }
-    struct node *node = drop_name(nodes, name);
-    if (node && !node->names)
-        retire(nodes, node);
     return id;
 }
 
 void nodes_rebind(struct nodes *nodes, uint64_t id, const struct stat *st) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (!node)
         return;
@@ -305,15 +314,17 @@ void nodes_rebind(struct nodes *nodes, uint64_t id, const struct stat *st) {
 }
 
 void nodes_unlinked(struct nodes *nodes, uint64_t parent, const char *name, bool last) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = drop_name(nodes, find_name(nodes, parent, name));
-    if (node && last)
-        drop_inode(nodes, node);
+    if (!node || !last)
+        return;
+    node->deleted = true;
+    drop_inode(nodes, node);
 }
 
 void nodes_exchange(struct nodes *nodes, uint64_t parent, const char *name, uint64_t other_parent,
                     const char *other_name) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *one = drop_name(nodes, find_name(nodes, parent, name));
     struct node *other = drop_name(nodes, find_name(nodes, other_parent, other_name));
     if (one)
@@ -323,7 +334,7 @@ void nodes_exchange(struct nodes *nodes, uint64_t parent, const char *name, uint
 }
 
 int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (!node)
         return -ESTALE;
@@ -333,19 +344,21 @@ int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
     return 0;
 }
 
-void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
-    LOCK_UNTIL_RETURN(nodes);
+bool nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
     node->writers -= writable;
+    bool written = node->writers > 0;
     if (node->retired)
         retire(nodes, node);
     else
         mark_used(nodes, node);
+    return written;
 }
 
 int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (!node || !node->descriptors)
         return -ESTALE;
@@ -354,26 +367,30 @@ int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
 }
 
 void nodes_wrote(struct nodes *nodes, uint64_t id, int64_t end, bool through) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     node->size = MAX(node->size, end);
     node->wrote_through |= through;
+    node->unflushed = true;
 }
 
-void nodes_write_failed(struct nodes *nodes, uint64_t id) {
-    LOCK_UNTIL_RETURN(nodes);
-    find_node(nodes, id)->write_failed = true;
+bool nodes_flushed(struct nodes *nodes, uint64_t id) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
+    struct node *node = find_node(nodes, id);
+    bool arrived = node->unflushed;
+    node->unflushed = false;
+    return arrived;
 }
 
 void nodes_resized(struct nodes *nodes, uint64_t id, int64_t size) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (node)
         node->size = size;
 }
 
 void nodes_timed(struct nodes *nodes, uint64_t id, struct timespec modified) {
-    LOCK_UNTIL_RETURN(nodes);
+    LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
     if (node)
         node->modified = modified;

@@ -1,0 +1,202 @@
+#include "fs/mounts.h"
+
+#include "base/io.h"
+#include "fs/process.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define HELPER "fusermount3"
+#define DEVICE "/dev/fuse"
+
+enum { HELPER_CHANNEL = 3, MOST_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
+
+int mounts_resolve(const char *directory, char **path, struct error *err) {
+    AUTO_FD fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return error_set(err, ERR_SETTING, "the directory %s does not exist; make it first", directory);
+    if (fd < 0 && errno == ENOTDIR)
+        return error_set(err, ERR_SETTING, "%s is not a directory", directory);
+    if (fd < 0)
+        return error_errno(err, "cannot open the directory %s", directory);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    *path = g_file_read_link(link, NULL);
+    return *path ? 0 : error_set(err, -ENOENT, "cannot read %s; landfs needs /proc to be mounted", link);
+}
+
+/* A line is "36 35 0:52 / /srv/in rw,nosuid shared:1 - fuse.landfs /srv/bronze rw", and a later one covers an earlier.
+ */
+dev_t mounts_find(const char *path) {
+    g_autofree char *table = NULL;
+    if (!g_file_get_contents("/proc/self/mountinfo", &table, NULL, NULL))
+        return 0;
+    dev_t device = 0;
+    for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+        g_auto(GStrv) fields = g_strsplit(line, " ", PATH_FIELD + 2);
+        g_autofree char *mounted = g_strv_length(fields) > PATH_FIELD ? g_strcompress(fields[PATH_FIELD]) : NULL;
+        if (g_strcmp0(mounted, path) != 0)
+            continue;
+        char *minor_text;
+        unsigned major_number = strtoul(fields[DEVICE_FIELD], &minor_text, 10);
+        device = strstr(line, " - fuse.landfs ") ? makedev(major_number, strtoul(minor_text + 1, NULL, 10)) : 0;
+    }
+    return device;
+}
+
+int mounts_clear_stale(const char *path, struct error *err) {
+    int cleared = 0;
+    struct statfs space;
+    while (mounts_find(path) && statfs(path, &space) < 0 && (errno == ENOTCONN || errno == ECONNABORTED)) {
+        /* The dead daemon's own helper may get there first. */
+        int rc = mounts_detach(path, true, err);
+        if (rc < 0 && mounts_find(path))
+            return error_prefix(err, rc, "a dead mount covers %s", path);
+        cleared++;
+    }
+    return cleared;
+}
+
+static int check_device(struct error *err) {
+    AUTO_FD fd = open(DEVICE, O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        return 0;
+    int code = errno;
+    const char *advice = "run `modprobe fuse`, or give a container --device " DEVICE " --cap-add SYS_ADMIN";
+    if (code == EACCES)
+        advice = "mount as root, or let root open it to all users with `chmod 666 " DEVICE "`";
+    return error_set(err, -code, "cannot open " DEVICE ": %s; %s. `landfs load --watch` needs no mount",
+                     g_strerror(code), advice);
+}
+
+/* `channel` may be -1. What it says goes to `*complaints`, a file in memory, since it can outlive the verb. */
+static int start_helper(const char *const *arguments, int channel, int *complaints, GPid *helper, struct error *err) {
+    *complaints = memfd_create(HELPER, MFD_CLOEXEC);
+    if (*complaints < 0)
+        return error_errno(err, "cannot run " HELPER);
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "_FUSE_COMMFD", "3", true);
+    g_autoptr(GError) failure = NULL;
+    if (g_spawn_async_with_pipes_and_fds("/", arguments, (const char *const *)environment,
+                                         G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, -1, *complaints,
+                                         *complaints, &channel, &(int){HELPER_CHANNEL}, channel >= 0, helper, NULL,
+                                         NULL, NULL, &failure))
+        return 0;
+    return error_set(err, -ENOENT, "%s; install the package fuse3", failure->message);
+}
+
+static int finish_helper(GPid helper, int complaints, struct error *err) {
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(helper, &status, 0));
+    if (status == 0)
+        return 0;
+    char text[512] = {0};
+    if (pread(complaints, text, sizeof text - 1, 0) <= 0)
+        return error_set(err, -EIO, HELPER " failed");
+    return error_set(err, -EIO, "%s", g_strdelimit(g_strchomp(text), "\n", ' '));
+}
+
+static int receive_descriptor(int channel) {
+    char byte;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    int fd = -1;
+    if (TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_CMSG_CLOEXEC)) > 0 && CMSG_FIRSTHDR(&message))
+        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+    return fd;
+}
+
+static char *mount_options(const char *source) {
+    GString *options = g_string_new(source);
+    if (strstr(source, "://"))
+        g_string_truncate(options, strcspn(source, "?")); /* a signature is not for all to read */
+    g_string_replace(options, "\\", "\\\\", 0);
+    g_string_replace(options, ",", "\\,", 0);
+    g_string_prepend(options, "subtype=landfs,default_permissions,auto_unmount,fsname=");
+    if (geteuid() == 0)
+        g_string_prepend(options, "allow_other,");
+    return g_string_free(options, false);
+}
+
+/* libfuse would leave the helper holding our standard error, and the channel open across exec. */
+int mounts_attach(const char *path, const char *source, struct connection *connection, struct error *err) {
+    TRY(check_device(err));
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
+        return error_errno(err, "cannot mount %s", path);
+    connection->helper_fd = channel[0];
+    g_autofree char *options = mount_options(source);
+    AUTO_FD complaints = -1;
+    GPid helper;
+    int rc =
+        start_helper((const char *[]){HELPER, "-o", options, "--", path, NULL}, channel[1], &complaints, &helper, err);
+    io_close(&channel[1]);
+    TRY(rc);
+    connection->device_fd = receive_descriptor(channel[0]);
+    if (connection->device_fd >= 0)
+        return 0;
+    io_close(&connection->helper_fd);
+    if (finish_helper(helper, complaints, err) == 0)
+        error_set(err, -EIO, HELPER " gave no connection");
+    return error_prefix(err, -EIO, "cannot mount %s", path);
+}
+
+int mounts_detach(const char *path, bool lazily, struct error *err) {
+    AUTO_FD complaints = -1;
+    GPid helper;
+    TRY(start_helper((const char *[]){HELPER, lazily ? "-uz" : "-u", "--", path, NULL}, -1, &complaints, &helper, err));
+    return finish_helper(helper, complaints, err);
+}
+
+static bool leads_inside(const char *link, const char *path) {
+    g_autofree char *content = g_file_read_link(link, NULL);
+    return content && g_str_has_prefix(content, path) && (!content[strlen(path)] || content[strlen(path)] == '/');
+}
+
+static bool is_inside(pid_t process, const char *path) {
+    g_autofree char *cwd = g_strdup_printf("/proc/%d/cwd", process), *fds = g_strdup_printf("/proc/%d/fd", process);
+    if (leads_inside(cwd, path))
+        return true;
+    g_autoptr(GDir) descriptors = g_dir_open(fds, 0, NULL);
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+        g_autofree char *link = g_build_filename(fds, name, NULL);
+        if (leads_inside(link, path))
+            return true;
+    }
+    return false;
+}
+
+GArray *mounts_insiders(const char *path) {
+    GArray *insiders = g_array_new(false, false, sizeof(struct insider));
+    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+    for (const char *name; proc && (name = g_dir_read_name(proc));) {
+        struct insider insider = {.process = (pid_t)strtol(name, NULL, 10)};
+        if (insider.process <= 0 || insider.process == getpid() || !is_inside(insider.process, path))
+            continue;
+        process_program(insider.process, insider.program);
+        g_array_append_val(insiders, insider);
+    }
+    return insiders;
+}
+
+char *mounts_name_insiders(const GArray *insiders) {
+    GString *names = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(insiders->len, MOST_NAMED); i++) {
+        const struct insider *insider = &g_array_index(insiders, struct insider, i);
+        g_string_append_printf(names, "%s%s (%d)", i ? ", " : "", insider->program, insider->process);
+    }
+    if (insiders->len > MOST_NAMED)
+        g_string_append_printf(names, " and %u more", insiders->len - MOST_NAMED);
+    return g_string_free(names, false);
+}
