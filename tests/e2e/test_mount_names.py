@@ -135,7 +135,9 @@ def test_sed_in_place_adds_only_the_new_lines(zone):
 
 def test_an_edit_within_settle_replaces_the_version(zone):
     zone.mount(settle="1h")
-    zone.sh("cd $L; printf 'id\\n1\\n' >a.csv; printf 'id\\n2\\n' >a.csv; sed -i s/2/3/ a.csv; cp a.csv b.csv; rm b.csv")
+    zone.sh(
+        "cd $L; printf 'id\\n1\\n' >a.csv; printf 'id\\n2\\n' >a.csv; sed -i s/2/3/ a.csv; cp a.csv b.csv; rm b.csv"
+    )
     assert loaded(zone.restart(settle=0)) == [("a.csv", "3")]
 
 
@@ -232,7 +234,9 @@ def test_a_tailed_log_loses_nothing_through_logrotate(zone, mode):
     log, rules = zone.dir / "app.jsonl", zone.base / "logrotate.conf"
     rules.write_text(f"{log} {{\n rotate 5\n {mode}\n compress\n delaycompress\n}}\n")
     numbers = iter(range(100))
-    with subprocess.Popen([sys.executable, "-Sc", LOGGER, log], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as logger:
+    with subprocess.Popen(
+        [sys.executable, "-Sc", LOGGER, log], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as logger:
 
         def write(count):
             for _ in range(count):

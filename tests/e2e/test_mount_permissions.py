@@ -1,0 +1,166 @@
+"""Many users in one mount, and what none of them can reach: docs/semantics.md, "Users"."""
+
+import os
+import shutil
+import stat
+
+import pytest
+from harness import LANDFS
+
+ALICE, BOB, TEAM = 60001, 60002, 60100
+
+
+def as_user(zone, user, script, groups=(), status=0):
+    return zone.sh(script, status=status, user=user, group=user, extra_groups=list(groups))
+
+
+def owner_and_mode(path):
+    found = path.lstat()
+    return found.st_uid, found.st_gid, stat.S_IMODE(found.st_mode)
+
+
+@pytest.fixture
+def shared(zone):
+    zone.dir.chmod(0o1777)
+    return zone
+
+
+def test_files_belong_to_their_creator_under_their_umask(shared):
+    zone = shared.mount()
+    as_user(zone, ALICE, "cd $L; umask 027; mkdir d; printf 'id\\n1\\n' >d/a.csv; ln -s a.csv d/l; umask 0; mkfifo d/p")
+    for base in (zone.dir, zone.underneath):
+        made = [owner_and_mode(base / name) for name in ("d", "d/a.csv", "d/l", "d/p")]
+        assert made == [(ALICE, ALICE, mode) for mode in (0o750, 0o640, 0o777, 0o666)]
+    zone.put("by-root", "")
+    assert owner_and_mode(zone.dir / "by-root")[:2] == (0, 0)
+    zone.wait()
+    assert zone.file("d/a.csv")["writer"] == f"{ALICE} (bash)"
+
+
+def test_a_setgid_folder_passes_its_group_on(shared):
+    zone = shared.mount()
+    zone.sh(f"mkdir -m 2770 $L/team; chgrp {TEAM} $L/team")
+    as_user(zone, ALICE, "umask 007; mkdir $L/team/d; echo a >$L/team/d/f", groups=[TEAM])
+    as_user(zone, BOB, "echo b >>$L/team/d/f", groups=[TEAM])
+    assert "Permission denied" in as_user(zone, BOB, "cat $L/team/d/f", status=1).stderr
+    assert owner_and_mode(zone.underneath / "team/d") == (ALICE, TEAM, 0o2770)
+    assert owner_and_mode(zone.underneath / "team/d/f") == (ALICE, TEAM, 0o660)
+
+
+def test_one_user_cannot_touch_the_files_of_another(shared):
+    zone = shared.mount()
+    as_user(zone, ALICE, "cd $L; echo public >f; umask 077; echo secret >g; mkdir d; echo secret >d/f; cat d/f")
+    attempts = ["cat g", "cat d/f", "ls d", "touch d/new", "echo >f", "echo >>f", "truncate -s0 f", "rm -f f"]
+    attempts += ["mv f h", "touch mine; mv -f mine f", "chmod 666 f", f"chown {BOB} f", "touch -d 2001-01-01 f"]
+    for attempt in attempts:
+        done = as_user(zone, BOB, f"cd $L; {attempt}", status=None)
+        assert done.returncode and ("Permission denied" in done.stderr or "not permitted" in done.stderr), attempt
+    assert (zone.underneath / "f").read_text() == "public\n"
+
+
+def test_a_write_takes_the_set_user_id_bit_away(shared):
+    zone = shared.mount()
+    for number, change in enumerate(["echo >>", "echo >", ": >", "echo 1<>", "truncate -s1 ", "fallocate -l99 "]):
+        zone.put(f"f{number}", "program").chmod(0o6777)
+        as_user(zone, BOB, f"{change}$L/f{number}")
+        assert owner_and_mode(zone.underneath / f"f{number}")[2] == 0o777, change
+
+
+def test_links_to_the_outside_are_never_read_moved_or_deleted(shared):
+    outside = shared.base / "outside"
+    outside.mkdir(mode=0o700)
+    (outside / "a.csv").write_text("id\nsecret\n")
+    archive = shared.base / "archive"
+    options = {"cleanSource": "move", "cleanSource.moveDestination": archive, "cleanSource.retentionDuration": 0}
+    zone = shared.mount(table="default", trigger="manual", **options)
+    as_user(
+        zone,
+        ALICE,
+        f"""set -e; cd $L; ln -s {outside}/a.csv link.csv; ln -s {outside} folder
+        mkdir d; printf 'id\\n1\\n' >d/a.csv; mv d moved; ln -s {outside} d
+        printf 'id\\n2\\n' >b.csv; ln -sf {outside}/a.csv b.csv""",
+    )
+    assert "Permission denied" in as_user(zone, ALICE, "cat $L/link.csv", status=1).stderr
+    zone.wait()
+    zone.restart().wait()
+    assert sorted(zone.column("id")) == ["1", "2"]
+    assert (outside / "a.csv").read_text() == "id\nsecret\n"
+    assert all("secret" not in path.read_text() for path in archive.rglob("*.csv"))
+
+
+def test_a_folder_swapped_for_a_link_underneath_leads_nowhere(shared):
+    zone = shared.mount()
+    (zone.base / "outside").mkdir(mode=0o700)
+    (zone.base / "outside/f").write_text("secret")
+    zone.put("d/f", "mine")
+    folder = os.open(zone.dir / "d", os.O_PATH)
+    (zone.underneath / "d").rename(zone.underneath / "away")
+    (zone.underneath / "d").symlink_to(zone.base / "outside")
+    for name, flags in (("f", os.O_RDONLY), ("new", os.O_CREAT | os.O_WRONLY)):
+        with pytest.raises(OSError, match="Stale"):
+            os.open(name, flags, dir_fd=folder)
+    os.close(folder)
+    assert os.listdir(zone.base / "outside") == ["f"]
+
+
+def test_landfs_s_own_folders_are_out_of_reach(zone):
+    zone.mount(trigger="manual").put("a.csv", "id\n1\n")
+    assert os.listdir(zone.dir) == ["a.csv"]
+    assert "No such file" in zone.sh("ls $L/.landfs", status=2).stderr
+    for attempt in ("mkdir .landfs", "touch .landfs", "mv a.csv .landfs", "ln -s x .landfs", "ln a.csv .landfs"):
+        assert "not permitted" in zone.sh(f"cd $L; {attempt}", status=None).stderr, attempt
+    zone.put("d/.landfs", "an ordinary name below the top")
+    zone.wait()
+    assert owner_and_mode(zone.underneath / ".landfs")[2] == owner_and_mode(zone.state)[2] == 0o700
+    assert "Permission denied" in as_user(zone, BOB, "ls bronze/default", status=2).stderr
+
+
+def test_only_operators_read_the_state(shared):
+    zone = shared.mount(operators="staff")
+    zone.put("a.csv", "id\n1\n")
+    zone.wait()
+    assert "a.csv" in as_user(zone, ALICE, "cat $L/.state/files.csv; ls $L/.state/loaded", groups=["staff"]).stdout
+    for attempt in ("cat files.csv", "ls", "stat loaded/a.csv", "stat loaded/other.csv"):
+        assert "Permission denied" in as_user(zone, BOB, f"cd $L/.state && {attempt}", status=None).stderr, attempt
+
+
+def test_a_producer_can_hold_a_job_but_not_stop_the_mount(shared):
+    zone = shared.mount()
+    shutil.copy(LANDFS, zone.base / "landfs")
+    as_user(zone, ALICE, """./landfs run $L -- sh -c 'printf "id\\n1\\n" >$L/a.csv; exit 5'""", status=5)
+    as_user(zone, ALICE, "./landfs unmount $L", status=1)
+    as_user(zone, ALICE, "./landfs unmount $L --force", status=1)
+    zone.wait(status=3)
+    assert zone.states("a.csv") == ["incomplete"]
+
+
+def in_namespace(zone, device_mode, script, status=0):
+    """Runs a script as an ordinary user, in a mount namespace whose /dev/fuse is the test's own node, or absent."""
+    shutil.copy(LANDFS, zone.base / "landfs")
+    (zone.base / "script").write_text(script)
+    device = f"mknod -m {device_mode} dev/fuse c 10 229" if device_mode else ":"
+    return zone.sh(
+        f"""chown -R nobody: .; mkdir dev; timeout -s KILL 80 unshare --mount --pid --fork --kill-child --mount-proc sh -ec '
+            mount -t tmpfs -o mode=755 dev dev; mknod -m 666 dev/null c 1 3; {device}; mount --bind dev /dev
+            setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$PWD" bash -e script'""",
+        status=status,
+    )
+
+
+def test_an_ordinary_user_can_mount(zone):
+    done = in_namespace(
+        zone,
+        "666",
+        """./landfs mount $L bronze -o settle=0
+        printf 'id\\n1\\n' >$L/a.csv; install -m 444 $L/a.csv $L/b.csv
+        sh -c 'exec >$L/killed.csv; printf "id\\n2\\n"; kill -9 $$' || true
+        echo a >$L/write-only; chmod 200 $L/write-only; printf b 1<>/dev/null >>$L/write-only; chmod 600 $L/write-only
+        cat $L/write-only; ./landfs wait $L || [ $? = 3 ]; ls $L/.state/incomplete; ./landfs unmount $L""",
+    )
+    assert "a\nb" in done.stdout and "killed.csv\nUnmounted" in done.stdout
+    assert zone.column("id") == ["1", "1"]
+
+
+@pytest.mark.parametrize(("mode", "advice"), [("600", "chmod 666 /dev/fuse"), (None, "modprobe fuse")])
+def test_a_missing_or_forbidden_device_says_what_to_do(zone, mode, advice):
+    assert advice in in_namespace(zone, mode, "./landfs mount $L bronze", status=1).stderr
