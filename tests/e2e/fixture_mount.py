@@ -82,14 +82,18 @@ class Zone:
         args, options = self.last_start
         return self.mount(*args, **{**options, **changed})
 
-    def workers(self):
-        """The process ids of the daemon's workers, which it starts only when there is work."""
+    def children(self, word):
+        """The process ids of the daemon's children whose program or first argument is that word."""
         found = []
         for pid in children_of(self.daemon.pid):
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                if b"worker" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[1:2]:
+                if word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]:
                     found.append(pid)
         return found
+
+    def workers(self):
+        """The daemon starts them only when there is work."""
+        return self.children("worker")
 
     def is_mounted(self):
         return mount_device(self.dir) is not None

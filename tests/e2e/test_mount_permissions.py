@@ -140,7 +140,8 @@ def in_namespace(zone, device_mode, script, status=0):
     (zone.base / "script").write_text(script)
     device = f"mknod -m {device_mode} dev/fuse c 10 229" if device_mode else ":"
     return zone.sh(
-        f"""chown -R nobody: .; mkdir dev; timeout -s KILL 80 unshare --mount --pid --fork --kill-child --mount-proc sh -ec '
+        f"""chown -R nobody: .; mkdir dev
+        timeout -s KILL 80 unshare --mount --pid --fork --kill-child --mount-proc sh -ec '
             mount -t tmpfs -o mode=755 dev dev; mknod -m 666 dev/null c 1 3; {device}; mount --bind dev /dev
             setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$PWD" bash -e script'""",
         status=status,

@@ -69,7 +69,8 @@ def test_a_crash_gives_producers_the_plain_directory_and_the_next_start_finds_th
 @pytest.mark.parametrize("verb", ["mount", "unmount"])
 def test_a_stale_mount_is_cleared(zone, verb):
     zone.mount()
-    zone.sh(f"pkill -KILL -P {zone.daemon.pid} -x fusermount3")
+    (helper,) = zone.children("fusermount3")
+    os.kill(helper, signal.SIGKILL)
     zone.kill()
     with pytest.raises(OSError, match="not connected"):
         os.listdir(zone.dir)
