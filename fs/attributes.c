@@ -11,9 +11,9 @@
 static int stat_departed(struct zone *zone, fuse_ino_t id, struct target *target) {
     TRY(nodes_locate(zone->nodes, id, &target->at));
     target->st = target->at.st;
-    if (!target->at.open)
-        return target->at.standing == NODE_UNLINKED ? 0 : -ESTALE;
     AUTO_FD fd = nodes_duplicate_descriptor(zone->nodes, id);
+    if (fd == -ESTALE && target->at.standing == NODE_UNLINKED)
+        return 0;
     TRY(fd);
     return fstat(fd, &target->st) < 0 ? -errno : 0;
 }

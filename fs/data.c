@@ -68,7 +68,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_
 static void on_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fuse_file_info *info) {
     (void)id;
     struct handle *handle = handle_of(info);
-    int rc = handle->state || (only_data ? fdatasync(handle->fd) : fsync(handle->fd)) == 0 ? 0 : -errno;
+    int rc = handle->fd < 0 || (only_data ? fdatasync(handle->fd) : fsync(handle->fd)) == 0 ? 0 : -errno;
     if (rc < 0 && handle->file)
         note_failure(zone_of(request), handle, "a sync", rc);
     reply_status(request, rc);

@@ -84,11 +84,12 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t pos
 static int open_directory(struct zone *zone, fuse_ino_t id, struct fuse_file_info *info, struct target *target) {
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
     int rc = zone_reach(zone, id, USE_REFER, target);
-    if (rc == -ESTALE && nodes_locate(zone->nodes, id, &target->at) == 0 && target->at.deleted)
-        return -ENOENT;
-    TRY(rc);
-    int fd = open(target_link(target).path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
+    /* A removed directory can still be opened. The kernel lists it by itself. */
+    bool removed = rc == -ESTALE && nodes_locate(zone->nodes, id, &target->at) == 0 && target->at.deleted;
+    if (rc < 0 && !removed)
+        return rc;
+    int fd = removed ? -1 : open(target_link(target).path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && !removed)
         return -errno;
     struct handle *handle;
     TRY(handle_new(zone, id, fd, NULL, &handle));

@@ -6,7 +6,7 @@
 
 struct handle {
     fuse_ino_t node;
-    int fd;                     /* underneath; -1 in `.state` */
+    int fd;                     /* underneath; -1 in `.state`, and for a removed directory */
     struct state_handle *state; /* only in `.state` */
     struct open_file *file;     /* only if writable */
     bool synchronous;           /* opened with O_SYNC or O_DSYNC */

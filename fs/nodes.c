@@ -360,7 +360,7 @@ bool nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
 int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
     LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
-    if (!node || !node->descriptors)
+    if (!node || !node->descriptors || GPOINTER_TO_INT(node->descriptors->data) < 0)
         return -ESTALE;
     int fd = fcntl(GPOINTER_TO_INT(node->descriptors->data), F_DUPFD_CLOEXEC, 0);
     return fd < 0 ? -errno : fd;
