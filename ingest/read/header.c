@@ -337,6 +337,13 @@ static struct table_top locate_by_shape(const struct sample *s) {
     return top;
 }
 
+static bool is_all_words(const struct sample_row *row) {
+    for (size_t i = 0; i < row->width; i++)
+        if (cell_kind(row->cells[i]) != CELL_WORDS)
+            return false;
+    return true;
+}
+
 /* One cell above wider rows is a title, or the header of a column whose values hold the separator. */
 static bool is_title_doubtful(const struct sample *s, const struct table_top *top) {
     const struct sample_row *row = &s->rows[top->row];
@@ -350,9 +357,11 @@ static bool is_title_doubtful(const struct sample *s, const struct table_top *to
         wider += s->filled[r] > (row->width == 1 ? 1 : 2);
     if (s->filled[top->row] == 1 && top->role == ROW_NAMES && 2 * wider > below)
         return true;
-    /* Two rows of names with an empty line between them. */
+    /* Two rows of names: with an empty line between them, or both full and above several records. */
     const struct sample_row *next = row + 1;
-    if (below < 2 || !next->after_gap || !is_set_apart(s, top->row, top->row + 1))
+    if (below < 2 || top->role != ROW_NAMES)
+        return false;
+    if (!is_set_apart(s, top->row, top->row + 1) && (below < 3 || row->width < 2 || !is_all_words(next)))
         return false;
     struct table_top second = judge(next, below);
     return second.role == ROW_NAMES && second.contrast;
@@ -410,7 +419,7 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
     bool as_wide = known->complete && known->fields->child_count == row->width;
     bool numbered = as_wide && has_only_numbered_names(known->fields);
     const char *doubt = NULL;
-    if (top->doubtful_title && !(has_a_name && top->row == 0)) {
+    if (top->doubtful_title && !(top->row == 0 && (has_a_name || (setting->stated && row->width > 1)))) {
         g_autofree char *shown = describe_row(row - top->row);
         return error_set(err, ERR_BAD_DATA, "the first row (%s) could be a title or the header; %s", shown,
                          setting->to_skip_titles);

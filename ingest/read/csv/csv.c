@@ -128,6 +128,8 @@ static const char *describe(struct csv *csv) {
                                                  : " header=false");
     if (head->dialect.escape != CSV_NONE)
         buf_printf(text, " escape=%c", head->dialect.escape);
+    if (head->dialect.trim_start)
+        buf_append_text(text, " ignoreLeadingWhiteSpace=true");
     if (head->title_rows)
         buf_printf(text, " titles=%zu", head->title_rows);
     return buf_text(text);

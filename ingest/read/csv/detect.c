@@ -70,6 +70,12 @@ static size_t top_width(const struct trial *trial) {
     return trial->count ? trial->rows[trial->top.row].width : 0;
 }
 
+/* For a cell of the record `raw`. One that had escapes is a copy, elsewhere. */
+static bool is_quoted(struct span cell, struct span raw, int quote) {
+    size_t offset = (uintptr_t)cell.data - (uintptr_t)raw.data;
+    return offset >= raw.len || (offset > 0 && cell.data[-1] == quote);
+}
+
 static bool is_decimal_comma(struct span cell, size_t at) {
     return cell.data[at] == ',' && at > 0 && at + 1 < cell.len && g_ascii_isdigit(cell.data[at - 1]) &&
            g_ascii_isdigit(cell.data[at + 1]);
@@ -78,8 +84,7 @@ static bool is_decimal_comma(struct span cell, size_t at) {
 static bool holds_separator(const struct sample_row *row, struct span raw, int quote) {
     for (size_t i = 0; i < row->width; i++) {
         struct span cell = row->cells[i];
-        bool quoted = cell.len == 0 || cell.data < raw.data || cell.data >= raw.data + raw.len ||
-                      (cell.data > raw.data && cell.data[-1] == quote);
+        bool quoted = cell.len == 0 || is_quoted(cell, raw, quote);
         for (size_t at = 0; !quoted && at < cell.len; at++)
             if (memchr(SEPARATORS, cell.data[at], sizeof SEPARATORS - 1) && !is_decimal_comma(cell, at))
                 return true;
@@ -355,6 +360,28 @@ static int settle_columns(struct detection *d, struct stream *stream, const stru
     return 0;
 }
 
+/* People type a space after each separator. Where the header and most rows have one, it is part of no value. */
+static void detect_spacing(struct detection *d, struct trial *best) {
+    const struct sample_row *names = &best->rows[best->top.row];
+    bool spaced = !d->options->given.ignore_leading_white_space && best->top.role == ROW_NAMES && names->width > 1;
+    for (size_t i = 1; spaced && i < names->width; i++)
+        spaced = names->cells[i].len > 0 && names->cells[i].data[0] == ' ' &&
+                 !is_quoted(names->cells[i], best->raw[best->top.row], best->dialect.quote);
+    if (!spaced)
+        return;
+    struct trial other;
+    other.dialect = best->dialect;
+    read_sample(d, &other, d->text, d->ends, SAMPLE_ROWS);
+    if (spaced_share(&other) <= 0.5)
+        return;
+    other.dialect.trim_start = true;
+    read_sample(d, &other, d->text, d->ends, SAMPLE_ROWS);
+    other.top = best->top;
+    other.rival = best->rival;
+    if (other.count > other.top.row && other.raw[other.top.row].data == best->raw[best->top.row].data)
+        *best = other;
+}
+
 static int detect(struct detection *d, struct stream *stream, struct grid *grid, struct error *err) {
     struct trial best;
     TRY(skip_to_rows(d->head, d->options, stream, err));
@@ -362,8 +389,10 @@ static int detect(struct detection *d, struct stream *stream, struct grid *grid,
     TRY(sample_stream(d, stream, loaded, &best, err));
     if (best.count == 0 && loaded > 0)
         TRY(sample_stream(d, stream, 0, &best, err));
-    if (best.count > 0)
+    if (best.count > 0) {
+        detect_spacing(d, &best);
         return settle_columns(d, stream, &best, grid, err);
+    }
     if (best.obstacle == CSV_TOO_WIDE)
         return csv_refuse_width(&best.dialect, stream, stream->position, err);
     if (best.obstacle == CSV_OPEN_AT_END)
