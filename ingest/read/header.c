@@ -1,208 +1,8 @@
 #include "ingest/read/header.h"
 
-#include "base/escape.h"
-#include "ingest/read/lines.h"
-
 #include <inttypes.h>
 
-enum { MOST_TITLES = 40, ROWS_COMPARED = 20, LONGEST_NAME = 1024 };
-
-/* Names */
-
-static struct span file_name_of(const struct field *field) {
-    return span_of(field->source_name ? field->source_name : field->name);
-}
-
-static char *loose_key(struct span name) {
-    name = trim_end(trim_start(name));
-    if (name.len == 0 || name.len > LONGEST_NAME || !g_utf8_validate_len((const char *)name.data, name.len, NULL))
-        return NULL;
-    char *key = g_strndup((const char *)name.data, name.len);
-    if (!g_str_is_ascii(key)) {
-        g_autofree char *spelled = key;
-        key = g_utf8_casefold(spelled, -1);
-    }
-    size_t kept = 0;
-    for (size_t i = 0; key[i]; i++)
-        if (g_ascii_isalnum(key[i]) || (key[i] & 0x80))
-            key[kept++] = g_ascii_tolower(key[i]);
-    if (kept)
-        key[kept] = '\0';
-    return key;
-}
-
-static GHashTable *new_keys(void) {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-static void add_key(GHashTable *keys, struct span name) {
-    char *key = loose_key(name);
-    if (key)
-        g_hash_table_add(keys, key);
-}
-
-static size_t count_keys(GHashTable *keys, const struct sample_row *row) {
-    size_t matches = 0;
-    for (size_t i = 0; i < row->width; i++) {
-        g_autofree char *key = loose_key(row->cells[i]);
-        matches += key && g_hash_table_contains(keys, key);
-    }
-    return matches;
-}
-
-static size_t known_matches(struct known *known, const struct sample_row *row) {
-    if (!known->fields)
-        return 0;
-    if (!known->keys) {
-        known->keys = new_keys();
-        for (size_t i = 0; i < known->fields->child_count; i++)
-            add_key(known->keys, file_name_of(known->fields->children[i]));
-    }
-    return count_keys(known->keys, row);
-}
-
-bool rows_share_a_name(const struct sample_row *a, const struct sample_row *b) {
-    g_autoptr(GHashTable) keys = new_keys();
-    for (size_t i = 0; i < a->width; i++)
-        add_key(keys, a->cells[i]);
-    return count_keys(keys, b) > 0;
-}
-
-struct known known_of(const struct read_request *request, const struct options *options) {
-    const struct field *fields = request->known;
-    if (!fields || fields->child_count == 0)
-        return (struct known){0};
-    bool complete = !options->schema_hints || options->schema;
-    for (size_t i = 0; !complete && i < fields->child_count; i++)
-        complete = fields->children[i]->origin != NULL;
-    return (struct known){.fields = fields, .complete = complete};
-}
-
-void known_clear(struct known *known) {
-    g_clear_pointer(&known->keys, g_hash_table_unref);
-}
-
-static bool is_filled(struct span cell) {
-    return trim_end(cell).len > 0;
-}
-
-static size_t count_filled(const struct sample_row *row) {
-    size_t filled = 0;
-    for (size_t i = 0; i < row->width; i++)
-        filled += is_filled(row->cells[i]);
-    return filled;
-}
-
-/* The usual case, which needs no hashing. */
-static bool is_in_known_order(const struct field *fields, const struct sample_row *row) {
-    size_t next = 0;
-    for (size_t i = 0; i < row->width; i++) {
-        if (!is_filled(row->cells[i]))
-            continue;
-        while (next < fields->child_count && !span_equal(file_name_of(fields->children[next]), row->cells[i]))
-            next++;
-        if (next++ == fields->child_count)
-            return false;
-    }
-    return true;
-}
-
-bool known_is_header(struct known *known, const struct sample_row *row) {
-    size_t filled = count_filled(row);
-    return known->fields && filled >= MIN(known->fields->child_count, 2) &&
-           (is_in_known_order(known->fields, row) || known_matches(known, row) == filled);
-}
-
-/* Whether the table came from files without a header. */
-static bool has_only_numbered_names(const struct field *fields) {
-    for (size_t i = 0; i < fields->child_count; i++) {
-        const char *name = fields->children[i]->name;
-        if (!g_str_has_prefix(name, "_c") || !g_ascii_isdigit(name[2]))
-            return false;
-    }
-    return true;
-}
-
-/* Cells */
-
-enum cell_kind { CELL_EMPTY, CELL_NULL_WORD, CELL_WORDS, CELL_NUMBER, CELL_PERIOD, CELL_OTHER_VALUE, CELL_KINDS };
-
-static bool is_one_of(struct span text, const char *const *words) {
-    for (; *words; words++)
-        if (strlen(*words) == text.len && g_ascii_strncasecmp(*words, (const char *)text.data, text.len) == 0)
-            return true;
-    return false;
-}
-
-/* For text that starts with a digit. A period is a year, a date, a time or a range: a value, or a column's label. */
-static enum cell_kind numeric_kind(struct span text) {
-    size_t digits = 0, letters = 0, dividers = 0, dots = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = text.data[i];
-        digits += g_ascii_isdigit(byte);
-        letters += g_ascii_isalpha(byte);
-        dividers += (byte == '-' || byte == '/' || byte == ':') && g_ascii_tolower((char)text.data[i - 1]) != 'e';
-        dots += byte == '.';
-        if (byte == ';' || byte == '|' || byte == '\t')
-            return CELL_WORDS;
-    }
-    if (digits <= letters)
-        return CELL_WORDS;
-    bool year = text.len >= 4 && (memcmp(text.data, "19", 2) == 0 || memcmp(text.data, "20", 2) == 0) &&
-                g_ascii_isdigit(text.data[2]) && g_ascii_isdigit(text.data[3]) && (text.len == 4 || letters > 0);
-    return year || dividers > 0 || (dots == 2 && digits == 8) ? CELL_PERIOD : CELL_NUMBER;
-}
-
-static bool is_uuid(struct span text) {
-    return text.len == 36 && text.data[8] == '-' && text.data[13] == '-' && text.data[18] == '-' &&
-           text.data[23] == '-';
-}
-
-static bool is_address(struct span text) {
-    const uint8_t *at = memchr(text.data, '@', text.len);
-    if (memchr(text.data, ' ', text.len))
-        return false;
-    return (at && at > text.data && memchr(at, '.', text.len - (size_t)(at - text.data))) ||
-           memmem(text.data, MIN(text.len, 8), "://", 3);
-}
-
-static struct span without_sign(struct span text) {
-    for (size_t len; text.len > 1; text = (struct span){text.data + len, text.len - len}) {
-        len = (size_t)g_utf8_skip[text.data[0]];
-        bool currency = len > 1 && len < text.len &&
-                        g_unichar_type(g_utf8_get_char_validated((const char *)text.data, (gssize)len)) ==
-                            G_UNICODE_CURRENCY_SYMBOL;
-        if (!currency && !memchr("+-$(. ", text.data[0], 6))
-            break;
-    }
-    return text;
-}
-
-static enum cell_kind cell_kind(struct span cell) {
-    static const char *const null_words[] = {"NA", "N/A", "#N/A", "NaN", "null", "None", "-", "\\N", NULL};
-    static const char *const truths[] = {"true", "false", NULL};
-    struct span text = trim_end(trim_start(cell));
-    if (text.len == 0)
-        return CELL_EMPTY;
-    if (is_uuid(text))
-        return CELL_OTHER_VALUE;
-    struct span bare = without_sign(text);
-    if (g_ascii_isdigit(bare.data[0]))
-        return numeric_kind(bare);
-    if (text.len <= 4 && is_one_of(text, null_words))
-        return CELL_NULL_WORD;
-    return (text.len <= 5 && is_one_of(text, truths)) || is_address(text) ? CELL_OTHER_VALUE : CELL_WORDS;
-}
-
-double sample_value_share(const struct sample_row *rows, size_t count) {
-    size_t values = 0, cells = 0;
-    for (size_t r = 0; r < count; r++)
-        for (size_t i = 0; i < rows[r].width; i++, cells++)
-            values += cell_kind(rows[r].cells[i]) >= CELL_NUMBER;
-    return (double)values / (double)MAX(cells, 1);
-}
-
-/* Rows */
+enum { MOST_TITLES = 40, ROWS_COMPARED = 20 };
 
 /* What most cells below rows[0] are, in one column. */
 static enum cell_kind kind_below(const struct sample_row *rows, size_t count, size_t column) {
@@ -244,15 +44,8 @@ static struct table_top judge(const struct sample_row *rows, size_t count) {
     return (struct table_top){.role = role, .contrast = contrasts > 0};
 }
 
-static struct span first_filled(const struct sample_row *row) {
-    for (size_t i = 0; i < row->width; i++)
-        if (is_filled(row->cells[i]))
-            return trim_end(trim_start(row->cells[i]));
-    return span_of("");
-}
-
 static bool is_labelled(const struct sample_row *row) {
-    struct span first = first_filled(row);
+    struct span first = row_first_filled(row);
     return first.len > 0 && (first.data[0] == '#' || first.data[first.len - 1] == ':');
 }
 
@@ -278,7 +71,8 @@ static bool could_be_title(const struct sample *s, size_t above, size_t row, boo
     size_t filled = s->filled[above], full = s->filled[row];
     bool apart = is_set_apart(s, above, row);
     /* A data frame's header leaves its index unnamed. */
-    if (title->width == s->rows[row].width && filled + 1 == title->width && filled > 0 && !is_filled(title->cells[0]))
+    if (title->width == s->rows[row].width && filled + 1 == title->width && filled > 0 &&
+        !cell_is_filled(title->cells[0]))
         return contrast && filled < full;
     if (2 * filled <= full)
         return true;
@@ -311,7 +105,7 @@ static bool may_follow_titles(const struct sample *s, size_t row) {
 static bool has_record_below(const struct sample *s, size_t row) {
     const struct sample_row *next = &s->rows[row + 1];
     return s->filled[row] > 1 && s->filled[row + 1] > 1 && !next->after_gap &&
-           cell_kind(first_filled(next)) >= CELL_NUMBER;
+           cell_kind(row_first_filled(next)) >= CELL_NUMBER;
 }
 
 static struct table_top locate_by_shape(const struct sample *s) {
@@ -348,7 +142,7 @@ static bool is_all_words(const struct sample_row *row) {
 static bool is_title_doubtful(const struct sample *s, const struct table_top *top) {
     const struct sample_row *row = &s->rows[top->row];
     if (top->row == 1 && s->rows[0].width == 1 && !top->contrast && !row->after_gap && !is_labelled(s->rows)) {
-        struct span title = first_filled(s->rows);
+        struct span title = row_first_filled(s->rows);
         bool prose = row->width > 1 && row->cells[1].len > 0 && row->cells[1].data[0] == ' ';
         return title.len > 0 && (prose || !memchr(title.data, ' ', title.len));
     }
@@ -387,7 +181,7 @@ static struct table_top locate_by_names(const struct sample *s, size_t rows, str
 struct table_top header_locate(const struct sample_row *rows, size_t count, struct known *known, bool find_titles) {
     struct sample s = {.rows = rows, .count = count};
     for (size_t row = 0; row < count; row++)
-        s.filled[row] = count_filled(&rows[row]);
+        s.filled[row] = row_count_filled(&rows[row]);
     struct table_top top = locate_by_names(&s, find_titles ? MIN(count, MOST_TITLES) : 1, known);
     if (top.matches > 0)
         return top;
@@ -398,17 +192,6 @@ struct table_top header_locate(const struct sample_row *rows, size_t count, stru
     return top;
 }
 
-/* Decisions */
-
-static char *describe_row(const struct sample_row *row) {
-    AUTO_BUF text = {0};
-    for (size_t i = 0; i < row->width && text.len < LONGEST_NAME; i++) {
-        buf_append_text(&text, i ? ", " : "");
-        buf_append(&text, row->cells[i].data, MIN(row->cells[i].len, LONGEST_NAME));
-    }
-    return escape_excerpt(buf_span(&text));
-}
-
 int header_decide(const struct table_top *top, const struct sample_row *row, struct known *known,
                   const struct header_setting *setting, struct error *err) {
     if (setting->stated && !setting->value)
@@ -417,10 +200,10 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
         return 1;
     bool has_a_name = known_matches(known, row) > 0;
     bool as_wide = known->complete && known->fields->child_count == row->width;
-    bool numbered = as_wide && has_only_numbered_names(known->fields);
+    bool numbered = as_wide && known_is_numbered(known);
     const char *doubt = NULL;
     if (top->doubtful_title && !(top->row == 0 && (has_a_name || (setting->stated && row->width > 1)))) {
-        g_autofree char *shown = describe_row(row - top->row);
+        g_autofree char *shown = row_describe(row - top->row);
         return error_set(err, ERR_BAD_DATA, "the first row (%s) could be a title or the header; %s", shown,
                          setting->to_skip_titles);
     }
@@ -432,7 +215,7 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
         doubt = "could be a header or data";
     if (!doubt)
         return setting->stated || top->role != ROW_DATA;
-    g_autofree char *shown = describe_row(row);
+    g_autofree char *shown = row_describe(row);
     return error_set(err, ERR_BAD_DATA, "the first row (%s) %s; set %s if it is data, or %s if it names columns", shown,
                      doubt, setting->without, setting->with);
 }
@@ -454,7 +237,7 @@ int header_apply(struct grid *grid, const struct span *names, size_t width, size
     for (size_t i = 0; i < width; i++) {
         char numbered[24];
         if (i < from_table) {
-            chosen[i] = file_name_of(known->fields->children[i]);
+            chosen[i] = known_name(known, i);
         } else if (names) {
             chosen[i] = names[i];
         } else {

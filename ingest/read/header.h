@@ -2,28 +2,7 @@
 #pragma once
 
 #include "ingest/read/grid.h"
-#include "ingest/read/reader.h"
-
-enum { SAMPLE_ROWS = 60 };
-
-struct sample_row {
-    const struct span *cells;
-    size_t width;
-    bool after_gap; /* an empty line is right above it */
-};
-
-/* The table's columns, for matching names loosely: in any case, and whatever the spaces and punctuation. */
-struct known {
-    const struct field *fields; /* or NULL */
-    bool complete;              /* they are a table's or a schema's, not only hints */
-    GHashTable *keys;           /* made on first use */
-};
-
-struct known known_of(const struct read_request *request, const struct options *options);
-void known_clear(struct known *known);
-/* Whether the row holds nothing but the table's names, so that no other row need be looked at. */
-bool known_is_header(struct known *known, const struct sample_row *row);
-bool rows_share_a_name(const struct sample_row *a, const struct sample_row *b);
+#include "ingest/read/known.h"
 
 enum row_role { ROW_NAMES, ROW_DATA, ROW_DOUBTFUL };
 
@@ -37,8 +16,6 @@ struct table_top {
 
 /* `count` is from 1 to SAMPLE_ROWS. Without `find_titles`, the first row is the top. */
 struct table_top header_locate(const struct sample_row *rows, size_t count, struct known *known, bool find_titles);
-/* The share of the cells that are numbers, dates and the like. */
-double sample_value_share(const struct sample_row *rows, size_t count);
 
 /* What the user said of the header, and how a format's messages spell that. */
 struct header_setting {

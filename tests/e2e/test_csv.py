@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from deltalake import DeltaTable
 from harness import Source
 
 
@@ -193,4 +194,6 @@ def test_a_large_file_is_the_same_on_any_number_of_threads(tmp_path):
         source = Source(tmp_path / str(threads))
         source.put("a.csv", content)
         source.load(threads=threads)
-        assert [list(row.values()) for row in source.data()] == rows
+        table = DeltaTable(str(source.table)).to_pyarrow_table().flatten().sort_by("_ingest.row_index")
+        assert table["_ingest.row_index"].to_pylist() == list(range(len(rows)))
+        assert list(map(list, zip(table["id"].to_pylist(), table["note"].to_pylist(), strict=True))) == rows

@@ -88,10 +88,10 @@ def test_cut_and_damaged_archives_add_no_row(source):
 
 
 def test_zip_members_load_under_their_own_paths(source):
-    many = [f"{n:040}" for n in range(30_000)]
+    many = [f"{n:0999}" for n in range(1200)]
     members = {
         "dir/": "",
-        "dir/é.csv": "Title here\n\nid\n1\n",
+        "dir/é.csv": "Title here\n\nid,v\n1,x\n",
         "b.json.gz": gzip.compress(b'{"id":"2"}'),
         "c.parquet": parquet_of(many),
         "empty.csv": "",
@@ -127,11 +127,13 @@ def test_decode_with_gpg(source, tmp_path):
         command = [*gpg, "--passphrase", passphrase, "--s2k-count=65536", "--symmetric"]
         return subprocess.run(command, input=content, capture_output=True, timeout=60).stdout
 
-    source.put("a.csv.gpg", encrypted(NUMBERS.encode(), "open"))
+    # More than is kept in memory.
+    wide = [f"{n:09999}" for n in range(1000)]
+    source.put("a.csv.gpg", encrypted("\n".join(["id", *wide]).encode(), "open"))
     source.put("b.zip.gpg", encrypted(zipped({"b.csv": "id\nb\n"}), "open"))
     source.put("c.csv.gpg", encrypted(b"id\nc\n", "other"))
     source.load(decode=shlex.join([*gpg, "--passphrase", "open", "--decrypt"]), status=3)
-    assert source.column("id") == [*NUMBERS.split()[1:], "b"]
+    assert source.column("id") == [*wide, "b"]
     failed = source.file("c.csv.gpg")
     assert failed["ingestion_state"] == "failed" and "status 2" in failed["reason"] and "gpg:" in failed["reason"]
 

@@ -1,8 +1,8 @@
 #include "ingest/read/csv/csv.h"
 
 #include "base/escape.h"
-#include "ingest/read/csv/detect.h"
 #include "ingest/read/csv/guess.h"
+#include "ingest/read/csv/head.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"

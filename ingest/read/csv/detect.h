@@ -1,30 +1,47 @@
-/* The top of a CSV file: its separator, titles and header. */
+/* Chooses a CSV dialect by reading a sample in each one that is possible. */
 #pragma once
 
 #include "ingest/read/csv/record.h"
 #include "ingest/read/header.h"
-#include "ingest/read/stream.h"
 
-struct csv_head {
+/* The first rows, as one dialect reads them. */
+struct csv_trial {
     struct csv_dialect dialect;
-    bool has_columns; /* false for a file with no row at all */
-    bool has_header;
-    size_t named_width; /* rows may leave out the unnamed columns at the end */
-    size_t title_rows;
-    struct buf preamble, remembered;
-
-    uint8_t announced_sep;
-    struct arena arena;
-    struct csv_record record;
+    struct sample_row rows[SAMPLE_ROWS];
+    struct span raw[SAMPLE_ROWS];
+    size_t count, flawed;
+    enum csv_outcome obstacle; /* what ended the sample early, if anything did */
+    struct table_top top;
+    double agreement, score;
+    char rival; /* a separator that fits as well, or 0 */
 };
 
-/* Starts from `head->dialect` as the options give it, in which `sep` may be empty. Leaves the stream at the first
- * record, and the columns in `grid`. */
-MUST_CHECK int csv_read_head(struct csv_head *head, const struct options *options, const struct read_request *request,
-                             struct stream *stream, struct grid *grid, struct error *err);
-/* Whether text that could be anything, such as prose or a log, is plainly a table. */
-bool csv_is_table(struct csv_head *head, const struct options *options, const struct read_request *request,
-                  struct span text, bool ends);
-/* The refusal of CSV_TOO_WIDE. */
-int csv_refuse_width(const struct csv_dialect *dialect, struct stream *stream, int64_t position, struct error *err);
-void csv_head_free(struct csv_head *head);
+struct csv_detection {
+    const struct csv_dialect *stated; /* its `sep` may be empty */
+    struct arena *arena;              /* holds the trials' cells */
+    struct csv_record *record;
+    const struct options *options;
+    const struct read_request *request;
+    struct known known;
+    struct span text;
+    bool ends;
+};
+
+static inline bool says_no_header(const struct options *options) {
+    return options->given.header && !options->header;
+}
+
+static inline size_t top_width(const struct csv_trial *trial) {
+    return trial->count ? trial->rows[trial->top.row].width : 0;
+}
+
+/* Reads at most `most` rows in the trial's dialect. */
+void csv_read_sample(struct csv_detection *d, struct csv_trial *trial, struct span text, bool ends, size_t most);
+void csv_choose_dialect(struct csv_detection *d, struct csv_trial *best);
+/* For a trial with rows. People type a space after each separator; where the header and most rows have one, it is part
+ * of no value. */
+void csv_detect_spacing(struct csv_detection *d, struct csv_trial *best);
+/* For a trial with rows: a character that splits each row of a single column alike, or NULL. */
+const char *csv_missed_separator(const struct csv_trial *trial);
+/* Whether `text` is plainly a table, rather than prose or a log. */
+bool csv_looks_like_table(struct csv_detection *d);

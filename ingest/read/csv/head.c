@@ -1,0 +1,228 @@
+#include "ingest/read/csv/head.h"
+
+#include "base/escape.h"
+#include "ingest/read/csv/detect.h"
+#include "ingest/read/lines.h"
+
+enum { FIRST_SAMPLE = 32 << 10, LARGE_SAMPLE = 1 << 20, ENOUGH_ROWS = 12 };
+
+int csv_refuse_width(const struct csv_dialect *dialect, struct stream *stream, int64_t position, struct error *err) {
+    return stream_fail(stream, position, err, ERR_BAD_DATA,
+                       "the row has more than %zu fields; raise maxColumns if that is right", dialect->max_fields);
+}
+
+/* Samples more and more until there are rows enough. An append is judged by the `loaded` bytes before it. */
+static int sample_stream(struct csv_detection *d, struct stream *stream, int64_t loaded, struct csv_trial *best,
+                         struct error *err) {
+    for (size_t size = FIRST_SAMPLE;; size *= 2) {
+        TRY(stream_fill(stream, size + 1, err));
+        size_t all = loaded > 0 ? MIN(stream->len, (size_t)loaded) : stream->len;
+        bool whole = all <= size && (stream->ends || all == (size_t)loaded);
+        d->text = (struct span){stream->data, MIN(all, size)};
+        d->ends = whole && (!d->request->growing || all < stream->len);
+        csv_choose_dialect(d, best);
+        if (whole || best->top.matches > 0 || best->obstacle == CSV_TOO_WIDE || best->count >= ENOUGH_ROWS ||
+            (best->count > 0 && size >= LARGE_SAMPLE))
+            return 0;
+        if (best->count == 0)
+            TRY(stream_check_record(stream, stream->position, size, err));
+        arena_reset(d->arena);
+    }
+}
+
+/* Excel reads, and some programs write, a first line such as `sep=;`. Returns its length, or 0. */
+static size_t take_separator_line(struct csv_head *head, struct span text) {
+    const uint8_t *end = text.data + text.len, *at = text.data + (text.len > 0 && text.data[0] == '"');
+    if (end - at < 5 || g_ascii_strncasecmp((const char *)at, "sep=", 4) != 0)
+        return 0;
+    uint8_t sep = at[4];
+    const uint8_t *after = at + 5 + (at > text.data && at + 5 < end && at[5] == '"');
+    while (after < end && *after == sep)
+        after++;
+    size_t line_end = line_end_at(head->dialect.line_sep, after, end);
+    if (!line_end || !(g_ascii_ispunct(sep) || is_blank(sep)) || sep == head->dialect.quote)
+        return 0;
+    head->announced_sep = sep;
+    if (head->dialect.sep.len == 0)
+        head->dialect.sep = (struct span){&head->announced_sep, 1};
+    return (size_t)(after - text.data) + line_end;
+}
+
+/* Leaves the stream at the first line that could be a title, the header or a record. */
+static int skip_to_rows(struct csv_head *head, const struct options *options, struct stream *stream,
+                        struct error *err) {
+    TRY(stream_fill(stream, FIRST_SAMPLE, err));
+    size_t announced = take_separator_line(head, (struct span){stream->data, stream->len});
+    stream_consume(stream, announced);
+    TRY(lines_skip(stream, head->dialect.line_sep, options->skip_rows - (announced > 0), &head->preamble, err));
+    for (;;) {
+        TRY(stream_fill(stream, head->dialect.line_sep.len + 1, err));
+        size_t len = line_end_at(head->dialect.line_sep, stream->data, stream->data + stream->len);
+        if (len == 0)
+            return 0;
+        stream_consume(stream, len);
+    }
+}
+
+/* A path's header is remembered as its separator, a line feed and its text. A file without one then loads under it. */
+static bool continues_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
+                                 struct csv_trial *body) {
+    const char *remembered = d->request->remembered_header, *text = remembered ? strchr(remembered, '\n') : NULL;
+    if (!text || text == remembered || best->top.matches > 0 || says_no_header(d->options) ||
+        (best->top.role == ROW_NAMES && (best->top.contrast || best->top.row > 0 || d->options->given.header)))
+        return false;
+    struct span copy = arena_copy(d->arena, span_of(remembered));
+    size_t sep_len = (size_t)(text - remembered);
+    names->dialect = best->dialect;
+    names->dialect.sep = (struct span){copy.data, sep_len};
+    body->dialect = names->dialect;
+    csv_read_sample(d, names, (struct span){copy.data + sep_len + 1, copy.len - sep_len - 1}, true, 1);
+    csv_read_sample(d, body, d->text, d->ends, 1);
+    return names->count && body->count && names->rows->width == body->rows->width &&
+           (body->rows->width > 1 || top_width(best) == 1) &&
+           (best->top.role == ROW_DATA || !rows_share_a_name(names->rows, body->rows));
+}
+
+static int use_header(struct csv_head *head, struct csv_detection *d, const struct csv_trial *trial, struct grid *grid,
+                      struct error *err) {
+    const struct sample_row *row = &trial->rows[trial->top.row];
+    struct span raw = trial->raw[trial->top.row];
+    buf_append(&head->remembered, trial->dialect.sep.data, trial->dialect.sep.len);
+    buf_append_byte(&head->remembered, '\n');
+    buf_append(&head->remembered, raw.data, raw.len);
+    while (head->named_width > 1 && trim_end(row->cells[head->named_width - 1]).len == 0)
+        head->named_width--;
+    return header_apply(grid, row->cells, row->width, 0, &d->known, d->options, err);
+}
+
+static void keep_titles(struct csv_head *head, const struct csv_trial *trial) {
+    struct span sep = trial->dialect.sep;
+    head->title_rows = trial->top.row;
+    for (size_t r = 0; r < trial->top.row; r++) {
+        struct span line = trial->raw[r];
+        /* A spreadsheet pads a title to the table's width. */
+        while (line.len >= sep.len && memcmp(line.data + line.len - sep.len, sep.data, sep.len) == 0)
+            line.len -= sep.len;
+        preamble_add(&head->preamble, line);
+    }
+}
+
+static int check_top(const struct csv_trial *best, struct stream *stream, size_t len, struct error *err) {
+    TRY(stream_check_utf8(stream, len, err));
+    const uint8_t *zero = memchr(stream->data, 0, len);
+    if (zero && !memchr(best->dialect.sep.data, 0, best->dialect.sep.len) &&
+        !span_equal(best->dialect.line_sep, (struct span){zero, 1}))
+        return stream_fail(stream, stream->position + (zero - stream->data), err, ERR_BAD_DATA,
+                           "there is a NUL byte, so this is not CSV in UTF-8; set `encoding` (UTF-16LE, perhaps) or "
+                           "`format`");
+    return stream_check_record(stream, stream->position, best->raw[best->top.row].len, err);
+}
+
+static int check_separator(const struct csv_trial *best, struct error *err) {
+    const char *missed = csv_missed_separator(best);
+    if (!best->rival && !missed)
+        return 0;
+    g_autofree char *used = escape_excerpt(best->dialect.sep);
+    g_autofree char *other = escape_excerpt(missed ? span_of(missed) : (struct span){(const uint8_t *)&best->rival, 1});
+    if (missed)
+        return error_set(err, ERR_BAD_DATA,
+                         "the rows are split by '%s', not '%s'; set `sep`, or `schema` if there is only one column",
+                         other, used);
+    return error_set(err, ERR_BAD_DATA, "'%s' and '%s' fit equally well as the separator; set `sep`", used, other);
+}
+
+static int settle_columns(struct csv_head *head, struct csv_detection *d, struct stream *stream,
+                          const struct csv_trial *best, struct grid *grid, struct error *err) {
+    const struct sample_row *row = &best->rows[best->top.row];
+    struct span raw = best->raw[best->top.row];
+    size_t begin = (size_t)(raw.data - stream->data);
+    TRY(check_top(best, stream, begin + raw.len, err));
+    head->has_columns = true;
+    struct csv_trial names, body;
+    if (continues_remembered(d, best, &names, &body)) {
+        head->dialect = names.dialect;
+        head->named_width = names.rows->width;
+        return use_header(head, d, &names, grid, err);
+    }
+    TRY(check_separator(best, err));
+    struct header_setting setting = {
+        d->options->given.header, d->options->header, "header=true", "header=false",
+        "set skipRows to the number of title lines (0 for none), with header=false if no header follows"};
+    int named = d->options->enforce_schema && best->top.role == ROW_NAMES && !says_no_header(d->options)
+                    ? 1
+                    : header_decide(&best->top, row, &d->known, &setting, err);
+    TRY(named);
+    head->dialect = best->dialect;
+    head->has_header = named;
+    head->named_width = row->width;
+    keep_titles(head, best);
+    TRY(named ? use_header(head, d, best, grid, err)
+              : header_apply(grid, NULL, row->width, 0, &d->known, d->options, err));
+    const uint8_t *after = raw.data + raw.len;
+    stream_consume(stream,
+                   named ? begin + raw.len + line_end_at(head->dialect.line_sep, after, stream->data + stream->len)
+                         : begin);
+    return 0;
+}
+
+static int detect(struct csv_head *head, struct csv_detection *d, struct stream *stream, struct grid *grid,
+                  struct error *err) {
+    struct csv_trial best;
+    TRY(skip_to_rows(head, d->options, stream, err));
+    int64_t loaded = d->request->append_offset - stream->position;
+    TRY(sample_stream(d, stream, loaded, &best, err));
+    if (best.count == 0 && loaded > 0)
+        TRY(sample_stream(d, stream, 0, &best, err));
+    if (best.count > 0) {
+        csv_detect_spacing(d, &best);
+        return settle_columns(head, d, stream, &best, grid, err);
+    }
+    if (best.obstacle == CSV_TOO_WIDE)
+        return csv_refuse_width(&best.dialect, stream, stream->position, err);
+    if (best.obstacle == CSV_OPEN_AT_END)
+        return stream_fail(stream, stream->position, err, d->request->as_is ? ERR_BAD_DATA : ERR_CUT,
+                           "the file ends inside the quotes of its first row");
+    if (d->ends)
+        stream_consume(stream, stream->len);
+    return 0;
+}
+
+static struct csv_detection begin_detection(struct csv_head *head, const struct options *options,
+                                            const struct read_request *request) {
+    arena_reset(&head->arena);
+    return (struct csv_detection){.stated = &head->dialect,
+                                  .arena = &head->arena,
+                                  .record = &head->record,
+                                  .options = options,
+                                  .request = request,
+                                  .known = known_of(request, options)};
+}
+
+int csv_read_head(struct csv_head *head, const struct options *options, const struct read_request *request,
+                  struct stream *stream, struct grid *grid, struct error *err) {
+    struct csv_detection d = begin_detection(head, options, request);
+    head->has_columns = head->has_header = false;
+    head->title_rows = head->preamble.len = head->remembered.len = 0;
+    int rc = detect(head, &d, stream, grid, err);
+    known_clear(&d.known);
+    return rc;
+}
+
+bool csv_is_table(struct csv_head *head, const struct options *options, const struct read_request *request,
+                  struct span text, bool ends) {
+    if (take_separator_line(head, text) || request->remembered_header)
+        return true;
+    struct csv_detection d = begin_detection(head, options, request);
+    d.text = text;
+    d.ends = ends;
+    bool is_table = csv_looks_like_table(&d);
+    known_clear(&d.known);
+    return is_table;
+}
+
+void csv_head_free(struct csv_head *head) {
+    buf_free(&head->preamble);
+    buf_free(&head->remembered);
+    buf_free(&head->record.storage);
+    arena_free(&head->arena);
+}
