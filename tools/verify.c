@@ -55,11 +55,15 @@ static int check_table(const char *location, const char *source_id, const struct
     TRY(table_open(location, options, &table, err));
     struct delta_audit audit = {.problem = take_fault, .context = check, .progress.report = report_progress};
     int rc = delta_audit(table, &audit, err);
-    g_autoptr(GHashTable) in_table = check->rows_in_table = audit.rows_by_delivery;
+    check->rows_in_table = audit.rows_by_delivery;
+    check->rows_due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (rc >= 0)
+        rc = delta_replay(table, source_id, 0, take_entries, check, err);
+    if (rc >= 0)
+        g_hash_table_foreach(check->rows_due, compare_rows, check);
+    g_clear_pointer(&check->rows_in_table, g_hash_table_unref);
+    g_clear_pointer(&check->rows_due, g_hash_table_unref);
     TRY(rc);
-    g_autoptr(GHashTable) due = check->rows_due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    TRY(delta_replay(table, source_id, 0, take_entries, check, err));
-    g_hash_table_foreach(due, compare_rows, check);
     check->tables++;
     check->data_files += audit.files;
     check->rows += audit.rows;

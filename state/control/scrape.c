@@ -1,6 +1,7 @@
 #include "state/control/scrape.h"
 
 #include "base/io.h"
+#include "base/lazy.h"
 #include "base/log.h"
 #include "state/report/human.h"
 #include "state/report/overview.h"
@@ -81,12 +82,14 @@ static enum MHD_Result handle_request(void *context, struct MHD_Connection *conn
     (void)version, (void)upload, (void)upload_size, (void)request;
     AUTO_BUF body = {0};
     unsigned status = answer(context, method, url, &body);
-    struct MHD_Response *response = MHD_create_response_from_buffer(body.len, body.data, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response =
+        LIBMICROHTTPD(MHD_create_response_from_buffer)(body.len, body.data, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+    LIBMICROHTTPD(MHD_add_response_header)
+    (response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+    enum MHD_Result result = LIBMICROHTTPD(MHD_queue_response)(connection, status, response);
+    LIBMICROHTTPD(MHD_destroy_response)(response);
     return result;
 }
 
@@ -94,10 +97,10 @@ void scrape_server_start(struct scrape_server *server) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle_request, server,
-                                      MHD_OPTION_LISTEN_SOCKET, server->listener, MHD_OPTION_CONNECTION_LIMIT,
-                                      (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                                      MHD_OPTION_END);
+    server->daemon = LIBMICROHTTPD(MHD_start_daemon)(
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle_request, server, MHD_OPTION_LISTEN_SOCKET,
+        server->listener, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     server->listener = -1;
     if (!server->daemon)
@@ -108,7 +111,7 @@ void scrape_server_free(struct scrape_server *server) {
     if (!server)
         return;
     if (server->daemon)
-        MHD_stop_daemon(server->daemon);
+        LIBMICROHTTPD(MHD_stop_daemon)(server->daemon);
     io_close(&server->listener);
     g_free(server);
 }
