@@ -326,6 +326,10 @@ static int convert_nested(struct converter *converter, const struct task *task, 
             (tags[row] != TAG_VALUE || parse_trim((struct json_value){TAG_VALUE, parts.whole->spans[row]}).len))
             set_aside(scratch, task, row, &result->leftovers);
     result->column = column;
+    if (task->column->type.kind == TYPE_TEXT && !column_has_values(column, task->rows)) {
+        result->column = NULL;
+        return 0;
+    }
     return field->type.kind == TYPE_STRUCT ? convert_struct(converter, task, &parts, column, result, err)
                                            : convert_entries(converter, task, &parts, column, result, err);
 }

@@ -1,5 +1,8 @@
 /* Matches a file's columns to a struct's members. A column goes to the member that is spelled as it is, or else to one
- * that is alike, or else to the one whose name in the table is the substitute for its own. */
+ * that is alike, or else to the one whose name in the table is the substitute for its own.
+ *
+ * Members that the table or the user settled come first, so that what goes to them does not depend on the other files of
+ * a load. */
 #include "ingest/schema/names.h"
 #include "ingest/schema/node.h"
 
@@ -24,6 +27,7 @@ struct node *node_find_source(const struct node *parent, const char *source) {
 
 /* `a b` finds the column `a_b`, and the other way round; it does not find the one that stands for `a.b`. */
 static struct node *find_by_name(const struct node *parent, const char *label) {
+if (!parent->by_name || g_hash_table_size(parent->by_name) == 0) return NULL;
     g_autofree char *substitute = name_substitute(label);
     struct node *member = look_up(parent->by_name, substitute);
     return member && (names_are_alike(substitute, label) || names_are_alike(substitute, member->source)) ? member
@@ -72,10 +76,10 @@ static bool is_free(const struct matching *matching, const struct node *member, 
            (mapping->naming != NAMING_HEADER && names_are_alike(mapping->names[leader], mapping->names[column]));
 }
 
-static void match_by_source(struct matching *matching, size_t column, bool exactly) {
+static void match_by_source(struct matching *matching, size_t column, bool open, bool exactly) {
     const char *source = mapping_source(matching->mapping, column);
     const struct node *parent = matching->parent, *member = node_find_source(parent, source);
-    while (member && !((!exactly || are_spelled_the_same(source, member->source)) && is_free(matching, member, column)))
+    while (member && !(node_is_open(member) == open && (!exactly || are_spelled_the_same(source, member->source)) && is_free(matching, member, column)))
         member = member->next_alike == MATCH_NONE ? NULL : parent->members[member->next_alike];
     if (member && !exactly && matching->case_sensitive)
         matching->mapping->members[column] = MATCH_WRONG_CASE;
@@ -114,14 +118,12 @@ void mapping_build(struct mapping *mapping, const struct node *parent, const cha
     for (size_t i = 0; i < parent->member_count; i++)
         leaders[i] = MATCH_NONE;
     struct matching matching = {mapping, parent, case_sensitive, leaders};
-    for (int pass = 0; pass < 3 && parent->member_count; pass++) {
+    enum { SETTLED_EXACTLY, SETTLED_ALIKE, BY_NAME, OPEN_EXACTLY, OPEN_ALIKE };
+ for (int pass = SETTLED_EXACTLY; pass <= OPEN_ALIKE && parent->member_count; pass++) {
         for (size_t i = 0; i < count; i++) {
             if (mapping->members[i] != MATCH_NONE)
                 continue;
-            if (pass < 2)
-                match_by_source(&matching, i, pass == 0);
-            else
-                match_by_name(&matching, i);
+            if (pass == BY_NAME) match_by_name(&matching, i); else match_by_source(&matching, i, pass > BY_NAME, pass == SETTLED_EXACTLY || pass == OPEN_EXACTLY);
         }
     }
 }

@@ -56,10 +56,12 @@ static struct node *text_member(struct survey *survey, struct node *node) {
     return member;
 }
 
-/* Hands down what a node of a lesser form knew, to the part of `into` that now stands for it. */
+/* Hands down what a node of a lesser form knew, to the part of `into` that now stands for it. The structs and arrays of
+ * other formats have no such part. */
 static void hand_down(struct survey *survey, struct node *into, enum xml_form form, const struct node *lesser) {
-    if (form == XML_ARRAY)
-        merge_nodes(survey, node_inner(into, INNER_ELEMENT), lesser);
+    if (lesser->evidence.form == XML_TEXT && (lesser->member_count || lesser->inner[INNER_ELEMENT]))
+        return;
+    if (form == XML_ARRAY) merge_nodes(survey, node_inner(into, INNER_ELEMENT), lesser);
     else if (lesser->evidence.seen)
         evidence_merge(&text_member(survey, into)->evidence, into, &lesser->evidence);
 }
@@ -68,7 +70,7 @@ static void promote(struct survey *survey, struct node *node, enum xml_form form
     if (form <= node->evidence.form)
         return;
     g_autoptr(Node) lesser = node_copy(node);
-    node->evidence = (struct evidence){.form = form};
+    node->evidence = (struct evidence){.typed = node->evidence.typed, .form = form};
     hand_down(survey, node, form, lesser);
 }
 
@@ -103,10 +105,8 @@ static void merge_members(struct survey *survey, struct node *into, const struct
 
 static void merge_nodes(struct survey *survey, struct node *into, const struct node *from) {
     promote(survey, into, from->evidence.form);
-    if (from->evidence.form < into->evidence.form) {
+    if (from->evidence.form < into->evidence.form)
         hand_down(survey, into, into->evidence.form, from);
-        return;
-    }
     evidence_merge(&into->evidence, into, &from->evidence);
     if (from->member_count)
         merge_members(survey, into, from);
@@ -202,7 +202,10 @@ static int survey_column(struct survey *survey, struct node *node, const struct 
         else
             node->evidence = evidence;
     }
-    enum type_kind kind = evidence_type(&node->evidence, rules, node).kind;
+    /* Another survey may have found members where this one has met only empty objects. */
+    struct evidence hopeful = node->evidence;
+    hopeful.has_members = true;
+    enum type_kind kind = evidence_type(&hopeful, rules, node).kind;
     if (kind < TYPE_STRUCT)
         return 0;
     struct unfolded parts = unfold(rules, &survey->scratch, node, column, rows, kind, naming);
