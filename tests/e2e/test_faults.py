@@ -1,0 +1,161 @@
+"""One bad file, one slow table or one full disk hurts nothing else, and heals."""
+
+import errno
+import os
+import pwd
+import random
+
+import pytest
+from deliveries import csv, ids, states, visible
+from harness import eventually, table_exists
+
+
+def trap(tmp_path, action):
+    """A `decode` command that passes files on, but acts on one that holds POISON while the file `armed` exists."""
+    script = tmp_path / "trap.sh"
+    script.write_text(
+        f'#!/bin/sh\ntext=$(cat)\ncase $text in *POISON*) [ -e {tmp_path}/armed ] && {{ {action}; }};; esac\necho "$text"\n'
+    )
+    script.chmod(0o755)
+    (tmp_path / "armed").touch()
+    return f"exec {script}"
+
+
+def test_a_bad_file_is_set_aside_and_can_be_retried_or_dismissed(zone):
+    zone.mount()
+    bad = zone.put("a.csv.gz", random.Random(1).randbytes(999))
+    zone.put("b.csv", csv(1))
+    zone.wait(status=3)
+    tried = zone.file("a.csv.gz")
+    assert (ids(zone), tried["ingestion_state"]) == ([1], "failed")
+    zone.restart()
+    zone.wait(status=3)
+    assert zone.file("a.csv.gz") == tried
+    zone.verb("retry", bad, status=3)
+    assert zone.file("a.csv.gz")["processed_time"] > tried["processed_time"]
+    zone.verb("dismiss", bad)
+    zone.restart()
+    zone.wait()
+    assert bad.stat().st_size == 999
+
+
+def test_a_failed_file_that_is_overwritten_can_still_be_loaded(zone):
+    zone.mount()
+    zone.put("daily.csv", b"id,v\n1,caf\xe9\n")
+    zone.wait(status=3)
+    failed = zone.file("daily.csv")["id"]
+    zone.put("daily.csv", "id,v\n2,tea\n")
+    zone.wait()
+    zone.verb("retry", f"@{failed}", "-o", "encoding=windows-1252")
+    assert sorted(zone.column("v")) == ["café", "tea"]
+
+
+@pytest.mark.parametrize(
+    ("action", "options", "words"),
+    [("kill -ABRT $PPID", {}, "signal 6"), ("sleep 600", {"workerTimeout": "2s"}, "no progress")],
+    ids=["crash", "hang"],
+)
+def test_a_file_that_stops_the_worker_is_found_and_failed(source, tmp_path, action, options, words):
+    count = 2 if options else 9
+    for n in range(count):
+        source.put(f"{n}.csv", csv(n))
+    source.put("0x.csv", csv("POISON"))
+    source.load(decode=trap(tmp_path, action), status=3, **options)
+    assert ids(source) == list(range(count))
+    assert words in source.file("0x.csv")["reason"]
+
+
+def test_a_worker_that_dies_once_fails_no_file(source, tmp_path):
+    source.put("a.csv", csv("POISON"))
+    source.load(decode=trap(tmp_path, f"rm {tmp_path}/armed; kill -ABRT $PPID"))
+    assert source.column("id") == ["POISON"]
+
+
+def test_a_slow_table_holds_up_neither_another_nor_a_producer(zone, tmp_path):
+    zone.mount(decode=trap(tmp_path, f"while [ -e {tmp_path}/armed ]; do sleep 0.05; done"))
+    zone.put("slow/a.csv", csv("POISON"))
+    eventually(lambda: states(zone) == {"slow/a.csv": "loading"})
+    zone.put("slow/a.csv", csv("second"))
+    zone.put("quick/a.csv", csv(1))
+    eventually(lambda: ids(zone, "quick") == [1])
+    assert not table_exists(zone.bronze / "slow")
+    (tmp_path / "armed").unlink()
+    zone.wait()
+    assert zone.column("id", "slow") == ["POISON", "second"]
+
+
+def test_the_worker_can_run_as_another_user(zone):
+    nobody = pwd.getpwnam("nobody")
+    zone.bronze.mkdir()
+    os.chown(zone.bronze, nobody.pw_uid, nobody.pw_gid)
+    zone.mount(workerUser="nobody")
+    os.close(os.open(zone.dir / "private.csv", os.O_CREAT, 0o600))
+    zone.put("private.csv", csv(1))
+    zone.wait()
+    assert ids(zone) == [1]
+    assert {path.stat().st_uid for path in zone.bronze.rglob("*")} == {nobody.pw_uid}
+
+
+def status_of(zone):
+    return (zone.dir / ".state/status").read_text()
+
+
+def test_a_full_table_keeps_its_sources_and_resumes_unaided(make_disk, zone):
+    disk = make_disk(zone.base.parent / "disk", "1m")
+    zone.bronze = disk.path / "bronze"
+    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.put("a.csv", csv(1))
+    zone.wait()
+    disk.fill()
+    zone.put("b.csv", csv(2))
+    eventually(lambda: "No space left" in status_of(zone))
+    assert (ids(zone), visible(zone.dir)) == ([1], ["b.csv"])
+    disk.free()
+    eventually(lambda: visible(zone.dir) == [] and "No space left" not in status_of(zone))
+    assert ids(zone) == [1, 2]
+    disk.unmount()
+
+
+def test_load_gives_up_on_a_full_table_and_fails_no_file(make_disk, source):
+    disk = make_disk(source.table, "1m")
+    disk.fill()
+    source.put("a.csv", csv(1))
+    assert "No space left" in source.load(status=1).stderr
+    assert states(source) == {"a.csv": "ready"}
+    disk.free()
+    source.load()
+    assert ids(source) == [1]
+
+
+def test_a_full_ledger_fails_no_write_and_loses_no_file(make_disk, zone, tmp_path):
+    disk = make_disk(tmp_path / "disk", "2m")
+    zone.state = disk.path / "state"
+    zone.mount()
+    zone.put("0.csv", csv(0))
+    zone.wait()
+    disk.fill()
+    for n in range(1, 30):
+        zone.put(f"{n}.csv", csv(n))
+    zone.sh("""sh -c 'exec >"$0"; printf "id\\n99"; kill -9 $$' $L/killed.csv""", status=None)
+    eventually(lambda: "disk is full" in zone.log())
+    disk.free()
+    eventually(lambda: ids(zone) == list(range(30)))
+    zone.wait(status=3)
+    assert states(zone)["killed.csv"] == "incomplete"
+    assert "disk is full" not in status_of(zone)
+
+
+def test_a_full_landing_disk_tells_the_writer_and_the_stump_does_not_load(make_disk, zone, tmp_path):
+    disk = make_disk(tmp_path / "disk", "1m")
+    zone.dir = disk.path / "landing"
+    zone.dir.mkdir()
+    zone.mount()
+    with pytest.raises(OSError) as failure:
+        zone.put("a.csv", csv(*range(400000)))
+    assert failure.value.errno == errno.ENOSPC
+    zone.wait(status=3)
+    assert (ids(zone), states(zone)) == ([], {"a.csv": "incomplete"})
+    disk.remount("size=8m")
+    zone.put("a.csv", csv(1, 2))
+    zone.wait()
+    assert ids(zone) == [1, 2]

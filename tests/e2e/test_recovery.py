@@ -1,0 +1,298 @@
+"""Each delivery is in its table once, whatever happens to the ledger, the table or the processes."""
+
+import contextlib
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import struct
+import time
+
+import pyarrow
+import pyarrow.compute
+import pytest
+from deliveries import append, csv, ids, lose_ledger, running_load, states, verb, version, visible
+from deltalake import DeltaTable, write_deltalake
+from fixture_mount import children_of
+from harness import Source, eventually, flags, landfs, table_exists
+
+
+def zero_ledger(source):
+    ledger = source.state / "ledger.db"
+    ledger.write_bytes(bytes(ledger.stat().st_size))
+
+
+def scramble_ledger(source):
+    ledger = source.state / "ledger.db"
+    head = ledger.read_bytes()[:8192]
+    ledger.write_bytes(head + random.Random(1).randbytes(ledger.stat().st_size - len(head)))
+
+
+def restore_ledger(source):
+    lose_ledger(source)
+    shutil.copytree(source.state.with_name("backup"), source.state)
+
+
+@pytest.mark.parametrize("harm", [lose_ledger, zero_ledger, scramble_ledger, restore_ledger])
+def test_the_ledger_is_rebuilt_from_the_table(source, harm):
+    log, renamed = source.put("log.csv", csv(1)), source.put("old-name.csv", csv(2))
+    source.load()
+    shutil.copytree(source.state, source.state.with_name("backup"))
+    append(log, "3\n")
+    retracted = source.put("retracted.csv", csv(99))
+    source.put("rewritten.csv", csv(4))
+    source.load()
+    verb(source, "retract", retracted)
+    before = {entry["id"]: (entry["ingestion_state"], entry["rows"], entry["hash"]) for entry in source.files()}
+    harm(source)
+    append(log, "5\n")
+    source.put("rewritten.csv", csv(6))
+    renamed.rename(source.dir / "new-name.csv")
+    source.load()
+    assert ids(source) == [1, 2, 3, 4, 5, 6]
+    after = {entry["id"]: (entry["ingestion_state"], entry["rows"], entry["hash"]) for entry in source.files()}
+    assert before.items() < after.items() and len(after) == len(before) + 2
+    verb(source, "verify", source.dir)
+
+
+def test_a_recovered_snapshot_does_not_load_again_under_duplicates_load(source):
+    source.put("a.csv", csv(1))
+    source.load(duplicates="load")
+    lose_ledger(source)
+    source.load(duplicates="load")
+    assert (ids(source), version(source.table)) == ([1], 0)
+
+
+def test_rows_that_were_deleted_on_purpose_stay_out(source):
+    source.put("a.csv", csv(1, 2))
+    source.load()
+    DeltaTable(str(source.table)).delete("id = '1'")
+    lose_ledger(source)
+    source.load()
+    assert ids(source) == [2]
+
+
+def test_newer_formats_are_refused_by_name(source):
+    source.load()
+    with contextlib.closing(sqlite3.connect(source.state / "ledger.db")) as ledger:
+        ledger.execute("PRAGMA user_version = 7")
+    assert "has format 7" in source.load(status=1).stderr
+    lose_ledger(source)
+    (source.dir / ".landfs/id").write_text("8 something\n")
+    assert "have format 8" in source.load(status=1).stderr
+
+
+def drop(source):
+    shutil.rmtree(source.table)
+    return "is missing", [1, 2, 3]
+
+
+def replace(source):
+    shutil.rmtree(source.table)
+    write_deltalake(source.table, pyarrow.table({"id": ["7"]}))
+    return "replaced by another table", [1, 2, 3, 7]
+
+
+def restore(source):
+    DeltaTable(str(source.table)).restore(0)
+    return "rolled back", [1, 2, 3]
+
+
+def lose_last_commit(source):
+    (source.table / f"_delta_log/{1:020}.json").unlink()
+    return "rolled back", [1, 2, 3]
+
+
+@pytest.mark.parametrize("harm", [drop, replace, restore, lose_last_commit])
+def test_a_table_that_is_not_as_it_was_left_pauses_until_reset(source, harm):
+    for n in (1, 2):
+        source.put(f"{n}.csv", csv(n))
+        source.load()
+    assert "nothing to reset" in verb(source, "reset", source.dir, status=(1, 2)).stderr
+    words, expected = harm(source)
+    left = table_exists(source.table) and version(source.table)
+    source.put("3.csv", csv(3))
+    message = source.load(status=1).stderr
+    assert words in message and "landfs reset" in message
+    assert (table_exists(source.table) and version(source.table)) == left
+    verb(source, "reset", source.dir)
+    source.load()
+    lose_ledger(source)
+    source.load()
+    assert sorted(int(n) for n in DeltaTable(str(source.table)).to_pyarrow_table()["id"].to_pylist()) == expected
+
+
+def test_loading_resumes_unaided_when_the_table_returns(zone):
+    zone.mount()
+    zone.put("a.csv", csv(1))
+    zone.wait()
+    zone.bronze.rename(zone.base / "away")
+    zone.put("b.csv", csv(2))
+    zone.put("fine/c.csv", csv(3))
+    assert "is missing" in zone.wait(status=1).stderr
+    assert ids(zone, "fine") == [3]
+    (zone.base / "away/default").rename(zone.bronze / "default")
+    eventually(lambda: ids(zone) == [1, 2])
+
+
+def test_another_tools_table_needs_a_decision(source):
+    write_deltalake(source.table, pyarrow.table({"id": ["1"]}))
+    os.utime(source.put("theirs.csv", csv(1)), (1e9, 1e9))
+    source.put("new.csv", csv(2))
+    assert "landfs adopt" in source.load(status=2).stderr
+    landfs("adopt", source.dir, source.table, "--before", "2010-01-01", "--state", source.state)
+    lose_ledger(source)
+    source.load()
+    assert sorted(DeltaTable(str(source.table)).to_pyarrow_table()["id"].to_pylist()) == ["1", "2"]
+
+
+def test_two_hosts_that_share_an_id_part_ways(source, tmp_path):
+    source.put("common.csv", csv(1))
+    with running_load(source, "--watch"):
+        eventually(lambda: ids(source) == [1])
+        clone = Source(tmp_path / "clone")
+        clone.table = source.table
+        shutil.copytree(source.dir, clone.dir, dirs_exist_ok=True)
+        clone.put("a.csv", csv(2))
+        clone.load()
+        source.put("a.csv", csv(2))
+        verb(source, "wait", source.dir)
+    for n, host in enumerate([source, clone], start=3):
+        lose_ledger(host)
+        host.put("b.csv", csv(n))
+        host.load()
+    assert ids(source) == [1, 2, 2, 3, 4]
+
+
+def test_load_and_mount_take_turns_on_one_directory(zone):
+    def load(status=0):
+        settings = ["--state", zone.base / "other-state", *flags({"settle": 0})]
+        return landfs("load", zone.dir, zone.bronze / "t", *settings, status=status)
+
+    log = zone.put("d/a.csv", csv(1))
+    load()
+    zone.mount(table="t")
+    append(log, "2\n")
+    zone.wait()
+    assert "another landfs process" in load(status=1).stderr
+    zone.unmount()
+    append(log, "3\n")
+    load()
+    zone.restart()
+    zone.wait()
+    assert ids(zone, "t") == [1, 2, 3]
+
+
+def count_rows(table):
+    if not table_exists(table):
+        return 0, 0
+    column = DeltaTable(str(table)).to_pyarrow_table(columns=["id"])["id"]
+    return len(column), pyarrow.compute.count_distinct(column).as_py()
+
+
+@pytest.mark.parametrize("victim", ["keeper", "worker"])
+def test_a_kill_during_a_load_leaves_each_row_once(source, victim):
+    chance, size, rounds = random.Random(victim), 20000, 8
+    options = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
+    for n in range(rounds):
+        source.put(f"{n}.csv", csv(*range(n * size, (n + 1) * size)))
+        with running_load(source, **options) as process, contextlib.suppress(OSError):
+            workers = eventually(lambda process=process: process.poll() is not None or children_of(process.pid))
+            time.sleep(chance.random() * 0.03)
+            if process.poll() is None:
+                os.kill(process.pid if victim == "keeper" else workers[0], signal.SIGKILL)
+            process.wait()
+        rows, distinct = count_rows(source.table)
+        assert rows == distinct and rows % size == 0
+    source.load(**options)
+    assert count_rows(source.table) == (rounds * size,) * 2
+    assert visible(source.dir) == []
+
+
+def test_a_file_that_was_open_when_the_daemon_died_is_incomplete(zone):
+    zone.mount()
+    writer = os.open(zone.dir / "a.csv", os.O_WRONLY | os.O_CREAT)
+    os.write(writer, csv(1).encode())
+    os.close(os.dup(writer))
+    zone.put("closed.csv", csv(2))
+    eventually(lambda: ids(zone) == [2])
+    zone.kill()
+    with contextlib.suppress(OSError):
+        os.close(writer)
+    lose_ledger(zone)
+    zone.restart()
+    zone.wait(status=3)
+    assert (ids(zone), states(zone)) == ([2], {"a.csv": "incomplete", "closed.csv": "loaded"})
+    zone.put("a.csv", csv(1, 3))
+    zone.wait()
+    assert ids(zone) == [1, 2, 3]
+
+
+def test_files_written_while_unmounted_are_picked_up(zone):
+    zone.mount()
+    log = zone.put("a.csv", csv(1))
+    zone.wait()
+    zone.unmount()
+    append(log, "2\n")
+    zone.put("b.csv", csv(3))
+    zone.restart()
+    zone.wait()
+    assert ids(zone) == [1, 2, 3]
+
+
+def test_the_backfill_finds_what_arrives_underneath(zone):
+    zone.mount(backfillInterval="200ms")
+    zone.wait()
+    (zone.underneath / "a.csv").write_text(csv(1))
+    eventually(lambda: ids(zone) == [1])
+
+
+def test_the_spool_outlasts_the_ledger(zone):
+    zone.mount(trigger="manual")
+    for n in (1, 2):
+        path = zone.put("a.csv", csv(n))
+        eventually(lambda: zone.file("a.csv")["ingestion_state"] == "ready")
+    path.unlink()
+    zone.kill()
+    lose_ledger(zone)
+    zone.restart()
+    zone.wait()
+    assert [row["id"] for row in zone.data()] == ["1", "2"]
+    assert visible(zone.underneath / ".landfs/spool") == []
+
+
+def test_after_a_power_cut_files_that_may_have_lost_bytes_are_incomplete(zone):
+    zone.mount(trigger="manual")
+    zone.put("loaded.csv", csv(1))
+    zone.wait()
+    zone.put("synced.csv", csv(2))
+    zone.restart()
+    time.sleep(0.1)
+    horizon = time.time_ns() // 1000 - 50_000
+    zone.put("closed.csv", csv(3))
+    (zone.underneath / "unrecorded.csv").write_text(csv(4))
+    zone.kill()
+    # The journal as the next boot would find it: another boot's id, and how far files were known to be synced.
+    with (zone.underneath / ".landfs/open-files").open("r+b") as journal:
+        journal.write(struct.pack("40sq", b"an earlier boot", horizon))
+    zone.restart()
+    zone.wait(status=3)
+    assert ids(zone) == [1, 2]
+    assert "machine went down" in zone.file("closed.csv")["reason"]
+    assert states(zone)["unrecorded.csv"] == "incomplete"
+    zone.verb("release", zone.dir / "closed.csv")
+    assert ids(zone) == [1, 2, 3]
+
+
+def test_verify_finds_a_ledger_and_an_archive_that_have_gone_wrong(source, tmp_path):
+    for name in "ab":
+        source.put(f"{name}.csv", csv(1))
+    archive = {"cleanSource.moveDestination": tmp_path / "archive", "cleanSource.retentionDuration": 0}
+    source.load(cleanSource="move", **archive)
+    verb(source, "verify", source.dir)
+    (tmp_path / "archive/a.csv").write_text(csv(2))
+    with contextlib.closing(sqlite3.connect(source.state / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE delivery SET rows = 5 WHERE path = 'b.csv'")
+    found = verb(source, "verify", source.dir, status=(1, 3)).stdout
+    assert "no longer holds the bytes" in found and "differ on its rows" in found and "ledger is damaged" in found
