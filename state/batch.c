@@ -271,7 +271,7 @@ static int load(struct lane *lane, struct batch *batch, struct error *err) {
         return rc == -EOPNOTSUPP ? refuse_removals(batch, rc, err) : rc;
     if (reply.outcome_count != job.input_count)
         return error_set(err, -EPROTO, "the worker did not answer for every file");
-    AUTO_ARENA outcome_arena = lane->replies;
+    G_GNUC_UNUSED AUTO_ARENA outcome_arena = lane->replies;
     lane->replies = (struct arena){0};
     if (keeper->stopping || keeper->faults != batch->faults || !is_acceptable(batch, reply.outcomes)) {
         batch->target->redo_to = batch->target->row.loading_to;

@@ -4,12 +4,12 @@
 
 #include "state/files.h"
 #include "state/journal.h"
+#include "state/landing.h"
 #include "state/ledger/deliveries.h"
 #include "state/ledger/tables.h"
 #include "state/paths.h"
 #include "state/routing.h"
 #include "state/worker_link.h"
-#include "state/zone.h"
 
 #include <pthread.h>
 
@@ -57,7 +57,7 @@ struct keeper {
     void (*on_event)(void *context, const struct keeper_event *event);
     void *event_context;
     struct keeper_filesystem filesystem;
-    struct zone source;
+    struct landing source;
     struct worker_account account;
     char *working_directory;
     int64_t started;

@@ -12,7 +12,7 @@ static struct target *add_target(struct keeper *keeper, struct target_row row) {
     struct target *target = g_new0(struct target, 1);
     target->row = row;
     if (!row.source_id)
-        target->row.source_id = zone_id_for(&keeper->source, row.location);
+        target->row.source_id = landing_id_for(&keeper->source, row.location);
     g_ptr_array_add(keeper->targets, target);
     g_hash_table_insert(keeper->targets_by_location, row.location, target);
     return target;
@@ -95,7 +95,7 @@ void feeds_configure(struct keeper *keeper) {
 }
 
 void feeds_save(struct keeper *keeper) {
-    const struct zone *source = &keeper->source;
+    const struct landing *source = &keeper->source;
     ledger_set_text(keeper->ledger, "source", source->path);
     ledger_set_text(keeper->ledger, "source_label", source->label);
     ledger_set_text(keeper->ledger, "source_id", source->id);

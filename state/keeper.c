@@ -72,7 +72,7 @@ static void note_settings(struct keeper *keeper) {
 }
 
 static int check_ledger_fits(struct keeper *keeper, struct error *err) {
-    const struct zone *source = &keeper->source;
+    const struct landing *source = &keeper->source;
     const char *id = ledger_text(keeper->ledger, "source_id", &keeper->scratch);
     const char *path = ledger_text(keeper->ledger, "source", &keeper->scratch);
     if (id && !g_str_equal(id, source->id))
@@ -107,14 +107,14 @@ static int open_private_files(struct keeper *keeper, struct error *err) {
 static int keep_first_start(struct keeper *keeper, struct error *err) {
     for (size_t i = 0; i < keeper->routing->route_count; i++)
         if (!keeper->routing->routes[i].options->include_existing_files)
-            return zone_keep_first_start(&keeper->source, err);
+            return landing_keep_first_start(&keeper->source, err);
     return 0;
 }
 
 static int take_up(struct keeper *keeper, struct error *err) {
-    TRY(zone_identify(&keeper->source, common_options(keeper)->source_id,
-                      ledger_text(keeper->ledger, "source_id", &keeper->scratch),
-                      ledger_number(keeper->ledger, "first_start"), err));
+    TRY(landing_identify(&keeper->source, common_options(keeper)->source_id,
+                         ledger_text(keeper->ledger, "source_id", &keeper->scratch),
+                         ledger_number(keeper->ledger, "first_start"), err));
     TRY(keep_first_start(keeper, err));
     feeds_load(keeper);
     TRY(check_ledger_fits(keeper, err));
@@ -139,10 +139,10 @@ static int take_up(struct keeper *keeper, struct error *err) {
 }
 
 static int open_parts(struct keeper *keeper, const struct keeper_setup *setup, struct error *err) {
-    TRY(zone_resolve(&keeper->source, setup, err));
+    TRY(landing_resolve(&keeper->source, setup, err));
     TRY(compile(keeper, setup->config, &keeper->routing, err));
     TRY(worker_account_find(setup->config->common->worker_user, &keeper->account, err));
-    TRY(zone_open(&keeper->source, setup, err));
+    TRY(landing_open(&keeper->source, setup, err));
     TRY(ledger_open(keeper->source.state_directory, &keeper->ledger, err));
     keeper_lock(keeper);
     int rc = take_up(keeper, err);
@@ -218,7 +218,7 @@ void keeper_close(struct keeper *keeper) {
     journal_close(keeper->journal, synced);
     feeds_free(keeper);
     routing_free(keeper->routing);
-    zone_close(&keeper->source);
+    landing_close(&keeper->source);
     io_close(&keeper->spool_fd);
     io_close(&keeper->stop_fd);
     g_ptr_array_unref(keeper->targets);

@@ -173,7 +173,8 @@ bool outcome_settle_table(struct keeper *keeper, struct target *target, const st
     row.commit_time = table->batch == target->row.batch && row.commit_time ? row.commit_time
                       : table->batch                                       ? table->commit_time
                                                                            : 0;
-    row.reset = by_commit || !table->rolled_back ? RESET_NONE : RESET_ACCEPTED;
+    row.reset =
+        row.reset && !by_commit && (table->rolled_back || table->has_foreign_rows) ? RESET_ACCEPTED : RESET_NONE;
     row.loading_from = row.loading_to = 0;
     ledger_put_target(keeper->ledger, &row);
     ledger_put_schema(keeper->ledger, row.number, table);

@@ -229,7 +229,7 @@ static int part_from_clone(struct keeper *keeper, struct target *target, struct 
         return error_set(err, ERR_SETTING, "another host is writing to the table with sourceId=%s; give each its own",
                          keeper->source.id);
     char *id;
-    TRY(zone_part(&keeper->source, target->row.location, &id, err));
+    TRY(landing_part(&keeper->source, target->row.location, &id, err));
     g_free(target->row.source_id);
     target->row.source_id = id;
     target->row.batch = 0;

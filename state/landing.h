@@ -5,7 +5,7 @@
 
 enum { SOURCE_FORMAT = 1 }; /* of all that is in the private folder */
 
-struct zone {
+struct landing {
     char *path, *label;
     char *destination; /* resolved */
     char *state_directory;
@@ -17,16 +17,16 @@ struct zone {
 };
 
 /* Works out the paths, and changes nothing. source_close must follow, whatever it returns. */
-MUST_CHECK int zone_resolve(struct zone *source, const struct keeper_setup *setup, struct error *err);
+MUST_CHECK int landing_resolve(struct landing *source, const struct keeper_setup *setup, struct error *err);
 /* Makes the folders, and takes the locks. */
-MUST_CHECK int zone_open(struct zone *source, const struct keeper_setup *setup, struct error *err);
+MUST_CHECK int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err);
 /* Settles `id` and `first_start`, from the option sourceId, the private folder or what the ledger remembers. */
-MUST_CHECK int zone_identify(struct zone *source, const char *stated_id, const char *remembered_id,
-                             int64_t remembered_start, struct error *err);
+MUST_CHECK int landing_identify(struct landing *source, const char *stated_id, const char *remembered_id,
+                                int64_t remembered_start, struct error *err);
 /* Keeps `first_start` in the private folder too, so that includeExistingFiles=false outlasts the ledger. */
-MUST_CHECK int zone_keep_first_start(struct zone *source, struct error *err);
-void zone_close(struct zone *source);
+MUST_CHECK int landing_keep_first_start(struct landing *source, struct error *err);
+void landing_close(struct landing *source);
 
 /* The id that this host took for one table on parting from a clone, or NULL. The caller frees it. */
-char *zone_id_for(const struct zone *source, const char *table);
-MUST_CHECK int zone_part(const struct zone *source, const char *table, char **id, struct error *err);
+char *landing_id_for(const struct landing *source, const char *table);
+MUST_CHECK int landing_part(const struct landing *source, const char *table, char **id, struct error *err);

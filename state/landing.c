@@ -1,4 +1,4 @@
-#include "state/zone.h"
+#include "state/landing.h"
 
 #include "base/io.h"
 #include "state/files.h"
@@ -49,7 +49,7 @@ int keeper_find_state(const char *source, const char *stated, char **directory, 
 }
 
 /* A convenience, so a failure is no reason not to serve. */
-static void point_to_state(const struct zone *source, const char *home) {
+static void point_to_state(const struct landing *source, const char *home) {
     struct error ignored;
     AUTO_FD directory = io_make_directories(AT_FDCWD, home, 0755, &ignored);
     unlinkat(directory, LATEST ".new", 0);
@@ -57,7 +57,7 @@ static void point_to_state(const struct zone *source, const char *home) {
         renameat(directory, LATEST ".new", directory, LATEST);
 }
 
-static int lock(int fd, int how, const struct zone *source, struct error *err) {
+static int lock(int fd, int how, const struct landing *source, struct error *err) {
     if (flock(fd, how | LOCK_NB) == 0)
         return 0;
     if (errno != EWOULDBLOCK)
@@ -66,7 +66,7 @@ static int lock(int fd, int how, const struct zone *source, struct error *err) {
                      source->path);
 }
 
-static int open_state(struct zone *source, const struct keeper_setup *setup, struct error *err) {
+static int open_state(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     const char *stated = setup->config->common->checkpoint_location;
     g_autofree char *home = home_of(source->path, geteuid() == 0);
     g_autofree char *name = name_for(path_name(source->destination), source->destination);
@@ -96,7 +96,7 @@ static bool is_mounted(int fd) {
            (faccessat(fd, ".state/status.json", F_OK, 0) == 0 || errno == EACCES);
 }
 
-static int open_private(struct zone *source, enum keeper_role role, struct error *err) {
+static int open_private(struct landing *source, enum keeper_role role, struct error *err) {
     if (is_mounted(source->fd))
         return error_set(err, -EBUSY, "another landfs process is already serving %s, which it has mounted",
                          source->path);
@@ -119,7 +119,7 @@ static int open_private(struct zone *source, enum keeper_role role, struct error
 }
 
 /* A mount may feed any table, so it excludes every other process; loads exclude each other per table. */
-static int lock_source(struct zone *source, enum keeper_role role, struct error *err) {
+static int lock_source(struct landing *source, enum keeper_role role, struct error *err) {
     source->source_lock = openat(source->private_fd < 0 ? source->fd : source->private_fd, ".", O_RDONLY | O_CLOEXEC);
     TRY(lock(source->source_lock, role == KEEPER_MOUNT ? LOCK_EX : LOCK_SH, source, err));
     if (source->private_fd < 0 || role == KEEPER_MOUNT)
@@ -129,8 +129,8 @@ static int lock_source(struct zone *source, enum keeper_role role, struct error 
     return source->destination_lock < 0 ? 0 : lock(source->destination_lock, LOCK_EX, source, err);
 }
 
-int zone_resolve(struct zone *source, const struct keeper_setup *setup, struct error *err) {
-    *source = (struct zone){.fd = -1, .private_fd = -1, .state_fd = -1, .source_lock = -1, .destination_lock = -1};
+int landing_resolve(struct landing *source, const struct keeper_setup *setup, struct error *err) {
+    *source = (struct landing){.fd = -1, .private_fd = -1, .state_fd = -1, .source_lock = -1, .destination_lock = -1};
     if (is_url(setup->source))
         return error_set(err, ERR_SETTING, "%s: the source must be a directory", setup->source);
     source->path = path_resolve(setup->source, NULL, NULL);
@@ -145,14 +145,14 @@ int zone_resolve(struct zone *source, const struct keeper_setup *setup, struct e
     return 0;
 }
 
-int zone_open(struct zone *source, const struct keeper_setup *setup, struct error *err) {
+int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     TRY(open_private(source, setup->role, err));
     TRY(lock_source(source, setup->role, err));
     return open_state(source, setup, err);
 }
 
 /* Small files of the private folder hold the format and one word. `value` stays NULL if there is no such file. */
-static int read_value(const struct zone *source, const char *name, char **value, struct error *err) {
+static int read_value(const struct landing *source, const char *name, char **value, struct error *err) {
     AUTO_FD fd = source->private_fd < 0 ? -ENOENT : io_open_beneath(source->private_fd, name, O_RDONLY, 0);
     if (fd == -ENOENT)
         return 0;
@@ -176,7 +176,7 @@ static int read_value(const struct zone *source, const char *name, char **value,
     return 0;
 }
 
-static int write_value(const struct zone *source, const char *name, const char *value, enum publish_mode how,
+static int write_value(const struct landing *source, const char *name, const char *value, enum publish_mode how,
                        struct error *err) {
     g_autofree char *text = g_strdup_printf("%d %s\n", SOURCE_FORMAT, value);
     int rc = source->private_fd < 0 ? 0 : io_publish(source->private_fd, name, span_of(text), 0600, how, err);
@@ -184,7 +184,7 @@ static int write_value(const struct zone *source, const char *name, const char *
 }
 
 /* Reads a value, which `proposal` becomes if there is none yet. */
-static int establish(const struct zone *source, const char *name, const char *proposal, char **value,
+static int establish(const struct landing *source, const char *name, const char *proposal, char **value,
                      struct error *err) {
     TRY(read_value(source, name, value, err));
     if (*value)
@@ -193,8 +193,8 @@ static int establish(const struct zone *source, const char *name, const char *pr
     return read_value(source, name, value, err);
 }
 
-int zone_identify(struct zone *source, const char *stated_id, const char *remembered_id, int64_t remembered_start,
-                  struct error *err) {
+int landing_identify(struct landing *source, const char *stated_id, const char *remembered_id, int64_t remembered_start,
+                     struct error *err) {
     if (stated_id && (!*stated_id || strlen(stated_id) > 100 ||
                       stated_id[strspn(stated_id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")]))
         return error_set(err, ERR_SETTING, "sourceId: use up to 100 letters, digits, dashes and underscores");
@@ -210,7 +210,7 @@ int zone_identify(struct zone *source, const char *stated_id, const char *rememb
     return 0;
 }
 
-int zone_keep_first_start(struct zone *source, struct error *err) {
+int landing_keep_first_start(struct landing *source, struct error *err) {
     g_autofree char *name = name_for("start", source->destination);
     g_autofree char *proposal = g_strdup_printf("%" G_GINT64_FORMAT, source->first_start);
     g_autofree char *kept = NULL;
@@ -220,14 +220,14 @@ int zone_keep_first_start(struct zone *source, struct error *err) {
     return 0;
 }
 
-char *zone_id_for(const struct zone *source, const char *table) {
+char *landing_id_for(const struct landing *source, const char *table) {
     g_autofree char *name = name_for("id", table);
     char *id = NULL;
     struct error ignored;
     return read_value(source, name, &id, &ignored) < 0 ? NULL : id;
 }
 
-int zone_part(const struct zone *source, const char *table, char **id, struct error *err) {
+int landing_part(const struct landing *source, const char *table, char **id, struct error *err) {
     g_autofree char *name = name_for("id", table);
     g_autofree char *random = g_uuid_string_random();
     TRY(write_value(source, name, random, PUBLISH_REPLACING, err));
@@ -235,7 +235,7 @@ int zone_part(const struct zone *source, const char *table, char **id, struct er
     return 0;
 }
 
-void zone_close(struct zone *source) {
+void landing_close(struct landing *source) {
     io_close(&source->destination_lock);
     io_close(&source->source_lock);
     io_close(&source->state_fd);
