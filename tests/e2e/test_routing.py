@@ -105,7 +105,9 @@ def test_new_arrivals_go_before_a_backlog(zone):
     assert zone.file("new.csv")["table_version"] == 0
 
 
-@pytest.mark.parametrize(("options", "words"), [({"table": "{feed}"}, "does not capture"), ({"table": "a/../.."}, "name")])
+@pytest.mark.parametrize(
+    ("options", "words"), [({"table": "{feed}"}, "does not capture"), ({"table": "a/../.."}, "name")]
+)
 def test_a_table_that_cannot_work_is_a_bad_setting(zone, options, words):
     command = ["mount", zone.dir, zone.bronze, "--foreground", "--state", zone.state, *flags(options)]
     assert words in landfs(*command, status=2).stderr
