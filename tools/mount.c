@@ -1,4 +1,5 @@
 #include "base/io.h"
+#include "base/lazy.h"
 #include "base/log.h"
 #include "fs/filesystem.h"
 #include "fs/mounts.h"
@@ -25,6 +26,11 @@ struct daemon {
     struct control *control;
     struct filesystem *filesystem;
 };
+
+static void tell_supervisor(const char *news) {
+    if (g_getenv("NOTIFY_SOCKET"))
+        LIBSYSTEMD(sd_notify)(false, news);
+}
 
 static int open_signals(struct error *err) {
     sigset_t signals;
@@ -65,7 +71,7 @@ static void serve(struct daemon *daemon) {
 
 /* A second signal ends the wait for the writers. */
 static void shut_down(struct daemon *daemon) {
-    sd_notify(false, "STOPPING=1");
+    tell_supervisor("STOPPING=1");
     filesystem_detach(daemon->filesystem);
     g_autoptr(Config) config = keeper_config(control_keeper(daemon->control));
     int64_t deadline = g_get_monotonic_time() + config->common->unmount_grace;
@@ -124,7 +130,7 @@ static int run_daemon(struct daemon *daemon, struct error *err) {
     banner_print(daemon->banner, call, control_keeper(control));
     if (daemon->ready_fd >= 0)
         leave_terminal(daemon);
-    sd_notify(false, "READY=1");
+    tell_supervisor("READY=1");
     serve(daemon);
     shut_down(daemon);
     return EXIT_DONE;

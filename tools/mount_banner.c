@@ -4,7 +4,7 @@
 #include "fs/mounts.h"
 #include "state/paths.h"
 #include "state/report/human.h"
-#include "state/rules.h"
+#include "state/routing.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
@@ -40,17 +40,17 @@ static void print_route(struct page *page, bool first, const char *files, const 
     page_line(page, TONE_PLAIN, "%s -> %s%s%s", files, elsewhere ? "" : bronze, elsewhere ? "" : "/", table);
 }
 
-static void print_routes(struct page *page, const struct rules *rules) {
-    const char *bronze = rules->setup.destination, *only = rules->config->common->table;
+static void print_routes(struct page *page, const struct routing *routing) {
+    const char *bronze = routing->setup.destination, *only = routing->config->common->table;
     size_t printed = 0;
-    for (const struct route *route = rules->routes; route < rules->routes + rules->route_count; route++) {
+    for (const struct route *route = routing->routes; route < routing->routes + routing->route_count; route++) {
         const struct options *options = route->options;
         const char *table = options->table ? options->table : *route->section ? route->section : "FOLDER";
         g_autofree char *folder = g_strconcat(route->section, "/**", NULL);
         if (options->path || (*route->section && (!only || !g_str_equal(table, only))))
             print_route(page, printed++ == 0, options->path ? options->path : folder, bronze, table);
     }
-    if (rules->selective) {
+    if (routing->selective) {
         label(page, "");
         page_line(page, TONE_PLAIN, "other files are ignored");
     } else if (only) {
@@ -71,11 +71,11 @@ static char *describe_cleaning(const struct route *route) {
                           : g_strconcat("each file is deleted ", when, NULL);
 }
 
-static void print_cleaning(struct page *page, const struct rules *rules) {
-    g_autofree char *common = describe_cleaning(rules_section(rules, ""));
+static void print_cleaning(struct page *page, const struct routing *routing) {
+    g_autofree char *common = describe_cleaning(routing_section(routing, ""));
     label(page, "Clean-up");
     page_line(page, TONE_PLAIN, "%s", common);
-    for (const struct route *route = rules->routes; route < rules->routes + rules->route_count; route++) {
+    for (const struct route *route = routing->routes; route < routing->routes + routing->route_count; route++) {
         g_autofree char *own = describe_cleaning(route);
         if (g_str_equal(own, common))
             continue;
@@ -84,15 +84,15 @@ static void print_cleaning(struct page *page, const struct rules *rules) {
     }
 }
 
-static void print_text(struct page *page, const struct banner *banner, const struct rules *rules, struct keeper *keeper,
-                       const struct keeper_status *status) {
+static void print_text(struct page *page, const struct banner *banner, const struct routing *routing,
+                       struct keeper *keeper, const struct keeper_status *status) {
     page_line(page, TONE_STRONG, "Mounted %s%s", banner->directory,
               banner->cleared_stale ? ", in place of a dead mount" : "");
-    print_routes(page, rules);
+    print_routes(page, routing);
     label(page, "Found");
     page_line(page, TONE_PLAIN, "%s%s", human_count(status->listed_files, "file").text,
               status->listing ? " so far; the listing goes on" : "");
-    print_cleaning(page, rules);
+    print_cleaning(page, routing);
     label(page, "State");
     page_line(page, TONE_PLAIN, "%s/.state (not listed: enter it by name)", banner->directory);
     if (banner->log) {
@@ -111,10 +111,10 @@ static void print_text(struct page *page, const struct banner *banner, const str
     }
 }
 
-static void print_json(struct page *page, const struct banner *banner, const struct rules *rules,
+static void print_json(struct page *page, const struct banner *banner, const struct routing *routing,
                        const struct keeper_status *status) {
     g_autofree char *state = g_build_filename(banner->directory, ".state", NULL);
-    g_autofree char *cleaning = describe_cleaning(rules_section(rules, ""));
+    g_autofree char *cleaning = describe_cleaning(routing_section(routing, ""));
     page_begin(page);
     page_string(page, "directory", banner->directory);
     page_string(page, "bronze", banner->bronze);
@@ -138,17 +138,17 @@ static void print_json(struct page *page, const struct banner *banner, const str
 }
 
 static int print(const struct banner *banner, const struct invocation *call, struct keeper *keeper, struct error *err) {
-    struct rules_setup setup = {
+    struct routing_setup setup = {
         .source = banner->directory, .destination = banner->bronze, .working_directory = banner->working_directory};
-    struct rules *rules;
-    TRY(rules_compile(&setup, call->config, &rules, err));
+    struct routing *routing;
+    TRY(routing_compile(&setup, call->config, &routing, err));
     struct keeper_status status = await_listing(keeper);
     AUTO_PAGE page = terminal_page(call);
     if (page.style.json)
-        print_json(&page, banner, rules, &status);
+        print_json(&page, banner, routing, &status);
     else
-        print_text(&page, banner, rules, keeper, &status);
-    rules_free(rules);
+        print_text(&page, banner, routing, keeper, &status);
+    routing_free(routing);
     return terminal_finish(&page, 0, err);
 }
 
