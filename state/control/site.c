@@ -124,6 +124,10 @@ int site_of_source(const char *source, const char *stated, struct site *site, st
                      resolved);
 }
 
+static bool is_id(const char *name) {
+    return name[0] == '@' && !strchr(name, '/') && access(name, F_OK) < 0;
+}
+
 static bool knows_id(const struct site *site, const char *id) {
     AUTO_PAGE unread = {0};
     struct command command = {COMMAND_WHY, .file_count = 1, .files = &id};
@@ -155,7 +159,7 @@ int site_of_file(const char *file, const char *stated, struct site *site, struct
         return find_at(served, stated, site, err);
     if (stated_rc != -EACCES)
         return stated_rc;
-    if (file[0] == '@' && !strchr(file, '/') && access(file, F_OK) < 0)
+    if (is_id(file))
         return site_of_id(file, site, err);
     g_autofree char *path = resolve_file(file);
     int rc = find_above(path, site, err);
@@ -170,10 +174,9 @@ int site_of_file(const char *file, const char *stated, struct site *site, struct
 int site_name_file(const struct site *site, const char *file, char **name, struct error *err) {
     g_autofree char *path = resolve_file(file);
     const char *within = path_within(site->source, path);
-    if (file[0] == '@' && !strchr(file, '/') && access(file, F_OK) < 0)
+    bool as_listed = !within && !g_path_is_absolute(file) && !is_url(file) && !g_str_has_prefix(file, "../");
+    if (is_id(file) || as_listed)
         within = file;
-    else if (!within && !g_path_is_absolute(file) && !is_url(file) && !g_str_has_prefix(file, "../"))
-        within = file; /* as `landfs files` prints it */
     if (!within)
         return error_set(err, ERR_SETTING, "%s is not in %s; name the files of one source at a time", path,
                          site->source);
