@@ -1,5 +1,6 @@
 #include "ingest/read/stream.h"
 
+#include "base/escape.h"
 #include "ingest/read/decompress.h"
 #include "ingest/simd/utf8.h"
 
@@ -10,6 +11,7 @@
 enum {
     LEAST_READ = 16 << 10,
     STEP = 64 << 10,
+    EXCERPT_REACH = 24,
     KEPT_BUFFER = 8 << 20, /* a buffer that one long record has stretched past this is given back */
 };
 #define FREE_EXPANSION (INT64_C(1) << 30)
@@ -315,6 +317,17 @@ int stream_fail(struct stream *stream, int64_t position, struct error *err, int 
     return error_prefix(err, code, "line %" PRId64, stream_line(stream, position));
 }
 
+/* The part of its line that is near text[at]. The caller frees it. */
+static char *excerpt_around(struct span text, size_t at) {
+    size_t start = at, end = at;
+    while (start > 0 && text.data[start - 1] != '\n' && text.data[start - 1] != '\r' &&
+           (at - start < EXCERPT_REACH || (text.data[start] & 0xc0) == 0x80))
+        start--;
+    while (end < text.len && end - at < EXCERPT_REACH && text.data[end] != '\n' && text.data[end] != '\r')
+        end++;
+    return escape_excerpt((struct span){text.data + start, end - start});
+}
+
 int stream_check_utf8(struct stream *stream, size_t len, struct error *err) {
     size_t valid = utf8_valid_length((struct span){stream->data, len});
     if (valid == len)
@@ -324,9 +337,11 @@ int stream_check_utf8(struct stream *stream, size_t len, struct error *err) {
         return stream_fail(
             stream, place, err, ERR_CUT,
             "the file ends inside a UTF-8 character; send it whole, or set `encoding` if it is not UTF-8");
-    return stream_fail(stream, place, err, ERR_BAD_DATA,
-                       "byte 0x%02x is not UTF-8; set `encoding` to the file's character set, such as windows-1252",
-                       stream->data[valid]);
+    g_autofree char *shown = excerpt_around((struct span){stream->data, len}, valid);
+    return stream_fail(
+        stream, place, err, ERR_BAD_DATA,
+        "byte 0x%02x in \"%s\" is not UTF-8; set `encoding` to the file's character set, such as windows-1252",
+        stream->data[valid], shown);
 }
 
 int stream_check_record(struct stream *stream, int64_t position, size_t len, struct error *err) {

@@ -1,6 +1,7 @@
 #include "ingest/read/zip.h"
 
 #include "base/escape.h"
+#include "base/lazy.h"
 #include "ingest/read/stream.h"
 
 #include <archive.h>
@@ -66,7 +67,7 @@ static int fail(struct zip *zip, struct error *err) {
         *err = zip->input_err;
         return zip->input_rc;
     }
-    const char *cause = archive_error_string(zip->archive);
+    const char *cause = LIBARCHIVE(archive_error_string)(zip->archive);
     g_autofree char *text = g_strdup(cause ? cause : "a member is not of its stated size");
     g_autofree char *shown = escape_excerpt(span_of(g_strstrip(text)));
     return error_set(err, ERR_BAD_DATA, "the zip cannot be read near byte %" PRId64 ": %s; send the file again",
@@ -74,21 +75,23 @@ static int fail(struct zip *zip, struct error *err) {
 }
 
 static int rewind_archive(struct zip *zip, struct error *err) {
-    archive_read_free(zip->archive);
-    zip->archive = archive_read_new();
+    LIBARCHIVE(archive_read_free)(zip->archive);
+    zip->archive = LIBARCHIVE(archive_read_new)();
     zip->input_offset = 0;
     zip->entries_read = 0;
-    archive_read_support_format_zip_seekable(zip->archive);
-    archive_read_set_seek_callback(zip->archive, on_seek);
-    return archive_read_open2(zip->archive, zip, NULL, on_read, on_skip, NULL) == ARCHIVE_OK ? 0 : fail(zip, err);
+    LIBARCHIVE(archive_read_support_format_zip_seekable)(zip->archive);
+    LIBARCHIVE(archive_read_set_seek_callback)(zip->archive, on_seek);
+    return LIBARCHIVE(archive_read_open2)(zip->archive, zip, NULL, on_read, on_skip, NULL) == ARCHIVE_OK
+               ? 0
+               : fail(zip, err);
 }
 
 /* 1, or 0 after the last. The caller frees `*name`. */
 static int next_entry(struct zip *zip, struct archive_entry **entry, char **name, struct error *err) {
     locale_t before = uselocale(zip->utf8);
-    int rc = archive_read_next_header(zip->archive, entry);
+    int rc = LIBARCHIVE(archive_read_next_header)(zip->archive, entry);
     bool found = rc == ARCHIVE_OK || rc == ARCHIVE_WARN;
-    *name = found ? g_strdup(archive_entry_pathname(*entry)) : NULL;
+    *name = found ? g_strdup(LIBARCHIVE(archive_entry_pathname)(*entry)) : NULL;
     uselocale(before);
     zip->entries_read++;
     if (rc == ARCHIVE_EOF)
@@ -115,11 +118,11 @@ static int list_members(struct zip *zip, int64_t allowance, struct error *err) {
         int rc = next_entry(zip, &entry, &name, err);
         if (rc <= 0)
             return rc;
-        if (archive_entry_filetype(entry) != AE_IFREG)
+        if (LIBARCHIVE(archive_entry_filetype)(entry) != AE_IFREG)
             continue;
-        if (archive_entry_is_encrypted(entry))
+        if (LIBARCHIVE(archive_entry_is_encrypted)(entry))
             return error_set(err, ERR_BAD_DATA, "the zip has a password; send it without, or set `decode`");
-        int64_t size = archive_entry_size(entry);
+        int64_t size = LIBARCHIVE(archive_entry_size)(entry);
         if (size < 0 || size > allowance)
             return expansion_refuse(err);
         allowance -= size;
@@ -150,7 +153,7 @@ void zip_close(struct zip *zip) {
     for (size_t i = 0; i < zip->members->len; i++)
         g_free(g_array_index(zip->members, struct member, i).name);
     g_array_unref(zip->members);
-    archive_read_free(zip->archive);
+    LIBARCHIVE(archive_read_free)(zip->archive);
     buf_free(&zip->input);
     buf_free(&zip->content);
     g_free(zip);
@@ -185,14 +188,16 @@ static int enter_current(struct zip *zip, struct error *err) {
 
 static int take(struct zip *zip, uint8_t *out, size_t len, struct error *err) {
     for (size_t done = 0; done < len;) {
-        la_ssize_t got = archive_read_data(zip->archive, out + done, len - done);
+        la_ssize_t got = LIBARCHIVE(archive_read_data)(zip->archive, out + done, len - done);
         if (got <= 0)
             return fail(zip, err);
         done += (size_t)got;
         zip->offset += got;
     }
     uint8_t more;
-    return zip->offset < zip->current->size || archive_read_data(zip->archive, &more, 1) == 0 ? 0 : fail(zip, err);
+    return zip->offset < zip->current->size || LIBARCHIVE(archive_read_data)(zip->archive, &more, 1) == 0
+               ? 0
+               : fail(zip, err);
 }
 
 static int skip_to(struct zip *zip, int64_t offset, struct error *err) {

@@ -6,7 +6,6 @@ import json
 import random
 
 import pytest
-from deltalake import DeltaTable
 from harness import Source
 
 
@@ -180,7 +179,7 @@ def test_random_tables_in_detected_dialects(source, monkeypatch, simd):
 def test_random_tables_in_stated_dialects(source, dialect, options):
     names, rows = ["id", "a", "b"], random_table(random.Random(5), 3, 5000)
     source.put("a.csv", written([names, *rows], lineterminator="\n", **dialect))
-    source.load(**options)
+    source.load(pieceSize="3k", **options)
     assert by_file(source) == {"a.csv": expected_rows(names, rows, dialect.get("quoting"))}
 
 
@@ -188,12 +187,12 @@ def test_a_large_file_is_the_same_on_any_number_of_threads(tmp_path):
     rng = random.Random(6)
     # Fields that hold whole records make guesses at record starts go wrong.
     notes = [row[1] * 9 for row in random_table(rng, 2, 50)] + ["7,looks like a record\n" * 300] * 3
-    rows = [[str(number), rng.choice(notes)] for number in range(50_000)]
+    rows = [[str(number), rng.choice(notes)] for number in range(4000)]
     content = written([["id", "note"], *rows], lineterminator="\r\n", quoting=csv.QUOTE_ALL)
-    for threads in (1, 5):
+    for threads, piece_size in ((1, "64m"), (5, "23k")):
         source = Source(tmp_path / str(threads))
         source.put("a.csv", content)
-        source.load(threads=threads)
-        table = DeltaTable(str(source.table)).to_pyarrow_table().flatten().sort_by("_ingest.row_index")
-        assert table["_ingest.row_index"].to_pylist() == list(range(len(rows)))
-        assert list(map(list, zip(table["id"].to_pylist(), table["note"].to_pylist(), strict=True))) == rows
+        source.load(threads=threads, pieceSize=piece_size)
+        rows_found = source.rows()
+        assert [row["_ingest"]["row_index"] for row in rows_found] == list(range(len(rows)))
+        assert [[row["id"], row["note"]] for row in rows_found] == rows

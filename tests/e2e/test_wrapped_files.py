@@ -166,7 +166,7 @@ def test_a_mainframe_extract(source):
 
     amounts = range(-20_000, 20_000, 3)
     source.put("ACCOUNTS.dat", b"".join(record("Müller", cents) for cents in amounts))
-    source.load(columns="name:1-6, amount:7-10:packed(2)", recordLength=10, encoding="IBM037")
+    source.load(columns="name:1-6, amount:7-10:packed(2)", recordLength=10, encoding="IBM037", pieceSize=30_001)
     assert [(row["name"], row["amount"] * 100) for row in source.data()] == [("Müller", cents) for cents in amounts]
 
 

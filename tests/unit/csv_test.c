@@ -35,13 +35,14 @@ static void keeps_ragged_and_broken_rows(void **state G_GNUC_UNUSED) {
          .settings = "mode=FAILFAST"},
         {.text = "a,b\n\"Al\" Ya,2\n", .expected = "a=\"\\\"Al\\\" Ya\" b=\"2\"\n"},
         {.text = "a,b\n1,\"x\n2,y\n3,\"z\"\n", .expected = "corrupt:1,\"x\na=\"2\" b=\"y\"\na=\"3\" b=\"z\"\n"},
-        {.text = "a,b\n1,2\n3", .expected = "incomplete: line 3: the last row has 1 of 2 fields"},
+        {.text = "a,b\n1,2\n3", .expected = "incomplete: line 3: the last row is short and has no line end: \"3\""},
         {.text = "a,b\n1,2\n3,\"x\ny", .expected = "incomplete: line 3: the file ends inside a quoted field"},
         {.text = "\"a,b", .expected = "incomplete: first row"},
         {.text = "a,b\n1,\303", .expected = "incomplete: inside a UTF-8 character"},
         {.text = "a,b\n1,2\n3", .expected = "a=\"1\" b=\"2\"\na=\"3\"corrupt:3\n", .as_is = true},
         {.text = "a,b\n1,2\n3,\"x", .expected = "a=\"1\" b=\"2\"\ncorrupt:3,\"x\n", .as_is = true},
-        {.text = "a,b\r\n1,2\r\n3,caf\351\r\n", .expected = "failed: line 3: byte 0xe9 is not UTF-8; set `encoding`"},
+        {.text = "a,b\r\n1,2\r\n3,caf\351\r\n",
+         .expected = "failed: line 3: byte 0xe9 in \"3,caf\\xe9\" is not UTF-8; set `encoding`"},
         {WITH_NUL("a\000,\000b\000\n\0001\000,\0002\000\n\000"), .expected = "failed: `encoding`"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);

@@ -206,19 +206,24 @@ static void add_row(struct csv *csv, const struct csv_record *record, size_t wid
             grid_rescue_unnamed(grid, i, record->fields[i]);
 }
 
+static int refuse_record(struct csv *csv, struct span raw, int code, const char *why, const char *advice,
+                         struct error *err) {
+    g_autofree char *shown = escape_excerpt(raw);
+    return stream_fail(csv->stream, csv->stream->position + (int64_t)csv->at, err, code, "%s: \"%s\"; %s", why, shown,
+                       advice);
+}
+
 static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw, struct error *err) {
-    struct stream *stream = csv->stream;
     const struct csv_record *record = &csv->record;
-    int64_t position = stream->position + (int64_t)csv->at;
     bool is_short = outcome == CSV_RECORD && record->width < csv->head.named_width;
     if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
-        return stream_fail(stream, position, err, ERR_BAD_DATA,
-                           "a quoted field holds a stray quote; double it, or set `escape` or unescapedQuoteHandling");
+        return refuse_record(csv, raw, ERR_BAD_DATA, "a quoted field holds a stray quote",
+                             "double it, or set `escape` or unescapedQuoteHandling", err);
     if (outcome == CSV_OPEN_AT_END && !csv->as_is)
-        return stream_fail(stream, position, err, ERR_CUT, "the file ends inside a quoted field of this record");
+        return refuse_record(csv, raw, ERR_CUT, "the file ends inside a quoted field", "send the whole file", err);
     if (is_short && record->next == record->len && !csv->as_is)
-        return stream_fail(stream, position, err, ERR_CUT, "the last row has %zu of %zu fields and no line end",
-                           record->width, csv->grid.width);
+        return refuse_record(csv, raw, ERR_CUT, "the last row is short and has no line end", "send the whole file",
+                             err);
     add_row(csv, record, outcome == CSV_RECORD ? record->width : 0);
     if (outcome != CSV_RECORD)
         grid_mark_corrupt(&csv->grid, raw, "a quote is not closed");
@@ -226,7 +231,7 @@ static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw
         grid_mark_corrupt(&csv->grid, raw, "the row has too few fields");
     else if (csv->grid.pending_rescue.len && (csv->options->mode != MODE_PERMISSIVE || csv->options->bad_records_path))
         grid_mark_corrupt(&csv->grid, raw, "the row has too many fields");
-    grid_end_row(&csv->grid, position);
+    grid_end_row(&csv->grid, csv->stream->position + (int64_t)csv->at);
     return 0;
 }
 

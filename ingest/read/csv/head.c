@@ -145,9 +145,8 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
         return use_header(head, d, &names, grid, err);
     }
     TRY(check_separator(best, err));
-    struct header_setting setting = {
-        d->options->given.header, d->options->header, "header=true", "header=false",
-        "set skipRows to the number of title lines (0 for none), with header=false if no header follows"};
+    struct header_setting setting = {d->options->given.header, d->options->header, "header=true", "header=false",
+                                     "set `skipRows` to the number of title lines, such as 1, or to 0 for none"};
     int named = d->options->enforce_schema && best->top.role == ROW_NAMES && !says_no_header(d->options)
                     ? 1
                     : header_decide(&best->top, row, &d->known, &setting, err);
