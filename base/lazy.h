@@ -5,10 +5,12 @@
 /* Ends the process if the library is not installed, as a missing linked one would. */
 void *lazy_symbol(const char *library, const char *name);
 
-#define LAZY(library, function)                                             \
-    ((__typeof__(&function))__extension__({                                 \
-        static void *_Atomic address_;                                      \
-        address_ ? address_ : (address_ = lazy_symbol(library, #function)); \
+#define LAZY(library, function)                         \
+    ((__typeof__(&function))__extension__({             \
+        static void *_Atomic address_;                  \
+        if (!address_)                                  \
+            address_ = lazy_symbol(library, #function); \
+        (void *)address_;                               \
     }))
 
 /* packaging/debian/control names their packages. */
