@@ -5,6 +5,8 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#else
+#include "ingest/simd/plain.h"
 #endif
 
 /* The compiler builds such a function twice, and the loader picks the one that the processor can run. */
@@ -55,23 +57,26 @@ SPECIALISED void load_prefix(struct span text, uint64_t *head, uint64_t *tail) {
     *tail = load64(data + 8) & load64(mask + 8);
 }
 
+/* Bit i is set where byte i of 16 is the same in both. */
+SPECIALISED uint64_t equal_mask(const uint8_t *a, const uint8_t *b) {
+#ifdef __SSE2__
+    __m128i same = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)a), _mm_loadu_si128((const __m128i *)b));
+    return (uint32_t)_mm_movemask_epi8(same);
+#else
+    return plain_word_below(load64(a) ^ load64(b), 1) | plain_word_below(load64(a + 8) ^ load64(b + 8), 1) << 8;
+#endif
+}
+
+/* How many of 32 bytes are the same in both before one differs. */
+SPECIALISED size_t common_length(const uint8_t *a, const uint8_t *b) {
+    return (size_t)__builtin_ctzll(~(equal_mask(a, b) | equal_mask(a + 16, b + 16) << 16));
+}
+
 /* Bit i is set where byte i of 64 is not 0. */
 SPECIALISED uint64_t nonzero_mask(const uint8_t *bytes) {
-    uint64_t zeros = 0;
-#ifdef __SSE2__
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < 64; i += 16) {
-        __m128i is_zero = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(bytes + i)), _mm_setzero_si128());
-        zeros |= (uint64_t)_mm_movemask_epi8(is_zero) << i;
-    }
-#else
-    const uint64_t low = UINT64_C(0x7f7f7f7f7f7f7f7f);
-    for (unsigned i = 0; i < 64; i += 8) {
-        uint64_t word = load64(bytes + i), is_zero = ~(((word & low) + low) | word | low);
-        zeros |= (is_zero * UINT64_C(0x0002040810204081)) >> 56 << i;
-    }
-#endif
-    return ~zeros;
+    static const uint8_t zeros[16];
+    return ~(equal_mask(bytes, zeros) | equal_mask(bytes + 16, zeros) << 16 | equal_mask(bytes + 32, zeros) << 32 |
+             equal_mask(bytes + 48, zeros) << 48);
 }
 
 static inline uint64_t zigzag(int64_t value) {
@@ -115,6 +120,15 @@ static inline bool varint_take(struct span *in, uint64_t *value) {
         }
     }
     return false;
+}
+
+/* Both ends must be padded. Returns the end of the copy. */
+SPECIALISED uint8_t *copy_padded(uint8_t *out, struct span text) {
+    if (G_UNLIKELY(text.len > BUF_PADDING))
+        memcpy(out, text.data, text.len);
+    else if (text.data)
+        memcpy(out, text.data, BUF_PADDING);
+    return out + text.len;
 }
 
 /* Empties a scratch buffer and returns room for `size` bytes. */

@@ -10,7 +10,6 @@
 #include <lz4frame.h>
 #include <lzma.h>
 #include <lzo/lzo1x.h>
-#include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -93,12 +92,6 @@ static ssize_t unpack_none(struct span packed, uint8_t *out, size_t room) {
         return NO_ROOM;
     memcpy(out, packed.data, packed.len);
     return (ssize_t)packed.len;
-}
-
-static ssize_t unpack_snappy(struct span packed, uint8_t *out, size_t room) {
-    /* A block expands less than USUAL_EXPANSION times, so a lack of room is damage too. */
-    snappy_status status = snappy_uncompress((const char *)packed.data, packed.len, (char *)out, &room);
-    return status == SNAPPY_OK ? (ssize_t)room : DAMAGED;
 }
 
 static ssize_t inflate_members(struct span packed, uint8_t *out, size_t room, uint32_t wrapper) {
@@ -219,7 +212,7 @@ int codec_decompress(enum codec codec, struct span packed, size_t limit, struct 
         unpacker *unpack;
     } codecs[] = {
         [CODEC_NONE] = {"plain", unpack_none},
-        [CODEC_SNAPPY] = {"snappy", unpack_snappy},
+        [CODEC_SNAPPY] = {"snappy", snappy_unpack},
         [CODEC_GZIP] = {"gzip", unpack_gzip},
         [CODEC_ZSTD] = {"zstd", unpack_zstd},
         [CODEC_LZ4] = {"lz4", unpack_lz4},
@@ -232,6 +225,7 @@ int codec_decompress(enum codec codec, struct span packed, size_t limit, struct 
         [CODEC_HADOOP_LZ4] = {"lz4", unpack_hadoop_lz4},
     };
     limit = MIN(limit, INT32_MAX);
+    /* Snappy expands less than that, so it never asks for more room. */
     size_t room = MIN(limit, FIRST_ROOM + packed.len * USUAL_EXPANSION);
     while (packed.len <= INT32_MAX) {
         uint8_t *at = buf_reserve(out, room);

@@ -3,12 +3,12 @@
 #include "ingest/parquet/bits.h"
 
 enum {
-    TABLE_BITS = 13,
     MIN_MATCH = 4,
     TRIAL_SIZE = 8 << 10,     /* this much shows whether searching pays */
     STRETCH_SIZE = 128 << 10, /* and decides for this much */
-    TAG_COPY_SHORT = 1,
-    TAG_COPY = 2,
+    LEAST_GAIN = 12,          /* a twelfth */
+    ROUND = 32,               /* doubles */
+    TABLE_BITS = 13,
     SHORT_OFFSETS = 2048,
 };
 
@@ -34,12 +34,17 @@ SPECIALISED uint8_t *put_literal(uint8_t *out, const uint8_t *from, size_t len) 
     return out + 1 + size + len;
 }
 
-/* For 4 to 64 bytes. Without a branch, since the two forms come in no order. */
+/* Without a branch, since the two forms come in no order. */
+SPECIALISED uint32_t copy_element(uint32_t offset, uint32_t len, uint32_t is_short) {
+    uint32_t short_form = SNAPPY_SHORT_COPY | (len - 4) << 2 | (offset >> 8) << 5, long_form = SNAPPY_COPY | (len - 1)
+                                                                                                                 << 2;
+    return (long_form ^ ((long_form ^ short_form) & -is_short)) | offset << 8;
+}
+
+/* For 4 to 64 bytes. */
 SPECIALISED uint8_t *put_one_copy(uint8_t *out, uint32_t offset, uint32_t len) {
     uint32_t is_short = (len < 12) & (offset < SHORT_OFFSETS);
-    uint32_t short_form = TAG_COPY_SHORT | (len - 4) << 2 | (offset >> 8) << 5 | offset << 8;
-    uint32_t long_form = TAG_COPY | (len - 1) << 2 | offset << 8;
-    store32(out, long_form ^ ((long_form ^ short_form) & -is_short));
+    store32(out, copy_element(offset, len, is_short));
     return out + 3 - is_short;
 }
 
@@ -53,8 +58,8 @@ SPECIALISED uint8_t *put_copy(uint8_t *out, uint32_t offset, size_t len) {
 }
 
 SPECIALISED size_t match_length(const uint8_t *at, size_t offset, const uint8_t *end) {
-    size_t len = 0, most = (size_t)(end - at);
-    for (; len < most; len += 8) {
+    size_t most = (size_t)(end - at);
+    for (size_t len = 0; len < most; len += 8) {
         uint64_t difference = load64(at + len) ^ load64(at + len - offset);
         if (difference)
             return MIN(len + (unsigned)__builtin_ctzll(difference) / 8, most);
@@ -62,15 +67,19 @@ SPECIALISED size_t match_length(const uint8_t *at, size_t offset, const uint8_t 
     return most;
 }
 
-/* Enters `at` under its first `bytes` bytes, and returns how far back that entry pointed before. */
-SPECIALISED uint32_t swap_entry(uint16_t *table, unsigned shift, uint64_t word, unsigned bytes, size_t position) {
-    uint16_t *entry = &table[(word * (UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes))) >> shift];
+SPECIALISED size_t hash(uint64_t word, unsigned bytes, unsigned shift) {
+    return word * (UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes)) >> shift;
+}
+
+/* Enters a position, and returns how far back the entry pointed before. */
+SPECIALISED uint32_t swap_entry(uint16_t *entry, size_t position) {
     uint16_t offset = (uint16_t)(position - *entry);
     *entry = (uint16_t)position;
     return offset;
 }
 
-/* Hashing six bytes passes over the short matches, which cost the most time for the least gain. */
+/* Hashing six bytes passes over the short matches, which cost the most time for the least gain. The longer nothing
+ * matches, the more is skipped. */
 HOT_LOOP static void pack_bytes(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
     const uint8_t *start = packer->start, *end = packer->end, *pending = packer->pending;
     uint8_t *out = packer->out;
@@ -78,7 +87,7 @@ HOT_LOOP static void pack_bytes(struct packer *packer, const uint8_t *at, const 
     stop = MIN(stop, end - MIN_MATCH);
     for (at = MAX(at, pending); at < stop;) {
         uint64_t word = load64(at);
-        uint32_t offset = swap_entry(packer->table, shift, word, 6, (size_t)(at - start));
+        uint32_t offset = swap_entry(&packer->table[hash(word, 6, shift)], (size_t)(at - start));
         if (load32(at - offset) != (uint32_t)word || offset == 0) {
             at += MIN(1 + (size_t)(at - pending) / 32, (size_t)(stop - at));
             continue;
@@ -91,33 +100,93 @@ HOT_LOOP static void pack_bytes(struct packer *packer, const uint8_t *at, const 
     packer->out = out;
 }
 
-/* One probe for each value, from the top byte of the value before: decimal fractions repeat in the low bytes. */
-HOT_LOOP static void pack_doubles(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
-    const uint8_t *start = packer->start;
-    unsigned shift = packer->shift;
-    at += 7;
-    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at - packer->pending));
-    for (stop = MIN(stop, packer->end - 8); at < stop; at += 8) {
-        uint64_t word = load64(at);
-        uint32_t offset = swap_entry(packer->table, shift, word, 5, (size_t)(at - start));
-        uint64_t difference = word ^ load64(at - offset);
-        uint32_t len = difference ? (uint32_t)__builtin_ctzll(difference) / 8 : 8;
-        uint32_t found = -(uint32_t)((len >= MIN_MATCH) & (offset != 0));
-        len &= found;
-        out += (size_t)(put_one_copy(out, offset, len) - out) & found;
-        *out = (uint8_t)((7 - len) << 2);
-        store64(out + 1, word >> (8 * len & 63));
-        out += 8 - len + (len < 8);
+/* What one double becomes: a literal of what is left of the one before, then a copy of its own low bytes, where
+ * decimal fractions repeat. The copy takes in the last byte of the one before if it can. */
+struct round {
+    uint32_t offsets[ROUND];
+    uint32_t matched[1 + ROUND]; /* bytes of each value, after those of the value before the round */
+    uint32_t joins[ROUND];       /* bit 0: the byte before matches too */
+    uint32_t copies[ROUND];
+    uint32_t layouts[ROUND]; /* four bytes: the literal's tag, its start in its value, its size and the total size */
+};
+
+SPECIALISED void match_doubles(struct packer *packer, const uint8_t *at, struct round *round) {
+    const size_t position = (size_t)(at - packer->start) - 8;
+    const unsigned shift = packer->shift;
+    for (size_t i = 0; i < ROUND; i += 8) {
+        size_t slots[8];
+#pragma GCC unroll 8
+        for (size_t k = 0; k < 8; k++)
+            slots[k] = hash(load32(at + 8 * (i + k)), 4, shift);
+#pragma GCC unroll 8
+        for (size_t k = 0; k < 8; k++)
+            round->offsets[i + k] = swap_entry(&packer->table[slots[k]], position + 8 * (i + k));
     }
-    packer->pending = at;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < ROUND; i++, at += 8) {
+        uint64_t same = equal_mask(at - 1, at - 1 - round->offsets[i]);
+        round->joins[i] = (uint32_t)same;
+        round->matched[1 + i] = (uint32_t)__builtin_ctzll(~same >> 1);
+    }
+}
+
+SPECIALISED void plan_doubles(struct round *round) {
+    for (size_t i = 0; i < ROUND; i++) {
+        uint32_t len = round->matched[1 + i];
+        round->matched[1 + i] = MIN(len, 8) & -(uint32_t)((len >= MIN_MATCH) & (round->offsets[i] != 0));
+    }
+    for (size_t i = 0; i < ROUND; i++) {
+        uint32_t before = round->matched[i], len = round->matched[1 + i], offset = round->offsets[i];
+        uint32_t joined = round->joins[i] & (before < 8) & (len > 0), literal = 8 - before - joined;
+        uint32_t size = literal + (literal > 0), is_short = offset < SHORT_OFFSETS;
+        round->copies[i] = copy_element(offset, len + joined, is_short);
+        round->layouts[i] = ((literal - 1) << 2 & 0xff) | before << 8 | size << 16 |
+                            (size + ((3 - is_short) & -(uint32_t)(len > 0))) << 24;
+    }
+}
+
+HOT_LOOP static void pack_doubles(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    struct round round;
+    uint8_t *out = packer->out;
+    if (stop - at < 8 * (1 + ROUND))
+        return;
+    out = put_literal(out, packer->pending, (size_t)(at - packer->pending));
+    round.matched[0] = 0;
+    for (at += 8; stop - at >= 8 * ROUND; round.matched[0] = round.matched[ROUND]) {
+        match_doubles(packer, at, &round);
+        plan_doubles(&round);
+        for (size_t i = 0; i < ROUND; i += 4, at += 32) {
+            /* Loaded ahead of the stores, whose addresses they decide. */
+            uint32_t layouts[4];
+            memcpy(layouts, round.layouts + i, sizeof layouts);
+#pragma GCC unroll 4
+            for (size_t k = 0; k < 4; k++) {
+                *out = (uint8_t)layouts[k];
+                store64(out + 1, load64(at + 8 * k - 8 + (uint8_t)(layouts[k] >> 8)));
+                store32(out + (uint8_t)(layouts[k] >> 16), round.copies[i + k]);
+                out += layouts[k] >> 24;
+            }
+        }
+    }
+    packer->pending = at - 8 + round.matched[0];
     packer->out = out;
 }
 
-static void pack_range(struct packer *packer, enum texture texture, const uint8_t *at, const uint8_t *stop) {
-    if (texture == TEXTURE_BYTES)
-        pack_bytes(packer, at, stop);
-    else if (stop - at >= 8)
-        pack_doubles(packer, at, stop);
+/* Whatever packs poorly in a trial stays a literal for the rest of its stretch. */
+static void pack_stretches(struct packer *packer, enum texture texture) {
+    void (*pack)(struct packer *, const uint8_t *, const uint8_t *) =
+        texture == TEXTURE_DOUBLES ? pack_doubles : pack_bytes;
+    for (const uint8_t *at = packer->start, *stop; at < packer->end; at = stop) {
+        stop = at + MIN(packer->end - at, STRETCH_SIZE);
+        const uint8_t *trial_stop = at + MIN(stop - at, TRIAL_SIZE), *pending = packer->pending, *out = packer->out;
+        pack(packer, at, trial_stop);
+        if ((packer->pending - pending) - (packer->out - out) > TRIAL_SIZE / LEAST_GAIN) {
+            pack(packer, trial_stop, stop);
+        } else if (packer->pending < stop && stop < packer->end) {
+            packer->out = put_literal(packer->out, packer->pending, (size_t)(stop - packer->pending));
+            packer->pending = stop;
+        }
+    }
 }
 
 static uint8_t *pack_piece(struct piece piece, uint8_t *out) {
@@ -130,18 +199,7 @@ static uint8_t *pack_piece(struct piece piece, uint8_t *out) {
     packer.start = packer.pending = piece.bytes.data;
     packer.end = packer.start + piece.bytes.len;
     packer.out = out;
-    for (const uint8_t *at = packer.start, *stop; at < packer.end; at = stop) {
-        stop = at + MIN(packer.end - at, STRETCH_SIZE);
-        const uint8_t *trial_stop = at + MIN(stop - at, TRIAL_SIZE);
-        ptrdiff_t saved_before = (packer.pending - packer.start) - (packer.out - out);
-        pack_range(&packer, piece.texture, at, trial_stop);
-        if ((packer.pending - packer.start) - (packer.out - out) - saved_before > TRIAL_SIZE / 12)
-            pack_range(&packer, piece.texture, trial_stop, stop);
-        else if (packer.pending < stop && stop < packer.end) {
-            packer.out = put_literal(packer.out, packer.pending, (size_t)(stop - packer.pending));
-            packer.pending = stop;
-        }
-    }
+    pack_stretches(&packer, piece.texture);
     return put_literal(packer.out, packer.pending, (size_t)(packer.end - packer.pending));
 }
 

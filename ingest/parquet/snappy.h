@@ -1,7 +1,10 @@
-/* A Snappy compressor that knows what pages hold. The library's takes as long as all the rest of a load. */
+/* Snappy blocks, tuned to what pages hold: the library's compressor takes as long as all the rest of a load. */
 #pragma once
 
 #include "base/buf.h"
+
+/* The low two bits of an element's tag. */
+enum { SNAPPY_LITERAL, SNAPPY_SHORT_COPY, SNAPPY_COPY, SNAPPY_FAR_COPY };
 
 enum texture {
     TEXTURE_BYTES,
@@ -16,3 +19,5 @@ struct piece {
 
 /* Appends one raw block that holds the pieces end to end: less than 4 GiB. */
 void snappy_pack(const struct piece *pieces, size_t count, struct buf *out);
+/* Returns the plain size, or -1 if the block is damaged or needs more room. */
+ssize_t snappy_unpack(struct span packed, uint8_t *out, size_t room);

@@ -9,6 +9,7 @@
 #include <glib/gstdio.h>
 #include <math.h>
 #include <setjmp.h>
+#include <snappy-c.h>
 #include <stdarg.h>
 
 #include <cmocka.h>
@@ -314,6 +315,29 @@ static void every_codec_gives_back_what_it_took(G_GNUC_UNUSED void **state) {
     }
 }
 
+static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (size_t len = 1; len < 500000; len += 1 + len / 5) {
+        AUTO_BUF plain = sample_bytes(random, len);
+        for (size_t at = 0; len % 2 && at + 8 <= len; at += 8)
+            memcpy(plain.data + at, &(double){g_rand_int_range(random, -9999, 9999) / 100.0}, 8);
+        AUTO_BUF packed = {0};
+        g_autofree char *back = g_malloc(len);
+        snappy_pack(&(struct piece){buf_span(&plain), len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES}, 1, &packed);
+        size_t size = len;
+        assert_int_equal(snappy_uncompress((char *)packed.data, packed.len, back, &size), SNAPPY_OK);
+        assert_true(span_equal((struct span){(uint8_t *)back, size}, buf_span(&plain)));
+
+        size = snappy_max_compressed_length(len);
+        g_autofree char *theirs = g_malloc(size);
+        assert_int_equal(snappy_compress((char *)plain.data, len, theirs, &size), SNAPPY_OK);
+        memset(back, 0, len);
+        assert_int_equal(snappy_unpack((struct span){(uint8_t *)theirs, size}, (uint8_t *)back, len), len);
+        assert_memory_equal(back, plain.data, len);
+        assert_int_equal(snappy_unpack((struct span){(uint8_t *)theirs, size - 1}, (uint8_t *)back, len), -1);
+    }
+}
+
 static void a_block_may_expand_far_beyond_the_first_guess(G_GNUC_UNUSED void **state) {
     enum { SIZE = 6 << 20 };
     g_autofree uint8_t *zeros = g_malloc0(SIZE + BUF_PADDING);
@@ -344,6 +368,7 @@ int main(void) {
         cmocka_unit_test(a_null_in_a_required_column_is_refused),
         cmocka_unit_test(memory_stays_bounded_however_much_is_written),
         cmocka_unit_test(every_codec_gives_back_what_it_took),
+        cmocka_unit_test(snappy_blocks_agree_with_the_library),
         cmocka_unit_test(a_block_may_expand_far_beyond_the_first_guess),
         cmocka_unit_test(julian_days_keep_their_dates),
     };

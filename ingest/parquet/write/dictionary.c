@@ -2,7 +2,7 @@
 
 #include "ingest/parquet/bits.h"
 
-enum { FIRST_SLOT_BITS = 6, SHORT_STRING = 16 };
+enum { FIRST_SLOT_BITS = 7, CACHED_SLOT_BITS = 13, ROUND = 256, SHORT_STRING = 16 };
 
 /* `head` and `tail` are the first 16 bytes, which settle most comparisons. */
 struct entry {
@@ -54,7 +54,9 @@ static uint64_t hash_entry(const struct dictionary *dictionary, size_t index) {
 static void grow(struct dictionary *dictionary) {
     if (!dictionary->slots)
         dictionary->seed = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
-    unsigned bits = dictionary->slot_bits = dictionary->slots ? dictionary->slot_bits + 2 : FIRST_SLOT_BITS;
+    unsigned bits = dictionary->slot_bits =
+        dictionary->slots ? dictionary->slot_bits + (dictionary->slot_bits < CACHED_SLOT_BITS ? 3 : 1)
+                          : FIRST_SLOT_BITS;
     g_free(dictionary->slots);
     dictionary->slots = g_new0(uint16_t, (size_t)1 << bits);
     for (size_t i = 0; i < dictionary->count; i++) {
@@ -68,88 +70,103 @@ static void grow(struct dictionary *dictionary) {
 /* A second probe is a mispredicted branch, so the table stays sparse; the more so while that takes little memory. */
 static uint16_t enter(struct dictionary *dictionary, size_t slot) {
     dictionary->slots[slot] = (uint16_t)++dictionary->count;
-    if (dictionary->count * (dictionary->slot_bits < 12 ? 16 : 4) > UINT32_C(1) << dictionary->slot_bits)
+    if (dictionary->count * (dictionary->slot_bits < CACHED_SLOT_BITS ? 16 : 4) > UINT32_C(1) << dictionary->slot_bits)
         grow(dictionary);
     return (uint16_t)(dictionary->count - 1);
 }
 
-/* These index the values up to the first that is new, and give the free slot for it. */
-HOT_LOOP static size_t find_words(const struct dictionary *dictionary, const int64_t *words, size_t count,
-                                  uint16_t *indices, size_t *free_slot) {
-    const int64_t *known = (const int64_t *)dictionary->values.data;
-    const uint16_t *slots = dictionary->slots;
-    const uint64_t seed = dictionary->seed, mask = low_bits(dictionary->slot_bits);
-    const unsigned shift = 64 - dictionary->slot_bits;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t slot = hash_word((uint64_t)words[i], seed) >> shift;; slot = (slot + 1) & mask) {
-            size_t number = slots[slot];
-            if (G_UNLIKELY(!number)) {
-                *free_slot = slot;
-                return i;
-            }
-            indices[i] = (uint16_t)(number - 1);
-            if (G_LIKELY(known[number - 1] == words[i]))
-                break;
-        }
-    }
-    return count;
+/* These find or enter one value, and return false if there is no room for it. */
+static bool index_word(struct dictionary *dictionary, int64_t word, size_t limit, uint16_t *index) {
+    size_t slot = hash_word((uint64_t)word, dictionary->seed) >> (64 - dictionary->slot_bits);
+    for (; dictionary->slots[slot]; slot = (slot + 1) & low_bits(dictionary->slot_bits))
+        if (((const int64_t *)dictionary->values.data)[ *index = dictionary->slots[slot] - 1] == word)
+            return true;
+    if (dictionary->count >= limit)
+        return false;
+    buf_append(&dictionary->values, &word, sizeof word);
+    *index = enter(dictionary, slot);
+    return true;
 }
 
-HOT_LOOP static size_t find_spans(const struct dictionary *dictionary, const struct span *spans, size_t count,
-                                  uint16_t *indices, size_t *free_slot) {
+SPECIALISED bool entry_is(const struct entry *entry, const uint8_t *values, struct span text, uint64_t head,
+                          uint64_t tail) {
+    return ((entry->head ^ head) | (entry->tail ^ tail) | (entry->len ^ text.len)) == 0 &&
+           (text.len <= SHORT_STRING || same_past_prefix(text, values + entry->offset));
+}
+
+static bool index_span(struct dictionary *dictionary, struct span text, size_t limit, uint16_t *index) {
     const struct entry *entries = (const struct entry *)dictionary->entries.data;
-    const uint16_t *slots = dictionary->slots;
-    const uint64_t seed = dictionary->seed, mask = low_bits(dictionary->slot_bits);
-    const unsigned shift = 64 - dictionary->slot_bits;
-    for (size_t i = 0; i < count; i++) {
-        struct span text = spans[i];
-        uint64_t head, tail;
-        load_prefix(text, &head, &tail);
-        for (size_t slot = hash_span(text, head, tail, seed) >> shift;; slot = (slot + 1) & mask) {
-            size_t number = slots[slot];
-            if (G_UNLIKELY(!number)) {
-                *free_slot = slot;
-                return i;
-            }
-            const struct entry *entry = &entries[number - 1];
-            indices[i] = (uint16_t)(number - 1);
-            if (G_LIKELY(((entry->head ^ head) | (entry->tail ^ tail) | (entry->len ^ text.len)) == 0) &&
-                (text.len <= SHORT_STRING || same_past_prefix(text, dictionary->values.data + entry->offset)))
-                break;
+    struct entry entry = {.len = (uint32_t)text.len, .offset = (uint32_t)dictionary->values.len + 4};
+    load_prefix(text, &entry.head, &entry.tail);
+    size_t slot = hash_span(text, entry.head, entry.tail, dictionary->seed) >> (64 - dictionary->slot_bits);
+    for (; dictionary->slots[slot]; slot = (slot + 1) & low_bits(dictionary->slot_bits))
+        if (entry_is(&entries[ *index = dictionary->slots[slot] - 1], dictionary->values.data, text, entry.head,
+                     entry.tail))
+            return true;
+    if (dictionary->count >= limit || dictionary->values.len + text.len > DICTIONARY_MAX_BYTES)
+        return false;
+    dictionary->longest = MAX(dictionary->longest, entry.len);
+    buf_append(&dictionary->entries, &entry, sizeof entry);
+    buf_append(&dictionary->values, &entry.len, sizeof entry.len);
+    buf_append(&dictionary->values, text.data, text.len);
+    *index = enter(dictionary, slot);
+    return true;
+}
+
+/* A round first guesses each value's entry from its first slot, with nothing that waits or branches, so that misses of
+ * the cache overlap. Then it checks the guesses, and searches only for those that were wrong. */
+HOT_LOOP size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, size_t limit,
+                                       uint16_t *restrict indices) {
+    if (!dictionary->slots)
+        grow(dictionary);
+    if (dictionary->count == 0 && (count == 0 || !index_word(dictionary, words[0], limit, indices)))
+        return 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = MIN(first + ROUND, count);
+        const uint16_t *slots = dictionary->slots;
+        const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
+        for (size_t i = first; i < end; i++) {
+            uint16_t number = slots[hash_word((uint64_t)words[i], seed) >> shift];
+            indices[i] = number - (number > 0);
         }
+        for (size_t i = first; i < end; i++)
+            if (G_UNLIKELY(((const int64_t *)dictionary->values.data)[indices[i]] != words[i]) &&
+                !index_word(dictionary, words[i], limit, &indices[i]))
+                return i;
     }
     return count;
 }
 
-size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, uint16_t *indices) {
+HOT_LOOP size_t dictionary_index_spans(struct dictionary *dictionary, const struct span *spans, size_t count,
+                                       size_t limit, uint16_t *restrict indices) {
     if (!dictionary->slots)
         grow(dictionary);
-    for (size_t done = 0, slot;; done++) {
-        done += find_words(dictionary, words + done, count - done, indices + done, &slot);
-        if (done == count || dictionary->count == DICTIONARY_MAX_ENTRIES)
-            return done;
-        buf_append(&dictionary->values, &words[done], sizeof *words);
-        indices[done] = enter(dictionary, slot);
+    if (dictionary->count == 0 && (count == 0 || !index_span(dictionary, spans[0], limit, indices)))
+        return 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = MIN(first + ROUND, count);
+        uint64_t prefixes[ROUND][2];
+        const uint16_t *slots = dictionary->slots;
+        const struct entry *entries = (const struct entry *)dictionary->entries.data;
+        const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
+        for (size_t i = first; i < end; i++) {
+            uint64_t *prefix = prefixes[i - first];
+            load_prefix(spans[i], &prefix[0], &prefix[1]);
+            uint16_t number = slots[hash_span(spans[i], prefix[0], prefix[1], seed) >> shift];
+            indices[i] = number - (number > 0);
+            if (shift < 64 - CACHED_SLOT_BITS)
+                __builtin_prefetch(&entries[indices[i]]);
+        }
+        for (size_t i = first; i < end; i++) {
+            const uint64_t *prefix = prefixes[i - first];
+            if (G_LIKELY(entry_is(&entries[indices[i]], dictionary->values.data, spans[i], prefix[0], prefix[1])))
+                continue;
+            if (!index_span(dictionary, spans[i], limit, &indices[i]))
+                return i;
+            entries = (const struct entry *)dictionary->entries.data;
+        }
     }
-}
-
-size_t dictionary_index_spans(struct dictionary *dictionary, const struct span *spans, size_t count,
-                              uint16_t *indices) {
-    if (!dictionary->slots)
-        grow(dictionary);
-    for (size_t done = 0, slot;; done++) {
-        done += find_spans(dictionary, spans + done, count - done, indices + done, &slot);
-        if (done == count || dictionary->count == DICTIONARY_MAX_ENTRIES ||
-            dictionary->values.len + spans[done].len > DICTIONARY_MAX_BYTES)
-            return done;
-        struct entry entry = {.len = (uint32_t)spans[done].len, .offset = (uint32_t)dictionary->values.len + 4};
-        load_prefix(spans[done], &entry.head, &entry.tail);
-        dictionary->longest = MAX(dictionary->longest, entry.len);
-        buf_append(&dictionary->entries, &entry, sizeof entry);
-        buf_append(&dictionary->values, &entry.len, sizeof entry.len);
-        buf_append(&dictionary->values, spans[done].data, entry.len);
-        indices[done] = enter(dictionary, slot);
-    }
+    return count;
 }
 
 void dictionary_clear(struct dictionary *dictionary) {

@@ -15,9 +15,12 @@ struct dictionary {
     uint8_t slot_bits;
 };
 
-/* Each writes the numbers of the values, and returns how many it did before it was full. */
-size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, uint16_t *indices);
-size_t dictionary_index_spans(struct dictionary *dictionary, const struct span *spans, size_t count, uint16_t *indices);
+/* Each writes the numbers of the values, and returns how many it did before it would have had more than `limit`
+ * entries, which is at most DICTIONARY_MAX_ENTRIES, or more than DICTIONARY_MAX_BYTES. */
+size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, size_t limit,
+                              uint16_t *indices);
+size_t dictionary_index_spans(struct dictionary *dictionary, const struct span *spans, size_t count, size_t limit,
+                              uint16_t *indices);
 
 struct span dictionary_span(const struct dictionary *dictionary, size_t index);
 /* Keeps the memory. */

@@ -1,5 +1,5 @@
-/* Encodes the levels and values of one leaf into pages. A chunk starts with a dictionary, and drops it for good as
- * soon as it does not pay. */
+/* The levels and values of one leaf on their way into pages. A chunk's first values are tried in a dictionary, which
+ * is dropped for good as soon as it has more entries than pay. */
 #pragma once
 
 #include "ingest/parquet/write/bounds.h"
@@ -13,6 +13,7 @@ struct leaf_context {
     size_t page_size;        /* of the values before encoding */
     size_t chunk_values;     /* a guess at how many values a chunk will have */
     struct scratch *scratch; /* of the thread that is calling */
+    size_t waiting, memory;  /* sums over the leaves: bytes that are not in pages yet, and bytes allocated */
 };
 
 /* How values wait for their page. */
@@ -31,15 +32,24 @@ struct chunk {
     struct buf late_pages; /* of the late leaf: neither shifted nor compressed */
 };
 
+enum indexing {
+    INDEXING_UNTRIED,
+    INDEXING_ON, /* values go to the dictionary, and wait in `indices` */
+    INDEXING_OFF,
+};
+
 struct leaf {
     struct type type;
     enum physical physical;
     enum holding holding;
+    enum indexing indexing;
     uint8_t plain_size; /* of one value, where that is fixed */
     bool late;
-    bool indexing;        /* values go to the dictionary, and wait in `indices` */
-    uint8_t plain_chunks; /* this many more chunks will not try a dictionary */
+    uint8_t plain_chunks;          /* this many more chunks will not try a dictionary */
+    double largest_set;            /* of values for which a dictionary pays */
+    size_t review_at, entry_limit; /* what it may hold up to that many values */
     size_t page_entries, page_values;
+    size_t waiting, memory;                        /* its share of the context's */
     struct hybrid_writer repetitions, definitions; /* of width 0 where the leaf has none */
     struct buf words, bytes, indices;
     struct dictionary dictionary;
@@ -56,19 +66,8 @@ void leaf_add(struct leaf *leaf, struct leaf_context *context, size_t entries, c
               size_t first, size_t rows, size_t present);
 /* Puts all that waits into pages, and hands the chunk over. */
 struct chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context);
-/* Makes real pages of a chunk of the late leaf. */
-void chunk_shift(struct chunk *chunk, struct leaf_context *context, int64_t shift);
 void chunk_free(struct chunk *chunk);
 
-/* Writes a wide decimal in the leaf's `plain_size` bytes, and may overwrite 16. */
-void leaf_put_wide(const struct leaf *leaf, int128_t value, uint8_t *out);
-
-static inline size_t leaf_waiting_size(const struct leaf *leaf) {
-    return leaf->words.len + leaf->bytes.len + leaf->indices.len + leaf->repetitions.out.len +
-           leaf->definitions.out.len;
-}
-
-static inline size_t leaf_memory(const struct leaf *leaf) {
-    return leaf->words.cap + leaf->bytes.cap + leaf->indices.cap + leaf->repetitions.out.cap +
-           leaf->definitions.out.cap + leaf->chunk.late_pages.cap + dictionary_memory(&leaf->dictionary);
+static inline bool leaf_is_integer(const struct leaf *leaf) {
+    return leaf->physical == PHYSICAL_INT32 || leaf->physical == PHYSICAL_INT64;
 }

@@ -2,6 +2,7 @@
 
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/thrift.h"
+#include "ingest/parquet/write/encode.h"
 
 static const char *repeated_group_name(const struct node *node) {
     return node->field->type.kind == TYPE_ARRAY ? "list" : "key_value";
@@ -27,7 +28,7 @@ static void put_bound(struct thrift_out *to, int id, const struct leaf *leaf, co
     uint8_t wide[16];
     struct span plain = {(const uint8_t *)bound, leaf->plain_size};
     if (leaf->holding == HOLD_WIDES) {
-        leaf_put_wide(leaf, bound->wide, wide);
+        encode_wide(leaf, bound->wide, wide);
         plain.data = wide;
     }
     thrift_put_binary(to, id, leaf->holding == HOLD_SPANS ? bound->span : plain);

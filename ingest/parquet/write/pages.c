@@ -9,8 +9,9 @@ enum { HEADER_ROOM = 40, MAX_PAGE_SIZE = 1800000000, MAX_SPARE_SIZE = 32 << 20 }
 
 static void free_scratch(void *data) {
     struct scratch *scratch = data;
-    struct buf *all[] = {&scratch->dense,   &scratch->levels, &scratch->expanded, &scratch->prefix,
-                         &scratch->encoded, &scratch->joined, &scratch->staged,   &scratch->spare_store};
+    struct buf *all[] = {&scratch->dense,   &scratch->levels,     &scratch->expanded, &scratch->prefix,
+                         &scratch->encoded, &scratch->shared,     &scratch->suffixes, &scratch->joined,
+                         &scratch->staged,  &scratch->spare_store};
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
         buf_free(all[i]);
     g_free(scratch);

@@ -7,7 +7,7 @@
 
 /* One thread's working memory, shared by all its writers. Nothing in it outlives a call, but `spare_store`. */
 struct scratch {
-    struct buf dense, levels, expanded, prefix, encoded, joined, staged;
+    struct buf dense, levels, expanded, prefix, encoded, shared, suffixes, joined, staged;
     struct buf spare_store; /* saves the next writer its page faults */
 };
 

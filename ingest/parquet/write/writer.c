@@ -2,6 +2,7 @@
  * by their offsets, and split a file by the offset of each group's first chunk. */
 #include "ingest/parquet/writer.h"
 
+#include "ingest/parquet/write/encode.h"
 #include "ingest/parquet/write/metadata.h"
 
 enum {
@@ -23,7 +24,7 @@ struct parquet_writer {
     size_t late_index;
     size_t group_size; /* a row group ends when it holds this much */
     int64_t group_rows;
-    size_t leaves_memory, groups_memory;
+    size_t groups_memory;
     size_t store_peak; /* how much of the store it has touched */
     GArray *groups;    /* struct written_group */
     struct leaf_total {
@@ -72,7 +73,7 @@ void parquet_writer_free(struct parquet_writer *writer) {
 
 size_t parquet_writer_memory(const struct parquet_writer *writer) {
     size_t fixed = writer->tree.leaf_count * (sizeof(struct node) + sizeof(struct leaf) + sizeof(struct leaf_total));
-    return fixed + writer->leaves_memory + writer->groups_memory +
+    return fixed + writer->context.memory + writer->groups_memory +
            MAX(writer->store_peak, writer->context.store.bytes.len);
 }
 
@@ -145,7 +146,7 @@ static int end_group(struct parquet_writer *writer, const int64_t *late_shift, s
             continue;
         }
         if (leaf->late)
-            chunk_shift(&chunk, &writer->context, *late_shift);
+            encode_late_pages(&chunk, &writer->context, *late_shift);
         int rc = write_chunk(writer, i, &chunk, group, err);
         chunk_free(&chunk);
         TRY(rc);
@@ -157,15 +158,9 @@ static int end_group(struct parquet_writer *writer, const int64_t *late_shift, s
     return 0;
 }
 
-static bool group_is_full(struct parquet_writer *writer) {
-    size_t size = writer->context.store.bytes.len;
-    writer->leaves_memory = 0;
-    for (size_t i = 0; i < writer->tree.leaf_count; i++) {
-        const struct leaf *leaf = writer->tree.leaves[i]->leaf;
-        size += leaf_waiting_size(leaf) + leaf->dictionary.values.len + leaf->dictionary.entries.len;
-        writer->leaves_memory += leaf_memory(leaf);
-    }
-    return size >= writer->group_size || writer->group_rows >= MAX_GROUP_ROWS;
+static bool group_is_full(const struct parquet_writer *writer) {
+    const struct leaf_context *context = &writer->context;
+    return context->store.bytes.len + context->waiting >= writer->group_size || writer->group_rows >= MAX_GROUP_ROWS;
 }
 
 int parquet_writer_append(struct parquet_writer *writer, const struct column *rows, struct error *err) {
@@ -185,7 +180,7 @@ static void release_buffers(struct parquet_writer *writer) {
     for (size_t i = 0; i < writer->tree.leaf_count; i++)
         leaf_release(writer->tree.leaves[i]->leaf);
     page_store_release(&writer->context.store);
-    writer->leaves_memory = writer->store_peak = 0;
+    writer->context.memory = writer->store_peak = 0;
 }
 
 int parquet_writer_flush(struct parquet_writer *writer, struct error *err) {
@@ -202,7 +197,7 @@ static int write_late_chunk(struct parquet_writer *writer, struct written_group 
         buf_append(&after, group->chunks.data + group->late_position, group->chunks.len - group->late_position);
     group->chunks.len = group->late_position;
     writer->context.store.bytes.len = 0;
-    chunk_shift(&group->late, &writer->context, shift);
+    encode_late_pages(&group->late, &writer->context, shift);
     TRY(write_chunk(writer, writer->late_index, &group->late, group, err));
     buf_append(&group->chunks, after.data, after.len);
     return 0;
