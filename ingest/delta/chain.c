@@ -39,7 +39,10 @@ struct chain {
 };
 
 static char *folder_of(const char *source_id) {
-    g_autofree char *name = key_part(source_id);
+    g_autofree char *escaped = g_uri_escape_string(source_id, NULL, false);
+    bool usable = strlen(escaped) <= MAX_FOLDER_NAME && *escaped && *escaped != '.';
+    g_autofree char *name =
+        usable ? g_strdup(escaped) : g_compute_checksum_for_string(G_CHECKSUM_SHA256, source_id, -1);
     return g_strconcat(OWN_FOLDER "/", name, NULL);
 }
 

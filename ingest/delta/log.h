@@ -10,6 +10,8 @@
 #define DATA_FILE_PREFIX "landfs-"
 #define DELIVERY_ID_FIELD "delivery_id"
 
+enum { MAX_FOLDER_NAME = 255 };
+
 struct delta_table {
     struct store *store;
     enum compression compression;
@@ -55,5 +57,5 @@ void append_transaction_body(const char *app, int64_t version, int64_t updated, 
 void log_append_add(const struct data_file *file, bool data_change, struct buf *actions);
 void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions);
 
-/* `text` as one part of a key, however long or strange. The caller frees it. */
-char *key_part(const char *text);
+/* `column=value`; a NULL value is null. The caller frees it. */
+char *partition_folder(const char *column, const char *value);

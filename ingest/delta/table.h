@@ -44,9 +44,11 @@ struct data_file {
 };
 void data_file_free(struct data_file *file);
 
-/* Any thread may call these three. */
+/* Any thread may call these four. */
 /* Appends one row of a partition column as Delta spells it; false for null. */
 bool delta_partition_value(const struct column *column, struct type type, size_t row, struct buf *out);
+/* ERR_BAD_DATA if the value, as Delta spells it or NULL, is too long for the name of a folder. */
+MUST_CHECK int delta_check_partition_value(const char *column, const char *value, struct error *err);
 /* With a new, unique key in its partition's folder. Copies the values. */
 struct data_file *data_file_new(const char *const *partition_columns, const char *const *partition_values);
 /* Fills in the size, rows and statistics. `schema` is the one that it was written with. */

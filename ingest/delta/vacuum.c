@@ -81,8 +81,8 @@ static void note_uses(struct sweep *sweep) {
 
 static bool is_in_partition_folder(const struct delta_table *table, const char *key) {
     for (char **column = table->snapshot.metadata.partition_columns; *column; column++) {
-        g_autofree char *name = key_part(*column);
-        if (!g_str_has_prefix(key, name) || key[strlen(name)] != '=' || !strchr(key, '/'))
+        g_autofree char *start = partition_folder(*column, "");
+        if (!g_str_has_prefix(key, start) || !strchr(key, '/'))
             return false;
         key = strchr(key, '/') + 1;
     }

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const char *const pieces[] = {
     "{\"protocol\":{\"minReaderVersion\":1,\"minWriterVersion\":2",
-    "{\"metaData\":{\"id\":\"x\",\"schemaString\":\"" SCHEMA "\"",
+    ("{\"metaData\":{\"id\":\"x\",\"schemaString\":\"" SCHEMA "\""),
     "{\"add\":{\"path\":\"a%20\",\"size\":1",
     "{\"remove\":{\"path\":\"a \"",
     "{\"txn\":{\"appId\":\"landfs/a\",\"version\":",

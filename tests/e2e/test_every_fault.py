@@ -1,0 +1,166 @@
+"""One scenario, broken at each of its calls in turn: the table is right at that moment, and after the next run."""
+
+import os
+import random
+
+import pytest
+from deltalake import DeltaTable
+from harness import flags, table_exists
+
+FILE_CALLS = "write sync link rename delete mkdir"
+OPTIONS = {
+    "settle": 0,
+    "tableProperty.delta.checkpointInterval": 2,
+    "tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds",
+    "tableProperty.delta.logRetentionDuration": "interval 0 seconds",
+}
+CLEAN_UP = {"cleanSource.retentionDuration": 0}
+
+# Each step: the files written first, the verb or the options of a load, the rows that it adds, and those that go.
+STEPS = [
+    ({"a.csv": "id\n1\n2\n", "b.csv": "id\n3\n4\n"}, {}, [{1, 2}, {3, 4}], set()),
+    ({"a.csv": "id\n1\n2\n5\n6\n", "b.csv": "id,new\n7,x\n8,y\n"}, {}, [{5, 6}, {7, 8}], set()),
+    ({}, "optimize", [], set()),
+    ({"c.csv": "id\n9\n10\n"}, {}, [{9, 10}], set()),
+    ({"c.csv": "id\n11\n12\n", "d/e.csv": "id\n13\n14\n"}, {"onRewrite": "replace"}, [{11, 12}, {13, 14}], {9, 10}),
+    ({"f.csv": "id\n15\n16\n"}, {"cleanSource": "move", **CLEAN_UP}, [{15, 16}], set()),
+    ({"g.csv": "id\n17\n18\n"}, {"cleanSource": "delete", **CLEAN_UP}, [{17, 18}], set()),
+    ({}, "vacuum", [], set()),
+]
+
+
+class Scenario:
+    def __init__(self, disk):
+        self.disk = disk
+        self.source, self.table, self.archive = (disk.root / name for name in ("source", "lake/table", "archive"))
+        (self.source / "d").mkdir(parents=True)
+        disk.sync(disk.root, self.source)
+
+    def ids(self):
+        if not table_exists(self.table):
+            return []
+        return sorted(map(int, DeltaTable(self.table).to_pyarrow_table(columns=["id"])["id"].to_pylist()))
+
+    def produce(self, files):
+        for name, content in files.items():
+            (self.source / name).write_text(content)
+        if files:
+            self.disk.sync(self.source, self.source / "d", *(self.source / name for name in files))
+
+    def run(self, verb, **fault):
+        if isinstance(verb, str):
+            return self.disk.run(verb, self.table, **fault)
+        options = {**OPTIONS, **verb}
+        if verb.get("cleanSource") == "move":
+            options["cleanSource.moveDestination"] = self.archive
+        state = self.disk.root / "state"
+        return self.disk.run("load", self.source, self.table, "--state", state, *flags(options), **fault)
+
+    def check_midway(self, before, files, deliveries, removed):
+        """Nothing twice, nothing in part, and no file gone whose rows are not in the table."""
+        ids = self.ids()
+        assert len(ids) == len(set(ids))
+        added = set(ids) - before
+        assert added == set().union(*(rows for rows in deliveries if rows & added))
+        assert before - set(ids) == (removed if deliveries and deliveries[0] & added else set())
+        for name, rows in zip(files, deliveries, strict=True):
+            assert (self.source / name).exists() or rows <= added
+
+    def play(self, after_fault=None, **fault):
+        """Returns how many calls were counted before the fault, or in all."""
+        expected = set()
+        for files, verb, deliveries, removed in STEPS:
+            self.produce(files)
+            done = self.run(verb, **fault)
+            if 0 < fault.get("at", 0) <= self.disk.calls():
+                fault = {}
+                if after_fault:
+                    after_fault(self)
+                self.check_midway(expected, files, deliveries, removed)
+                done = self.run(verb)
+            assert done.returncode == 0, done.stdout
+            expected = expected.union(*deliveries) - removed
+        assert self.ids() == sorted(expected)
+        assert not [path for path in self.source.rglob("*.csv")]
+        assert (self.archive / "f.csv").read_text() == STEPS[5][0]["f.csv"]
+        return self.disk.calls()
+
+
+def power_cut(disks):
+    """The table, the ledger and the landing zone are on disks of their own: the named ones had written everything back.
+    With None, each file and directory outside the landing zone and the archive has its own luck."""
+
+    def for_call(number):
+        def cut(scenario):
+            rng = random.Random(number)
+
+            def survives(path):
+                top = path.relative_to(scenario.disk.root).parts[:1]
+                if disks is None:
+                    return top in [("source",), ("archive",)] or rng.random() < 0.5
+                return bool(top) and top[0] in disks
+
+            scenario.disk.cut_power(survives)
+
+        return cut
+
+    return for_call
+
+
+FAULTS = {
+    "error": (FILE_CALLS, "fail", None),
+    "full disk": (FILE_CALLS, "full", None),
+    "crash": (FILE_CALLS, "crash", None),
+    "power cut, nothing written back": (FILE_CALLS, "stop", power_cut([])),
+    "power cut, only the table behind": (FILE_CALLS, "stop", power_cut(["source", "archive", "state"])),
+    "power cut, mixed": (FILE_CALLS, "stop", power_cut(None)),
+    "no memory": ("allocate", "fail", None),
+    "crash at an allocation": ("allocate", "crash", None),
+}
+
+
+def count_calls(make_disk, calls):
+    scenario = Scenario(make_disk())
+    total = scenario.play(calls=calls)
+    assert list(scenario.table.glob("_delta_log/*.checkpoint.parquet")) and total > 100
+    return total
+
+
+def break_at(make_disk, name, number):
+    calls, effect, after_fault = FAULTS[name]
+    try:
+        Scenario(make_disk()).play(after_fault and after_fault(number), calls=calls, at=number, effect=effect)
+    except Exception as error:
+        raise AssertionError(f"{name} at call {number}") from error
+
+
+def test_each_kind_of_fault_at_one_call(make_disk):
+    rng = random.Random(1)
+    totals = {calls: count_calls(make_disk, calls) for calls in (FILE_CALLS, "allocate")}
+    for name, (calls, _, _) in FAULTS.items():
+        break_at(make_disk, name, rng.randrange(1, totals[calls] * 9 // 10))
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("name", FAULTS)
+def test_each_kind_of_fault_at_every_call(make_disk, name):
+    """There are some 70,000 allocations, so FAULT_TRIALS spreads that many trials over the calls; 0 tries them all."""
+    total = count_calls(make_disk, FAULTS[name][0])
+    trials = min(int(os.environ.get("FAULT_TRIALS", 1000)) or total, total)
+    rng = random.Random(name)
+    for n in range(trials):
+        break_at(make_disk, name, rng.randrange(n * total // trials, (n + 1) * total // trials) + 1)
+    print(f"{name}: {trials} of {total} calls")
+
+
+def test_the_simulated_power_cut_loses_what_was_not_synced(make_disk):
+    disk = make_disk()
+    for name in ("kept", "hollow", "nameless"):
+        (disk.root / name).write_text("old")
+        if name == "hollow":
+            disk.sync(disk.root)
+    disk.sync(disk.root / "kept", disk.root / "nameless")
+    (disk.root / "kept").write_text("new")
+    disk.cut_power(lambda path: False)
+    assert {path.name: path.read_text() for path in disk.root.iterdir()} == {"kept": "old", "hollow": ""}

@@ -1,0 +1,393 @@
+"""The table as other engines see it, and as landfs finds it after they have changed it."""
+
+import datetime as dt
+import json
+import math
+import operator
+import os
+import random
+import shutil
+import time
+import uuid
+from decimal import Decimal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
+from harness import json_lines, landfs
+
+NO_RETENTION = {
+    "tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds",
+    "tableProperty.delta.logRetentionDuration": "interval 0 seconds",
+}
+
+
+def deliver(source, numbers, **options):
+    """One commit for each number."""
+    for number in numbers:
+        source.put(f"{number:04}.csv", f"id\n{number}\n")
+    return source.load(maxFilesPerTrigger=1, **options)
+
+
+def ids(source):
+    return sorted(int(value) for value in source.column("id"))
+
+
+def shown(source):
+    return json_lines(landfs("show", source.table, "--json").stdout)
+
+
+def log_files(source, pattern="*.json"):
+    return sorted((source.table / "_delta_log").glob(pattern))
+
+
+def actions(source, kind):
+    lines = [line for path in log_files(source) for line in json_lines(path.read_text())]
+    return [line[kind] for line in lines if kind in line]
+
+
+def commit_by_hand(source, *lines):
+    version = int(log_files(source)[-1].stem) + 1
+    (source.table / f"_delta_log/{version:020}.json").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def checkpoint_column(source, kind):
+    rows = pq.read_table(log_files(source, "*.checkpoint.parquet")[-1]).column(kind).to_pylist()
+    return [row for row in rows if row]
+
+
+def test_a_new_table_has_the_protocol_that_every_reader_opens_and_is_closed_to_others(source):
+    deliver(source, [1, 2])
+    assert actions(source, "protocol") == [{"minReaderVersion": 1, "minWriterVersion": 2}]
+    assert len(actions(source, "metaData")) == 1
+    assert pl.read_delta(str(source.table))["id"].sort().to_list() == ["1", "2"]
+    assert not [path for path in [source.table, *source.table.rglob("*")] if path.stat().st_mode & 0o007]
+
+
+def test_an_empty_first_file_fixes_neither_the_schema_nor_the_partitioning(source):
+    source.put("empty.csv", "")
+    source.load(partitionBy="site")
+    assert source.rows() == []
+    source.put("a.csv", "id,site\n1,x\n")
+    source.load(partitionBy="site")
+    table = DeltaTable(source.table)
+    assert [field.name for field in table.schema().fields][:2] == ["id", "site"]
+    assert table.metadata().partition_columns == ["site"]
+    assert source.data() == [{"id": "1", "site": "x"}]
+
+
+def test_a_type_raises_the_protocol_only_when_it_arrives(source):
+    hints = {"schemaHints": "at TIMESTAMP_NTZ"}
+    deliver(source, [1])
+    source.put("b.csv", "id,at\n2,2027-01-02 03:04:05\n")
+    source.load(**hints)
+    assert actions(source, "protocol")[1] == {
+        "minReaderVersion": 3,
+        "minWriterVersion": 7,
+        "readerFeatures": ["timestampNtz"],
+        "writerFeatures": ["appendOnly", "invariants", "timestampNtz"],
+    }
+    assert source.column("at") == [None, dt.datetime(2027, 1, 2, 3, 4, 5)]
+
+
+def test_a_widened_column_is_recorded_and_its_old_files_compact(source):
+    options = {"schemaEvolutionMode": "addNewColumnsWithTypeWidening"}
+    for name, kind, value in [("a", pa.int32(), 1), ("b", pa.int64(), 2**40)]:
+        pq.write_table(pa.table({"n": pa.array([value], kind)}), source.dir / f"{name}.parquet")
+        source.load(**options)
+    metadata = actions(source, "metaData")[-1]
+    assert metadata["configuration"] == {"delta.enableTypeWidening": "true"}
+    field = json.loads(metadata["schemaString"])["fields"][0]
+    assert field["metadata"]["delta.typeChanges"] == [{"fromType": "integer", "toType": "long"}]
+    assert actions(source, "protocol")[-1]["readerFeatures"] == ["typeWidening"]
+    landfs("optimize", source.table)
+    assert pq.read_table(source.table / actions(source, "add")[-1]["path"])["n"].to_pylist() == [1, 2**40]
+
+
+def test_a_new_column_keeps_what_other_engines_put_in_the_metadata(source):
+    deliver(source, [1])
+    metadata = actions(source, "metaData")[0]
+    schema = json.loads(metadata["schemaString"])
+    schema["fields"][0]["metadata"] |= {"comment": "the key", "limit": 2**63 - 1, "tags": {"a": [1]}}
+    metadata |= {"schemaString": json.dumps(schema), "description": "orders", "configuration": {"owner": "é"}}
+    commit_by_hand(source, {"metaData": metadata})
+    source.put("b.csv", "id,Order No\n2,x\n")
+    source.load()
+    after = actions(source, "metaData")[-1]
+    fields = json.loads(after.pop("schemaString"))["fields"]
+    del metadata["schemaString"]
+    assert after == metadata
+    assert fields[0] == schema["fields"][0]
+    assert {"landfs.sourceName": "Order No", "landfs.origin": "b.csv"} in [field["metadata"] for field in fields]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "properties", "field", "named"),
+    [
+        ({"minWriterVersion": 7, "writerFeatures": ["rowTracking"]}, {}, {}, "rowTracking"),
+        ({"minReaderVersion": 3, "readerFeatures": ["v2Checkpoint"]}, {}, {}, "v2Checkpoint"),
+        ({"minWriterVersion": 8}, {}, {}, "writer of version 8"),
+        ({}, {"delta.columnMapping.mode": "name"}, {}, "columnMapping"),
+        ({}, {"delta.constraints.positive": "id > 0"}, {}, "checkConstraints"),
+        ({}, {"delta.setTransactionRetentionDuration": "interval 1 day"}, {}, "setTransactionRetentionDuration"),
+        ({}, {}, {"delta.generationExpression": "1"}, "generatedColumns"),
+    ],
+)
+def test_a_feature_that_cannot_be_honoured_is_refused_by_name(source, protocol, properties, field, named):
+    deliver(source, [1])
+    metadata = actions(source, "metaData")[0]
+    schema = json.loads(metadata["schemaString"])
+    schema["fields"][0]["metadata"] |= field
+    commit_by_hand(
+        source,
+        {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2, **protocol}},
+        {"metaData": {**metadata, "configuration": properties, "schemaString": json.dumps(schema)}},
+    )
+    assert named in deliver(source, [2], status=1).stderr
+    assert len(log_files(source)) == 2
+    assert source.file("0002.csv")["ingestion_state"] == "ready"
+
+
+def test_a_table_property_that_would_break_readers_is_a_bad_setting(source):
+    for name, value in [("delta.enableChangeDataFeed", "true"), ("delta.logRetentionDuration", "2d")]:
+        assert name in source.load(status=2, **{f"tableProperty.{name}": value}).stderr
+
+
+def test_rows_that_break_another_engines_not_null_are_not_committed(source):
+    schema = pa.schema([pa.field("id", pa.string(), nullable=False), ("v", pa.string())])
+    write_deltalake(source.table, pa.table({"id": ["0"], "v": ["x"]}, schema=schema))
+    source.put("good.csv", "id,v\n1,a\n")
+    source.put("null.csv", "id,v\n,b\n")
+    source.put("absent.csv", "v\nc\n")
+    source.load(includeExistingFiles=True, status=3)
+    assert ids(source) == [0, 1]
+
+
+def test_partition_values_of_every_type_read_back_before_and_after_compaction(source):
+    texts = ["a:b", "50% /x=y?", "é+ #", "..", "é" * 120, None]
+    expected = [
+        {
+            "id": n,
+            "s": text,
+            "d": dt.date(2027, 1, 2),
+            "t": dt.datetime(2027, 1, 2, 3, 4, 5, 6, dt.UTC),
+            "m": Decimal("1.50"),
+            "b": True,
+        }
+        for n, text in enumerate(texts * 2)
+    ]
+    for half in (0, 6):
+        pq.write_table(pa.Table.from_pylist(expected[half : half + 6]), source.dir / f"{half}.parquet")
+        source.load(partitionBy="s,d,t,m,b")
+    assert source.data() == expected
+    landfs("optimize", source.table)
+    assert source.data() == expected
+    assert len(DeltaTable(source.table).file_uris()) == 6
+    assert pl.read_delta(str(source.table)).sort("id")["s"].to_list() == texts * 2
+    assert sorted((row["id"], row["s"], row["d"]) for row in shown(source)) == [
+        (row["id"], row["s"], "2027-01-02") for row in expected
+    ]
+
+
+def test_polars_reads_a_partition_column_of_any_name(source):
+    source.put("a.csv", "id,år#%\n1,007\n")
+    source.load(partitionBy="år#%")
+    assert source.data() == [{"id": "1", "år#%": "007"}]
+    assert pl.read_delta(str(source.table))["år#%"].to_list() == ["007"]
+
+
+MOMENT = dt.datetime(2027, 1, 2, 3, 4, 5, tzinfo=dt.UTC)
+EDGES = {
+    "long": (pa.int64(), [-(2**63), 2**63 - 1, 2**53 + 1, 2**53, 0]),
+    "text": (pa.string(), ["", "a" * 200, "a" * 200 + "b", "é" * 70, "\U0010ffff" * 40, "\ud7ff" * 40, 'q"\n']),
+    "single": (pa.float32(), [0.10000000149011612, -2.5, 16777216.0]),
+    "real": (pa.float64(), [0.1, 5e-324, -1e308, 0.0, math.inf, math.nan]),
+    "money": (pa.decimal128(38, 2), [Decimal("123456789012345678901234567890123456.78"), Decimal("-0.01")]),
+    "price": (pa.decimal128(18, 4), [Decimal("99999999999999.9999"), Decimal("99999999999999.9998"), Decimal(0)]),
+    "day": (pa.date32(), [dt.date(1, 1, 1), dt.date(9999, 12, 31), dt.date(1969, 12, 31)]),
+    "at": (pa.timestamp("us", "UTC"), [MOMENT + dt.timedelta(microseconds=n) for n in (0, 1, 999, -(2**51) - 1)]),
+    "flag": (pa.bool_(), [True, False]),
+}
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 12))])
+def test_filtered_reads_equal_unfiltered_reads_filtered_afterwards(source, seed):
+    rng = random.Random(seed)
+    padding = {f"pad{n}": pa.array(["x", "y"]) for n in range(27 * (seed % 2))}
+    for number in range(12):
+        columns = {name: pa.array(rng.choices([*pool, None], k=2), kind) for name, (kind, pool) in EDGES.items()}
+        table = pa.table({"id": [2 * number, 2 * number + 1], **padding, **columns})
+        pq.write_table(table, source.dir / f"{number}.parquet")
+    source.load(maxFilesPerTrigger=1, maintenance="off")
+    stats = [json.loads(add["stats"]) for add in actions(source, "add")]
+    assert len(stats) == 12 and any("minValues" in each for each in stats)
+
+    table = DeltaTable(source.table)
+    whole, scan = table.to_pyarrow_table(), pl.scan_delta(table)
+    frame = scan.collect()
+    assert whole.num_rows == frame.height == 24
+    for name, (kind, pool) in EDGES.items():
+        for value in pool:
+            compare = rng.choice([operator.eq, operator.le, operator.ge, operator.gt])
+            for_arrow = compare(pa.compute.field(name), pa.scalar(value, kind))
+            for_polars = compare(pl.col(name), pl.lit(value, frame.schema[name]))
+            found = table.to_pyarrow_table(columns=["id"], filters=for_arrow)["id"].to_pylist()
+            assert sorted(found) == sorted(whole.filter(for_arrow)["id"].to_pylist()), for_arrow
+            found = scan.filter(for_polars).select("id").collect()["id"].to_list()
+            assert sorted(found) == sorted(frame.filter(for_polars)["id"].to_list()), for_polars
+    query = "select id from t where long >= 9007199254740993"
+    found = pa.table(QueryBuilder().register("t", table).execute(query).read_all())["id"].to_pylist()
+    assert sorted(found) == sorted(frame.filter(pl.col("long") > 2**53)["id"].to_list())
+
+
+def test_others_read_a_checkpoint_of_landfs_alone_and_find_their_own_txn_in_it(source):
+    deliver(source, [1, 2], **NO_RETENTION)
+    progress = CommitProperties(app_transactions=[Transaction("other", 2**62 + 1)])
+    write_deltalake(
+        source.table, pa.table({"id": ["3"]}), mode="append", schema_mode="merge", commit_properties=progress
+    )
+    landfs("optimize", source.table)
+    landfs("vacuum", source.table)
+    assert len(log_files(source)) == 1
+    assert len(list(source.table.glob("*.parquet"))) == 1
+    assert DeltaTable(source.table).transaction_version("other") == 2**62 + 1
+    assert ids(source) == [1, 2, 3]
+    assert pl.read_delta(str(source.table)).height == 3
+    DeltaTable(source.table).delete("id = '3'")
+    DeltaTable(source.table).create_checkpoint()
+    assert ids(source) == [1, 2]
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_lost_ledger_is_rebuilt_through_another_engines_checkpoint(source, parts):
+    deliver(source, [1, 2, 3], **NO_RETENTION)
+    table = DeltaTable(source.table)
+    table.delete("id = '2'")
+    table.optimize.compact()
+    table.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
+    DeltaTable(source.table).create_checkpoint()
+    for commit in log_files(source)[:-1]:
+        commit.unlink()
+    if parts > 1:
+        (whole,) = log_files(source, "*.checkpoint.parquet")
+        rows = pq.read_table(whole)
+        for number, part in enumerate([rows[:2], rows[2:]], 1):
+            pq.write_table(part, whole.with_suffix(f".{number:010}.{parts:010}.parquet"))
+        whole.unlink()
+        (whole.parent / "_last_checkpoint").unlink()
+    shutil.rmtree(source.state)
+    deliver(source, [4])
+    assert ids(source) == [1, 3, 4]
+    assert sorted(row["id"] for row in shown(source)) == ["1", "3", "4"]
+
+
+def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves_them(source):
+    deliver(source, [1, 2, 3])
+    add = actions(source, "add")[0]
+    vector = {"storageType": "u", "pathOrInlineDv": "a" * 20, "offset": 1, "sizeInBytes": 34, "cardinality": 1}
+    features = ["deletionVectors", "domainMetadata", "inCommitTimestamp"]
+    future = int(time.time() * 1000) + 10**9
+    commit_by_hand(
+        source,
+        {"commitInfo": {"inCommitTimestamp": future}},
+        {
+            "protocol": {
+                "minReaderVersion": 3,
+                "minWriterVersion": 7,
+                "readerFeatures": features[:1],
+                "writerFeatures": features,
+            }
+        },
+        {"metaData": {**actions(source, "metaData")[0], "configuration": {"delta.enableInCommitTimestamps": "true"}}},
+        {"add": {**add, "deletionVector": vector}},
+        {"remove": {"path": add["path"], "dataChange": True, "deletionTimestamp": int(time.time() * 1000)}},
+        {"domainMetadata": {"domain": "d", "configuration": "{}", "removed": False}},
+    )
+    landfs("optimize", source.table)
+    assert [each["deletionVector"] for each in checkpoint_column(source, "add")] == [vector, None]
+    assert checkpoint_column(source, "domainMetadata") == [{"domain": "d", "configuration": "{}", "removed": False}]
+    deliver(source, [4])
+    assert [info["inCommitTimestamp"] - future for info in actions(source, "commitInfo")[-3:]] == [0, 1, 2]
+
+
+def test_vacuum_deletes_only_what_is_the_tables_and_past_its_time(source):
+    deliver(source, [1, 2])
+    landfs("optimize", source.table)
+    names = {"orphan": "", "in flight": "", "inner table": "inner/"}
+    paths = {what: source.table / f"{folder}landfs-{uuid.uuid4()}.parquet" for what, folder in names.items()}
+    paths |= {"stranger": source.table / "mine.parquet", "temporary": source.table / f"_delta_log/.{uuid.uuid4()}.tmp"}
+    for path in paths.values():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("x")
+    for path in {*source.table.rglob("*.parquet"), paths["temporary"]} - {paths["in flight"]}:
+        os.utime(path, (0, 0))
+    before = set(source.table.rglob("*"))
+    assert json.loads(landfs("vacuum", source.table, "--dry-run", "--json").stdout)["files_removed"] == 2
+    assert set(source.table.rglob("*")) == before
+    landfs("vacuum", source.table)
+    assert before - set(source.table.rglob("*")) == {paths["orphan"], paths["temporary"]}
+    assert DeltaTable(source.table, version=1).to_pyarrow_table().num_rows == 2
+
+
+def test_a_damaged_data_file_is_named_and_never_compacted_away(source):
+    deliver(source, [1, 2])
+    victim = source.table / actions(source, "add")[0]["path"]
+    victim.write_bytes(bytes(victim.stat().st_size))
+    assert victim.name in landfs("optimize", source.table, status=1).stderr
+    assert actions(source, "remove") == []
+
+
+def test_retract_and_replace_are_one_commit_each_right_after_compaction(source):
+    source.put("a.json", '{"id":1,"tags":["x","y"]}\n{"id":2,"tags":[]}\n')
+    source.put("b.json", '{"id":3,"tags":["z"]}\n')
+    options = {"onRewrite": "replace", "inferColumnTypes": True}
+    source.load(maxFilesPerTrigger=1, **options)
+    source.put("c.json", '{"id":4}\n')
+    source.load(**options)
+    landfs("optimize", source.table)
+    version = DeltaTable(source.table).version()
+    source.put("b.json", '{"id":30}\n')
+    source.load(**options)
+    assert (DeltaTable(source.table).version(), ids(source)) == (version + 1, [1, 2, 4, 30])
+    landfs("retract", source.dir / "c.json", "--state", source.state)
+    source.load(**options)
+    assert DeltaTable(source.table).version() == version + 2
+    assert [(row["id"], row["tags"]) for row in source.data()] == [(1, ["x", "y"]), (2, []), (30, None)]
+
+
+@pytest.mark.parametrize("by", ["version", "time", "version, behind a checkpoint"])
+def test_a_restore_pauses_loading_until_a_reset_and_then_doubles_nothing(source, by):
+    deliver(source, [1])
+    time.sleep(0.01)
+    between = dt.datetime.now(dt.UTC)
+    time.sleep(0.01)
+    deliver(source, [2, 3])
+    DeltaTable(source.table).restore(between if by == "time" else 0)
+    if "checkpoint" in by:
+        DeltaTable(source.table).create_checkpoint()
+    assert "reset" in deliver(source, [4], status=1).stderr
+    assert ids(source) == [1]
+    landfs("reset", source.dir, "--state", source.state)
+    source.load()
+    assert ids(source) == [1, 2, 3, 4]
+    shutil.rmtree(source.state)
+    source.load()
+    assert ids(source) == [1, 2, 3, 4]
+
+
+def test_a_restore_that_only_undoes_another_engines_work_pauses_nothing(source):
+    deliver(source, [1, 2])
+    DeltaTable(source.table).delete("id = '1'")
+    DeltaTable(source.table).restore(1)
+    deliver(source, [3])
+    assert ids(source) == [1, 2, 3]
+
+
+def test_a_lost_manifest_stops_a_rebuild_instead_of_loading_twice(source):
+    deliver(source, [1, 2])
+    min(source.table.glob("_landfs/*/0*")).unlink()
+    shutil.rmtree(source.state)
+    assert "manifest" in source.load(status=1).stderr
+    assert ids(source) == [1, 2]
