@@ -91,7 +91,7 @@ class Disk:
 
 
 @pytest.fixture
-def make_disk(tmp_path):
+def make_recorded_disk(tmp_path):
     """Each new disk replaces the one before."""
 
     def make():

@@ -119,43 +119,43 @@ FAULTS = {
 }
 
 
-def count_calls(make_disk, calls):
-    scenario = Scenario(make_disk())
+def count_calls(make_recorded_disk, calls):
+    scenario = Scenario(make_recorded_disk())
     total = scenario.play(calls=calls)
     assert list(scenario.table.glob("_delta_log/*.checkpoint.parquet")) and total > 100
     return total
 
 
-def break_at(make_disk, name, number):
+def break_at(make_recorded_disk, name, number):
     calls, effect, after_fault = FAULTS[name]
     try:
-        Scenario(make_disk()).play(after_fault and after_fault(number), calls=calls, at=number, effect=effect)
+        Scenario(make_recorded_disk()).play(after_fault and after_fault(number), calls=calls, at=number, effect=effect)
     except Exception as error:
         raise AssertionError(f"{name} at call {number}") from error
 
 
-def test_each_kind_of_fault_at_one_call(make_disk):
+def test_each_kind_of_fault_at_one_call(make_recorded_disk):
     rng = random.Random(1)
-    totals = {calls: count_calls(make_disk, calls) for calls in (FILE_CALLS, "allocate")}
+    totals = {calls: count_calls(make_recorded_disk, calls) for calls in (FILE_CALLS, "allocate")}
     for name, (calls, _, _) in FAULTS.items():
-        break_at(make_disk, name, rng.randrange(1, totals[calls] * 9 // 10))
+        break_at(make_recorded_disk, name, rng.randrange(1, totals[calls] * 9 // 10))
 
 
 @pytest.mark.soak
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("name", FAULTS)
-def test_each_kind_of_fault_at_every_call(make_disk, name):
+def test_each_kind_of_fault_at_every_call(make_recorded_disk, name):
     """There are some 70,000 allocations, so FAULT_TRIALS spreads that many trials over the calls; 0 tries them all."""
-    total = count_calls(make_disk, FAULTS[name][0])
+    total = count_calls(make_recorded_disk, FAULTS[name][0])
     trials = min(int(os.environ.get("FAULT_TRIALS", 1000)) or total, total)
     rng = random.Random(name)
     for n in range(trials):
-        break_at(make_disk, name, rng.randrange(n * total // trials, (n + 1) * total // trials) + 1)
+        break_at(make_recorded_disk, name, rng.randrange(n * total // trials, (n + 1) * total // trials) + 1)
     print(f"{name}: {trials} of {total} calls")
 
 
-def test_the_simulated_power_cut_loses_what_was_not_synced(make_disk):
-    disk = make_disk()
+def test_the_simulated_power_cut_loses_what_was_not_synced(make_recorded_disk):
+    disk = make_recorded_disk()
     for name in ("kept", "hollow", "nameless"):
         (disk.root / name).write_text("old")
         if name == "hollow":
