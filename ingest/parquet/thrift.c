@@ -5,8 +5,13 @@
 enum { MAX_SKIP_DEPTH = 32, LONG_LIST = 15 };
 
 static void put_header(struct thrift_out *to, int id, enum thrift_type type) {
-    g_assert(id > to->last_id && id - to->last_id <= 15);
-    buf_append_byte(to->out, (uint8_t)((id - to->last_id) << 4 | type));
+    g_assert(id > to->last_id);
+    if (id - to->last_id <= 15) {
+        buf_append_byte(to->out, (uint8_t)((id - to->last_id) << 4 | type));
+    } else {
+        buf_append_byte(to->out, type);
+        varint_append(to->out, zigzag(id));
+    }
     to->last_id = id;
 }
 

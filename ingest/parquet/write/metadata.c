@@ -92,6 +92,7 @@ static void put_annotations(struct thrift_out *element, struct type type) {
         [TYPE_TIMESTAMP] = {LOGICAL_TIMESTAMP, CONVERTED_TIMESTAMP_MICROS},
         [TYPE_TIMESTAMP_NTZ] = {LOGICAL_TIMESTAMP, CONVERTED_NONE},
         [TYPE_STRING] = {LOGICAL_STRING, CONVERTED_UTF8},
+        [TYPE_VARIANT] = {LOGICAL_VARIANT, CONVERTED_NONE},
         [TYPE_ARRAY] = {LOGICAL_LIST, CONVERTED_LIST},
         [TYPE_MAP] = {LOGICAL_MAP, CONVERTED_MAP},
     };
@@ -108,6 +109,8 @@ static void put_annotations(struct thrift_out *element, struct type type) {
     if (logical == LOGICAL_DECIMAL) {
         thrift_put_i32(&details, 1, type.scale);
         thrift_put_i32(&details, 2, type.precision);
+    } else if (logical == LOGICAL_VARIANT) {
+        thrift_put_i8(&details, 1, 1);
     } else if (logical == LOGICAL_INTEGER) {
         thrift_put_i8(&details, 1, type.kind == TYPE_BYTE ? 8 : 16);
         thrift_put_bool(&details, 2, true);
