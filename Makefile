@@ -13,7 +13,7 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(LATER_GOALS)
 setup:
-	@packaging/setup.sh $(if $(filter-out all demo install,$(LATER_GOALS)),test,build) $(PYTHON_ENV)
+	@packaging/setup.sh $(if $(filter deb,$(LATER_GOALS)),deb) $(if $(filter-out all demo install deb,$(LATER_GOALS)),test=$(PYTHON_ENV))
 	@$(if $(LATER_GOALS),$(MAKE) $(LATER_GOALS))
 $(LATER_GOALS): setup
 	@:
@@ -54,6 +54,7 @@ demo: all
 clean:
 	rm -rf $(filter-out $(PYTHON_ENV),$(wildcard $(OUT)/*))
 
+include packaging/packaging.mk
 include tests/tests.mk
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)
 endif

@@ -1,16 +1,17 @@
 #!/bin/sh
-# Installs what is missing: `setup.sh build` for the program, `setup.sh test PYTHON_ENV` for its tests and checks too.
+# setup.sh [deb] [test=PYTHON_ENV]: installs what is missing to build the program, and to package or test it.
 set -eu
 
 build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev libinih-dev
     libxxhash-dev libpcre2-dev libexpat1-dev libsnappy-dev libzstd-dev liblz4-dev zlib1g-dev libisal-dev liblzma-dev
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
-test_packages="libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
+test_packages="systemd zsh man-db libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
     gnupg openssh-client openssh-sftp-server procps e2fsprogs zstd bzip2 xz-utils lz4"
-conda_packages="python=3.12 deltalake=1.5 polars python-duckdb pyarrow fastavro numpy pytest pytest-xdist
+deb_packages="debhelper"
+conda_packages="python=3.12 deltalake=1.5 polars python-duckdb pyarrow fastavro cramjam zstandard numpy pytest pytest-xdist
     pytest-timeout ruff mypy"
-pip_packages="deltalake==1.5.* polars duckdb pyarrow fastavro numpy pytest pytest-xdist pytest-timeout ruff mypy"
+pip_packages="deltalake==1.5.* polars duckdb pyarrow fastavro cramjam zstandard numpy pytest pytest-xdist pytest-timeout ruff mypy"
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -43,12 +44,32 @@ install_python() {
     echo "$conda_packages" >"$1/.packages"
 }
 
+# Only the checker is wanted: installing Debian's package would start a Prometheus server.
+install_promtool() {
+    [ ! -x "$1/bin/promtool" ] && ! command -v promtool >/dev/null || return 0
+    if apt-cache show promtool >/dev/null 2>&1; then
+        install_debian promtool
+        return
+    fi
+    download=$(mktemp -d)
+    as_root apt-get update -qq
+    (cd "$download" && apt-get download -qq prometheus 2>/dev/null && dpkg-deb --extract prometheus_*.deb .)
+    install "$download/usr/bin/promtool" "$1/bin"
+    rm -r "$download"
+}
+
 if ! command -v apt-get >/dev/null; then
     echo "setup knows Debian and Ubuntu only. Install the like of these by hand: $build_packages" >&2
     exit 1
 fi
 install_debian "$build_packages"
-if [ "$1" = test ]; then
-    install_debian "$test_packages"
-    install_python "$(realpath -m "$2")"
-fi
+for purpose; do
+    case $purpose in
+    deb) install_debian "$deb_packages" ;;
+    test=*)
+        install_debian "$test_packages $deb_packages"
+        install_python "$(realpath -m "${purpose#test=}")"
+        install_promtool "${purpose#test=}"
+        ;;
+    esac
+done

@@ -10,7 +10,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_te
 FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
 PRELOADS := $(patsubst tests/preload/%.c,build/preload/%.so,$(wildcard tests/preload/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
-C_FILES = $(shell find base state fs ingest tools tests -name '*.[ch]' 2>/dev/null)
+C_FILES = $(shell find base state fs ingest tools packaging tests -name '*.[ch]' 2>/dev/null)
 SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
 
 .PHONY: test unit e2e sanitized lint format fuzzers soak bench
@@ -26,7 +26,7 @@ sanitized:
 unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit 1; done
 
-e2e: $(OUT)/landfs $(PRELOADS)
+e2e: $(OUT)/landfs $(GENERATED) $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
 soak: $(OUT)/landfs $(PRELOADS)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import chart
 import loading
+import mount
 from measure import Bench
 
 # Each takes the bench and a test for the names that are wanted, and gives Results.
-SUITES = {"headline": loading.headline, "wide": loading.wide}
+SUITES = {"headline": loading.headline, "wide": loading.wide, "mount": mount.producers}
 
 
 def table_row(result):

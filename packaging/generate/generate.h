@@ -1,0 +1,16 @@
+/* The pages and completions that are made from the tables of verbs and options, so that they cannot drift from them.
+ * Each writes to standard output. */
+#pragma once
+
+void generate_command_page(void);
+void generate_configuration_page(void);
+void generate_options_markdown(void);
+void generate_bash_completion(void);
+void generate_zsh_completion(void);
+
+#define OPTIONS_INTRODUCTION                                                                                         \
+    "Set an option with `-o NAME=VALUE`, or as `name = value` in the INI file of `-c`. Keys before any `[section]` " \
+    "apply to all sections, and `-o` overrides the file. The first section whose `path` matches owns a file. A "     \
+    "running mount reads the file again on SIGHUP. Names match in any letter case, with or without `cloudFiles.`. "  \
+    "Durations read `500ms`, `2h` or `14 days`; sizes read `64m` or `10g`, in powers of 1024. An option marked "     \
+    "needless is accepted and has no effect; one marked refused is a bad setting."
