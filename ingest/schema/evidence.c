@@ -85,14 +85,28 @@ static unsigned kinds_that_parse(struct parser *parser, unsigned kinds, struct j
     return kinds;
 }
 
-static unsigned number_kinds(struct evidence *evidence, struct parser *parser, struct json_value value) {
-    struct short_number quick;
-    struct number number;
-    uint8_t point = value.tag == TAG_VALUE ? parser->notation.locale.numbers.point : '.';
-    if (short_number_read(value.text, point, &quick) && quick.digits < powers_of_ten[DOUBLE_DIGITS]) {
-        note_digits(evidence, (int)quick.whole_digits, (int)quick.scale);
-        return BIT(TYPE_DOUBLE) | BIT(TYPE_DECIMAL) | (quick.scale ? 0 : BIT(TYPE_LONG));
+/* Takes in the rows from `row` on for as long as they are short numbers, and returns the first that is not. */
+static size_t note_short_numbers(struct evidence *evidence, uint8_t cell_point, const struct column *column, size_t row,
+                                 size_t rows) {
+    unsigned whole_digits = 0, scale = 0;
+    for (struct short_number number; row < rows; row++) {
+        uint8_t tag = column->tags[row];
+        if (tag == TAG_NULL)
+            continue;
+        if ((tag != TAG_VALUE && tag != TAG_NUMBER) ||
+            !short_number_read(column->spans[row], tag == TAG_VALUE ? cell_point : '.', &number) ||
+            number.digits >= powers_of_ten[DOUBLE_DIGITS])
+            break;
+        whole_digits = MAX(whole_digits, number.whole_digits);
+        scale = MAX(scale, number.scale);
     }
+    note_digits(evidence, (int)whole_digits, (int)scale);
+    evidence->ruled_out |= scale ? BIT(TYPE_LONG) : 0;
+    return row;
+}
+
+static unsigned number_kinds(struct evidence *evidence, struct parser *parser, struct json_value value) {
+    struct number number;
     unsigned kinds = kinds_that_parse(parser, BIT(TYPE_DOUBLE) & ~evidence->ruled_out, value);
     if (!parse_number(parser, FOOTING_INFERRED, value, &number))
         return kinds;
@@ -155,6 +169,9 @@ static void note_inferred(struct evidence *evidence, const struct rules *rules, 
             continue;
         evidence->seen = true;
         evidence->ruled_out |= ALL_KINDS & ~(allowed ? allowed & kinds_of(evidence, rules, parser, value) : 0);
+        unsigned left = ALL_KINDS & ~evidence->ruled_out;
+        if (left && !(left & ~NUMBER_KINDS))
+            row = note_short_numbers(evidence, parser->notation.locale.numbers.point, column, row + 1, rows) - 1;
         if (evidence->whole_digits + evidence->scale > DECIMAL_MAX_PRECISION)
             evidence->ruled_out |= BIT(TYPE_DECIMAL);
     }

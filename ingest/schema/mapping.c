@@ -1,8 +1,8 @@
 /* Matches a file's columns to a struct's members. A column goes to the member that is spelled as it is, or else to one
  * that is alike, or else to the one whose name in the table is the substitute for its own.
  *
- * Members that the table or the user settled come first, so that what goes to them does not depend on the other files of
- * a load. */
+ * Members that the table or the user settled come first, so that what goes to them does not depend on the other files
+ * of a load. */
 #include "ingest/schema/names.h"
 #include "ingest/schema/node.h"
 
@@ -27,7 +27,7 @@ struct node *node_find_source(const struct node *parent, const char *source) {
 
 /* `a b` finds the column `a_b`, and the other way round; it does not find the one that stands for `a.b`. */
 static struct node *find_by_name(const struct node *parent, const char *label) {
-if (!parent->by_name || g_hash_table_size(parent->by_name) == 0) return NULL;
+
     g_autofree char *substitute = name_substitute(label);
     struct node *member = look_up(parent->by_name, substitute);
     return member && (names_are_alike(substitute, label) || names_are_alike(substitute, member->source)) ? member
@@ -79,7 +79,8 @@ static bool is_free(const struct matching *matching, const struct node *member, 
 static void match_by_source(struct matching *matching, size_t column, bool open, bool exactly) {
     const char *source = mapping_source(matching->mapping, column);
     const struct node *parent = matching->parent, *member = node_find_source(parent, source);
-    while (member && !(node_is_open(member) == open && (!exactly || are_spelled_the_same(source, member->source)) && is_free(matching, member, column)))
+    while (member && !(node_is_open(member) == open && (!exactly || are_spelled_the_same(source, member->source)) &&
+                       is_free(matching, member, column)))
         member = member->next_alike == MATCH_NONE ? NULL : parent->members[member->next_alike];
     if (member && !exactly && matching->case_sensitive)
         matching->mapping->members[column] = MATCH_WRONG_CASE;
@@ -97,35 +98,54 @@ static void match_by_name(struct matching *matching, size_t column) {
         matching->mapping->members[column] = MATCH_WRONG_CASE;
     else
         claim(matching, column, member);
+    matching->mapping->used_substitute = true;
 }
 
-void mapping_build(struct mapping *mapping, const struct node *parent, const char *const *names, size_t count,
-                   enum naming naming, bool case_sensitive) {
-    mapping_clear(mapping);
-    *mapping = (struct mapping){
-        .count = count,
-        .naming = naming,
-        .names = g_new0(char *, count + 1),
-        .labels = name_labels(names, count, naming),
-        .members = g_new(int, count),
-        .next_spellings = g_new(int, count),
-    };
-    for (size_t i = 0; i < count; i++) {
-        mapping->names[i] = g_strdup(names[i]);
-        mapping->members[i] = mapping->next_spellings[i] = MATCH_NONE;
-    }
+/* Matches the columns that have no member yet. */
+static void match_rest(struct mapping *mapping, const struct node *parent, bool case_sensitive) {
+    enum { SETTLED_EXACTLY, SETTLED_ALIKE, BY_NAME, OPEN_EXACTLY, OPEN_ALIKE };
+    mapping->member_count = parent->member_count;
+    if (parent->member_count == 0)
+        return;
     g_autofree int *leaders = g_new(int, parent->member_count);
     for (size_t i = 0; i < parent->member_count; i++)
         leaders[i] = MATCH_NONE;
+    for (size_t i = 0; i < mapping->count; i++)
+        if (mapping->members[i] >= 0)
+            leaders[mapping->members[i]] = (int)i;
     struct matching matching = {mapping, parent, case_sensitive, leaders};
-    enum { SETTLED_EXACTLY, SETTLED_ALIKE, BY_NAME, OPEN_EXACTLY, OPEN_ALIKE };
- for (int pass = SETTLED_EXACTLY; pass <= OPEN_ALIKE && parent->member_count; pass++) {
-        for (size_t i = 0; i < count; i++) {
+    for (int pass = g_hash_table_size(parent->by_name) ? SETTLED_EXACTLY : OPEN_EXACTLY; pass <= OPEN_ALIKE; pass++) {
+        for (size_t i = 0; i < mapping->count; i++) {
             if (mapping->members[i] != MATCH_NONE)
                 continue;
-            if (pass == BY_NAME) match_by_name(&matching, i); else match_by_source(&matching, i, pass > BY_NAME, pass == SETTLED_EXACTLY || pass == OPEN_EXACTLY);
+            if (pass == BY_NAME)
+                match_by_name(&matching, i);
+            else
+                match_by_source(&matching, i, pass > BY_NAME, pass == SETTLED_EXACTLY || pass == OPEN_EXACTLY);
         }
     }
+}
+
+/* `names` follow those that the mapping has. */
+static void add_names(struct mapping *mapping, const char *const *names, size_t added) {
+    g_autofree char **labels = name_labels(names, added, mapping->naming);
+    size_t count = mapping->count + added;
+    mapping->names = g_renew(char *, mapping->names, count + 1);
+    mapping->labels = g_renew(char *, mapping->labels, count + 1);
+    mapping->members = g_renew(int, mapping->members, count);
+    mapping->next_spellings = g_renew(int, mapping->next_spellings, count);
+    for (size_t i = 0; i < added; i++, mapping->count++) {
+        mapping->names[mapping->count] = g_strdup(names[i]);
+        mapping->labels[mapping->count] = labels[i];
+        mapping->members[mapping->count] = mapping->next_spellings[mapping->count] = MATCH_NONE;
+    }
+    mapping->names[count] = mapping->labels[count] = NULL;
+}
+
+void mapping_build(struct mapping *mapping, const struct node *parent, const char *const *names, size_t count) {
+    *mapping = (struct mapping){.naming = NAMING_HEADER};
+    add_names(mapping, names, count);
+    match_rest(mapping, parent, false);
 }
 
 static const char *name_of(const struct column *column) {
@@ -134,15 +154,22 @@ static const char *name_of(const struct column *column) {
 
 void mapping_update(struct mapping *mapping, const struct node *parent, struct column *const *columns, size_t count,
                     enum naming naming, bool case_sensitive) {
-    bool current = mapping->names && mapping->count == count && mapping->naming == naming;
-    for (size_t i = 0; current && i < count; i++)
-        current = strcmp(mapping->names[i], name_of(columns[i])) == 0;
-    if (current)
+    bool same_start = mapping->names && mapping->count <= count && mapping->naming == naming;
+    for (size_t i = 0; same_start && i < mapping->count; i++)
+        same_start = strcmp(mapping->names[i], name_of(columns[i])) == 0;
+    if (same_start && mapping->count == count && mapping->member_count == parent->member_count)
         return;
-    g_autofree const char **names = g_new(const char *, count);
-    for (size_t i = 0; i < count; i++)
-        names[i] = name_of(columns[i]);
-    mapping_build(mapping, parent, names, count, naming, case_sensitive);
+    /* A key keeps its member when more keys come, unless it only borrowed one that a later key may claim. */
+    if (!same_start || naming == NAMING_HEADER || (mapping->used_substitute && mapping->count < count)) {
+        mapping_clear(mapping);
+        mapping->naming = naming;
+    }
+    size_t known = mapping->count;
+    g_autofree const char **names = g_new(const char *, count - known);
+    for (size_t i = known; i < count; i++)
+        names[i - known] = name_of(columns[i]);
+    add_names(mapping, names, count - known);
+    match_rest(mapping, parent, case_sensitive);
 }
 
 void mapping_clear(struct mapping *mapping) {

@@ -1,6 +1,8 @@
 #include "ingest/schema/names.h"
 
 static bool is_space(const char *at) {
+    if ((uint8_t)*at < 0x80)
+        return g_ascii_isspace(*at);
     gunichar character = g_utf8_get_char(at);
     return g_unichar_isspace(character) || character == 0xFEFF;
 }

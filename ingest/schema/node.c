@@ -49,7 +49,6 @@ static void index_name(struct node *parent, struct node *member) {
 }
 
 struct node *node_add_member(struct node *parent, const char *source) {
-    mapping_clear(&parent->mapping);
     return adopt(parent, node_new(source, parent->depth + 1));
 }
 
@@ -68,8 +67,8 @@ static void apply_hint(struct node *node, const struct field *hint) {
     g_autofree const char **names = g_new(const char *, hint->child_count);
     for (size_t i = 0; i < hint->child_count; i++)
         names[i] = hint->children[i]->name;
-    struct mapping mapping = {0};
-    mapping_build(&mapping, node, names, hint->child_count, NAMING_HEADER, false);
+    struct mapping mapping;
+    mapping_build(&mapping, node, names, hint->child_count);
     for (size_t i = 0; i < hint->child_count; i++) {
         struct node *member =
             mapping.members[i] >= 0 ? node->members[mapping.members[i]] : node_add_member(node, names[i]);

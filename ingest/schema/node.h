@@ -25,8 +25,9 @@ enum {
 
 /* Where a struct's columns go. Zeroed, it is empty. */
 struct mapping {
-    size_t count;
+    size_t count, member_count;
     enum naming naming;
+    bool used_substitute; /* some column was matched by a name in the table */
     char **names, **labels;
     int *members;        /* for each column: an index into the node's members, or a MATCH_ value */
     int *next_spellings; /* for each column: the next of its chain, or MATCH_NONE */
@@ -86,9 +87,9 @@ struct node *node_find(const struct node *parent, const char *name);
 struct node *node_find_source(const struct node *parent, const char *source);
 /* What a column is matched by: its name, or a made one if that is blank. */
 const char *mapping_source(const struct mapping *mapping, size_t column);
-/* Does nothing if the mapping is already for these names. */
+/* Does only what new names, or new members, call for. */
 void mapping_update(struct mapping *mapping, const struct node *parent, struct column *const *columns, size_t count,
                     enum naming naming, bool case_sensitive);
-void mapping_build(struct mapping *mapping, const struct node *parent, const char *const *names, size_t count,
-                   enum naming naming, bool case_sensitive);
+/* A new mapping, for names that are taken as a header's. */
+void mapping_build(struct mapping *mapping, const struct node *parent, const char *const *names, size_t count);
 void mapping_clear(struct mapping *mapping);

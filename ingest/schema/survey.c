@@ -61,7 +61,8 @@ static struct node *text_member(struct survey *survey, struct node *node) {
 static void hand_down(struct survey *survey, struct node *into, enum xml_form form, const struct node *lesser) {
     if (lesser->evidence.form == XML_TEXT && (lesser->member_count || lesser->inner[INNER_ELEMENT]))
         return;
-    if (form == XML_ARRAY) merge_nodes(survey, node_inner(into, INNER_ELEMENT), lesser);
+    if (form == XML_ARRAY)
+        merge_nodes(survey, node_inner(into, INNER_ELEMENT), lesser);
     else if (lesser->evidence.seen)
         evidence_merge(&text_member(survey, into)->evidence, into, &lesser->evidence);
 }
@@ -86,8 +87,8 @@ static void merge_members(struct survey *survey, struct node *into, const struct
     g_qsort_with_data(members, (gint)count, sizeof *members, by_rank, NULL);
     for (size_t i = 0; i < count; i++)
         sources[i] = members[i]->source;
-    struct mapping mapping = {0};
-    mapping_build(&mapping, into, sources, count, NAMING_HEADER, false);
+    struct mapping mapping;
+    mapping_build(&mapping, into, sources, count);
     for (size_t i = 0; i < count; i++) {
         /* Both surveys began with the same committed and hinted members, in the same places. */
         struct node *member = !node_is_open(members[i]) ? into->members[members[i]->index]
@@ -138,17 +139,14 @@ static int add_new_members(struct survey *survey, struct node *node, const struc
     bool grows = node_grows(rules, node);
     if (!grows && rules->evolution != EVOLUTION_FAIL)
         return 0;
-    /* Adding a member clears the node's mapping. */
-    struct mapping mapping = node->mapping;
-    node->mapping = (struct mapping){0};
-    size_t before = node->member_count;
+    const struct mapping *mapping = &node->mapping;
     int rc = 0;
     for (size_t i = 0; i < parts->child_count && rc == 0; i++) {
-        if (mapping.members[i] != MATCH_NONE || is_left_out(rules, parts, i))
+        if (mapping->members[i] != MATCH_NONE || is_left_out(rules, parts, i))
             continue;
-        const char *source = mapping_source(&mapping, i);
+        const char *source = mapping_source(mapping, i);
         if (!grows)
-            rc = refuse_new_column(node, mapping.labels[i], err);
+            rc = refuse_new_column(node, mapping->labels[i], err);
         else if (survey->column_count >= (size_t)rules->options->max_columns)
             rc = error_set(err, ERR_BAD_DATA,
                            "the table would have more than %" G_GINT64_FORMAT " columns and nested fields; raise "
@@ -157,10 +155,7 @@ static int add_new_members(struct survey *survey, struct node *node, const struc
         else if (parts->naming == NAMING_HEADER || !node_find_source(node, source))
             add_member(survey, node, source);
     }
-    if (node->member_count == before)
-        node->mapping = mapping;
-    else
-        mapping_clear(&mapping);
+
     return rc;
 }
 

@@ -41,22 +41,31 @@ static void check_rounding(const struct column *column, struct span text) {
 
 void check_conversions(struct parser *parser, enum tag tag, struct span text) {
     AUTO_ARENA arena = {0};
-    struct column *from = arena_column(&arena, (struct type){.kind = TYPE_TEXT}, 1);
+    /* Vector code takes the first four rows, and plain code the last. */
+    static const bool present[] = {true, false, true, true, true};
+    enum { ROWS = G_N_ELEMENTS(present) };
+    struct column *from = arena_column(&arena, (struct type){.kind = TYPE_TEXT}, ROWS);
     /* Digits follow the text, where a loop that read too far would take them for more of it. */
     uint8_t *padded = memset(arena_bytes(&arena, text.len + 24), '7', text.len + 24);
-    from->tags[0] = tag;
-    from->spans[0] = text = (struct span){text.len ? memcpy(padded, text.data, text.len) : padded, text.len};
+    text = (struct span){text.len ? memcpy(padded, text.data, text.len) : padded, text.len};
+    for (size_t row = 0; row < ROWS; row++) {
+        from->tags[row] = present[row] ? tag : TAG_NULL;
+        from->spans[row] = present[row] ? text : (struct span){NULL, 3};
+    }
     for (const struct type *type = types; type < types + G_N_ELEMENTS(types); type++) {
         for (enum footing footing = FOOTING_INFERRED; footing <= FOOTING_DECLARED; footing++) {
-            struct column *to = arena_column(&arena, *type, 1);
-            uint32_t misfit;
+            struct column *to = arena_column(&arena, *type, ROWS);
+            uint32_t misfit_rows[ROWS];
             int128_t slot;
-            size_t misfits = parse_column(parser, footing, from, to, &misfit);
+            size_t misfits = parse_column(parser, footing, from, to, misfit_rows);
             enum fit fit = parse_value(parser, *type, footing, (struct json_value){tag, text}, &slot);
             bool filled = fit == FIT_EXACT || fit == FIT_ROUGH;
-            require(misfits == (fit == FIT_NONE || fit == FIT_ROUGH) && to->tags[0] == filled, "the verdicts differ",
-                    *type, text);
-            require(!filled || memcmp(&slot, to->slots, type_slot_size(*type)) == 0, "the values differ", *type, text);
+            require(misfits == (fit == FIT_NONE || fit == FIT_ROUGH ? ROWS - 1 : 0), "the verdicts differ", *type,
+                    text);
+            for (size_t row = 0, size = type_slot_size(*type); row < ROWS; row++)
+                require(to->tags[row] == (filled && present[row]) &&
+                            (!to->tags[row] || memcmp(&slot, (uint8_t *)to->slots + row * size, size) == 0),
+                        "the values differ", *type, text);
             if (filled && footing == FOOTING_DECLARED)
                 check_round_trip(parser, to, text);
             if (filled && parser->notation.locale.numbers.point == '.')

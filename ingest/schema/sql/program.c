@@ -87,8 +87,8 @@ static char *advise(const struct compiling *compiling, const struct token *token
 static void resolve_column(const struct compiling *compiling, const struct formula *formula, const struct token *token,
                            struct input *input) {
     const struct field *field = compiling->schema;
- bool only_counts = compiling->computed == compiling->rules->computed_count && formula->action == ACTION_WARN;
- for (char **name = token->path; *name; name++) {
+    bool only_counts = compiling->computed == compiling->rules->computed_count && formula->action == ACTION_WARN;
+    for (char **name = token->path; *name; name++) {
         ssize_t place = input->depth < DEEPEST_FIELD ? find_child(compiling, field, *name) : -1;
         if (place < 0 && !only_counts && !compiling->program->missing) {
             g_autofree char *advice = advise(compiling, token, field, *name);

@@ -75,29 +75,25 @@ size_t read_zone(struct span text, struct moment *moment) {
 }
 
 bool read_iso_moment(struct span text, struct moment *moment) {
-    enum { DATE_LENGTH = 10, MINUTES_END = 16, SECONDS_END = 19 };
     *moment = (struct moment){0};
-    if (text.len < DATE_LENGTH || !read_iso_date(text.data, &moment->day))
+    if (text.len < ISO_DATE_END || !read_iso_date(text.data, &moment->day))
         return false;
-    if (text.len == DATE_LENGTH)
+    if (text.len == ISO_DATE_END)
         return true;
-    if (text.len < MINUTES_END || (text.data[DATE_LENGTH] != 'T' && text.data[DATE_LENGTH] != ' '))
+    if (text.len < ISO_MINUTES_END || (text.data[ISO_DATE_END] != 'T' && text.data[ISO_DATE_END] != ' '))
         return false;
     uint8_t clock[8];
-    memcpy(clock, text.data + DATE_LENGTH + 1, sizeof clock);
-    size_t at = SECONDS_END;
-    if (G_UNLIKELY(text.len < SECONDS_END || text.data[MINUTES_END] != ':')) {
+    memcpy(clock, text.data + ISO_DATE_END + 1, sizeof clock);
+    size_t at = ISO_SECONDS_END;
+    if (G_UNLIKELY(text.len < ISO_SECONDS_END || text.data[ISO_MINUTES_END] != ':')) {
         clock[5] = ':';
         clock[6] = clock[7] = '0';
-        at = MINUTES_END;
+        at = ISO_MINUTES_END;
     }
-    uint64_t pairs;
-    if (!read_digit_pairs(clock, "00:00:00", UINT64_C(0x0000ff0000ff0000), &pairs))
+    if (!read_iso_clock(clock, &moment->clock))
         return false;
-    int64_t hour = pairs & 0xff, minute = pairs >> 24 & 0xff, second = pairs >> 48 & 0xff;
     moment->has_clock = true;
-    moment->clock = ((hour * 60 + minute) * 60 + second) * G_TIME_SPAN_SECOND;
-    if (at == SECONDS_END && at + 1 < text.len && (text.data[at] == '.' || text.data[at] == ',')) {
+    if (at == ISO_SECONDS_END && at + 1 < text.len && (text.data[at] == '.' || text.data[at] == ',')) {
         size_t digits = read_fraction(after(text, at + 1), SIZE_MAX, moment);
         at += digits + (digits > 0);
     }
@@ -108,7 +104,7 @@ bool read_iso_moment(struct span text, struct moment *moment) {
         at += text.data[at] == ' ';
         at += read_zone(after(text, at), moment);
     }
-    return at == text.len && hour < 24 && minute < 60 && second < 60;
+    return at == text.len;
 }
 
 struct zone {

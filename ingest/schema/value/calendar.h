@@ -5,6 +5,9 @@
 
 enum { SECONDS_PER_DAY = 86400, FIRST_DAY = -719162 /* 0001-01-01 */, LAST_DAY = 2932896 /* 9999-12-31 */ };
 
+/* Places in yyyy-MM-ddTHH:mm:ss. */
+enum { ISO_DATE_END = 10, ISO_MINUTES_END = 16, ISO_SECONDS_END = 19 };
+
 /* A date, and perhaps a time of day, as it was written. */
 struct moment {
     int32_t day;
@@ -47,6 +50,15 @@ static inline bool read_iso_date(const uint8_t *text, int32_t *days) {
     unsigned tens = text[8] ^ '0', units = text[9] ^ '0';
     return read_digit_pairs(text, "0000-00-", UINT64_C(0xff0000ff00000000), &pairs) && tens < 10 && units < 10 &&
            day_of_date((pairs & 0xff) * 100 + (pairs >> 16 & 0xff), pairs >> 40 & 0xff, tens * 10 + units, days);
+}
+
+/* The eight bytes HH:mm:ss, as microseconds. */
+static inline bool read_iso_clock(const uint8_t *text, int64_t *clock) {
+    uint64_t pairs;
+    bool digits = read_digit_pairs(text, "00:00:00", UINT64_C(0x0000ff0000ff0000), &pairs);
+    int64_t hour = pairs & 0xff, minute = pairs >> 24 & 0xff, second = pairs >> 48 & 0xff;
+    *clock = ((hour * 60 + minute) * 60 + second) * G_TIME_SPAN_SECOND;
+    return digits && hour < 24 && minute < 60 && second < 60;
 }
 
 /* yyyy-MM-dd, then perhaps T or a space, HH:mm:ss, a fraction and a zone. The text must be padded. */

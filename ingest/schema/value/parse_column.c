@@ -1,6 +1,8 @@
 /* The tuned path: a loop per type that reads the common spellings, and leaves each other value to parse_value. */
 #include "ingest/schema/value/parse.h"
 
+#include "ingest/schema/value/quads.h"
+
 #include <float.h>
 
 #define INLINE static inline __attribute__((always_inline))
@@ -10,6 +12,8 @@ struct target {
     struct type type;
     uint8_t cell_point;
     bool rounds;
+    bool listed; /* only the rows that quads_read has left are to be read */
+    size_t row_count;
 };
 
 typedef bool quick_reader(struct target target, uint8_t tag, struct span text, void *slots, size_t row);
@@ -101,19 +105,31 @@ INLINE bool quick_boolean(G_GNUC_UNUSED struct target target, uint8_t tag, struc
     if ((tag != TAG_VALUE && tag != TAG_BOOLEAN) || text.len - 4 > 1)
         return false;
     bool truth = text.len == 4;
-    uint64_t wanted = truth ? plain_word((const uint8_t *)"true\0\0\0") : plain_word((const uint8_t *)"false\0\0");
+    uint64_t wanted = plain_word((const uint8_t *)"truefalse\0\0\0" + 4 * (text.len - 4));
     ((uint8_t *)slots)[row] = truth;
     return ((plain_word(text.data) | PLAIN_EACH_BYTE(0x20)) ^ wanted) << (64 - 8 * text.len) == 0;
 }
 
 INLINE bool quick_date(G_GNUC_UNUSED struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
-    return tag <= TAG_STRING && text.len == strlen("yyyy-MM-dd") && read_iso_date(text.data, (int32_t *)slots + row);
+    return tag <= TAG_STRING && text.len == ISO_DATE_END && read_iso_date(text.data, (int32_t *)slots + row);
 }
 
 /* Only where a time without a zone is in UTC. */
 INLINE bool quick_timestamp(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
     struct moment moment;
-    if (tag > TAG_STRING || !read_iso_moment(text, &moment))
+    if (tag > TAG_STRING)
+        return false;
+    if (text.len == ISO_SECONDS_END ||
+        (text.len == ISO_SECONDS_END + 1 && text.data[ISO_SECONDS_END] == 'Z' && target.type.kind == TYPE_TIMESTAMP)) {
+        int32_t day;
+        int64_t clock;
+        uint8_t separator = text.data[ISO_DATE_END];
+        if (!read_iso_date(text.data, &day) || !read_iso_clock(text.data + ISO_DATE_END + 1, &clock))
+            return false;
+        ((int64_t *)slots)[row] = day * G_TIME_SPAN_DAY + clock;
+        return separator == 'T' || separator == ' ';
+    }
+    if (!read_iso_moment(text, &moment))
         return false;
     ((int64_t *)slots)[row] = moment.day * G_TIME_SPAN_DAY + moment.clock - moment.offset * G_TIME_SPAN_SECOND;
     return !moment.too_fine && !moment.zone_name.len && moment.day > FIRST_DAY && moment.day < LAST_DAY &&
@@ -132,15 +148,18 @@ INLINE size_t read_quickly(quick_reader *read, struct target target, const struc
     const struct span *spans = from->spans;
     void *slots = to->slots;
     size_t count = 0;
-    for (size_t row = 0, rows = to->length; row < rows; row++)
+    for (size_t i = 0; i < target.row_count; i++) {
+        size_t row = target.listed ? left[i] : i;
         if (tags[row] != TAG_NULL && G_UNLIKELY(!read(target, tags[row], spans[row], slots, row)))
             left[count++] = (uint32_t)row;
+    }
     return count;
 }
 
 static size_t read_common_spellings(const struct notation *notation, enum footing footing, const struct column *from,
                                     struct column *to, uint32_t *left) {
-    struct target target = {to->type, notation->locale.numbers.point, footing == FOOTING_DECLARED};
+    struct target target = {to->type, notation->locale.numbers.point, footing == FOOTING_DECLARED, false, to->length};
+    target.listed = quads_read(from, to, target.cell_point, left, &target.row_count);
     switch (to->type.kind) {
     case TYPE_BOOLEAN:
         return read_quickly(quick_boolean, target, from, to, left);
@@ -169,12 +188,14 @@ static size_t read_common_spellings(const struct notation *notation, enum footin
 
 /* Any tag but TAG_NULL becomes TAG_VALUE, eight at a time. */
 static void copy_presence(const uint8_t *from, uint8_t *to, size_t rows) {
-    for (size_t row = 0; row < rows; row += sizeof(uint64_t)) {
-        uint64_t tags;
+    size_t row = 0;
+    for (uint64_t tags; row + sizeof tags <= rows; row += sizeof tags) {
         memcpy(&tags, from + row, sizeof tags);
         tags = (tags | tags >> 1 | tags >> 2) & PLAIN_EACH_BYTE(TAG_VALUE);
-        memcpy(to + row, &tags, MIN(sizeof tags, rows - row));
+        memcpy(to + row, &tags, sizeof tags);
     }
+    for (; row < rows; row++)
+        to[row] = from[row] == TAG_NULL ? TAG_NULL : TAG_VALUE;
 }
 
 size_t parse_column(struct parser *parser, enum footing footing, const struct column *from, struct column *to,
