@@ -1,6 +1,7 @@
 """When a file is finished, and when its writer was not: docs/semantics.md, "Closing"."""
 
 import errno
+import json
 import mmap
 import os
 import shutil
@@ -53,7 +54,7 @@ def test_a_child_closing_an_inherited_descriptor_finishes_nothing(zone):
         exec 3>$L/a.csv; echo id >&3; (echo 1 >&3)
         $LANDFS wait $L --state state 3>&- && $LANDFS files $L --state state --json 3>&- >during
         echo 2 >&3; exec 3>&-""")
-    assert '"ingestion_state":"writing"' in (zone.base / "during").read_text()
+    assert json.loads((zone.base / "during").read_text())["table_version"] is None
     zone.wait()
     assert [(entry["ingestion_state"], entry["rows"]) for entry in zone.files()] == [("loaded", 2)]
     assert zone.column("id") == ["1", "2"]

@@ -13,6 +13,7 @@ import pytest
 from deltalake import DeltaTable
 from harness import PATIENCE, eventually, table_exists
 
+ORIGINAL_NAME = "landfs.sourceName"
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 
 
@@ -54,7 +55,7 @@ def test_real_files_read_back_value_for_value_however_they_arrive(zone, corpus):
     zone.wait()
     for number, path in enumerate(files):
         table = DeltaTable(str(zone.bronze / f"t{number}"))
-        columns = {next(iter(f.metadata.values()), f.name): f.name for f in table.schema().fields}
+        columns = {f.metadata.get(ORIGINAL_NAME, f.name): f.name for f in table.schema().fields}
         rows, records = zone.rows(f"t{number}"), records_of(path)
         assert len(rows) == len(records) * len(ways), path
         for row, record in zip(rows, records * len(ways), strict=True):
@@ -112,7 +113,7 @@ def test_an_sftp_upload_that_breaks_off_loads_once_when_it_is_finished(zone, aga
     (zone.base / "a.csv").write_text("id,text\n" + "".join(f"{n},some text\n" for n in range(count)))
     (zone.base / "cut").write_text(f"#!/bin/sh\ndd bs=1 count=100000 status=none | {SFTP_SERVER}\n")
     (zone.base / "cut").chmod(0o755)
-    zone.sh("echo put a.csv $L/a.csv | sftp -q -D ./cut -b -", status=None)
+    zone.sh("echo put a.csv $L/a.csv | sftp -q -B 4000 -R 1 -D ./cut -b -", status=None)
     zone.wait(status=3)
     assert 0 < (zone.dir / "a.csv").stat().st_size < 100_000
     assert "sftp-server exited without closing" in zone.file("a.csv")["reason"]
