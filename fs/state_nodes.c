@@ -47,6 +47,11 @@ static int stat_path(fuse_req_t request, const char *path, struct stat *st) {
     return 0;
 }
 
+static void set_size(struct stat *st, int64_t size) {
+    st->st_size = size;
+    st->st_blocks = (size + 511) / 512;
+}
+
 int state_node_look_up(fuse_req_t request, const struct location *parent, const char *name,
                        struct fuse_entry_param *entry) {
     if (parent->standing != NODE_NAMED)
@@ -54,13 +59,23 @@ int state_node_look_up(fuse_req_t request, const struct location *parent, const 
     g_autofree char *path = location_child(parent, name);
     struct stat st;
     TRY(stat_path(request, path, &st));
-    *entry = zone_enter(zone_of(request), parent->id, name, &st, false);
+    int64_t size = state_tree_measure(control_tree(zone_of(request)->control), within_tree(path));
+    if (size < 0)
+        return (int)size;
+    set_size(&st, size);
+    /* The kernel keeps a node's first size, so each size gets a node of its own, under the same inode number. */
+    struct stat sized = st;
+    sized.st_ino ^= size;
+    *entry = zone_enter(zone_of(request), parent->id, name, &sized, false);
+    entry->attr = st;
     entry->attr_timeout = entry->entry_timeout = 0;
     return 0;
 }
 
 int state_node_stat(fuse_req_t request, const struct location *at, struct stat *st) {
     int rc = at->standing == NODE_NAMED ? stat_path(request, at->path, st) : -ENOENT;
+    if (rc == 0)
+        set_size(st, at->st.st_size);
     if (rc != -ENOENT || !at->open)
         return rc;
     *st = at->st; /* the snapshot outlives its entry */
@@ -76,7 +91,7 @@ int state_node_open(fuse_req_t request, const struct location *at, struct fuse_f
         return -ESTALE;
     struct handle *handle;
     TRY(handle_new(zone, at->id, -1, NULL, &handle));
-    int rc = state_tree_open(control_tree(zone->control), within_tree(at->path), &handle->state);
+    int rc = state_tree_open(control_tree(zone->control), within_tree(at->path), at->st.st_size, &handle->state);
     if (rc < 0) {
         handle->state = NULL;
         handle_release(zone, handle);

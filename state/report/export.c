@@ -88,14 +88,30 @@ static ssize_t read_snapshot(struct export *export, int64_t offset, uint8_t *out
             memcpy(out + done, export->page.text.data + at, part);
         done += part;
     } while (done < size && turn_page(export));
-    return export->report->code < 0 ? -EIO : (ssize_t)done;
+    if (export->report->code < 0)
+        return -EIO;
+    return !export->query && offset > export->page_offset + (int64_t) export->page.text.len ? -ENXIO : (ssize_t)done;
+}
+
+static ssize_t read_copy(const struct export *export, int64_t offset, void *out, size_t size) {
+    ssize_t done = pread(export->copy, out, size, offset);
+    return done < 0 ? -EIO : done == 0 && offset > export->page_offset ? -ENXIO : done;
 }
 
 ssize_t export_read(struct export *export, int64_t offset, void *out, size_t size) {
     pthread_mutex_lock(&export->mutex);
-    ssize_t done = export->report ? read_snapshot(export, offset, out, size) : pread(export->copy, out, size, offset);
+    ssize_t done = export->report ? read_snapshot(export, offset, out, size) : read_copy(export, offset, out, size);
     pthread_mutex_unlock(&export->mutex);
-    return done < 0 ? -EIO : done;
+    return done;
+}
+
+int64_t export_measure(struct export *export) {
+    pthread_mutex_lock(&export->mutex);
+    while (export->report && turn_page(export))
+        continue;
+    int64_t size = export->report && export->report->code == 0 ? export->page_offset : -EIO;
+    pthread_mutex_unlock(&export->mutex);
+    return size;
 }
 
 static int copy_out(struct export *export, struct error *err) {

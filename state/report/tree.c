@@ -2,7 +2,7 @@
 
 #include "state/report/branch.h"
 #include "state/report/documents.h"
-#include "state/report/export.h"
+#include "state/report/exports.h"
 #include "state/report/reports.h"
 
 #include <pthread.h>
@@ -14,9 +14,9 @@
 struct state_tree {
     struct report_origin origin;
     char *address;
-    pthread_mutex_t mutex; /* guards the two below; never held across a query */
+    pthread_mutex_t mutex; /* guards `spare`; never held across a query */
     struct report *spare;  /* for look-ups, which are too many to open one each */
-    GPtrArray *exports;    /* those that are open */
+    struct exports *exports;
 };
 
 enum node_kind {
@@ -55,11 +55,9 @@ struct state_handle {
 
 struct state_tree *state_tree_new(struct keeper *keeper, const char *address) {
     struct state_tree *tree = g_new(struct state_tree, 1);
-    *tree = (struct state_tree){{keeper_state_directory(keeper), keeper, false},
-                                g_strdup(address),
-                                PTHREAD_MUTEX_INITIALIZER,
-                                NULL,
-                                g_ptr_array_new()};
+    *tree = (struct state_tree){
+        {keeper_state_directory(keeper), keeper, false}, g_strdup(address), PTHREAD_MUTEX_INITIALIZER, NULL, NULL};
+    tree->exports = exports_new(&tree->origin);
     return tree;
 }
 
@@ -67,21 +65,13 @@ void state_tree_free(struct state_tree *tree) {
     if (!tree)
         return;
     report_close(tree->spare);
-    g_ptr_array_unref(tree->exports);
+    exports_free(tree->exports);
     g_free(tree->address);
     g_free(tree);
 }
 
 void state_tree_tend(struct state_tree *tree) {
-    g_autoptr(GPtrArray) exports = g_ptr_array_new();
-    pthread_mutex_lock(&tree->mutex);
-    for (guint i = 0; i < tree->exports->len; i++)
-        g_ptr_array_add(exports, export_ref(tree->exports->pdata[i]));
-    pthread_mutex_unlock(&tree->mutex);
-    for (guint i = 0; i < exports->len; i++) {
-        export_tend(exports->pdata[i]);
-        export_unref(exports->pdata[i]);
-    }
+    exports_tend(tree->exports);
 }
 
 static int borrow_report(struct state_tree *tree, struct report **report) {
@@ -165,13 +155,22 @@ int state_tree_stat(struct state_tree *tree, const char *path, struct state_entr
     return 0;
 }
 
-static int open_file(struct state_handle *handle) {
+int64_t state_tree_measure(struct state_tree *tree, const char *path) {
+    struct node node;
+    if (find_document(top_documents, path, &node) < 0 || node.document->write)
+        return 0;
+    return exports_measure(tree->exports, node.document->json);
+}
+
+static int open_file(struct state_handle *handle, int64_t size) {
     struct state_tree *tree = handle->tree;
     const struct node *node = &handle->node;
     if (node->kind == NODE_ADDRESS) {
         buf_append_text(&handle->page.text, tree->address);
         return 0;
     }
+    if (node->kind == NODE_DOCUMENT && !node->document->write)
+        return exports_open(tree->exports, node->document->json, size, &handle->export);
     struct error err;
     g_autoptr(Report) report = NULL;
     if (report_open(&tree->origin, &report, &err) < 0)
@@ -182,13 +181,7 @@ static int open_file(struct state_handle *handle) {
                : report_why(report, &shown, &handle->page, &err) < 0 ? -EIO
                                                                      : 0;
     handle->page.style.json = node->document->json;
-    if (node->document->write)
-        return node->document->write(report, node->key, &handle->page, &err) < 0 ? -EIO : 0;
-    handle->export = export_new(g_steal_pointer(&report), node->document->json);
-    pthread_mutex_lock(&tree->mutex);
-    g_ptr_array_add(tree->exports, handle->export);
-    pthread_mutex_unlock(&tree->mutex);
-    return 0;
+    return node->document->write(report, node->key, &handle->page, &err) < 0 ? -EIO : 0;
 }
 
 static void clear_entry(void *entry) {
@@ -202,14 +195,14 @@ static void rewind_directory(struct state_handle *handle) {
     handle->more = true;
 }
 
-int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle) {
+int state_tree_open(struct state_tree *tree, const char *path, int64_t size, struct state_handle **handle) {
     struct state_handle *opened = g_new(struct state_handle, 1);
     *opened = (struct state_handle){tree, g_strdup(path),
                                     .entries = g_array_new(false, false, sizeof(struct branch_entry)), .more = true};
     g_array_set_clear_func(opened->entries, clear_entry);
     int rc = find_node(tree, opened->path, &opened->node);
     if (rc == 0 && opened->node.kind >= NODE_FIRST_FILE)
-        rc = open_file(opened);
+        rc = open_file(opened, size);
     if (rc < 0)
         state_handle_close(opened);
     else
@@ -220,12 +213,8 @@ int state_tree_open(struct state_tree *tree, const char *path, struct state_hand
 void state_handle_close(struct state_handle *handle) {
     if (!handle)
         return;
-    if (handle->export) {
-        pthread_mutex_lock(&handle->tree->mutex);
-        g_ptr_array_remove_fast(handle->tree->exports, handle->export);
-        pthread_mutex_unlock(&handle->tree->mutex);
-        export_unref(handle->export);
-    }
+    if (handle->export)
+        exports_close(handle->tree->exports, handle->export);
     page_free(&handle->page);
     g_array_unref(handle->entries);
     g_free(handle->cursor);

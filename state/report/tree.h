@@ -1,6 +1,6 @@
 /* The `.state` directory, as paths relative to it ("" is the directory itself). Any thread may call these. They read
  * the ledger, so they may take a while, but never hold up its writer. Each returns -errno alone: the caller is a system
- * call. Sizes are unknown until a file has been read: serve files with direct I/O, and cache nothing. */
+ * call. Most sizes are unknown until a file has been read: serve files with direct I/O, and cache nothing. */
 #pragma once
 
 #include "base/buf.h"
@@ -26,9 +26,14 @@ struct state_entry {
 
 MUST_CHECK int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry);
 
+/* The size to show for a file that is being looked up. It is 0 but for the two lists of deliveries, which programs such
+ * as DuckDB read no further than their size. Theirs is exact unless the ledger is large, and then too high. */
+MUST_CHECK int64_t state_tree_measure(struct state_tree *tree, const char *path);
+
 /* An open directory, or an open file: one consistent snapshot, produced as it is read. One thread's at a time. */
 struct state_handle;
-MUST_CHECK int state_tree_open(struct state_tree *tree, const char *path, struct state_handle **handle);
+/* Given the `size` from state_tree_measure, it opens the very snapshot that was measured. */
+MUST_CHECK int state_tree_open(struct state_tree *tree, const char *path, int64_t size, struct state_handle **handle);
 void state_handle_close(struct state_handle *handle);
 
 /* Fills all of `out` unless the file ends, and returns how much. Going back is correct but slow. */

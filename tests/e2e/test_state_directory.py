@@ -26,8 +26,7 @@ def read_state(zone, name):
 
 def check_metrics(text):
     promtool = shutil.which("promtool") or Path(sys.executable).with_name("promtool")
-    done = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True, text=True, timeout=PATIENCE
-    )
+    done = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
 
 
@@ -215,6 +214,25 @@ def test_a_large_ledger_streams_as_one_snapshot(zone):
     assert sorted(os.listdir(zone.dir / ".state/loaded/many")) == ["0", "1", "2"]
     assert sorted(os.listdir(zone.dir / ".state/loaded/many/1")) == [f"{i}.csv" for i in range(1000, 2000)]
     assert len(zone.files()) == 3002
+
+
+def test_a_list_has_its_own_size_while_an_older_one_is_open(busy):
+    for name in ("files.csv", "files.jsonl"):
+        with (busy.dir / ".state" / name).open("rb") as older:
+            busy.put(f"orders/after-{name}.csv", "id\n3\n")
+            busy.wait(status=3)
+            with (busy.dir / ".state" / name).open("rb") as newer:
+                sizes = [(os.fstat(file.fileno()).st_size, len(file.read())) for file in (older, newer)]
+        assert sizes[0][0] == sizes[0][1] < sizes[1][0] == sizes[1][1]
+        assert f"after-{name}" in busy.sh(f"tail -1 $L/.state/{name}").stdout
+
+
+def test_a_list_too_long_to_measure_is_read_whole_or_refused(zone):
+    fill(zone, 21_000)
+    zone.restart()
+    assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.csv'").fetchall() == [(21_001,)]
+    assert zone.sh("cp $L/.state/files.csv copy; wc -l <copy; tail -c 1 copy").stdout == "21002\n\n"
+    zone.sh("tail $L/.state/files.csv", status=1)
 
 
 def test_a_reader_that_stalls_keeps_its_snapshot_but_not_the_ledgers_log(zone):
