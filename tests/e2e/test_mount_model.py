@@ -31,6 +31,7 @@ class World:
             (base / "d").mkdir(parents=True)
 
     def both(self, name):
+        print(name, end=" ")
         return [self.zone.dir / name, self.plain / name]
 
     def names_of(self, file):
@@ -146,6 +147,9 @@ class World:
             self.zone.kill()
         self.zone.restart()
 
+    def story(self):
+        return "rows are missing or extra:\n" + self.zone.verb("files", self.zone.dir, status=None).stdout
+
     def compare(self):
         def contents(base):
             return {str(path.relative_to(base)): path.read_text() for path in base.rglob("*") if path.is_file()}
@@ -153,7 +157,7 @@ class World:
         assert contents(self.zone.dir) == contents(self.plain) == {n: file.text for n, file in self.names.items()}
         self.zone.wait(status=(0, 3))
         found = Counter(self.zone.column("id") if self.expected else self.zone.rows())
-        assert (sorted(self.expected - found)[:9], sorted(found - self.expected)[:9]) == ([], []), "missing, extra"
+        assert (sorted(self.expected - found)[:9], sorted(found - self.expected)[:9]) == ([], []), self.story()
 
 
 WEIGHTS = dict(create=12, append=12, write=6, close=9, truncate=5, kill=4, rename=12, link=4, delete=6, restart=1)
@@ -166,11 +170,8 @@ def test_the_directory_and_the_table_agree_with_the_model(zone, seed):
     try:
         for _ in range(4):
             for step in rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=30):
+                print(f"\n{step} at row {world.count}:", end=" ")
                 getattr(world, step)()
-                print(
-                    step,
-                    {n: (f.text[3:9], len(f.text), f.suspect, bool(f.descriptors)) for n, f in world.names.items()},
-                )
             world.compare()
     finally:
         while world.open:
