@@ -6,6 +6,7 @@
  * B3. Nothing is committed that was read while its bytes could change. */
 #include "state/batch.h"
 
+#include "state/express.h"
 #include "state/feeds.h"
 #include "state/outcome.h"
 #include "state/spool.h"
@@ -25,6 +26,23 @@ static bool current(const struct batch *batch, size_t index, struct delivery *de
     if (!member->claim.stale)
         *delivery = member->delivery;
     return !member->claim.stale || delivery_get(batch->keeper, member->claim.number, delivery);
+}
+
+/* The caller is about to give it a row. */
+static void count_as_stored(struct batch *batch, struct member *member) {
+    member->unstored = false;
+    batch->keeper->unstored.files--;
+    batch->keeper->unstored.bytes -= member->delivery.file.size;
+}
+
+static void store_members(struct batch *batch) {
+    for (size_t i = 0; i < batch->members->len; i++) {
+        struct member *member = member_at(batch, i);
+        if (member->unstored) {
+            count_as_stored(batch, member);
+            express_store(batch->keeper, &member->delivery);
+        }
+    }
 }
 
 static void note_progress(void *context, int64_t bytes_done) {
@@ -49,6 +67,7 @@ static int open_input(void *context, size_t index) {
 static int bisect(struct batch *batch, int signal, const struct error *err) {
     struct target *target = batch->target;
     size_t count = batch->members->len;
+    store_members(batch);
     target->synced = false; /* a table that does not answer a sync either is the one at fault */
     target->suspects = MAX(target->suspects, (int64_t)count);
     target->batch_limit = MAX(count / 2, 1);
@@ -89,7 +108,7 @@ static bool refer_to_twin(struct batch *batch, struct delivery *delivery, const 
     struct delivery twin;
     int64_t number =
         first ? first->claim.number : ledger_with_content(batch->keeper->ledger, delivery->target, &outcome->mark);
-    if (!delivery_get(batch->keeper, number, &twin))
+    if (number > delivery->number || !delivery_get(batch->keeper, number, &twin))
         return false;
     twin.flags |= FLAG_PINNED;
     ledger_put(batch->keeper->ledger, &twin);
@@ -154,6 +173,10 @@ static void apply_outcome(struct batch *batch, size_t index, struct outcome *out
     if (!found || state_is_committed(delivery.state) ||
         (delivery.state != STATE_LOADING && (!table || outcome->kind > OUTCOME_ADOPTED)))
         return;
+    if (member_at(batch, index)->unstored) {
+        count_as_stored(batch, member_at(batch, index));
+        ledger_name(keeper->ledger, delivery.path, delivery.number);
+    }
     delivery.processed_time = batch->began;
     if (outcome->kind > OUTCOME_ADOPTED) {
         outcome_refuse(keeper, &delivery, outcome, g_array_index(batch->inputs, struct job_input, index).path);
@@ -300,6 +323,7 @@ static void show_loading(struct batch *batch) {
 static void finish(struct batch *batch) {
     struct keeper *keeper = batch->keeper;
     struct target_row *row = &batch->target->row;
+    store_members(batch);
     for (size_t i = 0; i < batch->members->len; i++)
         ledger_unclaim(keeper->ledger, &member_at(batch, i)->claim);
     keeper->status.loading_files -= batch->members->len;
@@ -310,13 +334,14 @@ static void finish(struct batch *batch) {
         ledger_put_target(keeper->ledger, row);
     }
     if (batch->feed && batch->members->len > 0)
-        batch->feed->has_ready =
-            !keeper_commit(keeper) || ledger_first_due(keeper->ledger, STATE_READY, batch->feed->row.number);
+        batch->feed->has_ready = !keeper_commit(keeper) || keeper->express.deliveries ||
+                                 ledger_first_due(keeper->ledger, STATE_READY, batch->feed->row.number);
     g_ptr_array_unref(batch->members);
     g_array_unref(batch->inputs);
     g_array_unref(batch->removals);
     g_array_unref(batch->records);
     arena_free(&batch->arena);
+    arena_free(&batch->express_strings);
 }
 
 int batch_run(struct lane *lane, struct target *target, struct feed *feed, struct error *err) {

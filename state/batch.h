@@ -6,13 +6,14 @@
 struct member {
     struct claim claim;
     struct delivery delivery; /* as it was gathered; see claim.stale */
+    bool unstored;            /* it came by express, and has no row yet */
 };
 
 struct batch {
     struct keeper *keeper;
     struct target *target;
     struct feed *feed; /* NULL if it loads no file */
-    struct arena arena;
+    struct arena arena, express_strings;
     GPtrArray *members;
     GArray *inputs, *removals, *records; /* of the job; one input for each member */
     int64_t bytes, read_bytes;

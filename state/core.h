@@ -50,6 +50,15 @@ struct feed {
     int clean_failures;
 };
 
+/* Ready deliveries that are not in the ledger: see express.h. */
+struct express {
+    struct feed *feed;
+    GArray *deliveries; /* NULL for none */
+    int64_t bytes;
+    GHashTable *inodes; /* of these and of those in a batch */
+    struct arena strings;
+};
+
 struct keeper {
     /* Constant once started. */
     enum keeper_role role;
@@ -78,6 +87,9 @@ struct keeper {
     GPtrArray *targets, *feeds; /* by number, from 1 */
     GHashTable *targets_by_location, *feeds_by_key;
     struct feed *recent_feed;
+    struct express express;
+    struct tally unstored; /* those of them that are in a batch */
+    bool has_history;      /* the ledger may know a file that the listing has yet to reach */
     int64_t last_number;
     int steps; /* since keeper_breathe last committed */
 

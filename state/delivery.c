@@ -129,7 +129,8 @@ static bool enter(struct delivery *delivery, enum delivery_state state, const ch
     return moved;
 }
 
-static void queue_for_loading(struct keeper *keeper, struct delivery *delivery) {
+void delivery_queue(struct keeper *keeper, struct delivery *delivery) {
+    enter(delivery, STATE_READY, NULL);
     struct feed *feed = feed_numbered(keeper, delivery->feed);
     delivery->queue = delivery->feed;
     delivery->due =
@@ -143,7 +144,7 @@ void delivery_move(struct keeper *keeper, struct delivery *delivery, enum delive
     bool moved = enter(delivery, state, reason);
     bool needs_attention = state == STATE_FAILED || state == STATE_INCOMPLETE;
     if (state == STATE_READY) {
-        queue_for_loading(keeper, delivery);
+        delivery_queue(keeper, delivery);
     } else if (state == STATE_WITHDRAWN || state == STATE_NONE) {
         delivery->queue = delivery->due = 0;
     } else if (moved && !state_is_committed(state)) {

@@ -35,9 +35,11 @@ struct delivery delivery_begin(struct keeper *keeper, const char *path, const st
 /* The file has changed, so what was concluded from its old bytes no longer holds. */
 void delivery_renew(struct delivery *delivery);
 
-/* The only way in which a state changes. These store the row. */
+/* The only ways in which a state changes. These store the row. */
 void delivery_move(struct keeper *keeper, struct delivery *delivery, enum delivery_state state, const char *reason);
 void delivery_hold(struct keeper *keeper, struct delivery *delivery, int64_t queue, int64_t due, const char *reason);
+/* Makes it ready, and does not store it. */
+void delivery_queue(struct keeper *keeper, struct delivery *delivery);
 /* It turned out to be no delivery. */
 void delivery_forget(struct keeper *keeper, struct delivery *delivery);
 /* Its file is no longer where it was, and may yet be found under another name. */

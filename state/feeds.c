@@ -181,6 +181,11 @@ int feed_with_settings(struct keeper *keeper, const struct feed *plain, const ch
     return 0;
 }
 
+bool feed_is_full(const struct feed *feed) {
+    const struct options *options = feed_options(feed);
+    return feed->queued_files >= options->max_files_per_trigger || feed->queued_bytes >= options->max_bytes_per_trigger;
+}
+
 void feed_offer(struct keeper *keeper, struct feed *feed) {
     if (!feed->has_ready)
         pthread_cond_broadcast(&keeper->wake_lanes);

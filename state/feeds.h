@@ -19,6 +19,8 @@ MUST_CHECK int feed_for_path(struct keeper *keeper, const struct route *route, c
 MUST_CHECK int feed_with_settings(struct keeper *keeper, const struct feed *plain, const char *const *settings,
                                   struct feed **feed, struct error *err);
 struct feed *feed_for_section(struct keeper *keeper, const struct target *target, const char *section);
+/* Whether enough has become ready for a whole batch. */
+bool feed_is_full(const struct feed *feed);
 void feed_offer(struct keeper *keeper, struct feed *feed);
 
 bool target_has_ready(const struct keeper *keeper, const struct target *target);

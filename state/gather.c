@@ -1,5 +1,6 @@
 #include "state/batch.h"
 
+#include "state/express.h"
 #include "state/feeds.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
@@ -63,8 +64,8 @@ static struct job_input input_for(struct batch *batch, const struct delivery *de
         .size = delivery->file.size,
         .modified = delivery->file.modified,
         .whole = delivery->flags & FLAG_RELOAD,
-        .as_is = delivery->flags & FLAG_RELEASED,
-        .growing = delivery->flags & FLAG_GROWING,
+        .as_is = delivery->flags & (FLAG_RELEASED | FLAG_LAST_SNAPSHOT),
+        .growing = delivery->flags & FLAG_GROWING && !(delivery->flags & FLAG_LAST_SNAPSHOT),
         .guarded = is_guarded(batch->keeper, delivery),
         .adopt = delivery->flags & FLAG_ADOPTED,
         .expected_rows = delivery->expected_rows - 1,
@@ -85,43 +86,61 @@ static bool admit(struct batch *batch, struct delivery *delivery) {
         compare_with(batch, delivery, &previous, &input);
     g_array_append_val(batch->inputs, input);
     struct member *member = arena_alloc(&batch->arena, sizeof *member);
-    *member = (struct member){{.number = delivery->number}, *delivery};
+    *member = (struct member){{.number = delivery->number}, *delivery, !delivery->counted.files};
+    keeper->unstored.files += member->unstored;
+    keeper->unstored.bytes += member->unstored ? delivery->file.size : 0;
     g_assert(state_may_move(delivery->state, STATE_LOADING));
     member->delivery.state = STATE_LOADING;
-    ledger_claim(keeper->ledger, &member->claim);
+    if (!member->unstored)
+        ledger_claim(keeper->ledger, &member->claim);
     g_ptr_array_add(batch->members, member);
     batch->bytes += delivery->file.size - (delivery->flags & FLAG_CONTINUES ? MIN(input.previous.size, input.size) : 0);
     return true;
 }
 
+static bool is_full(const struct batch *batch) {
+    const struct options *options = feed_options(batch->feed);
+    int64_t count = batch->members->len;
+    return count >= options->max_files_per_trigger || batch->bytes >= options->max_bytes_per_trigger ||
+           (batch->target->suspects > 0 && count >= batch->target->batch_limit);
+}
+
+/* Takes those from `next` on that were listed before `number`, so that a batch keeps to the listing's order. */
+static void admit_express(struct batch *batch, GArray *express, size_t *next, int64_t number) {
+    for (; express && *next < express->len; ++*next) {
+        struct delivery *delivery = &g_array_index(express, struct delivery, *next);
+        if (delivery->number > number)
+            return;
+        if (is_full(batch))
+            express_store(batch->keeper, delivery);
+        else
+            admit(batch, delivery);
+    }
+}
+
 void batch_gather(struct batch *batch) {
     struct keeper *keeper = batch->keeper;
     struct feed *feed = batch->feed;
-    struct target *target = batch->target;
-    int64_t most_files = feed_options(feed)->max_files_per_trigger,
-            most_bytes = feed_options(feed)->max_bytes_per_trigger;
-    if (target->suspects > 0)
-        most_files = MIN(most_files, target->batch_limit);
+    g_autoptr(GArray) express = express_take(keeper, feed, &batch->express_strings);
+    size_t next = 0;
     /* What arrives meanwhile is for the next batch, or a busy producer could keep this one from ever starting. */
-    int64_t last = target->redo_to ? target->redo_to : keeper->last_number;
+    int64_t last = batch->target->redo_to ? batch->target->redo_to : keeper->last_number;
     feed->has_ready = feed->has_deferred = false;
     feed->queued_files = feed->queued_bytes = 0;
-    target->redo_to = 0;
+    batch->target->redo_to = 0;
     struct agenda agenda = {.state = STATE_READY, .queue = feed->row.number, .until = DUE_BACKLOG};
-    for (struct delivery delivery; ledger_next(keeper->ledger, &agenda, &delivery, &batch->arena);) {
-        if (batch->members->len >= most_files || batch->bytes >= most_bytes) {
-            feed->has_ready = true;
-            feed->queued_files = most_files;
-            break;
-        }
+    for (struct delivery delivery; !is_full(batch) && ledger_next(keeper->ledger, &agenda, &delivery, &batch->arena);) {
+        admit_express(batch, express, &next, delivery.number);
         if (delivery.number > last) {
             feed->has_ready = true;
             agenda.number = NEVER;
-        } else if (delivery.state == STATE_READY && (!keeper->adopting || delivery.flags & FLAG_ADOPTED)) {
+        } else if (!is_full(batch) && delivery.state == STATE_READY &&
+                   (!keeper->adopting || delivery.flags & FLAG_ADOPTED)) {
             feed->has_deferred |= !admit(batch, &delivery);
         }
         keeper_breathe(keeper);
     }
+    admit_express(batch, express, &next, NEVER);
 }
 
 void batch_gather_retraction(struct batch *batch, const struct retraction *retraction) {

@@ -156,6 +156,19 @@ void judge_flushed(struct keeper *keeper, struct delivery *delivery) {
     decide(keeper, delivery, true, 0);
 }
 
+struct feed *judge_plain(struct keeper *keeper, struct delivery *delivery) {
+    struct decision decision = routing_decide(keeper->routing, delivery->path, &keeper->scratch);
+    const struct options *options = decision.route->options;
+    struct error ignored;
+    gather_evidence(keeper, delivery);
+    bool plain = !keeper->routing->has_markers && !keeper->routing->tails && !keeper->account.other &&
+                 options->duplicates != DUPLICATES_CONTENT && !delivery->evidence &&
+                 delivery->file.changed > keeper->recovered_at && !ignored_because(keeper, delivery, &decision) &&
+                 settled_at(delivery, options) <= delivery->discovery_time &&
+                 judge_route(keeper, delivery, decision.route, &ignored) == 0;
+    return plain ? feed_numbered(keeper, delivery->feed) : NULL;
+}
+
 static void take_on(struct delivery *delivery, const struct facts *file) {
     /* Evidence against a writer outlasts a touch, but not a rewrite; an append may complete what was cut. */
     bool resized = file->size != delivery->file.size;

@@ -16,6 +16,8 @@ void judge_changed(struct keeper *keeper, struct delivery *delivery, const struc
 bool judge_if_due(struct keeper *keeper, struct delivery *delivery);
 /* For a file that has not changed: judges it if the rules or its marker have. */
 void judge_if_outdated(struct keeper *keeper, struct delivery *delivery);
+/* The feed of a listed file that is ready with nothing more to check or remember; else NULL. Stores nothing. */
+struct feed *judge_plain(struct keeper *keeper, struct delivery *delivery);
 /* Gives it the feed that its path leads to. */
 MUST_CHECK int judge_route(struct keeper *keeper, struct delivery *delivery, const struct route *route,
                            struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "state/cleanup.h"
+#include "state/express.h"
 #include "state/feeds.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
@@ -129,6 +130,7 @@ static int take_up(struct keeper *keeper, struct error *err) {
     if (journal_follows_power_cut(keeper->journal))
         recovery_after_power_cut(keeper);
     jobs_abandon(keeper);
+    keeper->has_history = ledger_last_number(keeper->ledger) != 0;
     if (!keeper->on_request)
         keeper_relist(keeper);
     /* A mount serves even so, since producers must not wait for the ledger's disk. */
@@ -217,6 +219,7 @@ void keeper_close(struct keeper *keeper) {
     ledger_close(keeper->ledger);
     journal_close(keeper->journal, synced);
     feeds_free(keeper);
+    express_free(&keeper->express);
     routing_free(keeper->routing);
     landing_close(&keeper->source);
     io_close(&keeper->spool_fd);
@@ -297,7 +300,11 @@ void keeper_status(struct keeper *keeper, struct keeper_status *status) {
     *status = keeper->status;
     status->listing |= keeper->listed_from < keeper->listing_wanted;
     status->open_files = g_hash_table_size(keeper->open_files);
-    status->outstanding_files = outstanding.files;
-    status->outstanding_bytes = outstanding.bytes;
+    status->outstanding_files = outstanding.files + keeper->unstored.files;
+    status->outstanding_bytes = outstanding.bytes + keeper->unstored.bytes;
+    if (keeper->express.deliveries) {
+        status->outstanding_files += keeper->express.deliveries->len;
+        status->outstanding_bytes += keeper->express.bytes;
+    }
     keeper_unlock(keeper);
 }

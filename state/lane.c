@@ -1,5 +1,6 @@
 #include "state/lane.h"
 
+#include "state/express.h"
 #include "state/feeds.h"
 
 enum {
@@ -39,13 +40,10 @@ int lane_run(struct lane *lane, const struct job *job, const struct job_helper *
 
 /* When a feed's next batch may begin. */
 static int64_t feed_due(const struct keeper *keeper, const struct feed *feed) {
-    const struct options *options = feed_options(feed);
-    bool is_full =
-        feed->queued_files >= options->max_files_per_trigger || feed->queued_bytes >= options->max_bytes_per_trigger;
     /* What is being made ready at this moment belongs in the same commit. */
     bool more_to_come =
         keeper->holds_back || (keeper->role == KEEPER_LOAD && !keeper->on_request && !keeper->listed_from);
-    if (!feed->has_ready || (more_to_come && !is_full))
+    if (!feed->has_ready || (more_to_come && !feed_is_full(feed)))
         return NEVER;
     if (keeper->waiters || keeper->role == KEEPER_LOAD)
         return 0;
@@ -126,6 +124,7 @@ static int work(struct lane *lane, struct target *target, struct feed *feed, str
 static void note_failure(struct keeper *keeper, struct target *target, int code, const char *message) {
     target->synced = false;
     target->wants_sync = true;
+    express_store_all(keeper);
     if (code == -ECANCELED)
         return;
     bool paused = code == ERR_PAUSED || code == ERR_SETTING;

@@ -1,5 +1,7 @@
 #include "state/listing.h"
 
+#include "state/express.h"
+#include "state/feeds.h"
 #include "state/identity.h"
 #include "state/judge.h"
 #include "state/open_file.h"
@@ -51,6 +53,8 @@ static bool observe_files(void *context, const struct found_file *files, size_t 
         if (keeper->file_events != listing->file_events &&
             (facts_beneath(keeper->source.fd, files[i].path, &facts) < 0 || !S_ISREG(facts.mode)))
             continue;
+        if (express_offer(keeper, files[i].path, &facts))
+            continue;
         if (identity_observe(keeper, files[i].path, &facts) && keeper->filesystem.invalidate &&
             facts.changed > keeper->started) {
             g_ptr_array_add(keeper->stale_paths, g_strdup(files[i].path));
@@ -61,7 +65,7 @@ static bool observe_files(void *context, const struct found_file *files, size_t 
     keeper->status.listed_files += (int64_t)count;
     listing->file_events = keeper->file_events;
     bool go_on = !keeper->stopping && !keeper->needs_repair;
-    if (keeper->role == KEEPER_LOAD)
+    if (keeper->role == KEEPER_LOAD && keeper->recent_feed && feed_is_full(keeper->recent_feed))
         pthread_cond_broadcast(&keeper->wake_lanes);
     keeper_unlock(keeper);
     return go_on;

@@ -18,7 +18,7 @@ enum {
     COMPARED_AT_ONCE = 16384,
 };
 
-enum moment { STILL_OPEN, FLUSHED, SNAPSHOT, RELEASED };
+enum moment { STILL_OPEN, FLUSHED, RELEASED, SNAPSHOT, LAST_SNAPSHOT };
 
 void open_file_free(void *pointer) {
     struct open_file *file = pointer;
@@ -56,7 +56,7 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
             delivery.flags |= FLAG_CONTINUES | (file->snapshot ? FLAG_RECHECK : 0);
         file->is_new = false;
     }
-    file->number = moment == SNAPSHOT ? 0 : delivery.number;
+    file->number = moment >= SNAPSHOT ? 0 : delivery.number;
     file->recorded = delivery.file = *facts;
     file->recorded_at = g_get_real_time();
     delivery.close_time = moment == STILL_OPEN ? 0 : file->recorded_at;
@@ -65,13 +65,13 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
     if (!file->slot && (moment == STILL_OPEN || moment == FLUSHED))
         delivery.flags |= FLAG_UNJOURNALED;
     delivery.writer = file->writer;
-    delivery.evidence = moment == SNAPSHOT ? NULL : file->evidence;
+    delivery.evidence = moment >= SNAPSHOT ? NULL : file->evidence;
     if (delivery.evidence)
         delivery.flags &= ~FLAG_RECHECK;
     if (file->job)
         job_hold(keeper, delivery.job = file->job, delivery.number);
-    if (moment == SNAPSHOT) {
-        delivery.flags |= FLAG_GROWING;
+    if (moment >= SNAPSHOT) {
+        delivery.flags |= FLAG_GROWING | (moment == LAST_SNAPSHOT ? FLAG_LAST_SNAPSHOT : 0);
         file->snapshot = delivery.number;
         file->continues = true;
         atomic_store(&file->known, facts->size);
@@ -181,7 +181,7 @@ static int prepare_change(struct keeper *keeper, struct open_file *file, int fd,
     /* copytruncate: the lines since the last snapshot are about to go. */
     if (!data && offset < facts.size && open_file_is_tailed(file) && !file->evidence &&
         (facts.size > atomic_load(&file->known) || file->snapshot)) {
-        record(keeper, file, &facts, SNAPSHOT);
+        record(keeper, file, &facts, LAST_SNAPSHOT);
     }
     int64_t known = atomic_load(&file->known);
     bool from_scratch = !data && offset == 0;

@@ -118,8 +118,11 @@ static void confirm(struct replay *replay, struct delivery *delivery, const stru
     } else if (outcome_is_void(delivery, entry) && delivery->state != STATE_WITHDRAWN) {
         outcome_void(replay->keeper, delivery);
     } else {
-        /* A ledger from a backup may know the file as it was some time before it was loaded. */
-        if (!(delivery->flags & FLAG_GROWING)) {
+        /* The ledger may know the file as it was some time before it was loaded, or has been since. */
+        if (!(delivery->flags & FLAG_GROWING) &&
+            (delivery->file.size != entry->mark.size || delivery->file.modified != entry->modified)) {
+            if (!replay->keeper->on_request)
+                keeper_relist(replay->keeper);
             delivery->file.size = entry->mark.size;
             delivery->file.modified = entry->modified;
         }

@@ -87,7 +87,8 @@ static bool is_loading(struct keeper *keeper, const struct waiter *waiter, int64
         if (is_lost(keeper, waiter, target))
             continue;
         /* A manifest may yet show that a file which seems incomplete, or without its marker, was loaded. */
-        if ((!target->synced && (target->wants_sync || target->busy)) || target->row.carried ||
+        if ((is_single_run(keeper) && target->busy) || keeper->express.deliveries ||
+            (!target->synced && (target->wants_sync || target->busy)) || target->row.carried ||
             (target->row.loading_to && target->row.loading_from < before) ||
             ((feed->has_ready || target->busy) &&
              ledger_queues_before(keeper->ledger, STATE_READY, feed->row.number, before)))
@@ -131,9 +132,9 @@ static int await_rest(struct keeper *keeper, struct waiter *waiter, struct error
     /* With no mount, only a listing can tell what was closed before the call. */
     if (keeper->role == KEEPER_WATCH && !keeper->on_request)
         keeper_relist(keeper);
-    for (int64_t faults = -1; faults != keeper->faults;) {
-        faults = keeper->faults;
-        for (int64_t wanted = keeper->listing_wanted; keeper->listed_from < wanted;)
+    /* A replay or a fault of the ledger may call for another listing on the way. */
+    for (int64_t wanted = -1; wanted != keeper->listing_wanted;) {
+        for (wanted = keeper->listing_wanted; keeper->listed_from < wanted;)
             TRY(waiter_pause(keeper, waiter, err));
         TRY(waiter_drain(keeper, waiter, err));
         TRY(await_cleanup(keeper, waiter, err));

@@ -182,6 +182,8 @@ static void finalize(void *statement) {
 }
 
 int ledger_open(const char *directory, struct ledger **ledger, struct error *err) {
+    /* Its statistics take a process-wide lock for each allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct ledger *made = g_new0(struct ledger, 1);
     made->directory = g_strdup(directory);
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);

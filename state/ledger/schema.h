@@ -34,8 +34,9 @@ enum {
     FLAG_RECOVERED = 1 << 18,      /* known from a manifest, and not yet matched with a file */
     FLAG_DOUBTED = 1 << 19,        /* during a reset: not yet found in the table's manifests */
     FLAG_REOPENED = 1 << 20,       /* changed again while it was settling, so maxSettle applies */
-    FLAG_UNJOURNALED = 1 << 22,    /* open, and the journal had no room to say so */
-    FLAG_ROTATED_COPY = 1 << 21,   /* made by copying or compressing a log that is tailed */
+    FLAG_UNJOURNALED = 1 << 21,    /* open, and the journal had no room to say so */
+    FLAG_ROTATED_COPY = 1 << 22,   /* made by copying or compressing a log that is tailed */
+    FLAG_LAST_SNAPSHOT = 1 << 23,  /* the file is about to be truncated, so even a cut last line loads */
 };
 
 /* The statements that make an empty ledger. */
