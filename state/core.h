@@ -55,6 +55,7 @@ struct express {
     struct feed *feed;
     GArray *deliveries; /* NULL for none */
     int64_t bytes;
+    bool ended;
     GHashTable *inodes; /* of these and of those in a batch */
     struct arena strings;
 };

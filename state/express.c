@@ -19,7 +19,7 @@ static bool is_known(struct keeper *keeper, const char *path, const struct facts
 
 bool express_offer(struct keeper *keeper, const char *path, const struct facts *file) {
     struct express *express = &keeper->express;
-    if (keeper->role != KEEPER_LOAD || keeper->listed_from)
+    if (keeper->role != KEEPER_LOAD || express->ended)
         return false;
     /* It was renamed while the listing ran, which the next run will notice. */
     if (express->inodes && g_hash_table_contains(express->inodes, GSIZE_TO_POINTER(file->inode)) && file->links == 1 &&
@@ -80,4 +80,11 @@ GArray *express_take(struct keeper *keeper, struct feed *feed, struct arena *str
     express->strings = (struct arena){0};
     keeper->has_history = true;
     return g_steal_pointer(&express->deliveries);
+}
+
+void express_end(struct keeper *keeper) {
+    keeper->express.ended = true;
+    express_store_all(keeper);
+    while (keeper->express.feed && keeper->express.feed->target->busy && !keeper->stopping)
+        keeper_sleep(keeper, &keeper->wake_waiters, NEVER);
 }

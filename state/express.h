@@ -13,4 +13,6 @@ GArray *express_take(struct keeper *keeper, struct feed *feed, struct arena *str
 void express_store(struct keeper *keeper, struct delivery *delivery);
 /* The same for all that have not been taken. */
 void express_store_all(struct keeper *keeper);
+/* Before each listing but the first, which would take a file without a row for a new one. May let go of the lock. */
+void express_end(struct keeper *keeper);
 void express_free(struct express *express);

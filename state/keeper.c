@@ -120,7 +120,8 @@ static int take_up(struct keeper *keeper, struct error *err) {
     feeds_load(keeper);
     TRY(check_ledger_fits(keeper, err));
     TRY(open_private_files(keeper, err));
-    keeper->last_number = ledger_last_number(keeper->ledger);
+    /* A ledger from a backup does not know the last numbers that were given out, but the clock has passed them. */
+    keeper->last_number = MAX(ledger_last_number(keeper->ledger), g_get_real_time());
     keeper->recovered_at = ledger_number(keeper->ledger, "recovered");
     ledger_set_text(keeper->ledger, "blind", NULL);
     note_settings(keeper);

@@ -162,11 +162,15 @@ static void list_once(struct keeper *keeper) {
 void *lister_main(void *pointer) {
     struct keeper *keeper = pointer;
     keeper_lock(keeper);
-    while (!keeper->stopping) {
-        if (g_get_real_time() < keeper->list_at)
+    for (bool is_first = true; !keeper->stopping;) {
+        if (g_get_real_time() < keeper->list_at) {
             keeper_sleep(keeper, &keeper->wake_lister, keeper->list_at);
-        else
-            list_once(keeper);
+            continue;
+        }
+        if (!is_first)
+            express_end(keeper);
+        list_once(keeper);
+        is_first = false;
     }
     keeper_unlock(keeper);
     return NULL;

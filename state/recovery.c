@@ -145,13 +145,18 @@ static int take_entry(struct replay *replay, const struct outcome *entry, struct
     int64_t number = delivery_number_of(entry->id);
     struct delivery delivery;
     bool found = delivery_get(keeper, number, &delivery);
-    if (!number || (found && !g_str_equal(delivery.id, entry->id)))
-        return error_set(err, -EPROTO, "a manifest names the delivery %s, which the ledger cannot hold", entry->id);
+    bool is_known = found && g_str_equal(delivery.id, entry->id);
+    if (!is_known && target->synced_once && entry->batch != target->attempted_batch && ledger_sound(keeper->ledger))
+        return error_set(err, ERR_CLONED, "another host is writing to the table as this source");
+    if (!number || found != is_known)
+        return error_set(
+            err, -EPROTO,
+            "the ledger cannot hold the table's delivery %s; stop landfs and remove %s, to have it rebuilt", entry->id,
+            keeper->source.state_directory);
     if (entry->batch != replay->batch)
         count_batch(replay, entry);
-    if (!found && target->synced_once && entry->batch != target->attempted_batch && ledger_sound(keeper->ledger))
-        return error_set(err, ERR_CLONED, "another host is writing to the table as this source");
-    keeper->last_number = MAX(keeper->last_number, number);
+    if (number > keeper->last_number)
+        keeper->last_number = MAX(number, g_get_real_time());
     if (entry->kind == OUTCOME_REMOVED)
         outcome_remove(keeper, number, "its rows were retracted or replaced");
     else if (found)

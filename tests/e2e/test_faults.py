@@ -13,9 +13,8 @@ from harness import eventually, table_exists
 def trap(tmp_path, action):
     """A `decode` command that passes files on, but acts on one that holds POISON while the file `armed` exists."""
     script = tmp_path / "trap.sh"
-    script.write_text(
-        f'#!/bin/sh\ntext=$(cat)\ncase $text in *POISON*) [ -e {tmp_path}/armed ] && {{ {action}; }};; esac\necho "$text"\n'
-    )
+    reaction = f"[ -e {tmp_path}/armed ] && {{ {action}; }}"
+    script.write_text(f'#!/bin/sh\ntext=$(cat)\ncase $text in *POISON*) {reaction};; esac\necho "$text"\n')
     script.chmod(0o755)
     (tmp_path / "armed").touch()
     return f"exec {script}"
