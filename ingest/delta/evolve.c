@@ -80,29 +80,59 @@ static int merge_type(struct merge *merge, struct field *holder, const char *pat
     return 0;
 }
 
-static int merge_struct(struct merge *merge, struct field *theirs, const struct field *ours) {
-    g_autoptr(GHashTable) unmatched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+/* `places[i]` becomes the position in `theirs` of our field i, or -1. */
+static void match_names(const struct field *theirs, const struct field *ours, ssize_t *places) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < theirs->child_count; i++)
-        g_hash_table_insert(unmatched, g_utf8_strdown(theirs->children[i]->name, -1), theirs->children[i]);
+        g_hash_table_insert(by_name, g_utf8_strdown(theirs->children[i]->name, -1), GSIZE_TO_POINTER(i + 1));
     for (size_t i = 0; i < ours->child_count; i++) {
-        const struct field *field = ours->children[i];
-        g_autofree char *lower = g_utf8_strdown(field->name, -1);
-        struct field *match = g_hash_table_lookup(unmatched, lower);
-        if (!match) {
-            field_add(theirs, field_copy(field))->required = false;
-            merge->changed = true;
+        g_autofree char *lower = g_utf8_strdown(ours->children[i]->name, -1);
+        places[i] = (ssize_t)GPOINTER_TO_SIZE(g_hash_table_lookup(by_name, lower)) - 1;
+    }
+}
+
+/* A new field goes just before the next one that the table has, which keeps landfs's own columns last. */
+static void insert_new_fields(struct merge *merge, struct field *theirs, const struct field *ours,
+                              const ssize_t *places) {
+    g_autofree struct field **old = g_steal_pointer(&theirs->children);
+    size_t old_count = theirs->child_count, next_old = 0, next_new = 0;
+    theirs->child_count = 0;
+    for (size_t i = 0; i <= ours->child_count; i++) {
+        if (i < ours->child_count && places[i] < 0)
             continue;
-        }
-        if (!g_str_equal(match->name, field->name) || g_strcmp0(match->source_name, field->source_name) != 0)
+        while (next_old < (i < ours->child_count ? (size_t)places[i] : old_count))
+            field_add(theirs, old[next_old++]);
+        for (; next_new < i; next_new++)
+            field_add(theirs, field_copy(ours->children[next_new]))->required = false;
+        if (i < ours->child_count)
+            field_add(theirs, old[next_old++]);
+        next_new = i + 1;
+    }
+    merge->changed |= theirs->child_count > old_count;
+}
+
+/* Fields in another order are a conflict too: the batch's statistics cover the columns that come first in its own. */
+static int merge_struct(struct merge *merge, struct field *theirs, const struct field *ours) {
+    g_autofree ssize_t *places = g_new(ssize_t, ours->child_count);
+    match_names(theirs, ours, places);
+    size_t next = 0;
+    for (size_t i = 0; i <= ours->child_count; i++) {
+        ssize_t place = i < ours->child_count ? places[i] : (ssize_t)theirs->child_count;
+        if (place < 0)
+            continue;
+        for (; next < (size_t)place; next++)
+            if (theirs->children[next]->required)
+                return conflict(merge, theirs->children[next]);
+        if (i == ours->child_count)
+            break;
+        struct field *match = theirs->children[place];
+        const struct field *field = ours->children[i];
+        if (next++ > (size_t)place || !g_str_equal(match->name, field->name) ||
+            g_strcmp0(match->source_name, field->source_name) != 0)
             return conflict(merge, match);
         TRY(merge_type(merge, match, NULL, match, field));
-        g_hash_table_remove(unmatched, lower);
     }
-    GHashTableIter each;
-    void *lacking;
-    for (g_hash_table_iter_init(&each, unmatched); g_hash_table_iter_next(&each, NULL, &lacking);)
-        if (((struct field *)lacking)->required)
-            return conflict(merge, lacking);
+    insert_new_fields(merge, theirs, ours, places);
     return 0;
 }
 

@@ -88,7 +88,8 @@ class Scenario:
 
 def power_cut(disks):
     """The table, the ledger and the landing zone are on disks of their own: the named ones had written everything back.
-    With None, each file and directory outside the landing zone and the archive has its own luck."""
+    With None, each file and directory outside the landing zone and the archive has its own luck.
+    The archive always keeps its files: a real rename into it cannot reach the disk by halves, as a recorded one can."""
 
     def for_call(number):
         def cut(scenario):
@@ -111,7 +112,7 @@ FAULTS = {
     "error": (FILE_CALLS, "fail", None),
     "full disk": (FILE_CALLS, "full", None),
     "crash": (FILE_CALLS, "crash", None),
-    "power cut, nothing written back": (FILE_CALLS, "stop", power_cut([])),
+    "power cut, nothing written back": (FILE_CALLS, "stop", power_cut(["archive"])),
     "power cut, only the table behind": (FILE_CALLS, "stop", power_cut(["source", "archive", "state"])),
     "power cut, mixed": (FILE_CALLS, "stop", power_cut(None)),
     "no memory": ("allocate", "fail", None),

@@ -64,10 +64,10 @@ static int tear_down(void **state) {
 /* One row: the delivery `id`, and 1 in the named column. */
 static struct data_file *write_row(struct host *host, const struct field *schema, const char *id) {
     g_autoptr(Column) rows = column_for_field(schema);
-    column_append(rows->children[0]->children[0], TAG_VALUE, (struct span[]){span_of(id)});
-    column_append(rows->children[1], TAG_VALUE, &(int64_t){1});
+    column_append(rows->children[1]->children[0], TAG_VALUE, (struct span[]){span_of(id)});
+    column_append(rows->children[0], TAG_VALUE, &(int64_t){1});
     column_pad(rows, 1);
-    rows->children[0]->tags[0] = TAG_VALUE;
+    rows->children[1]->tags[0] = TAG_VALUE;
     struct data_file *file = data_file_new(NULL, NULL);
     struct upload *upload;
     const struct parquet_summary *summary;
@@ -92,10 +92,10 @@ static int try_load(struct host *host, struct load load) {
     snprintf(ids[0], sizeof ids[0], "%05d", load.id);
     snprintf(ids[1], sizeof ids[1], "%05d", load.replaces);
     g_autoptr(Field) schema = field_new("", (struct type){.kind = TYPE_STRUCT});
-    field_add(field_add(schema, field_new("_ingest", schema->type)),
-              field_new("delivery_id", (struct type){.kind = TYPE_STRING}));
     field_add(schema,
               field_new(load.column ? load.column : "n", (struct type){.kind = load.kind ? load.kind : TYPE_INT}));
+    field_add(field_add(schema, field_new("_ingest", schema->type)),
+              field_new("delivery_id", (struct type){.kind = TYPE_STRING}));
     struct data_file *file = write_row(host, schema, ids[0]);
     struct job job = {.source_id = host->id, .previous_batch = host->batch, .batch = g_get_real_time()};
     struct outcome entries[] = {{.id = ids[0], .rows = 1}, {.kind = OUTCOME_REMOVED, .id = ids[1]}};
@@ -169,8 +169,9 @@ static void hosts_that_race_to_create_a_table_each_add_their_columns(void **stat
     arrange_race(east, west_adds_a_column, 0);
     OK(try_load(east, (struct load){.id = 2, .column = "a"}));
     assert_holds(1, 2);
-    assert_int_equal(field_find(delta_schema(east->table), "b"), 1);
-    assert_int_equal(field_find(delta_schema(east->table), "a"), 2);
+    assert_int_equal(field_find(delta_schema(east->table), "b"), 0);
+    assert_int_equal(field_find(delta_schema(east->table), "a"), 1);
+    assert_int_equal(field_find(delta_schema(east->table), "_ingest"), 2);
     assert_string_equal(east->table->snapshot.metadata.id, west->table->snapshot.metadata.id);
 }
 
