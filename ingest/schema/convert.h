@@ -1,6 +1,7 @@
 /* From a reader's columns to those of a plan's fields, with what does not fit set aside as JSON. */
 #pragma once
 
+#include "ingest/schema/leftovers.h"
 #include "ingest/schema/plan.h"
 #include "ingest/schema/unfold.h"
 #include "ingest/schema/value/parse.h"
@@ -25,24 +26,6 @@ struct converter {
 
 void converter_init(struct converter *converter, const struct rules *rules, const struct full_plan *plan);
 void converter_clear(struct converter *converter);
-
-/* What is to be rescued under one name: for each row, JSON or nothing. */
-struct leftover {
-    const char *name;
-    struct span key; /* the name as JSON, with its colon */
-    const struct span *values;
-    struct leftover *next;
-};
-
-struct leftovers {
-    struct leftover *first, *last;
-};
-
-void leftovers_add(struct leftovers *leftovers, struct scratch *scratch, const char *name, const struct span *values);
-/* Appends a row's members, each with a comma after it. */
-void leftovers_append(struct buf *out, const struct leftovers *leftovers, size_t row);
-/* One value as JSON, in the scratch. */
-struct span leftover_value(struct scratch *scratch, const struct column *column, size_t row);
 
 /* These return 0, SHAPE_OUTGROWN or ERR_BAD_DATA. */
 /* Fills `children` by the places of the node's members. */

@@ -219,8 +219,22 @@ static struct field *metadata_field(const char *name) {
     return field;
 }
 
+/* The three columns that every table has stay last, if they were. */
+static GPtrArray *take_last_columns(const struct options *options, struct field *schema) {
+    GPtrArray *last = g_ptr_array_new_with_free_func((GDestroyNotify)field_free);
+    while (schema->child_count) {
+        const char *name = schema->children[schema->child_count - 1]->name;
+        if (!names_are_alike(name, options->metadata_column) &&
+            !names_are_alike(name, options->corrupt_record_column) &&
+            !names_are_alike(name, options->rescued_data_column))
+            break;
+        g_ptr_array_add(last, schema->children[--schema->child_count]);
+    }
+    return last;
+}
+
 /* The computed columns are added with TYPE_TEXT where their expressions are to decide the type. */
-static int plan_own_columns(const struct planning *planning) {
+static int plan_own_columns(const struct planning *planning, GPtrArray *last) {
     const struct rules *rules = planning->rules;
     const struct type string = {.kind = TYPE_STRING};
     struct full_plan *plan = planning->plan;
@@ -236,6 +250,8 @@ static int plan_own_columns(const struct planning *planning) {
     if (rules->quarantines)
         TRY(place_own_column(planning, "quarantine needs it to be a STRING", field_new(QUARANTINE_COLUMN, string),
                              &plan->quarantine_place));
+    while (last->len)
+        field_add(schema, g_ptr_array_steal_index(last, last->len - 1));
     if (rules->rescued_column)
         TRY(place_own_column(planning, "set rescuedDataColumn to another name",
                              field_new(rules->rescued_column, string), &plan->rescued_place));
@@ -268,8 +284,9 @@ static bool has_required(const struct field *field) {
 static int fill_plan(const struct planning *planning) {
     struct full_plan *plan = planning->plan;
     const struct rules *rules = planning->rules;
+    g_autoptr(GPtrArray) last = take_last_columns(rules->options, plan->plan.schema);
     TRY(plan_field(planning, plan->root, plan->plan.schema));
-    TRY(plan_own_columns(planning));
+    TRY(plan_own_columns(planning, last));
     if (rules->computed_count || rules->expectation_count)
         TRY(program_compile(rules, plan->plan.schema, &plan->program, planning->err));
     plan->plan.known = known_fields(rules, plan);

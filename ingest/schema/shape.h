@@ -28,7 +28,7 @@ struct origin {
 
 /* The schema of one load. Immutable; any number of threads may share one. */
 struct plan {
-    struct field *schema; /* the whole table's, landfs's own columns too; a field keeps its place once it has one */
+    struct field *schema; /* the whole table's; new data columns go before landfs's own */
     struct field *known;  /* for read_request: the columns that files fill, with hints that no file has met yet */
     bool open_new;        /* for read_request */
     const struct field *committed; /* the table's, or NULL */

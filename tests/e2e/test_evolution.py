@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
-from harness import Source, json_lines, landfs
+from harness import OWN_COLUMNS, Source, json_lines, landfs
 from tables import fields, json_file, log_actions, query, rescued, types
 
 WIDENING = {"schemaEvolutionMode": "addNewColumnsWithTypeWidening"}
@@ -31,6 +31,7 @@ def test_columns_match_by_name_in_each_file(source, apart):
         {"id": "2", "city": "Rome", "qty": None},
         {"id": "3", "city": None, "qty": "9"},
     ]
+    assert list(fields(source.table)) == ["id", "city", "qty", *OWN_COLUMNS]
     assert "c.csv" in fields(source.table)["qty"]["metadata"].values()
 
 

@@ -9,17 +9,18 @@
 #define EACH(value) _mm256_set1_epi64x((long long)(value))
 #define IS_ZERO(lanes) _mm256_cmpeq_epi64(lanes, _mm256_setzero_si256())
 
-enum { QUAD = 4, LONGEST = 16 };
-
-/* Each 64-bit lane is one row. A mask has all of a lane's bits set, or none. */
-struct quad {
-    __m256i present, valid, negative; /* masks */
-    __m256i digits, scale;
-};
+enum { QUAD = 4, LONGEST = 16, BLOCK = 16 /* quads */ };
 
 /* A row's text, in two words of digits' values. The first byte is the lowest. */
 struct words {
     __m256i first, second;
+};
+
+/* Each 64-bit lane is one row. A mask has all of a lane's bits set, or none. */
+struct quad {
+    __m256i present, valid, negative, token; /* masks; the last is for JSON's numbers */
+    struct words words;
+    __m256i len, digits, scale;
 };
 
 VECTOR struct words load_words(__m256i addresses) {
@@ -60,33 +61,51 @@ VECTOR __m256i word_value(__m256i word) {
     return _mm256_mul_epu32(fours, EACH(10000)) + _mm256_srli_epi64(fours, 32);
 }
 
-/* Takes what short_number_read does. */
-VECTOR struct quad read_quad(const uint8_t *tags, const struct span *spans, uint8_t cell_point, bool fractions) {
+VECTOR void load_quad(struct quad *quad, const uint8_t *tags, const struct span *spans) {
     static const uint8_t nothing[LONGEST];
-    __m256i tag = _mm256_cvtepu8_epi64(_mm_loadu_si32(tags)), token = _mm256_cmpeq_epi64(tag, EACH(TAG_NUMBER));
+    __m256i tag = _mm256_cvtepu8_epi64(_mm_loadu_si32(tags));
     __m256i even = _mm256_loadu2_m128i((const __m128i *)&spans[2], (const __m128i *)&spans[0]);
     __m256i odd = _mm256_loadu2_m128i((const __m128i *)&spans[3], (const __m128i *)&spans[1]);
-    __m256i len = _mm256_unpackhi_epi64(even, odd);
-    struct quad quad = {.present = ~IS_ZERO(tag)};
-    quad.valid = (token | _mm256_cmpeq_epi64(tag, EACH(TAG_VALUE))) & IS_ZERO((len - EACH(1)) & EACH(-LONGEST));
-    struct words words =
-        load_words(_mm256_blendv_epi8(EACH((uintptr_t)nothing), _mm256_unpacklo_epi64(even, odd), quad.valid));
+    quad->len = _mm256_unpackhi_epi64(even, odd);
+    quad->present = ~IS_ZERO(tag);
+    quad->token = _mm256_cmpeq_epi64(tag, EACH(TAG_NUMBER));
+    quad->valid =
+        (quad->token | _mm256_cmpeq_epi64(tag, EACH(TAG_VALUE))) & IS_ZERO((quad->len - EACH(1)) & EACH(-LONGEST));
+    quad->words =
+        load_words(_mm256_blendv_epi8(EACH((uintptr_t)nothing), _mm256_unpacklo_epi64(even, odd), quad->valid));
+}
 
-    quad.negative = _mm256_cmpeq_epi64(words.first & EACH(0xff), EACH('-' ^ '0'));
-    words.first &= ~(quad.negative & EACH(0xff));
-    __m256i start = _mm256_srlv_epi64(words.first, quad.negative & EACH(8)) & EACH(0xffff),
-            unsigned_len = len + quad.negative;
-    __m256i zero_then_digit =
-        IS_ZERO(_mm256_subs_epu8(start, EACH(9 << 8))) & _mm256_cmpgt_epi64(unsigned_len, EACH(1));
-    quad.valid &= ~(zero_then_digit | IS_ZERO(unsigned_len));
+/* A minus becomes a zero. A zero that was written before another digit is left to parse_value. */
+VECTOR void read_start(struct quad *quad) {
+    struct words words = quad->words;
+    quad->negative = _mm256_cmpeq_epi64(words.first & EACH(0xff), EACH('-' ^ '0'));
+    words.first &= ~(quad->negative & EACH(0xff));
+    __m256i start = _mm256_srlv_epi64(words.first, quad->negative & EACH(8)) & EACH(0xffff),
+            len = quad->len + quad->negative;
+    __m256i zero_then_digit = IS_ZERO(_mm256_subs_epu8(start, EACH(9 << 8))) & _mm256_cmpgt_epi64(len, EACH(1));
+    quad->valid &= ~(zero_then_digit | IS_ZERO(len));
+    quad->words = align_right(words, quad->len);
+}
 
-    words = align_right(words, len);
-    if (fractions)
-        words =
-            remove_point(words, _mm256_blendv_epi8(AVX2_EACH(cell_point ^ '0'), AVX2_EACH('.' ^ '0'), token), &quad);
-    quad.valid &= IS_ZERO(_mm256_subs_epu8(_mm256_max_epu8(words.first, words.second), AVX2_EACH(9)));
-    quad.digits = _mm256_mul_epu32(word_value(words.first), EACH(100000000)) + word_value(words.second);
-    return quad;
+VECTOR void read_value(struct quad *quad) {
+    struct words words = quad->words;
+    quad->valid &= IS_ZERO(_mm256_subs_epu8(_mm256_max_epu8(words.first, words.second), AVX2_EACH(9)));
+    quad->digits = _mm256_mul_epu32(word_value(words.first), EACH(100000000)) + word_value(words.second);
+}
+
+/* A step for all of the quads, then the next: one quad's steps wait for each other, and are too many for the processor
+ * to overlap with the next quad's. */
+VECTOR void read_block(struct quad *quads, size_t count, const uint8_t *tags, const struct span *spans,
+                       uint8_t cell_point, bool fractions) {
+    for (size_t i = 0; i < count; i++)
+        load_quad(&quads[i], tags + QUAD * i, spans + QUAD * i);
+    for (size_t i = 0; i < count; i++)
+        read_start(&quads[i]);
+    __m256i points = AVX2_EACH(cell_point ^ '0');
+    for (struct quad *quad = quads; fractions && quad < quads + count; quad++)
+        quad->words = remove_point(quad->words, _mm256_blendv_epi8(points, AVX2_EACH('.' ^ '0'), quad->token), quad);
+    for (size_t i = 0; i < count; i++)
+        read_value(&quads[i]);
 }
 
 /* Between 2^52 and 2^53, the low bits of a double are the whole number that it has above 2^52. */
@@ -131,8 +150,12 @@ VECTOR size_t read_quads(enum type_kind kind, uint64_t limit, const struct colum
     void *slots = to->slots;
     size_t count = 0, row = 0, rows = to->length;
     unsigned scale = to->type.scale;
+    struct quad block[BLOCK];
     for (; row + QUAD <= rows; row += QUAD) {
-        struct quad quad = read_quad(tags + row, spans + row, cell_point, kind == TYPE_DOUBLE || kind == TYPE_DECIMAL);
+        if (row / QUAD % BLOCK == 0)
+            read_block(block, MIN((rows - row) / QUAD, BLOCK), tags + row, spans + row, cell_point,
+                       kind == TYPE_DOUBLE || kind == TYPE_DECIMAL);
+        struct quad quad = block[row / QUAD % BLOCK];
         __m256i values = finish_quad(&quad, kind, scale, limit);
         if (kind == TYPE_INT) {
             __m256i low_halves = _mm256_permutevar8x32_epi32(values, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0));
