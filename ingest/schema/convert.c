@@ -109,26 +109,14 @@ int convert_constant(struct converter *converter, const struct node *node, const
     return 0;
 }
 
-/* In each row the first spelling that has a value fills the column, and the others' values are rescued. */
+/* Where a row has several spellings of a key, all values but one are rescued. */
 static int convert_spellings(struct converter *converter, struct task task, const struct unfolded *parts,
                              const struct mapping *mapping, int leader, const struct column **child,
                              struct leftovers *leftovers, struct error *err) {
     struct scratch *scratch = &converter->scratch;
-    struct column *merged = arena_column(&scratch->arena, (struct type){.kind = TYPE_TEXT}, task.rows);
     int *suppliers = arena_alloc(&scratch->arena, task.rows * sizeof *suppliers);
-    memset(merged->tags, TAG_NULL, task.rows);
-    for (int i = leader; i != MATCH_NONE; i = mapping->next_spellings[i]) {
-        const struct column *text = column_as_text(scratch, parts->children[i], task.rows);
-        for (size_t row = 0; row < task.rows; row++) {
-            if (merged->tags[row] == TAG_NULL && text->tags[row] != TAG_NULL) {
-                merged->tags[row] = text->tags[row];
-                merged->spans[row] = text->spans[row];
-                suppliers[row] = i;
-            }
-        }
-    }
     struct converted converted;
-    task.column = merged;
+    task.column = merge_spellings(scratch, parts, mapping, leader, suppliers);
     PROCEED(convert_column(converter, &task, &converted, err));
     *child = converted.column;
     for (int i = leader; i != MATCH_NONE; i = mapping->next_spellings[i]) {

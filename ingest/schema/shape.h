@@ -38,6 +38,10 @@ void plan_free(struct plan *plan);
 struct survey;
 /* `committed` is NULL for a new table; it must outlive the survey and its plans. */
 struct survey *survey_new(const struct rules *rules, const struct field *committed);
+/* Goes on from the survey that a plan was made of. Use this for a
+ * batch that outgrew the plan: names are then matched as the shaper matched them, so the next plan is sure to differ.
+ */
+struct survey *survey_resume(const struct rules *rules, const struct plan *plan);
 void survey_free(struct survey *survey);
 /* ERR_BAD_DATA: the file breaks a limit or failOnNewColumns. The survey is then of no further use. */
 MUST_CHECK int survey_add(struct survey *survey, const struct origin *origin, const struct batch *batch,

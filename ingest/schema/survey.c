@@ -5,28 +5,35 @@
 #include "ingest/schema/evidence.h"
 #include "ingest/schema/folders.h"
 #include "ingest/schema/names.h"
-#include "ingest/schema/unfold.h"
+#include "ingest/schema/plan.h"
 
-static size_t count_members(const struct field *field) {
-    size_t count = field->type.kind == TYPE_STRUCT ? field->child_count : 0;
-    for (size_t i = 0; i < field->child_count; i++)
-        count += count_members(field->children[i]);
+static size_t count_members(const struct node *node) {
+    size_t count = node->member_count;
+    for (size_t i = 0; i < node->member_count; i++)
+        count += count_members(node->members[i]);
+    for (size_t i = 0; i < INNER_COUNT; i++)
+        count += node->inner[i] ? count_members(node->inner[i]) : 0;
     return count;
 }
 
-struct survey *survey_new(const struct rules *rules, const struct field *committed) {
+static struct survey *survey_from(const struct rules *rules, const struct field *committed, struct node *root) {
     struct survey *survey = g_new(struct survey, 1);
     *survey = (struct survey){
         .rules = rules,
         .committed = committed,
-        .root = node_new_root(rules, committed),
+        .root = root,
+        .column_count = count_members(root),
         .parser = {.notation = rules->notation},
     };
-    for (size_t i = 0; i < survey->root->member_count; i++) {
-        const struct node *member = survey->root->members[i];
-        survey->column_count += 1 + (member->committed ? count_members(member->committed) : 0);
-    }
     return survey;
+}
+
+struct survey *survey_new(const struct rules *rules, const struct field *committed) {
+    return survey_from(rules, committed, node_new_root(rules, committed));
+}
+
+struct survey *survey_resume(const struct rules *rules, const struct plan *plan) {
+    return survey_from(rules, plan->committed, node_copy(full_plan_of(plan)->root));
 }
 
 void survey_free(struct survey *survey) {
@@ -81,7 +88,7 @@ static int by_rank(const void *a, const void *b, G_GNUC_UNUSED void *unused) {
 }
 
 static void merge_members(struct survey *survey, struct node *into, const struct node *from) {
-    size_t count = from->member_count;
+    size_t count = from->member_count, known = into->member_count;
     g_autofree struct node **members = g_memdup2(from->members, count * sizeof *members);
     g_autofree const char **sources = g_new(const char *, count);
     g_qsort_with_data(members, (gint)count, sizeof *members, by_rank, NULL);
@@ -90,8 +97,10 @@ static void merge_members(struct survey *survey, struct node *into, const struct
     struct mapping mapping;
     mapping_build(&mapping, into, sources, count);
     for (size_t i = 0; i < count; i++) {
-        /* Both surveys began with the same committed and hinted members, in the same places. */
-        struct node *member = !node_is_open(members[i]) ? into->members[members[i]->index]
+        /* The members that both surveys began with are in the same places. */
+        size_t index = (size_t)members[i]->index;
+        bool shared = index < known && g_str_equal(into->members[index]->source, sources[i]);
+        struct node *member = shared                    ? into->members[index]
                               : mapping.members[i] >= 0 ? into->members[mapping.members[i]]
                                                         : add_member(survey, into, sources[i]);
         if (members[i]->rank && !member->rank) {
@@ -178,8 +187,10 @@ static int survey_members(struct survey *survey, struct node *node, const struct
         struct node *member = node->members[mapping->members[i]];
         member->goes_last |= parts->naming == NAMING_XML && g_str_equal(member->source, rules->options->value_tag);
         node_meet(node, member, mapping->names[i], survey->path);
-        for (int column = (int)i; column != MATCH_NONE; column = mapping->next_spellings[column])
-            TRY(survey_column(survey, member, parts->children[column], parts->child_rows, parts->naming, err));
+        const struct column *column = mapping->next_spellings[i] == MATCH_NONE
+                                          ? parts->children[i]
+                                          : merge_spellings(&survey->scratch, parts, mapping, (int)i, NULL);
+        TRY(survey_column(survey, member, column, parts->child_rows, parts->naming, err));
     }
     return 0;
 }

@@ -174,6 +174,24 @@ struct unfolded unfold(const struct rules *rules, struct scratch *scratch, const
     return parts;
 }
 
+const struct column *merge_spellings(struct scratch *scratch, const struct unfolded *parts,
+                                     const struct mapping *mapping, int leader, int *suppliers) {
+    struct column *merged = arena_column(&scratch->arena, text_type, parts->child_rows);
+    memset(merged->tags, TAG_NULL, parts->child_rows);
+    for (int i = leader; i != MATCH_NONE; i = mapping->next_spellings[i]) {
+        const struct column *text = column_as_text(scratch, parts->children[i], parts->child_rows);
+        for (size_t row = 0; row < parts->child_rows; row++) {
+            if (merged->tags[row] == TAG_NULL && text->tags[row] != TAG_NULL) {
+                merged->tags[row] = text->tags[row];
+                merged->spans[row] = text->spans[row];
+                if (suppliers)
+                    suppliers[row] = i;
+            }
+        }
+    }
+    return merged;
+}
+
 char **batch_labels(const struct batch *batch) {
     const struct column *root = batch->root;
     g_autofree const char **names = g_new(const char *, root->child_count);

@@ -22,6 +22,10 @@ const struct column *column_as_text(struct scratch *scratch, const struct column
 /* With each cell that holds a JSON object or array tagged as one. */
 const struct column *cells_as_json(const struct rules *rules, struct scratch *scratch, const struct column *text,
                                    size_t rows);
+/* One column for a chain of spellings: in each row, the first that has a value. `suppliers`, unless NULL, says which.
+ */
+const struct column *merge_spellings(struct scratch *scratch, const struct unfolded *parts,
+                                     const struct mapping *mapping, int leader, int *suppliers);
 /* The batch's columns; with singleVariantColumn, one column that has each record as JSON. */
 struct unfolded unfold_batch(const struct rules *rules, struct scratch *scratch, const struct batch *batch);
 /* Appends a row of the batch as a JSON object, with what its reader rescued. `labels` name the columns. */
