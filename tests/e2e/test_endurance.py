@@ -1,0 +1,177 @@
+"""A mount under load for a long time: killed again and again, beside another engine, and fed a trickle."""
+
+import collections
+import contextlib
+import itertools
+import os
+import random
+import signal
+import statistics
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import CommitFailedError
+from harness import eventually, table_exists
+
+ROWS = 40
+CLEAN_UP = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
+
+
+def sizes(name, quick, long):
+    return pytest.mark.parametrize(
+        name, [quick, pytest.param(long, marks=[pytest.mark.soak, pytest.mark.timeout(7200)])]
+    )
+
+
+def rows_by_file(table):
+    if not table_exists(table):
+        return collections.Counter()
+    return collections.Counter(DeltaTable(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
+
+
+class Traffic:
+    """Producers, and a reader that never stops checking that it sees only whole files, each once."""
+
+    def __init__(self, zone, pause):
+        self.zone, self.pause, self.table = zone, pause, zone.bronze / "default"
+        self.acknowledged, self.polls = set(), 0
+        self.over, self.open_for_business = threading.Event(), threading.Event()
+        self.open_for_business.set()
+
+    def __enter__(self):
+        self.pool = ThreadPoolExecutor(4)
+        self.tasks = [self.pool.submit(self.produce, number) for number in range(3)] + [self.pool.submit(self.poll)]
+        return self
+
+    def __exit__(self, *_):
+        self.over.set()
+        self.open_for_business.set()
+        for task in self.tasks:
+            task.result()
+        self.pool.shutdown()
+
+    def produce(self, producer):
+        """The first writes in place, the second renames into place, and the third always uses the same name."""
+        for number in itertools.count():
+            if self.over.wait(self.pause) or not self.open_for_business.wait():
+                return
+            name = f"{producer}-{number}"
+            final = self.zone.dir / ("same.csv" if producer == 2 else f"{name}.csv")
+            path = final if producer == 0 else self.zone.dir / f"{name}.tmp"
+            with contextlib.suppress(OSError):
+                with path.open("wb", buffering=0) as file:
+                    file.write(b"file,row\n" + b"".join(f"{name},{row}\n".encode() for row in range(ROWS // 2)))
+                    file.write(b"".join(f"{name},{row}\n".encode() for row in range(ROWS // 2, ROWS)))
+                if path != final:
+                    path.rename(final)
+                self.acknowledged.add(name)
+
+    def poll(self):
+        seen = set()
+        while not self.over.wait(0.2):
+            counts = rows_by_file(self.table)
+            assert {name: count for name, count in counts.items() if count != ROWS and name != "foreign"} == {}
+            assert seen <= counts.keys()
+            seen = counts.keys() - {"foreign"}
+            self.polls += 1
+
+
+@sizes("kills", 8, 1000)
+def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
+    rng = random.Random(kills)
+    zone.mount(**CLEAN_UP)
+    with Traffic(zone, 0.03) as traffic:
+        for _ in range(kills):
+            workers = eventually(zone.workers, "a worker")
+            time.sleep(rng.random() * 0.15)
+            victim = rng.choice(["worker", "daemon", "both"])
+            if victim != "daemon":
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(rng.choice(zone.workers() or workers), signal.SIGKILL)
+            if victim != "worker":
+                traffic.open_for_business.clear()
+                zone.kill()
+                zone.restart()
+                traffic.open_for_business.set()
+        eventually(lambda: traffic.polls and len(traffic.acknowledged) > 10)
+    zone.wait(status=(0, 3))
+    counts, files = rows_by_file(traffic.table), zone.files()
+    assert set(counts.values()) == {ROWS}
+    assert [file for file in files if file["ingestion_state"] == "failed"] == []
+    incomplete = [zone.dir / file["path"] for file in files if file["ingestion_state"] == "incomplete"]
+    kept = {
+        path.read_text().splitlines()[-1].split(",")[0] for path in incomplete if path.exists() and path.stat().st_size
+    }
+    assert traffic.acknowledged - counts.keys() - kept == set()
+    print(f"{len(traffic.acknowledged)} acknowledged, {len(counts)} loaded, {len(kept)} kept, {traffic.polls} polls")
+
+
+@sizes("rounds", 3, 150)
+def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhile(zone, rounds):
+    zone.mount(trigger=None, **CLEAN_UP, **{"tableProperty.delta.logRetentionDuration": "interval 20 seconds"})
+    location = zone.bronze / "default"
+
+    def insist(work):
+        """delta-rs gives up after a few lost races, or when landfs has compacted the files that it wanted."""
+
+        def attempt():
+            with contextlib.suppress(CommitFailedError):
+                work(DeltaTable(location))
+                return True
+
+        eventually(attempt, "delta-rs to win a race")
+
+    with Traffic(zone, 0.1) as traffic:
+        eventually(lambda: table_exists(location))
+        for number in range(rounds):
+            rows = pa.table({"file": ["foreign"] * 2, "row": [str(number), "doomed"]})
+            insist(lambda table, rows=rows: write_deltalake(table, rows, mode="append", schema_mode="merge"))
+            insist(lambda table: table.delete("row = 'doomed'"))
+            insist(lambda table: table.optimize.compact())
+            insist(lambda table: table.create_checkpoint())
+            insist(lambda table: table.vacuum(dry_run=False, full=True))
+            eventually(lambda due=6 * (number + 1): len(traffic.acknowledged) > due)
+    zone.wait()
+    DeltaTable(location).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert rows_by_file(location) == {"foreign": rounds, **dict.fromkeys(traffic.acknowledged, ROWS)}
+    zone.verb("verify", zone.dir)
+
+
+@sizes("files", 60, 5000)
+def test_a_trickle_of_tiny_files_makes_far_fewer_commits_and_files(zone, files):
+    zone.mount(trigger=None, settle=None, **{"tableProperty.delta.checkpointInterval": 2 if files < 100 else 50})
+    start = time.monotonic()
+    for number in range(files):
+        zone.put(f"f{number}.csv", f"id\n{number}\n")
+        time.sleep(0.05)
+    eventually(lambda: zone.states(f"f{files - 1}.csv") == ["loaded"])
+    zone.wait()
+    table = zone.bronze / "default"
+    assert sorted(map(int, zone.column("id"))) == list(range(files))
+    triggers = (time.monotonic() - start) / 0.5
+    assert len({file["table_version"] for file in zone.files()}) <= triggers + 3
+    assert len(DeltaTable(table).file_uris()) < 50
+    eventually(lambda: list(table.glob("_delta_log/*.checkpoint.parquet")), "a checkpoint")
+
+
+@sizes("commits", 60, 10000)
+def test_one_row_commits_leave_few_live_files_and_manifests(zone, commits):
+    zone.mount()
+    table = zone.bronze / "default"
+    costs = []
+    for number in range(commits):
+        start = time.monotonic()
+        zone.put(f"f{number}.csv", f"id\n{number}\n")
+        zone.wait()
+        costs.append(time.monotonic() - start)
+    eventually(lambda: len(DeltaTable(table).file_uris()) < min(100, commits / 2), "compaction")
+    assert sorted(map(int, zone.column("id"))) == list(range(commits))
+    assert len({file["table_version"] for file in zone.files()}) == commits
+    assert len(list(table.glob("_landfs/*/0*"))) < 64
+    tenth = commits // 10
+    first, last = statistics.median(costs[:tenth]), statistics.median(costs[-tenth:])
+    print(f"median from write to commit: {first * 1000:.1f} ms at first, {last * 1000:.1f} ms at last")
