@@ -65,7 +65,9 @@ static void relate_to_log(struct keeper *keeper, struct delivery *copy) {
         return;
     const char *log = rotated_from(copy->path, &keeper->scratch);
     int64_t number = log ? ledger_named(keeper->ledger, log) : 0;
-    if (!number)
+    struct facts there;
+    if (!number && !(log && facts_beneath(keeper->source.fd, log, &there) == 0 && keeper->listed_from &&
+                     keeper->role == KEEPER_MOUNT))
         return;
     bool compressed = !g_ascii_isdigit(copy->path[strlen(copy->path) - 1]);
     if (compressed || g_hash_table_contains(keeper->open_files, &copy->file.inode)) {
@@ -88,6 +90,7 @@ struct delivery delivery_begin(struct keeper *keeper, const char *path, const st
     struct delivery delivery = delivery_blank(keeper, path, file), named;
     if (head) {
         delivery.earlier = head->number;
+        delivery.flags = head->flags & FLAG_ROTATED_COPY;
         supersede(keeper, head, true);
     } else if (delivery_get(keeper, ledger_named(keeper->ledger, path), &named)) {
         delivery.earlier = named.number;

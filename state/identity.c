@@ -110,14 +110,14 @@ static void begin_listed(struct keeper *keeper, const char *path, const struct f
     judge(keeper, &delivery);
 }
 
-/* True if `path` is just a second name, so that the file's changes are looked for under the first. */
+/* The file was renamed, or `path` is a second name of it. False if that leaves it no delivery. */
 static bool follow_file(struct keeper *keeper, const char *path, const struct facts *file, struct delivery *head) {
     const char *place = delivery_place(head);
     struct facts there;
     bool linked = facts_beneath(keeper->source.fd, place, &there) == 0 && same_file(&there, file);
     if (!linked || (is_ignored_name(keeper, place) && !is_ignored_name(keeper, path))) {
         identity_moved(keeper, place, path, file);
-        return !delivery_get(keeper, head->number, head);
+        return delivery_get(keeper, head->number, head) && head->state != STATE_NONE;
     }
     if (ledger_named(keeper->ledger, path) != head->number) {
         head->flags |= FLAG_PINNED;
@@ -167,8 +167,11 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
         begin_listed(keeper, path, file, NULL, 0);
         return true;
     }
-    if (!g_str_equal(delivery_place(&head), path) && follow_file(keeper, path, file, &head))
-        return false;
+    if (!g_str_equal(delivery_place(&head), path)) {
+        if (!follow_file(keeper, path, file, &head))
+            return false;
+        path = delivery_place(&head);
+    }
     bool changed = !same_facts(&head.file, file);
     if (changed)
         observe_changed(keeper, path, file, &head);

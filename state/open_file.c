@@ -56,12 +56,15 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
             delivery.flags |= FLAG_CONTINUES | (file->snapshot ? FLAG_RECHECK : 0);
         file->is_new = false;
     }
+    if (moment >= SNAPSHOT && delivery.flags & FLAG_ROTATED_COPY)
+        moment = STILL_OPEN;
     file->number = moment >= SNAPSHOT ? 0 : delivery.number;
     file->recorded = delivery.file = *facts;
     file->recorded_at = g_get_real_time();
     delivery.close_time = moment == STILL_OPEN ? 0 : file->recorded_at;
-    delivery.flags |= FLAG_GUARDED | (file->handed_over ? FLAG_HANDED_OVER : 0);
-    delivery.flags &= ~FLAG_UNJOURNALED;
+    /* A log's lines are final, and rotation may compress and delete it at once. */
+    delivery.flags |= FLAG_GUARDED | (file->handed_over || open_file_is_tailed(file) ? FLAG_HANDED_OVER : 0);
+    delivery.flags &= ~(FLAG_UNJOURNALED | FLAG_GROWING | FLAG_LAST_SNAPSHOT);
     if (!file->slot && (moment == STILL_OPEN || moment == FLUSHED))
         delivery.flags |= FLAG_UNJOURNALED;
     delivery.writer = file->writer;

@@ -135,6 +135,7 @@ static void restore(struct keeper *keeper, const char *id, const char *const *no
     if (judge_route(keeper, &delivery, route, &ignored) < 0 ||
         (keeper->role != KEEPER_MOUNT && !g_str_equal(note[NOTE_TABLE], keeper->source.destination)))
         return;
+    keeper->last_number = MAX(keeper->last_number, delivery.number);
     int64_t named = ledger_named(keeper->ledger, delivery.path);
     if (named < delivery.number) {
         delivery.earlier = named;
