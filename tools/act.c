@@ -53,9 +53,11 @@ const struct verb retry_verb = {
     .name = "retry",
     ON_FILES,
     .summary = "Try a failed file again",
-    .description = "Returns once the file has loaded, or has failed again." ABOUT_OPTIONS ABOUT_FILES,
+    .description = "Returns once the file has loaded, or has failed again. A folder stands for the failed files under "
+                   "it." ABOUT_OPTIONS ABOUT_FILES,
     .examples = {{"landfs retry /srv/landing/orders/a.csv -o encoding=windows-1252",
-                  "Read one file in another encoding"}},
+                  "Read one file in another encoding"},
+                 {"landfs retry /srv/landing", "After mending the configuration, try every failed file"}},
     .run = run_retry,
 };
 
@@ -65,7 +67,8 @@ const struct verb release_verb = {
     .summary = "Load a file that is held back, as it is",
     .description =
         "For a file that is incomplete, lacks its marker or is ignored. If its sender can send it again, that is "
-        "better: a whole file takes the place of a broken one with no step of yours." ABOUT_OPTIONS ABOUT_FILES,
+        "better: a whole file takes the place of a broken one with no step of yours. A folder stands for the files "
+        "under it that are incomplete or lack their marker." ABOUT_OPTIONS ABOUT_FILES,
     .examples = {{"landfs release /srv/landing/orders/a.csv", "Load what there is of a broken upload"}},
     .run = run_release,
 };
@@ -74,8 +77,8 @@ const struct verb dismiss_verb = {
     .name = "dismiss",
     ON_FILES,
     .summary = "Give up on a file that did not load",
-    .description =
-        "The delivery becomes withdrawn, and no longer counts as a problem. The file stays where it is." ABOUT_FILES,
+    .description = "The delivery becomes withdrawn, and no longer counts as a problem. The file stays where it is. A "
+                   "folder stands for the files under it that need attention." ABOUT_FILES,
     .examples = {{"landfs dismiss /srv/landing/orders/junk.csv", "Stop hearing about a file that will never load"}},
     .run = run_dismiss,
 };

@@ -70,11 +70,10 @@ static int take_rows(void *context, const struct column *rows, struct error *err
     return preview->schema_only ? 1 : row_printer_add(&preview->printer, rows, err);
 }
 
-/* Without landfs's own, which no file brought. */
 static void put_data_columns(struct page *page, const struct field *schema) {
     g_autoptr(Field) data = field_new("", schema->type);
     for (size_t i = 0; i < schema->child_count; i++)
-        if (schema->children[i]->origin || schema->children[i]->name[0] != '_')
+        if (!is_own_column(schema->children[i]))
             field_add(data, field_copy(schema->children[i]));
     print_schema(page, data);
 }

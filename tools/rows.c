@@ -69,12 +69,21 @@ int row_printer_add(void *context, const struct column *rows, struct error *err)
     return 0;
 }
 
-/* landfs's own columns are null in a clean row, and would only take up room. */
-static bool worth_showing(const struct row_printer *printer, size_t column) {
+static bool has_values(const struct row_printer *printer, size_t column) {
     for (size_t at = column; at < printer->cells->len; at += printer->schema->child_count)
         if (printer->cells->pdata[at])
             return true;
-    return printer->schema->children[column]->name[0] != '_';
+    return false;
+}
+
+/* The positions of the data columns, and then of those of landfs's own that are not all null. */
+static GArray *columns_to_show(const struct row_printer *printer) {
+    GArray *shown = g_array_new(false, false, sizeof(size_t));
+    for (int own = false; own <= true; own++)
+        for (size_t i = 0; i < printer->schema->child_count; i++)
+            if (is_own_column(printer->schema->children[i]) == own && (!own || has_values(printer, i)))
+                g_array_append_val(shown, i);
+    return shown;
 }
 
 void row_printer_finish(struct row_printer *printer) {
@@ -82,20 +91,19 @@ void row_printer_finish(struct row_printer *printer) {
         return;
     const struct field *schema = printer->schema;
     g_autoptr(Panel) panel = panel_new(printer->page);
-    g_autofree bool *shown = g_new(bool, schema->child_count);
-    for (size_t i = 0; i < schema->child_count; i++) {
-        const struct field *field = schema->children[i];
+    g_autoptr(GArray) shown = columns_to_show(printer);
+    for (guint i = 0; i < shown->len; i++) {
+        const struct field *field = schema->children[g_array_index(shown, size_t, i)];
         bool is_path = path_position(printer, field) >= 0;
         bool is_number = field->type.kind >= TYPE_BYTE && field->type.kind <= TYPE_DECIMAL;
         g_autofree char *title = g_strconcat(field->name, is_path ? ".file_path" : "", NULL);
-        shown[i] = worth_showing(printer, i);
-        if (shown[i])
-            panel_column(panel, title, is_path ? PANEL_PATH : is_number ? PANEL_NUMBER : PANEL_TEXT);
+        panel_column(panel, title, is_path ? PANEL_PATH : is_number ? PANEL_NUMBER : PANEL_TEXT);
     }
-    for (size_t at = 0; at < printer->cells->len; at++) {
-        const char *text = printer->cells->pdata[at];
-        if (shown[at % schema->child_count])
+    for (size_t row = 0; row < printer->cells->len; row += schema->child_count) {
+        for (guint i = 0; i < shown->len; i++) {
+            const char *text = printer->cells->pdata[row + g_array_index(shown, size_t, i)];
             panel_cell(panel, text ? TONE_PLAIN : TONE_FAINT, text ? text : "null");
+        }
     }
     size_t left_out = panel_print(panel);
     if (left_out)

@@ -25,5 +25,10 @@ MUST_CHECK int row_printer_add(void *context, const struct column *rows, struct 
 /* Prints the rows that wait. */
 void row_printer_finish(struct row_printer *printer);
 
+/* landfs's own columns are the ones that no file brought. */
+static inline bool is_own_column(const struct field *field) {
+    return !field->origin && field->name[0] == '_';
+}
+
 /* For a person, or as a JSON object per column. */
 void print_schema(struct page *page, const struct field *schema);

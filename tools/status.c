@@ -71,6 +71,8 @@ static int put_status(const struct invocation *call, struct page *page, struct e
         int table_rc = table_open(call->operands[0], call->config->common, &table, &table_error);
         if (table_rc == 0)
             return put_table_status(call, table, page, err);
+        if (table_rc == -ENOENT && rc == -ENOENT && g_file_test(call->operands[0], G_FILE_TEST_IS_DIR))
+            return error_set(err, rc, "%s. For a folder of tables, use `landfs show`", err->message);
         if (table_rc != -ENOENT)
             return error_set(err, table_rc, "%s", table_error.message);
     }

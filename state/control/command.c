@@ -86,26 +86,36 @@ static int perform_wait(struct work *work, struct error *err) {
     return report_summary(report, NULL, 0, work->page, err);
 }
 
-/* For a name that is not known, a report has more to say than the keeper. Also finds the latest delivery's number. */
-static int check_files_known(struct work *work, int64_t *latest, struct error *err) {
+/* Puts the files in `names`, with a folder's deliveries in its place. For a name that is not known, a report has more
+ * to say than the keeper. Also finds the latest delivery's number. */
+static int gather_names(struct work *work, GPtrArray *names, int64_t *latest, struct error *err) {
+    static const unsigned states_in_folder[ACTION_RETRACT + 1] = {
+        [ACTION_RETRY] = 1U << STATE_FAILED,
+        [ACTION_RELEASE] = 1U << STATE_INCOMPLETE | 1U << STATE_WAITING,
+        [ACTION_DISMISS] = 1U << STATE_FAILED | 1U << STATE_INCOMPLETE | 1U << STATE_WAITING};
+    const struct command *command = work->command;
+    unsigned states = states_in_folder[command->action];
     g_autoptr(Report) report = NULL;
     TRY(report_open(work->origin, &report, err));
-    for (size_t i = 0; i < work->command->file_count; i++) {
+    for (size_t i = 0; i < command->file_count; i++) {
         struct shown shown;
-        TRY(report_find(report, work->command->files[i], &shown, err));
+        if (states && report_find_in_folder(report, command->files[i], states, names))
+            continue;
+        TRY(report_find(report, command->files[i], &shown, err));
+        g_ptr_array_add(names, g_strdup(command->files[i]));
     }
     *latest = report_number(report, "SELECT max(number) FROM delivery", "");
     return report_check(report, err);
 }
 
 /* A reload of a loaded file is a new delivery, numbered above `latest`. */
-static int put_outcomes(struct work *work, int64_t latest, int64_t start, struct error *err) {
+static int put_outcomes(struct work *work, const GPtrArray *names, int64_t latest, int64_t start, struct error *err) {
     g_autoptr(Report) report = NULL;
     TRY(report_open(work->origin, &report, err));
     bool attention = false, reloading = work->command->action == ACTION_RELOAD;
     struct shown shown;
-    for (size_t i = 0; i < work->command->file_count; i++)
-        if (shown_by_name(report, work->command->files[i], &shown) &&
+    for (size_t i = 0; i < names->len; i++)
+        if (shown_by_name(report, names->pdata[i], &shown) &&
             !(reloading && (shown.number > latest || (shown.commit_time > 0 && shown.commit_time < start))))
             attention |= report_outcome(report, &shown, work->page);
     g_autoptr(sqlite3_stmt) reloads =
@@ -131,10 +141,14 @@ static int perform_action(struct work *work, struct error *err) {
     }
     work->request.settings = command->setting_count ? settings : NULL;
     int64_t latest, start = g_get_real_time();
-    TRY(check_files_known(work, &latest, err));
-    TRY(keeper_act(work->origin->keeper, command->action, command->files, command->file_count, &work->request, err));
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    TRY(gather_names(work, names, &latest, err));
+    if (names->len == 0 && !work->page->style.json)
+        page_line(work->page, TONE_PLAIN, "No file there needs that.");
+    TRY(keeper_act(work->origin->keeper, command->action, (const char *const *)names->pdata, names->len, &work->request,
+                   err));
     if (!command->dry_run)
-        return put_outcomes(work, latest, start, err);
+        return put_outcomes(work, names, latest, start, err);
     put_steps(work);
     return 0;
 }

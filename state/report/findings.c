@@ -87,20 +87,40 @@ static void find_table_problems(struct search *search, const struct table_overvi
     }
 }
 
+/* What a reason says to do, which comes last. */
+static const char *remedy_in(const char *reason) {
+    const char *semicolon = reason ? g_strrstr(reason, "; ") : NULL;
+    return semicolon ? semicolon : reason;
+}
+
+static void count_other_files(struct search *search, const char *kind, enum delivery_state state, int64_t count) {
+    struct report *report = search->report;
+    struct advice *advice =
+        &add(search, true, kind, NULL, report_printf(report, "and %s", human_count(count, "more file").text))->advice;
+    advice_add(advice, "list them all", command_on_source(report, "files", "--in", state_name(state), NULL));
+    if (state == STATE_FAILED)
+        advice_add(advice, "try them all again", command_on_source(report, "retry", NULL));
+}
+
+/* Names the latest few, but only one of a run that have the same trouble. */
 static void find_files_in(struct search *search, enum delivery_state state, int queue, int64_t count) {
     struct report *report = search->report;
-    const char *kind = state == STATE_WAITING ? "no marker" : state_name(state);
+    const char *kind = state == STATE_WAITING ? "no marker" : state_name(state), *remedy = NULL;
     g_autoptr(sqlite3_stmt) query = report_query(
         report,
         "SELECT number FROM delivery WHERE state = ? AND queue = ? AND due IS NOT NULL ORDER BY due DESC LIMIT ?",
         "nnn", (int)state, queue, FILES_NAMED);
+    bool many = count > FILES_NAMED;
     struct shown shown;
-    for (; report_next(report, query) && shown_by_number(report, query_number(query, 0), &shown); count--)
+    while (report_next(report, query) && shown_by_number(report, query_number(query, 0), &shown)) {
+        if (many && remedy && (state == STATE_WAITING || g_strcmp0(remedy, remedy_in(shown.reason)) == 0))
+            continue;
+        remedy = remedy_in(shown.reason);
         advise_on(report, &shown, &add_file(search, true, kind, &shown, shown_reason(&shown))->advice);
+        count--;
+    }
     if (count > 0)
-        advice_add(&add(search, true, kind, NULL, report_printf(report, "and %s", human_count(count, "more file").text))
-                        ->advice,
-                   "list them all", command_on_source(report, "files", "--in", state_name(state), NULL));
+        count_other_files(search, kind, state, count);
 }
 
 static void find_ignored(struct search *search) {

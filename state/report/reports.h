@@ -30,4 +30,7 @@ bool report_outcome(struct report *report, const struct shown *shown, struct pag
 
 /* `name` is a path or "@ID". -ENOENT says what is known of a name that has no delivery. */
 MUST_CHECK int report_find(struct report *report, const char *name, struct shown *shown, struct error *err);
+/* Adds "@ID" for each delivery under a folder ("" for the top) that needs attention and is in one of `states`. The
+ * array frees them. False if the name is not a folder's. */
+bool report_find_in_folder(struct report *report, const char *folder, unsigned states, GPtrArray *ids);
 MUST_CHECK int report_why(struct report *report, const struct shown *shown, struct page *page, struct error *err);

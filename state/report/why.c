@@ -1,16 +1,11 @@
 /* The story of one delivery. */
-#include "base/io.h"
-#include "base/suggest.h"
 #include "state/ledger/schema.h"
 #include "state/report/advice.h"
 #include "state/report/human.h"
 #include "state/report/panel.h"
 #include "state/report/reports.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-enum { EARLIER_SHOWN = 8, EVENTS_SHOWN = 40, NEIGHBOURS_COMPARED = 200, MOMENT_COLUMN = 35 };
+enum { EARLIER_SHOWN = 8, EVENTS_SHOWN = 40, MOMENT_COLUMN = 35 };
 
 struct moment {
     int64_t time;
@@ -65,7 +60,7 @@ static void gather_moments(struct story *story) {
     struct phrase size = human_size(MAX(shown->size, 0));
     if (shown->flags & FLAG_LISTED) {
         add_moment(story, shown->discovery_time, "found", report_printf(report, "by a listing, with %s", size.text));
-    } else {
+    } else if (!(shown->flags & FLAG_RELOAD) || shown->close_time > shown->discovery_time) {
         add_moment(story, shown->discovery_time, "written",
                    shown->writer ? report_printf(report, "by %s", shown->writer) : NULL);
         add_moment(story, shown->state == STATE_WRITING ? 0 : shown->close_time, "closed",
@@ -191,8 +186,10 @@ static void put_text(const struct story *story, struct page *page) {
     const struct shown *shown = story->shown;
     page_put(page, TONE_STRONG, "%s", shown->path);
     page_line(page, TONE_FAINT, "  @%s", shown->id);
-    page_put(page, shown_tone(shown->state), "%s: ", state_name(shown->state));
-    page_paragraph(page, 2, "%s", story->verdict);
+    const char *state = state_name(shown->state);
+    bool says_state = g_str_has_prefix(story->verdict, state);
+    page_put(page, shown_tone(shown->state), "%s%s", state, says_state ? "" : ": ");
+    page_paragraph(page, 2, "%s", story->verdict + (says_state ? strlen(state) : 0));
     page_newline(page);
     for (guint i = 0; i < story->moments->len; i++) {
         const struct moment *moment = &g_array_index(story->moments, struct moment, i);
@@ -241,55 +238,4 @@ int report_why(struct report *report, const struct shown *shown, struct page *pa
     TRY(report_check(report, err));
     (page->style.json ? put_json : put_text)(&story, page);
     return shown_needs_attention(shown);
-}
-
-/* A misspelt name mostly sorts near the right one, or is among the latest. */
-static void suggest_path(struct report *report, struct suggestion *suggestion) {
-    g_autoptr(sqlite3_stmt) query =
-        report_query(report,
-                     "SELECT * FROM (SELECT path FROM name WHERE path > ?1 ORDER BY path LIMIT ?2)"
-                     " UNION ALL SELECT * FROM (SELECT path FROM name WHERE path < ?1 ORDER BY path DESC LIMIT ?2)"
-                     " UNION ALL SELECT * FROM (SELECT path FROM shown ORDER BY number DESC LIMIT ?2)",
-                     "tn", suggestion->typed, NEIGHBOURS_COMPARED);
-    while (report_next(report, query))
-        suggestion_consider(suggestion, query_text(query, 0));
-}
-
-/* The type of what is at this path now, or 0. */
-static mode_t type_at(struct report *report, const char *path) {
-    struct keeper *keeper = report->origin.keeper;
-    AUTO_FD source = keeper ? -1 : open(report->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_FD fd = io_open_beneath(keeper ? keeper_source_fd(keeper) : source, path, O_PATH | O_NOFOLLOW, 0);
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-int report_find(struct report *report, const char *name, struct shown *shown, struct error *err) {
-    if (shown_by_name(report, name, shown))
-        return 0;
-    struct suggestion suggestion = {.typed = name};
-    suggest_path(report, &suggestion);
-    TRY(report_check(report, err));
-    mode_t type = type_at(report, *name ? name : ".");
-    if (S_ISDIR(type))
-        return error_set(err, -ENOENT, "%s/%s is a folder; `%s` lists the files", report->source, name,
-                         command_on_source(report, "files", NULL));
-    if (type && !S_ISREG(type))
-        return error_set(err, -ENOENT, "%s is a link, a pipe or a device, which landfs never reads", name);
-    if (type && !report->origin.keeper)
-        return error_set(err, -ENOENT, "%s is not a delivery yet: landfs is not running; `%s` loads it", name,
-                         command_to_start(report));
-    if (type)
-        return error_set(err, -ENOENT,
-                         "%s is not a delivery: it is a marker, a second name of a file, or came unseen and "
-                         "waits for the next listing (backfillInterval)",
-                         name);
-    if (name[0] == '@')
-        return error_set(err, -ENOENT, "%s has no delivery %s; `landfs files --json` gives the ids", report->source,
-                         name);
-    if (suggestion.best[0])
-        return error_set(err, -ENOENT, "%s has never arrived in %s; did you mean %s?", name, report->source,
-                         suggestion.best);
-    return error_set(err, -ENOENT, "%s has never arrived in %s; `%s` lists what has", name, report->source,
-                     command_on_source(report, "files", "--since", "1d", NULL));
 }

@@ -303,3 +303,28 @@ def test_preview_takes_the_options_of_the_files_section(source):
     file = source.put("erp/ORD1.dat", "id|qty\na|5\n")
     assert json.loads(landfs("preview", file, "-c", config, "--json").stdout)["qty"] == 5
     assert "different sections" in landfs("preview", file, source.put("x/a.csv", "a\n"), "-c", config, status=2).stderr
+
+
+def test_a_folder_stands_for_its_files_that_need_the_action(source):
+    for name in ("a/1", "a/2", "a/deep/3", "a/4", "ab/5"):
+        source.put(f"{name}.csv", b"v\n\xe9\n")
+    source.put("a/cut.csv", 'v\n"x')
+    source.load(status=3)
+    shown = verb(source, "status", source.dir).stdout
+    assert shown.count("is not UTF-8") == 1 and "and 4 more files" in shown
+    assert verb(source, "retry", source.dir / "a", "-o", "encoding=latin1").stdout.count("loaded a/") == 4
+    assert source.file("ab/5.csv")["ingestion_state"] == "failed"
+    paste(shown, "retry", "them all", extra="-o encoding=latin1")
+    assert source.column("v") == ["é"] * 5 and source.file("a/cut.csv")["ingestion_state"] == "incomplete"
+    assert "No file" in verb(source, "retry", source.dir).stdout
+    assert "is a folder" in verb(source, "retract", source.dir / "a", status=1).stderr
+
+
+def test_verbs_work_after_a_crash(zone):
+    zone.mount().put("a.csv", b"v\n\xe9\n")
+    zone.wait(status=3)
+    zone.kill()
+    eventually(lambda: not zone.is_mounted())
+    assert "landfs is not running" in landfs("status", zone.dir).stdout
+    landfs("retry", zone.dir / "a.csv", "-o", "encoding=latin1")
+    assert zone.column("v") == ["é"]
