@@ -16,7 +16,7 @@ enum { MOST_WAITING = 1000, POLL_PAUSE = 10000 };
 #define GRACE_AFTER_SIGTERM (2 * G_TIME_SPAN_SECOND)
 
 struct notice {
-    struct keeper_event event; /* owns its texts */
+    struct keeper_event event; /* its texts are owned, as is `source` */
     const char *source, *kind;
     int64_t first_version, commits, timeout;
 };
@@ -40,7 +40,7 @@ struct hooks {
 static void notice_free(void *pointer) {
     struct notice *notice = pointer;
     const struct keeper_event *event = &notice->event;
-    const char *texts[] = {event->table, event->location, event->message, event->id, event->path};
+    const char *texts[] = {notice->source, event->table, event->location, event->message, event->id, event->path};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free((char *)texts[i]);
     g_free(notice);
@@ -198,7 +198,8 @@ static void enqueue(struct lane *lane, struct notice borrowed) {
         return;
     }
     struct keeper_event *event = &borrowed.event;
-    const char **texts[] = {&event->table, &event->location, &event->message, &event->id, &event->path};
+    const char **texts[] = {&borrowed.source, &event->table, &event->location,
+                            &event->message,  &event->id,    &event->path};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = g_strdup(*texts[i]);
     g_queue_push_tail(&lane->waiting, g_memdup2(&borrowed, sizeof borrowed));

@@ -93,7 +93,7 @@ void exports_close(struct exports *exports, struct export *export) {
     export_unref(export);
 }
 
-void exports_tend(struct exports *exports) {
+bool exports_tend(struct exports *exports) {
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     pthread_mutex_lock(&exports->mutex);
     while (exports->offers->len &&
@@ -101,9 +101,11 @@ void exports_tend(struct exports *exports) {
         g_array_remove_index(exports->offers, 0);
     for (guint i = 0; i < exports->open->len; i++)
         g_ptr_array_add(open, export_ref(exports->open->pdata[i]));
+    bool any = exports->offers->len + open->len > 0;
     pthread_mutex_unlock(&exports->mutex);
     for (guint i = 0; i < open->len; i++) {
         export_tend(open->pdata[i]);
         export_unref(open->pdata[i]);
     }
+    return any;
 }

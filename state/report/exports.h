@@ -14,5 +14,5 @@ void exports_free(struct exports *exports);
 MUST_CHECK int64_t exports_measure(struct exports *exports, bool json);
 MUST_CHECK int exports_open(struct exports *exports, bool json, int64_t size, struct export **export);
 void exports_close(struct exports *exports, struct export *export);
-/* Lets go of the snapshots that nobody came for, and tends the others. */
-void exports_tend(struct exports *exports);
+/* Lets go of the snapshots that nobody came for, and tends the others. True while any is left. */
+bool exports_tend(struct exports *exports);

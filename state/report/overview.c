@@ -92,7 +92,8 @@ static void read_table(struct report *report, sqlite3_stmt *row, int64_t started
     read_commits(report, started, table);
     if (table->figures.files[STATE_READY] > 0)
         table->figures.owed_since = owed_since(report, table->target);
-    table->late = table->expect_every > 0 && report->now - quiet_since(report, table) > table->expect_every;
+    table->late_from = table->expect_every > 0 ? quiet_since(report, table) + table->expect_every : 0;
+    table->late = table->late_from && report->now >= table->late_from;
 }
 
 static void add_to_total(struct figures *total, const struct figures *figures) {

@@ -21,6 +21,7 @@ struct table_overview {
     bool paused;
     int64_t commit_latency, commit_duration; /* of the last, or -1 */
     int64_t expect_every;                    /* or -1 */
+    int64_t late_from;                       /* when it is, or will be, late; 0 without expectEvery */
     bool late;
     struct figures figures;
 };

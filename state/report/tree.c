@@ -14,6 +14,8 @@
 struct state_tree {
     struct report_origin origin;
     char *address;
+    void (*needs_tending)(void *context);
+    void *context;
     pthread_mutex_t mutex; /* guards `spare`; never held across a query */
     struct report *spare;  /* for look-ups, which are too many to open one each */
     struct exports *exports;
@@ -53,10 +55,14 @@ struct state_handle {
     bool more;
 };
 
-struct state_tree *state_tree_new(struct keeper *keeper, const char *address) {
+struct state_tree *state_tree_new(struct keeper *keeper, const char *address, void (*needs_tending)(void *context),
+                                  void *context) {
     struct state_tree *tree = g_new(struct state_tree, 1);
-    *tree = (struct state_tree){
-        {keeper_state_directory(keeper), keeper, false}, g_strdup(address), PTHREAD_MUTEX_INITIALIZER, NULL, NULL};
+    *tree = (struct state_tree){{keeper_state_directory(keeper), keeper, false},
+                                g_strdup(address),
+                                needs_tending,
+                                context,
+                                .mutex = PTHREAD_MUTEX_INITIALIZER};
     tree->exports = exports_new(&tree->origin);
     return tree;
 }
@@ -70,8 +76,8 @@ void state_tree_free(struct state_tree *tree) {
     g_free(tree);
 }
 
-void state_tree_tend(struct state_tree *tree) {
-    exports_tend(tree->exports);
+bool state_tree_tend(struct state_tree *tree) {
+    return exports_tend(tree->exports);
 }
 
 static int borrow_report(struct state_tree *tree, struct report **report) {
@@ -159,7 +165,9 @@ int64_t state_tree_measure(struct state_tree *tree, const char *path) {
     struct node node;
     if (find_document(top_documents, path, &node) < 0 || node.document->write)
         return 0;
-    return exports_measure(tree->exports, node.document->json);
+    int64_t size = exports_measure(tree->exports, node.document->json);
+    tree->needs_tending(tree->context);
+    return size;
 }
 
 static int open_file(struct state_handle *handle, int64_t size) {
@@ -169,8 +177,11 @@ static int open_file(struct state_handle *handle, int64_t size) {
         buf_append_text(&handle->page.text, tree->address);
         return 0;
     }
-    if (node->kind == NODE_DOCUMENT && !node->document->write)
-        return exports_open(tree->exports, node->document->json, size, &handle->export);
+    if (node->kind == NODE_DOCUMENT && !node->document->write) {
+        TRY(exports_open(tree->exports, node->document->json, size, &handle->export));
+        tree->needs_tending(tree->context);
+        return 0;
+    }
     struct error err;
     g_autoptr(Report) report = NULL;
     if (report_open(&tree->origin, &report, &err) < 0)

@@ -13,11 +13,13 @@
 struct state_tree;
 struct keeper;
 
-/* `address` is the text of CONTROL_ENTRY. */
-struct state_tree *state_tree_new(struct keeper *keeper, const char *address);
+/* `address` is the text of CONTROL_ENTRY. `needs_tending` asks for a call of state_tree_tend. */
+struct state_tree *state_tree_new(struct keeper *keeper, const char *address, void (*needs_tending)(void *context),
+                                  void *context);
 void state_tree_free(struct state_tree *tree);
-/* Call it now and then: it copies out the snapshots of slow readers, so that the ledger can let go of them. */
-void state_tree_tend(struct state_tree *tree);
+/* Copies out the snapshots of slow readers, so that the ledger can let go of them. True if it is to be called again in
+ * a second or so. */
+bool state_tree_tend(struct state_tree *tree);
 
 struct state_entry {
     bool directory;
