@@ -4,6 +4,7 @@
 #include "state/control/thread.h"
 #include "state/report/tree.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 enum { MOST_CALLERS = 256, MOST_GROUPS = 65536, RETRY_PAUSE = 100000 };
@@ -33,10 +34,12 @@ static int send_text(void *context, struct span text, struct error *err) {
                      &(struct answer){.kind = ANSWER_TEXT, .text = copy}, err);
 }
 
+/* It never waits for a caller that was suspended, because a keeper cannot stop while a command is in it. */
 static bool send_progress(void *context, int64_t bytes_done, int64_t bytes_total) {
+    struct pollfd room = {.fd = ((struct caller *)context)->connection, .events = POLLOUT};
     struct answer answer = {.kind = ANSWER_PROGRESS, .bytes_done = bytes_done, .bytes_total = bytes_total};
     struct error err;
-    return wire_send(((struct caller *)context)->connection, describe_answer, &answer, &err) == 0;
+    return poll(&room, 1, 0) <= 0 || wire_send(room.fd, describe_answer, &answer, &err) == 0;
 }
 
 /* False if the caller has gone. */
