@@ -15,6 +15,7 @@ struct output *output_new(const struct layout *layout, struct row_shift shift);
 /* `keep` leaves its finished files in the store. Takes NULL. */
 void output_free(struct output *output, bool keep);
 
+/* ERR_BAD_DATA: a value cannot name a partition, and nothing of these rows was written. */
 MUST_CHECK int output_append(struct output *output, const struct shaped *shaped, struct error *err);
 MUST_CHECK int output_finish(struct output *output, struct error *err);
 /* struct data_file *. */

@@ -71,11 +71,13 @@ static int take_batch(struct pass *pass, const struct batch *batch, struct error
                 task->output =
                     output_new(hand->layout, (struct row_shift){pass->piece->number ? records_before : NULL, pass});
             reading->wrote_rows = true;
-            return pass->write_fault = output_append(task->output, &shaped, err);
+            rc = output_append(task->output, &shaped, err);
+            pass->write_fault = rc == ERR_BAD_DATA ? 0 : rc;
+            return rc;
         }
     }
     if (!pass->evidence)
-        pass->evidence = survey_new(hand->load->rules, hand->load->committed);
+        pass->evidence = survey_resume(hand->load->rules, hand->layout->plan);
     return survey_add(pass->evidence, &hand->origin, batch, err);
 }
 

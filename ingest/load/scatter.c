@@ -95,11 +95,12 @@ static struct span key_of_row(struct scatter *scatter, const struct column *all,
     return buf_span(&scatter->key);
 }
 
-static struct partition *partition_of_row(struct scatter *scatter, const struct column *all, size_t row) {
+/* Returns its number. */
+static int partition_of_row(struct scatter *scatter, const struct column *all, size_t row, struct error *err) {
     struct span key = key_of_row(scatter, all, row);
     struct partition *partition = g_hash_table_lookup(scatter->by_key, &key);
     if (partition)
-        return partition;
+        return (int)partition->number;
     const struct layout *layout = scatter->layout;
     struct arena *memory = &scatter->partition_memory;
     partition = arena_alloc(memory, sizeof *partition);
@@ -109,13 +110,20 @@ static struct partition *partition_of_row(struct scatter *scatter, const struct 
     for (size_t i = 0; i < layout->partition_count; i++) {
         const struct column *column = all->children[layout->partition_places[i]];
         scatter->spelling.len = 0;
-        if (!column_is_null(column, row) &&
-            delta_partition_value(column, partition_type(layout, i), row, &scatter->spelling))
-            partition->values[i] = arena_strdup(memory, buf_text(&scatter->spelling));
+        if (column_is_null(column, row) ||
+            !delta_partition_value(column, partition_type(layout, i), row, &scatter->spelling))
+            continue;
+        if (strlen(buf_text(&scatter->spelling)) != scatter->spelling.len)
+            return error_set(
+                err, ERR_BAD_DATA,
+                "a value of the partition column %s holds a NUL character, which no folder can be named by",
+                layout->partition_columns[i]);
+        TRY(delta_check_partition_value(layout->partition_columns[i], buf_text(&scatter->spelling), err));
+        partition->values[i] = arena_strdup(memory, buf_text(&scatter->spelling));
     }
     g_ptr_array_add(scatter->partitions, partition);
     g_hash_table_add(scatter->by_key, partition);
-    return partition;
+    return (int)partition->number;
 }
 
 const char *const *scatter_values(const struct scatter *scatter, size_t partition) {
@@ -129,7 +137,12 @@ int scatter_add(struct scatter *scatter, const struct column *all, const struct 
     uint32_t *owners = &g_array_index(scatter->owners, uint32_t, before);
     bool uniform = true;
     for (size_t row = 0; row < count; row++) {
-        owners[row] = partition_of_row(scatter, all, row)->number;
+        int number = partition_of_row(scatter, all, row, err);
+        if (number < 0) {
+            g_array_set_size(scatter->owners, before);
+            return number;
+        }
+        owners[row] = number;
         uniform &= owners[row] == owners[0];
     }
     if (uniform && count >= ROWS_TO_BYPASS) {

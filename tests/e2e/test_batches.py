@@ -147,3 +147,11 @@ def test_bad_records_are_logged_once_though_the_batch_is_planned_twice(source, t
     lines = [json.loads(line) for path in tmp_path.glob("bad/*/bad_records/*") for line in path.open()]
     assert [(line["path"], line["record"]) for line in lines] == [("b.json", "not json")]
     assert source.column("a") == ["1", "2", "3", "4"]
+
+
+def test_a_value_that_cannot_name_a_folder_fails_only_its_file(source):
+    for name, key in {"a": "fine", "b": "x" * 300, "c": "cut\0off", "d": "fine"}.items():
+        source.put(f"{name}.json", json.dumps({"id": name, "key": key}))
+    source.load(partitionBy="key", status=3)
+    assert [source.file(f"{name}.json")["ingestion_state"] for name in "bc"] == ["failed", "failed"]
+    assert source.data() == [{"id": "a", "key": "fine"}, {"id": "d", "key": "fine"}]
