@@ -201,3 +201,14 @@ def test_a_variant_column_is_read_by_duckdb(source):
     source.load(singleVariantColumn="v")
     found = duckdb.sql(f"select v::json from '{source.table}/*.parquet' order by _ingest.row_index").fetchall()
     assert [json.loads(text) for (text,) in found] == records
+
+
+def test_long_arrays_of_wide_objects_span_batches(source):
+    keys = [f"k{k}" for k in range(150)]
+    records = [{"id": i, "items": [{keys[(i + n) % 150]: n} for n in range(i * 150)]} for i in range(14)]
+    source.put("a.json", FRAMINGS["array"](records))
+    source.load(inferColumnTypes=True)
+    items = DeltaTable(source.table).to_pyarrow_table().sort_by("id")["items"].combine_chunks()
+    assert items.value_lengths().to_pylist() == [len(record["items"]) for record in records]
+    for key in keys[::7]:
+        assert items.flatten().field(key).to_pylist() == [item.get(key) for r in records for item in r["items"]]
