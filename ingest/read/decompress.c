@@ -66,6 +66,9 @@ static enum step gzip_step(struct decompressor *d) {
     state->next_out = d->out;
     state->avail_out = d->room;
     int rc = d->in_gzip_header ? isal_read_gzip_header(state, &d->gzip_header) : isal_inflate(state);
+    /* On damaged data ISA-L may take a byte of the padding, and its count of what is left then wraps. */
+    if (state->avail_in > d->input.len)
+        return damaged(d, "it does not decode");
     advance(d, d->input.len - state->avail_in, d->room - state->avail_out);
     if (rc == ISAL_INCORRECT_CHECKSUM)
         return damaged(d, "its checksum or length is wrong");
@@ -238,10 +241,13 @@ static int fill_output(struct decompressor *d, struct error *err) {
         TRY(refill(d, err));
         size_t input = d->input.len, room = d->room;
         enum step step = d->codec->step(d);
+        bool stuck = step == STEP_MORE && input == d->input.len && room == d->room;
+        if (stuck && input > 0)
+            step = damaged(d, "it does not decode");
         if (step == STEP_DAMAGED)
             return error_set(err, ERR_BAD_DATA, "the %s data is damaged near byte %" PRId64 ": %s; send the file again",
                              d->codec->name, d->next_input - (int64_t)d->input.len, d->damage);
-        if (step == STEP_MORE && input == 0 && room == d->room)
+        if (stuck)
             return error_set(err, ERR_CUT, "the %s data is truncated after %" PRId64 " bytes; send the whole file",
                              d->codec->name, d->blob->size);
         d->in_member = step == STEP_MORE;

@@ -186,6 +186,13 @@ static void report_whole(struct file_reader *file) {
     file->facts->end = file->source.size;
 }
 
+/* Only in plain text is the end of a record an offset in the file, at which a later load could go on. */
+static int wait_for_close(struct read_facts *facts, const struct read_request *request) {
+    facts->appendable = true;
+    facts->begin = facts->end = request->append_offset;
+    return 0;
+}
+
 int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
               struct read_facts *facts, struct error *err) {
     file->request = *request;
@@ -196,20 +203,18 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     file->plain = true;
     file->reader = NULL;
     spool_clear(&file->unwrapped);
-    *facts = (struct read_facts){.trailer_rows = -1, .end = file->source.size};
+    *facts = (struct read_facts){.dialect = "", .trailer_rows = -1, .end = file->source.size};
     if (source->derived)
         file->request.append_offset = 0;
+    if (request->growing && (source->derived || source->clues.kind == NAME_OF_ZIP))
+        return wait_for_close(facts, request);
     TRY(choose_format(file, err));
     const struct format_reader *reader = reader_of(file->format, file->options);
     facts->dialect = reader->name;
     bool continues = false, has_stream = reader->input != INPUT_BLOB;
     int rc = has_stream ? prepare_stream(file, reader->input == INPUT_TEXT, &continues, err) : unwrap(file, err);
-    bool waits = request->growing && (!has_stream || !file->plain || source->derived);
-    if (waits && (rc == 0 || rc == ERR_CUT)) {
-        facts->appendable = true;
-        facts->begin = facts->end = request->append_offset;
-        return 0;
-    }
+    if (request->growing && (rc == ERR_CUT || (rc == 0 && (!has_stream || !file->plain))))
+        return wait_for_close(facts, request);
     TRY(rc);
     if (has_stream ? file->stream->len == 0 : file->request.blob->size == 0)
         return 0;

@@ -100,6 +100,16 @@ static void a_changed_byte_never_changes_rows(void **state G_GNUC_UNUSED) {
     }
 }
 
+static void damage_is_placed_inside_the_file(void **state G_GNUC_UNUSED) {
+    static const char damaged[] =
+        "\x1f\x8b\x08\0\0\0\0\0\2\xff\xcb\x4c\xd1\x29\xe3\x32\xd4\xa9\xe0\x32\xd2\xa9\xe4\x02\x32\xd2"
+        "\xa9\xe4\x02\0\x1b\x90\x5f\x01\0\0\0\xd6\x0d\0\0\0";
+    AUTO_BUF file = {0};
+    buf_append(&file, damaged, sizeof damaged - 1);
+    g_autofree char *outcome = outcome_of(&file, file.len, 0);
+    assert_true(g_regex_match_simple("^failed: the gzip data is damaged near byte [0-9]{2}:", outcome, 0, 0));
+}
+
 /* The reader takes 64 KiB at a time, so the padding moves that boundary through every byte of the second member. */
 static void a_gzip_member_may_straddle_two_reads(void **state G_GNUC_UNUSED) {
     AUTO_BUF second = {0};
@@ -139,6 +149,7 @@ int main(void) {
         cmocka_unit_test(reads_members_whole_appended_and_cut),
         cmocka_unit_test(a_changed_byte_never_changes_rows),
         cmocka_unit_test(a_gzip_member_may_straddle_two_reads),
+        cmocka_unit_test(damage_is_placed_inside_the_file),
         cmocka_unit_test(windows_change_nothing),
     };
     g_autoptr(Options) options = options_from(NULL);

@@ -52,6 +52,7 @@ static void chooses_the_format(void **state G_GNUC_UNUSED) {
         {.text = "a,b\n1,2\n", .expected = "a=\"1\" b=\"2\"\n", .path = "a.out", .settings = "format=csv"},
         {.text = "", .expected = "", .path = "a.parquet"},
         {.text = "", .expected = "", .path = "a.zip"},
+        {.text = "PK\3\4", .expected = "", .path = "a.zip", .growing = true},
         {.text = "a,b\n1,2\n3,4\n", .expected = "failed: its name says gzip", .path = "a.csv.gz"},
         {.text = "a,b\n1,2\n", .expected = "failed: its name says zip", .path = "a.zip"},
         {.text = "\320\317\021\340\241\261", .expected = "failed: save it as .xlsx", .path = "a.xls"},
