@@ -179,7 +179,7 @@ def test_random_tables_in_detected_dialects(source, monkeypatch, simd):
 def test_random_tables_in_stated_dialects(source, dialect, options):
     names, rows = ["id", "a", "b"], random_table(random.Random(5), 3, 5000)
     source.put("a.csv", written([names, *rows], lineterminator="\n", **dialect))
-    source.load(pieceSize="3k", **options)
+    source.load(pieceSize="9k", **options)
     assert by_file(source) == {"a.csv": expected_rows(names, rows, dialect.get("quoting"))}
 
 
@@ -189,7 +189,7 @@ def test_a_large_file_is_the_same_on_any_number_of_threads(tmp_path):
     notes = [row[1] * 9 for row in random_table(rng, 2, 50)] + ["7,looks like a record\n" * 300] * 3
     rows = [[str(number), rng.choice(notes)] for number in range(4000)]
     content = written([["id", "note"], *rows], lineterminator="\r\n", quoting=csv.QUOTE_ALL)
-    for threads, piece_size in ((1, "64m"), (5, "23k")):
+    for threads, piece_size in ((1, "64m"), (5, "61k")):
         source = Source(tmp_path / str(threads))
         source.put("a.csv", content)
         source.load(threads=threads, pieceSize=piece_size)

@@ -178,7 +178,7 @@ def cap_memory():
     # A sanitizer reserves terabytes of addresses, and has a cap of its own.
     with open(LANDFS, "rb") as program:
         if b"__asan_init" not in program.read():
-            resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
+            resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
 
 
 @pytest.mark.parametrize(
@@ -191,9 +191,16 @@ def cap_memory():
     ids=["record", "row", "header"],
 )
 def test_limits_refuse_under_a_memory_cap(source, monkeypatch, name, content, option):
-    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":hard_rss_limit_mb=1200:quarantine_size_mb=16")
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":hard_rss_limit_mb=600:quarantine_size_mb=16")
     source.put(name, content)
-    arguments = ["load", source.dir, source.table, "--state", source.state, *flags({"settle": 0, "threads": 2})]
+    arguments = [
+        "load",
+        source.dir,
+        source.table,
+        "--state",
+        source.state,
+        *flags({"settle": 0, "threads": 2, "maxRecordSize": "32m"}),
+    ]
     landfs(*arguments, status=3, preexec_fn=cap_memory)
     assert option in source.file(name)["reason"]
 
