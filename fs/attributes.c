@@ -1,6 +1,6 @@
 /* The handlers for attributes. There are none for extended ones: ENOSYS stops the kernel from asking for a file's
  * capabilities before every write. */
-#include "base/io.h"
+#include "fs/acl.h"
 #include "fs/state_nodes.h"
 
 #include <fcntl.h>
@@ -11,11 +11,12 @@
 static int stat_departed(struct zone *zone, fuse_ino_t id, struct target *target) {
     TRY(nodes_locate(zone->nodes, id, &target->at));
     target->st = target->at.st;
-    AUTO_FD fd = nodes_duplicate_descriptor(zone->nodes, id);
-    if (fd == -ESTALE && target->at.standing == NODE_UNLINKED)
+    target_close(target);
+    target->fd = nodes_duplicate_descriptor(zone->nodes, id);
+    if (target->fd == -ESTALE && target->at.standing == NODE_UNLINKED)
         return 0;
-    TRY(fd);
-    return fstat(fd, &target->st) < 0 ? -errno : 0;
+    TRY(target->fd);
+    return fstat(target->fd, &target->st) < 0 ? -errno : 0;
 }
 
 static int stat_node(struct zone *zone, fuse_ino_t id, struct target *target) {
@@ -30,6 +31,8 @@ static void reply_attributes(fuse_req_t request, int rc, struct target *target) 
         return;
     }
     bool lasting = target->at.standing == NODE_NAMED && !location_is_state(&target->at);
+    if (target->fd >= 0)
+        acl_narrow_mode(target->fd, NULL, &target->st);
     if (target->at.deleted)
         target->st.st_nlink = 0; /* though the spool may hold it */
     fuse_reply_attr(request, &target->st, lasting ? CACHE_TIME : 0);
@@ -99,9 +102,8 @@ static int change_by_handle(fuse_req_t request, struct handle *handle, const str
                             struct target *target) {
     TRY(nodes_locate(zone_of(request)->nodes, handle->node, &target->at));
     target->fd = handle->fd;
-    int rc = change(request, target, handle, wanted, repeats_time(&target->at, wanted, changes) ? 0 : changes);
-    target->fd = -1;
-    return rc;
+    target->borrowed = true;
+    return change(request, target, handle, wanted, repeats_time(&target->at, wanted, changes) ? 0 : changes);
 }
 
 static int change_by_name(fuse_req_t request, fuse_ino_t id, const struct stat *wanted, int changes,

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -16,7 +17,7 @@
 #define HELPER "fusermount3"
 #define DEVICE "/dev/fuse"
 
-enum { HELPER_CHANNEL = 3, MOST_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
+enum { HELPER_STEPS = 50, HELPER_STEP = 10000, HELPER_CHANNEL = 3, MOST_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
 
 int mounts_resolve(const char *directory, char **path, struct error *err) {
     AUTO_FD fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -50,15 +51,19 @@ dev_t mounts_find(const char *path) {
     return device;
 }
 
+static bool is_stale(const char *path) {
+    struct statfs space;
+    return mounts_find(path) && statfs(path, &space) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
 int mounts_clear_stale(const char *path, struct error *err) {
     int cleared = 0;
-    struct statfs space;
-    while (mounts_find(path) && statfs(path, &space) < 0 && (errno == ENOTCONN || errno == ECONNABORTED)) {
-        /* The dead daemon's own helper may get there first. */
-        int rc = mounts_detach(path, true, err);
-        if (rc < 0 && mounts_find(path))
-            return error_prefix(err, rc, "a dead mount covers %s", path);
-        cleared++;
+    for (; is_stale(path); cleared++) {
+        /* The dead daemon's helper may be about to do it, and the second of us would unmount something else. */
+        for (int step = 0; step < HELPER_STEPS && mounts_find(path); step++)
+            g_usleep(HELPER_STEP);
+        if (is_stale(path))
+            TRY(error_prefix(err, mounts_detach(path, true, err), "a dead mount covers %s", path));
     }
     return cleared;
 }
@@ -117,13 +122,16 @@ static int receive_descriptor(int channel) {
     return fd;
 }
 
-static char *mount_options(const char *source) {
+static char *mount_options(const char *path, const char *source) {
     GString *options = g_string_new(source);
     if (strstr(source, "://"))
         g_string_truncate(options, strcspn(source, "?")); /* a signature is not for all to read */
     g_string_replace(options, "\\", "\\\\", 0);
     g_string_replace(options, ",", "\\,", 0);
     g_string_prepend(options, "subtype=landfs,default_permissions,auto_unmount,fsname=");
+    struct statvfs underneath;
+    if (statvfs(path, &underneath) == 0 && underneath.f_flag & ST_NOEXEC)
+        g_string_prepend(options, "noexec,");
     if (geteuid() == 0)
         g_string_prepend(options, "allow_other,");
     return g_string_free(options, false);
@@ -136,7 +144,7 @@ int mounts_attach(const char *path, const char *source, struct connection *conne
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return error_errno(err, "cannot mount %s", path);
     connection->helper_fd = channel[0];
-    g_autofree char *options = mount_options(source);
+    g_autofree char *options = mount_options(path, source);
     AUTO_FD complaints = -1;
     GPid helper;
     int rc =

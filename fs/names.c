@@ -1,4 +1,5 @@
 /* The handlers that find, make, move and remove names. */
+#include "fs/acl.h"
 #include "fs/credentials.h"
 #include "fs/state_nodes.h"
 
@@ -11,6 +12,7 @@ static int enter_child(struct zone *zone, const struct target *parent, const cha
     struct stat st;
     if (fstatat(parent->fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
+    acl_narrow_mode(parent->fd, name, &st);
     *entry = zone_enter(zone, parent->at.id, name, &st, created);
     return 0;
 }

@@ -1,5 +1,6 @@
 /* The handlers that open and close files. */
 #include "base/io.h"
+#include "fs/acl.h"
 #include "fs/credentials.h"
 #include "fs/state_nodes.h"
 
@@ -122,6 +123,7 @@ static int create(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mo
         io_close(&fd);
         return -errno;
     }
+    acl_narrow_mode(fd, NULL, &st);
     *entry = zone_enter(zone, id, name, &st, true);
     g_autofree char *path = location_child(&parent.at, name);
     struct open_file *file = is_writable(info->flags) ? writer_announce(request, path, fd, true) : NULL;

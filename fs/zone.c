@@ -26,7 +26,8 @@ void zone_release(struct hold *hold) {
 }
 
 void target_close(struct target *target) {
-    io_close(&target->fd);
+    if (!target->borrowed)
+        io_close(&target->fd);
 }
 
 int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *target) {

@@ -62,6 +62,7 @@ void zone_release(struct hold *hold);
 /* A node's file. `fd` may be an O_PATH descriptor. */
 struct target {
     int fd;
+    bool borrowed; /* `fd` is a handle's */
     struct stat st;
     struct location at;
 };
@@ -70,7 +71,7 @@ void target_close(struct target *target);
 /* `at` holds a whole path, which is too much to clear for each request. */
 #define DECLARE_TARGET(name)                                   \
     __attribute__((cleanup(target_close))) struct target name; \
-    (name).fd = -1
+    (name).fd = -1, (name).borrowed = false
 
 /* -EROFS for a node of `.state`, with `at` filled in. -ESTALE for a retired node. */
 MUST_CHECK int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *target);

@@ -219,11 +219,15 @@ def test_a_file_that_is_open_when_the_daemon_dies_is_incomplete(zone):
 @pytest.fixture
 def small_zone(zone):
     """A zone whose directory is a filesystem of 1 MiB."""
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", zone.dir], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,noexec", "tmpfs", zone.dir], check=True)
     yield zone
     if zone.daemon:
         zone.unmount()
     subprocess.run(["umount", "-l", zone.dir], check=True)
+
+
+def test_a_filesystem_that_runs_no_programs_runs_none_through_the_mount(small_zone):
+    assert "Permission denied" in small_zone.mount().sh("cp /bin/true $L; $L/true", status=126).stderr
 
 
 def test_a_full_disk_fails_the_write_and_holds_the_stump(small_zone):

@@ -164,6 +164,16 @@ def test_an_owed_file_loads_however_it_is_destroyed(zone, rows):
     assert sum(entry["rows"] or 0 for entry in zone.files()) == rows * len(ways) + 2
 
 
+def test_an_owed_file_that_appeared_underneath_loads_when_it_is_overwritten(zone):
+    zone.mount(trigger="manual", backfillInterval="50ms")
+    assert not (zone.dir / "a.csv").exists()
+    (zone.underneath / "a.csv").write_text("id\n1\n")
+    eventually(lambda: zone.states("a.csv") == ["ready"])
+    zone.put("a.csv", "id\n2\n")
+    zone.wait()
+    assert sorted(zone.column("id")) == ["1", "2"]
+
+
 def test_appends_load_under_the_first_header(zone):
     zone.mount()
     for command in ("printf 'id\\n1\\n' >", "echo 2 >>", "echo 3 >>"):
@@ -190,13 +200,14 @@ def test_truncation_in_place_starts_the_file_again(zone):
 
 
 def test_a_cleaned_file_is_gone_at_once_and_its_name_can_be_used_again(zone):
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**{"trigger": "manual", "cleanSource": "delete", "cleanSource.retentionDuration": 0})
     path = zone.put("a.csv", "id\n1\n")
     zone.wait()
     assert not path.exists()
     zone.put("a.csv", "2\n", mode="ab")
-    with path.open() if path.exists() else open(os.devnull):
+    with path.open() as reader:
         zone.wait()
+        assert reader.read() == "2\n"
         zone.put("a.csv", "3\n", mode="ab")
     zone.wait()
     assert zone.column("id") == ["1", "2", "3"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import struct
 
 import pytest
 from harness import LANDFS
@@ -56,6 +57,23 @@ def test_one_user_cannot_touch_the_files_of_another(shared):
         done = as_user(zone, BOB, f"cd $L; {attempt}", status=None)
         assert done.returncode and ("Permission denied" in done.stderr or "not permitted" in done.stderr), attempt
     assert (zone.underneath / "f").read_text() == "public\n"
+
+
+def test_what_an_acl_underneath_denies_stays_denied(shared):
+    owner, user, group, mask, others = 1, 2, 4, 16, 32
+    acls = {
+        "not_for_its_group": [(owner, 6, 0), (user, 6, ALICE), (group, 0, 0), (mask, 6, 0), (others, 0, 0)],
+        "for_all_but_one": [(owner, 6, 0), (user, 0, BOB), (group, 4, 0), (mask, 4, 0), (others, 4, 0)],
+    }
+    for name, entries in acls.items():
+        os.chown(shared.put(name, "secret"), 0, TEAM)
+        stored = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+        os.setxattr(shared.dir / name, "system.posix_acl_access", stored)
+    zone = shared.mount()
+    for name in acls:
+        for groups in ([TEAM], []):
+            assert "Permission denied" in as_user(zone, BOB, f"cat $L/{name}", groups=groups, status=1).stderr
+            os.utime(zone.dir / name)  # the mode comes in this reply too
 
 
 def test_a_write_takes_the_set_user_id_bit_away(shared):
@@ -155,7 +173,7 @@ def test_an_ordinary_user_can_mount(zone):
         """./landfs mount $L bronze -o settle=0
         printf 'id\\n1\\n' >$L/a.csv; install -m 444 $L/a.csv $L/b.csv
         sh -c 'exec >$L/killed.csv; printf "id\\n2\\n"; kill -9 $$' || true
-        echo a >$L/write-only; chmod 200 $L/write-only; printf b 1<>/dev/null >>$L/write-only; chmod 600 $L/write-only
+        echo a >$L/write-only; chmod 200 $L/write-only; printf b >>$L/write-only; chmod 600 $L/write-only
         cat $L/write-only; ./landfs wait $L || [ $? = 3 ]; ls $L/.state/incomplete; ./landfs unmount $L""",
     )
     assert "a\nb" in done.stdout and "killed.csv\nUnmounted" in done.stdout

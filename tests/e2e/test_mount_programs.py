@@ -96,6 +96,22 @@ def test_a_death_during_a_load_leaves_each_row_once(zone, victim):
     assert os.listdir(zone.dir) == []
 
 
+def test_a_daemon_killed_amid_producers_and_clean_up_leaves_nobody_stuck(zone):
+    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    script = 'i=0; while printf "id\\n$i\\n" >$$-$i.csv; do i=$((i + 1)); done'
+    producers = [subprocess.Popen(["sh", "-c", script], cwd=zone.dir, stderr=subprocess.DEVNULL) for _ in range(3)]
+    eventually(lambda: zone.log().count("commit") >= 3)
+    zone.kill()
+    for producer in producers:
+        producer.wait(PATIENCE)
+    zone.restart().wait(status=(0, 3))
+    paths = [row["_ingest"]["file_path"] for row in zone.rows()]
+    for producer in producers:
+        numbers = sorted(int(p[:-4].split("-")[1]) for p in paths if p.startswith(f"{producer.pid}-"))
+        assert numbers == list(range(len(numbers)))
+    assert len(os.listdir(zone.dir)) <= 2 * len(producers)
+
+
 def sftp(zone, command):
     subprocess.run(
         ["sftp", "-q", "-D", SFTP_SERVER, "-b", "-"],

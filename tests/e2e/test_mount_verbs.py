@@ -30,7 +30,12 @@ def test_mount_returns_once_it_serves_and_says_what_it_will_do(zone, background)
     with subprocess.Popen(["cat"], cwd=zone.dir / "orders", stdin=subprocess.PIPE) as insider:
         said = background("-o", "cleanSource=move", "-o", f"cleanSource.moveDestination={zone.base}/archive").stdout
     assert zone.is_mounted()
-    for fact in (f"{zone.bronze}/FOLDER", f"moves to {zone.base}/archive 60 s after", "/.state", f"cat ({insider.pid})"):
+    for fact in (
+        f"{zone.bronze}/FOLDER",
+        f"moves to {zone.base}/archive 60 s after",
+        "/.state",
+        f"cat ({insider.pid})",
+    ):
         assert fact in said
     zone.put("orders/new.csv", "id\n2\n")
     zone.wait()
