@@ -316,3 +316,48 @@ def test_the_result_does_not_depend_on_threads_or_pieces(tmp_path, seed):
         assert not any(source.column("_rescued_data"))
         results.append((json.dumps(types(source.table)), source.data()))
     assert results[0] == results[1]
+
+
+CLASHING_NAMES = ["a", "A", "a b", "a_b", "a.b", "", "_ingest", "k", "element"]
+
+
+def any_json(chance, depth=0):
+    kind = chance.randrange(4 if depth < 2 else 2)
+    if kind == 2:
+        return {chance.choice(CLASHING_NAMES): any_json(chance, depth + 1) for _ in range(chance.randrange(3))}
+    if kind == 3:
+        return [any_json(chance, depth + 1) for _ in range(chance.randrange(3))]
+    return chance.choice([None, 1, 2**70, 0.5, "x", True, ""])
+
+
+def any_xml(chance, depth=0):
+    name, attribute = chance.choice("aAk"), chance.choice(["", "", ' z="1"'])
+    inside = chance.choice(["1", "2.5", ""]) if depth > 1 or chance.random() < 0.6 else any_xml(chance, depth + 1) * 2
+    return f"<{name}{attribute}>{inside}</{name}>"
+
+
+def put_any_record(source, chance, stem):
+    kind, names = chance.choice(["json", "csv", "xml", "parquet"]), chance.sample(CLASHING_NAMES, 3)
+    if kind == "json":
+        source.put(stem + ".json", json_file({name: any_json(chance) for name in names}))
+    elif kind == "csv":
+        source.put(
+            stem + ".csv", f"q,{','.join(names)}\n1,{','.join(chance.choices(['1', '2.5', 'x', '', '[1]'], k=3))}\n"
+        )
+    elif kind == "xml":
+        source.put(stem + ".xml", f"<r><row>{any_xml(chance)}{any_xml(chance)}</row></r>")
+    else:
+        values = [1, 0.5, "s", Decimal("1.25"), date(2024, 1, 1), {"a": 1, "z": [1]}, [{"a": "x"}], b"\xff"]
+        put_parquet(source, stem + ".parquet", **{name: [chance.choice(values)] for name in names})
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_mix_of_formats_names_and_types_loads(source, seed):
+    chance = random.Random(seed)
+    hints = chance.choice(["", "k.a INT", "k.element.a DOUBLE", "a MAP<INT,ARRAY<INT>>", "a_b INT"])
+    for load in range(2):
+        for number in range(30):
+            put_any_record(source, chance, f"{load}-{number:02}")
+        flags = {"readerCaseSensitive": seed % 2 == 0, "dropFieldIfAllNull": seed % 4 < 2}
+        source.load(inferColumnTypes=True, rowTag="row", schemaHints=hints, **flags)
+    assert len(rescued(source)) == 60

@@ -31,7 +31,7 @@ static void check_round_trip(const struct parser *parser, const struct column *c
 
 static void check_rounding(const struct column *column, struct span text) {
     g_autofree char *terminated = g_strndup((const char *)text.data, text.len);
-    if (strspn(terminated, "0123456789.eE+-") < text.len)
+    if (strspn(terminated, "0123456789.eE+-") < text.len || g_str_has_suffix(terminated, "-"))
         return;
     if (column->type.kind == TYPE_DOUBLE)
         require(column->doubles[0] == strtod(terminated, NULL), "it is rounded wrongly", column->type, text);

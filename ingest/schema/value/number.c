@@ -129,8 +129,8 @@ static int64_t scan_digits(struct scan *scan, struct number *number) {
     return scan->at - start;
 }
 
-static bool scan_group_mark(struct scan *scan, const struct number_style *style) {
-    for (const char *const *mark = style->group_marks; *mark; mark++) {
+static bool scan_mark(struct scan *scan, const char *const *marks) {
+    for (const char *const *mark = marks; *mark; mark++) {
         size_t len = strlen(*mark);
         if ((size_t)(scan->end - scan->at) > len && memcmp(scan->at, *mark, len) == 0) {
             scan->at += len;
@@ -145,7 +145,7 @@ static int64_t scan_whole_part(struct scan *scan, const struct number_style *sty
     bool zero_first = scan->at < scan->end && *scan->at == '0';
     int64_t total = scan_digits(scan, number), group = total;
     number->like_code |= zero_first && total > 1;
-    while (scan_group_mark(scan, style)) {
+    while (scan_mark(scan, style->group_marks)) {
         int least = number->groups++ == 0 ? 1 : style->pairs ? 2 : 3;
         if (zero_first || group < least || group > 3)
             return -1;
@@ -172,8 +172,14 @@ bool number_read(struct span text, const struct number_style *style, struct numb
         return false;
     struct scan scan = {text.data, text.data + text.len, 0};
     number->count = number->groups = 0;
-    number->negative = scan_takes(&scan, '-');
+    static const char *const minus_signs[] = {"-", "\u2212", NULL};
+    number->negative = scan_mark(&scan, minus_signs);
     number->like_code = !number->negative && scan_takes(&scan, '+');
+    /* Ledgers and mainframes put the sign last. */
+    if (scan.at == text.data && scan.end[-1] == '-') {
+        number->negative = number->like_code = true;
+        scan.end--;
+    }
     int64_t whole = scan_whole_part(&scan, style, number), exponent = 0;
     bool has_point = scan_takes(&scan, style->point);
     int64_t places = has_point ? scan_digits(&scan, number) : 0;

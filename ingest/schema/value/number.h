@@ -114,7 +114,7 @@ struct number {
     int groups;
     bool negative;
     bool integer;   /* written with neither point nor exponent */
-    bool like_code; /* 007, +44, 12E3 or 5.: the spelling may mean something that the value does not */
+    bool like_code; /* 007, +44, 12E3, 5. or 5-: the spelling may mean something that the value does not */
 };
 
 bool number_read(struct span text, const struct number_style *style, struct number *number);

@@ -62,6 +62,10 @@ static bool parse_exact(const struct parser *parser, struct type type, enum foot
         return false;
     if (footing == FOOTING_INFERRED && number.scale > type.scale)
         return false;
+    /* Half of the world means a thousand by 1.000. */
+    if (integer && value.tag != TAG_NUMBER && !parser->notation.locale_stated && number.scale == 3 && unscaled != 0 &&
+        number_whole_digits(&number) <= 3)
+        return false;
     if (integer && (unscaled > largest_integer(type.kind) || unscaled < -largest_integer(type.kind) - 1))
         return false;
     store_unscaled(slot, type_slot_size(type), unscaled);
