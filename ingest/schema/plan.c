@@ -239,8 +239,8 @@ static int plan_own_columns(const struct planning *planning, GPtrArray *last) {
     const struct type string = {.kind = TYPE_STRING};
     struct full_plan *plan = planning->plan;
     struct field *schema = plan->plan.schema;
-    for (const struct formula *formula = rules->computed; formula < rules->computed + rules->computed_count;
-         formula++) {
+    for (size_t i = 0; i < rules->computed_count; i++) {
+        const struct formula *formula = &rules->computed[i];
         ssize_t found = find_alike(schema, formula->name);
         if (found >= 0)
             TRY(check_hint(planning, formula->hint, schema->children[found]));
