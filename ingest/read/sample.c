@@ -50,7 +50,7 @@ static struct span without_sign(struct span text) {
         bool currency = len > 1 && len < text.len &&
                         g_unichar_type(g_utf8_get_char_validated((const char *)text.data, (gssize)len)) ==
                             G_UNICODE_CURRENCY_SYMBOL;
-        if (!currency && !memchr("+-$(. ", text.data[0], 6))
+        if (!currency && !(text.data[0] && strchr("+-$(. ", text.data[0])))
             break;
     }
     return text;

@@ -71,7 +71,7 @@ void fixed_layout_free(struct fixed_layout *layout) {
 
 /* The digit under a sign, or -1. Micro Focus writes a negative digit as p to y. */
 static int unpunch(uint8_t byte, bool *negative) {
-    const char *plus = memchr(PLUS_PUNCHES, byte, 10), *minus = memchr(MINUS_PUNCHES, byte, 10);
+    const char *plus = byte ? strchr(PLUS_PUNCHES, byte) : NULL, *minus = byte ? strchr(MINUS_PUNCHES, byte) : NULL;
     *negative = !plus;
     return plus                         ? (int)(plus - PLUS_PUNCHES)
            : minus                      ? (int)(minus - MINUS_PUNCHES)
