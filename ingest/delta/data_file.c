@@ -34,15 +34,6 @@ bool delta_partition_value(const struct column *column, struct type type, size_t
     uint8_t *separator = type.kind == TYPE_TIMESTAMP_NTZ ? memchr(out->data + start, 'T', out->len - start) : NULL;
     if (separator)
         *separator = ' ';
-    /* No engine can keep a NUL in a partition value; spelled out, it at least cuts nothing off. */
-    for (size_t i = start; i < out->len; i++) {
-        if (out->data[i] != 0)
-            continue;
-        buf_reserve(out, 3);
-        memmove(out->data + i + 3, out->data + i, out->len - i);
-        memcpy(out->data + i, (char[]){'\\', 'x', '0', '0'}, 4);
-        out->len += 3;
-    }
     return out->len > start; /* Delta reads an empty value as null */
 }
 

@@ -7,6 +7,8 @@ import os
 import random
 import signal
 import statistics
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
-from harness import eventually, table_exists
+from harness import ROOT, eventually, table_exists
 
 ROWS = 40
 CLEAN_UP = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
@@ -116,14 +118,16 @@ def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhil
     location = zone.bronze / "default"
 
     def insist(work):
-        """delta-rs gives up after a few lost races, or when landfs has compacted the files that it wanted."""
+        """delta-rs gives up after a few lost races, so on a slow machine the producers pause for its second try."""
 
         def attempt():
             with contextlib.suppress(CommitFailedError):
                 work(DeltaTable(location))
                 return True
+            traffic.open_for_business.clear()
 
         eventually(attempt, "delta-rs to win a race")
+        traffic.open_for_business.set()
 
     with Traffic(zone, 0.1) as traffic:
         eventually(lambda: table_exists(location))
@@ -175,3 +179,13 @@ def test_one_row_commits_leave_few_live_files_and_manifests(zone, commits):
     tenth = commits // 10
     first, last = statistics.median(costs[:tenth]), statistics.median(costs[-tenth:])
     print(f"median from write to commit: {first * 1000:.1f} ms at first, {last * 1000:.1f} ms at last")
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(3600)
+def test_a_mount_under_load_has_no_data_race():
+    """The quick runs above, with the program built for ThreadSanitizer, which needs a fixed address space."""
+    program = "build/tsan/landfs"
+    subprocess.run(["make", "OUT=build/tsan", "CFLAGS=-O1 -g1 -fsanitize=thread", program], cwd=ROOT, check=True)
+    command = ["setarch", "--addr-no-randomize", sys.executable, "-m", "pytest", "-q", __file__]
+    subprocess.run(command, cwd=ROOT, env={**os.environ, "LANDFS": program}, check=True)

@@ -120,6 +120,7 @@ def test_a_new_column_keeps_what_other_engines_put_in_the_metadata(source):
     del metadata["schemaString"]
     assert after == metadata
     assert fields[0] == schema["fields"][0]
+    assert [field["name"] for field in fields[2:]] == ["_rescued_data", "_corrupt_record", "_ingest"]
     assert {"landfs.sourceName": "Order No", "landfs.origin": "b.csv"} in [field["metadata"] for field in fields]
 
 
