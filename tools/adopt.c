@@ -17,15 +17,21 @@ static bool report_progress(void *page, const struct keeper_status *status) {
     return !terminal_interrupted();
 }
 
-static void put_summary(struct page *page, int64_t adopted, int64_t listed, bool dry_run) {
+static void put_summary(struct page *page, int64_t adopted, int64_t listed, int64_t uncommitted, bool dry_run) {
     if (page->style.json) {
         page_begin(page);
         page_bool(page, "dry_run", dry_run);
         page_number(page, "adopted", adopted);
         page_number(page, "listed", listed);
+        page_number(page, "uncommitted", uncommitted);
         page_end(page);
         return;
     }
+    if (uncommitted > 0)
+        page_paragraph(page, 0,
+                       "Not marked: %s INGESTED with no commit_time, which Auto Loader may not have finished. If their "
+                       "rows are in the table, adopt again without the column commit_time before you load.",
+                       human_count(uncommitted, "file").text);
     page_put(page, TONE_STRONG, "%s %s as loaded", dry_run ? "Would mark" : "Marked",
              human_count(adopted, "file").text);
     if (listed > adopted)
@@ -39,9 +45,10 @@ static int run_adopt(const struct invocation *call, struct error *err) {
     if (!from == !before)
         return error_set(err, ERR_SETTING,
                          "say which files are in the table already, with either --from CSV or --before TIME");
-    int64_t limit = 0;
+    int64_t limit = 0, uncommitted = 0;
     g_autoptr(GHashTable) paths = NULL;
-    TRY(from ? adopt_list_read(from, call->operands[0], &paths, err) : parse_time(before, NULL, &limit, err));
+    TRY(from ? adopt_list_read(from, call->operands[0], &paths, &uncommitted, err)
+             : parse_time(before, NULL, &limit, err));
     TRY(verb_check_config(call->config, err));
 
     log_configure(LOG_LEVEL_OFF, false);
@@ -58,7 +65,7 @@ static int run_adopt(const struct invocation *call, struct error *err) {
     int rc = keeper_adopt(control_keeper(control), paths, limit, &request, err);
     finish_control(control);
     if (rc >= 0)
-        put_summary(&page, rc, paths ? (int64_t)g_hash_table_size(paths) : -1, dry_run);
+        put_summary(&page, rc, paths ? (int64_t)g_hash_table_size(paths) : -1, uncommitted, dry_run);
     return terminal_finish(&page, rc == -ECANCELED ? error_set(err, rc, INTERRUPTED) : MIN(rc, EXIT_DONE), err);
 }
 

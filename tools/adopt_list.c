@@ -10,9 +10,10 @@
 
 struct list {
     const char *csv;
-    ssize_t path_column, state_column;
+    ssize_t path_column, state_column, commit_column;
+    int64_t uncommitted;
     GPtrArray *ingested, *stateless; /* paths */
-    bool has_states;                 /* older runtimes leave every state null */
+    bool has_states;                 /* older runtimes leave every state and commit_time null */
 };
 
 static ssize_t column_named(const struct field *schema, const char *name) {
@@ -27,6 +28,7 @@ static int take_schema(void *context, const struct field *schema, struct error *
     struct list *list = context;
     list->path_column = column_named(schema, "path");
     list->state_column = column_named(schema, "ingestion_state");
+    list->commit_column = column_named(schema, "commit_time");
     return 0;
 }
 
@@ -50,17 +52,31 @@ static char *cell_at(const struct column *rows, ssize_t column, size_t row) {
     AUTO_BUF text = {0};
     if (column >= 0)
         render_text(&text, NULL, rows->children[column], row);
-    return text.len && !g_str_equal(buf_text(&text), "null") ? g_strdup(buf_text(&text)) : NULL;
+    return text.len && g_ascii_strcasecmp(buf_text(&text), "null") != 0 ? g_strstrip(g_strdup(buf_text(&text))) : NULL;
+}
+
+static bool is_known_state(const char *state) {
+    return g_strv_contains((const char *[]){"INGESTED", "PROCESSING", "SKIPPED_CORRUPTED", "SKIPPED_MISSING",
+                                            "NOT_RECOGNIZED_BY_DBR", NULL},
+                           state);
 }
 
 static int take_rows(void *context, const struct column *rows, struct error *err) {
-    (void)err;
     struct list *list = context;
     for (size_t row = 0; row < rows->length; row++) {
-        g_autofree char *path = cell_at(rows, list->path_column, row), *state = cell_at(rows, list->state_column, row);
-        list->has_states |= state != NULL;
-        if (path && (!state || g_ascii_strcasecmp(state, "INGESTED") == 0))
-            g_ptr_array_add(state ? list->ingested : list->stateless, g_steal_pointer(&path));
+        g_autofree char *path = cell_at(rows, list->path_column, row),
+                        *written = cell_at(rows, list->state_column, row);
+        g_autofree char *commit_time = cell_at(rows, list->commit_column, row),
+                        *state = written ? g_ascii_strup(written, -1) : NULL;
+        if (state && !is_known_state(state))
+            return error_set(err, ERR_SETTING, "%s: \"%s\" is not an ingestion_state of Auto Loader's", list->csv,
+                             written);
+        list->has_states |= state || commit_time;
+        bool ingested = state ? g_str_equal(state, "INGESTED") : commit_time != NULL;
+        if (ingested && list->commit_column >= 0 && !commit_time)
+            list->uncommitted++;
+        else if (path && (!state || ingested))
+            g_ptr_array_add(ingested ? list->ingested : list->stateless, g_steal_pointer(&path));
     }
     return 0;
 }
@@ -124,13 +140,14 @@ static int find_prefix(const char *source, int source_fd, const GPtrArray *paths
                      source, first);
 }
 
-int adopt_list_read(const char *csv, const char *source, GHashTable **paths, struct error *err) {
+int adopt_list_read(const char *csv, const char *source, GHashTable **paths, int64_t *uncommitted, struct error *err) {
     g_autoptr(Options) options = NULL;
     TRY(options_parse((const char *[]){"format=csv", "header=true"}, 2, &options, err));
     g_autoptr(GPtrArray) ingested = g_ptr_array_new_with_free_func(g_free),
                          stateless = g_ptr_array_new_with_free_func(g_free);
-    struct list list = {csv, -1, -1, ingested, stateless, false};
+    struct list list = {.csv = csv, .ingested = ingested, .stateless = stateless};
     TRY(preview_files(&csv, 1, options, &(struct preview_visitor){&list, take_schema, take_file, take_rows}, err));
+    *uncommitted = list.uncommitted;
     const GPtrArray *chosen = list.has_states ? ingested : stateless;
     if (chosen->len == 0)
         return error_set(err, ERR_SETTING, "%s lists no file that was loaded", csv);

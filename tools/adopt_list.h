@@ -3,5 +3,6 @@
 
 #include "base/buf.h"
 
-/* A set of paths relative to `source`. */
-MUST_CHECK int adopt_list_read(const char *csv, const char *source, GHashTable **paths, struct error *err);
+/* A set of paths relative to `source`. Left out, and counted, are those that were read but have no commit_time. */
+MUST_CHECK int adopt_list_read(const char *csv, const char *source, GHashTable **paths, int64_t *uncommitted,
+                               struct error *err);

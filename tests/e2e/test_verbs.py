@@ -328,3 +328,16 @@ def test_verbs_work_after_a_crash(zone):
     assert "landfs is not running" in landfs("status", zone.dir).stdout
     landfs("retry", zone.dir / "a.csv", "-o", "encoding=latin1")
     assert zone.column("v") == ["é"]
+
+
+def test_adopt_leaves_a_file_whose_commit_is_not_recorded(source):
+    for name in "ab":
+        source.put(f"{name}.csv", f"id\n{name}\n")
+    export = source.dir.parent / "state.csv"
+    export.write_text("path,ingestion_state\na.csv,INGESTED.\n")
+    assert "INGESTED." in verb(source, "adopt", source.dir, source.table, "--from", export, status=2).stderr
+    export.write_text("path,ingestion_state,commit_time\na.csv,INGESTED,2027-01-01\nb.csv,INGESTED,\n")
+    write_deltalake(source.table, pa.table({"id": ["a"]}))
+    assert "Not marked: 1 file" in verb(source, "adopt", source.dir, source.table, "--from", export).stdout
+    source.load()
+    assert sorted(source.column("id")) == ["a", "b"]
