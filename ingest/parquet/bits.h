@@ -48,13 +48,10 @@ SPECIALISED uint64_t low_bits(size_t count) {
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
-/* The first 16 bytes of padded text, with zeros in place of whatever follows the text. */
-SPECIALISED void load_prefix(struct span text, uint64_t *head, uint64_t *tail) {
+/* 16 bytes, of which the first `len` have all bits set. */
+SPECIALISED const uint8_t *prefix_mask(size_t len) {
     static const uint64_t masks[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
-    const uint8_t *mask = (const uint8_t *)masks + 16 - MIN(text.len, 16);
-    const uint8_t *data = text.data ? text.data : mask;
-    *head = load64(data) & load64(mask);
-    *tail = load64(data + 8) & load64(mask + 8);
+    return (const uint8_t *)masks + 16 - len;
 }
 
 /* Bit i is set where byte i of 16 is the same in both. */

@@ -107,11 +107,11 @@ HOT_LOOP void bounds_add_texts(struct bounds *bounds, const struct span *texts, 
         return;
     uint128_t least = ~(uint128_t)0, greatest = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t head, tail;
-        load_prefix(texts[i], &head, &tail);
-        head = __builtin_bswap64(head);
+        const uint8_t *mask = prefix_mask(MIN(texts[i].len, 16));
+        uint64_t head = __builtin_bswap64(load64(texts[i].data) & load64(mask));
         if (head > (uint64_t)(least >> 64) && head < (uint64_t)(greatest >> 64))
             continue;
+        uint64_t tail = load64(texts[i].data + 8) & load64(mask + 8);
         uint128_t key = (uint128_t)head << 64 | (__builtin_bswap64(tail) & ~UINT64_C(0xff)) | MIN(texts[i].len, 16);
         least = MIN(least, key);
         greatest = MAX(greatest, key);

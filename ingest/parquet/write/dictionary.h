@@ -7,10 +7,10 @@ enum { DICTIONARY_MAX_ENTRIES = 32768, DICTIONARY_MAX_BYTES = 1 << 20 };
 
 /* Zeroed, it is empty. */
 struct dictionary {
-    struct buf values;  /* the words, or the strings as PLAIN has them */
-    struct buf entries; /* for strings only */
-    uint16_t *slots;    /* 1 + an entry's number, or 0 */
-    uint64_t seed;      /* random, so that no file can be made to collide; the output does not depend on it */
+    struct buf values;        /* the words, or the strings as PLAIN has them */
+    struct buf keys, offsets; /* for strings only */
+    uint16_t *slots;          /* the numbers of entries, by hash */
+    uint64_t seed;            /* random, so that no file can be made to collide; the output does not depend on it */
     uint32_t count, longest;
     uint8_t slot_bits;
 };
@@ -28,5 +28,6 @@ void dictionary_clear(struct dictionary *dictionary);
 void dictionary_free(struct dictionary *dictionary);
 
 static inline size_t dictionary_memory(const struct dictionary *dictionary) {
-    return dictionary->values.cap + dictionary->entries.cap + (sizeof *dictionary->slots << dictionary->slot_bits);
+    return dictionary->values.cap + dictionary->keys.cap + dictionary->offsets.cap +
+           (sizeof *dictionary->slots << dictionary->slot_bits);
 }

@@ -251,7 +251,7 @@ static bool page_is_full(const struct leaf *leaf, const struct leaf_context *con
 static void account(struct leaf *leaf, struct leaf_context *context) {
     context->waiting -= leaf->waiting;
     context->memory -= leaf->memory;
-    context->waiting += leaf->waiting = page_size(leaf) + leaf->dictionary.values.len + leaf->dictionary.entries.len;
+    context->waiting += leaf->waiting = page_size(leaf) + leaf->dictionary.values.len + leaf->dictionary.keys.len;
     context->memory += leaf->memory = leaf->words.cap + leaf->bytes.cap + leaf->indices.cap +
                                       leaf->repetitions.out.cap + leaf->definitions.out.cap +
                                       dictionary_memory(&leaf->dictionary);
