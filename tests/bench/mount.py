@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,9 +49,14 @@ WORKS = [
 ]
 
 
+def new_folder(bench):
+    """Small files stay until the end: ext4 without a journal is slow to make files where many were just deleted."""
+    return Path(tempfile.mkdtemp(dir=bench.scratch / "mounts"))
+
+
 @contextlib.contextmanager
 def landfs_mount(bench, *options):
-    base = bench.fresh("mount")
+    base = new_folder(bench)
     (base / "landing").mkdir()
     started = landfs("mount", base / "landing", base / "bronze", "--state", base / "state", "--json", options=options)
     try:
@@ -67,7 +73,7 @@ def in_landfs(bench):
 
 @contextlib.contextmanager
 def in_bindfs(bench):
-    folder = bench.fresh("mount")
+    folder = new_folder(bench)
     subprocess.run(["bindfs", "--no-allow-other", folder, folder], check=True, timeout=TIMEOUT)
     try:
         yield folder
@@ -77,7 +83,7 @@ def in_bindfs(bench):
 
 @contextlib.contextmanager
 def in_native(bench):
-    yield bench.fresh("mount")
+    yield new_folder(bench)
 
 
 PLACES = {"landfs": in_landfs, "bindfs": in_bindfs, "native": in_native}
@@ -106,6 +112,8 @@ def time_work(bench, producer, work, place):
             elapsed = seconds(produce)
         sizes = [entry.stat().st_size for entry in os.scandir(folder)]
         assert sizes == [work.writes * work.size] * (work.files * work.producers)
+        if work.files == 1:
+            next(folder.iterdir()).unlink()
     return elapsed
 
 
@@ -149,6 +157,8 @@ def idle(bench):
 
 
 def producers(bench, wanted):
+    bench.fresh("mounts")
     yield from writing(bench, wanted)
     if wanted("An idle mount"):
         yield idle(bench)
+    bench.fresh("mounts")
