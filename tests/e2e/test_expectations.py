@@ -116,6 +116,12 @@ def test_a_misspelt_column_drops_nothing(source):
     assert "did you mean price?" in source.file("a.csv")["reason"]
 
 
+def test_a_warning_takes_a_missing_column_for_null(source):
+    source.put("a.csv", ORDERS)
+    source.load(**{"expect.coupon": "coupon IS NOT NULL"})
+    assert source.column("id") == ["1", "2", "3", "4"]
+
+
 @pytest.mark.parametrize(
     ("sql", "words"),
     [
@@ -123,6 +129,7 @@ def test_a_misspelt_column_drops_nothing(source):
         ("1); DROP TABLE batch; --", "closes nothing"),
         ("count(*) > 0", "aggregate"),
         ("(SELECT 1)", "one row"),
+        ("order no > 0", "backticks"),
         ("nosuch(id)", "no such function"),
         ("_ingest.row_index > 0", "row_index"),
         ("CAST(id AS DATE) > 0", "date(...)"),

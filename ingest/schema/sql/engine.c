@@ -37,6 +37,7 @@ int engine_new(const struct rules *rules, const struct program *program, struct 
         .table = {.inputs = (const struct input *)program->inputs->data,
                   .input_count = program->inputs->len,
                   .columns = g_new0(const struct column *, program->inputs->len),
+                  .texts = g_new0(struct buf, program->inputs->len),
                   .parser = &made->cells},
         .cells = {.notation = rules->notation},
         .results = {.notation = notation_plain(&rules->notation)},
@@ -59,7 +60,9 @@ void engine_free(struct engine *engine) {
     sqlite3_close(engine->database);
     parser_clear(&engine->cells);
     parser_clear(&engine->results);
-    buf_free(&engine->table.text);
+    for (size_t i = 0; i < engine->table.input_count; i++)
+        buf_free(&engine->table.texts[i]);
+    g_free(engine->table.texts);
     g_free(engine->table.columns);
     g_free(engine->statements);
     g_free(engine);

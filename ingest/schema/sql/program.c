@@ -9,6 +9,11 @@ static int check_token(const struct rules *rules, const struct token *token, str
                          "SQLite would make a number of CAST(... AS %.*s); use date(...) or datetime(...), or give the "
                          "column its type in schemaHints",
                          SPAN_PRINTF(token->text));
+    if (token->kind == TOKEN_COLUMN && token[-1].kind == TOKEN_COLUMN)
+        return error_set(err, ERR_SETTING,
+                         "nothing joins %.*s and %.*s; put a name that has spaces in `backticks`, and start an "
+                         "expectation with warn, drop, quarantine or fail",
+                         SPAN_PRINTF(token[-1].text), SPAN_PRINTF(token->text));
     if (token->kind == TOKEN_COLUMN && names_are_alike(token->path[0], rules->options->metadata_column) &&
         (!token->path[1] || names_are_alike(token->path[1], "row_index")))
         return error_set(err, ERR_SETTING,

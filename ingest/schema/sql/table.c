@@ -99,17 +99,36 @@ static void give_text_as_number(sqlite3_context *context, struct parser *parser,
         sqlite3_result_int(context, truth);
 }
 
-/* A timestamp is written as SQLite's own functions write it, so that the two compare as text. */
-static void give_rendered(sqlite3_context *context, struct batch_table *table, const struct field *field,
-                          const struct column *column) {
-    table->text.len = 0;
-    if (column->type.kind == TYPE_TIMESTAMP || column->type.kind == TYPE_TIMESTAMP_NTZ) {
-        spell_timestamp(&table->text, column->longs[column_slot(column, table->row)], 6, false);
-        g_strdelimit((char *)buf_text(&table->text), "T", ' ');
-    } else {
-        render_text(&table->text, field, column, table->row);
+/* `text` is empty. */
+static void append_day(struct batch_table *table, struct buf *text, int64_t day) {
+    struct spelled_day *known = &table->days[(uint64_t)day % G_N_ELEMENTS(table->days)];
+    if (!known->len || known->day != day) {
+        spell_date(text, day);
+        *known = (struct spelled_day){.day = (int32_t)day, .len = (uint8_t)text->len};
+        memcpy(known->text, text->data, text->len);
+        return;
     }
-    sqlite3_result_text64(context, buf_text(&table->text), table->text.len, SQLITE_TRANSIENT, SQLITE_UTF8);
+    memcpy(buf_reserve(text, sizeof known->text), known->text, sizeof known->text);
+    text->len = known->len;
+}
+
+/* A timestamp is written as SQLite's own functions write it, so that the two compare as text. */
+static void give_rendered(sqlite3_context *context, struct batch_table *table, size_t index, size_t slot) {
+    const struct column *column = table->columns[index];
+    struct buf *text = &table->texts[index];
+    text->len = 0;
+    if (column->type.kind == TYPE_DATE) {
+        append_day(table, text, column->ints[slot]);
+    } else if (column->type.kind == TYPE_TIMESTAMP || column->type.kind == TYPE_TIMESTAMP_NTZ) {
+        int64_t clock = column->longs[slot] % G_TIME_SPAN_DAY;
+        append_day(table, text, floor_divide(column->longs[slot], G_TIME_SPAN_DAY));
+        buf_append_byte(text, ' ');
+        spell_time(text, clock < 0 ? clock + G_TIME_SPAN_DAY : clock, 6);
+    } else {
+        render_text(text, table->inputs[index].field, column, table->row);
+    }
+    /* Told that it ends in a NUL, SQLite's functions make no copy. */
+    sqlite3_result_text(context, buf_text(text), -1, SQLITE_STATIC);
 }
 
 /* A result that is not set is null. */
@@ -135,7 +154,7 @@ static int cursor_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, 
     } else if (type_is_number(column->type)) {
         give_unscaled(context, load_unscaled(column, slot), column->type.scale);
     } else {
-        give_rendered(context, table, table->inputs[index].field, column);
+        give_rendered(context, table, (size_t)index, slot);
     }
     return SQLITE_OK;
 }

@@ -4,13 +4,20 @@
 #include "ingest/schema/sql/expression.h"
 #include "ingest/schema/value/parse.h"
 
+struct spelled_day {
+    int32_t day;
+    uint8_t len; /* 0 while unused */
+    char text[16];
+};
+
 struct batch_table {
     const struct input *inputs;
     size_t input_count;
     const struct column **columns; /* one per input; NULL for all null */
     size_t rows, row;              /* `row` is the one that SQLite is at */
     struct parser *parser;
-    struct buf text;
+    struct buf *texts; /* one per input, for a value that is not text in its column */
+    struct spelled_day days[1024];
 };
 
 /* `table` must outlive the database. */

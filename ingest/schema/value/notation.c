@@ -3,8 +3,13 @@
 #define ANY_TIME "[['T'][ ]H:m[:s[.SSSSSSSSS]][[ ]XXX]]"
 
 static const char *const common_patterns[COMMON_PATTERN_COUNT] = {
-    "yyyy-M-d" ANY_TIME,      "yyyy/M/d" ANY_TIME,   "yyyy.M.d" ANY_TIME,      "yyyyMMdd['T'HHmmss[.SSSSSSSSS][XXX]]",
-    "d[.] MMM yyyy" ANY_TIME, "d-MMM-yyyy" ANY_TIME, "MMM d[,] yyyy" ANY_TIME,
+    "yyyy-M-d" ANY_TIME,
+    "yyyy/M/d" ANY_TIME,
+    "d[.] MMM yyyy" ANY_TIME,
+    "d-MMM-yyyy" ANY_TIME,
+    "MMM d[,] yyyy" ANY_TIME,
+    "yyyy.M.d" ANY_TIME,
+    "yyyyMMdd['T'HHmmss[.SSSSSSSSS][XXX]]",
 };
 
 static int compile_option(const struct notation *notation, const char *name, const char *text, struct pattern **pattern,

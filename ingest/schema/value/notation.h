@@ -4,7 +4,8 @@
 #include "base/options.h"
 #include "ingest/schema/value/pattern.h"
 
-enum { COMMON_PATTERN_COUNT = 7 };
+/* The last two are not inferred: they could be a version and an id. */
+enum { COMMON_PATTERN_COUNT = 7, INFERRED_PATTERN_COUNT = 5 };
 
 struct notation {
     struct locale locale;

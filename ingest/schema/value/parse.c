@@ -29,8 +29,8 @@ bool parse_number(const struct parser *parser, enum footing footing, struct json
         return false;
     if (number->like_code && footing != FOOTING_DECLARED)
         return false;
-    /* Without a locale, 1,234 may be more than a thousand or less than two. */
-    bool doubtful = footing == FOOTING_INFERRED ? number->groups > 0 : number->groups == 1 && number->integer;
+    /* Without a locale, 1,234 may be more than a thousand or less than two, and 1,234,567 may be a list. */
+    bool doubtful = number->integer && (footing == FOOTING_INFERRED ? number->groups > 0 : number->groups == 1);
     return notation->locale_stated || !doubtful;
 }
 
@@ -125,7 +125,7 @@ static bool read_moment(const struct notation *notation, enum type_kind kind, en
         return false;
     if (read_iso_moment(text, moment))
         return true;
-    for (size_t i = 0; footing != FOOTING_INFERRED && i < COMMON_PATTERN_COUNT; i++)
+    for (size_t i = 0; i < (footing == FOOTING_INFERRED ? INFERRED_PATTERN_COUNT : COMMON_PATTERN_COUNT); i++)
         if (pattern_read(notation->common[i], text, moment))
             return true;
     return false;
