@@ -122,7 +122,7 @@ struct keeper {
     bool adopting;                  /* nothing but adopted files is committed */
     GPtrArray *trash, *stale_paths; /* for the cleaner: spool entries to remove, paths to invalidate */
     bool on_errand;                 /* it is dealing with some of those */
-    int waiters;
+    int waiters, settling;          /* the second are those that still wait for files to settle */
     struct keeper_status status;
 };
 

@@ -65,6 +65,8 @@ void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
         struct open_file *file = open_file_find(keeper, &delivery.file);
         if (file && failure)
             keeper_file_suspect(keeper, file, failure);
+        else if (failure)
+            journal_accuse(keeper->journal, &delivery.file);
         judge(keeper, &delivery);
     }
     g_hash_table_remove(keeper->jobs, &job);

@@ -58,8 +58,12 @@ static void take_over(struct journal *journal) {
         file->horizon = g_get_real_time();
         g_strlcpy(file->boot_id, boot_id, sizeof file->boot_id);
     }
-    for (struct journal_slot *slot = file->slots + SLOT_COUNT; slot-- > file->slots;)
-        journal_leave(journal, slot, slot->inode != 0);
+    for (struct journal_slot *slot = file->slots + SLOT_COUNT; slot-- > file->slots;) {
+        if (slot->inode && !g_hash_table_contains(journal->evidence, &slot->inode))
+            g_hash_table_insert(journal->evidence, &slot->inode, slot);
+        else
+            journal_leave(journal, slot);
+    }
     msync(file, sizeof *file, MS_SYNC);
 }
 
@@ -101,7 +105,7 @@ static void drop_evidence(struct journal *journal, int64_t inode) {
     struct journal_slot *old = g_hash_table_lookup(journal->evidence, &inode);
     if (old) {
         g_hash_table_remove(journal->evidence, &inode);
-        journal_leave(journal, old, false);
+        journal_leave(journal, old);
     }
 }
 
@@ -127,17 +131,23 @@ void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink) {
         ;
 }
 
-void journal_leave(struct journal *journal, struct journal_slot *slot, bool as_evidence) {
+void journal_leave(struct journal *journal, struct journal_slot *slot) {
     if (!slot)
         return;
-    if (as_evidence) {
-        drop_evidence(journal, slot->inode);
-        g_hash_table_insert(journal->evidence, &slot->inode, slot);
-        return;
-    }
     if (slot->inode)
         slot->inode = 0;
     g_ptr_array_add(journal->free_slots, slot);
+}
+
+void journal_accuse(struct journal *journal, const struct facts *file) {
+    /* Open files need the room more, and a journal that a load has open is not its alone. */
+    if (!journal || !journal->mounting || !file->inode || g_hash_table_size(journal->evidence) >= SLOT_COUNT / 2)
+        return;
+    struct journal_slot *slot = journal_enter(journal, file);
+    if (slot) {
+        slot->touched = 0; /* no write is under way, so any other size is the producer's doing */
+        g_hash_table_insert(journal->evidence, &slot->inode, slot);
+    }
 }
 
 /* While there was no mount, the producer may have tried again. */
@@ -153,7 +163,7 @@ const char *journal_evidence(const struct journal *journal, const struct facts *
         return "the machine went down before its bytes were known to be on disk";
     const struct journal_slot *slot = g_hash_table_lookup(journal->evidence, &file->inode);
     if (slot && slot->born == file->born && !was_rewritten(slot, file))
-        return "it was open for writing when landfs stopped, or its writer failed while the ledger could not say so";
+        return slot->touched ? "it was open for writing when landfs stopped" : "its writer did not finish";
     return NULL;
 }
 
@@ -165,13 +175,16 @@ bool journal_was_unsynced(const struct journal *journal) {
     return journal && journal->was_unsynced;
 }
 
-void journal_forget_evidence(struct journal *journal) {
+void journal_review_evidence(struct journal *journal, bool (*holds)(void *context, const struct facts *file),
+                             void *context) {
     if (!journal)
         return;
     g_autoptr(GList) slots = g_hash_table_get_values(journal->evidence);
-    g_hash_table_remove_all(journal->evidence);
-    for (GList *at = slots; at; at = at->next)
-        journal_leave(journal, at->data, false);
+    for (GList *at = slots; at; at = at->next) {
+        const struct journal_slot *slot = at->data;
+        if (!holds(context, &(struct facts){.inode = slot->inode, .born = slot->born}))
+            drop_evidence(journal, slot->inode);
+    }
     if (journal->file->cut_to)
         journal->file->cut_from = journal->file->cut_to = 0;
 }

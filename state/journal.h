@@ -1,6 +1,6 @@
 /* Which files are open for writing, kept in a mapped file so that it costs no system call and outlives a crash of the
  * daemon; and how far closed files are known to be on disk, for after a crash of the machine. What the last run left in
- * it is evidence, until a listing has had the chance to use it. The keeper's lock guards it, but for journal_touch. */
+ * it is evidence against those files. The keeper's lock guards it, but for journal_touch. */
 #pragma once
 
 #include "base/error.h"
@@ -18,15 +18,18 @@ void journal_close(struct journal *journal, bool synced);
 struct journal_slot *journal_enter(struct journal *journal, const struct facts *file);
 /* Before each change, with the size that the file will have. */
 void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink);
-/* With `as_evidence`, the slot goes on counting against the file. */
-void journal_leave(struct journal *journal, struct journal_slot *slot, bool as_evidence);
+void journal_leave(struct journal *journal, struct journal_slot *slot);
+/* Notes that the file, at this size, is not whole: for a ledger that fails or is lost, and for another's. */
+void journal_accuse(struct journal *journal, const struct facts *file);
 
 /* Why a file, as it now is, may not be whole; or NULL. */
 const char *journal_evidence(const struct journal *journal, const struct facts *file);
 bool journal_follows_power_cut(const struct journal *journal);
 /* Whether the last run ended without making sure that its files were on disk. */
 bool journal_was_unsynced(const struct journal *journal);
-void journal_forget_evidence(struct journal *journal);
+/* After a listing: keeps only the evidence against files for which `holds` is true. */
+void journal_review_evidence(struct journal *journal, bool (*holds)(void *context, const struct facts *file),
+                             void *context);
 
 /* Records, durably, that what was closed before `time` is on disk. Needs no lock. */
 void journal_set_horizon(struct journal *journal, int64_t time);

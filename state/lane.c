@@ -41,11 +41,11 @@ int lane_run(struct lane *lane, const struct job *job, const struct job_helper *
 /* When a feed's next batch may begin. */
 static int64_t feed_due(const struct keeper *keeper, const struct feed *feed) {
     /* What is being made ready at this moment belongs in the same commit. */
-    bool more_to_come =
-        keeper->holds_back || (keeper->role == KEEPER_LOAD && !keeper->on_request && !keeper->listed_from);
+    bool more_to_come = keeper->holds_back || (keeper->role == KEEPER_LOAD && !keeper->on_request &&
+                                               (!keeper->listed_from || keeper->waiters == keeper->settling));
     if (!feed->has_ready || (more_to_come && !feed_is_full(feed)))
         return NEVER;
-    if (keeper->waiters || keeper->role == KEEPER_LOAD)
+    if (keeper->waiters > keeper->settling || keeper->role == KEEPER_LOAD)
         return 0;
     return feed->route->trigger == TRIGGER_MANUAL ? NEVER : feed->target->next_commit_at;
 }

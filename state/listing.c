@@ -129,6 +129,13 @@ static void note_result(struct keeper *keeper, int code, const struct error *err
     ledger_set_number(keeper->ledger, "listed", g_get_real_time());
 }
 
+static bool is_still_suspect(void *context, const struct facts *file) {
+    struct keeper *keeper = context;
+    struct delivery head;
+    return ledger_get_by_file(keeper->ledger, file, &head, &keeper->scratch) ? head.evidence != NULL
+                                                                             : !ledger_sound(keeper->ledger);
+}
+
 static void list_once(struct keeper *keeper) {
     int64_t began = g_get_real_time();
     keeper->list_at = NEVER;
@@ -148,7 +155,7 @@ static void list_once(struct keeper *keeper) {
         keeper->listed_from = began;
         *keeper->status.ledger_problem = 0;
         if (keeper->list_at == NEVER)
-            journal_forget_evidence(keeper->journal);
+            journal_review_evidence(keeper->journal, is_still_suspect, keeper);
     }
     int64_t now = g_get_real_time(),
             pause = keeper->needs_repair ? G_TIME_SPAN_SECOND : pause_after(keeper, now - began);

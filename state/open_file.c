@@ -15,6 +15,7 @@
 enum {
     SHOWN_AFTER = G_TIME_SPAN_SECOND,
     PROMPT_RELEASE = 20 * G_TIME_SPAN_MILLISECOND, /* after its flush; a later one starts `settle` anew */
+    SLOWEST_RELEASE = 250 * G_TIME_SPAN_MILLISECOND,
     COMPARED_AT_ONCE = 16384,
 };
 
@@ -273,34 +274,43 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
         struct facts facts;
         g_hash_table_steal(keeper->open_files, &file->identity.inode);
         keeper->file_events++;
-        bool recorded = facts_of(fd, &facts) == 0;
-        if (recorded)
+        bool found = facts_of(fd, &facts) == 0;
+        if (found)
             finish(keeper, file, &facts);
         if (file->path && keeper->routing->has_markers)
             marker_arrived(keeper, file->path);
-        recorded &= keeper_commit(keeper);
-        journal_leave(keeper->journal, file->slot, !recorded && file->evidence);
+        if (found && file->evidence && facts.links > 0)
+            journal_accuse(keeper->journal, &facts);
+        keeper_commit(keeper);
+        journal_leave(keeper->journal, file->slot);
         open_file_free(file);
     }
     keeper_unlock(keeper);
 }
 
-static void review(struct keeper *keeper, struct open_file *file, int64_t now, bool may_tail) {
+static bool look_at(const struct keeper *keeper, const struct open_file *file, struct facts *facts) {
+    return file->path && facts_beneath(keeper->source.fd, file->path, facts) == 0 && same_file(facts, &file->identity);
+}
+
+static void show_as_writing(struct keeper *keeper, struct open_file *file) {
+    struct facts facts;
+    if (!file->snapshot && look_at(keeper, file, &facts))
+        record(keeper, file, &facts, STILL_OPEN);
+}
+
+static void review(struct keeper *keeper, struct open_file *file, int64_t now) {
     struct facts facts;
     struct delivery last;
-    int64_t tail = tail_of(keeper, file->path);
-    if (may_tail)
-        file->review_at = open_file_is_tailed(file) && tail > 0 ? now + tail : NEVER;
-    if (!file->path || facts_beneath(keeper->source.fd, file->path, &facts) < 0 || !same_file(&facts, &file->identity))
+    int64_t tail = open_file_is_tailed(file) ? tail_of(keeper, file->path) : -1;
+    file->review_at = tail > 0 ? now + tail : NEVER;
+    if (tail < 0 || file->job || file->evidence) {
+        show_as_writing(keeper, file);
         return;
-    /* While the table is out of reach, one snapshot waits and the rest of the file follows it. */
-    bool has_last = delivery_get(keeper, file->snapshot, &last);
-    if (may_tail && file->review_at != NEVER && !file->job && !file->evidence) {
-        if (facts.size > (file->snapshot ? atomic_load(&file->known) : 0) && !(has_last && state_is_owed(last.state)))
-            record(keeper, file, &facts, SNAPSHOT);
-    } else if (!file->snapshot && (may_tail || !file->is_recorded || !same_facts(&facts, &file->recorded))) {
-        record(keeper, file, &facts, STILL_OPEN);
     }
+    /* While the table is out of reach, one snapshot waits and the rest of the file follows it. */
+    bool is_behind = delivery_get(keeper, file->snapshot, &last) && state_is_owed(last.state);
+    if (!is_behind && look_at(keeper, file, &facts) && facts.size > (file->snapshot ? atomic_load(&file->known) : 0))
+        record(keeper, file, &facts, SNAPSHOT);
 }
 
 int64_t open_files_review(struct keeper *keeper, int64_t now) {
@@ -310,18 +320,24 @@ int64_t open_files_review(struct keeper *keeper, int64_t now) {
     for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);) {
         struct open_file *file = entry;
         if (file->review_at <= now)
-            review(keeper, file, now, true);
+            review(keeper, file, now);
         next = MIN(next, file->review_at);
     }
     return next;
 }
 
-void keeper_record_open_files(struct keeper *keeper) {
-    keeper_lock(keeper);
+void open_files_show(struct keeper *keeper, int64_t flushed_before) {
     GHashTableIter files;
     g_hash_table_iter_init(&files, keeper->open_files);
-    for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);)
-        if (atomic_load(&((struct open_file *)entry)->changed))
-            review(keeper, entry, 0, false);
+    for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);) {
+        struct open_file *file = entry;
+        if (atomic_load(&file->changed) && (!file->is_recorded || file->recorded_at < flushed_before))
+            show_as_writing(keeper, file);
+    }
+}
+
+void keeper_record_open_files(struct keeper *keeper) {
+    keeper_lock(keeper);
+    open_files_show(keeper, g_get_real_time() - SLOWEST_RELEASE);
     keeper_unlock(keeper);
 }

@@ -32,6 +32,8 @@ static inline struct open_file *open_file_find(const struct keeper *keeper, cons
 
 /* Shows long-open files as `writing`, and tails those that ask for it. Returns when it is next needed. */
 int64_t open_files_review(struct keeper *keeper, int64_t now);
+/* Records them as `writing`, but for those closed so lately that the release may be on its way. */
+void open_files_show(struct keeper *keeper, int64_t flushed_before);
 void open_file_free(void *file);
 
 /* The command of a job that is still running, or NULL. */

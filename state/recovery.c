@@ -148,6 +148,13 @@ static int take_entry(struct replay *replay, const struct outcome *entry, struct
     bool is_known = found && g_str_equal(delivery.id, entry->id);
     if (!is_known && target->synced_once && entry->batch != target->attempted_batch && ledger_sound(keeper->ledger))
         return error_set(err, ERR_CLONED, "another host is writing to the table as this source");
+    /* The clock has been here before. The next listing gives the file another number. */
+    if (found && !is_known && !delivery.commit_time && delivery.state != STATE_LOADING &&
+        !(delivery.flags & (FLAG_SPOOLED | FLAG_PINNED))) {
+        delivery_forget(keeper, &delivery);
+        keeper_relist(keeper);
+        found = false;
+    }
     if (!number || found != is_known)
         return error_set(
             err, -EPROTO,

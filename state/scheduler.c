@@ -3,7 +3,12 @@
 #include "state/open_file.h"
 
 /* A burst of closes shares a round, and so a transaction. */
-enum { LEAST_PAUSE = 2 * G_TIME_SPAN_MILLISECOND, UNSEEN_WRITERS_EVERY = G_TIME_SPAN_SECOND };
+enum {
+    LEAST_PAUSE = 2 * G_TIME_SPAN_MILLISECOND,
+    PAUSE_IN_BURST = 20 * G_TIME_SPAN_MILLISECOND,
+    BURST = 4,
+    UNSEEN_WRITERS_EVERY = G_TIME_SPAN_SECOND
+};
 
 /* Returns whether any file is still held open by a writer that the mount does not see. */
 static bool review_unseen_writers(struct keeper *keeper) {
@@ -20,17 +25,20 @@ static bool review_unseen_writers(struct keeper *keeper) {
     return any;
 }
 
+/* Returns how many it looked at. */
 static int64_t promote_settled(struct keeper *keeper, int64_t now) {
+    int64_t count = 0;
     struct agenda agenda = {.state = STATE_WAITING, .queue = QUEUE_SETTLE, .until = now};
     keeper->holds_back++;
     for (struct delivery delivery;
          !keeper->stopping && ledger_next(keeper->ledger, &agenda, &delivery, &keeper->scratch);) {
-        judge_if_due(keeper, &delivery);
+        count += judge_if_due(keeper, &delivery);
         keeper_breathe(keeper);
     }
     keeper_let_through(keeper);
     int64_t next = ledger_first_due(keeper->ledger, STATE_WAITING, QUEUE_SETTLE);
-    return next ? next : NEVER;
+    keeper_schedule(keeper, next ? next : NEVER);
+    return count;
 }
 
 void *scheduler_main(void *pointer) {
@@ -45,7 +53,7 @@ void *scheduler_main(void *pointer) {
         }
         keeper->schedule_at = NEVER;
         keeper_schedule(keeper, open_files_review(keeper, now));
-        keeper_schedule(keeper, promote_settled(keeper, now));
+        int64_t pause = promote_settled(keeper, now) < BURST ? LEAST_PAUSE : PAUSE_IN_BURST;
         if (now >= writers_at) {
             writers_at = now + UNSEEN_WRITERS_EVERY;
             if (review_unseen_writers(keeper))
@@ -54,7 +62,7 @@ void *scheduler_main(void *pointer) {
             keeper_schedule(keeper, writers_at);
         }
         bool recorded = keeper_commit(keeper);
-        rested_at = g_get_real_time() + (recorded ? LEAST_PAUSE : G_TIME_SPAN_SECOND);
+        rested_at = g_get_real_time() + (recorded ? pause : G_TIME_SPAN_SECOND);
         if (!recorded)
             keeper_schedule(keeper, rested_at);
         pthread_cond_broadcast(&keeper->wake_waiters);

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 enum {
-    CHECKPOINT_PAGES = 2000,
-    STALLING_PAGES = 16000, /* under steady writes a checkpoint never reaches the end of the log, unless they pause */
+    CHECKPOINT_PAGES = (8 << 20) / LEDGER_PAGE_SIZE,
+    STALLING_PAGES =
+        (32 << 20) /
+        LEDGER_PAGE_SIZE, /* under steady writes a checkpoint never reaches the end of the log, unless they pause */
     SYNC_AFTER = 30 * G_TIME_SPAN_SECOND, /* by when most files are in their table and need none */
     MOST_SYNCED_SINGLY = 4096,
 };

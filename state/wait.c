@@ -1,6 +1,7 @@
 #include "state/wait.h"
 
 #include "state/feeds.h"
+#include "state/open_file.h"
 
 enum { REPORT_EVERY = 100 * G_TIME_SPAN_MILLISECOND, MOST_FAILURES = 5 };
 
@@ -97,8 +98,24 @@ static bool is_loading(struct keeper *keeper, const struct waiter *waiter, int64
     return false;
 }
 
+/* Until the files have settled, hurrying would only give each a commit of its own. */
+static int await_settling(struct keeper *keeper, struct waiter *waiter, int64_t *before, struct error *err) {
+    for (int64_t wanted = keeper->listing_wanted; keeper->listed_from < wanted;)
+        TRY(waiter_pause(keeper, waiter, err));
+    *before = keeper->last_number + 1;
+    while (!keeper->on_request && ledger_queues_before(keeper->ledger, STATE_WAITING, QUEUE_SETTLE, *before))
+        TRY(waiter_pause(keeper, waiter, err));
+    return 0;
+}
+
 int waiter_drain(struct keeper *keeper, struct waiter *waiter, struct error *err) {
-    for (int64_t before = keeper->last_number + 1; is_loading(keeper, waiter, before);)
+    int64_t before;
+    keeper->settling++;
+    int rc = await_settling(keeper, waiter, &before, err);
+    keeper->settling--;
+    TRY(rc);
+    pthread_cond_broadcast(&keeper->wake_lanes);
+    while (is_loading(keeper, waiter, before))
         TRY(waiter_pause(keeper, waiter, err));
     return 0;
 }
@@ -134,8 +151,7 @@ static int await_rest(struct keeper *keeper, struct waiter *waiter, struct error
         keeper_relist(keeper);
     /* A replay or a fault of the ledger may call for another listing on the way. */
     for (int64_t wanted = -1; wanted != keeper->listing_wanted;) {
-        for (wanted = keeper->listing_wanted; keeper->listed_from < wanted;)
-            TRY(waiter_pause(keeper, waiter, err));
+        wanted = keeper->listing_wanted;
         TRY(waiter_drain(keeper, waiter, err));
         TRY(await_cleanup(keeper, waiter, err));
     }
@@ -147,13 +163,14 @@ static int await_rest(struct keeper *keeper, struct waiter *waiter, struct error
 }
 
 int keeper_wait(struct keeper *keeper, int64_t timeout, keeper_progress *progress, void *context, struct error *err) {
+    int64_t called = g_get_real_time();
     if (keeper->filesystem.drain)
         keeper->filesystem.drain(keeper->filesystem.context);
     keeper_lock(keeper);
+    open_files_show(keeper, called);
     struct waiter waiter = waiter_begin(keeper, timeout, progress, context);
     int rc = await_rest(keeper, &waiter, err);
     waiter_end(keeper);
-    keeper_record_open_files(keeper);
     keeper_unlock(keeper);
     return rc;
 }

@@ -22,5 +22,5 @@ MUST_CHECK int waiter_gives_up(const struct keeper *keeper, const struct waiter 
                                struct error *err);
 /* Until the table has been compared with the ledger afresh. */
 MUST_CHECK int waiter_sync(struct keeper *keeper, struct waiter *waiter, struct target *target, struct error *err);
-/* Until every delivery that there is now has come to rest. */
+/* Until the listing that is wanted has ended, and every delivery that there then is has come to rest. */
 MUST_CHECK int waiter_drain(struct keeper *keeper, struct waiter *waiter, struct error *err);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A larger ledger would hold up the start; damage in it is found when the page is used. */
-enum { MOST_PAGES_CHECKED = 2048, BUSY_MILLISECONDS = 2000 };
+enum { MOST_PAGES_CHECKED = (8 << 20) / LEDGER_PAGE_SIZE, BUSY_MILLISECONDS = 2000 };
 
 static int failure(sqlite3 *db, const char *directory, struct error *err) {
     int code = sqlite3_errcode(db) & 0xff;
@@ -119,7 +119,7 @@ int ledger_log_pages(const struct ledger *ledger) {
 
 static int connect_to(const char *directory, int flags, sqlite3 **db, struct error *err) {
     g_autofree char *path = g_build_filename(directory, LEDGER_FILE, NULL);
-    if (sqlite3_open_v2(path, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(path, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, ledger_vfs()) != SQLITE_OK)
         return failure(*db, directory, err);
     sqlite3_busy_timeout(*db, BUSY_MILLISECONDS);
     return 0;
@@ -148,12 +148,16 @@ static int attach(struct ledger *ledger, struct error *err) {
     int format = examine(ledger, err);
     TRY(format);
     if (format == 0) {
-        g_autofree char *create = g_strdup_printf("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; %s"
-                                                  "PRAGMA user_version = %d; COMMIT",
-                                                  ledger_schema, LEDGER_FORMAT);
+        g_autofree char *create =
+            g_strdup_printf("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; %s"
+                            "PRAGMA user_version = %d; COMMIT",
+                            LEDGER_PAGE_SIZE, ledger_schema, LEDGER_FORMAT);
         TRY(execute(ledger, create, err));
     }
-    TRY(execute(ledger, "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF",
+    /* Transactions are short, and one that never spills writes its log in one pass, as vfs.c expects. */
+    TRY(execute(ledger,
+                "PRAGMA cache_spill = OFF; PRAGMA synchronous = NORMAL;"
+                " PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF",
                 err));
     /* This also turns off automatic checkpoints, whose syncs would fall on a producer's close. */
     sqlite3_wal_hook(ledger->db, note_log_length, ledger);
@@ -182,8 +186,6 @@ static void finalize(void *statement) {
 }
 
 int ledger_open(const char *directory, struct ledger **ledger, struct error *err) {
-    /* Its statistics take a process-wide lock for each allocation. */
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct ledger *made = g_new0(struct ledger, 1);
     made->directory = g_strdup(directory);
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);

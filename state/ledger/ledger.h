@@ -9,6 +9,9 @@
 #include "base/arena.h"
 #include "state/ledger/schema.h"
 
+/* A close writes a page of each of five trees, so small pages make it cheap. */
+enum { LEDGER_PAGE_SIZE = 1024 };
+
 struct ledger;
 
 /* A damaged file is set aside and an empty ledger takes its place. One of a newer format is refused. */

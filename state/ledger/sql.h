@@ -41,3 +41,5 @@ GArray *sql_numbers(struct ledger *ledger, const char *text, const struct argume
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
 
 void tallies_write(struct ledger *ledger);
+/* The name of the VFS to open the ledger with. */
+const char *ledger_vfs(void);

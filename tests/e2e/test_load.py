@@ -297,3 +297,11 @@ def test_a_bad_setting_says_what_is_wrong(source, tmp_path, options, words):
 
 def test_a_table_inside_its_source_is_refused(source):
     assert "is inside" in landfs("load", source.dir, source.dir / "table", "--state", source.state, status=2).stderr
+
+
+def test_files_that_settle_one_after_another_share_a_commit(source):
+    for n in range(5):
+        source.put(f"{n}.csv", csv(n))
+        time.sleep(0.05)
+    source.load(settle="1s")
+    assert (len(ids(source)), version(source.table)) == (5, 0)

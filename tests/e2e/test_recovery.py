@@ -296,3 +296,17 @@ def test_verify_finds_a_ledger_and_an_archive_that_have_gone_wrong(source, tmp_p
         ledger.execute("UPDATE delivery SET rows = 5 WHERE path = 'b.csv'")
     found = verb(source, "verify", source.dir, status=(1, 3)).stdout
     assert "no longer holds the bytes" in found and "differ on its rows" in found and "ledger is damaged" in found
+
+
+def test_a_killed_writers_file_stays_incomplete_without_the_ledger(zone):
+    zone.mount()
+    zone.sh("""sh -c 'exec >"$0"; printf "id\\n1"; kill -9 $$' $L/a.csv""", status=None)
+    zone.wait(status=3)
+    zone.restart()
+    zone.wait(status=3)
+    zone.unmount()
+    load = ["load", zone.dir, zone.bronze / "default", "--state", zone.base / "other-state", "-o", "settle=0"]
+    assert "did not finish" in landfs(*load, status=3).stdout
+    append(zone.dir / "a.csv", "0\n")
+    landfs(*load)
+    assert ids(zone) == [10]
