@@ -232,8 +232,8 @@ void keeper_file_suspect(struct keeper *keeper, struct open_file *file, const ch
     keeper_unlock(keeper);
 }
 
-static bool is_recorded_as(const struct keeper *keeper, const struct open_file *file, const struct facts *facts) {
-    return file->is_recorded && same_facts(&file->recorded, facts) && file->recorded_at > keeper->trusted_since;
+static bool is_in_ledger(const struct keeper *keeper, const struct open_file *file, const struct facts *facts) {
+    return same_facts(&file->recorded, facts) && file->recorded_at > keeper->trusted_since;
 }
 
 void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
@@ -242,7 +242,7 @@ void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
     if (!atomic_load(&file->changed) || facts_of(fd, &facts) < 0 || facts.size == 0)
         return;
     keeper_lock(keeper);
-    if (!is_recorded_as(keeper, file, &facts))
+    if (!is_in_ledger(keeper, file, &facts))
         record(keeper, file, &facts, FLUSHED);
     keeper_unlock(keeper);
 }
@@ -258,7 +258,7 @@ static void finish(struct keeper *keeper, struct open_file *file, const struct f
             judge(keeper, &head);
         return;
     }
-    if (is_recorded_as(keeper, file, facts) && now - file->recorded_at < PROMPT_RELEASE) {
+    if (file->is_recorded && is_in_ledger(keeper, file, facts) && now - file->recorded_at < PROMPT_RELEASE) {
         keeper_schedule(keeper, file->due);
     } else {
         if (file->evidence && open_file_is_tailed(file))
