@@ -21,7 +21,8 @@ static int stat_departed(struct zone *zone, fuse_ino_t id, struct target *target
 
 static int stat_node(struct zone *zone, fuse_ino_t id, struct target *target) {
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
-    int rc = zone_reach(zone, id, USE_INSPECT, target);
+    /* An open has one retry. Where clean-up may need it, a time that is behind waits for the next lookup. */
+    int rc = zone_reach(zone, id, zone->files_vanish ? USE_MEASURE : USE_INSPECT, target);
     return rc == -ESTALE ? stat_departed(zone, id, target) : rc;
 }
 

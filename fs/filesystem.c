@@ -46,8 +46,10 @@ static void invalidate(void *context, const char *path) {
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
     uint64_t parent, id = nodes_find(zone->nodes, path, &parent);
     DECLARE_TARGET(target);
-    if (id && zone_reach(zone, id, USE_INSPECT, &target) < 0)
+    if (id && zone_reach(zone, id, USE_MEASURE, &target) < 0) {
+        zone->files_vanish = true;
         zone_expire(zone, id);
+    }
     if (parent)
         zone_expire(zone, parent);
 }

@@ -196,7 +196,9 @@ static bool agrees(struct nodes *nodes, const struct node *node, const struct st
         return node->size == st->st_size;
     if (node->descriptors)
         return true;
-    return node->size == st->st_size && (same_time(node->modified, st->st_mtim) || !may_renew(nodes, node));
+    if (node->size != st->st_size)
+        return false;
+    return use == USE_MEASURE || same_time(node->modified, st->st_mtim) || !may_renew(nodes, node);
 }
 
 uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, const struct stat *st, bool created) {

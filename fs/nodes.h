@@ -49,7 +49,8 @@ MUST_CHECK int nodes_locate(struct nodes *nodes, uint64_t id, struct location *a
 
 enum use {
     USE_REFER,   /* it must be the same inode */
-    USE_INSPECT, /* and have the kernel's size and time, unless it is open */
+    USE_MEASURE, /* and have the kernel's size, unless it is open */
+    USE_INSPECT, /* and the kernel's modification time as well */
     USE_OPEN,    /* the same inode with the kernel's size, unless it is being written */
 };
 /* Compares a node with what its path leads to now (NULL: nothing). -ESTALE if they differ, having retired it. */

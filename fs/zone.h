@@ -32,6 +32,7 @@ struct zone {
     pthread_rwlock_t names;    /* exclusive while a name and its node disagree; taken after the keeper's lock */
     atomic_int refused_thread; /* the last to get ESTALE, and when */
     _Atomic int64_t refused_at;
+    atomic_bool files_vanish; /* the keeper has taken one away */
 
     pthread_mutex_t handles_lock;
     GQueue handles;
