@@ -16,7 +16,7 @@
 enum {
     MOST_SERVERS = 32,
     LARGE_WRITE = 256 << 10,
-    WATCH_INTERVAL = 2000,
+    WATCH_INTERVAL = 5000,
     WAIT_INTERVAL = 50,
     LARGE_READ = 32 << 10,
     LONGEST_QUEUE = 4 * MOST_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */

@@ -2,12 +2,14 @@
 
 #include "base/io.h"
 #include "fs/process.h"
+#include "state/paths.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -167,19 +169,23 @@ int mounts_detach(const char *path, bool lazily, struct error *err) {
     return finish_helper(helper, complaints, err);
 }
 
-static bool leads_inside(const char *link, const char *path) {
+static bool leads_inside(const char *link, const char *path, dev_t device) {
     g_autofree char *content = g_file_read_link(link, NULL);
-    return content && g_str_has_prefix(content, path) && (!content[strlen(path)] || content[strlen(path)] == '/');
+    if (!content || !path_is_within(content, path))
+        return false;
+    struct statx found;
+    return !device || (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &found) == 0 &&
+                       makedev(found.stx_dev_major, found.stx_dev_minor) == device);
 }
 
-static bool is_inside(pid_t process, const char *path) {
+static bool is_inside(pid_t process, const char *path, dev_t device) {
     g_autofree char *cwd = g_strdup_printf("/proc/%d/cwd", process), *fds = g_strdup_printf("/proc/%d/fd", process);
-    if (leads_inside(cwd, path))
+    if (leads_inside(cwd, path, device))
         return true;
     g_autoptr(GDir) descriptors = g_dir_open(fds, 0, NULL);
     for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
         g_autofree char *link = g_build_filename(fds, name, NULL);
-        if (leads_inside(link, path))
+        if (leads_inside(link, path, device))
             return true;
     }
     return false;
@@ -187,10 +193,11 @@ static bool is_inside(pid_t process, const char *path) {
 
 GArray *mounts_insiders(const char *path) {
     GArray *insiders = g_array_new(false, false, sizeof(struct insider));
+    dev_t device = mounts_find(path);
     g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
     for (const char *name; proc && (name = g_dir_read_name(proc));) {
         struct insider insider = {.process = (pid_t)strtol(name, NULL, 10)};
-        if (insider.process <= 0 || insider.process == getpid() || !is_inside(insider.process, path))
+        if (insider.process <= 0 || insider.process == getpid() || !is_inside(insider.process, path, device))
             continue;
         process_program(insider.process, insider.program);
         g_array_append_val(insiders, insider);

@@ -97,7 +97,10 @@ def test_a_file_closed_just_before_unmounting_is_whole(zone, command):
 
 
 def test_a_busy_mount_is_left_alone_unless_forced(zone):
-    zone.mount(unmountGrace="100ms")
+    with subprocess.Popen(["cat"], cwd=zone.dir, stdin=subprocess.PIPE):
+        zone.mount(unmountGrace="100ms")
+        with zone.put("ignored.tmp", "").open():
+            assert "cat (" not in landfs("unmount", zone.dir, status=1).stderr  # it is underneath
     fd = os.open(zone.dir / "a.csv", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.write(fd, b"id\n1\n")
     refusal = landfs("unmount", zone.dir, status=1).stderr
