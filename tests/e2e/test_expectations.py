@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from harness import json_lines, landfs
 from tables import json_file, rescued, types
 
 ORDERS = "id,qty,price,mail\n1,10,2.50,a@x.no\n2,9,1.00,nobody\n3,-1,4.00,\n4,few,1.00,d@x.no\n"
@@ -76,6 +77,15 @@ def test_expectations_warn_drop_and_quarantine(source):
     rules["dear"] = "QUARANTINE price BETWEEN 2 AND 100"
     source.load(**{f"expect.{name}": rule for name, rule in rules.items()})
     assert [(row["id"], row["_quarantine"]) for row in source.rows()] == [("1", None), ("2", "mail,dear")]
+    [status] = json_lines(landfs("status", source.dir, "--state", source.state, "--json").stdout)
+    counts = status["tables"]["table"]["expectations"]
+    assert {name: (count["passed"], count["failed"]) for name, count in counts.items()} == {
+        "many": (1, 3),
+        "sold": (2, 2),
+        "mail": (2, 2),
+        "dear": (2, 2),
+    }
+    assert source.file("a.csv")["dropped_rows"] == 2
 
 
 def test_string_columns_compare_as_numbers_only_with_numbers(source):
