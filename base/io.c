@@ -56,6 +56,13 @@ int io_sync(int fd, const char *name, struct error *err) {
     return fsync(fd) < 0 ? error_errno(err, "cannot sync %s", name) : 0;
 }
 
+bool io_has_writer(int fd) {
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
 int io_open_beneath(int dir, const char *path, int flags, mode_t mode) {
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC),

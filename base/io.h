@@ -16,6 +16,10 @@ MUST_CHECK int io_read_at(int fd, int64_t offset, void *out, size_t len, const c
 MUST_CHECK int io_read_all(int fd, size_t limit, struct buf *out, const char *name, struct error *err);
 MUST_CHECK int io_sync(int fd, const char *name, struct error *err);
 
+/* Whether some process has the file open for writing, as far as a read lease can tell: only its owner or root may take
+ * one. `fd` must be read-only, and SIGIO ignored. */
+bool io_has_writer(int fd);
+
 /* Opens a relative path beneath `dir` without following any link. Returns the descriptor or -errno. */
 MUST_CHECK int io_open_beneath(int dir, const char *path, int flags, mode_t mode);
 /* Opens a directory, first making whatever is missing of its path, durably. Returns the descriptor. */

@@ -155,10 +155,10 @@ void keeper_announce(struct keeper *keeper, const struct target *target, struct 
 void keeper_problem(struct keeper *keeper, const struct target *target, const char *message);
 
 /* The threads, whose argument is the keeper. */
-void *scheduler_main(void *keeper);
-void *lister_main(void *keeper);
-void *lane_main(void *keeper);
-void *first_lane_main(void *keeper);
-void *maintainer_main(void *keeper);
-void *cleaner_main(void *keeper);
-void *syncer_main(void *keeper);
+void *scheduler_main(void *pointer);
+void *lister_main(void *pointer);
+void *lane_main(void *pointer);
+void *first_lane_main(void *pointer);
+void *maintainer_main(void *pointer);
+void *cleaner_main(void *pointer);
+void *syncer_main(void *pointer);

@@ -37,10 +37,5 @@ int facts_beneath(int root, const char *path, struct facts *facts) {
 
 bool file_has_writer(int root, const char *path) {
     AUTO_FD fd = io_open_beneath(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-    if (fd < 0)
-        return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    return fd >= 0 && io_has_writer(fd);
 }

@@ -17,7 +17,7 @@ int facts_of(int fd, struct facts *facts);
 int facts_in(int directory, const char *name, struct facts *facts);
 int facts_beneath(int root, const char *path, struct facts *facts);
 
-/* Whether some process has it open for writing, as far as a read lease can tell. SIGIO must be ignored. */
+/* See io_has_writer. */
 bool file_has_writer(int root, const char *path);
 
 static inline bool same_file(const struct facts *a, const struct facts *b) {

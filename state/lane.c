@@ -196,12 +196,12 @@ static void *run_lane(struct keeper *keeper, bool is_first) {
     return NULL;
 }
 
-void *lane_main(void *keeper) {
-    return run_lane(keeper, false);
+void *lane_main(void *pointer) {
+    return run_lane(pointer, false);
 }
 
-void *first_lane_main(void *keeper) {
-    return run_lane(keeper, true);
+void *first_lane_main(void *pointer) {
+    return run_lane(pointer, true);
 }
 
 static void maintain(struct lane *lane, struct target *target) {

@@ -34,11 +34,11 @@ static inline struct open_file *open_file_find(const struct keeper *keeper, cons
 int64_t open_files_review(struct keeper *keeper, int64_t now);
 /* Records them as `writing`, but for those closed so lately that the release may be on its way. */
 void open_files_show(struct keeper *keeper, int64_t flushed_before);
-void open_file_free(void *file);
+void open_file_free(void *pointer);
 
 /* The command of a job that is still running, or NULL. */
 const char *job_command(const struct keeper *keeper, int64_t job);
 void job_hold(struct keeper *keeper, int64_t job, int64_t delivery);
 /* At the start: what was waiting for a job is incomplete. */
 void jobs_abandon(struct keeper *keeper);
-void job_free(void *job);
+void job_free(void *pointer);

@@ -17,14 +17,6 @@ static int changed(struct error *err) {
     return error_set(err, -ESTALE, "it changed while it was read");
 }
 
-/* Only the owner or root may take a lease; for anyone else this cannot tell, and says no. */
-static bool is_open_for_writing(int fd) {
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
 static bool held_still(const struct job_input *input, int fd) {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -32,7 +24,7 @@ static bool held_still(const struct job_input *input, int fd) {
     if (input->guarded || input->growing)
         return status.st_size >= input->size;
     return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified &&
-           !is_open_for_writing(fd);
+           !io_has_writer(fd);
 }
 
 static int open_input(const struct load_host *host, const struct job *job, size_t number, struct error *err) {

@@ -310,3 +310,17 @@ def test_a_killed_writers_file_stays_incomplete_without_the_ledger(zone):
     append(zone.dir / "a.csv", "0\n")
     landfs(*load)
     assert ids(zone) == [10]
+
+
+def test_a_ledger_that_is_damaged_under_a_running_mount_is_rebuilt(zone):
+    for n in range(300):
+        zone.put(f"{n}.csv", csv(n))
+    zone.mount()
+    zone.wait()
+    with contextlib.closing(sqlite3.connect(zone.state / "ledger.db")) as ledger, ledger:
+        ledger.executescript("UPDATE delivery SET id = NULL")
+    append(zone.dir / "7.csv", "300\n")
+    eventually(lambda: len(ids(zone)) > 300)
+    zone.wait()
+    assert ids(zone) == list(range(301))
+    assert (zone.state / "ledger.db.damaged").exists()
