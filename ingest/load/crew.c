@@ -60,38 +60,49 @@ static void join_reporting(struct load *load, pthread_t thread, bool always) {
 }
 
 int crew_run_round(struct load *load, struct error *err) {
-    size_t to_do = 0, started = 0;
+    size_t to_do = 0, helpers = 0;
     for (guint i = 0; i < load->tasks->len; i++)
         to_do += !load_task(load, i)->layout;
     size_t wanted = MIN(to_do, work_threads(load->options));
     g_autofree pthread_t *threads = g_new(pthread_t, wanted);
     load->next_task = 0;
-    while (started < wanted && start_thread(&threads[started], work, load, err) == 0)
-        started++;
-    if (started == 0 && wanted > 0)
-        return -EAGAIN;
-    for (size_t i = 0; i < started; i++)
-        join_reporting(load, threads[i], false);
+    while (helpers + 1 < wanted && start_thread(&threads[helpers], work, load, err) == 0)
+        helpers++;
+    work(load);
+    for (size_t i = 0; i < helpers; i++)
+        pthread_join(threads[i], NULL);
     if (load->fault < 0)
         *err = load->fault_error;
     return load->fault;
 }
 
-static void *sync_sources(void *context) {
-    struct source_syncer *syncer = context;
-    syncer->rc = source_sync(syncer->load->host, syncer->load->job, &syncer->err);
+struct errand {
+    struct load *load;
+    load_step *run;
+    pthread_t thread;
+    int rc;
+    struct error err;
+};
+
+static void *run_errand(void *context) {
+    struct errand *errand = context;
+    errand->rc = errand->run(errand->load, &errand->err);
     return NULL;
 }
 
-int syncer_start(struct source_syncer *syncer, struct load *load, struct error *err) {
-    *syncer = (struct source_syncer){.load = load};
-    return start_thread(&syncer->thread, sync_sources, syncer, err);
+static int sync_sources(struct load *load, struct error *err) {
+    return load->destination.table ? source_sync(load->host, load->job, err) : 0;
 }
 
-int syncer_join(struct source_syncer *syncer, int rc, struct error *err) {
-    join_reporting(syncer->load, syncer->thread, true);
-    if (rc < 0 || syncer->rc == 0)
-        return rc;
-    *err = syncer->err;
-    return syncer->rc;
+int crew_oversee(struct load *load, load_step *read, struct error *err) {
+    struct errand syncing = {.load = load, .run = sync_sources}, reading = {.load = load, .run = read};
+    TRY(start_thread(&syncing.thread, run_errand, &syncing, err));
+    reading.rc = start_thread(&reading.thread, run_errand, &reading, &reading.err);
+    if (reading.rc == 0)
+        join_reporting(load, reading.thread, false);
+    join_reporting(load, syncing.thread, true);
+    const struct errand *decisive = reading.rc < 0 ? &reading : &syncing;
+    if (decisive->rc < 0)
+        *err = decisive->err;
+    return decisive->rc;
 }

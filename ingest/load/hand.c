@@ -26,6 +26,7 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
         .append_offset = input->kind == OUTCOME_APPENDED ? job->previous.size : 0,
         .as_is = job->as_is,
         .growing = job->growing,
+        .steps = &hand->load->steps_done,
     };
     hand->origin = (struct origin){.delivery_id = job->id,
                                    .source = hand->load->job->source,
@@ -53,7 +54,7 @@ int hand_next(struct hand *hand, const struct batch **batch, struct error *err) 
     /* A header with no rows under it must not settle a column's type. */
     do {
         rc = reader_next(hand->reader, batch, err);
-        atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
+        request_count_step(&hand->request);
     } while (rc > 0 && (*batch)->root->length == 0);
     if (rc > 0)
         follow_origin(hand);

@@ -39,13 +39,7 @@ int load_prepare(const struct job *job, const struct options *options, struct de
     TRY(destination_open(&load->destination, options, table, err));
     TRY(rules_compile(options, &load->rules, err));
     work_divide(load);
-    if (table) {
-        struct source_syncer syncer;
-        TRY(syncer_start(&syncer, load, err));
-        TRY(syncer_join(&syncer, read_inputs(load, err), err));
-    } else {
-        TRY(read_inputs(load, err));
-    }
+    TRY(crew_oversee(load, read_inputs, err));
     *prepared = g_steal_pointer(&load);
     return 0;
 }

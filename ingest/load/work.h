@@ -2,7 +2,7 @@
  *
  * An input is read as one piece or, if it is large, several. A task is what one thread does at a stretch: many small
  * inputs into one data file, one piece of a large input, or the hashing of one. Tasks start in order, and a task waits
- * only for earlier ones, so none waits for ever. Between rounds, only the calling thread runs. */
+ * only for earlier ones, so none waits for ever. Between rounds, only one thread runs. */
 #pragma once
 
 #include "ingest/load/digest.h"

@@ -17,7 +17,7 @@ enum { TO_INPUT, FROM_OUTPUT, FROM_ERRORS, CHANNELS };
 struct child {
     pid_t pid;
     struct pollfd channels[CHANNELS];
-    const struct blob *input;
+    const struct read_request *request;
     int64_t sent;
     struct buf scratch, complaint;
 };
@@ -83,11 +83,11 @@ static ssize_t write_without_sigpipe(int fd, struct span bytes) {
 
 static int feed(struct child *child, struct error *err) {
     struct span bytes;
-    TRY(blob_view(child->input, child->sent, MIN(child->input->size - child->sent, STEP), &child->scratch, &bytes,
-                  err));
+    const struct blob *input = child->request->blob;
+    TRY(blob_view(input, child->sent, MIN(input->size - child->sent, STEP), &child->scratch, &bytes, err));
     ssize_t written = write_without_sigpipe(child->channels[TO_INPUT].fd, bytes);
     child->sent += MAX(written, 0);
-    if (child->sent == child->input->size || written == -EPIPE)
+    if (child->sent == input->size || written == -EPIPE)
         close_channel(child, TO_INPUT);
     return 0;
 }
@@ -121,6 +121,8 @@ static int pump(struct child *child, int64_t allowance, struct spool *output, st
         for (int i = 0; i < CHANNELS; i++)
             if (channels[i].revents)
                 TRY(i == TO_INPUT ? feed(child, err) : drain(child, i, output, err));
+        if (channels[TO_INPUT].revents || channels[FROM_OUTPUT].revents)
+            request_count_step(child->request);
         if (output->size > allowance)
             return expansion_refuse(err);
     }
@@ -137,9 +139,9 @@ static int judge(struct child *child, int status, struct error *err) {
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.len ? ": " : "", buf_text(&said));
 }
 
-int decode_run(const char *command, const struct blob *input, int64_t allowance, struct spool *output,
+int decode_run(const char *command, const struct read_request *request, int64_t allowance, struct spool *output,
                struct error *err) {
-    struct child child = {.input = input};
+    struct child child = {.request = request};
     int rc = start(&child, command, err), status = -1;
     if (rc == 0) {
         rc = pump(&child, allowance, output, err);

@@ -137,6 +137,7 @@ static int unwrap(struct file_reader *file, struct error *err) {
         TRY(stream_fill(stream, COPY_STEP, err));
         TRY(spool_append(&file->unwrapped, (struct span){stream->data, stream->len}, err));
         stream_consume(stream, stream->len);
+        request_count_step(&file->request);
     }
     file->expanded = stream->plain ? 0 : stream->position;
     file->request.blob = &file->unwrapped_blob;

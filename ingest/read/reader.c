@@ -194,7 +194,7 @@ int reader_open(struct reader *reader, const struct read_request *request, const
         .clues = format_clues(request->path, decode), .size = size, .allowance = reader->allowance, .derived = decodes};
     /* Something that is still being written cannot be unwrapped yet; file.c then reads nothing. */
     if (decodes && !request->growing) {
-        TRY(decode_run(decode, request->blob, reader->allowance, &reader->decoded, err));
+        TRY(decode_run(decode, request, reader->allowance, &reader->decoded, err));
         TRY(spool_blob(&reader->decoded, &reader->decoded_blob, err));
         reader->request.blob = &reader->decoded_blob;
     }

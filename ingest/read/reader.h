@@ -9,6 +9,8 @@
 #include "ingest/column/column.h"
 #include "ingest/store/blob.h"
 
+#include <stdatomic.h>
+
 struct read_request {
     const struct blob *blob; /* outlives the reading */
     const char *path;        /* gives the extension */
@@ -22,7 +24,13 @@ struct read_request {
     int64_t append_offset;         /* these bytes were loaded before: read only what follows them */
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
     bool growing;                  /* stop after the last complete record; `end` tells where that was */
+    atomic_int_fast64_t *steps;    /* counts up while one call does long work, to tell that from a hang; or NULL */
 };
+
+static inline void request_count_step(const struct read_request *request) {
+    if (request->steps)
+        atomic_fetch_add_explicit(request->steps, 1, memory_order_relaxed);
+}
 
 /* What reader_open found out. The strings last until the next reader_open. */
 struct read_facts {

@@ -64,6 +64,21 @@ def test_a_file_that_stops_the_worker_is_found_and_failed(source, tmp_path, acti
     assert words in source.file("0x.csv")["reason"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        'while read -r line; do sleep 0.2; echo "$line"; done',
+        "for step in $(seq 14); do sleep 0.2; dd bs=64k count=1 status=none >/dev/null; done; echo id; seq 0 13",
+    ],
+    ids=["writing", "reading"],
+)
+def test_a_slow_decode_command_is_not_taken_for_a_hang(source, command):
+    rows = "".join(f"{n}\n" for n in range(14))
+    source.put("a.csv", f"id\n{rows}" if command.startswith("while") else "x" * (1 << 20))
+    source.load(decode=command, workerTimeout="2s")
+    assert ids(source) == list(range(14))
+
+
 def test_a_worker_that_dies_once_fails_no_file(source, tmp_path):
     source.put("a.csv", csv("POISON"))
     source.load(decode=trap(tmp_path, f"rm {tmp_path}/armed; kill -ABRT $PPID"))
