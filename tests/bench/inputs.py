@@ -1,12 +1,11 @@
 """Seeded inputs for the benchmarks. Each function fills a folder with about `megabytes` of data."""
 
-import gzip
 import json
 import random
-import shutil
 
 import numpy as np
 import polars as pl
+from writers import MOMENT
 
 CITIES = [
     "Zürich",
@@ -104,7 +103,7 @@ def events(rows, seed=2):
 
 
 def write_csv(frame, path, **options):
-    frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S", **options)
+    frame.write_csv(path, datetime_format=MOMENT, **options)
 
 
 def write_split(folder, frame, files, suffix, write):
@@ -176,7 +175,7 @@ def sparse_csv(folder, megabytes):
 
 def utf16_csv(folder, megabytes):
     def write(part, path):
-        path.write_bytes(part.write_csv(datetime_format="%Y-%m-%d %H:%M:%S").encode("utf-16"))
+        path.write_bytes(part.write_csv(datetime_format=MOMENT).encode("utf-16"))
 
     return write_split(folder, business_rows(megabytes / 2), 8, "csv", write)
 
@@ -186,17 +185,35 @@ def regional_csv(folder, megabytes):
     return write_split(folder, frame, 8, "csv", write_csv)
 
 
-def gzipped(fill):
-    def fill_gzipped(folder, megabytes):
-        rows = fill(folder, megabytes)
-        for path in list(folder.iterdir()):
-            with open(path, "rb") as plain, gzip.open(f"{path}.gz", "wb", compresslevel=4) as packed:
-                shutil.copyfileobj(plain, packed)
-            path.unlink()
-        return rows
+def orders_as(write, suffix, row_bytes):
+    """Two fillers: 8 large files, and files of 20 rows."""
 
-    fill_gzipped.__name__ = f"gzipped_{fill.__name__}"
-    return fill_gzipped
+    def large(folder, megabytes):
+        return write_split(folder, business(int(megabytes * 1e6 / row_bytes)), 8, suffix, write)
+
+    def small(folder, megabytes):
+        files = small_file_count(megabytes)
+        return write_split(folder, business(20 * files), files, suffix, write)
+
+    large.__name__, small.__name__ = write.__name__, f"small_{write.__name__}"
+    return large, small
+
+
+def write_repeated(path, head, body, megabytes):
+    """Makes gigabytes in seconds. `body` is longer than a row group, so no encoding gains by the repeats."""
+    times = max(1, round(megabytes * 1e6 / len(body)))
+    with open(path, "wb") as out:
+        out.writelines([head, *[body] * times])
+    return times * body.count(b"\n")
+
+
+def repeated_csv(folder, megabytes):
+    head, body = business_rows(min(megabytes, 100)).write_csv(datetime_format=MOMENT).encode().split(b"\n", 1)
+    return write_repeated(folder / "all.csv", head + b"\n", body, megabytes)
+
+
+def repeated_json(folder, megabytes):
+    return write_repeated(folder / "all.json", b"", event_rows(min(megabytes, 100)).write_ndjson().encode(), megabytes)
 
 
 def shifting_json(folder, megabytes):

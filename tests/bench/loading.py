@@ -1,5 +1,6 @@
 """Files to snappy Parquet: `landfs load` as a whole process, beside peers that are warm and neither sync nor track."""
 
+import functools
 import os
 import shutil
 import statistics
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 from measure import Result, landfs, seconds
 
 TYPED = ("inferColumnTypes=true",)
+SECONDS_FOR_A_PEER = 3
 EVENT_KEYS = ["event_id", "time", "type", "url", "user", "latency_ms", "items", "tags"]
 
 
@@ -24,6 +26,7 @@ class Case:
     options: tuple = ()
     target: float = 1
     drops_rows: bool = False
+    scale: float = 1  # of the input, where a peer would take minutes
 
 
 def duck(source, select="*", where="true", copy=""):
@@ -143,28 +146,42 @@ def contenders(case, folder):
     return {"landfs": ours, **peers}
 
 
-def run_case(bench, case):
-    """Contenders take turns, so that a drift of the machine falls on all alike. The first turn only warms up."""
-    folder, rows = bench.input(case.fill)
-    megabytes = sum(path.stat().st_size for path in folder.glob("[!.]*")) / 1e6
-    runs = contenders(case, folder)
+def needs_another_turn(name, times):
+    """A slow peer gets fewer turns: two if it may be the fastest, else one."""
+    own = times[name]
+    if name == "landfs" or sum(own) < SECONDS_FOR_A_PEER:
+        return True
+    return len(own) < 2 and own[0] < 1.5 * min(min(values) for peer, values in times.items() if peer != "landfs")
+
+
+def take_turns(bench, runs, folder):
+    """A drift of the machine falls on all alike. Gives each one's median time, less the warm-up, and its output."""
     times, outputs = {name: [] for name in runs}, {}
     for _ in range(1 + bench.repeats):
-        for name, run in runs.items():
+        for name in [name for name in runs if needs_another_turn(name, times)]:
             out = bench.fresh("out")
             shutil.rmtree(folder / ".landfs", ignore_errors=True)
             os.sync()
-            times[name].append(seconds(lambda run=run, out=out: run(out)))
-            outputs[name] = written(out)
-    counts = {count for count, _ in outputs.values()}
+            times[name].append(seconds(functools.partial(runs[name], out)))
+            outputs[name] = outputs.get(name) or written(out)
+    return {name: statistics.median(values[1:] or values) for name, values in times.items()}, outputs
+
+
+def run_case(bench, case):
+    folder, rows = bench.input(case.fill, bench.megabytes * case.scale)
+    sizes = [path.stat().st_size for path in folder.glob("[!.]*")]
+    median, outputs = take_turns(bench, contenders(case, folder), folder)
+    counts = {count for name, (count, size) in outputs.items() if size or name == "landfs"}
     assert len(counts) == 1 and (case.drops_rows or counts == {rows}), f"{case.name}: {outputs}, not {rows} rows"
 
-    median = {name: statistics.median(values[1:]) for name, values in times.items()}
-    best = min(case.peers, key=median.get)
-    shown = {name: f"{megabytes / value:,.0f} MB/s" for name, value in median.items()}
+    best, megabytes = min(case.peers, key=median.get), sum(sizes) / 1e6
+    amount, unit = (len(sizes), "files/s") if len(sizes) > 8 else (megabytes, "MB/s")
+    shown = {name: f"{amount / value:,.0f} {unit}" for name, value in median.items()}
     note = (
-        f"{megabytes:.0f} MB in {median['landfs']:.2f} s; {outputs['landfs'][1] / outputs[best][1]:.2f}x {best}'s bytes"
+        f"{megabytes:.0f} MB" + (f", {len(sizes):,} files," if len(sizes) > 8 else "") + f" in {median['landfs']:.2f} s"
     )
+    if outputs[best][1]:
+        note += f"; {outputs['landfs'][1] / outputs[best][1]:.2f}x {best}'s bytes"
     return Result(case.name, shown.pop("landfs"), shown, median[best] / median["landfs"], case.target, note)
 
 

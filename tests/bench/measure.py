@@ -48,6 +48,13 @@ def emptied(folder):
     return folder
 
 
+def compiled(bench, name, *libraries):
+    """The program built from this folder's NAME.c."""
+    program = bench.scratch / name
+    subprocess.run(["cc", "-O2", Path(__file__).with_name(f"{name}.c"), "-o", program, *libraries], check=True)
+    return program
+
+
 def seconds(work):
     start = time.perf_counter()
     work()

@@ -5,12 +5,20 @@ import re
 from pathlib import Path
 
 import chart
+import formats
 import loading
+import memory
 import mount
 from measure import Bench
 
 # Each takes the bench and a test for the names that are wanted, and gives Results.
-SUITES = {"headline": loading.headline, "wide": loading.wide, "mount": mount.producers}
+SUITES = {
+    "headline": loading.headline,
+    "wide": loading.wide,
+    "formats": formats.formats,
+    "memory": memory.peaks,
+    "mount": mount.producers,
+}
 
 
 def table_row(result):

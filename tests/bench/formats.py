@@ -1,0 +1,84 @@
+"""The other formats, each in 8 large files and in files of 20 rows, beside the fastest readers that conda-forge has."""
+
+import glob
+import itertools
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import inputs
+import polars as pl
+import pyarrow.orc
+import writers
+from loading import TYPED, Case, csv_peers, duck, polars, run_cases
+from measure import compiled
+
+CORES = len(os.sched_getaffinity(0))
+FIXED_STARTS = dict(
+    zip(writers.FIXED_WIDTHS, itertools.accumulate(writers.FIXED_WIDTHS.values(), initial=0), strict=False)
+)
+FIXED_FIELDS = [(name, FIXED_STARTS[name], width) for name, width in writers.FIXED_WIDTHS.items()]
+DUCK_LINES = "read_csv(FILES, filename=true, auto_detect=false, delim=chr(1), quote='', columns={'line': 'VARCHAR'})"
+
+
+def shares(files):
+    paths = sorted(glob.glob(files))
+    return [paths[core::CORES] for core in range(CORES)]
+
+
+def on_each_core(read):
+    """For a reader that takes one file at a time: each core reads its share of the files, and writes them as one."""
+
+    def convert(paths, target):
+        frames = [read(path).with_columns(filename=pl.lit(path)) for path in paths]
+        pl.concat(frames, how="vertical_relaxed", rechunk=len(frames) > 100).write_parquet(target, compression="snappy")
+
+    def run(files, out):
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(convert, shares(files), [out / f"{core}.parquet" for core in range(CORES)]))
+
+    return run
+
+
+def bare_expat(bench):
+    program = compiled(bench, "bare_expat", "-lexpat")
+
+    def run(files, _):
+        parsers = [subprocess.Popen([program, *paths]) for paths in shares(files)]
+        assert [parser.wait() for parser in parsers] == [0] * CORES
+
+    return run
+
+
+def fixed_peers():
+    cut = [pl.col("line").str.slice(at, width).str.strip_chars(" ").alias(name) for name, at, width in FIXED_FIELDS]
+    select = ", ".join(f"trim(substr(line, {at + 1}, {width})) AS {name}" for name, at, width in FIXED_FIELDS)
+    return {
+        "DuckDB": duck(DUCK_LINES, f"{select}, filename"),
+        "Polars": polars(pl.scan_lines, lambda frame: frame.select(*cut, "filename")),
+    }
+
+
+def cases(bench):
+    layout = ", ".join(f"{name}:{at + 1}-{at + width}" for name, at, width in FIXED_FIELDS)
+    parquet = {"DuckDB": duck("read_parquet(FILES, filename=true)"), "Polars": polars(pl.scan_parquet)}
+    text = {"DuckDB": duck(DUCK_LINES), "Polars": polars(pl.scan_lines)}
+    orc = on_each_core(lambda path: pl.from_arrow(pyarrow.orc.ORCFile(path).read(), rechunk=False))
+    # The number is the bytes of a row: in the file or, for gzip and Excel, in what it unpacks to.
+    for name, write, suffix, row_bytes, peers, options, target in [
+        ("Parquet", writers.parquet, "parquet", 36, parquet, (), 1.5),
+        ("Gzipped CSV", writers.gzipped_csv, "csv.gz", 104, csv_peers(False), (), 1.5),
+        ("Avro", writers.avro, "avro", 47, {"Polars": on_each_core(pl.read_avro)}, (), 2),
+        ("ORC", writers.orc, "orc", 31, {"pyarrow": orc}, (), 2),
+        ("XML", writers.xml, "xml", 280, {"bare expat": bare_expat(bench)}, (), 0.8),
+        ("Excel", writers.excel, "xlsx", 430, {"calamine": on_each_core(pl.read_excel)}, TYPED, 2),
+        ("Text", writers.log_lines, "log", 110, text, ("format=text",), 2),
+        ("Fixed width", writers.fixed_width, "dat", 137, fixed_peers(), ("format=fixed", f"columns={layout}"), 2),
+    ]:
+        large, small = inputs.orders_as(write, suffix, row_bytes)
+        yield Case(f"{name}, 8 files", large, peers, options, target)
+        yield Case(f"{name}, 20-row files", small, peers, options, target)
+
+
+def formats(bench, wanted):
+    return run_cases(bench, cases(bench), wanted)
