@@ -20,6 +20,7 @@ from deltalake.exceptions import CommitFailedError
 from harness import ROOT, eventually, table_exists
 
 ROWS = 40
+DELTA_RS = threading.Lock()  # its Python binding can hang when one thread reads while another deletes
 CLEAN_UP = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
 
 
@@ -32,7 +33,8 @@ def sizes(name, quick, long):
 def rows_by_file(table):
     if not table_exists(table):
         return collections.Counter()
-    return collections.Counter(DeltaTable(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
+    with DELTA_RS:
+        return collections.Counter(DeltaTable(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
 
 
 class Traffic:
@@ -121,7 +123,7 @@ def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhil
         """delta-rs gives up after a few lost races, so on a slow machine the producers pause for its second try."""
 
         def attempt():
-            with contextlib.suppress(CommitFailedError):
+            with DELTA_RS, contextlib.suppress(CommitFailedError):
                 work(DeltaTable(location))
                 return True
             traffic.open_for_business.clear()

@@ -36,6 +36,7 @@ def produce(zone, acknowledged):
 
 def play(disk, **fault):
     zone, acknowledged = Zone(disk.root), []
+    zone.log_path = disk.root.with_name("log")
     with contextlib.closing(zone):
         try:
             zone.mount(env=disk.environment(calls=CALLS, **fault), **OPTIONS)
@@ -61,7 +62,7 @@ def play(disk, **fault):
             zone.wait()
             ids = [int(value) for value in zone.column("id")]
         assert len(ids) == len(set(ids))
-        assert [rows for rows in acknowledged if not rows <= set(ids)] == []
+        assert set().union(*acknowledged) <= set(ids), f"only {ids} loaded"
     return calls
 
 
