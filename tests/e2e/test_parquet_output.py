@@ -53,7 +53,7 @@ def test_every_type_and_encoding_is_read_by(reader, large):
 
 def test_row_numbers_that_are_written_last_are_read_by_all(source):
     table = noise(48)
-    source.put("a.parquet", as_parquet(table, row_group_size=4000, compression="none", use_dictionary=False))
+    source.put("a.parquet", as_parquet(table, row_group_size=24_000, compression="none", use_dictionary=False))
     source.load(threads=2)
     footers = [pq.read_metadata(path) for path in data_files(source)]
     first_groups = [map(footer.row_group(0).column, range(footer.num_columns)) for footer in footers]
