@@ -152,6 +152,15 @@ def test_other_types_that_a_table_lacks(source):
     assert rescued(source)[0] == {"far": "146140482-04-24T15:36:27.904Z", "broken": "caf\\xe9"}
 
 
+def test_orc_timestamps_from_spark_get_their_own_types_back(source):
+    noon = dt.datetime(2020, 7, 1, 12)
+    instant = pa.field("instant", pa.timestamp("us"), metadata={"spark.sql.catalyst.type": "timestamp"})
+    local = pa.field("local", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})
+    source.put("a.orc", as_orc(pa.table([[noon], [1593604800000000]], schema=pa.schema([instant, local]))))
+    source.load()
+    assert source.data() == [{"instant": noon.replace(tzinfo=dt.UTC), "local": noon}]
+
+
 def test_the_calendar_comes_from_the_file_before_the_option(source, tmp_path):
     table = pa.table({"day": [dt.date(1000, 1, 6)]})
     notes = {"plain": {}, "spark2": {"version": "2.4.8"}, "spark3": {"version": "3.5.0"}}

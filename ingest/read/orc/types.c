@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { KIND = 1, SUBTYPES, NAMES, PRECISION = 5, SCALE, UNDECLARED_SCALE = 18 };
+enum { KIND = 1, SUBTYPES, NAMES, PRECISION = 5, SCALE, ATTRIBUTES, UNDECLARED_SCALE = 18 };
 
 struct builder {
     struct span messages;
@@ -35,6 +35,21 @@ static int map_type(struct builder *builder, const uint64_t *numbers, struct typ
     type->precision = numbers[PRECISION] ? (uint8_t)numbers[PRECISION] : DECIMAL_MAX_PRECISION;
     type->scale = numbers[PRECISION] ? (uint8_t)numbers[SCALE] : UNDECLARED_SCALE;
     return 0;
+}
+
+/* Spark stores its instants as local times and its local times as numbers, and notes that in an attribute. */
+static void adopt_spark_type(struct span message, struct type *type) {
+    for (struct proto fields = {.rest = message}; proto_next(&fields);) {
+        struct span texts[3] = {0};
+        for (struct proto pair = {.rest = fields.bytes}; fields.id == ATTRIBUTES && proto_next(&pair);)
+            texts[pair.id < 3 ? pair.id : 0] = pair.bytes;
+        if (!span_equal(texts[1], span_of("spark.sql.catalyst.type")))
+            continue;
+        if (type->kind == TYPE_TIMESTAMP_NTZ && span_equal(texts[2], span_of("timestamp")))
+            type->kind = TYPE_TIMESTAMP;
+        else if (type->kind == TYPE_LONG && span_equal(texts[2], span_of("timestamp_ntz")))
+            type->kind = TYPE_TIMESTAMP_NTZ;
+    }
 }
 
 static bool name_child(enum orc_kind kind, size_t index, struct proto *names, struct buf *name) {
@@ -83,6 +98,7 @@ static int build(struct builder *builder, const struct place *parent, const char
         !proto_numbers(message, numbers, G_N_ELEMENTS(numbers)))
         return damaged(builder);
     TRY(map_type(builder, numbers, &type));
+    adopt_spark_type(message, &type);
     struct orc_types *types = builder->types;
     struct orc_column *column = g_new0(struct orc_column, 1);
     g_ptr_array_add(types->columns, column);

@@ -138,7 +138,7 @@ static int read_timestamps(struct orc_batching *batching, struct orc_column *col
         second += zone ? zone->epoch : ORC_EPOCH;
         /* Java's writer rounds the seconds of its milliseconds towards zero. */
         second -= second < 0 && nanos > 999999;
-        second += zone ? writer_zone_offset(zone, second) : 0;
+        second += zone && out->type.kind == TYPE_TIMESTAMP_NTZ ? writer_zone_offset(zone, second) : 0;
         if (nanos % 1000 == 0 && ABS(second) < INT64_MAX / 2000000)
             out->longs[slot] = second * 1000000 + nanos / 1000;
         else
@@ -287,5 +287,5 @@ int orc_read_column(struct orc_batching *batching, struct orc_column *column, si
     default:
         TRY(read_simple(batching, column, count, err));
     }
-    return calendar_rebase_column(out, batching->calendar, "datetimeRebaseMode", err);
+    return column->kind == ORC_LONG ? 0 : calendar_rebase_column(out, batching->calendar, "datetimeRebaseMode", err);
 }
