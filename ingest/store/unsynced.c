@@ -1,6 +1,7 @@
 /* U1. A file stays open from its last write to its sync, so that no write-back error goes unseen.
  * U2. A flush covers the name of every folder from the root down to a new file, unless this process has synced it:
- *     whoever made a folder may have died before that. */
+ *     whoever made a folder may have died before that.
+ * U3. A flush that was forced early and failed also fails the next one that is asked for: it covered others' files. */
 #include "ingest/store/unsynced.h"
 
 #include "base/io.h"
@@ -20,6 +21,8 @@ struct unsynced {
     GHashTable *files;    /* path to descriptor */
     GHashTable *changed;  /* folders with a new name in them */
     GHashTable *known;    /* folders whose own name is durable, or will be after a flush */
+    int early_code;
+    struct error early_error;
 };
 
 static void close_descriptor(void *fd) {
@@ -145,6 +148,10 @@ int unsynced_add(struct unsynced *unsynced, int fd, const char *path, bool with_
         g_hash_table_add(unsynced->changed, g_path_get_dirname(path));
     note_folders(unsynced, path);
     int rc = g_hash_table_size(unsynced->files) < MAX_OPEN_FILES ? 0 : flush_locked(unsynced, err);
+    if (rc < 0) {
+        unsynced->early_code = rc;
+        unsynced->early_error = *err;
+    }
     pthread_mutex_unlock(&unsynced->lock);
     return rc;
 }
@@ -158,6 +165,11 @@ void unsynced_forget(struct unsynced *unsynced, const char *path) {
 int unsynced_flush(struct unsynced *unsynced, struct error *err) {
     pthread_mutex_lock(&unsynced->lock);
     int rc = flush_locked(unsynced, err);
+    if (unsynced->early_code < 0) {
+        rc = unsynced->early_code;
+        *err = unsynced->early_error;
+        unsynced->early_code = 0;
+    }
     pthread_mutex_unlock(&unsynced->lock);
     return rc;
 }

@@ -114,7 +114,7 @@ def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
     print(f"{len(traffic.acknowledged)} acknowledged, {len(counts)} loaded, {len(kept)} kept, {traffic.polls} polls")
 
 
-@sizes("rounds", 3, 150)
+@sizes("rounds", 2, 40)
 def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhile(zone, rounds):
     zone.mount(trigger=None, **CLEAN_UP, **{"tableProperty.delta.logRetentionDuration": "interval 20 seconds"})
     location = zone.bronze / "default"

@@ -326,6 +326,24 @@ static void a_damaged_checkpoint_is_passed_over(void **state) {
     assert_holds(1, 3);
 }
 
+static void a_file_that_failed_to_sync_early_stops_the_commit(void **state) {
+    (void)state;
+    struct store *store = delta_store(east->table);
+    OK(store_stage(store, "vanishing", span_of("x"), &err));
+    g_autofree char *path = g_build_filename(folder, "vanishing", NULL);
+    assert_int_equal(remove(path), 0);
+    int rc = 0;
+    for (int i = 0; rc == 0 && i < 1000; i++) {
+        g_autofree char *key = g_strdup_printf("%d", i);
+        rc = store_stage(store, key, span_of("x"), &err);
+    }
+    assert_int_equal(rc, -ENOENT);
+    assert_int_equal(try_load(east, (struct load){.id = 1}), -ENOENT);
+    assert_non_null(strstr(err.message, "vanishing"));
+    load_range(east, 1, 1);
+    assert_holds(1, 1);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -338,6 +356,7 @@ int main(void) {
         TEST(a_compaction_that_loses_an_input_brings_no_rows_back),
         TEST(a_long_history_stays_small_and_costs_no_more_requests),
         TEST(a_cleaned_log_is_read_afresh_and_never_written_below_its_checkpoint),
+        TEST(a_file_that_failed_to_sync_early_stops_the_commit),
         TEST(a_log_with_a_gap_is_refused),
         TEST(a_damaged_checkpoint_is_passed_over),
     };
