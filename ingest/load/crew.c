@@ -63,7 +63,7 @@ int crew_run_round(struct load *load, struct error *err) {
     size_t to_do = 0, helpers = 0;
     for (guint i = 0; i < load->tasks->len; i++)
         to_do += !load_task(load, i)->layout;
-    size_t wanted = MIN(to_do, work_threads(load->options));
+    size_t wanted = MIN(to_do, (size_t)load->threads);
     g_autofree pthread_t *threads = g_new(pthread_t, wanted);
     load->next_task = 0;
     while (helpers + 1 < wanted && start_thread(&threads[helpers], work, load, err) == 0)

@@ -20,15 +20,31 @@ void digest_begin(struct digest *digest, bool with_sha256) {
         g_error("out of memory");
 }
 
+/* Takes whatever of these bytes comes next. */
+static void take_bytes(void *context, int64_t offset, struct span bytes) {
+    struct digest *digest = context;
+    int64_t known = digest->length - offset;
+    if (!digest->xxh3 || known < 0 || known >= (int64_t)bytes.len)
+        return;
+    bytes = (struct span){bytes.data + known, bytes.len - (size_t)known};
+    XXH3_128bits_update(digest->xxh3, bytes.data, bytes.len);
+    if (digest->sha256)
+        LIBCRYPTO(EVP_DigestUpdate)(digest->sha256, bytes.data, bytes.len);
+    digest->length += (int64_t)bytes.len;
+}
+
+void digest_follow(struct digest *digest, struct blob *blob) {
+    blob->show = take_bytes;
+    blob->witness = digest;
+}
+
 int digest_advance(struct digest *digest, const struct blob *blob, int64_t length, struct buf *scratch,
                    struct error *err) {
     while (digest->length < length) {
         struct span bytes;
-        TRY(blob_view(blob, digest->length, MIN(length - digest->length, STEP), scratch, &bytes, err));
-        XXH3_128bits_update(digest->xxh3, bytes.data, bytes.len);
-        if (digest->sha256)
-            LIBCRYPTO(EVP_DigestUpdate)(digest->sha256, bytes.data, bytes.len);
-        digest->length += (int64_t)bytes.len;
+        int64_t offset = digest->length;
+        TRY(blob_view(blob, offset, MIN(length - offset, STEP), scratch, &bytes, err));
+        take_bytes(digest, offset, bytes);
     }
     return 0;
 }

@@ -17,6 +17,8 @@ struct file_digest {
 };
 
 void digest_begin(struct digest *digest, bool with_sha256);
+/* From now on, whatever is read from `blob` in order advances the digest, and need not be read a second time. */
+void digest_follow(struct digest *digest, struct blob *blob);
 MUST_CHECK int digest_advance(struct digest *digest, const struct blob *blob, int64_t length, struct buf *scratch,
                               struct error *err);
 struct content_hash digest_hash(const struct digest *digest);

@@ -128,7 +128,7 @@ static int finish_digest(struct hand *hand, struct input *input, const struct bl
     return 0;
 }
 
-static int read_first(struct pass *pass, const struct blob *blob, struct error *err) {
+static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
     struct hand *hand = pass->hand;
     struct input *input = pass->input;
     const struct job_input *job = input->job;
@@ -136,6 +136,9 @@ static int read_first(struct pass *pass, const struct blob *blob, struct error *
     if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
         return finish_digest(hand, input, blob, job->size, err);
 
+    /* The hash of a growing file stops at its last whole record, which is short of what is read. */
+    if (input->piece_count == 1 && !job->growing)
+        digest_follow(&input->digest, blob);
     TRY(hand_begin(hand, input, blob, err));
     if (!hand->facts->appendable)
         input->kind = OUTCOME_LOADED;
@@ -143,8 +146,9 @@ static int read_first(struct pass *pass, const struct blob *blob, struct error *
         return error_set(err, ERR_BAD_DATA,
                          "other content was loaded from this path before, and allowOverwrites is false; give it a new "
                          "name, or set allowOverwrites=true and retry it");
-    size_t worth = (job->size - first_new_byte(input) + hand->load->piece_size / 2) / hand->load->piece_size;
-    input->pieces_used = hand->facts->splittable ? CLAMP(worth, 1, input->piece_count) : 1;
+    int64_t fresh = job->size - first_new_byte(input);
+    size_t worth = (size_t)((double)input->piece_count * (double)fresh / (double)MAX(job->size, 1) + 0.5);
+    input->pieces_used = hand->facts->splittable ? MAX(worth, 1) : 1;
     raise_flag(hand->load, input, &input->announced);
 
     if (input->pieces_used > 1)

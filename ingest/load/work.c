@@ -7,33 +7,37 @@ enum {
     LEAST_PIECE = 1 << 20,
     LARGEST_PIECE = 48 << 20,
     LARGEST_PARTITIONED_PIECE = 256 << 20,
-    LEAST_TASKS = 12,
-    TASKS_PER_THREAD = 3,
+    PIECES_PER_THREAD = 3, /* of an input that nothing follows */
+    LEAST_PIECES = 12,
 };
 
-size_t work_threads(const struct options *options) {
+static int64_t count_threads(const struct options *options) {
     cpu_set_t usable;
     if (options->threads > 0)
         return options->threads;
-    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : g_get_num_processors();
+    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : (int64_t)g_get_num_processors();
 }
 
-/* Enough tasks to even out the threads, but few, since each makes a data file, or one per partition. */
-static int64_t choose_piece_size(const struct load *load) {
+static int64_t cost_of(const struct job_input *input) {
+    return input->size + COST_OF_A_FILE;
+}
+
+/* Each task makes a data file, or one per partition, so they are as large as they can be while the threads still end
+ * together: that is, while the work that comes `after` can keep the others busy. */
+static int64_t task_size(const struct load *load, const struct job_input *input, int64_t after) {
+    int64_t threads = load->threads, pieces = MAX(LEAST_PIECES, PIECES_PER_THREAD * threads);
     if (load->options->piece_size > 0)
         return load->options->piece_size;
-    int64_t cost = 0, threads = (int64_t)work_threads(load->options);
-    for (size_t i = 0; i < load->job->input_count; i++)
-        cost += load->job->inputs[i].size + COST_OF_A_FILE;
     if (load->destination.partition_columns[0])
-        return CLAMP(cost / threads + 1, 8 * LEAST_PIECE, LARGEST_PARTITIONED_PIECE);
-    return CLAMP(cost / MAX(LEAST_TASKS, TASKS_PER_THREAD * threads) + 1, LEAST_PIECE, LARGEST_PIECE);
+        return CLAMP(load->cost / threads + 1, 8 * LEAST_PIECE, LARGEST_PARTITIONED_PIECE);
+    int64_t least = MAX(input->size / pieces, load->cost / pieces / 2) + 1;
+    return CLAMP(MAX(after / (threads + 1), least), LEAST_PIECE, LARGEST_PIECE);
 }
 
-static size_t count_pieces(const struct load *load, const struct job_input *input) {
+static size_t count_pieces(const struct job_input *input, int64_t piece_size) {
     if (input->growing || input->adopt)
         return 1;
-    return MAX(1, (input->size + load->piece_size / 2) / load->piece_size);
+    return MAX(1, (input->size + piece_size / 2) / piece_size);
 }
 
 static void add_task(struct load *load, struct task task) {
@@ -49,9 +53,10 @@ static void add_large_input(struct load *load, struct input *input) {
 }
 
 static void make_tasks(struct load *load) {
-    int64_t room = 0;
+    int64_t room = 0, after = load->cost;
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++) {
-        int64_t cost = input->job->size + COST_OF_A_FILE;
+        int64_t cost = cost_of(input->job);
+        after -= cost;
         if (input->piece_count > 1) {
             add_large_input(load, input);
             room = 0;
@@ -59,7 +64,7 @@ static void make_tasks(struct load *load) {
         }
         if (room < cost / 2) {
             add_task(load, (struct task){.pieces = input->pieces});
-            room = load->piece_size;
+            room = task_size(load, input->job, after);
         }
         load_task(load, load->tasks->len - 1)->piece_count++;
         room -= cost;
@@ -68,11 +73,17 @@ static void make_tasks(struct load *load) {
 
 void work_divide(struct load *load) {
     const struct job *job = load->job;
-    load->piece_size = choose_piece_size(load);
+    load->threads = count_threads(load->options);
     load->inputs = g_new0(struct input, job->input_count);
     load->outcomes = g_new0(struct outcome, job->input_count);
     for (size_t i = 0; i < job->input_count; i++)
-        load->piece_count += load->inputs[i].piece_count = count_pieces(load, &job->inputs[i]);
+        load->cost += cost_of(&job->inputs[i]);
+    int64_t after = load->cost;
+    for (size_t i = 0; i < job->input_count; i++) {
+        after -= cost_of(&job->inputs[i]);
+        load->inputs[i].piece_count = count_pieces(&job->inputs[i], task_size(load, &job->inputs[i], after));
+        load->piece_count += load->inputs[i].piece_count;
+    }
     struct piece *piece = load->pieces = g_new0(struct piece, load->piece_count);
     for (size_t i = 0; i < job->input_count; i++) {
         struct input *input = &load->inputs[i];

@@ -66,7 +66,8 @@ struct load {
     struct destination destination;
     struct rules *rules;
     struct field *committed;
-    int64_t ingest_time, piece_size;
+    int64_t ingest_time, threads;
+    int64_t cost; /* of all the inputs, in bytes */
     struct input *inputs;
     struct outcome *outcomes;
     struct arena strings; /* of the outcomes */
@@ -99,4 +100,3 @@ void work_free(struct load *load);
 void reading_clear(struct reading *reading);
 /* Keeps an error that is the file's as its verdict and returns 0; returns any other. */
 MUST_CHECK int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err);
-size_t work_threads(const struct options *options);

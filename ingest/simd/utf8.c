@@ -2,7 +2,7 @@
 
 #include "ingest/simd/simd.h"
 
-enum { LOOK_BACK = 3 };
+enum { LOOK_BACK = 3, STRETCH = 8 * SIMD_BLOCK };
 
 /* How many bytes at `at`, up to `left`, belong to one character, and in `*size` how many it needs. */
 static size_t character_prefix(const uint8_t *at, size_t left, size_t *size) {
@@ -30,18 +30,36 @@ static size_t walk_characters(struct span text, size_t at, size_t stop) {
     return at;
 }
 
-/* Whether a byte of the block cannot follow the three before it. Has no branch, so that compilers vectorize it. */
-SIMD_INLINE bool block_is_faulty(const uint8_t *block) {
+/* The bits set in any of the bytes. Like the next, it has no branch, so that compilers vectorize it. */
+SIMD_INLINE uint8_t bits_of_all(const uint8_t *bytes, size_t len) {
+    uint8_t bits = 0;
+    for (size_t i = 0; i < len; i++)
+        bits |= bytes[i];
+    return bits;
+}
+
+/* Whether one of the bytes cannot follow the three before it. */
+SIMD_INLINE bool has_fault(const uint8_t *bytes, ptrdiff_t len) {
     uint8_t faults = 0;
-    for (int i = 0; i < SIMD_BLOCK; i++) {
-        uint8_t byte = block[i], before = block[i - 1];
-        uint8_t must_continue = (before >= 0xc0) | (block[i - 2] >= 0xe0) | (block[i - 3] >= 0xf0);
-        faults |= must_continue ^ ((byte & 0xc0) == 0x80);
-        faults |= ((byte & 0xfe) == 0xc0) | (byte > 0xf4);
-        faults |= ((before == 0xe0) & (byte < 0xa0)) | ((before == 0xed) & (byte >= 0xa0));
-        faults |= ((before == 0xf0) & (byte < 0x90)) | ((before == 0xf4) & (byte >= 0x90));
+    for (ptrdiff_t i = 0; i < len; i++) {
+        uint8_t byte = bytes[i], before = bytes[i - 1];
+        uint8_t must_continue = -((before >= 0xc0) | (bytes[i - 2] >= 0xe0) | (bytes[i - 3] >= 0xf0));
+        /* A low byte must not follow E0, nor any other ED; the lowest must not follow F0, nor any other F4. */
+        uint8_t low = -((int8_t)byte < (int8_t)0xa0), lowest = -((int8_t)byte < (int8_t)0x90);
+        faults |= must_continue ^ -((int8_t)byte < (int8_t)0xc0);
+        faults |= -((byte & 0xfe) == 0xc0) | -(byte > 0xf4);
+        faults |= -(before == (0xed ^ (low & 0x0d))) | -(before == (0xf4 ^ (lowest & 0x04)));
     }
     return faults;
+}
+
+/* Moves on by `step` bytes for as long as they are sound. */
+SIMD_INLINE size_t pass_sound(struct span text, size_t at, size_t step) {
+    for (; text.len - at >= step; at += step)
+        if ((bits_of_all(text.data + at, step) | text.data[at - 1]) >= 0x80 &&
+            has_fault(text.data + at, (ptrdiff_t)step))
+            break;
+    return at;
 }
 
 SIMD_INLINE size_t utf8_valid_length_at(enum simd_level level, struct span text) {
@@ -50,12 +68,8 @@ SIMD_INLINE size_t utf8_valid_length_at(enum simd_level level, struct span text)
     size_t at = walk_characters(text, 0, LOOK_BACK);
     if (at < LOOK_BACK)
         return at;
-    for (; text.len - at >= SIMD_BLOCK; at += SIMD_BLOCK) {
-        const uint8_t *block = text.data + at;
-        bool ascii = simd_below(level, block, 0x80) == UINT64_MAX && block[-1] < 0x80;
-        if (!ascii && block_is_faulty(block))
-            break;
-    }
+    /* Whether a block is ASCII cannot be predicted; whether a longer stretch is, mostly can. */
+    at = pass_sound(text, pass_sound(text, at, STRETCH), SIMD_BLOCK);
     /* The last character that was looked at may be unfinished. */
     for (at--; (text.data[at] & 0xc0) == 0x80;)
         at--;

@@ -30,8 +30,11 @@ int blob_read(const struct blob *blob, int64_t offset, void *out, size_t len, st
         memcpy(out, blob->memory + offset, len);
         return 0;
     }
-    return blob->read ? blob->read(blob->context, offset, out, len, err)
-                      : io_read_at(blob->fd, offset, out, len, blob->name, err);
+    TRY(blob->read ? blob->read(blob->context, offset, out, len, err)
+                   : io_read_at(blob->fd, offset, out, len, blob->name, err));
+    if (blob->show)
+        blob->show(blob->witness, offset, (struct span){out, len});
+    return 0;
 }
 
 int blob_view(const struct blob *blob, int64_t offset, size_t len, struct buf *scratch, struct span *bytes,

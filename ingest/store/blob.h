@@ -12,6 +12,9 @@ struct blob {
     /* For neither of those. */
     int (*read)(void *context, int64_t offset, void *out, size_t len, struct error *err);
     void *context;
+    /* If set, it is shown what each read brings, unless that was in memory. Only one thread may then read. */
+    void (*show)(void *witness, int64_t offset, struct span bytes);
+    void *witness;
 };
 
 /* Neither takes ownership. */

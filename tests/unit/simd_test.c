@@ -61,11 +61,12 @@ static void utf8_validation_agrees_with_glib(void **state) {
     static const gunichar EDGES[] = {'a', 'a', 0x7f, 0x80, 0x7ff, 0x800, 0xd7ff, 0xe000, 0xffff, 0x10000, 0x10ffff};
     static const uint8_t DAMAGE[] = {'a', 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1, 0xe0, 0xed, 0xf0, 0xf4, 0xf5};
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    for (int round = 0; round < 20000; round++) {
+    for (int round = 0; round < 12000; round++) {
         g_autoptr(GString) text = g_string_new("a");
-        for (int count = g_rand_int_range(random, 0, 200); count > 0; count--)
-            g_string_append_unichar(text,
-                                    round % 2 && count % 70 ? 'a' : EDGES[g_rand_int(random) % G_N_ELEMENTS(EDGES)]);
+        for (int count = g_rand_int_range(random, 0, round % 8 < 2 ? 1500 : 200); count > 0; count--)
+            g_string_append_unichar(text, round % 2 && count % (round % 3 ? 70 : 600)
+                                              ? 'a'
+                                              : EDGES[g_rand_int(random) % G_N_ELEMENTS(EDGES)]);
         text->str[g_rand_int(random) % text->len] = (char)DAMAGE[g_rand_int(random) % sizeof DAMAGE];
         g_autofree uint8_t *exact = g_memdup2(text->str, text->len);
         const char *end;
