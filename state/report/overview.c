@@ -47,7 +47,8 @@ static void read_commits(struct report *report, int64_t started, struct table_ov
         figures->rows_rate += sqlite3_column_double(query, 2);
         figures->bytes_rate += sqlite3_column_double(query, 3);
     }
-    double seconds = MAX((double)(report->now - MAX(from, started)) / G_TIME_SPAN_SECOND, 1);
+    /* A minute at least, so that a burst just after the start is not taken for a steady flow. */
+    double seconds = (double)MAX(report->now - MAX(from, started), G_TIME_SPAN_MINUTE) / G_TIME_SPAN_SECOND;
     figures->files_rate /= seconds;
     figures->rows_rate /= seconds;
     figures->bytes_rate /= seconds;
