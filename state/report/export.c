@@ -7,26 +7,56 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { STEP_BYTES = 64 << 10 };
+enum { STEP_BYTES = 64 << 10, MOST_MARKS = 1024 };
 #define LONGEST_HOLD (10 * G_TIME_SPAN_SECOND)
+
+/* A place that the text can be produced from. */
+struct mark {
+    int64_t offset, last_number; /* of the delivery before it */
+};
+static const struct mark START = {0, INT64_MIN};
 
 struct export {
     pthread_mutex_t mutex; /* guards the rest */
-    int64_t opened;
+    int64_t held_since;
+    bool whole;            /* the page is all of the text */
     struct report *report; /* NULL once the text is in `copy`, or is lost */
     sqlite3_stmt *query;   /* NULL after the last row */
     struct page page;      /* the text from `page_offset` on */
-    int64_t page_offset;
+    int64_t page_offset, last_number;
+    GArray *marks; /* in order; thinned out as the text grows */
+    int64_t mark_distance;
     int copy;
 };
 
-static void start_over(struct export *export) {
+static void start_at(struct export *export, struct mark mark) {
     sqlite3_finalize(export->query);
-    export->query = report_query(export->report, SHOWN_SELECT "ORDER BY number", "");
-    export->page_offset = 0;
+    export->query =
+        report_query(export->report, SHOWN_SELECT "WHERE number > ? ORDER BY number", "i", mark.last_number);
+    export->page_offset = mark.offset;
+    export->last_number = mark.last_number;
     export->page.text.len = 0;
-    if (!export->page.style.json)
+    if (mark.offset == 0 && !export->page.style.json)
         shown_put_csv_header(&export->page.text);
+}
+
+static struct mark mark_before(const struct export *export, int64_t offset) {
+    guint i = export->marks->len;
+    while (i > 0 && g_array_index(export->marks, struct mark, i - 1).offset > offset)
+        i--;
+    return i > 0 ? g_array_index(export->marks, struct mark, i - 1) : START;
+}
+
+static void leave_mark(struct export *export) {
+    if (export->page_offset < mark_before(export, INT64_MAX).offset + export->mark_distance)
+        return;
+    if (export->marks->len == MOST_MARKS) {
+        for (guint i = 0; i < MOST_MARKS / 2; i++)
+            g_array_remove_index(export->marks, i);
+        export->mark_distance *= 2;
+    }
+    struct mark mark = {export->page_offset, export->last_number};
+    g_array_append_val(export->marks, mark);
 }
 
 /* Replaces the page with the next. False at the end. */
@@ -34,6 +64,7 @@ static bool turn_page(struct export *export) {
     struct page *page = &export->page;
     export->page_offset += (int64_t)page->text.len;
     page->text.len = 0;
+    leave_mark(export);
     while (export->query && page->text.len < STEP_BYTES) {
         if (!report_next(export->report, export->query)) {
             g_clear_pointer(&export->query, sqlite3_finalize);
@@ -41,6 +72,7 @@ static bool turn_page(struct export *export) {
         }
         struct shown shown;
         shown_read(export->query, &shown);
+        export->last_number = shown.number;
         if (page->style.json)
             shown_put_json(page, export->report, &shown);
         else
@@ -49,11 +81,27 @@ static bool turn_page(struct export *export) {
     return page->text.len > 0;
 }
 
-struct export *export_new(struct report *report, bool json) {
+static struct export *export_new(void) {
     struct export *export = g_atomic_rc_box_new0(struct export);
-    *export =
-        (struct export){PTHREAD_MUTEX_INITIALIZER, g_get_monotonic_time(), report, .page.style.json = json, .copy = -1};
-    start_over(export);
+    *export = (struct export){PTHREAD_MUTEX_INITIALIZER, g_get_monotonic_time(),
+                              .marks = g_array_new(false, false, sizeof(struct mark)), .mark_distance = STEP_BYTES,
+                              .copy = -1};
+    return export;
+}
+
+struct export *export_of_deliveries(struct report *report, bool json) {
+    struct export *export = export_new();
+    export->report = report;
+    export->page.style.json = json;
+    start_at(export, START);
+    return export;
+}
+
+struct export *export_of_page(struct page *page) {
+    struct export *export = export_new();
+    export->whole = true;
+    export->page.text = page->text;
+    page->text = (struct buf){0};
     return export;
 }
 
@@ -66,6 +114,7 @@ static void let_go(struct export *export) {
 static void export_clear(void *pointer) {
     struct export *export = pointer;
     let_go(export);
+    g_array_unref(export->marks);
     io_close(&export->copy);
 }
 
@@ -77,41 +126,41 @@ void export_unref(struct export *export) {
     g_atomic_rc_box_release_full(export, export_clear);
 }
 
-static ssize_t read_snapshot(struct export *export, int64_t offset, uint8_t *out, size_t size) {
-    if (offset < export->page_offset)
-        start_over(export);
-    size_t done = 0;
-    do {
-        size_t at = offset + done - export->page_offset, len = export->page.text.len;
-        size_t part = at < len ? MIN(len - at, size - done) : 0;
-        if (part)
-            memcpy(out + done, export->page.text.data + at, part);
-        done += part;
-    } while (done < size && turn_page(export));
-    if (export->report->code < 0)
-        return -EIO;
-    return !export->query && offset > export->page_offset + (int64_t) export->page.text.len ? -ENXIO : (ssize_t)done;
+static size_t read_page(const struct export *export, int64_t offset, uint8_t *out, size_t size) {
+    size_t at = offset - export->page_offset, len = export->page.text.len;
+    size_t part = at < len ? MIN(len - at, size) : 0;
+    if (part)
+        memcpy(out, export->page.text.data + at, part);
+    return part;
 }
 
-static ssize_t read_copy(const struct export *export, int64_t offset, void *out, size_t size) {
-    ssize_t done = pread(export->copy, out, size, offset);
-    return done < 0 ? -EIO : done == 0 && offset > export->page_offset ? -ENXIO : done;
+static ssize_t read_snapshot(struct export *export, int64_t offset, uint8_t *out, size_t size) {
+    struct mark mark = mark_before(export, offset);
+    if (offset < export->page_offset || mark.offset > export->page_offset + (int64_t) export->page.text.len)
+        start_at(export, mark);
+    size_t done = 0;
+    do
+        done += read_page(export, offset + (int64_t)done, out + done, size - done);
+    while (done < size && turn_page(export));
+    return export->report->code < 0 ? -EIO : (ssize_t)done;
 }
 
 ssize_t export_read(struct export *export, int64_t offset, void *out, size_t size) {
     pthread_mutex_lock(&export->mutex);
-    ssize_t done = export->report ? read_snapshot(export, offset, out, size) : read_copy(export, offset, out, size);
+    ssize_t done = export->whole    ? (ssize_t)read_page(export, offset, out, size)
+                   : export->report ? read_snapshot(export, offset, out, size)
+                                    : pread(export->copy, out, size, offset);
     pthread_mutex_unlock(&export->mutex);
-    return done;
+    return done < 0 ? -EIO : done;
 }
 
 int64_t export_measure(struct export *export) {
-    pthread_mutex_lock(&export->mutex);
-    while (export->report && turn_page(export))
+    if (export->whole)
+        return (int64_t) export->page.text.len;
+    while (turn_page(export))
         continue;
-    int64_t size = export->report && export->report->code == 0 ? export->page_offset : -EIO;
-    pthread_mutex_unlock(&export->mutex);
-    return size;
+    export->held_since = g_get_monotonic_time();
+    return export->report->code == 0 ? export->page_offset : -EIO;
 }
 
 static int copy_out(struct export *export, struct error *err) {
@@ -119,7 +168,7 @@ static int copy_out(struct export *export, struct error *err) {
     export->copy = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (export->copy < 0)
         return error_errno(err, "cannot make a file in %s", directory);
-    start_over(export);
+    start_at(export, START);
     do
         TRY(io_write_all(export->copy, buf_span(&export->page.text), directory, err));
     while (turn_page(export));
@@ -128,7 +177,7 @@ static int copy_out(struct export *export, struct error *err) {
 
 void export_tend(struct export *export) {
     pthread_mutex_lock(&export->mutex);
-    if (export->report && g_get_monotonic_time() - export->opened > LONGEST_HOLD) {
+    if (export->report && g_get_monotonic_time() - export->held_since > LONGEST_HOLD) {
         struct error err;
         if (copy_out(export, &err) < 0)
             io_close(&export->copy); /* its reader gets EIO */

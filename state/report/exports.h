@@ -1,5 +1,5 @@
-/* The exports that are open in `.state`, or were measured a moment ago for an open that is to come. Any thread may call
- * these. They return -errno alone. */
+/* The exports that are open in `.state`, and those on offer: measured a moment ago for an open that may follow. Any
+ * thread may call these. They return -errno alone. */
 #pragma once
 
 #include "state/report/export.h"
@@ -10,9 +10,14 @@ struct exports;
 struct exports *exports_new(const struct report_origin *origin);
 void exports_free(struct exports *exports);
 
-/* As state_tree_measure and state_tree_open. */
-MUST_CHECK int64_t exports_measure(struct exports *exports, bool json);
-MUST_CHECK int exports_open(struct exports *exports, bool json, int64_t size, struct export **export);
+/* Offers a list of every delivery, and returns its size. */
+MUST_CHECK int64_t exports_offer_deliveries(struct exports *exports, const char *path, bool json);
+/* The same for any export, which it takes. */
+MUST_CHECK int64_t exports_offer(struct exports *exports, const char *path, struct export *export);
+/* A reference to the newest offer of this size, or NULL. */
+struct export *exports_accept(struct exports *exports, const char *path, int64_t size);
+/* Takes the reference, and tends the export until it is closed. */
+void exports_open(struct exports *exports, struct export *export);
 void exports_close(struct exports *exports, struct export *export);
 /* Lets go of the snapshots that nobody came for, and tends the others. True while any is left. */
 bool exports_tend(struct exports *exports);

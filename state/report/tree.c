@@ -45,9 +45,7 @@ struct state_handle {
     struct state_tree *tree;
     char *path;
     struct node node;
-    /* A file is one or the other. */
-    struct page page;
-    struct export *export;
+    struct export *export; /* of a file */
     /* A directory keeps the entries from `first_position` on: the kernel may ask again for some that it was given. */
     GArray *entries;
     int64_t first_position;
@@ -161,25 +159,13 @@ int state_tree_stat(struct state_tree *tree, const char *path, struct state_entr
     return 0;
 }
 
-int64_t state_tree_measure(struct state_tree *tree, const char *path) {
-    struct node node;
-    if (find_document(top_documents, path, &node) < 0 || node.document->write)
-        return 0;
-    int64_t size = exports_measure(tree->exports, node.document->json);
-    tree->needs_tending(tree->context);
-    return size;
+static bool lists_deliveries(const struct node *node) {
+    return node->kind == NODE_DOCUMENT && !node->document->write;
 }
 
-static int open_file(struct state_handle *handle, int64_t size) {
-    struct state_tree *tree = handle->tree;
-    const struct node *node = &handle->node;
+static int write_file(struct state_tree *tree, const struct node *node, struct page *page) {
     if (node->kind == NODE_ADDRESS) {
-        buf_append_text(&handle->page.text, tree->address);
-        return 0;
-    }
-    if (node->kind == NODE_DOCUMENT && !node->document->write) {
-        TRY(exports_open(tree->exports, node->document->json, size, &handle->export));
-        tree->needs_tending(tree->context);
+        buf_append_text(&page->text, tree->address);
         return 0;
     }
     struct error err;
@@ -188,11 +174,52 @@ static int open_file(struct state_handle *handle, int64_t size) {
         return -EIO;
     struct shown shown;
     if (node->kind == NODE_DELIVERY)
-        return !shown_by_number(report, node->key, &shown)           ? -ENOENT
-               : report_why(report, &shown, &handle->page, &err) < 0 ? -EIO
-                                                                     : 0;
-    handle->page.style.json = node->document->json;
-    return node->document->write(report, node->key, &handle->page, &err) < 0 ? -EIO : 0;
+        return !shown_by_number(report, node->key, &shown)  ? -ENOENT
+               : report_why(report, &shown, page, &err) < 0 ? -EIO
+                                                            : 0;
+    page->style.json = node->document->json;
+    return node->document->write(report, node->key, page, &err) < 0 ? -EIO : 0;
+}
+
+static int take_snapshot(struct state_tree *tree, const struct node *node, struct export **export) {
+    if (lists_deliveries(node)) {
+        struct error err;
+        struct report *report;
+        if (report_open(&tree->origin, &report, &err) < 0)
+            return -EIO;
+        *export = export_of_deliveries(report, node->document->json);
+        return 0;
+    }
+    struct page page = {0};
+    int rc = write_file(tree, node, &page);
+    if (rc == 0)
+        *export = export_of_page(&page);
+    page_free(&page);
+    return rc;
+}
+
+int64_t state_tree_measure(struct state_tree *tree, const char *path) {
+    struct node node;
+    TRY(find_node(tree, path, &node));
+    if (node.kind < NODE_FIRST_FILE)
+        return 0;
+    struct export *export = NULL;
+    if (!lists_deliveries(&node))
+        TRY(take_snapshot(tree, &node, &export));
+    int64_t size = export ? exports_offer(tree->exports, path, export)
+                          : exports_offer_deliveries(tree->exports, path, node.document->json);
+    tree->needs_tending(tree->context);
+    return size;
+}
+
+static int open_file(struct state_handle *handle, int64_t size) {
+    struct state_tree *tree = handle->tree;
+    handle->export = exports_accept(tree->exports, handle->path, size);
+    if (!handle->export)
+        TRY(take_snapshot(tree, &handle->node, &handle->export));
+    exports_open(tree->exports, handle->export);
+    tree->needs_tending(tree->context);
+    return 0;
 }
 
 static void clear_entry(void *entry) {
@@ -226,7 +253,6 @@ void state_handle_close(struct state_handle *handle) {
         return;
     if (handle->export)
         exports_close(handle->tree->exports, handle->export);
-    page_free(&handle->page);
     g_array_unref(handle->entries);
     g_free(handle->cursor);
     g_free(handle->path);
@@ -234,14 +260,7 @@ void state_handle_close(struct state_handle *handle) {
 }
 
 ssize_t state_handle_read(struct state_handle *handle, int64_t offset, void *out, size_t size) {
-    if (handle->export)
-        return export_read(handle->export, offset, out, size);
-    const struct buf *text = &handle->page.text;
-    if ((size_t)offset >= text->len)
-        return 0;
-    size = MIN(size, text->len - offset);
-    memcpy(out, text->data + offset, size);
-    return (ssize_t)size;
+    return handle->export ? export_read(handle->export, offset, out, size) : -EISDIR;
 }
 
 static void add_entry(struct state_handle *handle, const char *name, bool is_directory) {

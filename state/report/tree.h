@@ -1,6 +1,6 @@
 /* The `.state` directory, as paths relative to it ("" is the directory itself). Any thread may call these. They read
  * the ledger, so they may take a while, but never hold up its writer. Each returns -errno alone: the caller is a system
- * call. Most sizes are unknown until a file has been read: serve files with direct I/O, and cache nothing. */
+ * call. A file may change at any moment: serve files with direct I/O, and cache nothing. */
 #pragma once
 
 #include "base/buf.h"
@@ -28,8 +28,8 @@ struct state_entry {
 
 MUST_CHECK int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry);
 
-/* The size to show for a file that is being looked up. It is 0 but for the two lists of deliveries, which programs such
- * as DuckDB read no further than their size. Theirs is exact unless the ledger is large, and then too high. */
+/* The size to show for a path that is being looked up. Programs such as DuckDB, tail and rsync rely on it, so it is
+ * that of a snapshot, and takes as long as reading the file. */
 MUST_CHECK int64_t state_tree_measure(struct state_tree *tree, const char *path);
 
 /* An open directory, or an open file: one consistent snapshot, produced as it is read. One thread's at a time. */
@@ -38,7 +38,7 @@ struct state_handle;
 MUST_CHECK int state_tree_open(struct state_tree *tree, const char *path, int64_t size, struct state_handle **handle);
 void state_handle_close(struct state_handle *handle);
 
-/* Fills all of `out` unless the file ends, and returns how much. Going back is correct but slow. */
+/* Fills all of `out` unless the file ends, and returns how much. */
 MUST_CHECK ssize_t state_handle_read(struct state_handle *handle, int64_t offset, void *out, size_t size);
 
 /* Returns false if it had no room for this entry, which ends the call. */

@@ -227,12 +227,25 @@ def test_a_list_has_its_own_size_while_an_older_one_is_open(busy):
         assert f"after-{name}" in busy.sh(f"tail -1 $L/.state/{name}").stdout
 
 
-def test_a_list_too_long_to_measure_is_read_whole_or_refused(zone):
+def test_every_file_has_its_true_size(busy):
+    paths = [path for path in (busy.dir / ".state").rglob("*") if path.is_file()]
+    for path in paths:
+        with path.open("rb") as file:
+            assert os.fstat(file.fileno()).st_size == len(file.read()) > 0, path
+    assert len(paths) == 14
+    assert duckdb.sql(f"SELECT rows FROM '{busy.dir}/.state/status.json'").fetchall() == [(2,)]
+
+
+def test_a_long_list_is_read_by_tools_that_trust_its_size(zone):
     fill(zone, 21_000)
     zone.restart()
-    assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.csv'").fetchall() == [(21_001,)]
-    assert zone.sh("cp $L/.state/files.csv copy; wc -l <copy; tail -c 1 copy").stdout == "21002\n\n"
-    zone.sh("tail $L/.state/files.csv", status=1)
+    assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.jsonl'").fetchall() == [(21_001,)]
+    assert zone.sh("rsync $L/.state/files.csv copy; wc -l <copy").stdout == "21002\n"
+    assert zone.sh("tail -2000 $L/.state/files.csv").stdout == zone.sh("tail -2000 copy").stdout
+
+
+def test_the_rate_is_not_extrapolated_from_the_first_seconds(busy):
+    assert 0 < json.loads(read_state(busy, "status.json"))["rows_per_second"] <= 2 / 60
 
 
 def test_a_reader_that_stalls_keeps_its_snapshot_but_not_the_ledgers_log(zone):
