@@ -99,6 +99,29 @@ void grid_end_row(struct grid *grid, int64_t position) {
     grid->positions[grid->rows++] = position;
 }
 
+static size_t remove_cells(struct column *column, size_t rows, const bool *removed) {
+    size_t kept = 0;
+    for (size_t row = 0; row < rows; row++) {
+        column->tags[kept] = column->tags[row];
+        column->spans[kept] = column->spans[row];
+        kept += !removed[row];
+    }
+    return kept;
+}
+
+void grid_remove_rows(struct grid *grid, const bool *removed) {
+    struct column *remarks[] = {grid->rescued, grid->corrupt, grid->corrupt_reason};
+    for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++)
+        remarks[i]->length = remove_cells(remarks[i], remarks[i]->length, removed);
+    for (size_t i = 0; i < grid->width; i++)
+        remove_cells(grid->columns[i], grid->rows, removed);
+    size_t kept = 0;
+    for (size_t row = 0; row < grid->rows; row++)
+        if (!removed[row])
+            grid->positions[kept++] = grid->positions[row];
+    grid->rows = kept;
+}
+
 void grid_apply_null_value(struct grid *grid, const char *null_value) {
     struct span null = span_of(null_value);
     for (size_t i = 0; i < grid->width; i++) {

@@ -45,6 +45,8 @@ void grid_rescue_unnamed(struct grid *grid, size_t number, struct span text);
 void grid_mark_corrupt(struct grid *grid, struct span raw, const char *reason);
 void grid_end_row(struct grid *grid, int64_t position);
 
+/* For a grid of text. `removed` has a flag for each row. */
+void grid_remove_rows(struct grid *grid, const bool *removed);
 /* Makes null every TYPE_TEXT cell that has this text. */
 void grid_apply_null_value(struct grid *grid, const char *null_value);
 const struct batch *grid_finish(struct grid *grid);

@@ -8,7 +8,7 @@ enum { MOST_TITLES = 40, ROWS_COMPARED = 20 };
 static enum cell_kind kind_below(const struct sample_row *rows, size_t count, size_t column) {
     size_t seen[CELL_KINDS] = {0};
     for (size_t r = 1; r < MIN(count, ROWS_COMPARED); r++)
-        if (column < rows[r].width)
+        if (column < rows[r].width && (rows[r].width > 1 || rows->width == 1)) /* not a comment or a footnote */
             seen[cell_kind(rows[r].cells[column])]++;
     size_t values = seen[CELL_NUMBER] + seen[CELL_PERIOD] + seen[CELL_OTHER_VALUE];
     if (values + seen[CELL_WORDS] == 0)
@@ -18,14 +18,61 @@ static enum cell_kind kind_below(const struct sample_row *rows, size_t count, si
     return seen[CELL_NUMBER] > seen[CELL_PERIOD] ? CELL_NUMBER : CELL_OTHER_VALUE;
 }
 
+static size_t skip_digits(struct span text, size_t at) {
+    while (at < text.len && g_ascii_isdigit(text.data[at]))
+        at++;
+    return at;
+}
+
+/* The same but for their numbers, as A001 and A17 are. */
+static bool are_kin(struct span a, struct span b) {
+    size_t i = 0, j = 0;
+    while (i < a.len && j < b.len) {
+        if (g_ascii_isdigit(a.data[i]) && g_ascii_isdigit(b.data[j])) {
+            i = skip_digits(a, i);
+            j = skip_digits(b, j);
+        } else if (a.data[i++] != b.data[j++]) {
+            return false;
+        }
+    }
+    return i == a.len && j == b.len;
+}
+
+/* Whether a word of rows[0] comes again in its column, in a row that is not simply rows[0] repeated. */
+static bool has_kin_below(const struct sample_row *rows, size_t count) {
+    for (size_t r = 1; r < MIN(count, ROWS_COMPARED); r++) {
+        size_t kin = 0, equal = 0, width = MIN(rows->width, rows[r].width);
+        for (size_t i = 0; i < width; i++) {
+            kin += rows->cells[i].len > 1 && are_kin(rows->cells[i], rows[r].cells[i]);
+            equal += span_equal(rows->cells[i], rows[r].cells[i]);
+        }
+        if (kin > 0 && (equal < width || width == 1))
+            return true;
+    }
+    return false;
+}
+
+/* What a data frame without names writes: a blank for its index, then 0, 1 and so on. */
+static bool counts_columns(const struct sample_row *row) {
+    for (size_t i = 1; i < row->width; i++) {
+        char number[24];
+        g_snprintf(number, sizeof number, "%zu", i - 1);
+        if (!span_equal(row->cells[i], span_of(number)))
+            return false;
+    }
+    return row->width > 2 && row->cells[0].len == 0;
+}
+
 /* Judges rows[0] by its cells and those below them. */
 static struct table_top judge(const struct sample_row *rows, size_t count) {
-    size_t contrasts = 0, values = 0, labels = 0, lone_periods = 0;
+    if (count > 1 && counts_columns(rows) && span_equal(row_first_filled(rows + 1), span_of("0")))
+        return (struct table_top){.role = ROW_NAMES, .contrast = true};
+    size_t contrasts = 0, values = 0, labels = 0, lone_periods = 0, missing_values = 0;
     for (size_t i = 0; i < rows->width; i++) {
-        enum cell_kind kind = cell_kind(rows->cells[i]);
+        enum cell_kind kind = cell_kind(rows->cells[i]), below = kind_below(rows, count, i);
+        missing_values += kind < CELL_WORDS && below >= CELL_NUMBER && i > 0;
         if (kind < CELL_WORDS)
             continue;
-        enum cell_kind below = kind_below(rows, count, i);
         if (kind == CELL_WORDS)
             contrasts += below >= CELL_NUMBER;
         else if (kind == CELL_PERIOD && below == CELL_NUMBER)
@@ -36,12 +83,15 @@ static struct table_top judge(const struct sample_row *rows, size_t count) {
             values++;
     }
     /* Several years or dates above numbers label their columns. One alone is as likely a number that looks like one. */
+    if (labels == 1 && values + contrasts + lone_periods == 0 && rows->width > 1)
+        return (struct table_top){.role = ROW_DOUBTFUL};
     if (labels >= 2 && values == 0)
         contrasts += labels;
     else
         values += labels + (contrasts ? 0 : lone_periods);
     enum row_role role = values == 0 || contrasts > values ? ROW_NAMES : contrasts == 0 ? ROW_DATA : ROW_DOUBTFUL;
-    return (struct table_top){.role = role, .contrast = contrasts > 0};
+    bool doubtful = role == ROW_NAMES && contrasts == 0 && (missing_values > 0 || has_kin_below(rows, count));
+    return (struct table_top){.role = role, .contrast = contrasts > 0, .doubtful_names = doubtful};
 }
 
 static bool is_labelled(const struct sample_row *row) {
@@ -138,13 +188,16 @@ static bool is_all_words(const struct sample_row *row) {
     return true;
 }
 
+static bool is_prose(const struct sample_row *row) {
+    return row->width > 1 && row->cells[1].len > 0 && row->cells[1].data[0] == ' ';
+}
+
 /* One cell above wider rows is a title, or the header of a column whose values hold the separator. */
 static bool is_title_doubtful(const struct sample *s, const struct table_top *top) {
     const struct sample_row *row = &s->rows[top->row];
     if (top->row == 1 && s->rows[0].width == 1 && !top->contrast && !row->after_gap && !is_labelled(s->rows)) {
         struct span title = row_first_filled(s->rows);
-        bool prose = row->width > 1 && row->cells[1].len > 0 && row->cells[1].data[0] == ' ';
-        return title.len > 0 && (prose || !memchr(title.data, ' ', title.len));
+        return title.len > 0 && (is_prose(row) || !memchr(title.data, ' ', title.len));
     }
     size_t wider = 0, below = s->count - top->row - 1;
     for (size_t r = top->row + 1; r < s->count; r++)
@@ -158,7 +211,8 @@ static bool is_title_doubtful(const struct sample *s, const struct table_top *to
     if (!is_set_apart(s, top->row, top->row + 1) && (below < 3 || row->width < 2 || !is_all_words(next)))
         return false;
     struct table_top second = judge(next, below);
-    return second.role == ROW_NAMES && second.contrast;
+    bool sentence = is_prose(row) && !is_prose(next) && is_set_apart(s, top->row, top->row + 1);
+    return second.role == ROW_NAMES && (second.contrast || sentence);
 }
 
 /* The row that has the most of the table's names, if they are most of what it has or of what the table has. */
@@ -211,7 +265,7 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
         return 0;
     if (as_wide && !has_a_name && (!setting->stated || (top->role == ROW_DATA && !numbered)))
         doubt = "has as many fields as the table has columns, but none of their names";
-    else if (top->role == ROW_DOUBTFUL && !setting->stated && !has_a_name)
+    else if ((top->role == ROW_DOUBTFUL || top->doubtful_names) && !setting->stated && !has_a_name)
         doubt = "could be a header or data";
     if (!doubt)
         return setting->stated || top->role != ROW_DATA;

@@ -11,6 +11,7 @@ struct table_top {
     enum row_role role;
     size_t matches;      /* with the known names, where those chose the row */
     bool contrast;       /* it has words where the rows below have numbers or dates */
+    bool doubtful_names; /* it has only words, but they go with the values below */
     bool doubtful_title; /* the first row could be a title or the header */
 };
 

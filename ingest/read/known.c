@@ -8,6 +8,10 @@ static struct span file_name_of(const struct field *field) {
     return span_of(field->source_name ? field->source_name : field->name);
 }
 
+static bool is_visible(gunichar character) {
+    return g_unichar_isgraph(character) && !g_unichar_isspace(character);
+}
+
 static char *loose_key(struct span name) {
     name = trim_end(trim_start(name));
     if (name.len == 0 || name.len > LONGEST_NAME || !g_utf8_validate_len((const char *)name.data, name.len, NULL))
@@ -18,9 +22,12 @@ static char *loose_key(struct span name) {
         key = g_utf8_casefold(spelled, -1);
     }
     size_t kept = 0;
-    for (size_t i = 0; key[i]; i++)
-        if (g_ascii_isalnum(key[i]) || (key[i] & 0x80))
-            key[kept++] = g_ascii_tolower(key[i]);
+    for (size_t i = 0, len; key[i]; i += len) {
+        len = (size_t)g_utf8_skip[(uint8_t)key[i]];
+        bool counts = len == 1 ? g_ascii_isalnum(key[i]) : is_visible(g_utf8_get_char(key + i));
+        for (size_t at = i; counts && at < i + len; at++)
+            key[kept++] = g_ascii_tolower(key[at]);
+    }
     if (kept)
         key[kept] = '\0';
     return key;

@@ -80,6 +80,31 @@ double sample_value_share(const struct sample_row *rows, size_t count) {
     return (double)values / (double)MAX(cells, 1);
 }
 
+/* Where the point is in text that is otherwise only digits, or NULL. */
+static const uint8_t *only_point(struct span text) {
+    const uint8_t *point = memchr(text.data, '.', text.len);
+    for (const uint8_t *at = text.data; point && at < text.data + text.len; at++)
+        if (at != point && !g_ascii_isdigit(*at))
+            return NULL;
+    return point;
+}
+
+struct span sample_doubtful_point(const struct sample_row *rows, size_t count) {
+    struct span doubtful = {0};
+    for (size_t r = 0; r < count; r++) {
+        for (size_t i = 0; i < rows[r].width; i++) {
+            struct span text = without_sign(trim_end(trim_start(rows[r].cells[i])));
+            const uint8_t *point = text.len ? only_point(text) : NULL;
+            if (!point || point + 1 == text.data + text.len)
+                continue;
+            if (point + 4 != text.data + text.len || point > text.data + 3 || text.data[0] == '0')
+                return (struct span){0};
+            doubtful = doubtful.len ? doubtful : text;
+        }
+    }
+    return doubtful;
+}
+
 bool cell_is_filled(struct span cell) {
     return trim_end(cell).len > 0;
 }

@@ -20,5 +20,7 @@ size_t row_count_filled(const struct sample_row *row);
 struct span row_first_filled(const struct sample_row *row);
 /* Its start, for a message. The caller frees it. */
 char *row_describe(const struct sample_row *row);
+/* A number such as 12.500, if all that have a point are of that form; else empty. */
+struct span sample_doubtful_point(const struct sample_row *rows, size_t count);
 /* The share of the cells that are numbers, dates and the like. */
 double sample_value_share(const struct sample_row *rows, size_t count);

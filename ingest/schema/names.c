@@ -4,7 +4,7 @@ static bool is_space(const char *at) {
     if ((uint8_t)*at < 0x80)
         return g_ascii_isspace(*at);
     gunichar character = g_utf8_get_char(at);
-    return g_unichar_isspace(character) || character == 0xFEFF;
+    return g_unichar_isspace(character) || character == 0xFEFF || character == 0x200B; /* two without width */
 }
 
 struct span name_trimmed(const char *name) {

@@ -6,7 +6,7 @@ import json
 import random
 
 import pytest
-from harness import Source
+from harness import Source, landfs
 
 
 def by_file(source):
@@ -126,6 +126,36 @@ def test_a_file_with_the_width_but_no_name_fails(source):
     source.load(status=3)
     assert "header=false" in source.file("b.csv")["reason"]
     assert source.data() == [{"id": "1", "v": "x"}]
+
+
+def test_an_append_may_repeat_the_header_but_not_change_it(source):
+    source.put("a.csv", "id,v\n1,x\n")
+    source.load()
+    source.put("a.csv", "id,v\n1,x\nid,v\n2,y\n")
+    source.put("b.csv", "id\u00a0,\u200bv\n3,z\n")
+    source.load()
+    source.put("a.csv", "id,v\n1,x\nid,v\n2,y\nv,id\nw,4\n")
+    assert "line 5: this is a second header" in source.load(status=3).stdout
+    assert source.data() == [{"id": "1", "v": "x"}, {"id": "2", "v": "y"}, {"id": "3", "v": "z"}]
+
+
+def test_clean_up_spares_a_lone_row_that_was_taken_for_a_header(source):
+    deleting = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
+    lone = source.put("a.csv", "ann,login\n")
+    source.put("b.csv", "id,v,w\n1,x,y\n")
+    source.load(**deleting)
+    source.put("c.csv", "id,v,w\n")
+    source.load(**deleting)
+    assert list(source.dir.glob("*.csv")) == [lone] and "header=false" in source.file("a.csv")["reason"]
+
+
+def test_a_point_that_may_mark_thousands_needs_a_locale(source):
+    source.put("a.csv", "id;v\n1;12.500\n2;300\n")
+    source.put("b.csv", "id;v\n3;12.500\n4;0.5\n")
+    source.load(inferColumnTypes=True, status=3)
+    assert "12.500" in source.file("a.csv")["reason"] and source.column("v") == [12.5, 0.5]
+    landfs("retry", source.dir / "a.csv", "--state", source.state, "-o", "locale=de-DE")
+    assert source.column("v") == [12500, 300, 12.5, 0.5]
 
 
 PIECES = ["a", "word", "é", "日本", "😀", " ", ",", ";", "\t", "|", '"', "'", "\n", "\r\n", "\r", "\\", "1", "#"]

@@ -190,6 +190,48 @@ static void tells_a_header_from_data(void **state G_GNUC_UNUSED) {
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
 }
 
+static void doubts_words_that_go_with_the_values_below(void **state G_GNUC_UNUSED) {
+    static const char DOUBT[] = "failed: could be a header or data";
+    static const struct read_case cases[] = {
+        {.text = "A001,Ann\nA17,Bob\n", .expected = DOUBT},
+        {.text = "EUR,Ann\nUSD,Bob\nEUR,Cy\n", .expected = DOUBT},
+        {.text = "Ann,N/A\nBob,3\n", .expected = DOUBT},
+        {.text = "Ann,\nBob,3\n", .expected = DOUBT},
+        {.text = "land,2020\nNO,1.5\n", .expected = DOUBT},
+        {.text = "key,v\nkey,x\n", .expected = "key=\"key\" v=\"x\"\n", .settings = "header=true"},
+        {.text = "key,v\nkey,x\n", .expected = "key=\"key\" v=\"x\"\n", .known = "key,v"},
+        {.text = "key,v\nkey,1\n", .expected = "key=\"key\" v=\"1\"\n"},
+        {.text = ",0,1\n0,5,6\n", .expected = "0=\"5\" 1=\"6\" =\"0\"\n"},
+        {.text = "# by x, y\n# at noon\na,b\n1,x\n# mid\n", .expected = "a=\"1\" b=\"x\"\na=\"# mid\"corrupt:# mid\n"},
+        {.text = "Staff, May\n\nname,city\nAl,Oslo\nBo,Rome\n", .expected = "failed: could be a title or the header"},
+        {.text = "<!DOCTYPE html>\n<p>Error 502\n", .expected = "failed: it starts like a web page", .known = "a,b"},
+        {.text = "{\"a\":1,\"b\":2}\n", .expected = "failed: it starts like JSON"},
+        {.text = "{\"a\"}\n", .expected = "_c0=\"{\\\"a\\\"}\"\n", .settings = "header=false"},
+    };
+    assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
+}
+
+static void finds_headers_among_the_records(void **state G_GNUC_UNUSED) {
+    static const char SECOND[] = "failed: line 3: this is a second header";
+    static const struct read_case cases[] = {
+        {.text = "id,v\n2,y\n", .expected = "id=\"2\" v=\"y\"\n", .loaded = "id,v\n1,x\n"},
+        {.text = "id,v\n1,x,p\nID,V\n2\n\357\273\277\"id\",v\n3,z,q\n",
+         .expected =
+             "id=\"1\" v=\"x\" rescued:\"_c2\":\"p\"\nid=\"2\"corrupt:2\nid=\"3\" v=\"z\" rescued:\"_c2\":\"q\"\n"},
+        {.text = "name,city\nAl,Oslo\nname,city\n", .expected = "city=\"Oslo\" name=\"Al\"\n"},
+        {.text = "v,id\ny,2\n", .expected = SECOND, .loaded = "id,v\n1,x\n"},
+        {.text = "id,v\n1,x\nid,v,w\n2,y,z\n", .expected = SECOND, .known = "id,v"},
+        {.text = "id,v,w\n1,x,y\nday,id,v,w\n", .expected = SECOND},
+        {.text = "id,v\n1,x\nid,id\nv,w\n",
+         .expected = "id=\"1\" v=\"x\"\nid=\"id\" v=\"id\"\nid=\"v\" v=\"w\"\n",
+         .known = "id,v"},
+        {.text = "id,v,n\nv,id,1\n", .expected = "id=\"v\" n=\"1\" v=\"id\"\n"},
+        {.text = "a,b\nb,a\n", .expected = "a=\"b\" b=\"a\"\n"},
+        {.text = "id,v\nv,id\n", .expected = "id=\"v\" v=\"id\"\n", .settings = "enforceSchema=true"},
+    };
+    assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
+}
+
 static void reads_only_what_is_new(void **state G_GNUC_UNUSED) {
     static const struct read_case cases[] = {
         {.text = "1,2\n", .expected = "a=\"1\" b=\"2\"\n", .loaded = "Title here\n\na,b\n7,8\n"},
@@ -290,6 +332,8 @@ int main(void) {
         cmocka_unit_test(detects_the_separator),
         cmocka_unit_test(detects_titles),
         cmocka_unit_test(tells_a_header_from_data),
+        cmocka_unit_test(doubts_words_that_go_with_the_values_below),
+        cmocka_unit_test(finds_headers_among_the_records),
         cmocka_unit_test(reads_only_what_is_new),
         cmocka_unit_test(scan_agrees_with_the_parser_on_noise),
         cmocka_unit_test(guesses_record_starts),

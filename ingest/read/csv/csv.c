@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "ingest/read/csv/guess.h"
 #include "ingest/read/csv/head.h"
+#include "ingest/read/csv/rehead.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"
@@ -32,6 +33,7 @@ struct csv {
     bool finished, gave_batch;
 
     struct grid grid;
+    struct rehead rehead;
     struct csv_index index;
     struct csv_record record;
     size_t at; /* in the window: where the next record starts */
@@ -91,6 +93,7 @@ static void csv_destroy(void *state) {
     buf_free(&csv->empty_value);
     buf_free(&csv->description);
     buf_free(&csv->record.storage);
+    buf_free(&csv->rehead.names);
     csv_head_free(&csv->head);
     csv_index_free(&csv->index);
     grid_clear(&csv->grid);
@@ -151,6 +154,11 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     facts->dialect = describe(csv);
     facts->header = csv->head.remembered.len ? buf_text(&csv->head.remembered) : NULL;
     facts->preamble = csv->head.preamble.len ? buf_text(&csv->head.preamble) : NULL;
+    facts->keep_source = csv->head.may_be_a_record;
+    facts->remark = facts->keep_source
+                        ? "its only row was taken for a header, but the table has none of those names, so "
+                          "the file is kept; if the row is data, reload it with header=false"
+                        : NULL;
     facts->appendable = true;
     facts->splittable = csv->head.has_columns;
     facts->begin = facts->end = csv->finished && csv->growing ? start : stream->position;
@@ -357,6 +365,16 @@ static int apply_value_options(struct csv *csv, struct error *err) {
     return 0;
 }
 
+static int sift_headers(struct csv *csv, struct error *err) {
+    ssize_t row =
+        csv->head.remembered.len && !csv->options->enforce_schema ? rehead_sift(&csv->rehead, &csv->grid) : -1;
+    if (row < 0)
+        return 0;
+    return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,
+                       "this is a second header, and differs from the first; move the lines from here on to a file of "
+                       "their own, or set enforceSchema=true if it is data");
+}
+
 /* One step through the stream, which may find no row. */
 static int step(struct csv *csv, struct error *err) {
     struct stream *stream = csv->stream;
@@ -385,6 +403,7 @@ static int csv_next(void *state, const struct batch **batch, struct error *err) 
     do {
         grid_begin(&csv->grid);
         TRY(step(csv, err));
+        TRY(sift_headers(csv, err));
     } while (csv->grid.rows == 0 && !csv->finished);
     if (csv->grid.rows == 0 && csv->gave_batch)
         return 0;

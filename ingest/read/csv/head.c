@@ -107,6 +107,29 @@ static void keep_titles(struct csv_head *head, const struct csv_trial *trial) {
     }
 }
 
+/* A failed download, or an export under the wrong extension, would otherwise add its first line to the columns. */
+static int check_is_csv(const struct options *options, const struct stream *stream, struct error *err) {
+    static const struct {
+        const char *start, *kind;
+    } others[] = {{"<!doctype html", "a web page"},
+                  {"<html", "a web page"},
+                  {"<?xml", "XML"},
+                  {"{\"", "JSON"},
+                  {"[{\"", "JSON"},
+                  {"%PDF-", "a PDF"},
+                  {"PAR1\x15", "Parquet"},
+                  {"\xd0\xcf\x11\xe0", "an .xls workbook"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(others) && !says_no_header(options); i++) {
+        size_t len = strlen(others[i].start);
+        if (stream->len >= len && g_ascii_strncasecmp((const char *)stream->data, others[i].start, len) == 0)
+            return error_set(err, ERR_BAD_DATA,
+                             "it starts like %s, not like CSV; have the right file sent, or set `format`, or "
+                             "header=false if that is a record",
+                             others[i].kind);
+    }
+    return 0;
+}
+
 static int check_top(const struct csv_trial *best, struct stream *stream, size_t len, struct error *err) {
     TRY(stream_check_utf8(stream, len, err));
     const uint8_t *zero = memchr(stream->data, 0, len);
@@ -131,6 +154,31 @@ static int check_separator(const struct csv_trial *best, struct error *err) {
     return error_set(err, ERR_BAD_DATA, "'%s' and '%s' fit equally well as the separator; set `sep`", used, other);
 }
 
+static bool converts_fractions(const struct csv_detection *d) {
+    const struct field *fields = d->known.fields;
+    for (size_t i = 0; fields && i < fields->child_count; i++) {
+        enum type_kind kind = fields->children[i]->type.kind;
+        if (kind == TYPE_FLOAT || kind == TYPE_DOUBLE || kind == TYPE_DECIMAL)
+            return true;
+    }
+    return d->request->open_new;
+}
+
+/* Semicolons are the mark of a decimal comma, beside which 12.500 is twelve and a half thousand. */
+static int check_points(struct csv_detection *d, const struct csv_dialect *dialect, struct error *err) {
+    if (d->options->locale || !span_equal(dialect->sep, span_of(";")) || !converts_fractions(d))
+        return 0;
+    struct csv_trial trial;
+    trial.dialect = *dialect;
+    csv_read_sample(d, &trial, d->text, d->ends, SAMPLE_ROWS);
+    struct span doubtful = sample_doubtful_point(trial.rows, trial.count);
+    return doubtful.len == 0 ? 0
+                             : error_set(err, ERR_BAD_DATA,
+                                         "the point in %.*s could mark thousands or decimals; set locale=de-DE for "
+                                         "thousands, or locale=en-US for decimals",
+                                         SPAN_PRINTF(doubtful));
+}
+
 static int settle_columns(struct csv_head *head, struct csv_detection *d, struct stream *stream,
                           const struct csv_trial *best, struct grid *grid, struct error *err) {
     const struct sample_row *row = &best->rows[best->top.row];
@@ -138,6 +186,7 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     size_t begin = (size_t)(raw.data - stream->data);
     TRY(check_top(best, stream, begin + raw.len, err));
     head->has_columns = true;
+    TRY(check_points(d, &best->dialect, err));
     struct csv_trial names, body;
     if (continues_remembered(d, best, &names, &body)) {
         head->dialect = names.dialect;
@@ -153,6 +202,8 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     TRY(named);
     head->dialect = best->dialect;
     head->has_header = named;
+    head->may_be_a_record = named && best->count == 1 && d->ends && !setting.stated && best->top.matches == 0 &&
+                            known_matches(&d->known, row) == 0;
     head->named_width = row->width;
     keep_titles(head, best);
     TRY(named ? use_header(head, d, best, grid, err)
@@ -168,6 +219,7 @@ static int detect(struct csv_head *head, struct csv_detection *d, struct stream 
                   struct error *err) {
     struct csv_trial best;
     TRY(skip_to_rows(head, d->options, stream, err));
+    TRY(check_is_csv(d->options, stream, err));
     int64_t loaded = d->request->append_offset - stream->position;
     TRY(sample_stream(d, stream, loaded, &best, err));
     if (best.count == 0 && loaded > 0)
@@ -200,7 +252,7 @@ static struct csv_detection begin_detection(struct csv_head *head, const struct 
 int csv_read_head(struct csv_head *head, const struct options *options, const struct read_request *request,
                   struct stream *stream, struct grid *grid, struct error *err) {
     struct csv_detection d = begin_detection(head, options, request);
-    head->has_columns = head->has_header = false;
+    head->has_columns = head->has_header = head->may_be_a_record = false;
     head->title_rows = head->preamble.len = head->remembered.len = 0;
     int rc = detect(head, &d, stream, grid, err);
     known_clear(&d.known);

@@ -1,0 +1,110 @@
+#include "ingest/read/csv/rehead.h"
+
+#include "ingest/read/lines.h"
+#include "ingest/read/sample.h"
+
+#include <stdlib.h>
+
+/* Only so many cells of each row are sieved: another header has one of the names there. */
+enum { PROBED_COLUMNS = 2 };
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
+/* A second file's byte-order mark hides the quotes of its first name from the parser. */
+static struct span as_name(struct span cell) {
+    if (cell.len > 3 && memcmp(cell.data, BYTE_ORDER_MARK, 3) == 0) {
+        size_t quoted = cell.len > 4 && cell.data[3] == '"' && cell.data[cell.len - 1] == '"';
+        cell = (struct span){cell.data + 3 + quoted, cell.len - 3 - 2 * quoted};
+    }
+    return trim_end(trim_start(cell));
+}
+
+static int compare_names(const void *left, const void *right) {
+    const struct span *a = left, *b = right;
+    if (a->len != b->len)
+        return a->len < b->len ? -1 : 1;
+    return g_ascii_strncasecmp((const char *)a->data, (const char *)b->data, a->len);
+}
+
+static uint32_t length_bit(struct span text) {
+    return UINT32_C(1) << text.len % 32;
+}
+
+static void learn_names(struct rehead *rehead, const struct grid *grid) {
+    rehead->layout = grid->batch.layout;
+    rehead->names.len = 0;
+    memset(rehead->sieve, 0, sizeof rehead->sieve);
+    rehead->sieve[(uint8_t)BYTE_ORDER_MARK[0]] = UINT32_MAX;
+    for (size_t i = 0; i < grid->width; i++) {
+        struct span written = span_of(grid->columns[i]->name), name = as_name(written);
+        if (name.len == 0)
+            continue;
+        rehead->sieve[written.data[0] | 0x20] |= length_bit(written);
+        rehead->sieve[name.data[0] | 0x20] |= length_bit(name);
+        buf_append(&rehead->names, &name, sizeof name);
+    }
+    if (rehead->names.len)
+        qsort(rehead->names.data, rehead->names.len / sizeof(struct span), sizeof(struct span), compare_names);
+}
+
+static const struct span *find_name(const struct rehead *rehead, struct span name) {
+    return bsearch(&name, rehead->names.data, rehead->names.len / sizeof name, sizeof name, compare_names);
+}
+
+static bool starts_like_header(const struct rehead *rehead, const struct grid *grid, size_t row) {
+    for (size_t i = 0; i < PROBED_COLUMNS; i++) {
+        const struct column *column = grid->columns[i];
+        const struct span *cell = &column->spans[row];
+        if (column->tags[row] != TAG_NULL && cell->len && rehead->sieve[cell->data[0] | 0x20] & length_bit(*cell) &&
+            find_name(rehead, as_name(*cell)))
+            return true;
+    }
+    return false;
+}
+
+enum row_kind { ROW_RECORD, ROW_SAME_HEADER, ROW_OTHER_HEADER };
+
+/* Most of a header's cells are names: two different ones at least, and not only single letters, which may be codes. */
+static enum row_kind judge_row(const struct rehead *rehead, const struct grid *grid, size_t row) {
+    size_t filled = 0, named = 0, longest = 0;
+    const struct span *first = NULL;
+    bool varied = false, same = row >= grid->rescued->length || grid->rescued->tags[row] == TAG_NULL;
+    for (size_t i = 0; i < grid->width; i++) {
+        const struct column *column = grid->columns[i];
+        struct span cell = column->tags[row] == TAG_NULL ? span_of("") : as_name(column->spans[row]);
+        struct span own = as_name(span_of(column->name));
+        const struct span *name = cell.len ? find_name(rehead, cell) : NULL;
+        if (!name && cell_kind(cell) >= CELL_NUMBER)
+            return ROW_RECORD;
+        same = same && compare_names(&cell, &own) == 0;
+        filled += cell.len > 0;
+        if (!name || (!same && cell_kind(cell) >= CELL_NUMBER))
+            continue;
+        named++;
+        longest = MAX(longest, name->len);
+        varied = varied || (first && name != first);
+        first = first ? first : name;
+    }
+    if (!varied || longest < 2 || 2 * named <= filled)
+        return ROW_RECORD;
+    return same ? ROW_SAME_HEADER : ROW_OTHER_HEADER;
+}
+
+ssize_t rehead_sift(struct rehead *rehead, struct grid *grid) {
+    if (rehead->layout != grid->batch.layout)
+        learn_names(rehead, grid);
+    if (rehead->names.len < PROBED_COLUMNS * sizeof(struct span))
+        return -1;
+    bool *repeats = NULL;
+    for (size_t row = 0; row < grid->rows; row++) {
+        enum row_kind kind = starts_like_header(rehead, grid, row) ? judge_row(rehead, grid, row) : ROW_RECORD;
+        if (kind == ROW_OTHER_HEADER)
+            return (ssize_t)row;
+        if (kind == ROW_SAME_HEADER) {
+            repeats = repeats ? repeats : arena_alloc(&grid->arena, grid->rows * sizeof *repeats);
+            repeats[row] = true;
+        }
+    }
+    if (repeats)
+        grid_remove_rows(grid, repeats);
+    return -1;
+}
