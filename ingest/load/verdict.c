@@ -71,7 +71,6 @@ static void report_tally(struct load *load, const struct tally *tally, struct ou
     outcome->rescued_rows = tally->rescued_rows;
     outcome->corrupt_rows = tally->corrupt_rows;
     outcome->dropped_rows = tally->dropped_rows;
-    outcome->keep_source |= tally->lost;
     AUTO_BUF names = {0};
     for (guint i = 0; tally->rescued_columns && i < tally->rescued_columns->len; i++)
         buf_printf(&names, "%s%s", i ? "," : "", (const char *)tally->rescued_columns->pdata[i]);

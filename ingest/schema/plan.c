@@ -302,6 +302,7 @@ int survey_plan(const struct survey *survey, struct plan **plan, struct error *e
     made->plan.schema =
         survey->committed ? field_copy(survey->committed) : field_new("", (struct type){.kind = TYPE_STRUCT});
     int rc = fill_plan(&(struct planning){survey->rules, made, err});
+    made->awaits_column = made->program && made->program->missing && !survey->resumed;
     if (rc < 0)
         plan_free(&made->plan);
     else

@@ -23,6 +23,8 @@ struct full_plan {
     size_t node_count;
     size_t rescued_place, corrupt_place, metadata_place, quarantine_place; /* in the schema, where it has them */
     bool has_required;
+    /* A formula names a column that only a sample has been searched for: every batch outgrows the plan, once. */
+    bool awaits_column;
     struct program *program; /* NULL with no computed column and no expectation */
 };
 

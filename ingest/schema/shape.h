@@ -6,7 +6,7 @@
  * may widen), it says SHAPE_OUTGROWN. The caller then surveys the rest, plans again and repeats the work that no longer
  * fits. Evidence only grows, so this ends, and the result does not depend on where batches or threads divide a file.
  *
- * Invariant: once a batch is in a survey, a plan from that survey never finds that batch SHAPE_OUTGROWN. */
+ * Invariant: once a batch is in a resumed survey, a plan from that survey never finds that batch SHAPE_OUTGROWN. */
 #pragma once
 
 #include "base/job.h"
@@ -56,7 +56,6 @@ bool plan_keeps(const struct plan *plan, const struct plan *old);
 /* Counts for one file, or a part of one. The shaper adds to them; a zeroed one is valid. */
 struct tally {
     int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
-    bool lost;                  /* a value or record was left out by no rule that the user set */
     GPtrArray *rescued_columns; /* char *: distinct names, a few at most; or NULL */
     size_t expectation_count;
     struct expectation_count *expectations; /* the names belong to the rules */

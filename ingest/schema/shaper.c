@@ -363,6 +363,8 @@ int shaper_apply(struct shaper *shaper, const struct batch *batch, int64_t first
                  struct tally *tally, struct error *err) {
     struct tally counts = {0};
     *shaped = (struct shaped){.rows = &shaper->rows, .bad_row = -1};
+    if (shaper->plan->awaits_column)
+        return SHAPE_OUTGROWN;
     scratch_reset(&shaper->converter.scratch);
     start_rows(shaper, batch->root->length, first_row_index);
     int rc = shape_rows(shaper, batch, &counts, &shaped->bad_row, err);

@@ -33,7 +33,9 @@ struct survey *survey_new(const struct rules *rules, const struct field *committ
 }
 
 struct survey *survey_resume(const struct rules *rules, const struct plan *plan) {
-    return survey_from(rules, plan->committed, node_copy(full_plan_of(plan)->root));
+    struct survey *survey = survey_from(rules, plan->committed, node_copy(full_plan_of(plan)->root));
+    survey->resumed = true;
+    return survey;
 }
 
 void survey_free(struct survey *survey) {
@@ -126,6 +128,7 @@ static void merge_nodes(struct survey *survey, struct node *into, const struct n
 }
 
 void survey_merge(struct survey *survey, const struct survey *later) {
+    survey->resumed |= later->resumed;
     merge_nodes(survey, survey->root, later->root);
 }
 

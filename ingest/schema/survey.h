@@ -9,6 +9,7 @@ struct survey {
     const struct field *committed;
     struct node *root;
     size_t column_count; /* nested fields too */
+    bool resumed;        /* it has evidence from batches that outgrew a plan */
     const char *path;    /* of the file that is being added */
     struct parser parser;
     struct scratch scratch;

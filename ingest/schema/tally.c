@@ -15,7 +15,6 @@ void tally_add(struct tally *sum, const struct tally *part) {
     sum->rescued_rows += part->rescued_rows;
     sum->corrupt_rows += part->corrupt_rows;
     sum->dropped_rows += part->dropped_rows;
-    sum->lost |= part->lost;
     for (size_t i = 0; part->rescued_columns && i < part->rescued_columns->len; i++)
         tally_name_rescued(sum, part->rescued_columns->pdata[i]);
     if (!sum->expectation_count && part->expectation_count) {

@@ -174,10 +174,15 @@ def test_text_widens_a_column_only_when_a_value_needs_it(source):
         "e": "integer",
     }
     assert "typeWidening" in log_actions(source.table, "protocol")[-1]["readerFeatures"]
-    newest = log_actions(source.table, "add")[-1]["path"]
-    assert pq.read_table(source.table / newest, columns=list("abcde")).to_pylist() == [
-        {"a": 3000000000, "b": 2.5, "c": Decimal("0.125"), "d": Decimal("123.456"), "e": 40000}
+    expected = [
+        {"a": 1, "b": 1.0, "c": Decimal(1), "d": Decimal("1.25"), "e": 1},
+        {"a": None, "b": 2.0, "c": Decimal(2), "d": Decimal(2), "e": 2},
+        {"a": 3000000000, "b": 2.5, "c": Decimal("0.125"), "d": Decimal("123.456"), "e": 40000},
     ]
+    assert query(source.table, "SELECT a, b, c, d, e FROM t ORDER BY e") == expected
+    lines = landfs("show", source.table, "--json").stdout.splitlines()
+    shown = [{name: json.loads(line, parse_float=Decimal)[name] for name in "abcde"} for line in lines]
+    assert sorted(shown, key=lambda row: row["e"]) == expected
 
 
 def test_fail_on_widened_fields(source):
@@ -195,6 +200,20 @@ def test_typed_files_of_one_load_get_the_widest_type(source):
         {"n": 1, "x": 1.0, "s": "1", "u": {"a": 1, "b": None}},
         {"n": 2**40, "x": 2.5, "s": "two", "u": {"a": None, "b": "x"}},
     ]
+
+
+def test_types_that_conflict_in_one_load_lose_no_digit(source):
+    odd, long = 2**53 + 1, Decimal("12345678901234567890.123")
+    put_parquet(source, "a.parquet", n=[odd, 5], d=[long, Decimal("0.1")], l=[[odd], [5]], w=[Decimal(10**37)] * 2)
+    put_parquet(source, "b.parquet", n=[2.5], d=[2.5], l=[[2.5]], w=[Decimal("0.125")])
+    source.load()
+    assert source.data() == [
+        {"n": None, "d": None, "l": [None], "w": str(10**37)},
+        {"n": 5.0, "d": 0.1, "l": [5.0], "w": str(10**37)},
+        {"n": 2.5, "d": 2.5, "l": [2.5], "w": "0.125"},
+    ]
+    kept = json.loads(source.column("_rescued_data")[0], parse_float=Decimal)
+    assert kept == {"n": odd, "d": long, "l": [odd], "_file_path": "a.parquet"}
 
 
 def test_typed_values_are_cast_without_loss_or_rescued(source):
@@ -217,6 +236,10 @@ def test_typed_files_widen_a_table(source):
     put_parquet(source, "b.parquet", a=[2], b=[Decimal("123.456")], c=[0.1], d=[datetime(2024, 5, 1, 1)], e=[0.5])
     source.load(**WIDENING)
     assert types(source.table) == {"a": "long", "b": "decimal(13,3)", "c": "double", "d": "timestamp_ntz", "e": "long"}
+    assert [tuple(row.values()) for row in query(source.table, "SELECT a, b, c, d, e FROM t ORDER BY a")] == [
+        (1, Decimal(1), 1.0, datetime(2024, 5, 1), 1),
+        (2, Decimal("123.456"), 0.1, datetime(2024, 5, 1, 1), None),
+    ]
 
 
 BROKEN = '{"a":1}\n{"a":oops}\n{"a":3}\n'

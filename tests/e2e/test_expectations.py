@@ -126,6 +126,12 @@ def test_a_misspelt_column_drops_nothing(source):
     assert "did you mean price?" in source.file("a.csv")["reason"]
 
 
+def test_a_column_that_appears_late_is_no_misspelling(source):
+    source.put("a.json", '{"a":1}\n' * 100_000 + '{"a":2,"b":5}\n')
+    source.load(pieceSize="300k", **{"expect.b": "drop b > 0"})
+    assert source.data() == [{"a": "2", "b": "5"}] and source.file("a.json")["dropped_rows"] == 100_000
+
+
 def test_a_warning_takes_a_missing_column_for_null(source):
     source.put("a.csv", ORDERS)
     source.load(**{"expect.coupon": "coupon IS NOT NULL"})
