@@ -26,6 +26,7 @@ STEPS = [
     ({"f.csv": "id\n15\n16\n"}, {"cleanSource": "move", **CLEAN_UP}, [{15, 16}], set()),
     ({"g.csv": "id\n17\n18\n"}, {"cleanSource": "delete", **CLEAN_UP}, [{17, 18}], set()),
     ({}, "vacuum", [], set()),
+    ({}, {"cleanSource": "delete", **CLEAN_UP}, [], set()),
 ]
 
 
