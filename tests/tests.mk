@@ -13,7 +13,7 @@ TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
 C_FILES = $(shell find base state fs ingest tools packaging tests -name '*.[ch]' 2>/dev/null)
 SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
 
-.PHONY: test unit e2e sanitized lint format fuzzers soak bench
+.PHONY: test unit e2e sanitized lint format fuzz fuzzers soak bench
 test:
 	@$(MAKE) lint
 	@$(MAKE) $(SANITIZED) unit
@@ -34,6 +34,9 @@ soak: $(OUT)/landfs $(PRELOADS)
 
 bench: $(OUT)/landfs
 	LANDFS=$(OUT)/landfs $(PYTHON) tests/bench/run.py $(BENCH_FLAGS)
+
+fuzz: $(OUT)/landfs fuzzers
+	LANDFS=$(OUT)/landfs $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
 
 fuzzers:
 	@$(MAKE) $(FUZZING) $(FUZZERS:$(OUT)/%=build/fuzz/%)

@@ -1,0 +1,112 @@
+"""`make fuzz`: runs each target for a while from seeds that landfs and the public files give, and keeps its corpus."""
+
+import argparse
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+FUZZ = Path("build/fuzz")
+LARGEST_SEED = 16384
+CSV = b'id,text,day\n1,"a ""b""\nc",2027-01-02\n2,,\n'
+JSON = b'{"a":1.5e3,"b":[{"c":"\\u00e9"},null],"d":{"e":true}}\n'
+DDL = b"a DECIMAL(9,2), `b c` ARRAY<STRUCT<x:INT,y:MAP<STRING,DATE>>> NOT NULL, d.element TIMESTAMP"
+
+
+def public(*suffixes):
+    corpus = Path(os.environ.get("LANDFS_CORPUS", "/nonexistent"))
+    return [path.read_bytes() for suffix in suffixes for path in sorted(corpus.rglob(f"*.{suffix}"))]
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", content)
+    return packed.getvalue()
+
+
+def workbook_parts(workbook):
+    """The parts that the target names, in its order."""
+    names = re.findall(r'"([\w/\[\].]+\.(?:xml|rels))"', Path("tests/fuzz/excel_fuzz.c").read_text())
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return b"\0".join(archive.read(name) if name in archive.namelist() else b"" for name in names)
+
+
+def written_by_landfs():
+    with tempfile.TemporaryDirectory() as scratch:
+        source, table = Path(scratch, "source"), Path(scratch, "table")
+        source.mkdir()
+        (source / "a.csv").write_bytes(CSV)
+        (source / "b.json").write_bytes(JSON)
+        options = ["-o", "settle=0", "-o", "inferColumnTypes=true", "--state", f"{scratch}/state"]
+        subprocess.run([os.environ["LANDFS"], "load", source, table, *options], check=True, capture_output=True)
+        patterns = {"log": "_delta_log/*.json", "manifest": "_landfs/*/*", "data": "*.parquet"}
+        return {name: [path.read_bytes() for path in table.glob(glob)] for name, glob in patterns.items()}
+
+
+def seeds():
+    ours = written_by_landfs()
+    packers = (gzip.compress, bz2.compress, lzma.compress, zipped)
+    # The first byte of a reader's input chooses its settings.
+    readers = {
+        "csv": [CSV, *public("csv", "tsv")],
+        "json": [JSON, *public("json")],
+        "xml": [b'<r><row a="1"><b>x</b><b/></row><row/></r>', *public("xml")],
+        "avro": public("avro"),
+        "orc": public("orc"),
+        "parquet": [*ours["data"], *public("parquet")],
+        "excel": [workbook_parts(workbook) for workbook in public("xlsx")],
+        "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
+        "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
+        "fixed": [b"00000001abc 1234\x12\x3c\n" * 3],
+    }
+    return {name: [b"\0" + seed for seed in found] for name, found in readers.items()} | {
+        "json_text": [JSON],
+        "delta_log": ours["log"],
+        "manifest": ours["manifest"],
+        "ddl": [DDL],
+        "options": [b"schemaHints=" + DDL, b"expect.a=drop a > 1\ncolumn.b=a || 'x'\nlocale=de-DE\nsettle=2h"],
+        "pattern": [b"yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]\n2027-01-02T03:04:05.678+01:00", b"d MMM yy\n2 Jan 27"],
+        "conversion": [b"\x001.234,50", b"\x01-12.5e3", b"\x002027-01-02 03:04:05"],
+    }
+
+
+def fuzz(name, its_seeds, seconds):
+    corpus = FUZZ / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(its_seeds):
+        if len(seed) <= LARGEST_SEED:
+            (corpus / f"seed{number}").write_bytes(seed)
+    limits = [f"-max_total_time={seconds}", f"-max_len={LARGEST_SEED}", "-print_final_stats=1"]
+    with open(FUZZ / f"{name}.log", "w+") as log:
+        command = [FUZZ / "fuzzers" / f"{name}_fuzz", corpus, *limits, f"-artifact_prefix={FUZZ}/{name}-"]
+        _, status, usage = os.wait4(subprocess.Popen(command, stderr=log).pid, 0)
+        log.seek(0)
+        runs = re.findall(r"number_of_executed_units: (\d+)", log.read())
+    verdict = "clean" if status == 0 else f"FAILED, see {log.name}"
+    print(f"{name}: {verdict}; {''.join(runs)} inputs in {usage.ru_utime + usage.ru_stime:.0f} s of CPU", flush=True)
+    return status == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", help="all by default")
+    parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="targets at once")
+    arguments = parser.parse_args()
+    known = seeds()
+    targets = arguments.targets or sorted(path.name.removesuffix("_fuzz.c") for path in Path("tests/fuzz").glob("*.c"))
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        return 0 if all(list(pool.map(lambda name: fuzz(name, known[name], arguments.seconds), targets))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
