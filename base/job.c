@@ -1,5 +1,25 @@
 #include "base/job.h"
 
+#include <xxhash.h>
+
+void job_copy_settings(struct job *job, const GPtrArray *settings, struct arena *arena) {
+    job->setting_count = settings->len;
+    job->settings = arena_alloc(arena, settings->len * sizeof(char *));
+    for (size_t i = 0; i < settings->len; i++)
+        job->settings[i] = arena_strdup(arena, settings->pdata[i]);
+}
+
+char *job_settings_key(const struct job *job) {
+    GString *key = g_string_new(NULL);
+    for (size_t i = 0; i < job->setting_count; i++)
+        g_string_append_printf(key, "%zu:%s", strlen(job->settings[i]), job->settings[i]);
+    return g_string_free(key, false);
+}
+
+int64_t object_stamp(const char *path, const char *version) {
+    return (int64_t)(XXH3_64bits_withSeed(version, strlen(version), XXH3_64bits(path, strlen(path))) | 1);
+}
+
 static void wire_mark(struct wire *wire, struct load_mark *mark) {
     WIRE_VALUE(wire, mark->size);
     WIRE_VALUE(wire, mark->hash);
@@ -11,7 +31,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->id);
     wire_text(wire, &input->path);
     wire_text(wire, &input->location);
-    wire_text(wire, &input->version);
+    WIRE_VALUE(wire, input->stamp);
     WIRE_VALUE(wire, input->inode);
     WIRE_VALUE(wire, input->size);
     WIRE_VALUE(wire, input->modified);
@@ -71,6 +91,22 @@ static void wire_job(struct wire *wire, void *message) {
     WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
     WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
     WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
+    WIRE_VALUE(wire, job->shard);
+    WIRE_VALUE(wire, job->kin_stamp);
+    wire_text(wire, &job->archive);
+    wire_text(wire, &job->spare_name);
+}
+
+static void wire_kin(struct wire *wire, struct kin *kin) {
+    wire_text(wire, &kin->source_id);
+    WIRE_VALUE(wire, kin->batch);
+}
+
+static void wire_object(struct wire *wire, struct found_object *object) {
+    wire_text(wire, &object->path);
+    WIRE_VALUE(wire, object->size);
+    WIRE_VALUE(wire, object->modified);
+    WIRE_VALUE(wire, object->stamp);
 }
 
 static void wire_table(struct wire *wire, struct table_state *table) {
@@ -84,6 +120,9 @@ static void wire_table(struct wire *wire, struct table_state *table) {
     wire_text(wire, &table->schema_json);
     wire_text(wire, &table->schema_text);
     wire_flag(wire, &table->maintenance_due);
+    WIRE_VALUE(wire, table->kin_stamp);
+    WIRE_ARRAY(wire, table->kin, table->kin_count, wire_kin);
+    wire_text(wire, &table->catalog_problem);
 }
 
 static void wire_reply(struct wire *wire, void *message) {
@@ -95,6 +134,7 @@ static void wire_reply(struct wire *wire, void *message) {
     WIRE_VALUE(wire, reply->input);
     wire_table(wire, &reply->table);
     WIRE_ARRAY(wire, reply->outcomes, reply->outcome_count, wire_outcome);
+    WIRE_ARRAY(wire, reply->objects, reply->object_count, wire_object);
 }
 
 int job_send(int channel, const struct job *job, struct error *err) {

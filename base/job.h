@@ -5,6 +5,7 @@
  * them; otherwise JOB_DISCARD removes them. A worker holds one prepared batch at a time. */
 #pragma once
 
+#include "base/shard.h"
 #include "base/wire.h"
 
 /* The hidden verb that runs a worker, and the descriptors that it inherits. It inherits no other, but standard error.
@@ -28,8 +29,8 @@ struct load_mark {
 struct job_input {
     const char *id;       /* the delivery's id */
     const char *path;     /* relative to the source: the name that the table records */
-    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD, or their URL; NULL: send REPLY_OPEN */
-    const char *version;  /* for a URL: the object version to pin reads to */
+    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD; NULL: send REPLY_OPEN */
+    int64_t stamp;        /* of an object, which is read by its `path`, and only in this version; 0 for a file */
     uint64_t inode;       /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
     int64_t size;         /* the owed length; the file may have grown since */
     int64_t modified;
@@ -58,6 +59,11 @@ enum job_kind {
     JOB_COMMIT,   /* commits what JOB_LOAD prepared, as `batch`, while the table's txn is still `previous_batch` */
     JOB_DISCARD,  /* removes what JOB_LOAD prepared */
     JOB_MAINTAIN, /* checkpoint, log clean-up, folding, compaction and vacuum, as far as each is due */
+    /* These need no table. */
+    JOB_LIST,        /* REPLY_OBJECTS for all that is in the source, a bucket */
+    JOB_RECEIVE,     /* waits a while for the bucket's events; REPLY_DONE holds the objects that they name */
+    JOB_ACKNOWLEDGE, /* takes those events off their queue */
+    JOB_TAKE,        /* copies the one input to `archive`, if there is one, and deletes it if it is an object */
 };
 
 struct job {
@@ -76,7 +82,23 @@ struct job {
     struct job_removal *removals;
     size_t record_count; /* JOB_LOAD: more entries for the manifest, to be written as they are */
     struct outcome *records;
+    struct shard shard;               /* the objects to tell of */
+    uint64_t kin_stamp;               /* the table's, as the ledger knows it: no batch is committed once it differs */
+    const char *archive, *spare_name; /* a URL; and the path in it for a file whose own is taken */
 };
+
+/* From options.settings. */
+void job_copy_settings(struct job *job, const GPtrArray *settings, struct arena *arena);
+/* Equal for jobs with the same settings. The caller frees it. */
+char *job_settings_key(const struct job *job);
+
+struct found_object {
+    const char *path; /* NULL: more has changed than the events tell */
+    int64_t size, modified, stamp;
+};
+
+/* Stands for one version of one object. Ledgers keep it. Never 0. */
+int64_t object_stamp(const char *path, const char *version);
 
 /* The first five are also the actions of a manifest, and are stored: never renumber them. */
 enum outcome_kind {
@@ -118,6 +140,13 @@ enum reply_kind {
     REPLY_PROGRESS, /* `bytes_done` of the inputs have been read; sent about every 100 ms while that advances */
     REPLY_OPEN,     /* asks for `input`; the keeper answers with channel_send_fd */
     REPLY_ENTRIES,
+    REPLY_OBJECTS,
+};
+
+/* A source for which shards_are_kin holds, and its txn. */
+struct kin {
+    const char *source_id;
+    int64_t batch;
 };
 
 struct table_state {
@@ -131,6 +160,10 @@ struct table_state {
     const char *schema_json; /* Delta's schemaString; a field's metadata says which file brought it */
     const char *schema_text; /* for a person */
     bool maintenance_due;
+    uint64_t kin_stamp;
+    size_t kin_count;
+    struct kin *kin;
+    const char *catalog_problem; /* why it is not registered as the options ask, or NULL */
 };
 
 struct reply {
@@ -139,12 +172,14 @@ struct reply {
      * one, or not at the batch, that the job expects. After any failed JOB_COMMIT, only JOB_SYNC tells what happened.
      */
     int code;
-    const char *message;
+    const char *message; /* after a JOB_TAKE that went well: the URL of the copy */
     int64_t bytes_done;
     int64_t input;
     struct table_state table; /* after JOB_SYNC and JOB_COMMIT */
     size_t outcome_count;
     struct outcome *outcomes;
+    size_t object_count;
+    struct found_object *objects;
 };
 
 /* All block. A received message lives in `arena`. -EPIPE: the other process is gone. */

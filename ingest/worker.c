@@ -1,9 +1,12 @@
 #include "ingest/worker.h"
 
 #include "base/job.h"
-#include "ingest/load/load.h"
+#include "ingest/load/fetch.h"
 #include "ingest/read/reader.h"
+#include "ingest/remote/buckets.h"
+#include "ingest/remote/catalog.h"
 #include "ingest/schema/shape.h"
+#include "ingest/store/cloud/bucket.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -19,12 +22,14 @@ struct open_table {
     struct delta_table *table;
     struct options *options;
     char *settings;
+    struct catalog_entry catalog;
 };
 
 struct worker {
     pthread_mutex_t channel_lock; /* a load's threads ask for files while its caller reports progress */
     struct load_host host;
     GHashTable *tables; /* location -> struct open_table */
+    struct buckets buckets;
     /* The prepared batch, and the JOB_LOAD that it lives on. */
     struct load *load;
     struct open_table *load_table;
@@ -39,6 +44,9 @@ int worker_check_options(const struct options *options, struct error *err) {
     reader_free(reader);
     TRY(rules_compile(options, &rules, err));
     rules_free(rules);
+    TRY(bucket_check_options(options, err));
+    TRY(queue_check_options(options, err));
+    TRY(catalog_check_options(options, err));
     return delta_check_options(options, err);
 }
 
@@ -47,19 +55,18 @@ static void close_table(void *pointer) {
     g_clear_pointer(&open->table, delta_close);
     options_free(open->options);
     g_free(open->settings);
+    g_free(open->catalog.schema_json);
     g_free(open);
 }
 
 static int open_table(struct worker *worker, const struct job *job, struct open_table **table, struct error *err) {
-    AUTO_BUF settings = {0};
-    for (size_t i = 0; i < job->setting_count; i++)
-        buf_printf(&settings, "%zu:%s", strlen(job->settings[i]), job->settings[i]);
+    g_autofree char *settings = job_settings_key(job);
     struct open_table *open = g_hash_table_lookup(worker->tables, job->table);
-    if (!open || !open->table || !g_str_equal(open->settings, buf_text(&settings))) {
+    if (!open || !open->table || !g_str_equal(open->settings, settings)) {
         if (g_hash_table_size(worker->tables) >= MOST_OPEN_TABLES)
             g_hash_table_remove_all(worker->tables);
         open = g_new0(struct open_table, 1);
-        open->settings = g_strdup(buf_text(&settings));
+        open->settings = g_steal_pointer(&settings);
         g_hash_table_replace(worker->tables, g_strdup(job->table), open);
         TRY(options_parse(job->settings, job->setting_count, &open->options, err));
         TRY(delta_open(job->table, open->options, &open->table, err));
@@ -99,16 +106,35 @@ static void forget_load(struct worker *worker) {
     arena_free(&worker->load_memory);
 }
 
+static int describe_table(struct open_table *open, const struct job *job, struct table_state *state,
+                          struct arena *memory, struct error *err) {
+    TRY(delta_describe(open->table, job->source_id, state, memory, err));
+    state->catalog_problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
+    return 0;
+}
+
 static int sync_table(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
                       struct error *err) {
     struct open_table *open;
     TRY(open_table(worker, job, &open, err));
     struct table_state *state = &reply->table;
-    TRY(delta_describe(open->table, job->source_id, state, memory, err));
+    TRY(describe_table(open, job, state, memory, err));
     bool is_expected = state->exists && (!job->table_id || g_strcmp0(job->table_id, state->id) == 0);
     if (!is_expected || state->batch <= job->previous_batch)
         return 0;
     return delta_replay(open->table, job->source_id, job->previous_batch, send_entries, NULL, err);
+}
+
+static int read_inputs(struct worker *worker, struct error *err) {
+    const struct job *job = &worker->load_job;
+    if (job->input_count > 0 && job->inputs[0].stamp) {
+        TRY(buckets_open(&worker->buckets, job, err));
+        TRY(fetch_start(worker->buckets.source, job, &worker->host.fetch, err));
+    }
+    int rc =
+        load_prepare(job, worker->load_table->options, worker->load_table->table, &worker->host, &worker->load, err);
+    g_clear_pointer(&worker->host.fetch, fetch_free);
+    return rc;
 }
 
 static int prepare(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
@@ -120,7 +146,7 @@ static int prepare(struct worker *worker, const struct job *job, struct reply *r
     struct delta_table *table = worker->load_table->table;
     TRY(delta_check_expected(table, job, err));
     TRY(delta_check_writable(table, err));
-    TRY(load_prepare(&worker->load_job, worker->load_table->options, table, &worker->host, &worker->load, err));
+    TRY(read_inputs(worker, err));
     reply->outcomes = load_outcomes(worker->load);
     reply->outcome_count = job->input_count;
     return 0;
@@ -131,7 +157,7 @@ static int commit(struct worker *worker, const struct job *job, struct reply *re
     if (!worker->load)
         return error_set(err, -ESTALE, "no batch is prepared");
     TRY(load_commit(worker->load, job, err));
-    return delta_describe(worker->load_table->table, job->source_id, &reply->table, memory, err);
+    return describe_table(worker->load_table, job, &reply->table, memory, err);
 }
 
 static int maintain(struct worker *worker, const struct job *job, struct error *err) {
@@ -144,6 +170,8 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
                    struct error *err) {
     if (job->kind != JOB_COMMIT)
         forget_load(worker);
+    if (!job->table)
+        TRY(buckets_open(&worker->buckets, job, err));
     switch (job->kind) {
     case JOB_SYNC:
         return sync_table(worker, job, reply, memory, err);
@@ -153,6 +181,14 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
         return commit(worker, job, reply, memory, err);
     case JOB_MAINTAIN:
         return maintain(worker, job, err);
+    case JOB_LIST:
+        return buckets_list(&worker->buckets, job, err);
+    case JOB_RECEIVE:
+        return buckets_receive(&worker->buckets, job, reply, memory, err);
+    case JOB_ACKNOWLEDGE:
+        return queue_acknowledge(worker->buckets.queue, err);
+    case JOB_TAKE:
+        return buckets_take(&worker->buckets, job, &worker->host, reply, memory, err);
     case JOB_DISCARD:
         return 0;
     }
@@ -166,7 +202,7 @@ static int serve_one(struct worker *worker, struct error *err) {
     struct reply reply = {.kind = REPLY_DONE};
     struct error job_error;
     reply.code = perform(worker, &job, &reply, &memory, &job_error);
-    reply.message = reply.code < 0 ? job_error.message : NULL;
+    reply.message = reply.code < 0 ? job_error.message : reply.message;
     TRY(reply_send(WORKER_CHANNEL_FD, &reply, err));
     if (job.kind != JOB_LOAD) {
         forget_load(worker);
@@ -191,7 +227,7 @@ int worker_serve(struct error *err) {
     tune_process();
     struct worker worker = {
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
-        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress},
+        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress, NULL},
         .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_table),
     };
     int rc;
@@ -200,5 +236,6 @@ int worker_serve(struct error *err) {
     while (rc == 0);
     forget_load(&worker);
     g_hash_table_unref(worker.tables);
+    buckets_close(&worker.buckets);
     return rc == -EPIPE ? 0 : rc;
 }

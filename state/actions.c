@@ -5,6 +5,7 @@
 #include "state/judge.h"
 #include "state/lane.h"
 #include "state/open_file.h"
+#include "state/remote.h"
 #include "state/spool.h"
 #include "state/wait.h"
 
@@ -36,6 +37,8 @@ static int find(struct keeper *keeper, const char *file, struct delivery *delive
 
 /* Points it at the archive if that is where its bytes are. */
 static bool find_bytes(struct keeper *keeper, struct delivery *delivery) {
+    if (source_is_bucket(keeper))
+        return !delivery->archive_time;
     if (delivery->move_location && !(delivery->flags & FLAG_SPOOLED))
         delivery->location = delivery->move_location;
     AUTO_FD fd = delivery_open(keeper, delivery);
@@ -121,6 +124,9 @@ static int choose(struct action *action, const char *file, struct error *err) {
                          state_name(delivery.state), reason);
     if (action->kind == ACTION_RELOAD && state_is_committed(delivery.state) && find_loaded(keeper, &delivery, &last))
         delivery = last;
+    if (action->kind == ACTION_RELOAD && delivery.move_location && is_url(delivery.move_location))
+        return error_set(err, -EINVAL, "cannot reload %s from the archive at %s; retract it, and send it again", file,
+                         delivery.move_location);
     if (action->kind != ACTION_DISMISS && action->kind != ACTION_RETRACT && !find_bytes(keeper, &delivery))
         return error_set(err, -EINVAL, "cannot %s %s: its bytes are no longer at %s; send the file again",
                          verbs[action->kind], file, delivery_place(&delivery));

@@ -10,6 +10,7 @@
 #include "state/identity.h"
 #include "state/marker.h"
 #include "state/open_file.h"
+#include "state/remote.h"
 #include "state/spool.h"
 
 #include <dirent.h>
@@ -141,11 +142,30 @@ static int move_to(const struct removal *removal, struct shelf *shelf, struct er
     return rc < 0 ? rc : confirm_taken(removal, shelf->fd, shelf->names[shelf->chosen], parent);
 }
 
+static int take_by_worker(struct removal *removal, struct error *err) {
+    struct keeper *keeper = removal->keeper;
+    bool is_object = source_is_bucket(keeper);
+    AUTO_FD parent = is_object ? -1 : examine(removal);
+    AUTO_FD fd = parent < 0 ? parent : io_open_beneath(parent, name_of(removal), O_RDONLY | O_NONBLOCK, 0);
+    TRY(is_object ? 0 : fd);
+    struct job_input input = {.id = removal->id,
+                              .path = removal->path,
+                              .stamp = is_object ? removal->file.born : 0,
+                              .size = removal->file.size,
+                              .modified = removal->file.modified,
+                              .guarded = removal->spooled};
+    int rc = remote_take(keeper, input, fd, removal->archive, &removal->location, err);
+    TRY(rc == -ECANCELED ? IN_USE : rc);
+    return is_object ? 0 : delete (removal);
+}
+
 static int take(struct removal *removal, struct error *err) {
     struct keeper *keeper = removal->keeper;
     int rc;
     *err->message = 0;
-    if (removal->archive) {
+    if (source_is_bucket(keeper) || (removal->archive && is_url(removal->archive))) {
+        rc = take_by_worker(removal, err);
+    } else if (removal->archive) {
         struct shelf shelf;
         keeper_unlock(keeper);
         rc = shelf_open(&shelf, removal->archive, removal->path, removal->id, err);
@@ -156,7 +176,7 @@ static int take(struct removal *removal, struct error *err) {
     } else {
         rc = delete (removal);
     }
-    if (rc == 0 && !removal->spooled) {
+    if (rc == 0 && !removal->spooled && !source_is_bucket(keeper)) {
         keeper->file_events++;
         if (keeper->filesystem.invalidate)
             g_ptr_array_add(keeper->stale_paths, g_strdup(removal->path));
@@ -190,7 +210,8 @@ static void take_marker(struct keeper *keeper, const struct feed *feed, const st
 }
 
 static void record_taken(struct keeper *keeper, struct delivery *delivery, const char *location) {
-    if (!(delivery->flags & FLAG_SPOOLED) && delivery->file.links < 2)
+    /* A listing that is under way may still tell of an object. */
+    if (!(delivery->flags & FLAG_SPOOLED) && delivery->file.links < 2 && !source_is_bucket(keeper))
         delivery->file.inode = 0;
     spool_release(keeper, delivery);
     delivery->queue = delivery->due = 0;
@@ -298,8 +319,10 @@ static void sweep(struct keeper *keeper, struct feed *feed, int64_t now) {
         for (struct delivery delivery; !keeper->stopping && !keeper->needs_repair && !feed->target->row.paused &&
                                        failures < MOST_FAILURES &&
                                        ledger_next(keeper->ledger, &agenda, &delivery, &keeper->scratch);) {
-            if (clean(keeper, feed, &delivery, &err) < 0 && failures++ == 0)
+            int rc = clean(keeper, feed, &delivery, &err);
+            if (rc < 0 && failures++ == 0)
                 problem = err;
+            failures = rc == -ECOMM ? MOST_FAILURES : failures;
             do_errands(keeper);
         }
     }

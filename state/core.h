@@ -33,7 +33,9 @@ struct target {
     int64_t suspects, batch_limit; /* bisection: the next files that may have crashed the worker; how many to take */
     int64_t accused;               /* the delivery that did so on its own, `strikes` times */
     int strikes;
-    int64_t redo_to;               /* the next batch takes no delivery above this number; 0 for any */
+    int64_t redo_to;    /* the next batch takes no delivery above this number; 0 for any */
+    uint64_t kin_stamp; /* see kin.h */
+    bool catalog_failed;
     struct retraction *retraction; /* an operator's, waiting for a lane */
 };
 
@@ -85,6 +87,7 @@ struct keeper {
     struct routing *routing;
     struct ledger *ledger;
     struct journal *journal;
+    struct remote *remote;
     GPtrArray *targets, *feeds; /* by number, from 1 */
     GHashTable *targets_by_location, *feeds_by_key;
     struct feed *recent_feed;

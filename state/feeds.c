@@ -201,7 +201,6 @@ bool target_has_ready(const struct keeper *keeper, const struct target *target) 
 
 struct job target_job(const struct keeper *keeper, const struct target *target, const struct feed *feed,
                       enum job_kind kind, struct arena *arena) {
-    const GPtrArray *settings = (feed ? feed_options(feed) : common_options(keeper))->settings;
     struct job job = {
         .kind = kind,
         .table = target->row.location,
@@ -209,11 +208,9 @@ struct job target_job(const struct keeper *keeper, const struct target *target, 
         .source_id = arena_strdup(arena, target->row.source_id ? target->row.source_id : keeper->source.id),
         .source = keeper->source.label,
         .previous_batch = target->row.batch,
-        .setting_count = settings->len,
-        .settings = arena_alloc(arena, settings->len * sizeof(char *)),
+        .kin_stamp = target->kin_stamp,
     };
-    for (size_t i = 0; i < settings->len; i++)
-        job.settings[i] = arena_strdup(arena, settings->pdata[i]);
+    job_copy_settings(&job, (feed ? feed_options(feed) : common_options(keeper))->settings, arena);
     return job;
 }
 

@@ -4,6 +4,7 @@
 #include "state/feeds.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
+#include "state/remote.h"
 #include "state/spool.h"
 
 enum { HISTORY_AT_ONCE = 10000 };
@@ -60,6 +61,7 @@ static struct job_input input_for(struct batch *batch, const struct delivery *de
         .id = delivery->id,
         .path = delivery->path,
         .location = delivery->flags & FLAG_SPOOLED || *place == '/' ? NULL : place,
+        .stamp = source_is_bucket(batch->keeper) ? delivery->file.born : 0,
         .inode = (uint64_t)delivery->file.inode,
         .size = delivery->file.size,
         .modified = delivery->file.modified,

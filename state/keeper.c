@@ -6,6 +6,7 @@
 #include "state/feeds.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
+#include "state/remote.h"
 #include "state/spool.h"
 #include "state/syncer.h"
 
@@ -56,7 +57,11 @@ static struct keeper *keeper_new(const struct keeper_setup *setup) {
 static int compile(const struct keeper *keeper, struct config *config, struct routing **routing, struct error *err) {
     struct routing_setup setup = {keeper->source.path, keeper->source.destination, keeper->working_directory,
                                   keeper->role != KEEPER_MOUNT};
-    return routing_compile(&setup, config, routing, err);
+    TRY(routing_compile(&setup, config, routing, err));
+    int rc = remote_check(keeper, *routing, err);
+    if (rc < 0)
+        g_clear_pointer(routing, routing_free);
+    return rc;
 }
 
 /* Files of no known format get another try when the settings are not those that they were tried with. */
@@ -124,6 +129,7 @@ static int take_up(struct keeper *keeper, struct error *err) {
     keeper->last_number = MAX(ledger_last_number(keeper->ledger), g_get_real_time());
     keeper->recovered_at = ledger_number(keeper->ledger, "recovered");
     ledger_set_text(keeper->ledger, "blind", NULL);
+    keeper->remote = remote_new(keeper);
     note_settings(keeper);
     feeds_configure(keeper);
     cleanup_resume(keeper);
@@ -180,6 +186,8 @@ void keeper_start(struct keeper *keeper) {
     start_thread(keeper, lister_main, "lister");
     for (int i = 1; i < MOST_LANES && keeper->role == KEEPER_MOUNT; i++)
         start_thread(keeper, lane_main, "lane");
+    if (remote_listens(keeper))
+        start_thread(keeper, listener_main, "listener");
     start_thread(keeper, scheduler_main, "scheduler");
     start_thread(keeper, cleaner_main, "cleaner");
     start_thread(keeper, maintainer_main, "maintainer");
@@ -217,6 +225,7 @@ void keeper_close(struct keeper *keeper) {
         synced = syncer_sync_files(keeper) && !keeper->needs_repair;
         keeper_unlock(keeper);
     }
+    remote_free(keeper->remote);
     ledger_close(keeper->ledger);
     journal_close(keeper->journal, synced);
     feeds_free(keeper);
@@ -242,8 +251,11 @@ void keeper_close(struct keeper *keeper) {
 
 static int check_fixed_options(const struct options *old, const struct options *new, struct error *err) {
     if (g_strcmp0(old->source_id, new->source_id) || g_strcmp0(old->worker_user, new->worker_user) ||
-        g_strcmp0(old->checkpoint_location, new->checkpoint_location))
-        return error_set(err, ERR_SETTING, "sourceId, workerUser and checkpointLocation change only with a restart");
+        g_strcmp0(old->checkpoint_location, new->checkpoint_location) || g_strcmp0(old->shard, new->shard) ||
+        old->use_notifications != new->use_notifications)
+        return error_set(
+            err, ERR_SETTING,
+            "sourceId, workerUser, shard, useNotifications and checkpointLocation change only with a restart");
     return 0;
 }
 

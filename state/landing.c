@@ -24,6 +24,12 @@ static char *name_for(const char *prefix, const char *location) {
     return g_strdup_printf("%s-%016" G_GINT64_MODIFIER "x", readable, (guint64)XXH3_64bits(location, strlen(location)));
 }
 
+/* What is held once for each destination and shard. */
+static char *name_for_load(const char *prefix, const struct landing *source) {
+    g_autofree char *name = name_for(prefix, source->destination);
+    return shard_name(source->shard, name);
+}
+
 /* Holds a state directory for each destination of the source, and a link to the one that was used last. */
 static char *home_of(const char *source, bool system) {
     g_autofree char *name = name_for(path_name(source), source);
@@ -69,7 +75,7 @@ static int lock(int fd, int how, const struct landing *source, struct error *err
 static int open_state(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     const char *stated = setup->config->common->checkpoint_location;
     g_autofree char *home = home_of(source->path, geteuid() == 0);
-    g_autofree char *name = name_for(path_name(source->destination), source->destination);
+    g_autofree char *name = name_for_load(path_name(source->destination), source);
     if (stated && is_url(stated))
         return error_set(err, ERR_SETTING, "checkpointLocation must be a local folder: SQLite needs a local disk");
     source->state_directory = stated ? path_resolve(stated, NULL, NULL) : g_build_filename(home, name, NULL);
@@ -124,20 +130,22 @@ static int lock_source(struct landing *source, enum keeper_role role, struct err
     TRY(lock(source->source_lock, role == KEEPER_MOUNT ? LOCK_EX : LOCK_SH, source, err));
     if (source->private_fd < 0 || role == KEEPER_MOUNT)
         return 0;
-    g_autofree char *name = name_for("lock", source->destination);
+    g_autofree char *name = name_for_load("lock", source);
     source->destination_lock = openat(source->private_fd, name, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     return source->destination_lock < 0 ? 0 : lock(source->destination_lock, LOCK_EX, source, err);
 }
 
 int landing_resolve(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     *source = (struct landing){.fd = -1, .private_fd = -1, .state_fd = -1, .source_lock = -1, .destination_lock = -1};
-    if (is_url(setup->source))
-        return error_set(err, ERR_SETTING, "%s: the source must be a directory", setup->source);
+    bool is_bucket = is_url(setup->source);
+    if (is_bucket && setup->role == KEEPER_MOUNT)
+        return error_set(err, ERR_SETTING, "%s cannot be mounted over; use `landfs load --watch`", setup->source);
+    TRY(shard_parse(setup->config->common->shard, &source->shard, err));
     source->path = path_resolve(setup->source, NULL, NULL);
-    source->label = g_strconcat(g_get_host_name(), ":", source->path, NULL);
+    source->label = is_bucket ? g_strdup(source->path) : g_strconcat(g_get_host_name(), ":", source->path, NULL);
     source->destination = path_resolve(setup->destination, NULL, NULL);
-    source->fd = open(source->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (source->fd < 0)
+    source->fd = is_bucket ? -1 : open(source->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (source->fd < 0 && !is_bucket)
         return error_errno(err, "cannot open the directory %s", setup->source);
     if (path_is_within(source->destination, source->path))
         return error_set(err, ERR_SETTING, "%s is inside %s and would be loaded into itself; put it elsewhere",
@@ -146,8 +154,10 @@ int landing_resolve(struct landing *source, const struct keeper_setup *setup, st
 }
 
 int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err) {
-    TRY(open_private(source, setup->role, err));
-    TRY(lock_source(source, setup->role, err));
+    if (source->fd >= 0) {
+        TRY(open_private(source, setup->role, err));
+        TRY(lock_source(source, setup->role, err));
+    }
     return open_state(source, setup, err);
 }
 
@@ -193,19 +203,31 @@ static int establish(const struct landing *source, const char *name, const char 
     return read_value(source, name, value, err);
 }
 
-int landing_identify(struct landing *source, const char *stated_id, const char *remembered_id, int64_t remembered_start,
+/* s3 and s3a are one store, as are the four schemes for Azure. */
+static char *id_of_location(const char *location) {
+    if (!is_url(location))
+        return name_for("dir", location);
+    int scheme = g_ascii_tolower(*location);
+    return name_for(scheme == 's' ? "s3" : scheme == 'g' ? "gs" : "azure", strstr(location, "://"));
+}
+
+int landing_identify(struct landing *source, const char *stated_id, const char *ledger_id, int64_t remembered_start,
                      struct error *err) {
     if (stated_id && (!*stated_id || strlen(stated_id) > 100 ||
                       stated_id[strspn(stated_id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")]))
         return error_set(err, ERR_SETTING, "sourceId: use up to 100 letters, digits, dashes and underscores");
     g_autofree char *random = g_uuid_string_random();
+    g_autofree char *remembered_id =
+        ledger_id && source->fd >= 0 ? g_strndup(ledger_id, shard_base_length(ledger_id)) : NULL;
     TRY(establish(source, "id", stated_id ? stated_id : remembered_id ? remembered_id : random, &source->id, err));
     if (stated_id || !source->id) {
         g_free(source->id);
         source->id = stated_id       ? g_strdup(stated_id)
                      : remembered_id ? g_strdup(remembered_id)
-                                     : name_for("dir", source->path);
+                                     : id_of_location(source->path);
     }
+    g_autofree char *base = source->id;
+    source->id = shard_name(source->shard, base);
     source->first_start = remembered_start ? remembered_start : g_get_real_time();
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The source directory as the keeper holds it: its id, its locks, its private folder and its state directory. */
 #pragma once
 
+#include "base/shard.h"
 #include "state/keeper.h"
 
 enum { SOURCE_FORMAT = 1 }; /* of all that is in the private folder */
@@ -11,7 +12,8 @@ struct landing {
     char *state_directory;
     char *id;
     int64_t first_start;
-    int fd;
+    struct shard shard;
+    int fd;         /* -1 for a bucket */
     int private_fd; /* -1 if the source is read-only and has no private folder */
     int state_fd, source_lock, destination_lock;
 };
@@ -21,7 +23,7 @@ MUST_CHECK int landing_resolve(struct landing *source, const struct keeper_setup
 /* Makes the folders, and takes the locks. */
 MUST_CHECK int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err);
 /* Settles `id` and `first_start`, from the option sourceId, the private folder or what the ledger remembers. */
-MUST_CHECK int landing_identify(struct landing *source, const char *stated_id, const char *remembered_id,
+MUST_CHECK int landing_identify(struct landing *source, const char *stated_id, const char *ledger_id,
                                 int64_t remembered_start, struct error *err);
 /* Keeps `first_start` in the private folder too, so that includeExistingFiles=false outlasts the ledger. */
 MUST_CHECK int landing_keep_first_start(struct landing *source, struct error *err);

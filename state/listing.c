@@ -5,6 +5,7 @@
 #include "state/identity.h"
 #include "state/judge.h"
 #include "state/open_file.h"
+#include "state/remote.h"
 #include "state/spool.h"
 
 #include <sys/stat.h>
@@ -19,7 +20,12 @@ struct source_walk {
 
 static bool pass_on(void *context, const struct found_file *files, size_t count) {
     const struct source_walk *walk = context;
-    return walk->take(walk->context, files, count);
+    g_autofree struct found_file *owned = g_new(struct found_file, count);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shard_owns(walk->keeper->source.shard, files[i].path))
+            owned[kept++] = files[i];
+    return walk->take(walk->context, owned, kept);
 }
 
 static bool is_wanted(void *context, const char *folder) {
@@ -32,6 +38,8 @@ static bool is_wanted(void *context, const char *folder) {
 
 int listing_walk(struct keeper *keeper, bool (*take)(void *context, const struct found_file *files, size_t count),
                  void *context, struct error *err) {
+    if (source_is_bucket(keeper))
+        return remote_walk(keeper, take, context, err);
     struct source_walk walk = {keeper, take, context};
     keeper_unlock(keeper);
     int rc = walk_directory(keeper->source.fd, &(struct walker){pass_on, is_wanted, &walk}, err);
@@ -114,8 +122,9 @@ static void repair(struct keeper *keeper) {
 
 static int64_t pause_after(const struct keeper *keeper, int64_t duration) {
     const struct options *options = common_options(keeper);
-    if (keeper->role == KEEPER_WATCH && !options->given.backfill_interval)
-        return MAX(WATCH_EVERY, duration * WATCH_IDLE_SHARE);
+    if (keeper->role == KEEPER_WATCH && !options->given.backfill_interval &&
+        !(remote_listens(keeper) && !keeper->listing_code))
+        return MAX(source_is_bucket(keeper) ? BUCKET_WATCH_EVERY : WATCH_EVERY, duration * WATCH_IDLE_SHARE);
     return keeper->role == KEEPER_LOAD || keeper->on_request ? -1 : options->backfill_interval;
 }
 
@@ -145,7 +154,9 @@ static void list_once(struct keeper *keeper) {
     int64_t faults = keeper->faults;
     struct listing listing = {keeper, keeper->file_events};
     struct error err;
-    int rc = keeper->needs_repair ? -ECANCELED : listing_walk(keeper, observe_files, &listing, &err);
+    int rc = keeper->needs_repair       ? -ECANCELED
+             : source_is_bucket(keeper) ? remote_list(keeper, observe_files, &listing, &err)
+                                        : listing_walk(keeper, observe_files, &listing, &err);
     if (rc != -ECANCELED) {
         find_vanished(keeper);
         prune_history(keeper);

@@ -6,6 +6,7 @@
 #include "state/feeds.h"
 #include "state/judge.h"
 #include "state/open_file.h"
+#include "state/remote.h"
 #include "state/spool.h"
 
 /* Keeps a file that the worker and the keeper see differently from being tried without pause. */
@@ -108,6 +109,10 @@ void outcome_commit(struct keeper *keeper, struct delivery *delivery, const stru
 
 static void look_again(struct keeper *keeper, struct delivery *delivery) {
     struct facts file;
+    if (source_is_bucket(keeper)) {
+        delivery_vanish(keeper, delivery);
+        return;
+    }
     if (!(delivery->flags & FLAG_SPOOLED) && *delivery_place(delivery) != '/' && is_head(keeper, delivery) &&
         !open_file_find(keeper, &delivery->file)) {
         delivery->flags = (delivery->flags | FLAG_LISTED | FLAG_REOPENED) & ~(FLAG_GUARDED | FLAG_GROWING);
@@ -178,6 +183,7 @@ bool outcome_settle_table(struct keeper *keeper, struct target *target, const st
     row.loading_from = row.loading_to = 0;
     ledger_put_target(keeper->ledger, &row);
     ledger_put_schema(keeper->ledger, row.number, table);
+    remote_note_catalog(keeper, target, table->catalog_problem);
     if (!keeper_commit(keeper))
         return false;
     g_free(target->row.table_id);

@@ -1,5 +1,6 @@
 #include "state/delivery.h"
 #include "state/listing.h"
+#include "state/remote.h"
 
 enum { AT_ONCE = 256 };
 
@@ -9,8 +10,9 @@ static bool may_forget(struct keeper *keeper, const struct delivery *delivery, i
     if (!is_over || delivery->due || delivery->flags & FLAG_SPOOLED ||
         MAX(delivery->commit_time, delivery->archive_time) >= before)
         return false;
-    struct facts file;
-    if (facts_beneath(keeper->source.fd, delivery_place(delivery), &file) == -ENOENT)
+    struct facts file = {0};
+    if (source_is_bucket(keeper) ? delivery->archive_time != 0
+                                 : facts_beneath(keeper->source.fd, delivery_place(delivery), &file) == -ENOENT)
         return true;
     /* The file that has its name must be a later one, which no longer needs it for comparison. */
     struct delivery named;

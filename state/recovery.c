@@ -2,7 +2,9 @@
 
 #include "state/feeds.h"
 #include "state/judge.h"
+#include "state/kin.h"
 #include "state/outcome.h"
+#include "state/remote.h"
 #include "state/spool.h"
 
 #include <xxhash.h>
@@ -27,7 +29,7 @@ static struct facts stand_in(int64_t size, int64_t modified) {
 }
 
 void recovery_match_renamed(struct keeper *keeper, struct delivery *delivery) {
-    if (delivery->file.changed > keeper->recovered_at || !(delivery->flags & FLAG_LISTED) ||
+    if (source_is_bucket(keeper) || delivery->file.changed > keeper->recovered_at || !(delivery->flags & FLAG_LISTED) ||
         delivery->flags & (FLAG_RECHECK | FLAG_RELOAD | FLAG_TWIN | FLAG_ADOPTED))
         return;
     struct facts key = stand_in(delivery->file.size, delivery->file.modified), there;
@@ -111,6 +113,10 @@ static void recover(struct replay *replay, const struct outcome *entry, int64_t 
     keeper->recovered_at = delivery.file.changed;
 }
 
+void recovery_record(struct keeper *keeper, struct target *target, const struct outcome *entry) {
+    recover(&(struct replay){.keeper = keeper, .target = target}, entry, delivery_number_of(entry->id));
+}
+
 static void confirm(struct replay *replay, struct delivery *delivery, const struct outcome *entry) {
     if (state_is_committed(delivery->state) || delivery->state == STATE_NONE) {
         delivery->flags &= ~FLAG_DOUBTED;
@@ -146,7 +152,14 @@ static int take_entry(struct replay *replay, const struct outcome *entry, struct
     struct delivery delivery;
     bool found = delivery_get(keeper, number, &delivery);
     bool is_known = found && g_str_equal(delivery.id, entry->id);
-    if (!is_known && target->synced_once && entry->batch != target->attempted_batch && ledger_sound(keeper->ledger))
+    /* Two processes on one bucket or shard read the same files, so they follow each other and never part. */
+    bool is_shared = source_is_bucket(keeper) || keeper->source.shard.count > 1;
+    if (is_shared && found != is_known) {
+        kin_inherit(keeper, replay->target, entry);
+        return 0;
+    }
+    if (!is_shared && !is_known && target->synced_once && entry->batch != target->attempted_batch &&
+        ledger_sound(keeper->ledger))
         return error_set(err, ERR_CLONED, "another host is writing to the table as this source");
     /* The clock has been here before. The next listing gives the file another number. */
     if (found && !is_known && !delivery.commit_time && delivery.state != STATE_LOADING &&
@@ -294,6 +307,7 @@ int recovery_sync(struct lane *lane, struct target *target, struct error *err) {
     }
     if (keeper->faults != replay.faults || !outcome_settle_table(keeper, target, &reply.table, false))
         return keeper_ledger_failed(err);
+    TRY(kin_follow(lane, target, &reply.table, resetting, err));
     target->synced = target->synced_once = true;
     target->verified_at = began;
     return 0;

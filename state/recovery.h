@@ -7,3 +7,5 @@
 void recovery_match_renamed(struct keeper *keeper, struct delivery *delivery);
 /* After a crash of the machine: looks again at what is owed. */
 void recovery_after_power_cut(struct keeper *keeper);
+/* Takes an entry of a manifest that is not this source's own into the ledger, under the number in its id. */
+void recovery_record(struct keeper *keeper, struct target *target, const struct outcome *entry);

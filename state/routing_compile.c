@@ -83,8 +83,6 @@ static int compile_cleanup(const struct routing_setup *setup, struct route *rout
         return 0;
     if (!options->move_destination)
         return error_set(err, ERR_SETTING, "cleanSource=move needs cleanSource.moveDestination, the archive's folder");
-    if (is_url(options->move_destination))
-        return error_set(err, ERR_SETTING, "cleanSource.moveDestination must be a local folder");
     route->archive = path_resolve(options->move_destination, setup->working_directory, setup->source);
     if (path_is_within(route->archive, setup->source))
         return error_set(err, ERR_SETTING, "the archive %s is inside %s and would be loaded again; put it elsewhere",

@@ -114,7 +114,7 @@ static void check_bytes(struct check *check, struct delivery *delivery) {
 
 static void check_delivery(struct check *check, struct delivery *delivery) {
     if (state_is_committed(delivery->state)) {
-        if (delivery->commit_time < check->waiter.began &&
+        if (delivery->commit_time < check->waiter.began && !(delivery->flags & FLAG_INHERITED) &&
             !g_array_binary_search(check->unread, &delivery->target, compare_numbers, NULL) &&
             !g_array_binary_search(check->manifested, &delivery->number, compare_numbers, NULL))
             fault(check, delivery->id, delivery->path,

@@ -159,7 +159,8 @@ static int await_rest(struct keeper *keeper, struct waiter *waiter, struct error
         TRY(waiter_gives_up(keeper, &(struct waiter){0}, keeper->targets->pdata[i], err));
     if (keeper->listing_code < 0)
         return error_set(err, -EIO, "%s", keeper->listing_error.message);
-    return 0;
+    const char *unregistered = ledger_text(keeper->ledger, "catalog_problem", &keeper->scratch);
+    return unregistered && is_single_run(keeper) ? error_set(err, -EIO, "%s", unregistered) : 0;
 }
 
 int keeper_wait(struct keeper *keeper, int64_t timeout, keeper_progress *progress, void *context, struct error *err) {

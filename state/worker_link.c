@@ -37,9 +37,10 @@ int worker_account_find(const char *name, struct worker_account *account, struct
 static G_NORETURN void become_worker(const struct worker_link *link, int channel, pid_t keeper) {
     const struct worker_account *account = link->account;
     channel = fcntl(channel, F_DUPFD, HIGH_FD);
-    /* Opened anew, so that the worker shares neither a lock nor a position with the keeper. */
-    int source = fcntl(openat(link->source_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), F_DUPFD, HIGH_FD);
     int nothing = open("/dev/null", O_RDWR);
+    /* Opened anew, so that the worker shares neither a lock nor a position with the keeper. */
+    int source = link->source_fd < 0 ? nothing : openat(link->source_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    source = fcntl(source, F_DUPFD, HIGH_FD);
     bool ready = dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
                  dup2(channel, WORKER_CHANNEL_FD) >= 0 && dup2(source, WORKER_SOURCE_FD) >= 0;
     closefrom(WORKER_SOURCE_FD + 1);
@@ -116,6 +117,8 @@ static int help(const struct worker_link *link, const struct job *job, const str
         helper->progress(helper->context, reply->bytes_done);
     if (reply->kind == REPLY_ENTRIES && helper->take_entries)
         return helper->take_entries(helper->context, reply->outcomes, reply->outcome_count, err);
+    if (reply->kind == REPLY_OBJECTS && helper->take_objects)
+        return helper->take_objects(helper->context, reply->objects, reply->object_count, err);
     if (reply->kind != REPLY_OPEN)
         return 0;
     bool valid = helper->open_input && reply->input >= 0 && (size_t)reply->input < job->input_count;

@@ -19,7 +19,7 @@ struct worker_account {
 MUST_CHECK int worker_account_find(const char *name, struct worker_account *account, struct error *err);
 
 struct worker_link {
-    int source_fd;
+    int source_fd; /* -1 for a bucket */
     const struct worker_account *account;
     pid_t pid;   /* 0 while there is no process */
     int channel; /* valid while there is one */
@@ -32,6 +32,7 @@ struct job_helper {
     void (*progress)(void *context, int64_t bytes_done);
     int (*open_input)(void *context, size_t input); /* a descriptor, which is closed for it, or -errno */
     int (*take_entries)(void *context, const struct outcome *entries, size_t count, struct error *err);
+    int (*take_objects)(void *context, const struct found_object *objects, size_t count, struct error *err);
     void *context;
     int64_t patience; /* the longest silence; -1 for any */
 };

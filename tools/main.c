@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "tools/arguments.h"
 #include "tools/help.h"
+#include "tools/locations.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@ static int run_verb(int argc, char **argv, struct error *err) {
     if (arguments.wants_help)
         return help_print(verb, err);
     log_configure(LOG_LEVEL_INFO, arguments.call.config->common->log_format == LOG_FORMAT_JSON);
+    TRY(locations_resolve(&arguments.call, err));
     return verb->run(&arguments.call, err);
 }
 

@@ -1,5 +1,6 @@
 #include "ingest/delta/evolve.h"
 #include "ingest/delta/history.h"
+#include "ingest/delta/kin.h"
 #include "ingest/schema/render.h"
 
 #include <inttypes.h>
@@ -49,6 +50,8 @@ int delta_check_expected(const struct delta_table *table, const struct job *job,
     if (batch != job->previous_batch)
         return error_set(err, -ESTALE, "%s is at batch %" PRId64 " of this source, and the ledger at batch %" PRId64,
                          location, batch, job->previous_batch);
+    if (kin_stamp(&table->snapshot, job->source_id) != job->kin_stamp)
+        return error_set(err, -ESTALE, "a run that splits this source another way has loaded into %s", location);
     if (job->table_id && history_rolled_back(table, job->source_id))
         return error_set(err, -ESTALE, "%s was restored to a version before the last load", location);
     return 0;
@@ -85,5 +88,6 @@ int delta_describe(struct delta_table *table, const char *source_id, struct tabl
         .schema_text = schema ? arena_strdup(arena, buf_text(&text)) : NULL,
         .maintenance_due = table->maintenance_due,
     };
+    kin_describe(snapshot, source_id, state, arena);
     return 0;
 }

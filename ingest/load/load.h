@@ -13,6 +13,7 @@ struct load_host {
     int (*ask_for_input)(void *context, size_t input, struct error *err);
     /* About ten times a second while work goes on. May be NULL. */
     void (*report_progress)(void *context, int64_t bytes_done);
+    struct fetch *fetch; /* has the inputs if they are objects; else NULL */
 };
 
 struct load;

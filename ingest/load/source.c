@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/units.h"
+#include "ingest/load/fetch.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -44,9 +45,10 @@ static int open_input(const struct load_host *host, const struct job *job, size_
 int source_open(const struct load_host *host, const struct job *job, size_t number, struct buf *memory,
                 struct source_file *file, struct error *err) {
     const struct job_input *input = &job->inputs[number];
-    int fd = open_input(host, job, number, err);
-    TRY(fd);
-    *file = (struct source_file){.blob = blob_of_file(fd, input->size, "the file"), .input = input, .fd = fd};
+    *file = (struct source_file){.input = input, .fd = -1};
+    if (!host->fetch)
+        TRY(file->fd = open_input(host, job, number, err));
+    file->blob = host->fetch ? fetch_blob(host->fetch, number) : blob_of_file(file->fd, input->size, "the file");
     if (!memory || input->size > LARGEST_IN_MEMORY)
         return 0;
     struct span bytes = {0};
@@ -108,6 +110,8 @@ static int sync_filesystems(int source, const struct job *job, struct error *err
 }
 
 int source_sync(const struct load_host *host, const struct job *job, struct error *err) {
+    if (host->fetch || job->input_count == 0)
+        return 0;
     int rc = job->input_count <= MOST_SYNCED_SINGLY ? sync_singly(host->source, job, err) : 1;
     return rc <= 0 ? rc : sync_filesystems(host->source, job, err);
 }

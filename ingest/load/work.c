@@ -108,7 +108,7 @@ void reading_clear(struct reading *reading) {
 }
 
 int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err) {
-    bool is_local = !input->job->version;
+    bool is_local = !input->job->stamp;
     if (rc == -ENOENT)
         rc = -ESTALE;
     else if (is_local && (rc == -EIO || rc == -EACCES || rc == -EPERM || rc == -EUCLEAN))

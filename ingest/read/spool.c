@@ -9,15 +9,20 @@
 enum { MEMORY_LIMIT = 8 << 20 };
 static const char NAME[] = "a temporary file";
 
+int spool_open_file(struct error *err) {
+    /* /tmp is often memory. */
+    const char *folder = g_getenv("TMPDIR") ? g_getenv("TMPDIR") : "/var/tmp";
+    g_autofree char *path = g_build_filename(folder, "landfs-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_errno(err, "cannot make %s in %s (TMPDIR chooses the folder)", NAME, folder);
+    unlink(path);
+    return fd;
+}
+
 static int spill(struct spool *spool, struct error *err) {
     if (!spool->spilled) {
-        /* /tmp is often memory. */
-        const char *folder = g_getenv("TMPDIR") ? g_getenv("TMPDIR") : "/var/tmp";
-        g_autofree char *path = g_build_filename(folder, "landfs-XXXXXX", NULL);
-        spool->fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
-        if (spool->fd < 0)
-            return error_errno(err, "cannot make %s in %s (TMPDIR chooses the folder)", NAME, folder);
-        unlink(path);
+        TRY(spool->fd = spool_open_file(err));
         spool->spilled = true;
     }
     TRY(io_write_all(spool->fd, buf_span(&spool->pending), NAME, err));

@@ -17,3 +17,6 @@ MUST_CHECK int spool_append(struct spool *spool, struct span bytes, struct error
 MUST_CHECK int spool_blob(struct spool *spool, struct blob *blob, struct error *err);
 MUST_CHECK int spool_map(struct spool *spool, struct span *bytes, struct error *err);
 void spool_clear(struct spool *spool);
+
+/* The descriptor of such a file, empty. */
+MUST_CHECK int spool_open_file(struct error *err);

@@ -37,6 +37,7 @@ enum {
     FLAG_UNJOURNALED = 1 << 21,    /* open, and the journal had no room to say so */
     FLAG_ROTATED_COPY = 1 << 22,   /* made by copying or compressing a log that is tailed */
     FLAG_LAST_SNAPSHOT = 1 << 23,  /* the file is about to be truncated, so even a cut last line loads */
+    FLAG_INHERITED = 1 << 24,      /* in the manifests of another shard, under another id */
 };
 
 /* The statements that make an empty ledger. */

@@ -54,6 +54,11 @@ static void find_source_problems(struct search *search) {
     const char *problem = report_meta(report, "problem"), *cleanup = report_meta(report, "cleanup_problem");
     if (problem)
         add(search, true, "source", NULL, problem);
+    const char *queue = report_meta(report, "queue_problem"), *catalog = report_meta(report, "catalog_problem");
+    if (queue)
+        add(search, true, "queue", NULL, queue);
+    if (catalog)
+        add(search, true, "catalog", NULL, catalog);
     if (cleanup)
         add(search, true, "clean-up", NULL, report_printf(report, "%s; it is retried until it works", cleanup));
 }

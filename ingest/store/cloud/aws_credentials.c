@@ -59,11 +59,18 @@ static int from_settings(const struct options *options, struct credentials *cred
 }
 
 static int from_profile(const struct options *options, struct credentials *credentials, struct error *err) {
-    (void)options, (void)err;
+    (void)options;
     credentials->id = profile_value("aws_access_key_id");
     credentials->secret = profile_value("aws_secret_access_key");
     credentials->token = profile_value("aws_session_token");
-    return credentials->id && credentials->secret;
+    bool found = credentials->id && credentials->secret;
+    /* Going on would act as this machine's role, which is not whom the user named. */
+    if (!found && variable("AWS_PROFILE"))
+        return error_set(err, -EACCES,
+                         "the AWS profile %s has no keys, and landfs reads no role_arn, SSO or credential_process from "
+                         "one; set the option roleArn, or use `aws configure export-credentials`",
+                         variable("AWS_PROFILE"));
+    return found;
 }
 
 static int read_reply(const struct http_call *call, char *(*find)(struct span, const char *), const char *token_name,

@@ -12,18 +12,25 @@ static char *connection_part(const struct options *options, const char *name) {
     return NULL;
 }
 
-static char *part_or_variable(const struct options *options, const char *part, const char *first, const char *second) {
-    char *value = connection_part(options, part);
+/* A connection string for one account says nothing of another. */
+static char *account_part(const struct options *options, const char *account, const char *name) {
+    g_autofree char *owner = connection_part(options, "AccountName");
+    return account && owner && !g_str_equal(account, owner) ? NULL : connection_part(options, name);
+}
+
+static char *part_or_variable(const struct options *options, const char *account, const char *part, const char *first,
+                              const char *second) {
+    char *value = account_part(options, account, part);
     return value ? value : g_strdup(setting(variable(first), second));
 }
 
 char *azure_account(const struct options *options) {
-    return part_or_variable(options, "AccountName", "AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
+    return part_or_variable(options, NULL, "AccountName", "AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
 }
 
 char *azure_endpoint(const struct options *options, const char *account, const char *service, const char *suffix) {
     g_autofree char *part = g_strconcat(service, "Endpoint", NULL), *label = g_ascii_strdown(service, -1);
-    char *stated = connection_part(options, part);
+    char *stated = account_part(options, account, part);
     if (stated)
         return stated;
     g_autofree char *domain = suffix ? g_strdup(suffix) : connection_part(options, "EndpointSuffix");
@@ -71,9 +78,10 @@ static int from_managed_identity(const struct options *options, const char *clie
 
 static int fetch(const struct signer *signer, struct credentials *credentials, struct error *err) {
     const struct options *options = signer->options;
-    credentials->secret = part_or_variable(options, "AccountKey", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY");
-    credentials->id =
-        part_or_variable(options, "SharedAccessSignature", "AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_SAS_KEY");
+    credentials->secret =
+        part_or_variable(options, signer->scope, "AccountKey", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY");
+    credentials->id = part_or_variable(options, signer->scope, "SharedAccessSignature", "AZURE_STORAGE_SAS_TOKEN",
+                                       "AZURE_STORAGE_SAS_KEY");
     if (credentials->secret || credentials->id)
         return 0;
     const char *tenant = setting(options->tenant_id, "AZURE_TENANT_ID");

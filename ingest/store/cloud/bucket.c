@@ -6,7 +6,7 @@ struct http_call bucket_call(struct bucket *bucket, const char *method, const ch
     store_count_request(&bucket->store);
     struct http_call call =
         http_call_to(method, g_strconcat(bucket->url, path, NULL), bucket->signer, bucket->patience);
-    if (bucket->cloud->may_unzip && key && method[0] != 'P')
+    if (bucket->cloud->is_google && key && method[0] != 'P')
         http_pairs_add(call.headers, "accept-encoding", "gzip");
     return call;
 }
@@ -59,12 +59,21 @@ int bucket_put(struct bucket *bucket, const char *key, struct span data, bool if
     return 0;
 }
 
-static int remove_key(struct store *store, const char *key, struct error *err) {
+int bucket_delete_version(struct store *store, const char *key, const char *version, struct error *err) {
     struct bucket *bucket = (struct bucket *)store;
     bucket_settle(bucket);
     AUTO_CALL call = bucket_call(bucket, "DELETE", key);
+    if (version)
+        bucket_require_version(bucket, &call, version);
     int rc = http_perform(&call, err);
-    return rc == -ENOENT ? 0 : rc;
+    /* Azure answers 412 for a blob that somebody has leased, too. */
+    const char *code = http_pairs_find(call.reply_headers, "x-ms-error-code");
+    bool replaced = call.status == 412 && (!code || g_str_equal(code, "ConditionNotMet"));
+    return rc == -ENOENT ? 0 : replaced ? -ESTALE : rc;
+}
+
+static int remove_key(struct store *store, const char *key, struct error *err) {
+    return bucket_delete_version(store, key, NULL, err);
 }
 
 /* On a store that ignores the condition, two hosts could both win a commit, and one's rows would vanish. */
@@ -114,6 +123,8 @@ static void close_bucket(struct store *store) {
     struct bucket *bucket = (struct bucket *)store;
     bucket_settle(bucket);
     signer_free(bucket->signer);
+    g_free(bucket->name);
+    g_free(bucket->domain);
     g_free(bucket->url);
     g_free(bucket->prefix);
     g_free(bucket);

@@ -10,16 +10,19 @@ struct cloud {
     const char *match_header;                 /* makes a request fail unless the object has that version */
     const char *version_element;              /* of a listing */
     bool quotes_versions;
-    bool is_azure;  /* blobs, blocks and markers, where the other two speak S3's protocol */
-    bool may_unzip; /* unless asked not to, it unpacks an object that was stored with Content-Encoding: gzip */
+    bool is_azure; /* blobs, blocks and markers, where the other two speak S3's protocol */
+    /* Honours no condition on an upload in parts, and unless asked not to, unpacks an object that was stored with
+     * Content-Encoding: gzip. */
+    bool is_google;
 };
 
 struct bucket {
     struct store store;
     const struct cloud *cloud;
     struct signer *signer;
-    char *url;    /* of the bucket */
-    char *prefix; /* empty, or ending in `/` */
+    char *name, *url; /* of the bucket */
+    char *domain;     /* of an Azure account, as the location gives it; or NULL */
+    char *prefix;     /* empty, or ending in `/` */
     int64_t patience;
     atomic_bool probed;
 
@@ -32,7 +35,11 @@ struct bucket {
 
 extern const struct store_backend cloud_backend;
 
-/* Fills in the cloud, signer, url and prefix. */
+/* ERR_SETTING for a URL that is no bucket's or may hold a secret. A path passes. */
+MUST_CHECK int bucket_check_location(const char *location, struct error *err);
+/* The same for every option that holds an address. */
+MUST_CHECK int bucket_check_options(const struct options *options, struct error *err);
+/* Fills in the cloud, signer, names and prefix. */
 MUST_CHECK int bucket_locate(struct bucket *bucket, const char *location, const struct options *options,
                              struct error *err);
 /* `key` is NULL for the bucket itself. */
@@ -43,17 +50,25 @@ void bucket_copy_version(const char *text, struct object_info *info);
 MUST_CHECK int bucket_put(struct bucket *bucket, const char *key, struct span data, bool if_absent,
                           struct object_info *info, struct error *err);
 MUST_CHECK int bucket_stat(struct store *store, const char *key, struct object_info *info, struct error *err);
+/* -ESTALE if the key has another version by now. */
+MUST_CHECK int bucket_delete_version(struct store *store, const char *key, const char *version, struct error *err);
 /* Waits for the uploads that are finishing in the background. */
 void bucket_settle(struct bucket *bucket);
 
 MUST_CHECK int bucket_list(struct store *store, const struct listing *listing, struct error *err);
 MUST_CHECK int bucket_open_object(struct store *store, const char *key, int64_t size, struct object **object,
                                   struct error *err);
-/* Reads fail with -ESTALE once the key has another version. `version` may be NULL, for any. */
-struct object *bucket_open_version(struct store *store, const char *key, int64_t size, const char *version);
+/* Replaces `out`, and tells which version it read. -ESTALE unless that is `version`, which may be NULL for any, and has
+ * the whole range. */
+MUST_CHECK int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,
+                                 struct buf *out, struct object_info *info, struct error *err);
 
 MUST_CHECK int bucket_begin(struct store *store, const char *key, bool exclusive, struct upload **upload,
                             struct error *err);
+/* Like upload_begin, for a key that another writer may want too: the next sync fails if that one came first. */
+MUST_CHECK int bucket_begin_new(struct store *store, const char *key, struct upload **upload, struct error *err);
+/* Whether bucket_begin_new can keep that promise for an object of this size. */
+bool bucket_guards_upload(const struct store *store, int64_t size);
 MUST_CHECK int bucket_write(struct upload *upload, struct span data, struct error *err);
 MUST_CHECK int bucket_finish(struct upload *upload, struct error *err);
 void bucket_abort(struct upload *upload);

@@ -14,7 +14,7 @@ struct window {
 
 struct download {
     struct object object;
-    struct bucket *bucket;
+    struct store *store;
     char *key, *version;
     pthread_mutex_t lock; /* guards the rest */
     struct window windows[WINDOWS];
@@ -25,23 +25,35 @@ static int64_t window_end(const struct window *window) {
     return window->offset + (int64_t)window->bytes.len;
 }
 
-static int fill(struct download *download, struct window *window, int64_t offset, int64_t len, struct error *err) {
-    AUTO_CALL call = bucket_call(download->bucket, "GET", download->key);
+int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,
+                      struct buf *out, struct object_info *info, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    AUTO_CALL call = bucket_call(bucket, "GET", key);
     g_autofree char *range = g_strdup_printf("bytes=%" PRId64 "-%" PRId64, offset, offset + len - 1);
     http_pairs_add(call.headers, "range", range);
-    if (download->version)
-        bucket_require_version(download->bucket, &call, download->version);
-    call.reply = window->bytes;
-    *window = (struct window){0};
+    if (version)
+        bucket_require_version(bucket, &call, version);
+    call.reply = *out;
+    *out = (struct buf){0};
+    call.reply.len = 0;
+    buf_reserve(&call.reply, len);
     int rc = http_perform(&call, err);
-    if (rc == -EEXIST || call.status == 416)
+    if (call.status == 412 || call.status == 416 || (rc == 0 && (int64_t)call.reply.len < len))
         return error_set(err, -ESTALE, "%s was replaced while it was read", call.url);
     TRY(rc);
     if ((int64_t)call.reply.len != len || (call.status != 206 && offset > 0))
         return error_set(err, -EIO, "%s: asked for %s, and got %zu bytes", call.url, range, call.reply.len);
-    *window = (struct window){.offset = offset, .bytes = call.reply};
+    bucket_copy_version(http_pairs_find(call.reply_headers, bucket->cloud->version_header), info);
+    *out = call.reply;
     call.reply = (struct buf){0};
     return 0;
+}
+
+static int fill(struct download *download, struct window *window, int64_t offset, int64_t len, struct error *err) {
+    struct object_info info;
+    window->offset = offset;
+    return bucket_read_range(download->store, download->key, offset, len, download->version, &window->bytes, &info,
+                             err);
 }
 
 static int window_at(struct download *download, int64_t offset, size_t wanted, struct window **found,
@@ -89,22 +101,18 @@ static void close_download(struct object *object) {
     g_free(download);
 }
 
-struct object *bucket_open_version(struct store *store, const char *key, int64_t size, const char *version) {
-    struct download *download = g_new(struct download, 1);
-    *download = (struct download){.bucket = (struct bucket *)store,
-                                  .key = g_strdup(key),
-                                  .version = g_strdup(version),
-                                  .lock = PTHREAD_MUTEX_INITIALIZER};
-    download->object = (struct object){
-        .blob = {.size = size, .name = download->key, .fd = -1, .read = read_range, .context = download},
-        .close = close_download};
-    return &download->object;
-}
-
 int bucket_open_object(struct store *store, const char *key, int64_t size, struct object **object, struct error *err) {
     struct object_info info = {.size = size};
     if (size < 0)
         TRY(bucket_stat(store, key, &info, err));
-    *object = bucket_open_version(store, key, info.size, *info.version ? info.version : NULL);
+    struct download *download = g_new(struct download, 1);
+    *download = (struct download){.store = store,
+                                  .key = g_strdup(key),
+                                  .version = *info.version ? g_strdup(info.version) : NULL,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    download->object = (struct object){
+        .blob = {.size = info.size, .name = download->key, .fd = -1, .read = read_range, .context = download},
+        .close = close_download};
+    *object = &download->object;
     return 0;
 }

@@ -107,8 +107,8 @@ static int from_instance(const struct options *options, struct credentials *cred
 static int fetch(const struct signer *signer, struct credentials *credentials, struct error *err) {
     const struct options *options = signer->options;
     if (options->client_email || options->private_key)
-        return from_service_account(options, TOKEN_SERVICE, options->client_email, options->private_key, credentials,
-                                    err);
+        return from_service_account(options, options->sts_endpoint ? options->sts_endpoint : TOKEN_SERVICE,
+                                    options->client_email, options->private_key, credentials, err);
     const char *stated = variable("GOOGLE_APPLICATION_CREDENTIALS");
     g_autofree char *usual =
         g_build_filename(g_get_home_dir(), ".config/gcloud/application_default_credentials.json", NULL);

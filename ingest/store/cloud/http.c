@@ -63,6 +63,11 @@ char *http_encode_path(const char *path) {
     return g_uri_escape_string(path, "/", false);
 }
 
+char *http_decode_form(const char *text) {
+    g_autofree char *spaced = g_strdelimit(g_strdup(text), "+", ' ');
+    return g_uri_unescape_string(spaced, NULL);
+}
+
 const char *http_url_path(const char *url) {
     const char *slashes = strstr(url, "//");
     return strchrnul(slashes ? slashes + 2 : url, '/');
@@ -100,6 +105,14 @@ void http_call_free(struct http_call *call) {
     buf_free(&call->reply);
 }
 
+static char *refusal_code(const struct http_call *call) {
+    struct span reply = buf_span(&call->reply);
+    char *code = g_strdup(http_pairs_find(call->reply_headers, "x-ms-error-code"));
+    code = code ? code : xml_find(reply, "Code");
+    code = code ? code : json_member(reply, "error_code");
+    return code ? code : json_member(reply, "__type");
+}
+
 /* Only the code and the first line of the message: the rest of an error's body may repeat the request's tokens. */
 static int describe_refusal(const struct http_call *call, const char *code, struct error *err) {
     long status = call->status;
@@ -116,9 +129,10 @@ static int describe_refusal(const struct http_call *call, const char *code, stru
     else if (status == 401 || status == 403)
         buf_append_text(&text, "; check the credentials and what they permit");
     bool no_bucket = g_strcmp0(code, "NoSuchBucket") == 0 || g_strcmp0(code, "ContainerNotFound") == 0;
+    bool is_closed = status == 401 || status == 403 || g_strcmp0(code, "BlobArchived") == 0;
     int rc = status == 404 && !no_bucket      ? -ENOENT
+             : is_closed                      ? -EACCES
              : status == 409 || status == 412 ? -EEXIST
-             : status == 401 || status == 403 ? -EACCES
                                               : -EIO;
     return error_set(err, rc, "%s", buf_text(&text));
 }
@@ -132,10 +146,10 @@ static int judge(struct http_call *call, enum next_step *next, struct error *err
         if (!call->reply_element || proof)
             return 0;
     }
-    const char *azure_code = http_pairs_find(call->reply_headers, "x-ms-error-code");
-    g_autofree char *code = azure_code ? g_strdup(azure_code) : xml_find(buf_span(&call->reply), "Code");
+    g_autofree char *code = refusal_code(call);
     static const char *const passing[] = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted", NULL};
-    if (status == 401 || g_strcmp0(code, "ExpiredToken") == 0)
+    /* S3 answers an expired token with 400, and the reply to a HEAD has no code. */
+    if (status == 401 || status == 403 || g_strcmp0(code, "ExpiredToken") == 0 || (status == 400 && !code))
         *next = STEP_NEW_CREDENTIALS;
     else if (status / 100 == 2 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
              (code && g_strv_contains(passing, code)))
@@ -168,8 +182,7 @@ static int64_t pause_before_retry(const struct http_call *call, int64_t limit) {
     return (int64_t)seconds * G_TIME_SPAN_SECOND + g_random_int_range(0, (gint32)limit);
 }
 
-int http_perform(struct http_call *call, struct error *err) {
-    int64_t deadline = g_get_monotonic_time() + call->patience;
+static int persist(struct http_call *call, int64_t deadline, struct error *err) {
     bool renewed = false;
     for (int64_t limit = first_pause;; limit = MIN(2 * limit, longest_pause)) {
         enum next_step next;
@@ -179,11 +192,21 @@ int http_perform(struct http_call *call, struct error *err) {
             renewed = true;
             continue;
         }
-        int64_t pause = pause_before_retry(call, limit);
         if (next != STEP_PAUSE || call->to_metadata_service)
             return rc;
-        if (g_get_monotonic_time() + pause > deadline)
+        int64_t left = deadline - g_get_monotonic_time();
+        if (left <= 0)
             return rc == -EEXIST ? -EIO : rc; /* a conflict that never cleared does not say that the key is taken */
-        g_usleep(pause);
+        int64_t pause = pause_before_retry(call, limit);
+        g_usleep(MIN(pause, left));
     }
+}
+
+/* Once a service is known to be down, each call gets one try: a batch has many to make, or to undo, before it ends. */
+int http_perform(struct http_call *call, struct error *err) {
+    int64_t now = g_get_monotonic_time(), gave_up_at = call->signer ? call->signer->gave_up_at : 0;
+    int rc = persist(call, gave_up_at && now < gave_up_at + call->patience ? now : now + call->patience, err);
+    if (call->signer)
+        call->signer->gave_up_at = rc == -ECOMM ? g_get_monotonic_time() : 0;
+    return rc;
 }

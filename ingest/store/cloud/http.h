@@ -17,6 +17,7 @@ struct http_call {
     struct span body;
     struct signer *signer;     /* or NULL */
     int64_t patience;          /* how long to go on trying */
+    int64_t silence;           /* how long one try may hear nothing; 0: as long as `patience` */
     bool to_metadata_service;  /* one quick try, and never through a proxy */
     const char *reply_element; /* a 200 without this XML element is an error after all; or NULL */
 
@@ -40,6 +41,8 @@ GArray *http_pairs_sorted(const GArray *pairs, const char *prefix);
 char *http_pairs_encode(const GArray *pairs);
 /* Percent-encodes all but `/`. The caller frees it. */
 char *http_encode_path(const char *path);
+/* With `+` for a space. NULL if it is not well encoded. The caller frees it. */
+char *http_decode_form(const char *text);
 
 /* What follows the host in a URL with no query; "" if nothing does. */
 const char *http_url_path(const char *url);

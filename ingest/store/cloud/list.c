@@ -7,7 +7,7 @@ struct page {
     const struct bucket *bucket;
     const struct listing *listing;
     const char *prefix;
-    bool names_are_encoded;
+    bool names_are_encoded, is_truncated;
     char *next; /* where the following page starts */
     /* The entry that is being read. */
     char *name;
@@ -21,8 +21,7 @@ static bool is_one_of(const char *element, const char *s3_name, const char *azur
 
 static int give_entry(struct page *page, bool is_folder, struct error *err) {
     g_autofree char *raw = g_steal_pointer(&page->name);
-    g_autofree char *key =
-        raw && page->names_are_encoded ? g_uri_unescape_string(g_strdelimit(raw, "+", ' '), NULL) : g_strdup(raw);
+    g_autofree char *key = raw && page->names_are_encoded ? http_decode_form(raw) : g_strdup(raw);
     bool is_marker = page->is_folder_marker;
     page->is_folder_marker = false;
     if (!key || !g_str_has_prefix(key, page->prefix))
@@ -55,6 +54,8 @@ static int take_element(void *context, const char *element, const char *text, st
         page->is_folder_marker |= is_one_of(text, "directory", "true");
     } else if (is_one_of(element, "NextContinuationToken", "NextMarker") && *text && !page->next) {
         page->next = g_strdup(text);
+    } else if (g_str_equal(element, "IsTruncated")) {
+        page->is_truncated = g_str_equal(text, "true");
     } else if (is_one_of(element, "Contents", "Blob")) {
         return give_entry(page, false, err);
     } else if (is_one_of(element, "CommonPrefixes", "BlobPrefix")) {
@@ -90,7 +91,10 @@ static int read_page(struct bucket *bucket, struct page *page, struct error *err
     TRY(http_perform(&call, err));
     g_autofree char *encoding = xml_find(buf_span(&call.reply), "EncodingType");
     page->names_are_encoded = encoding != NULL;
-    return xml_visit(buf_span(&call.reply), take_element, page, err);
+    TRY(xml_visit(buf_span(&call.reply), take_element, page, err));
+    if (page->is_truncated && !page->next)
+        return error_set(err, -EIO, "%s cut a listing short, and did not say where it goes on", bucket->url);
+    return 0;
 }
 
 int bucket_list(struct store *store, const struct listing *listing, struct error *err) {

@@ -24,7 +24,7 @@ static const struct cloud google = {.absent_header = "x-goog-if-generation-match
                                     .version_header = "x-goog-generation",
                                     .match_header = "x-goog-if-generation-match",
                                     .version_element = "Generation",
-                                    .may_unzip = true};
+                                    .is_google = true};
 
 static void locate_s3(struct bucket *bucket, const char *name, const struct options *options) {
     g_autofree char *region = aws_region(options);
@@ -33,14 +33,12 @@ static void locate_s3(struct bucket *bucket, const char *name, const struct opti
     bucket->url = endpoint            ? g_build_path("/", endpoint, name, NULL)
                   : strchr(name, '.') ? g_strdup_printf("https://s3.%s.amazonaws.com/%s", region, name)
                                       : g_strdup_printf("https://%s.s3.%s.amazonaws.com", name, region);
-    bucket->cloud = &amazon;
     bucket->signer = aws_signer_new(options, region, "s3");
 }
 
 static void locate_gcs(struct bucket *bucket, const char *name, const struct options *options) {
     const char *endpoint = setting(options->store_endpoint, "STORAGE_EMULATOR_HOST");
     bucket->url = g_build_path("/", endpoint ? endpoint : "https://storage.googleapis.com", name, NULL);
-    bucket->cloud = &google;
     bucket->signer = google_signer_new(options);
 }
 
@@ -52,12 +50,10 @@ static int locate_azure(struct bucket *bucket, const char *container, const char
     if (!account)
         return error_set(err, ERR_SETTING,
                          "no storage account is named; write abfss://%s@ACCOUNT.dfs.core.windows.net/PATH", container);
+    bucket->domain = g_strv_length(labels) == 3 ? g_strdup(labels[2]) : NULL;
     const char *stated = setting(options->store_endpoint, "AZURE_STORAGE_ENDPOINT");
-    g_autofree char *endpoint =
-        stated ? g_strdup(stated)
-               : azure_endpoint(options, account, "Blob", g_strv_length(labels) == 3 ? labels[2] : NULL);
+    g_autofree char *endpoint = stated ? g_strdup(stated) : azure_endpoint(options, account, "Blob", bucket->domain);
     bucket->url = g_build_path("/", endpoint, container, NULL);
-    bucket->cloud = &microsoft;
     bucket->signer = azure_signer_new(options, account);
     return 0;
 }
@@ -66,22 +62,65 @@ static bool is_name(const char *text) {
     return *text && text[strspn(text, NAME_CHARACTERS)] == 0;
 }
 
-int bucket_locate(struct bucket *bucket, const char *location, const struct options *options, struct error *err) {
-    const char *scheme = g_uri_peek_scheme(location), *start = strstr(location, "://") + 3,
-               *path = strchrnul(start, '/');
-    g_autofree char *authority = g_strndup(start, path - start);
-    g_auto(GStrv) names = g_strsplit(authority, "@", 2);
-    bool is_s3 = scheme && g_strv_contains((const char *[]){"s3", "s3a", NULL}, scheme);
-    bool is_azure = scheme && g_strv_contains((const char *[]){"abfss", "abfs", "wasbs", "az", NULL}, scheme);
-    /* The URL is not repeated, since what is wrong with it may be a secret in it. */
-    if (!is_s3 && !is_azure && g_strcmp0(scheme, "gs") != 0)
+static bool has_scheme(const char *location, const char *const *schemes) {
+    const char *scheme = g_uri_peek_scheme(location);
+    return scheme && g_strv_contains(schemes, scheme);
+}
+
+static const struct cloud *cloud_of(const char *url) {
+    return has_scheme(url, (const char *[]){"s3", "s3a", NULL})                      ? &amazon
+           : has_scheme(url, (const char *[]){"abfss", "abfs", "wasbs", "az", NULL}) ? &microsoft
+           : has_scheme(url, (const char *[]){"gs", NULL})                           ? &google
+                                                                                     : NULL;
+}
+
+/* The bucket and, if there is one, what follows an `@`. */
+static char **names_in(const char *url) {
+    const char *start = strstr(url, "://") + 3;
+    g_autofree char *authority = g_strndup(start, strcspn(start, "/"));
+    return g_strsplit(authority, "@", 2);
+}
+
+/* A URL is not repeated, since what is wrong with it may be a secret in it. */
+int bucket_check_location(const char *location, struct error *err) {
+    if (!location || !strstr(location, "://"))
+        return 0;
+    const struct cloud *cloud = cloud_of(location);
+    if (!cloud)
         return error_set(err, ERR_SETTING, "a URL must start with s3://, abfss:// or gs://");
-    if (!names[0] || !is_name(names[0]) || (names[1] && !(is_azure && is_name(names[1]))) || strchr(path, '?'))
+    g_auto(GStrv) names = names_in(location);
+    if (!names[0] || !is_name(names[0]) || (names[1] && !(cloud->is_azure && is_name(names[1]))) ||
+        strchr(location, '?'))
         return error_set(err, ERR_SETTING,
                          "a URL names only a bucket and a path; give credentials as options or in the environment");
+    return 0;
+}
+
+int bucket_check_options(const struct options *options, struct error *err) {
+    /* A table's name may hold captures, which stand for parts of the path. */
+    g_autofree char *table = options->table ? g_strdelimit(g_strdup(options->table), "{}", '_') : NULL;
+    TRY(error_prefix(err, bucket_check_location(table, err), "table"));
+    TRY(error_prefix(err, bucket_check_location(options->move_destination, err), "cleanSource.moveDestination"));
+    TRY(error_prefix(err, bucket_check_location(options->bad_records_path, err), "badRecordsPath"));
+    const char *addresses[] = {options->store_endpoint, options->sts_endpoint, options->queue_url, options->catalog};
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
+        if (addresses[i] &&
+            (!has_scheme(addresses[i], (const char *[]){"https", "http", NULL}) || strpbrk(addresses[i], "@?")))
+            return error_set(err, ERR_SETTING,
+                             "storeEndpoint, stsEndpoint, queueUrl and catalog start with https:// or http://, and "
+                             "hold no credentials");
+    return 0;
+}
+
+int bucket_locate(struct bucket *bucket, const char *location, const struct options *options, struct error *err) {
+    TRY(bucket_check_location(location, err));
+    g_auto(GStrv) names = names_in(location);
+    const char *path = http_url_path(location);
+    bucket->cloud = cloud_of(location);
+    bucket->name = g_strdup(names[0]);
     bucket->prefix = *path && path[1] ? g_build_path("/", path + 1, "/", NULL) : g_strdup("");
-    if (is_azure)
+    if (bucket->cloud->is_azure)
         return locate_azure(bucket, names[0], names[1], options, err);
-    (is_s3 ? locate_s3 : locate_gcs)(bucket, names[0], options);
+    (bucket->cloud->is_google ? locate_gcs : locate_s3)(bucket, names[0], options);
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 
-#include <cjson/cJSON.h>
 #include <fcntl.h>
 
 enum { LARGEST_TOKEN_FILE = 1 << 20 };
@@ -94,15 +93,6 @@ int read_token_file(const char *path, char **token, struct error *err) {
     TRY(io_read_all(fd, LARGEST_TOKEN_FILE, &text, path, err));
     *token = g_strstrip(g_strdup(buf_text(&text)));
     return 0;
-}
-
-char *json_member(struct span document, const char *name) {
-    cJSON *object = cJSON_ParseWithLength((const char *)document.data, document.len);
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
-    char *text =
-        cJSON_IsNumber(member) ? g_strdup_printf("%.0f", member->valuedouble) : g_strdup(cJSON_GetStringValue(member));
-    cJSON_Delete(object);
-    return text;
 }
 
 int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *credentials, struct error *err) {

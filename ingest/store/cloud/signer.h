@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/options.h"
-#include "ingest/store/cloud/http.h"
+#include "ingest/store/cloud/json.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* What each part means is the cloud's own affair. */
 struct credentials {
@@ -21,7 +22,8 @@ struct signer {
     /* Adds headers. `query`, if it sets it, is encoded text to add to the call's own. */
     void (*apply)(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
                   char **query);
-    pthread_mutex_t lock; /* guards the rest, and is held while fetching so that only one thread does */
+    atomic_int_least64_t gave_up_at; /* when a call last ran out of patience, unless one has been answered since */
+    pthread_mutex_t lock;            /* guards the rest, and is held while fetching so that only one thread does */
     struct credentials current;
     int64_t renew_at; /* 0: there are none */
 };
@@ -45,8 +47,6 @@ struct http_call metadata_call(const char *method, const char *service, const ch
 /* Posts `form`, unless it is NULL, and reads an OAuth token and its lifetime from the reply. */
 MUST_CHECK int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *credentials,
                            struct error *err);
-/* The member of that name of a JSON object, as text, or NULL. The caller frees it. */
-char *json_member(struct span document, const char *name);
 void add_bearer_token(struct http_call *call, const char *token);
 
 enum { HMAC_SIZE = 32 };

@@ -75,8 +75,10 @@ static void set_connection(CURL *handle, const struct http_call *call) {
     SET(handle, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER);
     SET(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER);
     SET(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    SET(handle, CURLOPT_LOW_SPEED_TIME, (long)MAX(call->patience / G_TIME_SPAN_SECOND, 1));
-    SET(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(call->to_metadata_service ? METADATA_CONNECT_MS : CONNECT_MS));
+    SET(handle, CURLOPT_LOW_SPEED_TIME, (long)MAX(MAX(call->patience, call->silence) / G_TIME_SPAN_SECOND, 1));
+    SET(handle, CURLOPT_CONNECTTIMEOUT_MS,
+        (long)(call->to_metadata_service ? METADATA_CONNECT_MS
+                                         : CLAMP(call->patience / 1000, METADATA_CONNECT_MS, CONNECT_MS)));
     if (call->to_metadata_service) {
         SET(handle, CURLOPT_TIMEOUT_MS, (long)METADATA_MS);
         SET(handle, CURLOPT_NOPROXY, "*");

@@ -8,7 +8,8 @@ enum { PART_SIZE = 8 << 20, PARTS_PER_DOUBLING = 1000, MOST_TRANSFERS = 4 };
 struct bucket_upload {
     struct upload upload;
     char *key;
-    bool exclusive;
+    bool exclusive; /* one PUT, whose result the writer waits for */
+    bool only_new;
     struct buf pending;
     char *id; /* of an S3 multipart upload */
     /* Under the bucket's lock. */
@@ -74,11 +75,14 @@ static int complete(const struct bucket_upload *upload, struct error *err) {
     AUTO_CALL call = bucket_call(bucket_of(upload), upload->id ? "POST" : "PUT", upload->key);
     http_pairs_add(call.query, upload->id ? "uploadId" : "comp", upload->id ? upload->id : "blocklist");
     call.body = buf_span(&parts);
-    call.reply_element = upload->id ? "CompleteMultipartUploadResult" : NULL;
+    const struct cloud *cloud = bucket_of(upload)->cloud;
+    http_pairs_add(call.headers, cloud->absent_header,
+                   upload->only_new && !cloud->is_google ? cloud->absent_value : NULL);
+    call.reply_element = upload->id ? "Bucket" : NULL; /* stores differ on the name of the root */
     int rc = http_perform(&call, err);
-    /* An earlier try may have completed it. The key is this upload's alone, so its being there is proof. */
+    /* An earlier try may have completed it. If the key is this upload's alone, its being there is proof. */
     struct object_info info;
-    return rc == -ENOENT ? bucket_stat(upload->upload.store, upload->key, &info, err) : rc;
+    return rc == -ENOENT && !upload->only_new ? bucket_stat(upload->upload.store, upload->key, &info, err) : rc;
 }
 
 /* Parts that are left behind are billed. Azure drops them by itself. */
@@ -132,9 +136,9 @@ static void *run_transfer(void *context) {
     struct bucket *bucket = bucket_of(transfer->upload);
     struct error err;
     struct object_info info;
-    int rc = transfer->number
-                 ? run_part(transfer, &err)
-                 : bucket_put(bucket, transfer->upload->key, buf_span(&transfer->bytes), false, &info, &err);
+    int rc = transfer->number ? run_part(transfer, &err)
+                              : bucket_put(bucket, transfer->upload->key, buf_span(&transfer->bytes),
+                                           transfer->upload->only_new, &info, &err);
     buf_free(&transfer->bytes);
     if (transfer->is_last)
         upload_free(transfer->upload);
@@ -178,6 +182,16 @@ int bucket_begin(struct store *store, const char *key, bool exclusive, struct up
                                    .receipts = g_ptr_array_new_with_free_func(g_free)};
     *upload = &made->upload;
     return 0;
+}
+
+int bucket_begin_new(struct store *store, const char *key, struct upload **upload, struct error *err) {
+    TRY(bucket_begin(store, key, false, upload, err));
+    ((struct bucket_upload *)*upload)->only_new = true;
+    return 0;
+}
+
+bool bucket_guards_upload(const struct store *store, int64_t size) {
+    return size <= PART_SIZE || !((const struct bucket *)store)->cloud->is_google;
 }
 
 int bucket_write(struct upload *base, struct span data, struct error *err) {

@@ -7,12 +7,14 @@ struct walk {
     void *context;
     struct error *err;
     struct buf text;
-    int rc;
+    int rc, depth_in_metadata;
 };
 
 static void on_start(void *context, const char *element, const char **attributes) {
-    (void)element, (void)attributes;
-    ((struct walk *)context)->text.len = 0;
+    (void)attributes;
+    struct walk *walk = context;
+    walk->depth_in_metadata += walk->depth_in_metadata > 0 || g_str_equal(element, "Metadata");
+    walk->text.len = 0;
 }
 
 static void on_text(void *context, const char *text, int len) {
@@ -21,7 +23,8 @@ static void on_text(void *context, const char *text, int len) {
 
 static void on_end(void *context, const char *element) {
     struct walk *walk = context;
-    if (walk->rc == 0)
+    walk->depth_in_metadata -= walk->depth_in_metadata > 0;
+    if (walk->rc == 0 && (walk->depth_in_metadata == 0 || g_str_equal(element, "hdi_isfolder")))
         walk->rc = walk->visit(walk->context, element, buf_text(&walk->text), walk->err);
     walk->text.len = 0;
 }

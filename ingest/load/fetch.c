@@ -1,0 +1,194 @@
+#include "ingest/load/fetch.h"
+
+#include "base/io.h"
+#include "ingest/read/spool.h"
+#include "ingest/store/cloud/bucket.h"
+
+#include <unistd.h>
+
+enum { CHUNK = 8 << 20, MOST_FETCHERS = 16, MOST_BYTES_UNDER_WAY = 6 * CHUNK };
+
+#define COPY_NAME "the copy of the batch's objects"
+
+/* What one request brings. */
+struct chunk {
+    struct copy *copy;
+    int64_t offset;
+    bool ended;
+};
+
+struct copy {
+    struct fetch *fetch;
+    const struct job_input *input;
+    int64_t start; /* in the file */
+    size_t first_chunk;
+    int fault;
+    char *fault_message;
+};
+
+struct fetch {
+    struct store *store;
+    int fd;
+    size_t copy_count, thread_count;
+    struct copy *copies;
+    GArray *chunks;
+    pthread_t threads[MOST_FETCHERS];
+
+    pthread_mutex_t lock; /* guards the rest, each chunk's `ended` and each copy's fault */
+    pthread_cond_t arrived, has_room;
+    size_t next_chunk;
+    int64_t bytes_under_way;
+    int fault; /* one that is no object's, and ends all */
+    struct error fault_error;
+};
+
+int fetch_range(struct store *store, const struct job_input *input, int64_t offset, int64_t len, struct buf *out,
+                struct error *err) {
+    struct object_info info;
+    TRY(bucket_read_range(store, input->path, offset, len, NULL, out, &info, err));
+    if (object_stamp(input->path, info.version) != input->stamp)
+        return error_set(err, -ESTALE, "it was replaced while it was read");
+    return 0;
+}
+
+static int stop_listing(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *name,
+                        G_GNUC_UNUSED const struct object_info *info, G_GNUC_UNUSED struct error *err) {
+    return -ECANCELED;
+}
+
+/* An object may be in cold storage, or closed to this user. If the bucket cannot be listed either, it is not at fault.
+ */
+static int blame_refusal(struct store *store, struct error *err) {
+    struct error listing_error;
+    int rc =
+        store_list(store, &(struct listing){.folder = "", .recursive = true, .visit = stop_listing}, &listing_error);
+    return rc == 0 || rc == -ECANCELED ? ERR_BAD_DATA : error_set(err, -EIO, "%s", listing_error.message);
+}
+
+static int64_t length_of(const struct chunk *chunk) {
+    return MIN(CHUNK, chunk->copy->input->size - chunk->offset);
+}
+
+static int download(struct fetch *fetch, const struct chunk *chunk, struct error *err) {
+    AUTO_BUF bytes = {0};
+    int rc = fetch_range(fetch->store, chunk->copy->input, chunk->offset, length_of(chunk), &bytes, err);
+    TRY(rc == -EACCES ? blame_refusal(fetch->store, err) : rc);
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t written =
+            pwrite(fetch->fd, bytes.data + done, bytes.len - done, chunk->copy->start + chunk->offset + (int64_t)done);
+        if (written < 0)
+            return error_errno(err, "cannot write " COPY_NAME " (TMPDIR chooses the folder)");
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+static void note_fault(struct fetch *fetch, struct copy *copy, int rc, const struct error *err) {
+    bool is_objects = rc == -ESTALE || rc == -ENOENT || rc == ERR_BAD_DATA;
+    if (is_objects && !copy->fault) {
+        copy->fault = rc;
+        copy->fault_message = g_strdup(err->message);
+    } else if (!is_objects && !fetch->fault) {
+        fetch->fault = rc;
+        fetch->fault_error = *err;
+    }
+}
+
+static void *run_fetcher(void *context) {
+    struct fetch *fetch = context;
+    pthread_mutex_lock(&fetch->lock);
+    while (!fetch->fault && fetch->next_chunk < fetch->chunks->len) {
+        if (fetch->bytes_under_way >= MOST_BYTES_UNDER_WAY) {
+            pthread_cond_wait(&fetch->has_room, &fetch->lock);
+            continue;
+        }
+        struct chunk *chunk = &g_array_index(fetch->chunks, struct chunk, fetch->next_chunk++);
+        if (chunk->copy->fault)
+            continue;
+        fetch->bytes_under_way += length_of(chunk);
+        pthread_mutex_unlock(&fetch->lock);
+        struct error err;
+        int rc = download(fetch, chunk, &err);
+        pthread_mutex_lock(&fetch->lock);
+        fetch->bytes_under_way -= length_of(chunk);
+        chunk->ended = rc == 0;
+        if (rc < 0)
+            note_fault(fetch, chunk->copy, rc, &err);
+        pthread_cond_broadcast(&fetch->arrived);
+        pthread_cond_broadcast(&fetch->has_room);
+    }
+    pthread_mutex_unlock(&fetch->lock);
+    return NULL;
+}
+
+static int await_chunk(const struct copy *copy, int64_t number, struct error *err) {
+    struct fetch *fetch = copy->fetch;
+    const struct chunk *chunk = &g_array_index(fetch->chunks, struct chunk, copy->first_chunk + number);
+    pthread_mutex_lock(&fetch->lock);
+    while (!chunk->ended && !copy->fault && !fetch->fault)
+        pthread_cond_wait(&fetch->arrived, &fetch->lock);
+    int rc = fetch->fault  ? error_set(err, fetch->fault, "%s", fetch->fault_error.message)
+             : copy->fault ? error_set(err, copy->fault, "%s", copy->fault_message)
+                           : 0;
+    pthread_mutex_unlock(&fetch->lock);
+    return rc;
+}
+
+static int read_copy(void *context, int64_t offset, void *out, size_t len, struct error *err) {
+    const struct copy *copy = context;
+    for (int64_t number = offset / CHUNK; number * CHUNK < offset + (int64_t)len; number++)
+        TRY(await_chunk(copy, number, err));
+    return io_read_at(copy->fetch->fd, copy->start + offset, out, len, COPY_NAME, err);
+}
+
+struct blob fetch_blob(struct fetch *fetch, size_t input) {
+    struct copy *copy = &fetch->copies[input];
+    return (struct blob){.size = copy->input->size, .name = "the file", .fd = -1, .read = read_copy, .context = copy};
+}
+
+static void lay_out(struct fetch *fetch, const struct job *job) {
+    int64_t start = 0;
+    for (size_t i = 0; i < job->input_count; i++) {
+        const struct job_input *input = &job->inputs[i];
+        fetch->copies[i] = (struct copy){fetch, input, start, .first_chunk = fetch->chunks->len};
+        for (int64_t offset = 0; offset < input->size; offset += CHUNK)
+            g_array_append_val(fetch->chunks, ((struct chunk){&fetch->copies[i], offset, false}));
+        start += input->size;
+    }
+}
+
+int fetch_start(struct store *store, const struct job *job, struct fetch **started, struct error *err) {
+    int fd = spool_open_file(err);
+    TRY(fd);
+    g_autoptr(Fetch) fetch = g_new(struct fetch, 1);
+    *fetch = (struct fetch){.store = store,
+                            .fd = fd,
+                            .copy_count = job->input_count,
+                            .copies = g_new(struct copy, job->input_count),
+                            .chunks = g_array_new(false, false, sizeof(struct chunk)),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .arrived = PTHREAD_COND_INITIALIZER,
+                            .has_room = PTHREAD_COND_INITIALIZER};
+    lay_out(fetch, job);
+    for (; fetch->thread_count < MIN(fetch->chunks->len, MOST_FETCHERS); fetch->thread_count++)
+        if ((errno = pthread_create(&fetch->threads[fetch->thread_count], NULL, run_fetcher, fetch)))
+            return error_errno(err, "cannot start a thread");
+    *started = g_steal_pointer(&fetch);
+    return 0;
+}
+
+void fetch_free(struct fetch *fetch) {
+    if (!fetch)
+        return;
+    pthread_mutex_lock(&fetch->lock);
+    fetch->next_chunk = fetch->chunks->len;
+    pthread_mutex_unlock(&fetch->lock);
+    for (size_t i = 0; i < fetch->thread_count; i++)
+        pthread_join(fetch->threads[i], NULL);
+    for (size_t i = 0; i < fetch->copy_count; i++)
+        g_free(fetch->copies[i].fault_message);
+    io_close(&fetch->fd);
+    g_array_unref(fetch->chunks);
+    g_free(fetch->copies);
+    g_free(fetch);
+}

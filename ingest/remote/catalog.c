@@ -1,0 +1,210 @@
+#include "ingest/remote/catalog.h"
+
+#include "ingest/store/cloud/json.h"
+#include "ingest/store/cloud/signer.h"
+
+/* A commit's reply waits for the catalog, so one that is down is given little time, and seldom. */
+enum { PATIENCE = 5 * G_TIME_SPAN_SECOND, RETRY_AFTER = 5 * G_TIME_SPAN_SECOND };
+
+#define PART "[A-Za-z0-9_@-]{1,255}"
+
+bool is_catalog_name(const char *text) {
+    return g_regex_match_simple("^(`?[A-Za-z_][\\w@-]*`?\\.){2}`?[A-Za-z_][\\w@-]*`?$", text, 0, 0);
+}
+
+int catalog_refuse_name(const char *name, struct error *err) {
+    return error_set(
+        err, ERR_SETTING,
+        "%s is a name in a catalog, and landfs needs the table's path or URL. Give that, and either set "
+        "catalog=URL and catalogTable=%s or run: CREATE TABLE %s USING DELTA LOCATION '<path or URL>'. For "
+        "a folder of this name, write ./%s",
+        name, name, name, name);
+}
+
+int catalog_check_options(const struct options *options, struct error *err) {
+    if (options->table && is_catalog_name(options->table))
+        return catalog_refuse_name(options->table, err);
+    if (options->catalog_table && !options->catalog)
+        return error_set(err, ERR_SETTING, "catalogTable needs `catalog`, the address of the Unity Catalog server");
+    if (options->catalog_table && !g_regex_match_simple("^" PART "(\\." PART "){1,2}\\z", options->catalog_table, 0, 0))
+        return error_set(err, ERR_SETTING,
+                         "catalogTable: `%s` must be CATALOG.SCHEMA.TABLE or CATALOG.SCHEMA, in letters, digits, _, @ "
+                         "and -",
+                         options->catalog_table);
+    return 0;
+}
+
+/* `name` is NULL to post to the collection. `reply` may be NULL. */
+static int ask(const struct options *options, const char *method, const char *name, const cJSON *body, cJSON **reply,
+               struct error *err) {
+    g_autofree char *leaf = name ? g_uri_escape_string(name, "@", false) : NULL;
+    AUTO_CALL call =
+        http_call_to(method, g_build_path("/", options->catalog, "api/2.1/unity-catalog/tables", leaf, NULL), NULL,
+                     MIN(options->store_timeout, PATIENCE));
+    const char *token = setting(options->catalog_token, "UNITY_CATALOG_TOKEN");
+    if (token)
+        add_bearer_token(&call, token);
+    http_pairs_add(call.headers, "content-type", "application/json");
+    return json_exchange(&call, body, reply, err);
+}
+
+static const char *path_of(const char *location) {
+    if (!g_str_has_prefix(location, "file:"))
+        return location;
+    location += strlen("file:");
+    return location + (g_str_has_prefix(location, "///") ? 2 : 0);
+}
+
+static char *location_in(const cJSON *entry) {
+    const char *stated = json_text(entry, "storage_location");
+    char *location = !stated                     ? NULL
+                     : path_of(stated) == stated ? g_strdup(stated)
+                                                 : g_uri_unescape_string(path_of(stated), NULL);
+    if (location && g_str_has_suffix(location, "/"))
+        location[strlen(location) - 1] = 0;
+    return location;
+}
+
+static bool is_external_delta(const cJSON *entry) {
+    return g_strcmp0(json_text(entry, "table_type"), "EXTERNAL") == 0 &&
+           g_strcmp0(json_text(entry, "data_source_format"), "DELTA") == 0;
+}
+
+int catalog_locate(const struct options *options, const char *name, char **location, struct error *err) {
+    g_autoptr(GString) plain = g_string_new(name);
+    g_string_replace(plain, "`", "", 0);
+    g_autoptr(cJSON) entry = NULL;
+    int rc = ask(options, "GET", plain->str, NULL, &entry, err);
+    if (rc == -ENOENT)
+        return error_set(err, ERR_SETTING,
+                         "the catalog has no table %s; to make it, give its path or URL, and catalogTable=%s", name,
+                         plain->str);
+    TRY(rc);
+    if (!is_external_delta(entry) || !(*location = location_in(entry)))
+        return error_set(err, ERR_SETTING, "%s is not an external Delta table, the only kind that landfs can use",
+                         name);
+    return 0;
+}
+
+static cJSON *describe_column(const struct field *field, const cJSON *delta_field, size_t position,
+                              const char *const *partitions) {
+    enum type_kind kind = field->type.kind;
+    AUTO_BUF type = {0};
+    field_describe_type(field, &type);
+    g_autofree char *lower = g_ascii_strdown(buf_text(&type), -1), *json = cJSON_PrintUnformatted(delta_field);
+    cJSON *column = cJSON_CreateObject();
+    cJSON_AddStringToObject(column, "name", field->name);
+    cJSON_AddStringToObject(column, "type_name",
+                            kind == TYPE_BYTE    ? "BYTE"
+                            : kind == TYPE_SHORT ? "SHORT"
+                            : kind == TYPE_LONG  ? "LONG"
+                                                 : type_kind_name(kind));
+    /* A nested type holds names, whose letter case matters. */
+    cJSON_AddStringToObject(column, "type_text", type_is_nested(field->type) ? buf_text(&type) : lower);
+    cJSON_AddStringToObject(column, "type_json", json);
+    cJSON_AddNumberToObject(column, "position", (double)position);
+    cJSON_AddBoolToObject(column, "nullable", !field->required);
+    if (kind == TYPE_DECIMAL) {
+        cJSON_AddNumberToObject(column, "type_precision", field->type.precision);
+        cJSON_AddNumberToObject(column, "type_scale", field->type.scale);
+    }
+    for (size_t i = 0; partitions[i]; i++)
+        if (g_str_equal(partitions[i], field->name))
+            cJSON_AddNumberToObject(column, "partition_index", (double)i);
+    return column;
+}
+
+static cJSON *describe_table(char **names, struct delta_table *table, const char *schema_json) {
+    const char *location = store_location(delta_store(table));
+    g_autofree char *url = *location == '/' ? g_filename_to_uri(location, NULL, NULL) : g_strdup(location);
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddStringToObject(entry, "catalog_name", names[0]);
+    cJSON_AddStringToObject(entry, "schema_name", names[1]);
+    cJSON_AddStringToObject(entry, "name", names[2]);
+    cJSON_AddStringToObject(entry, "table_type", "EXTERNAL");
+    cJSON_AddStringToObject(entry, "data_source_format", "DELTA");
+    cJSON_AddStringToObject(entry, "storage_location", url);
+    cJSON *columns = cJSON_AddArrayToObject(entry, "columns");
+    g_autoptr(cJSON) schema = cJSON_Parse(schema_json);
+    size_t position = 0;
+    const cJSON *field;
+    cJSON_ArrayForEach(field, json_child(schema, "fields")) {
+        cJSON_AddItemToArray(columns, describe_column(delta_schema(table)->children[position], field, position,
+                                                      delta_partition_columns(table)));
+        position++;
+    }
+    return entry;
+}
+
+static bool same_column(const cJSON *ours, const cJSON *theirs) {
+    g_autoptr(cJSON) first = cJSON_Parse(json_text(ours, "type_json"));
+    g_autoptr(cJSON) second = cJSON_Parse(json_text(theirs, "type_json"));
+    return cJSON_Compare(json_child(first, "type"), json_child(second, "type"), true);
+}
+
+static void carry_over(const cJSON *from, cJSON *to, const char *name) {
+    if (json_child(from, name))
+        cJSON_AddItemToObject(to, name, cJSON_Duplicate(json_child(from, name), true));
+}
+
+/* Also gives `wanted` what people have added to the entry. Another host may have registered more columns than ours. */
+static bool is_current(const cJSON *found, cJSON *wanted) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    cJSON *column;
+    cJSON_ArrayForEach(column, json_child(found, "columns")) {
+        if (json_text(column, "name"))
+            g_hash_table_insert(by_name, (char *)json_text(column, "name"), column);
+    }
+    bool current = true;
+    cJSON_ArrayForEach(column, json_child(wanted, "columns")) {
+        const cJSON *theirs = g_hash_table_lookup(by_name, json_text(column, "name"));
+        current &= theirs && same_column(column, theirs);
+        carry_over(theirs, column, "comment");
+    }
+    carry_over(found, wanted, "comment");
+    carry_over(found, wanted, "properties");
+    return current;
+}
+
+/* The API cannot change an entry, only replace it. -EAGAIN: another host may have come between. */
+static int try_to_register(const struct options *options, const char *name, struct delta_table *table,
+                           const char *schema_json, struct error *err) {
+    g_auto(GStrv) names = g_strsplit(name, ".", 3);
+    g_autoptr(cJSON) wanted = describe_table(names, table, schema_json);
+    g_autoptr(cJSON) found = NULL;
+    int rc = ask(options, "GET", name, NULL, &found, err);
+    if (rc == 0) {
+        g_autofree char *location = location_in(found);
+        if (!is_external_delta(found) || g_strcmp0(location, store_location(delta_store(table))) != 0)
+            return error_set(err, -EEXIST, "that name belongs to another table, at %s; choose another catalogTable",
+                             location ? location : "no location");
+        if (is_current(found, wanted))
+            return 0;
+        rc = ask(options, "DELETE", name, NULL, NULL, err);
+    }
+    TRY(rc == -ENOENT ? 0 : rc);
+    rc = ask(options, "POST", NULL, wanted, NULL, err);
+    return rc == -EIO || rc == -EEXIST ? -EAGAIN : rc;
+}
+
+const char *catalog_update(struct catalog_entry *entry, const struct options *options, struct delta_table *table,
+                           const char *schema_json) {
+    if (!options->catalog_table || !schema_json || g_strcmp0(schema_json, entry->schema_json) == 0)
+        return NULL;
+    if (g_get_monotonic_time() < entry->retry_at)
+        return entry->problem.message;
+    bool is_whole = strchr(options->catalog_table, '.') != strrchr(options->catalog_table, '.');
+    g_autofree char *folder = g_path_get_basename(store_location(delta_store(table)));
+    g_autofree char *name = g_strjoin(".", options->catalog_table, is_whole ? NULL : folder, NULL);
+    int rc = try_to_register(options, name, table, schema_json, &entry->problem);
+    if (rc == -EAGAIN)
+        rc = try_to_register(options, name, table, schema_json, &entry->problem);
+    if (rc < 0) {
+        error_prefix(&entry->problem, rc, "the rows are in the table, but it cannot be registered as %s", name);
+        entry->retry_at = g_get_monotonic_time() + RETRY_AFTER;
+        return entry->problem.message;
+    }
+    g_free(entry->schema_json);
+    entry->schema_json = g_strdup(schema_json);
+    return NULL;
+}
