@@ -2,6 +2,7 @@
 VERSION := 0.1.0
 OUT ?= build
 PYTHON_ENV ?= build/python
+BENCH_ENV ?= build/peers
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 ifeq ($(MAKELEVEL),0)
@@ -13,7 +14,9 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(LATER_GOALS)
 setup:
-	@packaging/setup.sh $(if $(filter deb,$(LATER_GOALS)),deb) $(if $(filter-out all demo install deb,$(LATER_GOALS)),test=$(PYTHON_ENV))
+	@packaging/setup.sh $(if $(filter deb,$(LATER_GOALS)),deb) \
+		$(if $(filter-out all demo install deb bench,$(LATER_GOALS)),test=$(PYTHON_ENV)) \
+		$(if $(filter soak,$(LATER_GOALS)),soak=$(PYTHON_ENV)) $(if $(filter bench,$(LATER_GOALS)),bench=$(BENCH_ENV))
 	@$(if $(LATER_GOALS),$(MAKE) $(LATER_GOALS))
 $(LATER_GOALS): setup
 	@:
@@ -52,7 +55,7 @@ demo: all
 	@packaging/demo.sh $(OUT)/landfs
 
 clean:
-	rm -rf $(filter-out $(PYTHON_ENV),$(wildcard $(OUT)/*))
+	rm -rf $(filter-out $(PYTHON_ENV) $(BENCH_ENV),$(wildcard $(OUT)/*))
 
 include packaging/packaging.mk
 include tests/tests.mk

@@ -1,5 +1,5 @@
 #!/bin/sh
-# setup.sh [deb] [test=PYTHON_ENV]: installs what is missing to build the program, and to package or test it.
+# setup.sh [deb] [test=DIR] [soak=DIR] [bench=DIR]: installs what is missing to build the program, and for each purpose.
 set -eu
 
 build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev libinih-dev
@@ -7,11 +7,10 @@ build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev lib
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
 test_packages="systemd zsh man-db libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
-    gnupg openssh-client openssh-sftp-server procps e2fsprogs zstd bzip2 xz-utils lz4"
+    gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs zstd bzip2 xz-utils lz4"
 deb_packages="debhelper"
-conda_packages="python=3.12 deltalake=1.5 polars python-duckdb pyarrow fastavro cramjam zstandard numpy pytest pytest-xdist
-    pytest-timeout ruff mypy"
-pip_packages="deltalake==1.5.* polars duckdb pyarrow fastavro cramjam zstandard numpy pytest pytest-xdist pytest-timeout ruff mypy"
+readers="polars pyarrow fastavro cramjam numpy"
+checkers="zstandard pytest pytest-xdist pytest-timeout ruff mypy"
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -29,19 +28,39 @@ install_debian() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
 }
 
-# shellcheck disable=SC2086 # lists of words
+# install_python DIR VERSION PACKAGES: the independent readers, MinIO and those packages.
+# shellcheck disable=SC2046,SC2086 # lists of words
 install_python() {
-    [ "$(cat "$1/.packages" 2>/dev/null)" != "$conda_packages" ] || return 0
+    [ "$(cat "$1/.packages" 2>/dev/null)" != "$2 $readers $3" ] || return 0
     echo "Installing the independent readers into $1"
     set -f
     if command -v micromamba >/dev/null; then
-        micromamba create -y -q -p "$1" -c conda-forge $conda_packages
+        micromamba create -y -q -p "$1" -c conda-forge "python=$2" deltalake=1.5 python-duckdb minio-server $readers $3
     else
         install_debian python3-venv
         python3 -m venv "$1"
-        "$1/bin/pip" install -q $pip_packages
+        "$1/bin/pip" install -q 'deltalake==1.5.*' duckdb $readers $(echo "$3" | sed 's/moto/moto[server]/')
+        command -v minio >/dev/null || echo "Object stores are tested with the program minio: put it on PATH." >&2
     fi
-    echo "$conda_packages" >"$1/.packages"
+    echo "$2 $readers $3" >"$1/.packages"
+}
+
+install_azurite() {
+    [ ! -x "$1/azurite/node_modules/.bin/azurite" ] || return 0
+    echo "Installing Azurite into $1"
+    command -v npm >/dev/null || install_debian "nodejs npm"
+    npm install --silent --no-audit --no-fund --ignore-scripts --omit=dev --prefix "$1/azurite" azurite@3
+}
+
+install_spark() {
+    command -v java >/dev/null || install_debian default-jre-headless
+    ! "$1/bin/python" -c 'import pyspark' 2>/dev/null || return 0
+    echo "Installing Spark into $1"
+    if command -v micromamba >/dev/null; then
+        micromamba install -y -q -p "$1" -c conda-forge pyspark
+    else
+        "$1/bin/pip" install -q pyspark
+    fi
 }
 
 # Only the checker is wanted: installing Debian's package would start a Prometheus server.
@@ -68,8 +87,14 @@ for purpose; do
     deb) install_debian "$deb_packages" ;;
     test=*)
         install_debian "$test_packages $deb_packages"
-        install_python "$(realpath -m "${purpose#test=}")"
+        install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers moto"
         install_promtool "${purpose#test=}"
+        install_azurite "${purpose#test=}"
         ;;
+    bench=*)
+        install_debian bindfs
+        install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
+        ;;
+    soak=*) install_spark "$(realpath -m "${purpose#soak=}")" ;;
     esac
 done

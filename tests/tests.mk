@@ -33,7 +33,7 @@ soak: $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
-	LANDFS=$(OUT)/landfs $(PYTHON) tests/bench/run.py $(BENCH_FLAGS)
+	LANDFS=$(OUT)/landfs $(BENCH_ENV)/bin/python tests/bench/run.py $(BENCH_FLAGS)
 
 fuzz: $(OUT)/landfs fuzzers
 	LANDFS=$(OUT)/landfs $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import chart
+import cloud
 import formats
 import loading
 import memory
@@ -15,6 +16,7 @@ from measure import Bench
 SUITES = {
     "headline": loading.headline,
     "wide": loading.wide,
+    "cloud": cloud.minio,
     "formats": formats.formats,
     "memory": memory.peaks,
     "mount": mount.producers,

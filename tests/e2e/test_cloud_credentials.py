@@ -1,0 +1,192 @@
+"""Each source of credentials, their renewal, and that no secret is shown."""
+
+import base64
+import json
+import subprocess
+import time
+from datetime import UTC, datetime
+
+import pytest
+from harness import eventually, landfs
+from mocks import Service, as_json, refusal
+from stores import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, AZURE_KEY
+
+
+def is_let_in(store, *options):
+    """An empty bucket has no table; any other answer is the store's refusal."""
+    said = landfs("show", store.url("table"), *[part for option in options for part in ("-o", option)], status=1).stderr
+    assert "no Delta table" in said, said
+    return True
+
+
+def aws_keys(lifetime=3600):
+    expiry = f"{datetime.fromtimestamp(time.time() + lifetime, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {"AccessKeyId": AWS_KEY, "SecretAccessKey": AWS_SECRET, "Expiration": expiry}
+
+
+def sts_reply(_):
+    return 200, {}, f"<Credentials>{''.join(f'<{k}>{v}</{k}>' for k, v in aws_keys().items())}</Credentials>".encode()
+
+
+@pytest.fixture
+def keyless(cloud, s3):
+    cloud.set(AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)
+    return s3
+
+
+def test_aws_keys_come_from_options_and_profiles(cloud, keyless, tmp_path):
+    assert "no AWS credentials" in landfs("show", keyless.url("table"), status=1).stderr
+    assert is_let_in(keyless, f"awsAccessKey={AWS_KEY}", f"awsSecretKey={AWS_SECRET}")
+    (tmp_path / ".aws").mkdir()
+    keys = f"aws_access_key_id = {AWS_KEY}\naws_secret_access_key = {AWS_SECRET}\n"
+    (tmp_path / ".aws/credentials").write_text(f"[default]\n{keys}")
+    assert is_let_in(keyless)
+    (tmp_path / ".aws/credentials").write_text("[default]\naws_access_key_id = x\naws_secret_access_key = y\n")
+    (tmp_path / ".aws/config").write_text(
+        f"[profile work]\ns3 =\n  addressing_style = path\n{keys}[profile sso]\na = b\n"
+    )
+    cloud.set(AWS_PROFILE="work")
+    assert is_let_in(keyless)
+    cloud.set(AWS_PROFILE="sso")
+    assert "profile sso has no keys" in landfs("show", keyless.url("table"), status=1).stderr
+
+
+def test_an_aws_role_is_assumed_with_a_web_identity_or_with_keys(cloud, keyless, tmp_path):
+    sts = cloud.serve(Service(sts_reply))
+    (tmp_path / "token").write_text("pod-token\n")
+    cloud.set(AWS_ENDPOINT_URL_STS=sts.url, AWS_WEB_IDENTITY_TOKEN_FILE=tmp_path / "token", AWS_ROLE_ARN="arn:pod")
+    assert is_let_in(keyless)
+    assert sts.requests[-1].form.items() >= {"RoleArn": "arn:pod", "WebIdentityToken": "pod-token"}.items()
+
+    cloud.set(AWS_ACCESS_KEY_ID="caller", AWS_SECRET_ACCESS_KEY="x", AWS_SESSION_TOKEN="session")
+    assert is_let_in(keyless, "roleArn=arn:lake", "roleExternalId=outer", f"stsEndpoint={sts.url}")
+    request = sts.requests[-1]
+    assert request.form.items() >= {"Action": "AssumeRole", "RoleArn": "arn:lake", "ExternalId": "outer"}.items()
+    assert "Credential=caller/" in request.headers["authorization"]
+    assert request.headers["x-amz-security-token"] == "session"
+
+
+def test_minio_accepts_the_session_that_it_hands_out(s3):
+    assert is_let_in(s3, "roleArn=arn:aws:iam::000000000000:role/any")
+    assert s3.proxy.requests[-1].headers["x-amz-security-token"]
+
+
+def test_an_aws_container_or_instance_is_asked_unless_that_is_off(cloud, keyless):
+    def answer(request):
+        if request.method == "PUT" and "x-aws-ec2-metadata-token-ttl-seconds" in request.headers:
+            return 200, {}, b"ticket"
+        if "ticket" not in (request.headers.get("x-aws-ec2-metadata-token"), request.headers.get("authorization")):
+            return refusal(401, "Unauthorized")
+        return (200, {}, b"loader\n") if request.path.endswith("security-credentials/") else as_json(aws_keys())
+
+    service = cloud.serve(Service(answer))
+    cloud.set(AWS_EC2_METADATA_SERVICE_ENDPOINT=service.url)
+    landfs("show", keyless.url("table"), status=1)
+    cloud.set(AWS_EC2_METADATA_DISABLED=None)
+    landfs("show", keyless.url("table"), "-o", "metadataServices=off", status=1)
+    assert not service.requests
+    assert is_let_in(keyless) and service.requests[-1].path == "/latest/meta-data/iam/security-credentials/loader"
+    cloud.set(AWS_CONTAINER_CREDENTIALS_FULL_URI=f"{service.url}/task", AWS_CONTAINER_AUTHORIZATION_TOKEN="ticket")
+    assert is_let_in(keyless) and service.requests[-1].path == "/task"
+
+
+def test_azure_takes_a_key_or_a_shared_access_signature(cloud, source):
+    azure = cloud.store("azurite")
+    cloud.set(AZURE_STORAGE_CONNECTION_STRING="AccountName=another;AccountKey=eA==")
+    cloud.set(AZURE_STORAGE_ENDPOINT=f"{azure.proxy.url}/{AZURE_ACCOUNT}", AZURE_STORAGE_ACCOUNT_KEY=AZURE_KEY)
+    assert is_let_in(azure)
+    cloud.set(AZURE_STORAGE_ACCOUNT_KEY=None, AZURE_STORAGE_SAS_TOKEN=f"?{azure.shared_access_signature()}")
+    source.put("a.csv", "n\n1\n")
+    cloud.loader(source.dir, azure.url("table")).load()
+    assert azure.column("n") == ["1"] and "authorization" not in azure.proxy.requests[-1].headers
+
+
+def test_azure_tokens_come_from_an_application_or_a_managed_identity(cloud, tmp_path):
+    azure = cloud.store("azurite")
+    tokens = cloud.serve(
+        Service(lambda _: as_json({"access_token": "entra", "expires_on": f"{time.time() + 900:.0f}"}))
+    )
+
+    def sign_instead(request, forward):
+        if request.headers.get("authorization") != "Bearer entra":
+            return refusal(401, "InvalidAuthenticationInfo")
+        return forward(azure.signed(request.method, request.path.removeprefix(f"/{AZURE_ACCOUNT}/"), request.query))
+
+    azure.proxy.rule = sign_instead
+    cloud.set(AZURE_STORAGE_CONNECTION_STRING=None, AZURE_STORAGE_ENDPOINT=f"{azure.proxy.url}/{AZURE_ACCOUNT}")
+    cloud.set(AZURE_AUTHORITY_HOST=tokens.url, AZURE_POD_IDENTITY_AUTHORITY_HOST=tokens.url)
+    said = landfs("show", azure.url("table"), "-o", "metadataServices=off", status=1).stderr
+    assert "no Azure credentials" in said and not tokens.requests
+    assert is_let_in(azure) and tokens.requests[-1].headers["metadata"] == "true"
+    cloud.set(IDENTITY_ENDPOINT=f"{tokens.url}/hosted", IDENTITY_HEADER="proof")
+    assert is_let_in(azure) and tokens.requests[-1].headers["x-identity-header"] == "proof"
+    assert is_let_in(azure, "tenantId=t", "clientId=c", "clientSecret=s&+")
+    assert (tokens.requests[-1].path, tokens.requests[-1].form["client_secret"]) == ("/t/oauth2/v2.0/token", "s&+")
+    (tmp_path / "token").write_text("federated")
+    cloud.set(AZURE_TENANT_ID="t", AZURE_CLIENT_ID="c", AZURE_FEDERATED_TOKEN_FILE=tmp_path / "token")
+    assert is_let_in(azure) and tokens.requests[-1].form["client_assertion"] == "federated"
+
+
+def test_google_tokens_come_from_a_service_account_or_a_user(cloud, tmp_path):
+    gcs = cloud.store("gcs")
+    tokens = cloud.serve(Service(lambda _: as_json({"access_token": "machine-token", "expires_in": 900})))
+    cloud.set(NO_GCE_CHECK="true")
+    assert "no Google credentials" in landfs("show", gcs.url("table"), status=1).stderr and not gcs.metadata.requests
+    key, file = tmp_path / "key.pem", tmp_path / "credentials.json"
+    subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
+
+    def claims():
+        signed, _, signature = tokens.requests[-1].form["assertion"].rpartition(".")
+        again = subprocess.run(["openssl", "dgst", "-sha256", "-sign", key], input=signed.encode(), capture_output=True)
+        assert base64.urlsafe_b64decode(f"{signature}==") == again.stdout
+        return json.loads(base64.urlsafe_b64decode(signed.split(".")[1] + "=="))
+
+    one_line = key.read_text().replace("\n", "\\n")
+    assert is_let_in(gcs, "clientEmail=a@example.com", f"privateKey={one_line}", f"stsEndpoint={tokens.url}")
+    assert claims()["iss"] == "a@example.com"
+    cloud.set(GOOGLE_APPLICATION_CREDENTIALS=file)
+    account = {"type": "service_account", "client_email": "b@example.com", "private_key": key.read_text()}
+    file.write_text(json.dumps({**account, "token_uri": tokens.url}))
+    assert is_let_in(gcs) and claims().items() >= {"iss": "b@example.com", "aud": tokens.url}.items()
+    file.write_text(json.dumps({"type": "authorized_user", "refresh_token": "again", "token_uri": tokens.url}))
+    assert is_let_in(gcs) and tokens.requests[-1].form["refresh_token"] == "again"
+
+
+@pytest.mark.parametrize("lifetime", [2, 3600], ids=["expiring", "revoked"])
+def test_a_token_is_renewed(cloud, source, lifetime):
+    gcs = cloud.store("gcs")
+
+    def issue(_):
+        gcs.server.tokens.add(token := f"token-{len(gcs.metadata.requests)}")
+        return as_json({"access_token": token, "expires_in": lifetime})
+
+    gcs.metadata.answer = issue
+    loader = cloud.loader(source.dir, gcs.url("table"))
+    source.put("a.csv", "n\n1\n")
+    loader.start("--watch", trigger=0)
+    eventually(lambda: gcs.column("n") == ["1"])
+    if lifetime == 2:
+        time.sleep(1.1)
+    else:
+        gcs.server.tokens.clear()
+    source.put("b.csv", "n\n2\n")
+    eventually(lambda: gcs.column("n") == ["1", "2"])
+    assert gcs.proxy.seen("PUT", "1.json")[0].headers["authorization"] != "Bearer token-1"
+    assert "problem" not in loader.log()
+
+
+def test_no_secret_is_shown_or_kept(cloud, s3, source):
+    secret = "hush-hush-9"
+    source.put("a.csv", "n\n1\n")
+    loader, said = cloud.loader(source.dir, s3.url("table")), []
+    secrets = dict.fromkeys(("awsSecretKey", "clientSecret", "connectionString", "privateKey", "catalogToken"), secret)
+    cloud.set(AWS_SESSION_TOKEN=secret)
+    said.append(loader.load(status=1, awsAccessKey=AWS_KEY, **secrets))
+    assert "check the credentials" in said[0].stderr
+    said += [loader.verb(verb, source.dir, "--json", status=None) for verb in ("status", "files")]
+    for url in (f"s3://key:{secret}@lake/t", f"abfss://c@a.dfs.core.windows.net/t?sig={secret}", f"https://{secret}"):
+        said += [cloud.loader(*pair).load(status=2) for pair in ((url, source.table), (source.dir, url))]
+        said.append(loader.load(status=2, **{"cleanSource": "move", "cleanSource.moveDestination": url}))
+    said.append(loader.load(status=2, storeEndpoint=f"http://user:{secret}@127.0.0.1"))
+    assert not [done.args for done in said if secret in done.stdout + done.stderr]
+    assert not [path for path in loader.state.iterdir() if path.is_file() and secret.encode() in path.read_bytes()]

@@ -1,0 +1,272 @@
+"""Buckets as sources and archives."""
+
+import random
+import shutil
+
+import pytest
+from harness import eventually, json_lines, landfs, read_column
+from mocks import HANG_UP, refusal
+
+NOW = {"cleanSource.retentionDuration": 0}
+NAMES = ["a.csv", "day=1/b +&%41é<.csv", "x//y.csv"]
+
+
+@pytest.fixture
+def table(tmp_path):
+    return tmp_path / "table"
+
+
+def numbers(table):
+    return sorted(read_column(table, "n"))
+
+
+def moving_to(archive):
+    return {"cleanSource": "move", "cleanSource.moveDestination": archive, **NOW}
+
+
+def test_each_version_of_an_object_loads_once(cloud, bucket, table):
+    loader = cloud.loader(bucket.url("in"), table)
+    names = NAMES[:2] + [f"more/{number}.csv" for number in range(2, 10)]
+    for number, name in enumerate(names):
+        bucket.put(f"in/{name}", f"n\n{number}\n")
+    for key in ("in/_SUCCESS", "in/empty.csv"):
+        bucket.put(key, "")
+    bucket.put("input/other.csv", "n\nother\n")
+    loader.load()
+    assert numbers(table) == list("0123456789")
+    assert {row["file_path"] for row in read_column(table, "_ingest")} == set(names)
+    assert {row["source"] for row in read_column(table, "_ingest")} == {bucket.url("in")}
+    assert loader.states() == {**dict.fromkeys([*names, "empty.csv"], "loaded"), "_SUCCESS": "ignored"}
+    assert len(bucket.proxy.seen("GET", ".csv")) == len(names) and not bucket.proxy.seen("HEAD")
+
+    bucket.proxy.requests.clear()
+    loader.load()
+    assert all("list" in request.target for request in bucket.proxy.requests)
+
+    bucket.put("in/a.csv", "n\nA\n")
+    bucket.put("in/more/2.csv", "n\n2\nB\n")
+    bucket.put("in/more/3.csv", "n\n3\n")
+    loader.load()
+    assert numbers(table) == list("0123456789AB")
+    shutil.rmtree(loader.state)
+    loader.load()
+    assert numbers(table) == list("0123456789AB")
+    loader.verb("verify", loader.source)
+    assert "loaded" in loader.verb("why", bucket.url("in/a.csv")).stdout
+
+
+def test_a_listing_of_several_pages_misses_nothing(cloud, s3, table):
+    def short_pages(request, forward):
+        if "list-type" not in request.query:
+            return forward(request)
+        return forward(s3.signed("GET", request.path, {**request.query, "max-keys": "3"}, b""))
+
+    s3.proxy.rule = short_pages
+    for number in range(10):
+        s3.put(f"{number} é.csv", f"n\n{number}\n")
+    cloud.loader(s3.root, table).load()
+    assert numbers(table) == list("0123456789") and len(s3.proxy.seen("GET", "list-type")) == 4
+
+
+def test_odd_keys_load(cloud, table):
+    gcs = cloud.store("gcs")
+    for number, name in enumerate(["x//y.csv", "/rooted.csv", "a://b.csv", "what?#.csv"]):
+        gcs.put(f"in/{name}", f"n\n{number}\n")
+    gcs.put("in/folder/", "")
+    cloud.loader(gcs.url("in/"), table).load(cleanSource="delete", **NOW)
+    assert numbers(table) == list("0123") and gcs.keys("") == ["in/folder/"]
+
+
+def test_a_blobs_metadata_is_not_taken_for_its_name(cloud, table):
+    azure = cloud.store("azurite")
+    azure.write("in/a.csv", b"n\n1\n", Name="b.csv", Size="1")
+    azure.write("in/folder.csv", b"", hdi_isfolder="true")
+    loader = cloud.loader(azure.url("in"), table)
+    loader.load()
+    assert numbers(table) == ["1"] and loader.states() == {"a.csv": "loaded"}
+
+
+def large_csv(word):
+    rng = random.Random(word)
+    return "n,text\n" + "".join(f"{word}{number},{rng.randbytes(5000).hex()}\n" for number in range(1000))
+
+
+def test_a_large_object_is_downloaded_once_and_never_mixed_with_its_successor(cloud, bucket, table):
+    def replace_midway(request, forward):
+        if request.headers.get("range", "").startswith("bytes=8388608"):
+            bucket.put("in/big.csv", large_csv("new"))
+        return forward(request)
+
+    bucket.put("in/big.csv", large_csv("old"))
+    bucket.put("in/small.csv", "n\nsmall\n")
+    bucket.proxy.rule = replace_midway
+    loader = cloud.loader(bucket.url("in"), table)
+    loader.load(inferColumnTypes=True)
+    assert numbers(table) == ["small"]
+    bucket.proxy.rule = None
+    bucket.proxy.requests.clear()
+    loader.load(inferColumnTypes=True)
+    assert numbers(table) == sorted(["small", *(f"new{number}" for number in range(1000))])
+    assert len(bucket.proxy.seen("GET", "big.csv")) == 2
+
+
+def test_an_object_that_cannot_be_read_hurts_only_itself(cloud, s3, table):
+    s3.proxy.rule = lambda request, forward: (
+        refusal(403, "InvalidObjectState") if "cold" in request.target else forward(request)
+    )
+    for name, text in (("cold.csv", "n\n1\n"), ("cut.json", '{"n": "2'), ("good.csv", "n\n3\n")):
+        s3.put(f"in/{name}", text)
+    loader = cloud.loader(s3.url("in"), table)
+    assert "InvalidObjectState" in loader.load(status=3).stdout
+    assert loader.states() == {"cold.csv": "failed", "cut.json": "incomplete", "good.csv": "loaded"}
+
+    s3.proxy.rule = None
+    loader.verb("retry", s3.url("in/cold.csv"))
+    loader.verb("reload", s3.url("in/good.csv"))
+    s3.delete("in/cut.json")
+    loader.load()
+    assert numbers(table) == ["1", "3"] and loader.states()["cut.json"] == "withdrawn"
+
+
+def test_a_store_that_fails_fails_no_file(cloud, s3, table):
+    s3.put("in/a.csv", "n\n1\n")
+
+    def revoke_after_listing(request, forward):
+        s3.proxy.rule = lambda *_: refusal(403, "AccessDenied")
+        return forward(request)
+
+    s3.proxy.rule = revoke_after_listing
+    loader = cloud.loader(s3.url("in"), table)
+    assert "AccessDenied" in loader.load(status=1).stderr and loader.states() == {"a.csv": "ready"}
+    s3.proxy.rule = None
+    loader.load()
+    assert numbers(table) == ["1"]
+
+
+def test_clean_up_deletes_only_the_version_that_was_loaded(cloud, bucket, table):
+    loader = cloud.loader(bucket.url("in"), table)
+    for name in ("early", "plain"):
+        bucket.put(f"in/{name}.csv", f"n\n{name}\n")
+    bucket.put("in/bad.json", "{")
+
+    def replace_before_clean_up(request, forward):
+        if request.method == "HEAD" and "early" in request.path:
+            bucket.put("in/early.csv", "n\nEARLY\n")
+        return forward(request)
+
+    bucket.proxy.rule = replace_before_clean_up
+    loader.load(status=3, cleanSource="delete", **NOW)
+    assert bucket.contents("in/") == {"bad.json": "{", "early.csv": "n\nEARLY\n"}
+    (delete,) = bucket.proxy.seen("DELETE")
+    assert delete.headers.keys() & {"if-match", "x-goog-if-generation-match"}
+    bucket.proxy.rule = None
+    loader.load(status=3, cleanSource="delete", **NOW)
+    assert bucket.keys("in/") == ["in/bad.json"] and numbers(table) == ["EARLY", "early", "plain"]
+
+
+@pytest.mark.parametrize("kind", ["azurite", "gcs"])
+def test_an_object_that_is_replaced_just_before_its_delete_stays(cloud, kind, table):
+    bucket = cloud.store(kind)
+
+    def replace_first(request, forward):
+        if request.method == "DELETE":
+            bucket.put("in/a.csv", "n\n2\n")
+        return forward(request)
+
+    bucket.put("in/a.csv", "n\n1\n")
+    bucket.proxy.rule = replace_first
+    cloud.loader(bucket.url("in"), table).load(cleanSource="delete", **NOW)
+    assert bucket.contents("in/") == {"a.csv": "n\n2\n"}
+
+
+@pytest.mark.parametrize("origin", ["directory", "bucket"])
+def test_an_archive_at_a_url_keeps_every_version(cloud, bucket, table, origin):
+    source = bucket if origin == "bucket" else cloud.store("local")
+    loader, name = cloud.loader(source.url("in"), table), NAMES[1]
+    source.put(f"in/{name}", "n\n1\n")
+    source.put("in/big.csv", large_csv("big"))
+    source.put("in/empty.csv", "")
+    loader.load(**moving_to(bucket.url("archive")))
+    source.put(f"in/{name}", "n\n2\n")
+    loader.load(**moving_to(bucket.url("archive")))
+
+    assert not [key for key in source.keys("in/") if key.endswith(".csv")]
+    archived = bucket.contents("archive/")
+    assert archived[name] == "n\n1\n"
+    assert sorted(archived.values()) == ["", "n\n1\n", "n\n2\n", large_csv("big")]
+    places = {entry["move_location"] for entry in loader.files()}
+    assert places == {bucket.url(f"archive/{key}") for key in archived}
+    assert "send it again" in loader.verb("reload", source.url(f"in/{name}"), status=1).stderr
+    loader.verb("verify", loader.source)
+
+
+def test_a_file_stays_until_the_archive_has_it(cloud, s3, source):
+    def lose_replies(request, forward):
+        reply = forward(request)
+        return HANG_UP if request.method == "PUT" else reply
+
+    source.put("a.csv", "n\n1\n")
+    s3.proxy.rule = lambda *_: HANG_UP
+    loader = cloud.loader(source.dir, source.table)
+    loader.load(status=None, storeTimeout="200ms", **moving_to(s3.url("archive")))
+    assert (source.dir / "a.csv").exists()
+    assert "cannot move" in loader.verb("status", source.dir, status=None).stdout
+    s3.proxy.rule = lose_replies
+    for _ in range(2):
+        loader.load(status=None, storeTimeout="1s", **moving_to(s3.url("archive")))
+    assert not (source.dir / "a.csv").exists() and s3.contents("archive/") == {"a.csv": "n\n1\n"}
+
+
+def test_an_archive_that_another_host_fills_meanwhile_is_not_overwritten(cloud, bucket, source):
+    def come_first(request, forward):
+        if request.method == "PUT" and not bucket.keys("archive/"):
+            bucket.put("archive/a.csv", "theirs")
+        return forward(request)
+
+    source.put("a.csv", "n\n1\n")
+    bucket.proxy.rule = come_first
+    for _ in range(2):
+        cloud.loader(source.dir, source.table).load(status=None, **moving_to(bucket.url("archive")))
+    archived = bucket.contents("archive/")
+    assert archived.pop("a.csv") == "theirs" and list(archived.values()) == ["n\n1\n"]
+
+
+def test_watch_lists_a_bucket(cloud, s3, table):
+    loader = cloud.loader(s3.url("in"), table)
+    s3.put("in/a.csv", "n\n1\n")
+    loader.start("--watch", trigger=0)
+    eventually(lambda: numbers(table) == ["1"])
+    s3.put("in/b.csv", "n\n2\n")
+    loader.verb("wait", loader.source)
+    assert numbers(table) == ["1", "2"] and s3.url("in") in loader.verb("status", loader.source).stdout
+
+
+def test_adopt_takes_over_a_bucket(cloud, s3, tmp_path):
+    for name in ("old one", "new"):
+        s3.put(f"in/{name}.csv", f"n\n{name}\n")
+    export = tmp_path / "state.csv"
+    export.write_text(f"path,ingestion_state\ns3a://{s3.name}/in/old%20one.csv,INGESTED\n")
+    loader = cloud.loader(s3.url("in"), s3.url("table"))
+    done = loader.verb("adopt", loader.source, loader.table, "--from", export, "--json")
+    assert json_lines(done.stdout)[0]["adopted"] == 1
+    cloud.loader(f"s3a://{s3.name}/in/", s3.url("table"), "elsewhere").load()
+    assert s3.column("n") == ["new"]
+
+
+@pytest.mark.parametrize(
+    "option, complaint",
+    [
+        ("marker=_SUCCESS", "marker is not supported"),
+        ("tail=1s", "tail is not supported"),
+        ("useManagedFileEvents=true", "queueUrl"),
+        ("useNotifications=true", "queueName"),
+        ("subscription=s", "projectId"),
+        ("resourceGroup=g", "creates nothing"),
+        ("resourceTag.team=t", "creates nothing"),
+        ("pathRewrites={}", "one prefix"),
+        ("shard=2/2", "I/N"),
+    ],
+)
+def test_options_that_cannot_work_are_refused_by_name(cloud, table, option, complaint):
+    done = landfs("load", "s3://lake/in", table, "--state", cloud.folder / "state", "-o", option, status=2)
+    assert complaint in done.stderr
