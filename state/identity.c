@@ -1,6 +1,7 @@
 #include "state/identity.h"
 
 #include "state/cleanup.h"
+#include "state/feeds.h"
 #include "state/judge.h"
 #include "state/marker.h"
 #include "state/open_file.h"
@@ -178,6 +179,30 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
     else
         observe_unchanged(keeper, path, file, &head);
     return changed;
+}
+
+void identity_presume_owed(struct keeper *keeper, const char *path, const struct facts *file) {
+    if (!keeper->faults || keeper->listed_from >= keeper->trusted_since || file->size == 0 ||
+        journal_evidence(keeper->journal, file))
+        return;
+    struct decision decision = routing_decide(keeper->routing, path, &keeper->scratch);
+    const struct options *options = decision.route->options;
+    struct delivery head;
+    bool has_head = delivery_head(keeper, path, file, &head);
+    bool is_accounted_for = has_head && same_size_and_time(&head.file, file) &&
+                            (head.evidence || head.job || (head.state != STATE_WRITING && head.state != STATE_WAITING));
+    struct feed *feed;
+    struct error ignored;
+    if (is_accounted_for || decision.ignored || options->marker ||
+        file->changed + options->settle > g_get_real_time() ||
+        feed_for_path(keeper, decision.route, path, &feed, &ignored) < 0)
+        return;
+    struct delivery delivery = delivery_begin(keeper, path, file, has_head ? &head : NULL);
+    delivery.flags |= FLAG_GUARDED;
+    delivery.close_time = delivery.discovery_time;
+    delivery.feed = feed->row.number;
+    delivery.target = feed->row.target;
+    delivery_move(keeper, &delivery, STATE_READY, NULL);
 }
 
 int identity_protect(struct keeper *keeper, const struct facts *file, int64_t offset, int fd, const struct place *place,

@@ -9,6 +9,9 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
 void identity_refresh(struct keeper *keeper, const char *path, const struct facts *file);
 void identity_moved(struct keeper *keeper, const char *from, const char *to, const struct facts *file);
 
+/* Before identity_protect, for a closed file. After a fault the ledger may not have heard that it is owed; this says
+ * so for the present transaction, which is enough to get it into the spool. */
+void identity_presume_owed(struct keeper *keeper, const char *path, const struct facts *file);
 /* Before bytes from `offset` on are lost: spools each version that would lose some, and is owed or failed.
  * They are copied from `fd`; if that is -1 the file at `place` is linked instead. Returns 0 or -errno. */
 MUST_CHECK int identity_protect(struct keeper *keeper, const struct facts *file, int64_t offset, int fd,

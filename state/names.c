@@ -37,6 +37,8 @@ static int prepare_removal(struct keeper *keeper, struct place place, const stru
         return 0;
     if (delivery_head(keeper, place.path, file, &head))
         judge_if_due(keeper, &head);
+    if (!open_file_find(keeper, file))
+        identity_presume_owed(keeper, place.path, file);
     bool may_yet_change = file->links > 1 || open_file_find(keeper, file);
     AUTO_FD fd = may_yet_change ? io_open_beneath(place.directory, place.name, O_RDONLY | O_NONBLOCK, 0) : -1;
     return identity_protect(keeper, file, 0, fd, &place, replaced);

@@ -138,6 +138,7 @@ struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int 
         file = g_new0(struct open_file, 1);
         file->identity = facts;
         file->is_new = created;
+        file->was_whole = !created && !journal_evidence(keeper->journal, &facts);
         file->path = g_strdup(path);
         file->review_at = NEVER;
         atomic_store(&file->tailed, tail_of(keeper, path) > 0);
@@ -193,6 +194,8 @@ static int prepare_change(struct keeper *keeper, struct open_file *file, int fd,
         (offset >= known ||
          (data && repeats(fd, offset, (struct span){data->data, MIN(data->len, (size_t)(known - offset))}))))
         return 0;
+    if (file->was_whole && file->path && known == facts.size && same_size_and_time(&file->identity, &facts))
+        identity_presume_owed(keeper, file->path, &facts);
     TRY(identity_protect(keeper, &facts, offset, fd, NULL, true));
     if (from_scratch) {
         withdraw_current(keeper, file);
@@ -258,6 +261,9 @@ static void finish(struct keeper *keeper, struct open_file *file, const struct f
             judge(keeper, &head);
         return;
     }
+    /* It lost the name that it was opened by, and only a listing can find its other one. */
+    if (!file->path && facts->links > 0)
+        keeper_relist(keeper);
     if (file->is_recorded && is_in_ledger(keeper, file, facts) && now - file->recorded_at < PROMPT_RELEASE) {
         keeper_schedule(keeper, file->due);
     } else {

@@ -18,6 +18,7 @@ struct open_file {
     int64_t number; /* the delivery that its changes belong to; 0 until there is one */
     bool is_new;    /* created by this opening, and unknown to the ledger */
     bool continues; /* nothing but appends since it was opened */
+    bool was_whole; /* when it was opened, as far as the journal knew */
     bool handed_over;
     bool is_recorded; /* the ledger has it as closed, with `recorded` */
     struct facts recorded;

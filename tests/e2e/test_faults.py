@@ -173,3 +173,18 @@ def test_a_full_landing_disk_tells_the_writer_and_the_stump_does_not_load(make_d
     zone.put("a.csv", csv(1, 2))
     zone.wait()
     assert ids(zone) == [1, 2]
+
+
+def test_versions_that_are_overwritten_while_the_ledger_is_full_all_load(make_disk, zone, tmp_path):
+    disk = make_disk(tmp_path / "disk", "2m")
+    zone.state = disk.path / "state"
+    zone.mount()
+    zone.wait()
+    disk.fill()
+    for n in range(10):
+        zone.put(f"{n}.csv", csv(n))
+    eventually(lambda: "disk is full" in zone.log())
+    zone.put("a.csv", csv(10))
+    zone.put("a.csv", csv(11)).unlink()
+    disk.free()
+    eventually(lambda: ids(zone) == list(range(12)))
