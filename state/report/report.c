@@ -111,6 +111,8 @@ int report_open(const struct report_origin *origin, struct report **report, stru
     TRY(report_check(opened, err));
     if (!opened->source || !opened->destination)
         return error_set(err, -ENOENT, "the ledger %s is empty; the next mount or load fills it", file);
+    opened->lasting = opened->arena;
+    opened->arena = (struct arena){0};
     *report = g_steal_pointer(&opened);
     return 0;
 }
@@ -119,6 +121,7 @@ void report_close(struct report *report) {
     if (!report)
         return;
     sqlite3_close(report->db);
+    arena_free(&report->lasting);
     arena_free(&report->arena);
     g_free(report);
 }

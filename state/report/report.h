@@ -22,7 +22,8 @@ struct report {
     const char *source, *source_id, *destination;
     bool is_mount;
     int64_t now;
-    struct arena arena; /* lives as long as the report */
+    struct arena lasting; /* holds the texts above */
+    struct arena arena;   /* for the results of queries */
     sqlite3 *db;
     int code;
     struct error error;

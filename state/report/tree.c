@@ -86,12 +86,14 @@ static int borrow_report(struct state_tree *tree, struct report **report) {
     if (!*report)
         return report_open(&tree->origin, report, &err) < 0 ? -EIO : 0;
     keeper_record_open_files(tree->origin.keeper);
+    (*report)->now = g_get_real_time();
     return 0;
 }
 
 /* Passes `rc` on, unless a query failed. */
 static int return_report(struct state_tree *tree, struct report *report, int rc) {
     report_renew(report);
+    arena_reset(&report->arena);
     bool sound = report->code == 0;
     pthread_mutex_lock(&tree->mutex);
     if (sound && !tree->spare)
@@ -163,15 +165,8 @@ static bool lists_deliveries(const struct node *node) {
     return node->kind == NODE_DOCUMENT && !node->document->write;
 }
 
-static int write_file(struct state_tree *tree, const struct node *node, struct page *page) {
-    if (node->kind == NODE_ADDRESS) {
-        buf_append_text(&page->text, tree->address);
-        return 0;
-    }
+static int write_from_ledger(struct report *report, const struct node *node, struct page *page) {
     struct error err;
-    g_autoptr(Report) report = NULL;
-    if (report_open(&tree->origin, &report, &err) < 0)
-        return -EIO;
     struct shown shown;
     if (node->kind == NODE_DELIVERY)
         return !shown_by_number(report, node->key, &shown)  ? -ENOENT
@@ -179,6 +174,16 @@ static int write_file(struct state_tree *tree, const struct node *node, struct p
                                                             : 0;
     page->style.json = node->document->json;
     return node->document->write(report, node->key, page, &err) < 0 ? -EIO : 0;
+}
+
+static int write_file(struct state_tree *tree, const struct node *node, struct page *page) {
+    if (node->kind == NODE_ADDRESS) {
+        buf_append_text(&page->text, tree->address);
+        return 0;
+    }
+    struct report *report;
+    TRY(borrow_report(tree, &report));
+    return return_report(tree, report, write_from_ledger(report, node, page));
 }
 
 static int take_snapshot(struct state_tree *tree, const struct node *node, struct export **export) {
