@@ -74,6 +74,13 @@ int convert_column(struct converter *converter, const struct task *task, struct 
         return convert_nested(converter, task, result, err);
     if (type_equal(from, to) || (from.kind == TYPE_TEXT && to.kind == TYPE_STRING))
         return 0;
+    if (from.kind == TYPE_TIMESTAMP_NTZ && to.kind == TYPE_TIMESTAMP && !converter->rules->notation.zone) {
+        struct column *in_utc = arena_alloc(&converter->scratch.arena, sizeof *in_utc);
+        *in_utc = *task->column;
+        in_utc->type = to;
+        result->column = in_utc;
+        return 0;
+    }
     if (type_widens(from, to)) {
         result->column = widen_flat(task->column, task->rows, to, &converter->scratch.arena);
         return 0;

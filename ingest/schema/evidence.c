@@ -45,8 +45,9 @@ static struct type base_type(const struct node *node) {
 
 static void note_type(struct evidence *evidence, const struct node *node, struct type type) {
     struct type base = base_type(node);
+    /* TIMESTAMP_NTZ raises the table's protocol, so only the user can ask for it. */
     if (base.kind == TYPE_TEXT)
-        evidence->typed = type_merge(evidence->typed, type);
+        evidence->typed = type_merge(evidence->typed, type.kind == TYPE_TIMESTAMP_NTZ ? of_kind(TYPE_TIMESTAMP) : type);
     else
         type_join(evidence->typed.kind == TYPE_TEXT ? base : evidence->typed, type, &evidence->typed);
 }

@@ -40,6 +40,8 @@ def is_same(cell, value):
         return parse.get(type(value), type(value))(cell) == value
     if isinstance(value, int) and isinstance(cell, dt.datetime):
         return cell.replace(tzinfo=None) == dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=value // 1000)
+    if isinstance(value, dt.datetime) and not value.tzinfo:
+        return cell == value.replace(tzinfo=dt.UTC)
     return cell == value
 
 

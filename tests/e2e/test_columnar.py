@@ -11,14 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.orc as orc
 import pyarrow.parquet as pq
+import pyarrow.parquet.encryption as encryption
 import pytest
 from columnar import as_orc, as_parquet, assert_same, every_type, loaded, noise
 from corpus_rows import listed
 from harness import Source, table_exists
 from memory_cap import load_capped
-from tables import rescued, types
+from tables import log_actions, rescued, types
 
 WRITERS = {"parquet": as_parquet, "orc": as_orc}
+
+
+class Keys(encryption.KmsClient):
+    def wrap_key(self, key, _master):
+        return key.hex()
 
 
 def as_held(column):
@@ -157,8 +163,35 @@ def test_orc_timestamps_from_spark_get_their_own_types_back(source):
     instant = pa.field("instant", pa.timestamp("us"), metadata={"spark.sql.catalyst.type": "timestamp"})
     local = pa.field("local", pa.int64(), metadata={"spark.sql.catalyst.type": "timestamp_ntz"})
     source.put("a.orc", as_orc(pa.table([[noon], [1593604800000000]], schema=pa.schema([instant, local]))))
-    source.load()
+    source.load(timeZone="Europe/Oslo", schemaHints="local TIMESTAMP_NTZ")
     assert source.data() == [{"instant": noon.replace(tzinfo=dt.UTC), "local": noon}]
+
+
+@pytest.mark.parametrize(("options", "hour"), [({}, 12), ({"timeZone": "Europe/Oslo"}, 10)])
+def test_timestamps_without_a_zone_do_not_raise_the_protocol(source, options, hour):
+    noon, instant = dt.datetime(2020, 7, 1, 12), dt.datetime(2020, 7, 1, hour, tzinfo=dt.UTC)
+    for kind, write in WRITERS.items():
+        source.put(f"a.{kind}", write(pa.table({"at": [noon, None], "all": [[noon], None]})))
+        source.load(**options)
+    assert source.data() == [{"at": instant, "all": [instant]}, {"at": None, "all": None}] * 2
+    assert log_actions(source.table, "protocol") == [{"minReaderVersion": 1, "minWriterVersion": 2}]
+
+
+def test_encryption_and_alp_are_refused_by_name(source):
+    table = pa.table({"a": [1.5]})
+    for name, plain_footer in {"sealed": False, "columns": True}.items():
+        settings = encryption.EncryptionConfiguration("f", column_keys={"c": ["a"]}, plaintext_footer=plain_footer)
+        keys = encryption.CryptoFactory(lambda _: Keys()).file_encryption_properties(
+            encryption.KmsConnectionConfig(), settings
+        )
+        source.put(f"{name}.parquet", as_parquet(table, encryption_properties=keys))
+    # In the page's header, one value and its encoding: BYTE_STREAM_SPLIT is 9, and ALP 10.
+    split = as_parquet(table, use_dictionary=False, use_byte_stream_split=True)
+    source.put("alp.parquet", split.replace(b"\x2c\x15\x02\x15\x12", b"\x2c\x15\x02\x15\x14", 1))
+    source.load(status=3)
+    for name, words in {"sealed": "encrypted", "columns": "encrypted", "alp": "ALP"}.items():
+        entry = source.file(f"{name}.parquet")
+        assert entry["ingestion_state"] == "failed" and words in entry["reason"]
 
 
 def test_the_calendar_comes_from_the_file_before_the_option(source, tmp_path):
