@@ -159,16 +159,21 @@ static void review_entry(struct keeper *keeper, const char *id) {
         return;
     }
     bool noted = read_note(keeper, id, note);
-    bool needless =
-        known && (delivery.commit_time || delivery.state == STATE_WITHDRAWN || delivery.state == STATE_NONE ||
-                  (facts_beneath(keeper->source.fd, delivery_place(&delivery), &live) == 0 &&
-                   same_file(&live, &delivery.file) && same_size_and_time(&live, &delivery.file)));
+    /* The transaction that spooled it may have failed, so that the next version withdrew it as never owed. */
+    bool is_untried = known && !delivery.commit_time && !delivery.processed_time;
+    bool needless = known && (delivery.commit_time || (delivery.state == STATE_WITHDRAWN && !is_untried) ||
+                              delivery.state == STATE_NONE ||
+                              (facts_beneath(keeper->source.fd, delivery_place(&delivery), &live) == 0 &&
+                               same_file(&live, &delivery.file) && same_size_and_time(&live, &delivery.file)));
     if (!noted || needless) {
         spool_remove(keeper, id);
     } else if (known) {
         delivery.flags |= FLAG_SPOOLED;
         delivery.file.size = g_ascii_strtoll(note[NOTE_SIZE], NULL, 10);
-        ledger_put(keeper->ledger, &delivery);
+        if (is_untried && !state_is_owed(delivery.state))
+            judge(keeper, &delivery);
+        else
+            ledger_put(keeper->ledger, &delivery);
     } else {
         restore(keeper, id, note, &entry);
     }
