@@ -18,4 +18,5 @@ void *lazy_symbol(const char *library, const char *name);
 #define LIBCRYPTO(function) LAZY("libcrypto.so.3", function)
 #define LIBCURL(function) LAZY("libcurl.so.4", function)
 #define LIBMICROHTTPD(function) LAZY("libmicrohttpd.so.12", function)
+#define LIBSNAPPY(function) LAZY("libsnappy.so.1", function)
 #define LIBSYSTEMD(function) LAZY("libsystemd.so.0", function)

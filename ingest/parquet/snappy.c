@@ -1,9 +1,13 @@
 #include "ingest/parquet/snappy.h"
 
+#include "base/lazy.h"
 #include "ingest/parquet/bits.h"
+
+#include <snappy-c.h>
 
 enum {
     MIN_MATCH = 4,
+    LEAST_PACKED = 48,
     TRIAL_SIZE = 8 << 10,     /* this much shows whether searching pays */
     STRETCH_SIZE = 128 << 10, /* and decides for this much */
     LEAST_GAIN = 12,          /* a twelfth */
@@ -41,34 +45,8 @@ SPECIALISED uint32_t copy_element(uint32_t offset, uint32_t len, uint32_t is_sho
     return (long_form ^ ((long_form ^ short_form) & -is_short)) | offset << 8;
 }
 
-/* For 4 to 64 bytes. */
-SPECIALISED uint8_t *put_one_copy(uint8_t *out, uint32_t offset, uint32_t len) {
-    uint32_t is_short = (len < 12) & (offset < SHORT_OFFSETS);
-    store32(out, copy_element(offset, len, is_short));
-    return out + 3 - is_short;
-}
-
-SPECIALISED uint8_t *put_copy(uint8_t *out, uint32_t offset, size_t len) {
-    while (G_UNLIKELY(len > 64)) {
-        uint32_t part = len >= 64 + MIN_MATCH ? 64 : 64 - MIN_MATCH;
-        out = put_one_copy(out, offset, part);
-        len -= part;
-    }
-    return put_one_copy(out, offset, (uint32_t)len);
-}
-
-SPECIALISED size_t match_length(const uint8_t *at, size_t offset, const uint8_t *end) {
-    size_t most = (size_t)(end - at);
-    for (size_t len = 0; len < most; len += 8) {
-        uint64_t difference = load64(at + len) ^ load64(at + len - offset);
-        if (difference)
-            return MIN(len + (unsigned)__builtin_ctzll(difference) / 8, most);
-    }
-    return most;
-}
-
-SPECIALISED size_t hash(uint64_t word, unsigned bytes, unsigned shift) {
-    return word * (UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes)) >> shift;
+SPECIALISED size_t hash(uint32_t word, unsigned shift) {
+    return word * (UINT64_C(0x9e3779b185ebca87) << 32) >> shift;
 }
 
 /* Enters a position, and returns how far back the entry pointed before. */
@@ -78,26 +56,19 @@ SPECIALISED uint32_t swap_entry(uint16_t *entry, size_t position) {
     return offset;
 }
 
-/* Hashing six bytes passes over the short matches, which cost the most time for the least gain. The longer nothing
- * matches, the more is skipped. */
-HOT_LOOP static void pack_bytes(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
-    const uint8_t *start = packer->start, *end = packer->end, *pending = packer->pending;
-    uint8_t *out = packer->out;
-    unsigned shift = packer->shift;
-    stop = MIN(stop, end - MIN_MATCH);
-    for (at = MAX(at, pending); at < stop;) {
-        uint64_t word = load64(at);
-        uint32_t offset = swap_entry(&packer->table[hash(word, 6, shift)], (size_t)(at - start));
-        if (load32(at - offset) != (uint32_t)word || offset == 0) {
-            at += MIN(1 + (size_t)(at - pending) / 32, (size_t)(stop - at));
-            continue;
-        }
-        size_t len = match_length(at, offset, end);
-        out = put_copy(put_literal(out, pending, (size_t)(at - pending)), offset, len);
-        pending = at += len;
-    }
-    packer->pending = pending;
-    packer->out = out;
+/* The library makes a whole block, which starts with its size. That falls on bytes which are then put back: there are
+ * enough, since our own block starts with a size that is no smaller. Nothing is pending. */
+static void pack_bytes(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    uint8_t head[VARINT_MAX_SIZE], kept[VARINT_MAX_SIZE];
+    size_t len = (size_t)(stop - at), head_size = (size_t)(varint_put(head, len) - head), size = SIZE_MAX;
+    if (len == 0)
+        return;
+    uint8_t *block = packer->out - head_size;
+    memcpy(kept, block, head_size);
+    LIBSNAPPY(snappy_compress)((const char *)at, len, (char *)block, &size);
+    memcpy(block, kept, head_size);
+    packer->out = block + size;
+    packer->pending = stop;
 }
 
 /* What one double becomes: a literal of what is left of the one before, then a copy of its own low bytes, where
@@ -117,7 +88,7 @@ SPECIALISED void match_doubles(struct packer *packer, const uint8_t *at, struct 
         size_t slots[8];
 #pragma GCC unroll 8
         for (size_t k = 0; k < 8; k++)
-            slots[k] = hash(load32(at + 8 * (i + k)), 4, shift);
+            slots[k] = hash(load32(at + 8 * (i + k)), shift);
 #pragma GCC unroll 8
         for (size_t k = 0; k < 8; k++)
             round->offsets[i + k] = swap_entry(&packer->table[slots[k]], position + 8 * (i + k));
@@ -178,11 +149,12 @@ static void pack_stretches(struct packer *packer, enum texture texture) {
         texture == TEXTURE_DOUBLES ? pack_doubles : pack_bytes;
     for (const uint8_t *at = packer->start, *stop; at < packer->end; at = stop) {
         stop = at + MIN(packer->end - at, STRETCH_SIZE);
-        const uint8_t *trial_stop = at + MIN(stop - at, TRIAL_SIZE), *pending = packer->pending, *out = packer->out;
+        const uint8_t *trial_stop = stop - at > 2 * TRIAL_SIZE ? at + TRIAL_SIZE : stop;
+        const uint8_t *pending = packer->pending, *out = packer->out;
         pack(packer, at, trial_stop);
         if ((packer->pending - pending) - (packer->out - out) > TRIAL_SIZE / LEAST_GAIN) {
             pack(packer, trial_stop, stop);
-        } else if (packer->pending < stop && stop < packer->end) {
+        } else if (packer->pending < stop) {
             packer->out = put_literal(packer->out, packer->pending, (size_t)(stop - packer->pending));
             packer->pending = stop;
         }
@@ -190,10 +162,10 @@ static void pack_stretches(struct packer *packer, enum texture texture) {
 }
 
 static uint8_t *pack_piece(struct piece piece, uint8_t *out) {
-    if (piece.bytes.len < 16)
+    if (piece.bytes.len < LEAST_PACKED)
         return piece.bytes.len ? put_literal(out, piece.bytes.data, piece.bytes.len) : out;
     struct packer packer;
-    unsigned table_bits = MIN(bit_width(piece.bytes.len), TABLE_BITS);
+    unsigned table_bits = piece.texture == TEXTURE_DOUBLES ? MIN(bit_width(piece.bytes.len), TABLE_BITS) : 1;
     memset(packer.table, 0, sizeof *packer.table << table_bits);
     packer.shift = 64 - table_bits;
     packer.start = packer.pending = piece.bytes.data;
@@ -208,7 +180,7 @@ void snappy_pack(const struct piece *pieces, size_t count, struct buf *out) {
     for (size_t i = 0; i < count; i++)
         total += pieces[i].bytes.len;
     g_assert(total <= UINT32_MAX);
-    uint8_t *at = varint_put(buf_reserve(out, VARINT_MAX_SIZE + total + total / 6 + 8 * count), total);
+    uint8_t *at = varint_put(buf_reserve(out, VARINT_MAX_SIZE + total + total / 6 + 32 * count), total);
     for (size_t i = 0; i < count; i++)
         at = pack_piece(pieces[i], at);
     out->len = (size_t)(at - out->data);

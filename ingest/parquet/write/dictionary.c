@@ -2,7 +2,7 @@
 
 #include "ingest/parquet/bits.h"
 
-enum { FIRST_SLOT_BITS = 7, CACHED_SLOT_BITS = 13, SHORT_STRING = 15, EMPTY = UINT16_MAX };
+enum { FIRST_SLOT_BITS = 7, CACHED_SLOT_BITS = 13, SHORT_STRING = 15, EMPTY = UINT16_MAX, BLOCK = 64 };
 
 /* A short string is its own key: its bytes, zeros, and its length in the last byte. A longer one has its hash, and its
  * length with all bits flipped. */
@@ -36,17 +36,24 @@ SPECIALISED struct key key_of(struct span text, uint64_t seed) {
     return key;
 }
 
-/* For long strings of one length. */
-SPECIALISED bool same_text(struct span text, const uint8_t *other) {
-    uint64_t same = UINT16_MAX;
-    for (size_t at = 0; at < text.len; at += 16)
-        same &= equal_mask(text.data + MIN(at, text.len - 16), other + MIN(at, text.len - 16));
-    return same == UINT16_MAX;
+SPECIALISED bool same_key(struct key a, struct key b) {
+    return ((a.head ^ b.head) | (a.tail ^ b.tail)) == 0;
 }
 
 struct span dictionary_span(const struct dictionary *dictionary, size_t index) {
     const uint8_t *entry = dictionary->values.data + ((const uint32_t *)dictionary->offsets.data)[index];
     return (struct span){entry + 4, load32(entry)};
+}
+
+/* For an entry that has the text's key. */
+SPECIALISED bool holds_text(const struct dictionary *dictionary, size_t index, struct span text) {
+    if (text.len <= SHORT_STRING)
+        return true;
+    const uint8_t *held = dictionary->values.data + ((const uint32_t *)dictionary->offsets.data)[index] + 4;
+    uint64_t same = UINT16_MAX;
+    for (size_t at = 0; at < text.len; at += 16)
+        same &= equal_mask(text.data + MIN(at, text.len - 16), held + MIN(at, text.len - 16));
+    return same == UINT16_MAX;
 }
 
 static void grow(struct dictionary *dictionary) {
@@ -74,81 +81,71 @@ static uint16_t enter(struct dictionary *dictionary, size_t slot) {
     return (uint16_t)(dictionary->count - 1);
 }
 
-/* These index the values from `i` up to the first that is new, return its place, and give the free slot for it. */
-SPECIALISED size_t find_words(const struct dictionary *dictionary, const int64_t *words, size_t i, size_t count,
-                              uint16_t *indices, size_t *free_slot) {
+/* Values are indexed a block at a time. A first pass looks only at each one's first slot, and has no branch that the
+ * result decides, so that its cache misses overlap. It returns a mask of those that it did not find. */
+SPECIALISED uint64_t guess_words(const struct dictionary *dictionary, const int64_t *words, size_t count,
+                                 uint16_t *indices) {
     const int64_t *known = (const int64_t *)dictionary->values.data;
     const uint16_t *slots = dictionary->slots;
-    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
-    for (; i < count; i++) {
-        size_t slot = hash_key((struct key){.head = (uint64_t)words[i]}, seed) >> shift, index;
-        while (G_LIKELY((index = slots[slot]) != EMPTY) && G_UNLIKELY(known[index] != words[i]))
-            slot = (slot + 1) & (UINT64_MAX >> shift);
-        if (G_UNLIKELY(index == EMPTY)) {
-            *free_slot = slot;
-            break;
-        }
+    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits, last = dictionary->count - 1;
+    uint64_t missed = 0;
+    for (size_t i = count; i-- > 0;) {
+        size_t index = MIN(slots[hash_key((struct key){.head = (uint64_t)words[i]}, seed) >> shift], last);
+        missed = 2 * missed + (known[index] != words[i]);
         indices[i] = (uint16_t)index;
     }
-    return i;
+    return missed;
 }
 
-/* The usual case, in a loop that keeps everything in registers. It stops at a long string or a second probe. */
-HOT_LOOP static size_t find_short_spans(const struct dictionary *dictionary, const struct span *spans, size_t i,
-                                        size_t count, uint16_t *indices) {
-    const struct key *keys = (const struct key *)dictionary->keys.data;
+/* With `only_short`, a long string has a key that nothing matches. */
+SPECIALISED uint64_t guess_spans(const struct dictionary *dictionary, const struct span *spans, size_t count,
+                                 uint16_t *indices, bool only_short) {
+    const struct key *known = (const struct key *)dictionary->keys.data;
     const uint16_t *slots = dictionary->slots;
-    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
-    for (; i < count && spans[i].len <= SHORT_STRING; i++) {
-        struct key key = short_key(spans[i]);
-        size_t index = slots[hash_key(key, seed) >> shift];
-        if (index == EMPTY || ((keys[index].head ^ key.head) | (keys[index].tail ^ key.tail)) != 0)
-            break;
-        indices[i] = (uint16_t)index;
+    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits, last = dictionary->count - 1;
+    struct key keys[BLOCK];
+    const uint16_t *first_slots[BLOCK];
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = only_short ? short_key((struct span){spans[i].data, MIN(spans[i].len, SHORT_STRING)})
+                             : key_of(spans[i], seed);
+        keys[i].tail |= -(uint64_t)(only_short && spans[i].len > SHORT_STRING);
+        __builtin_prefetch(first_slots[i] = &slots[hash_key(keys[i], seed) >> shift]);
     }
-    return i;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&known[indices[i] = (uint16_t)MIN(*first_slots[i], last)]);
+    uint64_t missed = 0;
+    for (size_t i = count; i-- > 0;)
+        missed = 2 * missed + !same_key(known[indices[i]], keys[i]);
+    for (uint64_t found = only_short ? 0 : ~missed & low_bits(count); found; found &= found - 1) {
+        size_t i = (size_t)__builtin_ctzll(found);
+        missed |= (uint64_t)!holds_text(dictionary, indices[i], spans[i]) << i;
+    }
+    return missed;
 }
 
-SPECIALISED size_t find_spans(const struct dictionary *dictionary, const struct span *spans, size_t i, size_t count,
-                              uint16_t *indices, size_t *free_slot) {
-    const struct key *keys = (const struct key *)dictionary->keys.data;
-    const uint16_t *slots = dictionary->slots;
-    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
-    for (; i < count; i++) {
-        if (dictionary->longest <= SHORT_STRING &&
-            (i = find_short_spans(dictionary, spans, i, count, indices)) == count)
-            break;
-        struct key key = key_of(spans[i], seed);
-        size_t slot = hash_key(key, seed) >> shift, index;
-        for (;; slot = (slot + 1) & (UINT64_MAX >> shift)) {
-            if (G_UNLIKELY((index = slots[slot]) == EMPTY)) {
-                *free_slot = slot;
-                return i;
-            }
-            if (G_LIKELY(((keys[index].head ^ key.head) | (keys[index].tail ^ key.tail)) == 0) &&
-                (G_LIKELY((int64_t)key.tail >= 0) || same_text(spans[i], dictionary_span(dictionary, index).data)))
-                break;
-        }
-        indices[i] = (uint16_t)index;
-    }
-    return i;
+/* These return the index, or EMPTY for a new value that there is no room for. */
+SPECIALISED uint16_t index_word(struct dictionary *dictionary, int64_t word, size_t limit) {
+    const int64_t *known = (const int64_t *)dictionary->values.data;
+    size_t slot = hash_key((struct key){.head = (uint64_t)word}, dictionary->seed) >> (64 - dictionary->slot_bits);
+    for (uint16_t index; (index = dictionary->slots[slot]) != EMPTY;
+         slot = (slot + 1) & low_bits(dictionary->slot_bits))
+        if (known[index] == word)
+            return index;
+    if (dictionary->count >= limit)
+        return EMPTY;
+    buf_append(&dictionary->values, &word, sizeof word);
+    return enter(dictionary, slot);
 }
 
-HOT_LOOP size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, size_t limit,
-                                       uint16_t *indices) {
-    if (!dictionary->slots)
-        grow(dictionary);
-    for (size_t done = 0, slot = 0;; done++) {
-        done = find_words(dictionary, words, done, count, indices, &slot);
-        if (done == count || dictionary->count >= limit)
-            return done;
-        buf_append(&dictionary->values, &words[done], sizeof *words);
-        indices[done] = enter(dictionary, slot);
-    }
-}
-
-static uint16_t enter_span(struct dictionary *dictionary, struct span text, size_t slot) {
-    struct key key = key_of(text, dictionary->seed);
+SPECIALISED uint16_t index_span(struct dictionary *dictionary, struct span text, size_t limit) {
+    const struct key *known = (const struct key *)dictionary->keys.data, key = key_of(text, dictionary->seed);
+    size_t slot = hash_key(key, dictionary->seed) >> (64 - dictionary->slot_bits);
+    for (uint16_t index; (index = dictionary->slots[slot]) != EMPTY;
+         slot = (slot + 1) & low_bits(dictionary->slot_bits))
+        if (same_key(known[index], key) && holds_text(dictionary, index, text))
+            return index;
+    if (dictionary->count >= limit || dictionary->values.len + text.len > DICTIONARY_MAX_BYTES)
+        return EMPTY;
     buf_append(&dictionary->keys, &key, sizeof key);
     buf_append(&dictionary->offsets, &(uint32_t){(uint32_t)dictionary->values.len}, sizeof(uint32_t));
     uint8_t *out = buf_reserve(&dictionary->values, 4 + text.len);
@@ -159,17 +156,40 @@ static uint16_t enter_span(struct dictionary *dictionary, struct span text, size
     return enter(dictionary, slot);
 }
 
+HOT_LOOP size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, size_t limit,
+                                       uint16_t *indices) {
+    if (!dictionary->slots)
+        grow(dictionary);
+    for (size_t at = 0; at < count; at += BLOCK) {
+        size_t size = MIN(count - at, BLOCK);
+        uint64_t missed = dictionary->count ? guess_words(dictionary, words + at, size, indices + at) : low_bits(size);
+        for (; missed; missed &= missed - 1) {
+            size_t i = at + (size_t)__builtin_ctzll(missed);
+            if ((indices[i] = index_word(dictionary, words[i], limit)) == EMPTY)
+                return i;
+        }
+    }
+    return count;
+}
+
 HOT_LOOP size_t dictionary_index_spans(struct dictionary *dictionary, const struct span *spans, size_t count,
                                        size_t limit, uint16_t *indices) {
     if (!dictionary->slots)
         grow(dictionary);
-    for (size_t done = 0, slot = 0;; done++) {
-        done = find_spans(dictionary, spans, done, count, indices, &slot);
-        if (done == count || dictionary->count >= limit ||
-            dictionary->values.len + spans[done].len > DICTIONARY_MAX_BYTES)
-            return done;
-        indices[done] = enter_span(dictionary, spans[done], slot);
+    for (size_t at = 0; at < count; at += BLOCK) {
+        size_t size = MIN(count - at, BLOCK);
+        uint64_t missed = low_bits(size);
+        if (dictionary->longest > SHORT_STRING && size > 1)
+            missed = guess_spans(dictionary, spans + at, size, indices + at, false);
+        else if (dictionary->count && size > 1)
+            missed = guess_spans(dictionary, spans + at, size, indices + at, true);
+        for (; missed; missed &= missed - 1) {
+            size_t i = at + (size_t)__builtin_ctzll(missed);
+            if ((indices[i] = index_span(dictionary, spans[i], limit)) == EMPTY)
+                return i;
+        }
     }
+    return count;
 }
 
 void dictionary_clear(struct dictionary *dictionary) {
