@@ -91,6 +91,23 @@ SIMD_INLINE unsigned simd_first(uint64_t mask) {
     return (unsigned)__builtin_ctzll(mask);
 }
 
+typedef uint32_t simd_eight_places __attribute__((vector_size(32)));
+/* For each byte, the places of its set bits. */
+extern simd_eight_places simd_places_of[256];
+
+/* Writes `base` plus the place of each set bit, at the same cost for any mask: a branch on their number could not be
+ * predicted. It scribbles up to eight places past what it writes. */
+SIMD_INLINE uint32_t *simd_places(uint64_t mask, uint32_t base, uint32_t *out) {
+    simd_eight_places bases = (simd_eight_places){0} + base;
+#pragma GCC unroll 8
+    for (unsigned shift = 0; shift < SIMD_BLOCK; shift += 8) {
+        simd_eight_places places = simd_places_of[mask >> shift & 0xff] + bases;
+        memcpy(out + simd_count(mask & ((UINT64_C(1) << shift) - 1)), &places, sizeof places);
+        bases += 8;
+    }
+    return out + simd_count(mask);
+}
+
 /* The next three serve parsers that go token by token, and look at less than a block. */
 
 /* How many bytes, up to SIMD_STEP, come before one that is `a`, `b` or less than `limit` (from 1 to 0x80). */

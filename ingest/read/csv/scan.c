@@ -9,31 +9,7 @@ bool csv_can_scan(const struct csv_dialect *dialect) {
     return dialect->sep.len == 1 && (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
 }
 
-typedef uint32_t eight_places __attribute__((vector_size(32)));
-/* For each byte, the places of its set bits. */
-static eight_places places_of[256];
-
-__attribute__((constructor)) static void list_places(void) {
-    for (unsigned byte = 0; byte < 256; byte++)
-        for (unsigned bit = 0, count = 0; bit < 8; bit++)
-            if (byte >> bit & 1)
-                places_of[byte][count++] = bit;
-}
-
-/* Writes `base` plus the place of each set bit, at the same cost for any mask: a branch on their number could not be
- * predicted. It scribbles past what it writes. */
-SIMD_INLINE uint32_t *write_places(uint64_t mask, uint32_t base, uint32_t *out) {
-    eight_places bases = (eight_places){0} + base;
-#pragma GCC unroll 8
-    for (unsigned shift = 0; shift < SIMD_BLOCK; shift += 8) {
-        eight_places places = places_of[mask >> shift & 0xff] + bases;
-        memcpy(out + simd_count(mask & ((UINT64_C(1) << shift) - 1)), &places, sizeof places);
-        bases += 8;
-    }
-    return out + simd_count(mask);
-}
-
-/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like write_places, it
+/* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like simd_places, it
  * scribbles past what it writes. */
 SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, uint32_t *out) {
     uint32_t *end = out + simd_count(marks);
@@ -150,7 +126,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
                 doubles = write_ranks(doubled, ends, field, doubles);
             if (!ends)
                 continue;
-            starts = write_places(ends, (uint32_t)at + 1, starts);
+            starts = simd_places(ends, (uint32_t)at + 1, starts);
             lines = write_ranks(line_ends, ends, field + 1, lines);
         }
     }

@@ -88,6 +88,65 @@ static int read_cell_content(struct workbook *book, struct cell *cell, struct er
     }
 }
 
+/* Moves past `text` if that comes next. It may read into the padding. */
+static inline bool pass(const uint8_t **at, const char *text) {
+    bool found = memcmp(*at, text, strlen(text)) == 0;
+    *at += found ? strlen(text) : 0;
+    return found;
+}
+
+static inline struct span pass_range(const uint8_t **at, uint8_t low, uint8_t high, size_t most) {
+    struct span run = {*at, 0};
+    while (run.len < most && run.data[run.len] >= low && run.data[run.len] <= high)
+        run.len++;
+    *at += run.len;
+    return run;
+}
+
+/* Takes a cell that is spelled as nearly all are, `<c r="B7" s="1" t="s"><v>42</v></c>`, in one go. For any other it
+ * changes nothing. */
+static bool take_usual_cell(struct workbook *book, struct cell *cell) {
+    enum { LONGEST_VALUE = 32, LONGEST_CELL = 96 };
+    const uint8_t *at = book->stream->data;
+    if (book->stream->len < LONGEST_CELL || !pass(&at, "<c r=\""))
+        return false;
+    struct span letters = pass_range(&at, 'A', 'Z', 3), style = {0};
+    pass_range(&at, '0', '9', 7);
+    bool styled = pass(&at, "\" s=\"");
+    if (styled)
+        style = pass_range(&at, '0', '9', 5);
+    enum cell_type type = pass(&at, "\" t=\"s") ? CELL_SHARED : pass(&at, "\" t=\"b") ? CELL_BOOLEAN : CELL_NUMBER;
+    if (type == CELL_NUMBER)
+        pass(&at, "\" t=\"n");
+    if (!pass(&at, "\"><v>"))
+        return false;
+    struct span value = pass_range(&at, '-', '9', LONGEST_VALUE);
+    if (!pass(&at, "</v></c>"))
+        return false;
+    *cell = (struct cell){take_column(&letters), styled ? markup_number(style) : 0, type, .has_value = value.len > 0};
+    book->text.len = 0;
+    memcpy(buf_reserve(&book->text, LONGEST_VALUE), value.data, LONGEST_VALUE);
+    book->text.len = value.len;
+    stream_consume(book->stream, (size_t)(at - book->stream->data));
+    return true;
+}
+
+/* 1, or 0 at the end of the row. `cell` arrives with the column that follows the last. */
+static int next_cell(struct workbook *book, struct cell *cell, struct error *err) {
+    if (take_usual_cell(book, cell))
+        return 1;
+    struct markup_tag tag;
+    do {
+        TRY(markup_expect(book->stream, &tag, err));
+        if (tag.kind == MARKUP_CLOSE && markup_is(tag.name, "row"))
+            return 0;
+    } while (tag.kind == MARKUP_CLOSE || !markup_is(tag.name, "c"));
+    read_cell_attributes(&tag, cell);
+    if (tag.kind == MARKUP_OPEN)
+        TRY(read_cell_content(book, cell, err));
+    return 1;
+}
+
 static int store_cell(struct sheet_cursor *cursor, const struct cell *cell, struct arena *arena, struct error *err) {
     struct workbook *book = cursor->book;
     struct sheet_row *row = &cursor->row;
@@ -123,19 +182,13 @@ static int read_cells(struct sheet_cursor *cursor, struct arena *arena, struct e
     struct stream *stream = cursor->book->stream;
     int64_t column = -1, start = stream->position;
     for (;;) {
-        struct markup_tag tag;
-        TRY(markup_expect(stream, &tag, err));
-        if (tag.kind == MARKUP_CLOSE && markup_is(tag.name, "row"))
-            return 0;
-        if (tag.kind == MARKUP_CLOSE || !markup_is(tag.name, "c"))
-            continue;
         struct cell cell = {.column = column + 1};
-        read_cell_attributes(&tag, &cell);
+        int rc = next_cell(cursor->book, &cell, err);
+        if (rc <= 0)
+            return rc;
         column = cell.column;
         if (column < 0 || column >= SHEET_COLUMNS)
             return markup_damaged(err, "a cell has no valid address");
-        if (tag.kind == MARKUP_OPEN)
-            TRY(read_cell_content(cursor->book, &cell, err));
         if (stream->position - start > cursor->book->options->max_record_size)
             return error_set(err, ERR_BAD_DATA, "it is longer than maxRecordSize");
         if (cursor->row.number < range->first_row || (size_t)column < range->first_column ||

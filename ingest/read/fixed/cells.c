@@ -1,7 +1,6 @@
 #include "ingest/read/fixed/cells.h"
 
 #include "ingest/read/lines.h"
-#include "ingest/simd/simd.h"
 
 #include <inttypes.h>
 
@@ -53,22 +52,6 @@ int64_t fixed_rows_to_skip(const struct options *options) {
     return CLAMP(options->skip_rows, 0, INT32_MAX) + (options->given.header && options->header);
 }
 
-/* How much padding a field has is unpredictable, so a mask is much faster than a loop. */
-SIMD_INLINE struct span fixed_trim_at(enum simd_level level, struct span text) {
-    if (text.len > SIMD_BLOCK) {
-        while (text.len > SIMD_BLOCK && text.data[text.len - 1] == ' ')
-            text.len--;
-        while (text.len > SIMD_BLOCK && text.data[0] == ' ')
-            text = (struct span){text.data + 1, text.len - 1};
-        if (text.len > SIMD_BLOCK)
-            return text;
-    }
-    uint64_t filled = ~simd_equal(level, text.data, ' ') & simd_first_bits(text.len);
-    if (!filled)
-        return (struct span){0};
-    return (struct span){text.data + simd_first(filled),
-                         SIMD_BLOCK - (size_t)__builtin_clzll(filled) - simd_first(filled)};
-}
 SIMD_DISPATCH(, struct span, fixed_trim, (struct span text), (text))
 
 void fixed_set_null(struct fixed_cells *cells, size_t column) {

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "ingest/read/fixed/layout.h"
 #include "ingest/read/grid.h"
+#include "ingest/simd/simd.h"
 
 struct fixed_cells {
     const struct options *options;
@@ -24,3 +25,20 @@ void fixed_set_null(struct fixed_cells *cells, size_t column);
 /* Without the spaces around it. */
 struct span fixed_trim(struct span text);
 const struct batch *fixed_finish(struct fixed_cells *cells);
+
+/* How much padding a field has is unpredictable, so a mask is much faster than a loop. */
+SIMD_INLINE struct span fixed_trim_at(enum simd_level level, struct span text) {
+    if (text.len > SIMD_BLOCK) {
+        while (text.len > SIMD_BLOCK && text.data[text.len - 1] == ' ')
+            text.len--;
+        while (text.len > SIMD_BLOCK && text.data[0] == ' ')
+            text = (struct span){text.data + 1, text.len - 1};
+        if (text.len > SIMD_BLOCK)
+            return text;
+    }
+    uint64_t filled = ~simd_equal(level, text.data, ' ') & simd_first_bits(text.len);
+    if (!filled)
+        return (struct span){0};
+    return (struct span){text.data + simd_first(filled),
+                         SIMD_BLOCK - (size_t)__builtin_clzll(filled) - simd_first(filled)};
+}

@@ -9,7 +9,7 @@ struct fixed_lines {
     struct fixed_cells cells;
     struct buf line_sep, comment, preamble;
     struct lines lines;
-    struct buf offsets; /* size_t: where each character of a line that is not ASCII starts */
+    struct buf offsets; /* uint32_t: where each character of a line starts */
     struct read_facts *facts;
     bool as_is;
 };
@@ -64,45 +64,38 @@ static int fixed_lines_select(void *state, int64_t begin, int64_t end, bool exac
     return 0;
 }
 
-static bool is_ascii(struct span text) {
-    uint64_t seen = 0, word;
-    size_t at = 0;
-    for (; at + sizeof word <= text.len; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        seen |= word;
-    }
-    for (; at < text.len; at++)
-        seen |= text.data[at];
-    return (seen & UINT64_C(0x8080808080808080)) == 0;
-}
-
 /* A line, by character, as far as the layout reaches. */
 struct characters {
-    const uint8_t *data;
-    const size_t *offsets; /* NULL for ASCII */
+    const uint32_t *offsets;
     size_t count;
 };
 
-static struct characters index_characters(struct fixed_lines *fixed, struct span line) {
-    size_t most = MIN(line.len, fixed->cells.layout.extent), count = 0, at = 0;
-    if (is_ascii(line))
-        return (struct characters){line.data, NULL, most};
-    size_t *offsets = (size_t *)buf_reserve(&fixed->offsets, (most + 1) * sizeof *offsets);
-    for (; at < line.len && count < most; at += (size_t)g_utf8_skip[line.data[at]])
-        offsets[count++] = at;
-    offsets[count] = at;
-    return (struct characters){line.data, offsets, count};
+SIMD_INLINE uint64_t character_starts(enum simd_level level, const uint8_t *block) {
+    uint8_t flipped[SIMD_BLOCK];
+    for (int i = 0; i < SIMD_BLOCK; i++)
+        flipped[i] = block[i] ^ 0x80;
+    return ~simd_below(level, flipped, 0x40);
+}
+
+SIMD_INLINE struct characters index_characters(enum simd_level level, struct fixed_lines *fixed, struct span line) {
+    size_t most = MIN(line.len, fixed->cells.layout.extent);
+    uint32_t *offsets = (uint32_t *)buf_reserve(&fixed->offsets, (most + 2 * SIMD_BLOCK) * sizeof *offsets);
+    uint32_t *next = offsets;
+    for (size_t at = 0; at < line.len && next <= offsets + most; at += SIMD_BLOCK)
+        next =
+            simd_places(character_starts(level, line.data + at) & simd_first_bits(line.len - at), (uint32_t)at, next);
+    *next = (uint32_t)line.len;
+    return (struct characters){offsets, MIN((size_t)(next - offsets), most)};
 }
 
 static size_t offset_of(const struct characters *line, size_t character) {
-    character = MIN(character, line->count);
-    return line->offsets ? line->offsets[character] : character;
+    return line->offsets[MIN(character, line->count)];
 }
 
-static int add_line(struct fixed_lines *fixed, size_t index, struct error *err) {
+SIMD_INLINE int add_line_at(enum simd_level level, struct fixed_lines *fixed, size_t index, struct error *err) {
     struct fixed_cells *cells = &fixed->cells;
     struct span line = lines_get(&fixed->lines, index);
-    struct characters characters = index_characters(fixed, line);
+    struct characters characters = index_characters(level, fixed, line);
     int64_t position = lines_position(&fixed->lines, index);
     bool cut = fixed->lines.unterminated && index + 1 == fixed->lines.count && characters.count < cells->layout.extent;
     if (cut && !fixed->as_is)
@@ -113,8 +106,10 @@ static int add_line(struct fixed_lines *fixed, size_t index, struct error *err) 
         const struct fixed_field *field = &cells->layout.fields[i];
         size_t start = offset_of(&characters, field->start);
         struct span text = {line.data + start, offset_of(&characters, field->start + field->len) - start};
-        /* The point of a number that has lost its end would be in the wrong place. */
-        if (field->kind != FIXED_TEXT && characters.count < field->start + field->len && fixed_trim(text).len > 0) {
+        if (field->kind == FIXED_TEXT) {
+            grid_set_text(&cells->grid, i, fixed_trim_at(level, text));
+        } else if (characters.count < field->start + field->len && fixed_trim(text).len > 0) {
+            /* The point of a number that has lost its end would be in the wrong place. */
             fixed_set_null(cells, i);
             grid_rescue(&cells->grid, field->name, fixed_trim(text));
         } else {
@@ -130,6 +125,7 @@ static int add_line(struct fixed_lines *fixed, size_t index, struct error *err) 
     grid_end_row(&cells->grid, position);
     return 0;
 }
+SIMD_DISPATCH(static, int, add_line, (struct fixed_lines * fixed, size_t index, struct error *err), (fixed, index, err))
 
 static int fixed_lines_next(void *state, const struct batch **batch, struct error *err) {
     struct fixed_lines *fixed = state;
