@@ -126,8 +126,9 @@ void column_append(struct column *column, enum tag tag, const void *slot) {
 
 static inline void gather(void *to, const struct column *from, const uint32_t *rows, size_t count, size_t size) {
     size_t stride = from->constant ? 0 : size;
+    const uint8_t *slots = from->slots;
     for (size_t i = 0; i < count; i++)
-        memcpy((uint8_t *)to + i * size, (const uint8_t *)from->slots + rows[i] * stride, size);
+        memcpy((uint8_t *)to + i * size, slots + rows[i] * stride, size);
 }
 
 static void take_slots(struct column *to, const struct column *from, const uint32_t *rows, size_t count,
@@ -146,6 +147,20 @@ static void take_slots(struct column *to, const struct column *from, const uint3
     for (size_t i = 0, row = to->length; arena && holds_spans(to) && i < count; i++, row++)
         if (to->tags[row] != TAG_NULL)
             to->spans[row] = from->constant && i > 0 ? to->spans[row - 1] : arena_copy(arena, to->spans[row]);
+}
+
+/* Whether any is not null. */
+static bool take_tags(uint8_t *restrict to, const struct column *from, const uint32_t *rows, size_t count) {
+    const uint8_t *tags = from->tags;
+    if (!tags || from->constant) {
+        uint8_t tag = tags ? tags[0] : TAG_VALUE;
+        memset(to, tag, count);
+        return tag != TAG_NULL;
+    }
+    uint8_t any = TAG_NULL;
+    for (size_t i = 0; i < count; i++)
+        any |= to[i] = tags[rows[i]];
+    return any != TAG_NULL;
 }
 
 static void take_entries(struct column *to, const struct column *from, const uint32_t *rows, size_t count,
@@ -169,11 +184,10 @@ void column_take(struct column *to, const struct column *from, const uint32_t *r
         return;
     }
     column_reserve(to, to->length + count);
-    for (size_t i = 0; i < count; i++)
-        to->tags[to->length + i] = from->tags ? from->tags[column_slot(from, rows[i])] : TAG_VALUE;
+    bool any = take_tags(to->tags + to->length, from, rows, count);
     if (has_entries(to))
         take_entries(to, from, rows, count, arena);
-    else if (!type_is_nested(to->type))
+    else if (any && !type_is_nested(to->type))
         take_slots(to, from, rows, count, arena);
     for (size_t i = 0; !has_entries(to) && i < to->child_count; i++)
         column_take(to->children[i], from->children[i], rows, count, arena);

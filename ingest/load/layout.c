@@ -71,12 +71,13 @@ static void place_stored(struct layout *layout) {
     for (size_t i = 0; i < schema->child_count; i++) {
         if (g_strv_contains((const char *const *)layout->partition_columns, schema->children[i]->name))
             continue;
+        if (i == plan_metadata_place(layout->plan))
+            layout->metadata_place = layout->stored->child_count;
         layout->stored_places[layout->stored->child_count] = i;
         field_add(layout->stored, field_copy(schema->children[i]));
     }
-    ssize_t metadata = find_column(layout->stored, layout->destination->options->metadata_column);
-    ssize_t row_index = metadata < 0 ? -1 : field_find(layout->stored->children[metadata], "row_index");
-    layout->row_index = row_index < 0 ? NULL : layout->stored->children[metadata]->children[row_index];
+    const struct field *metadata = layout->stored->children[layout->metadata_place];
+    layout->row_index = metadata->children[field_find(metadata, "row_index")];
 }
 
 int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout, struct error *err) {

@@ -21,6 +21,7 @@ struct layout {
     size_t *partition_places; /* positions in the plan's schema */
     size_t *stored_places;    /* the same, for each child of `stored` */
     struct field *stored;     /* the schema of a data file */
+    size_t metadata_place;    /* among the children of `stored` */
     const struct field *row_index;
 };
 

@@ -6,6 +6,7 @@
 
 enum {
     WRITERS_MEMORY = 24 << 20,
+    MANY_OPEN_FILES = 64,
     MOST_OPEN_FILES = 1024,
     /* Bounds the footer and the held-back row indexes of a file that cannot be read in pieces. */
     MOST_ROWS_IN_A_FILE = 4 << 20,
@@ -25,6 +26,7 @@ struct output {
     struct scatter *scatter;
     GArray *open; /* struct open_file, by partition number */
     size_t open_count, open_limit, memory;
+    bool finishing;
     struct column view; /* the stored columns of the batch at hand */
     GPtrArray *files;
     char *bad_key;
@@ -117,19 +119,21 @@ static void recount_memory(struct output *output, struct open_file *open) {
     output->memory += open->memory;
 }
 
+static int flush_file(struct output *output, struct open_file *open, struct error *err) {
+    output->memory -= open->memory;
+    open->memory = 0;
+    return parquet_writer_flush(open->writer, err);
+}
+
 static int flush_others(struct output *output, const struct open_file *spared, struct error *err) {
-    for (guint i = 0; i < output->open->len; i++) {
-        struct open_file *open = file_of(output, i);
-        if (open == spared || open->memory == 0)
-            continue;
-        TRY(parquet_writer_flush(open->writer, err));
-        output->memory -= open->memory;
-        open->memory = 0;
-    }
+    for (guint i = 0; i < output->open->len; i++)
+        if (file_of(output, i) != spared && file_of(output, i)->memory > 0)
+            TRY(flush_file(output, file_of(output, i), err));
     return 0;
 }
 
-static int write_partition(void *context, size_t partition, const struct column *rows, struct error *err) {
+static int write_partition(void *context, size_t partition, const struct column *rows, bool drained,
+                           struct error *err) {
     struct output *output = context;
     if (partition >= output->open->len)
         g_array_set_size(output->open, partition + 1);
@@ -138,10 +142,14 @@ static int write_partition(void *context, size_t partition, const struct column 
         TRY(begin_file(output, partition, err));
     TRY(parquet_writer_append(open->writer, rows, err));
     open->rows += (int64_t)rows->length;
-    if (open->rows >= MOST_ROWS_IN_A_FILE)
+    if (open->rows >= MOST_ROWS_IN_A_FILE || (drained && output->finishing))
         return finish_file(output, open, err);
     if (output->open_count == 1)
         return 0;
+    /* So many will be flushed before their next rows come. Now, this one is in the cache, and its memory serves the
+     * next. */
+    if (drained && output->open_count > MANY_OPEN_FILES)
+        return flush_file(output, open, err);
     recount_memory(output, open);
     return output->memory > WRITERS_MEMORY ? flush_others(output, open, err) : 0;
 }
@@ -169,11 +177,12 @@ int output_append(struct output *output, const struct shaped *shaped, struct err
     for (size_t i = 0; i < view->child_count; i++)
         view->children[i] = shaped->rows->children[layout->stored_places[i]];
     if (!output->scatter)
-        return write_partition(output, 0, view, err);
+        return write_partition(output, 0, view, false, err);
     return scatter_add(output->scatter, shaped->rows, view, write_partition, output, err);
 }
 
 int output_finish(struct output *output, struct error *err) {
+    output->finishing = true;
     if (output->scatter)
         TRY(scatter_drain(output->scatter, write_partition, output, err));
     TRY(finish_files(output, err));

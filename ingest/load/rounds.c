@@ -11,11 +11,16 @@
 
 enum {
     SAMPLE_FILES = 16,
-    SAMPLE_BATCHES = 24,
-    SAMPLE_BATCHES_OF_A_FILE = 8,
+    SAMPLE_ROWS = 8192,       /* only one thread works meanwhile */
     WORTH_SAMPLING = 4 << 20, /* for a table that exists: anything smaller is as quickly read twice */
     MOST_ROUNDS = 200,
 };
+
+/* Reading a file's sample stops at either. */
+struct sample_size {
+    size_t batches, rows;
+};
+static const struct sample_size OF_FIRST_FILE = {8, 2048}, OF_LATER_FILE = {2, 256};
 
 typedef struct survey Survey;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
@@ -37,8 +42,8 @@ static bool worth_sampling(const struct load *load, const struct input *input) {
     return !input->excluded && !job->adopt && is_new && job->size > (load->committed ? WORTH_SAMPLING : 0);
 }
 
-/* The number of batches taken. A file that cannot be read is left to the round, which says why. */
-static int sample_input(struct hand *hand, struct input *input, int most_batches, struct survey *survey) {
+/* The number of rows taken. A file that cannot be read is left to the round, which says why. */
+static size_t sample_input(struct hand *hand, struct input *input, struct sample_size most, struct survey *survey) {
     struct load *load = hand->load;
     struct error ignored;
     struct source_file file;
@@ -46,14 +51,18 @@ static int sample_input(struct hand *hand, struct input *input, int most_batches
         return 0;
     g_autoptr(Survey) evidence = survey_new(load->rules, load->committed);
     const struct batch *batch;
-    int taken = 0, rc = hand_begin(hand, input, &file.blob, &ignored);
-    for (; rc >= 0 && taken < most_batches && (rc = hand_next(hand, &batch, &ignored)) > 0; taken++)
+    struct sample_size taken = {0};
+    int rc = hand_begin(hand, input, &file.blob, &ignored);
+    while (rc >= 0 && taken.batches++ < most.batches && taken.rows < most.rows &&
+           (rc = hand_next(hand, &batch, &ignored)) > 0) {
         rc = survey_add(evidence, &hand->origin, batch, &ignored);
+        taken.rows += batch->root->length;
+    }
     if (source_close(&file, &ignored) < 0 || rc < 0)
         return 0;
     survey_merge(survey, evidence);
-    input->in_evidence = taken > 0;
-    return taken;
+    input->in_evidence = taken.rows > 0;
+    return taken.rows;
 }
 
 /* A good first plan spares a second round. Each file is read knowing the columns of those before it. */
@@ -63,12 +72,12 @@ static int sample(struct load *load, struct survey *survey, struct error *err) {
     TRY(plan_layout(load, survey, err));
     AUTO_HAND hand;
     TRY(hand_open(&hand, load, err));
-    int files = 0, batches = 0;
-    for (size_t i = 0; i < load->job->input_count && files < SAMPLE_FILES && batches < SAMPLE_BATCHES; i++) {
+    size_t files = 0, rows = 0;
+    for (size_t i = 0; i < load->job->input_count && files < SAMPLE_FILES && rows < SAMPLE_ROWS; i++) {
         if (!worth_sampling(load, &load->inputs[i]))
             continue;
         files++;
-        batches += sample_input(&hand, &load->inputs[i], batches ? 2 : SAMPLE_BATCHES_OF_A_FILE, survey);
+        rows += sample_input(&hand, &load->inputs[i], rows ? OF_LATER_FILE : OF_FIRST_FILE, survey);
         TRY(plan_layout(load, survey, err));
         hand.layout = load_layout(load);
     }

@@ -3,9 +3,12 @@
 #include <xxhash.h>
 
 enum {
-    GATHERED_BYTES = 24 << 20,
+    GATHERED_BYTES = 48 << 20,
+    BOOKKEEPING_OF_A_ROW = 21, /* bytes: its index, partition, file and place in the order */
+    METADATA_OF_A_FILE = 128,
     ROWS_IN_A_RUN = 2048,
-    ROWS_TO_BYPASS = 256, /* so many rows of one partition are worth a writer's call by themselves */
+    ROWS_TO_BYPASS = 256,  /* so many rows of one partition are worth a writer's call by themselves */
+    ROWS_OF_ONE_FILE = 48, /* and so many of one file, since their metadata is then constant */
 };
 
 struct partition {
@@ -22,6 +25,9 @@ struct scatter {
     GPtrArray *partitions;
     struct buf key, spelling;
     struct column *gathered, *run;
+    /* But for the row index, the metadata is the same for a whole file. It is kept here, a row for each. */
+    struct column *files;
+    GArray *file_numbers; /* uint32_t: for each gathered row */
     struct arena text;
     GArray *owners;    /* uint32_t: the partition of each gathered row */
     GArray *ascending; /* uint32_t: 0, 1, 2... */
@@ -46,15 +52,18 @@ static size_t bytes_of_a_row(const struct field *field) {
 
 struct scatter *scatter_new(const struct layout *layout) {
     struct scatter *scatter = g_new(struct scatter, 1);
+    const struct field *metadata = layout->stored->children[layout->metadata_place];
     *scatter = (struct scatter){
         .layout = layout,
         .by_key = g_hash_table_new(hash_key, same_key),
         .partitions = g_ptr_array_new(),
         .gathered = column_for_field(layout->stored),
         .run = column_for_field(layout->stored),
+        .files = column_for_field(metadata),
+        .file_numbers = g_array_new(false, false, sizeof(uint32_t)),
         .owners = g_array_new(false, false, sizeof(uint32_t)),
         .ascending = g_array_new(false, false, sizeof(uint32_t)),
-        .row_bytes = bytes_of_a_row(layout->stored),
+        .row_bytes = bytes_of_a_row(layout->stored) - bytes_of_a_row(metadata) + BOOKKEEPING_OF_A_ROW,
     };
     return scatter;
 }
@@ -66,6 +75,8 @@ void scatter_free(struct scatter *scatter) {
     g_array_unref(scatter->ascending);
     column_free(scatter->gathered);
     column_free(scatter->run);
+    column_free(scatter->files);
+    g_array_unref(scatter->file_numbers);
     arena_free(&scatter->partition_memory);
     arena_free(&scatter->text);
     buf_free(&scatter->key);
@@ -130,6 +141,46 @@ const char *const *scatter_values(const struct scatter *scatter, size_t partitio
     return ((const struct partition *)scatter->partitions->pdata[partition])->values;
 }
 
+static bool is_row_index(const struct layout *layout, size_t member) {
+    return layout->stored->children[layout->metadata_place]->children[member] == layout->row_index;
+}
+
+static bool is_of_last_file(const struct scatter *scatter, const struct column *metadata) {
+    size_t last = scatter->files->length - 1;
+    bool same = scatter->files->length > 0;
+    for (size_t i = 0; same && i < metadata->child_count; i++) {
+        const struct column *now = metadata->children[i], *before = scatter->files->children[i];
+        if (is_row_index(scatter->layout, i))
+            continue;
+        if (column_is_null(now, 0) || column_is_null(before, last))
+            same = column_is_null(now, 0) == column_is_null(before, last);
+        else
+            same = before->type.kind == TYPE_STRING ? span_equal(now->spans[0], before->spans[last])
+                                                    : now->longs[0] == before->longs[last];
+    }
+    return same;
+}
+
+static void gather(struct scatter *scatter, const struct column *stored) {
+    size_t count = stored->length, place = scatter->layout->metadata_place;
+    for (uint32_t row = scatter->ascending->len; row < count; row++)
+        g_array_append_val(scatter->ascending, row);
+    const uint32_t *rows = (const uint32_t *)scatter->ascending->data;
+    for (size_t i = 0; i < stored->child_count; i++)
+        if (i != place)
+            column_take(scatter->gathered->children[i], stored->children[i], rows, count, &scatter->text);
+    const struct column *metadata = stored->children[place];
+    for (size_t i = 0; i < metadata->child_count; i++)
+        if (is_row_index(scatter->layout, i))
+            column_take(scatter->gathered->children[place]->children[i], metadata->children[i], rows, count, NULL);
+    if (!is_of_last_file(scatter, metadata))
+        column_take(scatter->files, metadata, rows, 1, &scatter->text);
+    size_t before = scatter->file_numbers->len;
+    uint32_t *numbers = (uint32_t *)g_array_set_size(scatter->file_numbers, before + count)->data + before;
+    for (size_t row = 0; row < count; row++)
+        numbers[row] = (uint32_t)scatter->files->length - 1;
+}
+
 int scatter_add(struct scatter *scatter, const struct column *all, const struct column *stored, partition_writer *write,
                 void *context, struct error *err) {
     size_t count = all->length, before = scatter->owners->len;
@@ -148,12 +199,11 @@ int scatter_add(struct scatter *scatter, const struct column *all, const struct 
     if (uniform && count >= ROWS_TO_BYPASS) {
         uint32_t only = owners[0];
         g_array_set_size(scatter->owners, before);
-        return write(context, only, stored, err);
+        return write(context, only, stored, false, err);
     }
-    for (uint32_t row = scatter->ascending->len; row < count; row++)
-        g_array_append_val(scatter->ascending, row);
-    column_take(scatter->gathered, stored, (const uint32_t *)scatter->ascending->data, count, &scatter->text);
-    bool full = scatter->owners->len * scatter->row_bytes + arena_size(&scatter->text) > GATHERED_BYTES;
+    gather(scatter, stored);
+    size_t fixed = scatter->owners->len * scatter->row_bytes + scatter->files->length * METADATA_OF_A_FILE;
+    bool full = fixed + arena_size(&scatter->text) > GATHERED_BYTES;
     return full ? scatter_drain(scatter, write, context, err) : 0;
 }
 
@@ -172,20 +222,49 @@ static uint32_t *sort_rows(const struct scatter *scatter) {
     return sorted;
 }
 
+/* Makes `run` of the first of these rows, and returns how many. */
+static uint32_t take_run(struct scatter *scatter, const uint32_t *rows, uint32_t count) {
+    uint32_t files[ROWS_IN_A_RUN], alike = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        files[i] = g_array_index(scatter->file_numbers, uint32_t, rows[i]);
+        alike += files[i] == files[0];
+    }
+    count = alike >= ROWS_OF_ONE_FILE ? alike : count;
+    size_t place = scatter->layout->metadata_place;
+    struct column *run = scatter->run, *metadata = run->children[place];
+    column_truncate(run, 0);
+    for (size_t i = 0; i < run->child_count; i++)
+        if (i != place)
+            column_take(run->children[i], scatter->gathered->children[i], rows, count, NULL);
+    for (size_t i = 0; i < metadata->child_count; i++) {
+        struct column *member = metadata->children[i];
+        member->constant = alike == count && !is_row_index(scatter->layout, i);
+        if (is_row_index(scatter->layout, i))
+            column_take(member, scatter->gathered->children[place]->children[i], rows, count, NULL);
+        else
+            column_take(member, scatter->files->children[i], files, member->constant ? 1 : count, NULL);
+        member->length = count;
+    }
+    column_reserve(metadata, count);
+    memset(metadata->tags, TAG_VALUE, count);
+    return run->length = metadata->length = count;
+}
+
 int scatter_drain(struct scatter *scatter, partition_writer *write, void *context, struct error *err) {
     g_autofree uint32_t *sorted = sort_rows(scatter);
     const uint32_t *rows = sorted;
     for (guint i = 0; i < scatter->partitions->len; i++) {
         struct partition *partition = scatter->partitions->pdata[i];
         for (uint32_t count; (count = MIN(partition->gathered, ROWS_IN_A_RUN)) > 0; rows += count) {
-            column_truncate(scatter->run, 0);
-            column_take(scatter->run, scatter->gathered, rows, count, NULL);
-            TRY(write(context, i, scatter->run, err));
+            count = take_run(scatter, rows, count);
             partition->gathered -= count;
+            TRY(write(context, i, scatter->run, partition->gathered == 0, err));
         }
     }
     g_array_set_size(scatter->owners, 0);
+    g_array_set_size(scatter->file_numbers, 0);
     column_truncate(scatter->gathered, 0);
+    column_truncate(scatter->files, 0);
     arena_reset(&scatter->text);
     return 0;
 }

@@ -6,8 +6,10 @@
 
 struct scatter;
 
-/* `partition` counts from 0 in the order first met. `rows` has the layout's stored columns. */
-typedef int partition_writer(void *context, size_t partition, const struct column *rows, struct error *err);
+/* `partition` counts from 0 in the order first met. `rows` has the layout's stored columns. `drained`: they are the
+ * last that were gathered for it. */
+typedef int partition_writer(void *context, size_t partition, const struct column *rows, bool drained,
+                             struct error *err);
 
 struct scatter *scatter_new(const struct layout *layout);
 void scatter_free(struct scatter *scatter);

@@ -310,6 +310,10 @@ int survey_plan(const struct survey *survey, struct plan **plan, struct error *e
     return rc;
 }
 
+size_t plan_metadata_place(const struct plan *plan) {
+    return full_plan_of(plan)->metadata_place;
+}
+
 void plan_free(struct plan *plan) {
     if (!plan)
         return;

@@ -33,6 +33,8 @@ struct plan {
     bool open_new;        /* for read_request */
     const struct field *committed; /* the table's, or NULL */
 };
+/* Where the metadata column is in its schema. */
+size_t plan_metadata_place(const struct plan *plan);
 void plan_free(struct plan *plan);
 
 struct survey;

@@ -89,7 +89,7 @@ def wide_cases():
     return [
         Case("CSV, long text with line breaks", inputs.long_text_csv, csv_peers(False)),
         Case("CSV, every field quoted", inputs.quoted_csv, csv_peers(False)),
-        Case("CSV, 2,000 sparse columns", inputs.sparse_csv, csv_peers(False)),
+        Case("CSV, 2,000 sparse columns", inputs.sparse_csv, csv_peers(False), scale=0.25),
         Case(
             "CSV, UTF-16",
             inputs.utf16_csv,

@@ -124,6 +124,27 @@ def test_rows_go_to_their_partitions(source, piece_size):
     assert_no_orphans(source)
 
 
+def test_partitioned_rows_keep_the_metadata_of_their_files(source):
+    sizes = {f"{number}.csv": size for number, size in enumerate([3, 900, 1, 7000, 40, 150, 2])}
+    for name, size in sizes.items():
+        source.put(name, "id,key,origin\n" + "".join(f"{i},k{i % 3},{name}\n" for i in range(size)))
+    source.load(partitionBy="key", maintenance=False)
+    loaded = source.rows()
+    assert len(loaded) == sum(sizes.values())
+    for row in loaded:
+        metadata, size = row["_ingest"], (source.dir / row["origin"]).stat().st_size
+        assert (metadata["file_path"], metadata["file_size"]) == (row["origin"], size)
+        assert (metadata["row_index"], row["key"]) == (int(row["id"]), f"k{int(row['id']) % 3}")
+
+
+def test_rows_are_numbered_across_pieces_when_a_file_has_a_column_named_like_the_metadata(source):
+    source.put("a.csv", "id,_ingest\n" + numbered(3000))
+    source.load(pieceSize="4k")
+    assert sorted((row["_ingest"]["row_index"], int(row["id"])) for row in source.rows()) == [
+        (i, i) for i in range(3000)
+    ]
+
+
 def test_more_partitions_than_open_files(source):
     source.put("a.csv", "id,key\n" + "".join(f"{i},k{i % 1100}\n" for i in range(2200)))
     source.load(partitionBy="key", maintenance=False)
