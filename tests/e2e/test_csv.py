@@ -139,6 +139,19 @@ def test_an_append_may_repeat_the_header_but_not_change_it(source):
     assert source.data() == [{"id": "1", "v": "x"}, {"id": "2", "v": "y"}, {"id": "3", "v": "z"}]
 
 
+def test_little_evidence_shows_a_header_at_the_start_of_an_append(source):
+    appends = {
+        "a.csv": ("id\n1\n", "id\n2\n"),
+        "b.csv": ("id,qty,price\n3,1,2\n", "id,cost,count\n4,5,6\n"),
+        "c.csv": ("id,qty,price\n5,1,2\n", "id,few,dear\n"),
+    }
+    for count in (1, 2):
+        for name, parts in appends.items():
+            source.put(name, "".join(parts[:count]))
+        source.load(status=(0, 3))
+    assert source.column("id") == ["1", "2", "3", "5", "id"] and "second header" in source.file("b.csv")["reason"]
+
+
 def test_clean_up_spares_a_lone_row_that_was_taken_for_a_header(source):
     deleting = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
     lone = source.put("a.csv", "ann,login\n")

@@ -28,7 +28,8 @@ struct csv {
     bool as_is, growing;
     struct csv_head head;
     struct buf description;
-    int64_t stop;
+    int64_t stop, append_offset;
+    bool starts_append; /* the next row is the first that was appended */
     size_t step;
     bool finished, gave_batch;
 
@@ -146,6 +147,8 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     csv->as_is = request->as_is;
     csv->growing = request->growing;
     csv->stop = INT64_MAX;
+    csv->append_offset = request->append_offset;
+    csv->starts_append = false;
     csv->step = LEAST_STEP;
     csv->head.dialect = csv->stated;
     int64_t start = stream->position;
@@ -195,6 +198,7 @@ static int guess_start(struct csv *csv, int64_t begin, struct error *err) {
 static int csv_select(void *state, int64_t begin, int64_t end, bool exact, struct error *err) {
     struct csv *csv = state;
     csv->stop = end;
+    csv->starts_append = begin > 0 && begin == csv->append_offset;
     if (!csv->head.has_columns)
         return 0;
     if (begin > csv->stream->position)
@@ -366,8 +370,10 @@ static int apply_value_options(struct csv *csv, struct error *err) {
 }
 
 static int sift_headers(struct csv *csv, struct error *err) {
-    ssize_t row =
-        csv->head.remembered.len && !csv->options->enforce_schema ? rehead_sift(&csv->rehead, &csv->grid) : -1;
+    if (!csv->head.remembered.len || csv->options->enforce_schema || csv->grid.rows == 0)
+        return 0;
+    ssize_t row = rehead_sift(&csv->rehead, &csv->grid, csv->starts_append);
+    csv->starts_append = false;
     if (row < 0)
         return 0;
     return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,

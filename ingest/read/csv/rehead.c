@@ -51,7 +51,7 @@ static const struct span *find_name(const struct rehead *rehead, struct span nam
 }
 
 static bool starts_like_header(const struct rehead *rehead, const struct grid *grid, size_t row) {
-    for (size_t i = 0; i < PROBED_COLUMNS; i++) {
+    for (size_t i = 0; i < MIN(grid->width, PROBED_COLUMNS); i++) {
         const struct column *column = grid->columns[i];
         const struct span *cell = &column->spans[row];
         if (column->tags[row] != TAG_NULL && cell->len && rehead->sieve[cell->data[0] | 0x20] & length_bit(*cell) &&
@@ -63,14 +63,26 @@ static bool starts_like_header(const struct rehead *rehead, const struct grid *g
 
 enum row_kind { ROW_RECORD, ROW_SAME_HEADER, ROW_OTHER_HEADER };
 
+static struct span cell_at(const struct column *column, size_t row) {
+    return column->tags[row] == TAG_NULL ? span_of("") : as_name(column->spans[row]);
+}
+
+static bool has_words_above_numbers(const struct grid *grid, size_t row) {
+    for (size_t i = 0; i < grid->width && row + 1 < grid->rows; i++)
+        if (cell_kind(cell_at(grid->columns[i], row)) == CELL_WORDS &&
+            cell_kind(cell_at(grid->columns[i], row + 1)) >= CELL_NUMBER)
+            return true;
+    return false;
+}
+
 /* Most of a header's cells are names: two different ones at least, and not only single letters, which may be codes. */
-static enum row_kind judge_row(const struct rehead *rehead, const struct grid *grid, size_t row) {
+static enum row_kind judge_row(const struct rehead *rehead, const struct grid *grid, size_t row, bool likely) {
     size_t filled = 0, named = 0, longest = 0;
     const struct span *first = NULL;
     bool varied = false, same = row >= grid->rescued->length || grid->rescued->tags[row] == TAG_NULL;
     for (size_t i = 0; i < grid->width; i++) {
         const struct column *column = grid->columns[i];
-        struct span cell = column->tags[row] == TAG_NULL ? span_of("") : as_name(column->spans[row]);
+        struct span cell = cell_at(column, row);
         struct span own = as_name(span_of(column->name));
         const struct span *name = cell.len ? find_name(rehead, cell) : NULL;
         if (!name && cell_kind(cell) >= CELL_NUMBER)
@@ -84,19 +96,22 @@ static enum row_kind judge_row(const struct rehead *rehead, const struct grid *g
         varied = varied || (first && name != first);
         first = first ? first : name;
     }
-    if (!varied || longest < 2 || 2 * named <= filled)
-        return ROW_RECORD;
-    return same ? ROW_SAME_HEADER : ROW_OTHER_HEADER;
+    bool plain = varied && longest > 1 && 2 * named > filled;
+    if (same)
+        return plain || likely ? ROW_SAME_HEADER : ROW_RECORD;
+    return plain || (likely && named > 0 && has_words_above_numbers(grid, row)) ? ROW_OTHER_HEADER : ROW_RECORD;
 }
 
-ssize_t rehead_sift(struct rehead *rehead, struct grid *grid) {
+ssize_t rehead_sift(struct rehead *rehead, struct grid *grid, bool starts_append) {
     if (rehead->layout != grid->batch.layout)
         learn_names(rehead, grid);
-    if (rehead->names.len < PROBED_COLUMNS * sizeof(struct span))
+    if (rehead->names.len == 0)
         return -1;
     bool *repeats = NULL;
     for (size_t row = 0; row < grid->rows; row++) {
-        enum row_kind kind = starts_like_header(rehead, grid, row) ? judge_row(rehead, grid, row) : ROW_RECORD;
+        if (!starts_like_header(rehead, grid, row))
+            continue;
+        enum row_kind kind = judge_row(rehead, grid, row, starts_append && row == 0);
         if (kind == ROW_OTHER_HEADER)
             return (ssize_t)row;
         if (kind == ROW_SAME_HEADER) {

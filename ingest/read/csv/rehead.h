@@ -11,5 +11,6 @@ struct rehead {
 };
 
 /* Takes the rows that repeat the header out of a grid whose columns it named. Returns the first row that is another
- * header, under which the values would land in the wrong columns; or -1. */
-ssize_t rehead_sift(struct rehead *rehead, struct grid *grid);
+ * header, under which the values would land in the wrong columns; or -1. At the start of an append, where headers
+ * are likeliest, less evidence is enough. */
+ssize_t rehead_sift(struct rehead *rehead, struct grid *grid, bool starts_append);
