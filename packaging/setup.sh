@@ -48,12 +48,11 @@ install_python() {
 install_azurite() {
     [ ! -x "$1/azurite/node_modules/.bin/azurite" ] || return 0
     echo "Installing Azurite into $1"
-    command -v npm >/dev/null || install_debian "nodejs npm"
+    command -v npm >/dev/null || install_debian npm
     npm install --silent --no-audit --no-fund --ignore-scripts --omit=dev --prefix "$1/azurite" azurite@3
 }
 
 install_spark() {
-    command -v java >/dev/null || install_debian default-jre-headless
     ! "$1/bin/python" -c 'import pyspark' 2>/dev/null || return 0
     echo "Installing Spark into $1"
     if command -v micromamba >/dev/null; then
@@ -89,6 +88,8 @@ for purpose; do
         install_debian "$test_packages $deb_packages"
         install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers moto"
         install_promtool "${purpose#test=}"
+        command -v node >/dev/null || install_debian nodejs
+        command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"
         ;;
     bench=*)
