@@ -24,7 +24,7 @@ sanitized:
 	@$(MAKE) $(SANITIZED) $(GOAL)
 
 unit: $(UNIT_TESTS)
-	@for test in $^; do $$test || exit 1; done
+	@for test in $^; do $(RUN) $$test || exit 1; done
 
 e2e: $(OUT)/landfs $(GENERATED) $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
