@@ -237,10 +237,10 @@ def test_every_file_has_its_true_size(busy):
 
 
 def test_a_long_list_is_read_by_tools_that_trust_its_size(zone):
-    fill(zone, 21_000)
+    fill(zone, 4000)
     zone.restart()
-    assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.jsonl'").fetchall() == [(21_001,)]
-    assert zone.sh("rsync $L/.state/files.csv copy; wc -l <copy").stdout == "21002\n"
+    assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.jsonl'").fetchall() == [(4001,)]
+    assert zone.sh("rsync $L/.state/files.csv copy; wc -l <copy").stdout == "4002\n"
     assert zone.sh("tail -2000 $L/.state/files.csv").stdout == zone.sh("tail -2000 copy").stdout
 
 

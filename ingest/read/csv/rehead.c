@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-/* Only so many cells of each row are sieved: another header has one of the names there. */
-enum { PROBED_COLUMNS = 2 };
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 /* A second file's byte-order mark hides the quotes of its first name from the parser. */
@@ -25,6 +23,11 @@ static int compare_names(const void *left, const void *right) {
     return g_ascii_strncasecmp((const char *)a->data, (const char *)b->data, a->len);
 }
 
+/* For text that is not empty. */
+static uint8_t sieve_slot(struct span text) {
+    return (uint8_t)((text.data[0] | 0x20) * 37 + (text.data[text.len - 1] | 0x20));
+}
+
 static uint32_t length_bit(struct span text) {
     return UINT32_C(1) << text.len % 32;
 }
@@ -33,13 +36,12 @@ static void learn_names(struct rehead *rehead, const struct grid *grid) {
     rehead->layout = grid->batch.layout;
     rehead->names.len = 0;
     memset(rehead->sieve, 0, sizeof rehead->sieve);
-    rehead->sieve[(uint8_t)BYTE_ORDER_MARK[0]] = UINT32_MAX;
     for (size_t i = 0; i < grid->width; i++) {
         struct span written = span_of(grid->columns[i]->name), name = as_name(written);
         if (name.len == 0)
             continue;
-        rehead->sieve[written.data[0] | 0x20] |= length_bit(written);
-        rehead->sieve[name.data[0] | 0x20] |= length_bit(name);
+        rehead->sieve[sieve_slot(written)] |= length_bit(written);
+        rehead->sieve[sieve_slot(name)] |= length_bit(name);
         buf_append(&rehead->names, &name, sizeof name);
     }
     if (rehead->names.len)
@@ -50,15 +52,19 @@ static const struct span *find_name(const struct rehead *rehead, struct span nam
     return bsearch(&name, rehead->names.data, rehead->names.len / sizeof name, sizeof name, compare_names);
 }
 
-static bool starts_like_header(const struct rehead *rehead, const struct grid *grid, size_t row) {
-    for (size_t i = 0; i < MIN(grid->width, PROBED_COLUMNS); i++) {
-        const struct column *column = grid->columns[i];
-        const struct span *cell = &column->spans[row];
-        if (column->tags[row] != TAG_NULL && cell->len && rehead->sieve[cell->data[0] | 0x20] & length_bit(*cell) &&
-            find_name(rehead, as_name(*cell)))
-            return true;
+/* The first row from `row` on that has a name in this column, or `end`. */
+static size_t next_name(const struct rehead *rehead, const struct column *column, size_t row, size_t end) {
+    const uint8_t *tags = column->tags;
+    const struct span *cells = column->spans;
+    for (; row < end; row++) {
+        struct span cell = cells[row];
+        if (tags[row] == TAG_NULL || cell.len == 0)
+            continue;
+        bool passes = rehead->sieve[sieve_slot(cell)] & length_bit(cell) || cell.data[0] == (uint8_t)BYTE_ORDER_MARK[0];
+        if (G_UNLIKELY(passes) && find_name(rehead, as_name(cell)))
+            break;
     }
-    return false;
+    return row;
 }
 
 enum row_kind { ROW_RECORD, ROW_SAME_HEADER, ROW_OTHER_HEADER };
@@ -108,9 +114,13 @@ ssize_t rehead_sift(struct rehead *rehead, struct grid *grid, bool starts_append
     if (rehead->names.len == 0)
         return -1;
     bool *repeats = NULL;
-    for (size_t row = 0; row < grid->rows; row++) {
-        if (!starts_like_header(rehead, grid, row))
-            continue;
+    /* Only two columns are searched: another header has one of the names there. */
+    const struct column *first = grid->columns[0], *second = grid->columns[grid->width > 1];
+    for (size_t row = 0, in_first = 0; row < grid->rows; row++) {
+        if (in_first <= row)
+            in_first = next_name(rehead, first, row, grid->rows);
+        if ((row = next_name(rehead, second, row, in_first)) == grid->rows)
+            break;
         enum row_kind kind = judge_row(rehead, grid, row, starts_append && row == 0);
         if (kind == ROW_OTHER_HEADER)
             return (ssize_t)row;

@@ -6,7 +6,7 @@
 /* Zeroed, it is valid. */
 struct rehead {
     uint64_t layout;     /* of the grid that the rest describes */
-    uint32_t sieve[256]; /* by a name's first byte, in lower case: a bit for its length */
+    uint32_t sieve[256]; /* by a name's first and last byte: a bit for its length */
     struct buf names;    /* struct span, sorted */
 };
 
