@@ -146,7 +146,7 @@ static void observe_changed(struct keeper *keeper, const char *path, const struc
         return; /* the worker notices, or the next listing does */
     if (in_place && (state_is_undecided(head->state) || head->state == STATE_FAILED || head->state == STATE_READY)) {
         judge_changed(keeper, head, file);
-    } else if (looks_same && head->file.changed && !head->commit_time) {
+    } else if (in_place && looks_same && head->file.changed && !head->commit_time) {
         head->file = *file;
         ledger_put(keeper->ledger, head);
     } else if (head->state != STATE_LOADING || !in_place || head->flags & (FLAG_GUARDED | FLAG_GROWING)) {
@@ -163,6 +163,7 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
         return false;
     if (keeper->routing->has_markers && routing_decide(keeper->routing, path, &keeper->scratch).is_marker)
         return false;
+    spool_recall(keeper, file);
     struct delivery head;
     if (!delivery_head(keeper, path, file, &head)) {
         begin_listed(keeper, path, file, NULL, 0);
@@ -182,6 +183,10 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
 }
 
 void identity_presume_owed(struct keeper *keeper, const char *path, const struct facts *file) {
+    /* A transaction that has failed finds nothing, not even what is owed. */
+    if (!ledger_sound(keeper->ledger))
+        keeper_commit(keeper);
+    spool_recall(keeper, file);
     if (!keeper->faults || keeper->listed_from >= keeper->trusted_since || file->size == 0 ||
         journal_evidence(keeper->journal, file))
         return;
@@ -207,6 +212,7 @@ void identity_presume_owed(struct keeper *keeper, const char *path, const struct
 
 int identity_protect(struct keeper *keeper, const struct facts *file, int64_t offset, int fd, const struct place *place,
                      bool keep_failed) {
+    spool_recall(keeper, file);
     g_autoptr(GArray) versions = ledger_versions(keeper->ledger, file);
     struct place copied = {.directory = keeper->spool_fd};
     /* The longest first: the others can share its copy. */

@@ -3,6 +3,7 @@
 #include "state/feeds.h"
 #include "state/marker.h"
 #include "state/open_file.h"
+#include "state/spool.h"
 
 enum { SKIPS_HAND_OVER = FLAG_RECHECK | FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED | FLAG_SPOOLED };
 
@@ -194,6 +195,8 @@ void judge_changed(struct keeper *keeper, struct delivery *delivery, const struc
 void judge_afresh(struct keeper *keeper, struct delivery *delivery, int64_t earliest) {
     struct facts file;
     const char *place = delivery_place(delivery);
+    if (keeper->needs_repair && spool_holds(keeper, delivery))
+        delivery->flags |= FLAG_SPOOLED;
     if (*place != '/' && !(delivery->flags & FLAG_SPOOLED) && !open_file_find(keeper, &delivery->file)) {
         int rc = facts_beneath(keeper->source.fd, place, &file);
         if (rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP || (rc == 0 && !same_file(&file, &delivery->file))) {

@@ -8,6 +8,7 @@
 #include "state/identity.h"
 #include "state/judge.h"
 #include "state/marker.h"
+#include "state/spool.h"
 #include "state/syncer.h"
 
 #include <unistd.h>
@@ -49,6 +50,7 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
         return;
     if (keeper->routing->has_markers && routing_decide(keeper->routing, file->path, &keeper->scratch).is_marker)
         return;
+    spool_recall(keeper, facts);
     struct delivery delivery, head;
     if (!current_delivery(keeper, file, &delivery)) {
         bool has_head = !file->is_new && delivery_head(keeper, file->path, facts, &head);
@@ -103,6 +105,7 @@ static void begin_change(struct keeper *keeper, struct open_file *file, const st
     file->slot = journal_enter(keeper->journal, facts);
     file->continues = !file->is_new;
     atomic_store(&file->known, facts->size);
+    spool_recall(keeper, facts);
     if (!file->is_new)
         guard_owed_versions(keeper, facts);
     if (!file->is_new && ledger_get_by_file(keeper->ledger, facts, &head, &keeper->scratch) &&

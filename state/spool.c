@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "state/feeds.h"
 #include "state/judge.h"
+#include "state/syncer.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -37,8 +38,22 @@ void spool_remove(const struct keeper *keeper, const char *id) {
     unlinkat(keeper->spool_fd, id, 0);
 }
 
-/* The note comes last: an entry without one was never relied on. */
+/* A copy takes the place of bytes that may be on disk, so it has to be there before they go. Returns 1 if it was
+ * synced. */
+static int sync_copy(const struct keeper *keeper, const struct delivery *delivery) {
+    if (syncer_will_sync(keeper, delivery))
+        return 0;
+    AUTO_FD fd = io_open_beneath(keeper->spool_fd, delivery->id, O_RDONLY, 0);
+    struct facts entry;
+    TRY(fd);
+    TRY(facts_of(fd, &entry));
+    return same_file(&entry, &delivery->file) ? 0 : fsync(fd) < 0 ? -errno : 1;
+}
+
+/* The note comes last: a copy without one was never relied on. */
 static int finish_entry(struct keeper *keeper, struct delivery *delivery, int rc) {
+    rc = rc < 0 ? rc : sync_copy(keeper, delivery);
+    bool durable = rc > 0;
     const struct target *target = target_numbered(keeper, delivery->target);
     AUTO_BUF note = {0};
     buf_printf(&note, "%lld%c%lld%c%s%c%s%c", (long long)delivery->file.size, 0, (long long)delivery->file.modified, 0,
@@ -47,6 +62,8 @@ static int finish_entry(struct keeper *keeper, struct delivery *delivery, int rc
     AUTO_FD fd = rc < 0 ? rc : io_open_beneath(keeper->spool_fd, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     struct error ignored;
     rc = fd < 0 ? fd : io_write_all(fd, buf_span(&note), name, &ignored);
+    if (rc == 0 && durable && (fsync(fd) < 0 || fsync(keeper->spool_fd) < 0))
+        rc = -errno;
     if (rc < 0) {
         spool_remove(keeper, delivery->id);
         return rc;
@@ -144,38 +161,62 @@ static void restore(struct keeper *keeper, const char *id, const char *const *no
     judge(keeper, &delivery);
 }
 
+/* Size and time cannot tell whether the file was overwritten, since two versions may share both. So an entry counts
+ * unless it is the very file that is still in place. A link is whole even if a power cut took its note. */
+bool spool_holds(struct keeper *keeper, const struct delivery *delivery) {
+    struct facts entry, live;
+    const char *note[NOTE_FIELDS];
+    if (facts_in(keeper->spool_fd, delivery->id, &entry) < 0 ||
+        (facts_beneath(keeper->source.fd, delivery_place(delivery), &live) == 0 && same_file(&live, &entry)))
+        return false;
+    return same_file(&entry, &delivery->file) || read_note(keeper, delivery->id, note);
+}
+
+/* The transaction that spooled it was lost, and the next version may have withdrawn it as never owed. */
+static void take_up_entry(struct keeper *keeper, struct delivery *delivery) {
+    const char *note[NOTE_FIELDS];
+    bool is_untried = !delivery->processed_time;
+    if (delivery->commit_time || delivery->state == STATE_NONE || (delivery->state == STATE_WITHDRAWN && !is_untried) ||
+        !spool_holds(keeper, delivery)) {
+        spool_remove(keeper, delivery->id);
+        return;
+    }
+    delivery->flags |= FLAG_SPOOLED;
+    if (read_note(keeper, delivery->id, note))
+        delivery->file.size = g_ascii_strtoll(note[NOTE_SIZE], NULL, 10);
+    if (is_untried && !state_is_owed(delivery->state))
+        judge(keeper, delivery);
+    else
+        ledger_put(keeper->ledger, delivery);
+}
+
 static void review_entry(struct keeper *keeper, const char *id) {
     struct delivery delivery;
-    struct facts entry, live;
+    struct facts entry;
     const char *note[NOTE_FIELDS];
     bool known = delivery_get(keeper, delivery_number_of(id), &delivery);
     if (!ledger_sound(keeper->ledger) || facts_in(keeper->spool_fd, id, &entry) < 0)
         return;
-    if (known && delivery.flags & FLAG_SPOOLED) {
-        if (delivery.state == STATE_WITHDRAWN && g_get_real_time() - entry.changed > WITHDRAWN_KEPT) {
-            spool_release(keeper, &delivery);
-            ledger_put(keeper->ledger, &delivery);
-        }
-        return;
-    }
-    bool noted = read_note(keeper, id, note);
-    /* The transaction that spooled it may have failed, so that the next version withdrew it as never owed. */
-    bool is_untried = known && !delivery.commit_time && !delivery.processed_time;
-    bool needless = known && (delivery.commit_time || (delivery.state == STATE_WITHDRAWN && !is_untried) ||
-                              delivery.state == STATE_NONE ||
-                              (facts_beneath(keeper->source.fd, delivery_place(&delivery), &live) == 0 &&
-                               same_file(&live, &delivery.file) && same_size_and_time(&live, &delivery.file)));
-    if (!noted || needless) {
-        spool_remove(keeper, id);
-    } else if (known) {
-        delivery.flags |= FLAG_SPOOLED;
-        delivery.file.size = g_ascii_strtoll(note[NOTE_SIZE], NULL, 10);
-        if (is_untried && !state_is_owed(delivery.state))
-            judge(keeper, &delivery);
-        else
-            ledger_put(keeper->ledger, &delivery);
-    } else {
+    if (!known && read_note(keeper, id, note)) {
         restore(keeper, id, note, &entry);
+    } else if (!known) {
+        spool_remove(keeper, id);
+    } else if (!(delivery.flags & FLAG_SPOOLED)) {
+        take_up_entry(keeper, &delivery);
+    } else if (delivery.state == STATE_WITHDRAWN && g_get_real_time() - entry.changed > WITHDRAWN_KEPT) {
+        spool_release(keeper, &delivery);
+        ledger_put(keeper->ledger, &delivery);
+    }
+}
+
+void spool_recall(struct keeper *keeper, const struct facts *file) {
+    if (!keeper->needs_repair)
+        return;
+    g_autoptr(GArray) versions = ledger_versions(keeper->ledger, file);
+    for (size_t i = 0; i < versions->len; i++) {
+        struct delivery version;
+        if (delivery_get(keeper, g_array_index(versions, int64_t, i), &version))
+            review_entry(keeper, version.id);
     }
 }
 

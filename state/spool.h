@@ -18,6 +18,11 @@ void spool_remove(const struct keeper *keeper, const char *id);
 
 /* Brings the ledger and the spool into agreement. */
 void spool_review(struct keeper *keeper);
+/* The same for one file's versions, before anything is concluded from them: until the ledger has been repaired, it may
+ * not know that they were spooled. */
+void spool_recall(struct keeper *keeper, const struct facts *file);
+/* Whatever the ledger says. */
+bool spool_holds(struct keeper *keeper, const struct delivery *delivery);
 
 /* Opens a delivery's bytes for reading, wherever they are. Returns the descriptor or -errno. */
 int delivery_open(const struct keeper *keeper, const struct delivery *delivery);

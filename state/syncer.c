@@ -30,6 +30,10 @@ void syncer_note_closed(struct keeper *keeper, int64_t number) {
     }
 }
 
+bool syncer_will_sync(const struct keeper *keeper, const struct delivery *delivery) {
+    return !(delivery->flags & FLAG_LISTED) && delivery->close_time >= keeper->sync_at - SYNC_AFTER;
+}
+
 static bool sync_delivery(struct keeper *keeper, int64_t number) {
     struct delivery delivery;
     if (!delivery_get(keeper, number, &delivery) || delivery.commit_time || delivery.state == STATE_WITHDRAWN)

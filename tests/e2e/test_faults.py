@@ -1,5 +1,6 @@
 """One bad file, one slow table or one full disk hurts nothing else, and heals."""
 
+import contextlib
 import errno
 import os
 import pwd
@@ -7,6 +8,8 @@ import random
 
 import pytest
 from deliveries import csv, ids, states, visible
+from fixture_faults import key_of
+from fixture_mount import Zone
 from harness import eventually, table_exists
 
 
@@ -188,3 +191,40 @@ def test_versions_that_are_overwritten_while_the_ledger_is_full_all_load(make_di
     zone.put("a.csv", csv(11)).unlink()
     disk.free()
     eventually(lambda: ids(zone) == list(range(12)))
+
+
+def test_a_ledger_that_cannot_record_the_spool_loses_no_version_of_the_same_size_and_time(make_disk, zone, tmp_path):
+    def deliver(n):
+        with (zone.dir / "a.csv").open("w") as file:
+            file.write(csv(n))
+            file.flush()
+            os.utime(file.fileno(), (1000, 1000))
+
+    disk = make_disk(tmp_path / "disk", "2m")
+    zone.state = disk.path / "state"
+    zone.mount(trigger="manual").wait()
+    deliver(10)
+    eventually(lambda: zone.states("a.csv") == ["ready"])
+    disk.fill()
+    for n in range(10):
+        zone.put(f"{n}.csv", csv(n))
+    eventually(lambda: "disk is full" in zone.log())
+    deliver(11)
+    deliver(12)
+    disk.free()
+    eventually(lambda: zone.wait(status=None).returncode == 0)
+    assert ids(zone) == list(range(13))
+
+
+def test_a_version_that_was_on_disk_is_on_disk_in_the_spool_before_it_is_overwritten(make_recorded_disk):
+    disk = make_recorded_disk()
+    with contextlib.closing(Zone(disk.root)) as zone:
+        zone.mount(trigger="manual", env=disk.environment()).put("a.csv", csv(1))
+        zone.restart()
+        eventually(lambda: zone.states("a.csv") == ["ready"])
+        zone.put("a.csv", csv(2))
+        spool = zone.underneath / ".landfs/spool"
+        entry, note = sorted(spool.iterdir())
+        assert disk.recorded(key_of(entry)) == csv(1).encode()
+        assert disk.recorded(key_of(note)) == note.read_bytes()
+        assert note.name.encode() in disk.recorded(key_of(spool))
