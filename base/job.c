@@ -17,7 +17,8 @@ char *job_settings_key(const struct job *job) {
 }
 
 int64_t object_stamp(const char *path, const char *version) {
-    return (int64_t)(XXH3_64bits_withSeed(version, strlen(version), XXH3_64bits(path, strlen(path))) | 1);
+    return (int64_t)(XXH3_64bits_withSeed(version, strlen(version), XXH3_64bits(path, strlen(path))) >> 2) | INT64_C(1)
+                                                                                                                 << 62;
 }
 
 static void wire_mark(struct wire *wire, struct load_mark *mark) {

@@ -97,7 +97,8 @@ struct found_object {
     int64_t size, modified, stamp;
 };
 
-/* Stands for one version of one object. Ledgers keep it. Never 0. */
+/* Stands for one version of one object. Ledgers keep it in place of a birth time: it is 2^62 or more, which no time is.
+ */
 int64_t object_stamp(const char *path, const char *version);
 
 /* The first five are also the actions of a manifest, and are stored: never renumber them. */

@@ -207,7 +207,7 @@ static int establish(const struct landing *source, const char *name, const char 
 static char *id_of_location(const char *location) {
     if (!is_url(location))
         return name_for("dir", location);
-    int scheme = g_ascii_tolower(*location);
+    char scheme = g_ascii_tolower(*location);
     return name_for(scheme == 's' ? "s3" : scheme == 'g' ? "gs" : "azure", strstr(location, "://"));
 }
 

@@ -110,7 +110,7 @@ void outcome_commit(struct keeper *keeper, struct delivery *delivery, const stru
 static void look_again(struct keeper *keeper, struct delivery *delivery) {
     struct facts file;
     if (source_is_bucket(keeper)) {
-        delivery_vanish(keeper, delivery);
+        remote_missed(keeper, delivery);
         return;
     }
     if (!(delivery->flags & FLAG_SPOOLED) && *delivery_place(delivery) != '/' && is_head(keeper, delivery) &&

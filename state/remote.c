@@ -11,6 +11,7 @@ enum { LONGEST_PAUSE = 30 * G_TIME_SPAN_SECOND };
 /* Each keeps its worker, and so its credentials and connections. */
 struct remote {
     struct lane listing, cleaning;
+    bool looked_again;
 };
 
 static int check_route(const struct keeper *keeper, const struct route *route, const struct options *common,
@@ -47,7 +48,7 @@ int remote_check(const struct keeper *keeper, const struct routing *routing, str
 struct remote *remote_new(struct keeper *keeper) {
     ledger_set_text(keeper->ledger, "queue_problem", NULL);
     ledger_set_text(keeper->ledger, "catalog_problem", NULL);
-    return g_memdup2(&(struct remote){lane_new(keeper), lane_new(keeper)}, sizeof(struct remote));
+    return g_memdup2(&(struct remote){lane_new(keeper), lane_new(keeper), false}, sizeof(struct remote));
 }
 
 void remote_free(struct remote *remote) {
@@ -68,7 +69,7 @@ static struct job source_job(const struct keeper *keeper, const struct options *
 /* A store tells the time in whole seconds. The object was made by the end of that one. */
 static struct found_file file_of(const struct found_object *object) {
     return (struct found_file){object->path,
-                               {.inode = (object->stamp ^ object->modified) | 1,
+                               {.inode = object->stamp ^ object->modified,
                                 .born = object->stamp,
                                 .size = object->size,
                                 .modified = object->modified,
@@ -147,6 +148,23 @@ int remote_list(struct keeper *keeper, file_taker *take, void *context, struct e
         keeper_breathe(keeper);
     }
     return 0;
+}
+
+void remote_missed(struct keeper *keeper, struct delivery *delivery) {
+    struct delivery before;
+    if (delivery_get(keeper, delivery->earlier, &before) && before.state == STATE_WITHDRAWN && !before.commit_time &&
+        before.file.born == delivery->file.born && same_size_and_time(&before.file, &delivery->file)) {
+        delivery_move(keeper, delivery, STATE_FAILED,
+                      "the store keeps listing a version of it that it does not hand out; is a cache or a proxy in "
+                      "between?");
+        return;
+    }
+    delivery_vanish(keeper, delivery);
+    /* Only once, or a key that is rewritten all the time would keep a single run from ending. */
+    if (keeper->role == KEEPER_LOAD && !keeper->on_request && !keeper->remote->looked_again) {
+        keeper->remote->looked_again = true;
+        keeper_relist(keeper);
+    }
 }
 
 bool remote_listens(const struct keeper *keeper) {

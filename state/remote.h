@@ -28,8 +28,10 @@ typedef bool file_taker(void *context, const struct found_file *files, size_t co
 MUST_CHECK int remote_walk(struct keeper *keeper, file_taker *take, void *context, struct error *err);
 /* The same for the lister. It also withdraws the deliveries that need attention and are no longer there. */
 MUST_CHECK int remote_list(struct keeper *keeper, file_taker *take, void *context, struct error *err);
+/* The worker did not find this version of its object. */
+void remote_missed(struct keeper *keeper, struct delivery *delivery);
 bool remote_listens(const struct keeper *keeper);
-void *listener_main(void *keeper);
+void *listener_main(void *pointer);
 
 /* For the cleaner. Copies a file to `archive`, a URL, unless that is NULL, and then deletes it if it is an object.
  * `fd` is of a local file, or -1. -ENOENT: it is gone. -ESTALE: it is not as `input` says. The caller frees

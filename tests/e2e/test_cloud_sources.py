@@ -2,13 +2,15 @@
 
 import random
 import shutil
+import time
 
 import pytest
 from harness import eventually, json_lines, landfs, read_column
 from mocks import HANG_UP, refusal
 
 NOW = {"cleanSource.retentionDuration": 0}
-NAMES = ["a.csv", "day=1/b +&%41é<.csv", "x//y.csv"]
+NAMES = ["a.csv", "day=1/b +&%41é<.csv"]
+HOUR = "%Y-%m-%dT%H"
 
 
 @pytest.fixture
@@ -25,8 +27,8 @@ def moving_to(archive):
 
 
 def test_each_version_of_an_object_loads_once(cloud, bucket, table):
-    loader = cloud.loader(bucket.url("in"), table)
-    names = NAMES[:2] + [f"more/{number}.csv" for number in range(2, 10)]
+    loader, began = cloud.loader(bucket.url("in"), table), time.strftime(HOUR, time.gmtime())
+    names = NAMES + [f"more/{number}.csv" for number in range(2, 10)]
     for number, name in enumerate(names):
         bucket.put(f"in/{name}", f"n\n{number}\n")
     for key in ("in/_SUCCESS", "in/empty.csv"):
@@ -37,6 +39,7 @@ def test_each_version_of_an_object_loads_once(cloud, bucket, table):
     assert {row["file_path"] for row in read_column(table, "_ingest")} == set(names)
     assert {row["source"] for row in read_column(table, "_ingest")} == {bucket.url("in")}
     assert loader.states() == {**dict.fromkeys([*names, "empty.csv"], "loaded"), "_SUCCESS": "ignored"}
+    assert {entry["create_time"][:13] for entry in loader.files()} <= {began, time.strftime(HOUR, time.gmtime())}
     assert len(bucket.proxy.seen("GET", ".csv")) == len(names) and not bucket.proxy.seen("HEAD")
 
     bucket.proxy.requests.clear()
@@ -94,6 +97,7 @@ def large_csv(word):
 def test_a_large_object_is_downloaded_once_and_never_mixed_with_its_successor(cloud, bucket, table):
     def replace_midway(request, forward):
         if request.headers.get("range", "").startswith("bytes=8388608"):
+            bucket.proxy.rule = None
             bucket.put("in/big.csv", large_csv("new"))
         return forward(request)
 
@@ -102,12 +106,14 @@ def test_a_large_object_is_downloaded_once_and_never_mixed_with_its_successor(cl
     bucket.proxy.rule = replace_midway
     loader = cloud.loader(bucket.url("in"), table)
     loader.load(inferColumnTypes=True)
-    assert numbers(table) == ["small"]
-    bucket.proxy.rule = None
-    bucket.proxy.requests.clear()
-    loader.load(inferColumnTypes=True)
     assert numbers(table) == sorted(["small", *(f"new{number}" for number in range(1000))])
-    assert len(bucket.proxy.seen("GET", "big.csv")) == 2
+    assert len(bucket.proxy.seen("GET", "big.csv")) == 4  # two ranges of each version
+
+
+def test_an_object_that_is_listed_but_never_served_is_reported(cloud, s3, table):
+    s3.put("in/a.csv", "n\n1\n")
+    s3.proxy.rule = lambda request, forward: refusal(404, "NoSuchKey") if "a.csv" in request.path else forward(request)
+    assert "does not hand out" in cloud.loader(s3.url("in"), table).load(status=3).stdout
 
 
 def test_an_object_that_cannot_be_read_hurts_only_itself(cloud, s3, table):

@@ -69,6 +69,6 @@ MUST_CHECK int bucket_begin(struct store *store, const char *key, bool exclusive
 MUST_CHECK int bucket_begin_new(struct store *store, const char *key, struct upload **upload, struct error *err);
 /* Whether bucket_begin_new can keep that promise for an object of this size. */
 bool bucket_guards_upload(const struct store *store, int64_t size);
-MUST_CHECK int bucket_write(struct upload *upload, struct span data, struct error *err);
-MUST_CHECK int bucket_finish(struct upload *upload, struct error *err);
-void bucket_abort(struct upload *upload);
+MUST_CHECK int bucket_write(struct upload *base, struct span data, struct error *err);
+MUST_CHECK int bucket_finish(struct upload *base, struct error *err);
+void bucket_abort(struct upload *base);
