@@ -1,12 +1,13 @@
 #include "fs/acl.h"
 
+#include "fs/credentials.h"
+
 #include <endian.h>
 #include <errno.h>
 #include <glib.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #define ATTRIBUTE "system.posix_acl_access"
 
@@ -30,7 +31,7 @@ static ssize_t read_acl(int fd, const char *name, struct stored_acl *acl) {
 
 void acl_narrow_mode(int fd, const char *name, struct stat *st) {
     /* An ordinary user's daemon is held to the ACL by the filesystem underneath. */
-    if (!(st->st_mode & (S_IRWXG | S_IRWXO)) || S_ISLNK(st->st_mode) || geteuid() != 0)
+    if (!(st->st_mode & (S_IRWXG | S_IRWXO)) || S_ISLNK(st->st_mode) || !credentials_are_root())
         return;
     struct stored_acl acl;
     ssize_t size = read_acl(fd, name, &acl);

@@ -12,6 +12,19 @@ struct capabilities {
 
 static _Thread_local bool borrowed;
 
+/* They never change, and every new file asks for them. */
+static uid_t own_user;
+static gid_t own_group;
+
+__attribute__((constructor)) static void note_own_identity(void) {
+    own_user = geteuid();
+    own_group = getegid();
+}
+
+bool credentials_are_root(void) {
+    return own_user == 0;
+}
+
 static struct capabilities read_capabilities(void) {
     struct capabilities held = {.header.version = _LINUX_CAPABILITY_VERSION_3};
     syscall(SYS_capget, &held.header, held.words);
@@ -19,7 +32,7 @@ static struct capabilities read_capabilities(void) {
 }
 
 int credentials_borrow(uid_t user, gid_t group) {
-    if (geteuid() != 0 || (user == 0 && group == getegid()))
+    if (own_user != 0 || (user == 0 && group == own_group))
         return 0;
     struct capabilities held = read_capabilities();
     borrowed = true;
@@ -38,10 +51,10 @@ void credentials_return(void) {
         return;
     borrowed = false;
     setfsuid(0);
-    setfsgid(getegid());
+    setfsgid(own_group);
 }
 
 bool credentials_may_inspect(uid_t user, gid_t group) {
-    return (user == geteuid() && group == getegid()) ||
+    return (user == own_user && group == own_group) ||
            read_capabilities().words[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
 }

@@ -9,6 +9,7 @@ struct handle {
     int fd;                     /* underneath; -1 in `.state`, and for a removed directory */
     struct state_handle *state; /* only in `.state` */
     struct open_file *file;     /* only if writable */
+    bool unreadable;            /* `fd` could be opened only for writing */
     bool synchronous;           /* opened with O_SYNC or O_DSYNC */
     atomic_bool clears_set_id;  /* the next change takes the set-user-ID and set-group-ID bits away */
     atomic_bool changed;        /* the file was changed through this handle */

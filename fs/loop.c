@@ -15,6 +15,7 @@
 
 enum {
     MOST_SERVERS = 32,
+    MOST_WRITERS_OF_A_FILE = 3,
     LARGE_WRITE = 256 << 10,
     WATCH_INTERVAL = 5000,
     WAIT_INTERVAL = 50,
@@ -112,10 +113,20 @@ static void rouse_watcher(struct server *self, bool hand_over) {
     pthread_mutex_unlock(&loop->lock);
 }
 
-static bool is_slow(const struct fuse_in_header *header) {
+static unsigned count_writers(const struct loop *loop, uint64_t node) {
+    unsigned count = 0;
+    for (const struct server *server = loop->servers; server < loop->servers + loop->server_count; server++)
+        count += server->phase & 1 && server->opcode == FUSE_WRITE && server->node == node;
+    return count;
+}
+
+static bool is_worth_handing_over(const struct loop *loop, const struct fuse_in_header *header) {
     if (header->opcode == FUSE_READ)
         return ((const struct fuse_read_in *)(header + 1))->size >= LARGE_READ;
-    return header->len >= LARGE_WRITE || header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
+    /* A file takes one write at a time: more threads would only queue for it, each with a cold buffer of its own. */
+    if (header->len >= LARGE_WRITE)
+        return count_writers(loop, header->nodeid) < MOST_WRITERS_OF_A_FILE;
+    return header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
 }
 
 static bool precedes(const struct server *other, uint32_t opcode, uint64_t node) {
@@ -150,9 +161,9 @@ static void serve_request(struct server *self) {
     self->opcode = header->opcode;
     loop->taken++;
     spin_ended(&self->spin);
-    bool slow = is_slow(header);
-    if (slow || loop->watcher_dozes)
-        rouse_watcher(self, slow);
+    bool hand_over = is_worth_handing_over(loop, header);
+    if (hand_over || loop->watcher_dozes)
+        rouse_watcher(self, hand_over);
     if (is_ordered(header->opcode))
         wait_for_predecessors(loop, self, header->opcode, header->nodeid);
     fuse_session_process_buf(loop->session, &self->request);

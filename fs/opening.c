@@ -26,8 +26,7 @@ static bool writes_through(struct zone *zone, const struct handle *handle, int f
         return false;
     if (flags & O_APPEND || open_file_is_tailed(handle->file))
         return true;
-    return (flags & O_ACCMODE) == O_WRONLY &&
-           (space_is_low(zone, handle->fd) || (fcntl(handle->fd, F_GETFL) & O_ACCMODE) == O_WRONLY);
+    return (flags & O_ACCMODE) == O_WRONLY && (handle->unreadable || space_is_low(zone, handle->fd));
 }
 
 static void hand_out(struct zone *zone, struct handle *handle, struct fuse_file_info *info) {

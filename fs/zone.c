@@ -28,6 +28,8 @@ void zone_release(struct hold *hold) {
 void target_close(struct target *target) {
     if (!target->borrowed)
         io_close(&target->fd);
+    target->fd = -1;
+    target->borrowed = false;
 }
 
 int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *target) {
@@ -38,8 +40,10 @@ int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *ta
     if (target->at.standing == NODE_RETIRED)
         return -ESTALE;
     bool named = target->at.standing == NODE_NAMED;
-    target->fd = named ? io_open_beneath(zone->root_fd, target->at.path, O_PATH | O_NOFOLLOW, 0)
-                       : nodes_duplicate_descriptor(zone->nodes, id);
+    target->borrowed = id == ROOT_NODE;
+    target->fd = target->borrowed ? zone->root_fd
+                 : named          ? io_open_beneath(zone->root_fd, target->at.path, O_PATH | O_NOFOLLOW, 0)
+                                  : nodes_duplicate_descriptor(zone->nodes, id);
     if (target->fd == -ENOENT || target->fd == -ENOTDIR || target->fd == -ELOOP)
         return nodes_confirm(zone->nodes, id, NULL, use) < 0 ? -ESTALE : target->fd;
     TRY(target->fd);

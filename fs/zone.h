@@ -63,7 +63,7 @@ void zone_release(struct hold *hold);
 /* A node's file. `fd` may be an O_PATH descriptor. */
 struct target {
     int fd;
-    bool borrowed; /* `fd` is a handle's */
+    bool borrowed; /* `fd` is a handle's, or the root's */
     struct stat st;
     struct location at;
 };
