@@ -10,6 +10,7 @@ import formats
 import loading
 import memory
 import mount
+import scale
 from measure import Bench
 
 # Each takes the bench and a test for the names that are wanted, and gives Results.
@@ -20,6 +21,7 @@ SUITES = {
     "formats": formats.formats,
     "memory": memory.peaks,
     "mount": mount.producers,
+    "scale": scale.to_table,
 }
 
 

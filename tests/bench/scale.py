@@ -1,0 +1,171 @@
+"""From a producer to the table: how soon, how many an hour, and whether a long history slows anything down."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+from measure import Result, compiled, landfs, seconds
+
+TIMEOUT = 600
+DELIVERIES, COMMITS = 1_000_000, 10_000
+CONTENT = "id,item\n" + "".join(f"{row},item {row}\n" for row in range(20))
+WARM_UPS, HAND_OVERS = 5, 21
+PAST_TRIGGER = 0.55
+WITHIN_ONE_AND_A_HALF = 0.67
+
+
+class Zone:
+    """A landing directory with its tables and its ledger."""
+
+    def __init__(self, base):
+        self.landing, self.bronze, self.state = base / "landing", base / "bronze", base / "state"
+        self.orders = self.landing / "orders"
+        self.orders.mkdir(parents=True, exist_ok=True)
+
+    def run(self, verb, *args, options=()):
+        return landfs(verb, self.landing, *args, "--state", self.state, options=options)
+
+    @contextlib.contextmanager
+    def mounted(self, *options):
+        """Gives the seconds until it served."""
+        start = time.perf_counter()
+        self.run("mount", self.bronze, options=options)
+        try:
+            assert (self.landing / ".state").is_dir()
+            yield time.perf_counter() - start
+        finally:
+            landfs("unmount", self.landing, "--force")
+
+    def ledger(self, mode="ro"):
+        return contextlib.closing(sqlite3.connect(f"{(self.state / 'ledger.db').as_uri()}?mode={mode}", uri=True))
+
+    def loaded_files(self):
+        with self.ledger() as ledger:
+            return ledger.execute("SELECT total(files) FROM tally WHERE state = 4").fetchone()[0]
+
+    def hand_over(self, idle, look_every=0.02):
+        """Seconds from a rename until the ledger's commit time, which is taken once the commit is on disk."""
+        name = f"{uuid.uuid4()}.csv"
+        draft = self.orders / f".{name}"
+        draft.write_text(CONTENT)
+        time.sleep(idle)
+        start = time.time()
+        draft.rename(self.orders / name)
+        query = "SELECT commit_time FROM name JOIN delivery ON number = delivery WHERE name.path = ? AND rows = 20"
+        while time.time() < start + TIMEOUT:
+            time.sleep(look_every)
+            with self.ledger() as ledger:
+                for (committed,) in ledger.execute(query, [f"orders/{name}"]):
+                    return committed / 1e6 - start
+        raise TimeoutError(f"{name} was not loaded")
+
+    def produce(self, producer, files):
+        """Seconds to write that many files of 4 KiB into a new folder."""
+        folder = self.landing / "bulk" / uuid.uuid4().hex
+        folder.mkdir(parents=True)
+        command = [producer, folder, str(files), "1", "4096"]
+        return seconds(lambda: subprocess.run(command, check=True))
+
+
+def milliseconds(elapsed):
+    return f"{elapsed * 1000:.1f} ms"
+
+
+def latency(bench):
+    zone = Zone(bench.fresh("zone"))
+    with zone.mounted():
+        own = statistics.median([zone.hand_over(PAST_TRIGGER) for _ in range(1 + HAND_OVERS)][1:])
+    command = [sys.executable, Path(__file__).with_name("spark_stream.py"), bench.fresh("zone"), CONTENT]
+    printed = subprocess.check_output([*command, str(WARM_UPS + HAND_OVERS)], text=True, timeout=TIMEOUT)
+    spark = statistics.median(map(float, printed.split()[WARM_UPS:]))
+    note = f"median of {HAND_OVERS}; Spark is warm, and syncs nothing"
+    return Result("Rename to commit", milliseconds(own), {"Spark": milliseconds(spark)}, spark / own, 10, note)
+
+
+def sustained(bench):
+    files = 40_000
+    producer, zone = compiled(bench, "producer"), Zone(bench.fresh("zone"))
+    with zone.mounted():
+        elapsed = zone.produce(producer, files) + seconds(lambda: zone.run("wait"))
+        assert zone.loaded_files() == files
+    note = f"{files:,} files of 4 KiB from one producer, until the last is committed; default settings"
+    return Result("Producer to table", f"{files / elapsed * 3600 / 1e6:.1f} million files an hour", note=note)
+
+
+def add_past_deliveries(ledger, count):
+    """Copies of the first delivery, each with a number, a name and an inode of its own. Their files are gone."""
+    own = {
+        "number": "number - n",
+        "id": "printf('%013x-00000000', number - n)",
+        "path": "printf('orders/%08x-past.csv', n * 2654435761 % 4294967296)",
+        "inode": "n",
+        "born": "born - n",
+    }
+    columns = ", ".join(own.get(name, name) for _, name, *_ in ledger.execute("PRAGMA table_info(delivery)"))
+    (first,) = ledger.execute("SELECT min(number) FROM delivery").fetchone()
+    ledger.executescript(f"""
+        PRAGMA cache_size = -500000;
+        BEGIN;
+        WITH RECURSIVE past(n) AS (SELECT {count} UNION ALL SELECT n - 1 FROM past WHERE n > 1)
+            INSERT INTO delivery SELECT {columns} FROM past, delivery WHERE number = {first};
+        INSERT INTO name SELECT path, number FROM delivery WHERE number < {first};
+        REPLACE INTO tally
+            SELECT target, state, count(*), sum(size), sum(rows), 0, 0 FROM delivery GROUP BY target, state;
+        COMMIT;""")
+
+
+def long_history(folder, _):
+    zone = Zone(folder)
+    with zone.mounted("trigger=0"):
+        for _ in range(COMMITS):
+            zone.hand_over(0, look_every=0.002)
+        zone.run("wait")
+    with zone.ledger("rw") as ledger:
+        add_past_deliveries(ledger, DELIVERIES - COMMITS)
+    return DELIVERIES
+
+
+def compare(name, zones, turns, measure, spell=milliseconds):
+    runs = [[measure(zone) for zone in zones] for _ in range(1 + turns)][1:]
+    old, new = map(statistics.median, zip(*runs, strict=True))
+    note = f"{DELIVERIES:,} deliveries and {COMMITS:,} commits; costs {old / new:.2f} of the empty case"
+    return Result(f"Long history: {name}", spell(old), {"empty": spell(new)}, new / old, WITHIN_ONE_AND_A_HALF, note)
+
+
+def history(bench):
+    files, producer = 1000, compiled(bench, "producer")
+    zones = old, new = Zone(bench.input(long_history, megabytes=1)[0]), Zone(bench.fresh("zone"))
+    with old.mounted("trigger=0") as until_served, new.mounted("trigger=0"):
+        note = f"must be under a second; {len(os.listdir(old.orders)):,} files to list"
+        yield Result("Long history: until a mount serves", milliseconds(until_served), note=note)
+        old.run("wait")
+        assert old.loaded_files() >= DELIVERIES
+        yield compare("a commit", zones, 10 * bench.repeats, lambda zone: zone.hand_over(0.01))
+        yield compare("status", zones, 10 * bench.repeats, lambda zone: seconds(lambda: zone.run("status")))
+
+    def close(zone):
+        elapsed = zone.produce(producer, files)
+        zone.run("wait")
+        return elapsed / files
+
+    with old.mounted("trigger=manual"), new.mounted("trigger=manual"):
+        old.run("wait")
+        yield compare("a close", zones, bench.repeats, close, lambda elapsed: f"{elapsed * 1e6:.0f} µs a file")
+    shutil.rmtree(old.landing / "bulk")
+
+
+def to_table(bench, wanted):
+    if wanted("Rename to commit"):
+        yield latency(bench)
+    if wanted("Long history"):
+        yield from history(bench)
+    if wanted("Producer to table"):
+        yield sustained(bench)
+    bench.fresh("zone")
