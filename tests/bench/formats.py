@@ -1,6 +1,7 @@
 """The other formats, each in 8 large files and in files of 20 rows, beside the fastest readers that conda-forge has."""
 
-import glob
+import functools
+import importlib
 import itertools
 import os
 import subprocess
@@ -10,20 +11,14 @@ import inputs
 import polars as pl
 import pyarrow.orc
 import writers
-from loading import TYPED, Case, csv_peers, duck, polars, run_cases
+from loading import CORES, TYPED, Case, csv_peers, duck, polars, run_cases, shares
 from measure import compiled
 
-CORES = len(os.sched_getaffinity(0))
 FIXED_STARTS = dict(
     zip(writers.FIXED_WIDTHS, itertools.accumulate(writers.FIXED_WIDTHS.values(), initial=0), strict=False)
 )
 FIXED_FIELDS = [(name, FIXED_STARTS[name], width) for name, width in writers.FIXED_WIDTHS.items()]
 DUCK_LINES = "read_csv(FILES, filename=true, auto_detect=false, delim=chr(1), quote='', columns={'line': 'VARCHAR'})"
-
-
-def shares(files):
-    paths = sorted(glob.glob(files))
-    return [paths[core::CORES] for core in range(CORES)]
 
 
 def on_each_core(read):
@@ -50,6 +45,21 @@ def bare_expat(bench):
     return run
 
 
+@functools.cache
+def spark_session():
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    builder = importlib.import_module("pyspark.sql").SparkSession.builder.master(f"local[{CORES}]")
+    settings = {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "ERROR"}
+    settings |= {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1"}
+    return builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
+
+
+def spark_xml(files, out):
+    schema = ", ".join(f"{name} STRING" for name in ["_id", *list(writers.FIXED_WIDTHS)[1:]])
+    orders = spark_session().read.schema(schema).xml(os.path.dirname(files), rowTag="order")
+    orders.select("*", "_metadata.file_path").write.parquet(str(out / "orders"), compression="snappy")
+
+
 def fixed_peers():
     cut = [pl.col("line").str.slice(at, width).str.strip_chars(" ").alias(name) for name, at, width in FIXED_FIELDS]
     select = ", ".join(f"trim(substr(line, {at + 1}, {width})) AS {name}" for name, at, width in FIXED_FIELDS)
@@ -70,7 +80,6 @@ def cases(bench):
         ("Gzipped CSV", writers.gzipped_csv, "csv.gz", 104, csv_peers(False), (), 1.5),
         ("Avro", writers.avro, "avro", 47, {"Polars": on_each_core(pl.read_avro)}, (), 2),
         ("ORC", writers.orc, "orc", 31, {"pyarrow": orc}, (), 2),
-        ("XML", writers.xml, "xml", 280, {"bare expat": bare_expat(bench)}, (), 0.8),
         ("Excel", writers.excel, "xlsx", 430, {"calamine": on_each_core(pl.read_excel)}, TYPED, 2),
         ("Text", writers.log_lines, "log", 110, text, ("format=text",), 2),
         ("Fixed width", writers.fixed_width, "dat", 137, fixed_peers(), ("format=fixed", f"columns={layout}"), 2),
@@ -78,6 +87,11 @@ def cases(bench):
         large, small = inputs.orders_as(write, suffix, row_bytes)
         yield Case(f"{name}, 8 files", large, peers, options, target)
         yield Case(f"{name}, 20-row files", small, peers, options, target)
+    # Last, since Spark stays running. Bare expat is no peer, as it makes no table, but shows what XML must cost.
+    large, small = inputs.orders_as(writers.xml, "xml", 280)
+    yield Case("XML, 8 files, beside parsing alone", large, {"bare expat": bare_expat(bench)}, target=None)
+    yield Case("XML, 8 files", large, {"Spark": spark_xml}, target=2, scale=0.2)
+    yield Case("XML, 20-row files", small, {"Spark": spark_xml}, target=2, scale=0.2)
 
 
 def formats(bench, wanted):

@@ -185,6 +185,14 @@ def regional_csv(folder, megabytes):
     return write_split(folder, frame, 8, "csv", write_csv)
 
 
+def tables_csv(folder, megabytes, tables=200):
+    frame = business_rows(megabytes)
+    for number, part in enumerate(frame.iter_slices(-(-len(frame) // tables))):
+        (folder / f"table{number}").mkdir()
+        write_csv(part, folder / f"table{number}" / "part.csv")
+    return len(frame)
+
+
 def orders_as(write, suffix, row_bytes):
     """Two fillers: 8 large files, and files of 20 rows."""
 

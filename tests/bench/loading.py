@@ -1,19 +1,22 @@
 """Files to snappy Parquet: `landfs load` as a whole process, beside peers that are warm and neither sync nor track."""
 
 import functools
+import glob
 import os
 import shutil
 import statistics
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import duckdb
 import inputs
 import polars as pl
 import pyarrow.parquet as pq
-from measure import Result, landfs, seconds
+from measure import Result, emptied, landfs, seconds
 
 TYPED = ("inferColumnTypes=true",)
+CORES = len(os.sched_getaffinity(0))
 SECONDS_FOR_A_PEER = 3
 EVENT_KEYS = ["event_id", "time", "type", "url", "user", "latency_ms", "items", "tags"]
 
@@ -24,9 +27,15 @@ class Case:
     fill: Callable
     peers: dict  # name -> function(glob, output folder)
     options: tuple = ()
-    target: float = 1
+    target: float | None = 1
     drops_rows: bool = False
+    mounted: bool = False  # each folder is a table, which takes a mount
     scale: float = 1  # of the input, where a peer would take minutes
+
+
+def shares(pattern):
+    paths = sorted(glob.glob(pattern))
+    return [paths[core::CORES] for core in range(CORES)]
 
 
 def duck(source, select="*", where="true", copy=""):
@@ -43,6 +52,21 @@ def duck(source, select="*", where="true", copy=""):
 def polars(scan, then=lambda frame: frame, sink=lambda out: out / "out.parquet", **options):
     def run(files, out):
         then(scan(files, include_file_paths="filename", **options)).sink_parquet(sink(out), compression="snappy")
+
+    return run
+
+
+def table_by_table(make_peer):
+    """Each core takes its share of the folders."""
+    peers = [make_peer() for _ in range(CORES)]
+
+    def convert(peer, folders, out):
+        for folder in folders:
+            peer(f"{folder}/*", emptied(out / os.path.basename(folder)))
+
+    def run(folders, out):
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(convert, peers, shares(folders), [out] * CORES))
 
     return run
 
@@ -120,6 +144,12 @@ def wide_cases():
             (*TYPED, "partitionBy=region"),
         ),
         Case(
+            "CSV, 200 tables at once",
+            inputs.tables_csv,
+            {name: table_by_table(lambda name=name: csv_peers(False)[name]) for name in ("DuckDB", "Polars")},
+            mounted=True,
+        ),
+        Case(
             "CSV, an expectation",
             inputs.business_csv,
             {
@@ -140,7 +170,13 @@ def written(folder):
 
 def contenders(case, folder):
     def ours(out):
-        landfs("load", folder, out / "table", "--state", out / "state", options=("maintenance=off", *case.options))
+        verb, options = "mount" if case.mounted else "load", ("maintenance=off", *case.options)
+        landfs(verb, folder, out / "table", "--state", out / "state", options=options)
+        if case.mounted:
+            try:
+                landfs("wait", folder, "--timeout", "10m")
+            finally:
+                landfs("unmount", folder)
 
     peers = {name: lambda out, peer=peer: peer(f"{folder}/*", out) for name, peer in case.peers.items()}
     return {"landfs": ours, **peers}
@@ -169,7 +205,7 @@ def take_turns(bench, runs, folder):
 
 def run_case(bench, case):
     folder, rows = bench.input(case.fill, bench.megabytes * case.scale)
-    sizes = [path.stat().st_size for path in folder.glob("[!.]*")]
+    sizes = [path.stat().st_size for path in folder.glob("[!.]*/*" if case.mounted else "[!.]*")]
     median, outputs = take_turns(bench, contenders(case, folder), folder)
     counts = {count for name, (count, size) in outputs.items() if size or name == "landfs"}
     assert len(counts) == 1 and (case.drops_rows or counts == {rows}), f"{case.name}: {outputs}, not {rows} rows"
