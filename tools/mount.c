@@ -5,6 +5,7 @@
 #include "fs/mounts.h"
 #include "state/paths.h"
 #include "tools/mount_banner.h"
+#include "tools/mount_log.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
@@ -23,6 +24,7 @@ struct daemon {
     struct banner *banner;
     int ready_fd; /* in the background: tells the verb, which is waiting, that the mount serves */
     int signal_fd;
+    int log_watch_fd; /* -1 in the foreground */
     struct control *control;
     struct filesystem *filesystem;
 };
@@ -46,8 +48,10 @@ static int open_signals(struct error *err) {
 /* Returns the signal; 0 if the time passed or the mount is gone. */
 static int await_signal(struct daemon *daemon, int timeout_ms) {
     struct pollfd sources[] = {{.fd = daemon->signal_fd, .events = POLLIN},
-                               {.fd = filesystem_ended_fd(daemon->filesystem), .events = POLLIN}};
-    TEMP_FAILURE_RETRY(poll(sources, G_N_ELEMENTS(sources), timeout_ms));
+                               {.fd = filesystem_ended_fd(daemon->filesystem), .events = POLLIN},
+                               {.fd = daemon->log_watch_fd, .events = POLLIN}};
+    while (TEMP_FAILURE_RETRY(poll(sources, G_N_ELEMENTS(sources), timeout_ms)) == 1 && sources[2].revents)
+        mount_log_trim(daemon->log_watch_fd, daemon->banner->log);
     struct signalfd_siginfo info;
     return sources[0].revents && read(daemon->signal_fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }
@@ -126,6 +130,7 @@ static int run_daemon(struct daemon *daemon, struct error *err) {
     TRY(filesystem_start(control, daemon->banner->bronze, &daemon->filesystem, err));
     if (log_fd >= 0)
         dup2(log_fd, STDERR_FILENO);
+    AUTO_FD log_watch_fd = daemon->log_watch_fd = log_fd >= 0 ? mount_log_watch(daemon->banner->log) : -1;
     control_start(control);
     banner_print(daemon->banner, call, control_keeper(control));
     if (daemon->ready_fd >= 0)

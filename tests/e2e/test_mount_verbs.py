@@ -232,3 +232,16 @@ def test_the_state_is_current_and_each_open_is_a_snapshot(zone):
         assert [json.loads(line)["ingestion_state"] for line in (start + before.read()).splitlines()] == ["incomplete"]
         assert "incomplete" in story.read()
     assert not entry.exists() and Path(zone.dir / ".state/loaded/a.json").exists()
+
+
+def test_the_log_of_a_background_mount_is_kept_short(zone, background):
+    log, older = zone.state / "log", zone.state / "log.1"
+    background()
+    with log.open("a") as file:
+        file.write("an old line\n" * (((8 << 20) - file.tell()) // 12 - 1))
+    zone.put("a.csv", "id\n1\n")
+    eventually(lambda: older.exists() and log.stat().st_size == 0)
+    assert "version 0" in older.read_text().splitlines()[-1]
+    zone.put("b.csv", "id\n2\n")
+    eventually(lambda: "version 1" in log.read_text())
+    assert log.stat().st_size < 1000
