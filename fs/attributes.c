@@ -117,8 +117,12 @@ static int change_by_name(fuse_req_t request, fuse_ino_t id, const struct stat *
     if (repeated)
         return rc == -ESTALE ? stat_departed(zone, id, target) : rc;
     TRY(rc);
+    bool is_closed_file =
+        S_ISREG(target->st.st_mode) && target->at.standing == NODE_NAMED && !target->at.open_for_writing;
+    if (is_closed_file)
+        keeper_file_review(zone->keeper, target->at.path);
     TRY(change(request, target, NULL, wanted, changes));
-    if (S_ISREG(target->st.st_mode) && target->at.standing == NODE_NAMED && !target->at.open_for_writing)
+    if (is_closed_file)
         keeper_file_touched(zone->keeper, target->at.path);
     return 0;
 }

@@ -107,6 +107,8 @@ static int make_link(struct zone *zone, fuse_ino_t file_id, fuse_ino_t id, const
     DECLARE_TARGET(parent);
     TRY(zone_reach(zone, file_id, USE_REFER, &file));
     TRY(zone_reach_parent(zone, id, name, &parent));
+    if (file.at.standing == NODE_NAMED)
+        keeper_file_review(zone->keeper, file.at.path);
     if (linkat(AT_FDCWD, target_link(&file).path, parent.fd, name, AT_SYMLINK_FOLLOW) < 0)
         return -errno;
     if (S_ISREG(file.st.st_mode))

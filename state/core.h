@@ -105,7 +105,7 @@ struct keeper {
     int64_t fault_logged_at;
     struct error fault;
 
-    GHashTable *open_files; /* inode to struct open_file */
+    GHashTable *open_files; /* struct facts to struct open_file */
     GHashTable *jobs;       /* id to struct held_job */
     char *last_link;        /* the latest hard link made */
     int64_t file_events;    /* counts changes through the mount, and clean-ups */

@@ -70,7 +70,7 @@ static void relate_to_log(struct keeper *keeper, struct delivery *copy) {
                      keeper->role == KEEPER_MOUNT))
         return;
     bool compressed = !g_ascii_isdigit(copy->path[strlen(copy->path) - 1]);
-    if (compressed || g_hash_table_contains(keeper->open_files, &copy->file.inode)) {
+    if (compressed || g_hash_table_contains(keeper->open_files, &copy->file)) {
         copy->flags |= FLAG_ROTATED_COPY;
         return;
     }

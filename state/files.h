@@ -71,6 +71,9 @@ void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd);
  * open: a rewrite or unlink that overtakes the release replaces this version. */
 void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd);
 
+/* Before a chmod, chown, utimens or link of a regular file: afterwards, a change that was made underneath could not be
+ * told from that. */
+void keeper_file_review(struct keeper *keeper, const char *path);
 /* After a chmod, chown or utimens of a regular file that is not open for writing. */
 void keeper_file_touched(struct keeper *keeper, const char *path);
 

@@ -182,6 +182,12 @@ bool identity_observe(struct keeper *keeper, const char *path, const struct fact
     return changed;
 }
 
+void identity_review(struct keeper *keeper, const char *path, const struct facts *file) {
+    struct delivery head;
+    if (delivery_head(keeper, path, file, &head) && !same_facts(&head.file, file))
+        identity_observe(keeper, path, file);
+}
+
 void identity_presume_owed(struct keeper *keeper, const char *path, const struct facts *file) {
     /* A transaction that has failed finds nothing, not even what is owed. */
     if (!ledger_sound(keeper->ledger))

@@ -5,6 +5,8 @@
 
 /* A regular file was found with no word of how it came to be as it is. True if that is news to the ledger. */
 bool identity_observe(struct keeper *keeper, const char *path, const struct facts *file);
+/* The same, but only for a file that the ledger knows otherwise. */
+void identity_review(struct keeper *keeper, const char *path, const struct facts *file);
 /* Only its times or its owner changed. */
 void identity_refresh(struct keeper *keeper, const char *path, const struct facts *file);
 void identity_moved(struct keeper *keeper, const char *from, const char *to, const struct facts *file);

@@ -43,7 +43,7 @@ static struct keeper *keeper_new(const struct keeper_setup *setup) {
         .feeds = g_ptr_array_new(),
         .targets_by_location = g_hash_table_new(g_str_hash, g_str_equal),
         .feeds_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .open_files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, open_file_free),
+        .open_files = open_files_new(),
         .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, job_free),
         .unsynced = g_array_new(false, false, sizeof(int64_t)),
         .trash = g_ptr_array_new_with_free_func(g_free),

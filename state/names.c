@@ -33,6 +33,8 @@ static const char *other_name(struct keeper *keeper, const char *path, const str
 
 static int prepare_removal(struct keeper *keeper, struct place place, const struct facts *file, bool replaced) {
     struct delivery head;
+    if (file->links > 1)
+        identity_review(keeper, place.path, file);
     if (file->links > 1 && other_name(keeper, place.path, file))
         return 0;
     if (delivery_head(keeper, place.path, file, &head))
@@ -152,8 +154,11 @@ static int rename_locked(struct keeper *keeper, struct place from, struct place 
     struct facts moved, replaced;
     struct delivery head;
     bool exchange = flags & RENAME_EXCHANGE;
+    bool is_file = is_regular(from, &moved);
+    if (is_file)
+        identity_review(keeper, from.path, &moved);
     /* What has settled is owed under the name that it had. */
-    if (is_regular(from, &moved) && delivery_head(keeper, from.path, &moved, &head))
+    if (is_file && delivery_head(keeper, from.path, &moved, &head))
         judge_if_due(keeper, &head);
     bool replaces = is_regular(to, &replaced) && !(flags & (RENAME_EXCHANGE | RENAME_NOREPLACE));
     bool is_nothing = replaced.mode && same_file(&moved, &replaced);
@@ -202,6 +207,14 @@ static void note_attributes(struct keeper *keeper, const char *path, bool is_new
 
 void keeper_linked(struct keeper *keeper, const char *path) {
     note_attributes(keeper, path, true);
+}
+
+void keeper_file_review(struct keeper *keeper, const char *path) {
+    struct facts file;
+    keeper_lock(keeper);
+    if (facts_beneath(keeper->source.fd, path, &file) == 0 && S_ISREG(file.mode))
+        identity_review(keeper, path, &file);
+    keeper_unlock(keeper);
 }
 
 void keeper_file_touched(struct keeper *keeper, const char *path) {

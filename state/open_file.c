@@ -22,12 +22,24 @@ enum {
 
 enum moment { STILL_OPEN, FLUSHED, RELEASED, SNAPSHOT, LAST_SNAPSHOT };
 
-void open_file_free(void *pointer) {
+static void open_file_free(void *pointer) {
     struct open_file *file = pointer;
     g_free(file->path);
     g_free(file->writer);
     g_free(file->evidence);
     g_free(file);
+}
+
+static guint hash_of_file(const void *file) {
+    return g_int64_hash(&((const struct facts *)file)->inode);
+}
+
+static gboolean files_equal(const void *a, const void *b) {
+    return same_file(a, b);
+}
+
+GHashTable *open_files_new(void) {
+    return g_hash_table_new_full(hash_of_file, files_equal, NULL, open_file_free);
 }
 
 bool open_file_is_tailed(const struct open_file *file) {
@@ -145,7 +157,7 @@ struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int 
         file->path = g_strdup(path);
         file->review_at = NEVER;
         atomic_store(&file->tailed, tail_of(keeper, path) > 0);
-        g_hash_table_insert(keeper->open_files, &file->identity.inode, file);
+        g_hash_table_insert(keeper->open_files, &file->identity, file);
     }
     file->handles++;
     g_free(file->writer);
@@ -281,7 +293,7 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
     keeper_lock(keeper);
     if (--file->handles == 0) {
         struct facts facts;
-        g_hash_table_steal(keeper->open_files, &file->identity.inode);
+        g_hash_table_steal(keeper->open_files, &file->identity);
         keeper->file_events++;
         bool found = facts_of(fd, &facts) == 0;
         if (found)

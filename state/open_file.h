@@ -28,14 +28,15 @@ struct open_file {
 };
 
 static inline struct open_file *open_file_find(const struct keeper *keeper, const struct facts *file) {
-    return g_hash_table_lookup(keeper->open_files, &file->inode);
+    return g_hash_table_lookup(keeper->open_files, file);
 }
 
 /* Shows long-open files as `writing`, and tails those that ask for it. Returns when it is next needed. */
 int64_t open_files_review(struct keeper *keeper, int64_t now);
 /* Records them as `writing`, but for those closed so lately that the release may be on its way. */
 void open_files_show(struct keeper *keeper, int64_t flushed_before);
-void open_file_free(void *pointer);
+/* By `identity`: the filesystems below a source may give out the same inode numbers. */
+GHashTable *open_files_new(void);
 
 /* The command of a job that is still running, or NULL. */
 const char *job_command(const struct keeper *keeper, int64_t job);

@@ -278,3 +278,28 @@ def test_a_tail_takes_only_whole_lines_even_from_a_writer_that_does_not_append(z
         log.write(b"2\n")
     zone.wait()
     assert zone.column("id") == ["1", "22"]
+
+
+@pytest.mark.parametrize("command", ["chmod 640 a.csv", "touch -h a.csv", "ln a.csv b.csv", "mv a.csv b.csv"])
+def test_a_change_of_attributes_does_not_hide_a_rewrite_underneath(zone, command):
+    zone.mount().put("a.csv", "id\n1\n")
+    zone.wait()
+    below = zone.underneath / "a.csv"
+    before = below.stat()
+    below.write_text("id\n2\n")
+    os.utime(below, ns=(before.st_atime_ns, before.st_mtime_ns))
+    zone.sh(f"cd $L && {command}")
+    zone.restart(cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    assert sorted(number for _, number in loaded(zone)) == ["1", "2"]
+
+
+def test_open_files_of_two_filesystems_may_share_an_inode_number(make_disk, zone):
+    for name in "xy":
+        make_disk(zone.dir / name)
+        (zone.dir / name / "a.csv").touch()
+    assert (zone.dir / "x/a.csv").stat().st_ino == (zone.dir / "y/a.csv").stat().st_ino
+    zone.mount().wait()
+    with (zone.dir / "x/a.csv").open("w") as first, (zone.dir / "y/a.csv").open("w") as second:
+        first.write("id\n1\n")
+        second.write("id\n2\n")
+    assert (loaded(zone, "x"), loaded(zone, "y")) == ([("x/a.csv", "1")], [("y/a.csv", "2")])
