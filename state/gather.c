@@ -2,6 +2,7 @@
 
 #include "state/express.h"
 #include "state/feeds.h"
+#include "state/judge.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
 #include "state/remote.h"
@@ -137,7 +138,8 @@ void batch_gather(struct batch *batch) {
             feed->has_ready = true;
             agenda.number = NEVER;
         } else if (!is_full(batch) && delivery.state == STATE_READY &&
-                   (!keeper->adopting || delivery.flags & FLAG_ADOPTED)) {
+                   (!keeper->adopting || delivery.flags & FLAG_ADOPTED) &&
+                   !judge_if_left_out(keeper, &delivery, feed_options(feed))) {
             feed->has_deferred |= !admit(batch, &delivery);
         }
         keeper_breathe(keeper);

@@ -7,6 +7,11 @@
 
 enum { SKIPS_HAND_OVER = FLAG_RECHECK | FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED | FLAG_SPOOLED };
 
+static bool is_left_out(const struct keeper *keeper, const struct delivery *delivery, const struct options *options) {
+    return !options->include_existing_files && delivery->flags & FLAG_LISTED &&
+           delivery->file.changed < keeper->source.first_start;
+}
+
 static const char *ignored_because(struct keeper *keeper, struct delivery *delivery, const struct decision *decision) {
     if (delivery->flags & (FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED))
         return NULL;
@@ -16,8 +21,7 @@ static const char *ignored_because(struct keeper *keeper, struct delivery *deliv
         return NULL;
     if (delivery->flags & FLAG_ROTATED_COPY)
         return "it is a rotated copy of a log whose lines `tail` loads";
-    if (!decision->route->options->include_existing_files && delivery->flags & FLAG_LISTED &&
-        delivery->file.changed < keeper->source.first_start && !delivery->counted.files)
+    if (!delivery->counted.files && is_left_out(keeper, delivery, decision->route->options))
         delivery->flags |= FLAG_EXCLUDED;
     if (delivery->flags & FLAG_EXCLUDED)
         return "it was there before the first start, and includeExistingFiles was false";
@@ -254,4 +258,12 @@ void judge_if_outdated(struct keeper *keeper, struct delivery *delivery) {
     bool open_to_review = state_is_undecided(delivery->state) || delivery->state == STATE_FAILED;
     if (open_to_review && delivery->state != STATE_WRITING && is_outdated(keeper, delivery))
         judge_by_trust(keeper, delivery);
+}
+
+bool judge_if_left_out(struct keeper *keeper, struct delivery *delivery, const struct options *options) {
+    if (delivery->flags & SKIPS_HAND_OVER || !is_left_out(keeper, delivery, options))
+        return false;
+    delivery->flags |= FLAG_EXCLUDED;
+    judge(keeper, delivery);
+    return true;
 }

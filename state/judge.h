@@ -21,3 +21,6 @@ struct feed *judge_plain(struct keeper *keeper, struct delivery *delivery);
 /* Gives it the feed that its path leads to. */
 MUST_CHECK int judge_route(struct keeper *keeper, struct delivery *delivery, const struct route *route,
                            struct error *err);
+/* A first start that was refused has made files ready before the operator said to leave them out. True if this is one.
+ */
+bool judge_if_left_out(struct keeper *keeper, struct delivery *delivery, const struct options *options);

@@ -28,6 +28,24 @@ static struct facts stand_in(int64_t size, int64_t modified) {
                           .changed = g_get_real_time()};
 }
 
+/* A log that grew and was then rotated has neither the size nor the name that its manifest knows. */
+static void match_rotated(struct keeper *keeper, struct delivery *delivery) {
+    const char *log = rotated_from(delivery->path, &keeper->scratch);
+    if (!log || delivery->flags & FLAG_CONTINUES)
+        return;
+    struct delivery old;
+    bool found = delivery_get(keeper, ledger_named(keeper->ledger, log), &old);
+    while (found && !(old.flags & FLAG_RECOVERED))
+        found = delivery_get(keeper, old.earlier, &old);
+    struct facts there;
+    if (!found || delivery->file.born > old.commit_time || delivery->file.size <= old.mark.size ||
+        (facts_beneath(keeper->source.fd, log, &there) == 0 && there.born <= old.commit_time))
+        return;
+    delivery->earlier = old.number;
+    delivery->flags |= FLAG_CONTINUES;
+    ledger_put(keeper->ledger, delivery);
+}
+
 void recovery_match_renamed(struct keeper *keeper, struct delivery *delivery) {
     if (source_is_bucket(keeper) || delivery->file.changed > keeper->recovered_at || !(delivery->flags & FLAG_LISTED) ||
         delivery->flags & (FLAG_RECHECK | FLAG_RELOAD | FLAG_TWIN | FLAG_ADOPTED))
@@ -47,6 +65,7 @@ void recovery_match_renamed(struct keeper *keeper, struct delivery *delivery) {
         ledger_put(keeper->ledger, delivery);
         return;
     }
+    match_rotated(keeper, delivery);
 }
 
 /* Puts a delivery into its path's history: after what is in the table, and before what is not. */

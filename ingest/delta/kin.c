@@ -1,5 +1,7 @@
 #include "ingest/delta/kin.h"
 
+#include "ingest/delta/chain.h"
+
 static GArray *find_kin(const struct snapshot *snapshot, const char *source_id) {
     GArray *found = g_array_new(false, false, sizeof(struct kin));
     GHashTableIter each;
@@ -32,4 +34,35 @@ void kin_describe(const struct snapshot *snapshot, const char *source_id, struct
         struct kin kin = g_array_index(found, struct kin, i);
         state->kin[i] = (struct kin){arena_strdup(arena, kin.source_id), kin.batch};
     }
+}
+
+static bool lies_below(const char *inner, const char *outer) {
+    return g_str_has_prefix(inner, outer) && inner[strlen(outer)] == '/';
+}
+
+static int check_other(struct delta_table *table, const struct job *job, struct kin other, struct error *err) {
+    g_autoptr(Chain) chain = chain_open(table, other.source_id);
+    const struct manifest *last;
+    int rc = chain_find(chain, other.batch, &last, err);
+    /* Another source's damaged manifests are no reason to hold this one up. */
+    if (rc < 0 || !last->source)
+        return rc == ERR_DAMAGED ? 0 : rc;
+    if (!lies_below(job->source, last->source) && !lies_below(last->source, job->source))
+        return 0;
+    return error_set(err, ERR_SETTING,
+                     "the table %s is fed from %s, so the files that %s shares with it would load twice; go on with "
+                     "that source, or state includeExistingFiles=false (only new files) or true (every file)",
+                     store_location(table->store), last->source, job->source);
+}
+
+int kin_check_overlap(struct delta_table *table, const struct job *job, struct error *err) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, table->snapshot.transactions);
+    for (void *app, *transaction; g_hash_table_iter_next(&each, &app, &transaction);)
+        if (g_str_has_prefix(app, OWN_APP_PREFIX))
+            TRY(check_other(
+                table, job,
+                (struct kin){(const char *)app + strlen(OWN_APP_PREFIX), ((struct transaction *)transaction)->version},
+                err));
+    return 0;
 }

@@ -16,6 +16,7 @@ struct delta_table {
     struct store *store;
     enum compression compression;
     char *metadata_column;
+    bool may_overlap; /* the settings say what to do with files that another source may have loaded */
     struct snapshot snapshot;
     struct object_info head;    /* of the commit at snapshot.version; its version is empty if that is gone */
     int64_t checkpoint_version; /* the newest one known, or -1 */

@@ -13,6 +13,7 @@ int delta_open(const char *location, const struct options *options, struct delta
     **table = (struct delta_table){.store = store,
                                    .compression = options->compression,
                                    .metadata_column = g_strdup(options->metadata_column),
+                                   .may_overlap = options->given.include_existing_files,
                                    .checkpoint_version = -1};
     snapshot_init(&(*table)->snapshot, false);
     return 0;
@@ -39,7 +40,7 @@ const char *const *delta_partition_columns(const struct delta_table *table) {
     return delta_schema(table) ? (const char *const *)table->snapshot.metadata.partition_columns : NULL;
 }
 
-int delta_check_expected(const struct delta_table *table, const struct job *job, struct error *err) {
+int delta_check_expected(struct delta_table *table, const struct job *job, struct error *err) {
     const char *location = store_location(table->store);
     if (job->table_id && table->snapshot.version < 0)
         return error_set(err, -ESTALE, "the table %s is gone", location);
@@ -54,7 +55,8 @@ int delta_check_expected(const struct delta_table *table, const struct job *job,
         return error_set(err, -ESTALE, "a run that splits this source another way has loaded into %s", location);
     if (job->table_id && history_rolled_back(table, job->source_id))
         return error_set(err, -ESTALE, "%s was restored to a version before the last load", location);
-    return 0;
+    bool is_first_load = !last && job->input_count > 0 && !job->inputs[0].adopt;
+    return is_first_load && !table->may_overlap ? kin_check_overlap(table, job, err) : 0;
 }
 
 static gboolean is_own_app(void *app, G_GNUC_UNUSED void *transaction, G_GNUC_UNUSED void *context) {

@@ -324,3 +324,45 @@ def test_a_ledger_that_is_damaged_under_a_running_mount_is_rebuilt(zone):
     zone.wait()
     assert ids(zone) == list(range(301))
     assert (zone.state / "ledger.db.damaged").exists()
+
+
+@pytest.mark.parametrize("folders", [("orders", "."), (".", "orders")])
+def test_a_folder_above_or_below_a_tables_source_needs_a_decision(source, folders):
+    def load(folder, *settings, status=0):
+        state = source.state / f"of {folder}"
+        return landfs(
+            "load", source.dir / folder, source.table, "--state", state, "-o", "settle=0", *settings, status=status
+        )
+
+    source.put("orders/a.csv", csv(1))
+    load(folders[0])
+    assert "would load twice" in load(folders[1], status=2).stderr
+    assert ids(source) == [1]
+    load(folders[1], "-o", "includeExistingFiles=false")
+    source.put("orders/b.csv", csv(2))
+    load(folders[1], "-o", "includeExistingFiles=false")
+    assert ids(source) == [1, 2]
+
+
+def test_a_log_that_grew_and_was_rotated_while_the_ledger_was_lost_loads_each_row_once(source):
+    log = source.put("app.csv", csv(1))
+    time.sleep(0.05)
+    source.load()
+    lose_ledger(source)
+    time.sleep(0.05)  # a file's times lag the clock
+    append(log, "2\n")
+    log.rename(source.dir / "app.csv.1")
+    source.put("app.csv", csv(3))
+    source.load()
+    assert ids(source) == [1, 2, 3]
+
+
+def test_existing_files_can_be_left_out_after_the_first_start_was_refused(source):
+    write_deltalake(source.table, pyarrow.table({"id": ["1"]}))
+    source.put("old.csv", csv(1))
+    source.load(status=2)
+    time.sleep(0.05)  # a file's times lag the clock
+    source.put("new.csv", csv(2))
+    source.load(includeExistingFiles=False)
+    assert states(source) == {"old.csv": "ignored", "new.csv": "loaded"}
+    assert sorted(DeltaTable(str(source.table)).to_pyarrow_table()["id"].to_pylist()) == ["1", "2"]
