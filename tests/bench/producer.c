@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
     if (!lines || chdir(argv[1]) < 0)
         err(1, "%s", argv[1]);
     for (long i = 0; i < size; i++)
-        lines[i] = (size - i) % 32 == 1 ? '\n' : 'x';
+        lines[i] = (size - i) % 32 == 1 ? '\n' : i < 32 ? 'x' : '1'; /* a header, then numbers */
     for (long file = 0; file < files; file++) {
         char name[64];
         snprintf(name, sizeof name, "%d-%ld.csv", getpid(), file);

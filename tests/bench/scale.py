@@ -90,7 +90,7 @@ def latency(bench):
 
 
 def sustained(bench):
-    files = 40_000
+    files = 30_000
     producer, zone = compiled(bench, "producer"), Zone(bench.fresh("zone"))
     with zone.mounted():
         elapsed = zone.produce(producer, files) + seconds(lambda: zone.run("wait"))
