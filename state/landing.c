@@ -30,11 +30,18 @@ static char *name_for_load(const char *prefix, const struct landing *source) {
     return shard_name(source->shard, name);
 }
 
+static char *folder_of_homes(bool system) {
+    const char *stated = g_getenv("LANDFS_STATE_HOME");
+    if (system)
+        return g_strdup(stated && *stated == '/' ? stated : SYSTEM_STATE);
+    return g_build_filename(g_get_user_state_dir(), "landfs", NULL);
+}
+
 /* Holds a state directory for each destination of the source, and a link to the one that was used last. */
 static char *home_of(const char *source, bool system) {
     g_autofree char *name = name_for(path_name(source), source);
-    return system ? g_build_filename(SYSTEM_STATE, name, NULL)
-                  : g_build_filename(g_get_user_state_dir(), "landfs", name, NULL);
+    g_autofree char *homes = folder_of_homes(system);
+    return g_build_filename(homes, name, NULL);
 }
 
 int keeper_find_state(const char *source, const char *stated, char **directory, struct error *err) {
@@ -52,6 +59,17 @@ int keeper_find_state(const char *source, const char *stated, char **directory, 
     if (stated)
         return error_set(err, -ENOENT, "there is no ledger in %s", stated);
     return error_set(err, -ENOENT, "landfs has no record of %s; if it was given --state, give that here too", source);
+}
+
+/* A mount with --state leaves only a link here. Once that leads nowhere it goes, with its folder if that is empty. */
+static void remove_dead_links(void) {
+    g_autofree char *homes = folder_of_homes(geteuid() == 0);
+    g_autoptr(GDir) names = g_dir_open(homes, 0, NULL);
+    for (const char *name; names && (name = g_dir_read_name(names));) {
+        g_autofree char *home = g_build_filename(homes, name, NULL), *link = g_build_filename(home, LATEST, NULL);
+        if (access(link, F_OK) < 0 && errno == ENOENT && unlink(link) == 0)
+            rmdir(home);
+    }
 }
 
 /* A convenience, so a failure is no reason not to serve. */
@@ -91,6 +109,8 @@ static int open_state(struct landing *source, const struct keeper_setup *setup, 
     AUTO_FD ledger = openat(source->state_fd, LEDGER_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (ledger < 0)
         return error_errno(err, "cannot open the ledger in %s", source->state_directory);
+    if (stated && setup->role == KEEPER_MOUNT)
+        remove_dead_links();
     if (!stated || setup->role == KEEPER_MOUNT)
         point_to_state(source, home);
     return 0;

@@ -140,7 +140,7 @@ static int perform_action(struct work *work, struct error *err) {
         settings[i] = command->settings[i];
     }
     work->request.settings = command->setting_count ? settings : NULL;
-    int64_t latest, start = g_get_real_time();
+    int64_t latest = 0, start = g_get_real_time();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     TRY(gather_names(work, names, &latest, err));
     if (names->len == 0 && !work->page->style.json)

@@ -22,6 +22,14 @@ def sanitizer_reports(tmp_path_factory, monkeypatch):
     assert not any(mark in found for mark in ("ERROR: ", "runtime error", "WARNING: ThreadSanitizer")), found
 
 
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    """Takes the place of /var/lib/landfs."""
+    home = tmp_path_factory.mktemp("states")
+    monkeypatch.setenv("LANDFS_STATE_HOME", str(home))
+    return home
+
+
 @pytest.fixture
 def source(tmp_path):
     return Source(tmp_path)

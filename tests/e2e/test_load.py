@@ -251,7 +251,8 @@ def test_one_source_feeds_two_tables_independently(source, tmp_path):
     assert read_column(tmp_path / "second", "id") == ["1"]
 
 
-def test_the_state_has_a_default_place(source, tmp_path):
+def test_the_state_has_a_default_place(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("LANDFS_STATE_HOME")
     source.put("a.csv", csv(1))
     # A mount namespace of its own keeps the machine's /var/lib out of it.
     (tmp_path / "lib").mkdir()
