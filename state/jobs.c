@@ -6,12 +6,14 @@ struct held_job {
     int64_t id;
     char *command;
     GArray *deliveries;
+    GHashTable *slots; /* of its closed files, by inode */
 };
 
 void job_free(void *pointer) {
     struct held_job *job = pointer;
     g_free(job->command);
     g_array_unref(job->deliveries);
+    g_hash_table_unref(job->slots);
     g_free(job);
 }
 
@@ -26,11 +28,26 @@ void job_hold(struct keeper *keeper, int64_t job, int64_t delivery) {
         g_array_append_val(held, delivery);
 }
 
+bool job_keep_slot(struct keeper *keeper, const struct open_file *file) {
+    const struct held_job *held = g_hash_table_lookup(keeper->jobs, &file->job);
+    if (!held || !file->slot || file->evidence || !journal_has_room(keeper->journal))
+        return false;
+    void *inode = GSIZE_TO_POINTER(file->identity.inode);
+    journal_leave(keeper->journal, g_hash_table_lookup(held->slots, inode));
+    g_hash_table_insert(held->slots, inode, file->slot);
+    return true;
+}
+
+static void leave_slot(G_GNUC_UNUSED void *inode, void *slot, void *journal) {
+    journal_leave(journal, slot);
+}
+
 int64_t keeper_job_begin(struct keeper *keeper, const char *command) {
     struct held_job *job = g_new(struct held_job, 1);
     keeper_lock(keeper);
     int64_t id = keeper_next_number(keeper);
-    *job = (struct held_job){id, g_strdup(command), g_array_new(false, false, sizeof(int64_t))};
+    *job = (struct held_job){id, g_strdup(command), g_array_new(false, false, sizeof(int64_t)),
+                             g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(keeper->jobs, &job->id, job);
     keeper_unlock(keeper);
     return id;
@@ -52,8 +69,10 @@ static void end_for_open_files(struct keeper *keeper, int64_t job, const char *f
 void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
     keeper_lock(keeper);
     const struct held_job *held = g_hash_table_lookup(keeper->jobs, &job);
-    if (held)
+    if (held) {
         end_for_open_files(keeper, job, failure);
+        g_hash_table_foreach(held->slots, leave_slot, keeper->journal);
+    }
     /* In one transaction, so that a crash cannot let part of a job through. */
     for (size_t i = 0; held && i < held->deliveries->len; i++) {
         struct delivery delivery;

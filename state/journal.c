@@ -139,6 +139,10 @@ void journal_leave(struct journal *journal, struct journal_slot *slot) {
     g_ptr_array_add(journal->free_slots, slot);
 }
 
+bool journal_has_room(const struct journal *journal) {
+    return journal->free_slots->len > SLOT_COUNT / 2;
+}
+
 void journal_accuse(struct journal *journal, const struct facts *file) {
     /* Open files need the room more, and a journal that a load has open is not its alone. */
     if (!journal || !journal->mounting || !file->inode || g_hash_table_size(journal->evidence) >= SLOT_COUNT / 2)

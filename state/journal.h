@@ -19,6 +19,8 @@ struct journal_slot *journal_enter(struct journal *journal, const struct facts *
 /* Before each change, with the size that the file will have. */
 void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink);
 void journal_leave(struct journal *journal, struct journal_slot *slot);
+/* For files that are not open. */
+bool journal_has_room(const struct journal *journal);
 /* Notes that the file, at this size, is not whole: for a ledger that fails or is lost, and for another's. */
 void journal_accuse(struct journal *journal, const struct facts *file);
 

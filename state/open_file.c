@@ -303,7 +303,8 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
         if (found && file->evidence && facts.links > 0)
             journal_accuse(keeper->journal, &facts);
         keeper_commit(keeper);
-        journal_leave(keeper->journal, file->slot);
+        if (!job_keep_slot(keeper, file))
+            journal_leave(keeper->journal, file->slot);
         open_file_free(file);
     }
     keeper_unlock(keeper);

@@ -43,4 +43,7 @@ const char *job_command(const struct keeper *keeper, int64_t job);
 void job_hold(struct keeper *keeper, int64_t job, int64_t delivery);
 /* At the start: what was waiting for a job is incomplete. */
 void jobs_abandon(struct keeper *keeper);
+/* A job's closed file keeps its slot in the journal until the job ends, so that after a crash it is incomplete to any
+ * ledger. False if the caller is to give the slot up. */
+bool job_keep_slot(struct keeper *keeper, const struct open_file *file);
 void job_free(void *pointer);

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -245,3 +246,26 @@ def test_the_log_of_a_background_mount_is_kept_short(zone, background):
     zone.put("b.csv", "id\n2\n")
     eventually(lambda: "version 1" in log.read_text())
     assert log.stat().st_size < 1000
+
+
+def test_the_link_to_a_state_that_was_removed_does_not_stay(make_zone, state_home):
+    gone, kept, new = make_zone(), make_zone(), make_zone()
+    gone.mount().unmount()
+    kept.mount().unmount()
+    shutil.rmtree(gone.state)
+    new.mount()
+    assert sorted((home / "latest").readlink() for home in state_home.iterdir()) == [kept.state, new.state]
+
+
+def test_a_job_that_a_crash_cut_short_stays_out_without_the_ledger(zone):
+    zone.mount().sh('$LANDFS run $L -- sh -c "echo id > $L/good.csv; echo 1 >> $L/good.csv"')
+    script = f"echo id > {zone.dir}/cut.csv; echo 2 >> {zone.dir}/cut.csv; read line"
+    with subprocess.Popen([LANDFS, "run", zone.dir, "--", "sh", "-c", script], stdin=subprocess.PIPE):
+        eventually(
+            lambda: ("cut.csv", "waiting", 5) in [(f["path"], f["ingestion_state"], f["size"]) for f in zone.files()]
+        )
+        zone.kill()
+    shutil.rmtree(zone.state)
+    zone.restart().wait(status=3)
+    assert zone.states("cut.csv") == ["incomplete"]
+    assert zone.column("id") == ["1"]
