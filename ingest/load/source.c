@@ -24,8 +24,7 @@ static bool held_still(const struct job_input *input, int fd) {
         return false;
     if (input->guarded || input->growing)
         return status.st_size >= input->size;
-    return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified &&
-           !io_has_writer(fd);
+    return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified && !io_has_writer(fd);
 }
 
 static int open_input(const struct load_host *host, const struct job *job, size_t number, struct error *err) {
