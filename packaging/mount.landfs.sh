@@ -14,7 +14,8 @@ while getopts fnsvo:t: flag; do
     case $flag in
     f) command=(true) ;;
     o) IFS=, read -ra options <<<"$OPTARG" ;;
-    '?') exit 1 ;;
+    n | s | v | t) ;;
+    *) exit 1 ;;
     esac
 done
 
