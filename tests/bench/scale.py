@@ -16,7 +16,7 @@ from measure import Result, compiled, landfs, seconds
 TIMEOUT = 600
 DELIVERIES, COMMITS = 1_000_000, 10_000
 CONTENT = "id,item\n" + "".join(f"{row},item {row}\n" for row in range(20))
-WARM_UPS, HAND_OVERS = 5, 21
+WARM_UPS, HAND_OVERS = 20, 21
 PAST_TRIGGER = 0.55
 WITHIN_ONE_AND_A_HALF = 0.67
 
@@ -140,7 +140,7 @@ def compare(name, zones, turns, measure, spell=milliseconds):
 
 
 def history(bench):
-    files, producer = 1000, compiled(bench, "producer")
+    files, producer = 300, compiled(bench, "producer")
     zones = old, new = Zone(bench.input(long_history, megabytes=1)[0]), Zone(bench.fresh("zone"))
     with old.mounted("trigger=0") as until_served, new.mounted("trigger=0"):
         note = f"must be under a second; {len(os.listdir(old.orders)):,} files to list"
@@ -151,17 +151,17 @@ def history(bench):
         yield compare("status", zones, 10 * bench.repeats, lambda zone: seconds(lambda: zone.run("status")))
 
     def close(zone):
-        elapsed = zone.produce(producer, files)
-        zone.run("wait")
-        return elapsed / files
+        return zone.produce(producer, files) / files
 
     with old.mounted("trigger=manual"), new.mounted("trigger=manual"):
         old.run("wait")
-        yield compare("a close", zones, bench.repeats, close, lambda elapsed: f"{elapsed * 1e6:.0f} µs a file")
+        yield compare("a close", zones, 6 * bench.repeats, close, lambda elapsed: f"{elapsed * 1e6:.0f} µs a file")
+        old.run("wait")
     shutil.rmtree(old.landing / "bulk")
 
 
 def to_table(bench, wanted):
+    os.sync()
     if wanted("Rename to commit"):
         yield latency(bench)
     if wanted("Long history"):
