@@ -1,6 +1,7 @@
 #include "ingest/delta/kin.h"
 
 #include "ingest/delta/chain.h"
+#include "ingest/delta/table.h"
 
 static GArray *find_kin(const struct snapshot *snapshot, const char *source_id) {
     GArray *found = g_array_new(false, false, sizeof(struct kin));
@@ -40,6 +41,27 @@ static bool lies_below(const char *inner, const char *outer) {
     return g_str_has_prefix(inner, outer) && inner[strlen(outer)] == '/';
 }
 
+static int refuse_known_input(void *inputs_by_path, const struct outcome *entries, size_t count, struct error *err) {
+    for (const struct outcome *entry = entries; entry < entries + count; entry++) {
+        const struct job_input *input = entry->path ? g_hash_table_lookup(inputs_by_path, entry->path) : NULL;
+        if (input && input->size == entry->mark.size && input->modified == entry->modified)
+            return error_set(err, ERR_SETTING,
+                             "the table has %s from this very folder, under another source id, so it would load twice; "
+                             "state includeExistingFiles=false (only new files) or true (every file)",
+                             input->path);
+    }
+    return 0;
+}
+
+/* Hosts may share a name, and a folder may be made anew, so only a file that both have shows them to be one source. */
+static int check_namesake(struct delta_table *table, const struct job *job, const char *other_id, struct error *err) {
+    g_autoptr(GHashTable) inputs = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < job->input_count; i++)
+        g_hash_table_insert(inputs, (char *)job->inputs[i].path, &job->inputs[i]);
+    int rc = delta_replay(table, other_id, 0, refuse_known_input, inputs, err);
+    return rc == ERR_DAMAGED ? 0 : rc;
+}
+
 static int check_other(struct delta_table *table, const struct job *job, struct kin other, struct error *err) {
     g_autoptr(Chain) chain = chain_open(table, other.source_id);
     const struct manifest *last;
@@ -47,6 +69,8 @@ static int check_other(struct delta_table *table, const struct job *job, struct 
     /* Another source's damaged manifests are no reason to hold this one up. */
     if (rc < 0 || !last->source)
         return rc == ERR_DAMAGED ? 0 : rc;
+    if (g_str_equal(job->source, last->source) && !shards_are_kin(job->source_id, other.source_id))
+        return check_namesake(table, job, other.source_id, err);
     if (!lies_below(job->source, last->source) && !lies_below(last->source, job->source))
         return 0;
     return error_set(err, ERR_SETTING,

@@ -366,3 +366,16 @@ def test_existing_files_can_be_left_out_after_the_first_start_was_refused(source
     source.load(includeExistingFiles=False)
     assert states(source) == {"old.csv": "ignored", "new.csv": "loaded"}
     assert sorted(DeltaTable(str(source.table)).to_pyarrow_table()["id"].to_pylist()) == ["1", "2"]
+
+
+def test_a_folder_that_has_lost_its_id_too_does_not_load_again_but_a_new_one_in_its_place_loads(source):
+    source.put("a.csv", csv(1))
+    source.load()
+    lose_ledger(source)
+    shutil.rmtree(source.dir / ".landfs")
+    assert "would load twice" in source.load(status=2).stderr
+    lose_ledger(source)
+    shutil.rmtree(source.dir)
+    source.put("a.csv", csv(22))
+    source.load()
+    assert ids(source) == [1, 22]
