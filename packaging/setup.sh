@@ -53,6 +53,7 @@ install_azurite() {
 }
 
 install_spark() {
+    command -v java >/dev/null || install_debian default-jre-headless
     ! "$1/bin/python" -c 'import pyspark' 2>/dev/null || return 0
     echo "Installing Spark into $1"
     if command -v micromamba >/dev/null; then
@@ -95,6 +96,7 @@ for purpose; do
     bench=*)
         install_debian bindfs
         install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
+        install_spark "$(realpath -m "${purpose#bench=}")"
         ;;
     soak=*) install_spark "$(realpath -m "${purpose#soak=}")" ;;
     esac

@@ -4,11 +4,7 @@
 #include "ingest/read/spool.h"
 #include "ingest/store/cloud/bucket.h"
 
-#include <unistd.h>
-
-enum { CHUNK = 8 << 20, MOST_FETCHERS = 16, MOST_BYTES_UNDER_WAY = 6 * CHUNK };
-
-#define COPY_NAME "the copy of the batch's objects"
+enum { CHUNK = 8 << 20, MOST_FETCHERS = 16 };
 
 /* What one request brings. */
 struct chunk {
@@ -35,21 +31,11 @@ struct fetch {
     pthread_t threads[MOST_FETCHERS];
 
     pthread_mutex_t lock; /* guards the rest, each chunk's `ended` and each copy's fault */
-    pthread_cond_t arrived, has_room;
+    pthread_cond_t arrived;
     size_t next_chunk;
-    int64_t bytes_under_way;
     int fault; /* one that is no object's, and ends all */
     struct error fault_error;
 };
-
-int fetch_range(struct store *store, const struct job_input *input, int64_t offset, int64_t len, struct buf *out,
-                struct error *err) {
-    struct object_info info;
-    TRY(bucket_read_range(store, input->path, offset, len, NULL, out, &info, err));
-    if (object_stamp(input->path, info.version) != input->stamp)
-        return error_set(err, -ESTALE, "it was replaced while it was read");
-    return 0;
-}
 
 static int stop_listing(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *name,
                         G_GNUC_UNUSED const struct object_info *info, G_GNUC_UNUSED struct error *err) {
@@ -65,22 +51,15 @@ static int blame_refusal(struct store *store, struct error *err) {
     return rc == 0 || rc == -ECANCELED ? ERR_BAD_DATA : error_set(err, -EIO, "%s", listing_error.message);
 }
 
-static int64_t length_of(const struct chunk *chunk) {
-    return MIN(CHUNK, chunk->copy->input->size - chunk->offset);
-}
-
 static int download(struct fetch *fetch, const struct chunk *chunk, struct error *err) {
-    AUTO_BUF bytes = {0};
-    int rc = fetch_range(fetch->store, chunk->copy->input, chunk->offset, length_of(chunk), &bytes, err);
-    TRY(rc == -EACCES ? blame_refusal(fetch->store, err) : rc);
-    for (size_t done = 0; done < bytes.len;) {
-        ssize_t written =
-            pwrite(fetch->fd, bytes.data + done, bytes.len - done, chunk->copy->start + chunk->offset + (int64_t)done);
-        if (written < 0)
-            return error_errno(err, "cannot write " COPY_NAME " (TMPDIR chooses the folder)");
-        done += (size_t)written;
-    }
-    return 0;
+    const struct job_input *input = chunk->copy->input;
+    struct http_sink sink = {fetch->fd, chunk->copy->start + chunk->offset,
+                             .room = MIN(CHUNK, input->size - chunk->offset)};
+    struct object_info info;
+    int rc = bucket_save_range(fetch->store, input->path, chunk->offset, sink, &info, err);
+    if (rc == 0 && object_stamp(input->path, info.version) != input->stamp)
+        return error_set(err, -ESTALE, "it was replaced while it was read");
+    return rc == -EACCES ? blame_refusal(fetch->store, err) : rc;
 }
 
 static void note_fault(struct fetch *fetch, struct copy *copy, int rc, const struct error *err) {
@@ -98,24 +77,17 @@ static void *run_fetcher(void *context) {
     struct fetch *fetch = context;
     pthread_mutex_lock(&fetch->lock);
     while (!fetch->fault && fetch->next_chunk < fetch->chunks->len) {
-        if (fetch->bytes_under_way >= MOST_BYTES_UNDER_WAY) {
-            pthread_cond_wait(&fetch->has_room, &fetch->lock);
-            continue;
-        }
         struct chunk *chunk = &g_array_index(fetch->chunks, struct chunk, fetch->next_chunk++);
         if (chunk->copy->fault)
             continue;
-        fetch->bytes_under_way += length_of(chunk);
         pthread_mutex_unlock(&fetch->lock);
         struct error err;
         int rc = download(fetch, chunk, &err);
         pthread_mutex_lock(&fetch->lock);
-        fetch->bytes_under_way -= length_of(chunk);
         chunk->ended = rc == 0;
         if (rc < 0)
             note_fault(fetch, chunk->copy, rc, &err);
         pthread_cond_broadcast(&fetch->arrived);
-        pthread_cond_broadcast(&fetch->has_room);
     }
     pthread_mutex_unlock(&fetch->lock);
     return NULL;
@@ -138,7 +110,7 @@ static int read_copy(void *context, int64_t offset, void *out, size_t len, struc
     const struct copy *copy = context;
     for (int64_t number = offset / CHUNK; number * CHUNK < offset + (int64_t)len; number++)
         TRY(await_chunk(copy, number, err));
-    return io_read_at(copy->fetch->fd, copy->start + offset, out, len, COPY_NAME, err);
+    return io_read_at(copy->fetch->fd, copy->start + offset, out, len, "the copy of an object", err);
 }
 
 struct blob fetch_blob(struct fetch *fetch, size_t input) {
@@ -167,8 +139,7 @@ int fetch_start(struct store *store, const struct job *job, struct fetch **start
                             .copies = g_new(struct copy, job->input_count),
                             .chunks = g_array_new(false, false, sizeof(struct chunk)),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .arrived = PTHREAD_COND_INITIALIZER,
-                            .has_room = PTHREAD_COND_INITIALIZER};
+                            .arrived = PTHREAD_COND_INITIALIZER};
     lay_out(fetch, job);
     for (; fetch->thread_count < MIN(fetch->chunks->len, MOST_FETCHERS); fetch->thread_count++)
         if ((errno = pthread_create(&fetch->threads[fetch->thread_count], NULL, run_fetcher, fetch)))

@@ -15,7 +15,3 @@ struct blob fetch_blob(struct fetch *fetch, size_t input);
 void fetch_free(struct fetch *fetch);
 typedef struct fetch Fetch;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetch, fetch_free)
-
-/* Replaces `out` with a range of the version that `input` names. */
-MUST_CHECK int fetch_range(struct store *store, const struct job_input *input, int64_t offset, int64_t len,
-                           struct buf *out, struct error *err);

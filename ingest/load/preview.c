@@ -1,7 +1,9 @@
 #include "ingest/load/preview.h"
 
 #include "base/units.h"
+#include "ingest/load/fetch.h"
 #include "ingest/load/hand.h"
+#include "ingest/store/cloud/http.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,6 +20,22 @@ static int describe_file(const char *path, struct job_input *input, struct error
                                 .size = status.st_size,
                                 .modified = time_of_timespec(status.st_mtim),
                                 .guarded = true,
+                                .expected_rows = -1};
+    return 0;
+}
+
+static int describe_object(struct store *bucket, const char *url, struct job_input *input, struct error *err) {
+    const char *root = store_location(bucket);
+    if (!g_str_has_prefix(url, root) || url[strlen(root)] != '/' || g_str_has_suffix(url, "/"))
+        return error_set(err, ERR_SETTING, "name objects of one bucket to preview, or else local files");
+    const char *key = url + strlen(root) + 1;
+    struct object_info info;
+    TRY(store_stat(bucket, key, &info, err));
+    *input = (struct job_input){.id = "preview",
+                                .path = key,
+                                .stamp = object_stamp(key, info.version),
+                                .size = info.size,
+                                .modified = info.modified,
                                 .expected_rows = -1};
     return 0;
 }
@@ -53,13 +71,16 @@ static int visit_file(struct hand *hand, const struct input *input, const struct
 }
 
 /* The files are read twice: whole, for the schema and the verdicts that a load would reach, and then for their rows. */
-int preview_files(const char *const *paths, size_t count, const struct options *options,
-                  const struct preview_visitor *visitor, struct error *err) {
+static int preview_in(struct store *bucket, const char *const *paths, size_t count, const struct options *options,
+                      const struct preview_visitor *visitor, struct error *err) {
     g_autofree struct job_input *inputs = g_new(struct job_input, count);
     for (size_t i = 0; i < count; i++)
-        TRY(describe_file(paths[i], &inputs[i], err));
+        TRY(bucket ? describe_object(bucket, paths[i], &inputs[i], err) : describe_file(paths[i], &inputs[i], err));
     struct job job = {.kind = JOB_LOAD, .source = "preview", .input_count = count, .inputs = inputs};
-    struct load_host host = {.source = AT_FDCWD};
+    g_autoptr(Fetch) fetch = NULL;
+    if (bucket)
+        TRY(fetch_start(bucket, &job, &fetch, err));
+    struct load_host host = {.source = AT_FDCWD, .fetch = fetch};
     g_autoptr(Load) load = NULL;
     TRY(load_prepare(&job, options, NULL, &host, &load, err));
     TRY(visitor->schema(visitor->context, load_layout(load)->plan->schema, err));
@@ -68,4 +89,16 @@ int preview_files(const char *const *paths, size_t count, const struct options *
     for (size_t i = 0; i < count; i++)
         TRY(error_prefix(err, visit_file(&hand, &load->inputs[i], visitor, err), "%s", paths[i]));
     return 0;
+}
+
+int preview_files(const char *const *paths, size_t count, const struct options *options,
+                  const struct preview_visitor *visitor, struct error *err) {
+    struct store *bucket = NULL;
+    if (strstr(paths[0], "://")) {
+        g_autofree char *root = g_strndup(paths[0], http_url_path(paths[0]) - paths[0]);
+        TRY(store_open(root, options, &bucket, err));
+    }
+    int rc = preview_in(bucket, paths, count, options, visitor, err);
+    store_close(bucket);
+    return rc;
 }

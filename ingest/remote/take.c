@@ -5,7 +5,6 @@
 #include "ingest/remote/buckets.h"
 
 #include "base/io.h"
-#include "ingest/load/fetch.h"
 #include "ingest/load/source.h"
 #include "ingest/store/cloud/bucket.h"
 
@@ -14,7 +13,8 @@ enum { STEP = 8 << 20 };
 struct original {
     const struct job_input *input;
     const struct load_host *host;
-    struct store *source; /* NULL for a local file */
+    struct store *source;    /* NULL for a local file */
+    struct object_info info; /* of an object */
     struct source_file file;
     struct buf bytes;
     bool unreadable; /* the last error is of the original, not of the archive */
@@ -23,7 +23,9 @@ struct original {
 static int read_step(struct original *original, int64_t offset, struct span *bytes, struct error *err) {
     int64_t len = MIN(STEP, original->input->size - offset);
     original->host->report_progress(original->host->context, offset);
-    int rc = original->source ? fetch_range(original->source, original->input, offset, len, &original->bytes, err)
+    struct object_info read;
+    int rc = original->source ? bucket_read_range(original->source, original->input->path, offset, len,
+                                                  original->info.version, &original->bytes, &read, err)
                               : blob_view(&original->file.blob, offset, len, &original->bytes, bytes, err);
     *bytes = buf_span(&original->bytes);
     original->unreadable = rc < 0;
@@ -89,16 +91,17 @@ int buckets_take(struct buckets *buckets, const struct job *job, const struct lo
                  struct arena *memory, struct error *err) {
     const struct job_input *input = job->inputs;
     struct original original = {input, host, buckets->source, .file.fd = -1};
-    struct object_info info;
     if (!buckets->source) {
         TRY(source_open(host, job, 0, NULL, &original.file, err));
     } else {
-        TRY(store_stat(buckets->source, input->path, &info, err));
-        if (object_stamp(input->path, info.version) != input->stamp || info.modified != input->modified)
+        TRY(store_stat(buckets->source, input->path, &original.info, err));
+        if (object_stamp(input->path, original.info.version) != input->stamp ||
+            original.info.modified != input->modified)
             return error_set(err, -ESTALE, "it was replaced after it was loaded");
     }
     int rc = job->archive ? archive_file(&original, job, buckets->archive, reply, memory, err) : 0;
     io_close(&original.file.fd);
     buf_free(&original.bytes);
-    return rc < 0 || !buckets->source ? rc : bucket_delete_version(buckets->source, input->path, info.version, err);
+    return rc < 0 || !buckets->source ? rc
+                                      : bucket_delete_version(buckets->source, input->path, original.info.version, err);
 }

@@ -44,7 +44,7 @@ def requests_of(bench, bucket, source, table, *options):
 
 
 def run_case(bench, bucket, name, fill, from_bucket, to_bucket, scan, options):
-    folder, rows = bench.input(fill, bench.megabytes / 10 if fill is inputs.small_csv else None)
+    folder, rows = bench.input(fill, bench.megabytes / 4 if fill is inputs.small_csv else None)
     files = sorted(folder.glob("[!.]*"))
     for path in files if from_bucket else ():
         bucket.put(f"in/{path.name}", path.read_bytes())
@@ -78,8 +78,9 @@ def run_case(bench, bucket, name, fill, from_bucket, to_bucket, scan, options):
     note = f"{megabytes:.0f} MB in {ours:.2f} s"
     note += f"; {requests['source'] / len(files):.2f} requests a source file" * from_bucket
     note += f"; {requests['table']} to make the table" * to_bucket
-    shown = {"Polars": f"{megabytes / theirs:,.0f} MB/s"}
-    return Result(name, f"{megabytes / ours:,.0f} MB/s", shown, theirs / ours, TARGET, note)
+    amount, unit = (len(files), "files/s") if fill is inputs.small_csv else (megabytes, "MB/s")
+    shown = {"Polars": f"{amount / theirs:,.0f} {unit}"}
+    return Result(name, f"{amount / ours:,.0f} {unit}", shown, theirs / ours, TARGET, note)
 
 
 def requests_per_commit(bench, bucket):

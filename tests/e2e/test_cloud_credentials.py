@@ -185,6 +185,7 @@ def test_no_secret_is_shown_or_kept(cloud, s3, source):
     assert "check the credentials" in said[0].stderr
     said += [loader.verb(verb, source.dir, "--json", status=None) for verb in ("status", "files")]
     for url in (f"s3://key:{secret}@lake/t", f"abfss://c@a.dfs.core.windows.net/t?sig={secret}", f"https://{secret}"):
+        said.append(landfs("preview", url, status=2))
         said += [cloud.loader(*pair).load(status=2) for pair in ((url, source.table), (source.dir, url))]
         said.append(loader.load(status=2, **{"cleanSource": "move", "cleanSource.moveDestination": url}))
     said.append(loader.load(status=2, storeEndpoint=f"http://user:{secret}@127.0.0.1"))

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from harness import eventually, json_lines, landfs, read_column
-from mocks import HANG_UP, refusal
+from mocks import HANG_UP, refusal, unreliable
 
 NOW = {"cleanSource.retentionDuration": 0}
 NAMES = ["a.csv", "day=1/b +&%41é<.csv"]
@@ -56,6 +56,8 @@ def test_each_version_of_an_object_loads_once(cloud, bucket, table):
     assert numbers(table) == list("0123456789AB")
     loader.verb("verify", loader.source)
     assert "loaded" in loader.verb("why", bucket.url("in/a.csv")).stdout
+    previewed = landfs("preview", bucket.url("in/a.csv"), bucket.url(f"in/{NAMES[1]}"), "--json").stdout
+    assert [row["n"] for row in json_lines(previewed)] == ["A", "1"]
 
 
 def test_a_listing_of_several_pages_misses_nothing(cloud, s3, table):
@@ -132,6 +134,18 @@ def test_an_object_that_cannot_be_read_hurts_only_itself(cloud, s3, table):
     s3.delete("in/cut.json")
     loader.load()
     assert numbers(table) == ["1", "3"] and loader.states()["cut.json"] == "withdrawn"
+
+
+def test_downloads_survive_a_bad_network(cloud, s3, table):
+    for number in range(60):
+        s3.put(f"in/{number}.csv", f"n\n{number:02}\n")
+    s3.proxy.rule = unreliable(seed=3, share=0.3)
+    cloud.loader(s3.url("in"), table).load()
+    assert numbers(table) == [f"{number:02}" for number in range(60)]
+
+
+def test_a_bucket_cannot_be_mounted_over(cloud, table):
+    assert "load --watch" in landfs("mount", "s3://lake/in", table, status=2).stderr
 
 
 def test_a_store_that_fails_fails_no_file(cloud, s3, table):

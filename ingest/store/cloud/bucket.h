@@ -62,6 +62,9 @@ MUST_CHECK int bucket_open_object(struct store *store, const char *key, int64_t 
  * the whole range. */
 MUST_CHECK int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,
                                  struct buf *out, struct object_info *info, struct error *err);
+/* The same into a file, of any version. */
+MUST_CHECK int bucket_save_range(struct store *store, const char *key, int64_t offset, struct http_sink sink,
+                                 struct object_info *info, struct error *err);
 
 MUST_CHECK int bucket_begin(struct store *store, const char *key, bool exclusive, struct upload **upload,
                             struct error *err);

@@ -25,28 +25,45 @@ static int64_t window_end(const struct window *window) {
     return window->offset + (int64_t)window->bytes.len;
 }
 
+static int get_range(const struct bucket *bucket, struct http_call *call, int64_t offset, int64_t len,
+                     struct object_info *info, struct error *err) {
+    g_autofree char *range = g_strdup_printf("bytes=%" PRId64 "-%" PRId64, offset, offset + len - 1);
+    http_pairs_add(call->headers, "range", range);
+    int rc = http_perform(call, err);
+    int64_t received = call->sink ? call->sink->received : (int64_t)call->reply.len;
+    if (call->status == 412 || call->status == 416 || (rc == 0 && received < len))
+        return error_set(err, -ESTALE, "%s was replaced while it was read", call->url);
+    TRY(rc);
+    if (received != len || (call->status != 206 && offset > 0))
+        return error_set(err, -EIO, "%s: asked for %s, and got %" PRId64 " bytes", call->url, range, received);
+    bucket_copy_version(http_pairs_find(call->reply_headers, bucket->cloud->version_header), info);
+    return 0;
+}
+
 int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,
                       struct buf *out, struct object_info *info, struct error *err) {
     struct bucket *bucket = (struct bucket *)store;
     AUTO_CALL call = bucket_call(bucket, "GET", key);
-    g_autofree char *range = g_strdup_printf("bytes=%" PRId64 "-%" PRId64, offset, offset + len - 1);
-    http_pairs_add(call.headers, "range", range);
     if (version)
         bucket_require_version(bucket, &call, version);
     call.reply = *out;
     *out = (struct buf){0};
     call.reply.len = 0;
     buf_reserve(&call.reply, len);
-    int rc = http_perform(&call, err);
-    if (call.status == 412 || call.status == 416 || (rc == 0 && (int64_t)call.reply.len < len))
-        return error_set(err, -ESTALE, "%s was replaced while it was read", call.url);
-    TRY(rc);
-    if ((int64_t)call.reply.len != len || (call.status != 206 && offset > 0))
-        return error_set(err, -EIO, "%s: asked for %s, and got %zu bytes", call.url, range, call.reply.len);
-    bucket_copy_version(http_pairs_find(call.reply_headers, bucket->cloud->version_header), info);
+    TRY(get_range(bucket, &call, offset, len, info, err));
     *out = call.reply;
     call.reply = (struct buf){0};
     return 0;
+}
+
+int bucket_save_range(struct store *store, const char *key, int64_t offset, struct http_sink sink,
+                      struct object_info *info, struct error *err) {
+    struct bucket *bucket = (struct bucket *)store;
+    AUTO_CALL call = bucket_call(bucket, "GET", key);
+    call.sink = &sink;
+    int rc = get_range(bucket, &call, offset, sink.room, info, err);
+    errno = sink.error;
+    return sink.error ? error_errno(err, "cannot keep a copy of %s (TMPDIR chooses the folder)", call.url) : rc;
 }
 
 static int fill(struct download *download, struct window *window, int64_t offset, int64_t len, struct error *err) {

@@ -163,6 +163,8 @@ static int try_once(struct http_call *call, enum next_step *next, struct error *
     *next = STEP_STOP;
     call->status = 0;
     call->reply.len = 0;
+    if (call->sink)
+        call->sink->received = 0;
     g_array_set_size(call->reply_headers, 0);
     if (call->signer)
         TRY(signer_sign(call->signer, call, &signed_query, err));

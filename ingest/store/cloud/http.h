@@ -9,12 +9,21 @@ struct http_pair {
     char *name, *value;
 };
 
+/* A range of a file that takes the body of a 2xx as it arrives. */
+struct http_sink {
+    int fd;
+    int64_t offset, room;
+    int64_t received; /* also what there was no room for */
+    int error;        /* an errno */
+};
+
 struct http_call {
     const char *method;
     char *url;       /* with its path encoded, and no query: it may be shown */
     GArray *query;   /* struct http_pair, not encoded */
     GArray *headers; /* struct http_pair, names in lower case */
     struct span body;
+    struct http_sink *sink;    /* or NULL */
     struct signer *signer;     /* or NULL */
     int64_t patience;          /* how long to go on trying */
     int64_t silence;           /* how long one try may hear nothing; 0: as long as `patience` */

@@ -4,6 +4,7 @@
 
 #include <curl/curl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 enum { CONNECT_MS = 10000, METADATA_CONNECT_MS = 1000, METADATA_MS = 5000, TRANSFER_BUFFER = 512 << 10 };
 
@@ -31,16 +32,33 @@ static void return_handle(CURL *handle) {
 }
 
 static size_t take_body(char *data, size_t size, size_t count, void *context) {
-    buf_append(context, data, size * count);
-    return size * count;
+    struct http_call *call = context;
+    struct http_sink *sink = call->status / 100 == 2 ? call->sink : NULL;
+    size_t len = size * count;
+    if (!sink) {
+        buf_append(&call->reply, data, len);
+        return len;
+    }
+    for (int64_t done = 0, fitting = MIN((int64_t)len, sink->room - sink->received), step; done < fitting;
+         done += step) {
+        if ((step = pwrite(sink->fd, data + done, fitting - done, sink->offset + sink->received + done)) < 0) {
+            sink->error = errno;
+            return 0;
+        }
+    }
+    sink->received += (int64_t)len;
+    return len;
 }
 
 static size_t take_header(char *data, size_t size, size_t count, void *context) {
     g_autofree char *line = g_strndup(data, size * count);
+    struct http_call *call = context;
     char *colon = strchr(line, ':');
-    if (colon) {
+    if (g_str_has_prefix(line, "HTTP/")) {
+        call->status = strtol(strchrnul(line, ' '), NULL, 10);
+    } else if (colon) {
         *colon = 0;
-        http_pairs_add(context, line, g_strstrip(colon + 1));
+        http_pairs_add(call->reply_headers, line, g_strstrip(colon + 1));
     }
     return size * count;
 }
@@ -98,14 +116,14 @@ static CURLcode exchange(CURL *handle, struct http_call *call, const char *more_
     SET(handle, CURLOPT_HTTPHEADER, headers);
     SET(handle, CURLOPT_ERRORBUFFER, detail);
     SET(handle, CURLOPT_WRITEFUNCTION, take_body);
-    SET(handle, CURLOPT_WRITEDATA, &call->reply);
+    SET(handle, CURLOPT_WRITEDATA, call);
     SET(handle, CURLOPT_HEADERFUNCTION, take_header);
-    SET(handle, CURLOPT_HEADERDATA, call->reply_headers);
+    SET(handle, CURLOPT_HEADERDATA, call);
     set_method(handle, call);
     set_connection(handle, call);
     CURLcode code = LIBCURL(curl_easy_perform)(handle);
-    if (code == CURLE_OK)
-        LIBCURL(curl_easy_getinfo)(handle, CURLINFO_RESPONSE_CODE, &call->status);
+    if (code != CURLE_OK)
+        call->status = 0;
     return code;
 }
 
@@ -117,8 +135,9 @@ int transport_send(struct http_call *call, const char *more_query, bool *passing
         CURL *handle = take_handle();
         CURLcode code = exchange(handle, call, more_query, headers, detail);
         return_handle(handle);
-        *passing = code != CURLE_OK && code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE &&
-                   code != CURLE_URL_MALFORMAT && code != CURLE_UNSUPPORTED_PROTOCOL;
+        *passing = code != CURLE_OK && code != CURLE_WRITE_ERROR && code != CURLE_PEER_FAILED_VERIFICATION &&
+                   code != CURLE_SSL_CACERT_BADFILE && code != CURLE_URL_MALFORMAT &&
+                   code != CURLE_UNSUPPORTED_PROTOCOL;
         if (code != CURLE_OK)
             rc = error_set(err, -ECOMM, "cannot reach %s: %s", call->url,
                            *detail ? detail : LIBCURL(curl_easy_strerror)(code));
