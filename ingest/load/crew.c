@@ -2,7 +2,11 @@
 
 #include "ingest/load/piece.h"
 
-enum { REPORT_EVERY_NS = 100 * 1000 * 1000, NS_PER_SECOND = 1000 * 1000 * 1000 };
+enum {
+    REPORT_EVERY = 100 * G_TIME_SPAN_MILLISECOND,
+    SYNC_EVERY = 25 * G_TIME_SPAN_MILLISECOND,
+    WORTH_SYNCING_EARLY = 32 << 20,
+};
 
 static void record_fault(struct load *load, int rc, const struct error *err) {
     pthread_mutex_lock(&load->lock);
@@ -42,14 +46,15 @@ static int start_thread(pthread_t *thread, void *(*run)(void *), void *context, 
     return errno ? error_errno(err, "cannot start a thread; set `threads` lower") : 0;
 }
 
+static struct timespec time_in(int64_t microseconds) {
+    int64_t then = g_get_real_time() + microseconds;
+    return (struct timespec){then / G_USEC_PER_SEC, then % G_USEC_PER_SEC * 1000};
+}
+
 /* Silence tells the keeper that an input has hung the worker, so a wait that is no input's fault always reports. */
 static void join_reporting(struct load *load, pthread_t thread, bool always) {
     for (int64_t steps_seen = -1;;) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += REPORT_EVERY_NS;
-        until.tv_sec += until.tv_nsec / NS_PER_SECOND;
-        until.tv_nsec %= NS_PER_SECOND;
+        struct timespec until = time_in(REPORT_EVERY);
         if (pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT)
             return;
         int64_t steps = load->steps_done;
@@ -90,16 +95,42 @@ static void *run_errand(void *context) {
     return NULL;
 }
 
-static int sync_sources(struct load *load, struct error *err) {
-    return load->destination.table ? source_sync(load->host, load->job, err) : 0;
+static bool reading_ends_within(struct load *load, int64_t microseconds) {
+    struct timespec until = time_in(microseconds);
+    pthread_mutex_lock(&load->lock);
+    for (int rc = 0; !load->reading_ended && rc == 0;)
+        rc = pthread_cond_timedwait(&load->changed, &load->lock, &until);
+    bool ended = load->reading_ended;
+    pthread_mutex_unlock(&load->lock);
+    return ended;
+}
+
+/* Data files are synced as they are finished, so that the disk works while the threads do, and the commit has little
+ * left to wait for. */
+static int sync_alongside(struct load *load, struct error *err) {
+    if (!load->destination.table)
+        return 0;
+    TRY(source_sync(load->host, load->job, err));
+    struct store *store = delta_store(load->destination.table);
+    while (load->cost >= WORTH_SYNCING_EARLY && !store_is_remote(store) && !reading_ends_within(load, SYNC_EVERY))
+        TRY(store_sync(store, err));
+    return 0;
+}
+
+static void announce_end(struct load *load) {
+    pthread_mutex_lock(&load->lock);
+    load->reading_ended = true;
+    pthread_cond_broadcast(&load->changed);
+    pthread_mutex_unlock(&load->lock);
 }
 
 int crew_oversee(struct load *load, load_step *read, struct error *err) {
-    struct errand syncing = {.load = load, .run = sync_sources}, reading = {.load = load, .run = read};
+    struct errand syncing = {.load = load, .run = sync_alongside}, reading = {.load = load, .run = read};
     TRY(start_thread(&syncing.thread, run_errand, &syncing, err));
     reading.rc = start_thread(&reading.thread, run_errand, &reading, &reading.err);
     if (reading.rc == 0)
         join_reporting(load, reading.thread, false);
+    announce_end(load);
     join_reporting(load, syncing.thread, true);
     const struct errand *decisive = reading.rc < 0 ? &reading : &syncing;
     if (decisive->rc < 0)

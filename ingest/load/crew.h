@@ -5,7 +5,8 @@
 
 typedef int load_step(struct load *load, struct error *err);
 
-/* Runs `read` on a thread of its own. Meanwhile it reports progress and, for a table, makes the inputs durable. */
+/* Runs `read` on a thread of its own. Meanwhile it reports progress and, for a table, makes the inputs and the
+ * finished data files durable. */
 MUST_CHECK int crew_oversee(struct load *load, load_step *read, struct error *err);
 /* Runs every task that is still to do, under the current layout. */
 MUST_CHECK int crew_run_round(struct load *load, struct error *err);

@@ -82,6 +82,7 @@ struct load {
     atomic_bool broken;
     pthread_mutex_t lock; /* guards the fields below and those so marked above; never held across I/O */
     pthread_cond_t changed;
+    bool reading_ended;
     int fault;
     struct error fault_error;
 };

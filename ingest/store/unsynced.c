@@ -17,10 +17,11 @@ enum { MAX_OPEN_FILES = 128, MAX_KNOWN_FOLDERS = 4096 };
 
 struct unsynced {
     char *root;
-    pthread_mutex_t lock; /* guards the rest, and is held through a flush so that a second one cannot overtake it */
-    GHashTable *files;    /* path to descriptor */
-    GHashTable *changed;  /* folders with a new name in them */
-    GHashTable *known;    /* folders whose own name is durable, or will be after a flush */
+    pthread_mutex_t flushing; /* held through a flush, so that a second one cannot overtake it; taken before `lock` */
+    pthread_mutex_t lock;     /* guards the three sets; never held across a sync */
+    GHashTable *files;        /* path to descriptor */
+    GHashTable *changed;      /* folders with a new name in them */
+    GHashTable *known;        /* folders whose own name is durable, or will be after a flush */
     int early_code;
     struct error early_error;
 };
@@ -29,14 +30,19 @@ static void close_descriptor(void *fd) {
     close(GPOINTER_TO_INT(fd));
 }
 
+static GHashTable *new_set(GDestroyNotify free_value) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_value);
+}
+
 struct unsynced *unsynced_new(const char *root) {
     struct unsynced *unsynced = g_new(struct unsynced, 1);
     *unsynced = (struct unsynced){
         .root = g_strdup(root),
+        .flushing = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_descriptor),
-        .changed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .files = new_set(close_descriptor),
+        .changed = new_set(NULL),
+        .known = new_set(NULL),
     };
     return unsynced;
 }
@@ -116,10 +122,10 @@ static int sync_files(GHashTable *files, struct error *err) {
     return 0;
 }
 
-static int sync_folders(struct unsynced *unsynced, struct error *err) {
+static int sync_folders(const struct unsynced *unsynced, GHashTable *folders, struct error *err) {
     GHashTableIter each;
     void *folder;
-    for (g_hash_table_iter_init(&each, unsynced->changed); g_hash_table_iter_next(&each, &folder, NULL);) {
+    for (g_hash_table_iter_init(&each, folders); g_hash_table_iter_next(&each, &folder, NULL);) {
         int rc = sync_folder(folder, err);
         /* A folder above the root may be open only for passing through; then nothing in it is ours. */
         if (rc < 0 && !(rc == -EACCES && strlen(folder) < strlen(unsynced->root)))
@@ -128,15 +134,26 @@ static int sync_folders(struct unsynced *unsynced, struct error *err) {
     return 0;
 }
 
-static int flush_locked(struct unsynced *unsynced, struct error *err) {
-    int rc = sync_files(unsynced->files, err);
+/* With `flushing` held. What is added meanwhile is left to the next flush. */
+static int flush(struct unsynced *unsynced, struct error *err) {
+    pthread_mutex_lock(&unsynced->lock);
+    g_autoptr(GHashTable) files = unsynced->files;
+    g_autoptr(GHashTable) folders = unsynced->changed;
+    unsynced->files = new_set(close_descriptor);
+    unsynced->changed = new_set(NULL);
+    pthread_mutex_unlock(&unsynced->lock);
+    int rc = sync_files(files, err);
     if (rc == 0)
-        rc = sync_folders(unsynced, err);
-    g_hash_table_remove_all(unsynced->files);
-    if (rc == 0 || rc == -ENOENT)
-        g_hash_table_remove_all(unsynced->changed);
-    if (rc < 0)
-        g_hash_table_remove_all(unsynced->known);
+        rc = sync_folders(unsynced, folders, err);
+    if (rc == 0)
+        return 0;
+    pthread_mutex_lock(&unsynced->lock);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, folders);
+    for (void *folder; rc != -ENOENT && g_hash_table_iter_next(&each, &folder, NULL);)
+        g_hash_table_add(unsynced->changed, g_strdup(folder));
+    g_hash_table_remove_all(unsynced->known);
+    pthread_mutex_unlock(&unsynced->lock);
     return rc;
 }
 
@@ -147,29 +164,37 @@ int unsynced_add(struct unsynced *unsynced, int fd, const char *path, bool with_
     if (with_name)
         g_hash_table_add(unsynced->changed, g_path_get_dirname(path));
     note_folders(unsynced, path);
-    int rc = g_hash_table_size(unsynced->files) < MAX_OPEN_FILES ? 0 : flush_locked(unsynced, err);
+    bool full = g_hash_table_size(unsynced->files) >= MAX_OPEN_FILES;
+    pthread_mutex_unlock(&unsynced->lock);
+    if (!full)
+        return 0;
+    pthread_mutex_lock(&unsynced->flushing);
+    int rc = flush(unsynced, err);
     if (rc < 0) {
         unsynced->early_code = rc;
         unsynced->early_error = *err;
     }
-    pthread_mutex_unlock(&unsynced->lock);
+    pthread_mutex_unlock(&unsynced->flushing);
     return rc;
 }
 
+/* It waits for a flush, which would take the file's deletion for a vacuum's. */
 void unsynced_forget(struct unsynced *unsynced, const char *path) {
+    pthread_mutex_lock(&unsynced->flushing);
     pthread_mutex_lock(&unsynced->lock);
     g_hash_table_remove(unsynced->files, path);
     pthread_mutex_unlock(&unsynced->lock);
+    pthread_mutex_unlock(&unsynced->flushing);
 }
 
 int unsynced_flush(struct unsynced *unsynced, struct error *err) {
-    pthread_mutex_lock(&unsynced->lock);
-    int rc = flush_locked(unsynced, err);
+    pthread_mutex_lock(&unsynced->flushing);
+    int rc = flush(unsynced, err);
     if (unsynced->early_code < 0) {
         rc = unsynced->early_code;
         *err = unsynced->early_error;
         unsynced->early_code = 0;
     }
-    pthread_mutex_unlock(&unsynced->lock);
+    pthread_mutex_unlock(&unsynced->flushing);
     return rc;
 }

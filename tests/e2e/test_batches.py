@@ -145,6 +145,15 @@ def test_rows_are_numbered_across_pieces_when_a_file_has_a_column_named_like_the
     ]
 
 
+def test_a_large_batch_can_discard_data_files_that_it_has_already_synced(source):
+    rows = "".join(f"{i},{'x' * 400}\n" for i in range(45000))
+    source.put("a.csv", f"id,text\n{rows}".encode() + b"45000,\xff\n")
+    source.put("b.csv", f"id,text\n{rows}")
+    source.load(pieceSize="256k", maintenance=False, status=3)
+    assert sorted(pl.read_delta(str(source.table), columns=["id"])["id"].cast(int)) == list(range(45000))
+    assert_no_orphans(source)
+
+
 def test_more_partitions_than_open_files(source):
     source.put("a.csv", "id,key\n" + "".join(f"{i},k{i % 1100}\n" for i in range(2200)))
     source.load(partitionBy="key", maintenance=False)
