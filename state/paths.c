@@ -6,6 +6,11 @@
 #include <stdio.h>
 
 bool path_is_within(const char *path, const char *directory) {
+    /* One store has several schemes: s3 and s3a, abfs and abfss. */
+    if (is_url(path) && is_url(directory) && *path == *directory) {
+        path = strstr(path, "://");
+        directory = strstr(directory, "://");
+    }
     size_t length = strlen(directory);
     return strncmp(path, directory, length) == 0 &&
            (path[length] == 0 || path[length] == '/' || g_str_equal(directory, "/"));

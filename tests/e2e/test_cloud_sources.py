@@ -144,6 +144,11 @@ def test_downloads_survive_a_bad_network(cloud, s3, table):
     assert numbers(table) == [f"{number:02}" for number in range(60)]
 
 
+def test_nothing_is_written_within_the_source(cloud, table):
+    assert "is inside" in cloud.loader("s3://lake/in", "s3a://lake/in/table").load(status=2).stderr
+    assert "is inside" in cloud.loader("s3a://lake", table).load(status=2, **moving_to("s3://lake/old")).stderr
+
+
 def test_a_bucket_cannot_be_mounted_over(cloud, table):
     assert "load --watch" in landfs("mount", "s3://lake/in", table, status=2).stderr
 
