@@ -248,9 +248,23 @@ static int record_result(struct feed *feed, struct removal *removal, int64_t num
     return failed ? rc : 0;
 }
 
+/* A duplicate or an append is in the table partly through earlier deliveries, which may have been taken out since. */
+static bool lost_earlier_rows(struct keeper *keeper, const struct delivery *delivery) {
+    struct delivery part = *delivery, before;
+    while ((part.state == STATE_DUPLICATE || part.start > 0) && !part.archive_time &&
+           delivery_previous(keeper, &part, &before) == LINEAGE_LOADED) {
+        if (before.flags & FLAG_RETRACTED)
+            return true;
+        part = before;
+    }
+    return false;
+}
+
 static int clean(struct keeper *keeper, struct feed *feed, struct delivery *delivery, struct error *err) {
     struct facts file;
     bool spooled = delivery->flags & FLAG_SPOOLED;
+    if (!feed->route->archive && lost_earlier_rows(keeper, delivery))
+        delivery->flags |= FLAG_KEEP;
     if (!is_wanted(feed, delivery) || (spooled && !feed->route->archive) ||
         (!spooled && routing_decide(keeper->routing, delivery->path, &keeper->scratch).ignored &&
          !(delivery->flags & FLAG_RELEASED))) {

@@ -69,6 +69,8 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
         delivery = delivery_begin(keeper, file->path, facts, has_head ? &head : NULL);
         if (has_head && file->continues)
             delivery.flags |= FLAG_CONTINUES | (file->snapshot ? FLAG_RECHECK : 0);
+        if (has_head && file->continues && head.evidence && !open_file_is_tailed(file))
+            delivery.flags |= FLAG_RESUMED;
         file->is_new = false;
     }
     if (moment >= SNAPSHOT && delivery.flags & FLAG_ROTATED_COPY)

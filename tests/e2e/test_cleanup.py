@@ -163,3 +163,27 @@ def test_versions_that_were_overwritten_before_their_commit_reach_the_archive(zo
     assert ids(zone) == [1, 2]
     assert sorted((archive / name).read_text() for name in visible(archive)) == [csv(1), csv(2)]
     assert visible(zone.underneath / ".landfs/spool") == []
+
+
+def test_a_twin_is_not_deleted_once_the_rows_that_stood_for_it_were_replaced(source):
+    options = {"duplicates": "content", "onRewrite": "replace"}
+    source.put("a.csv", csv(1))
+    source.put("b.csv", csv(1))
+    source.load(**options)
+    source.put("a.csv", csv(22))
+    source.load(**options)
+    source.load(**options, **DELETE)
+    assert ids(source) == [22]
+    assert visible(source.dir) == ["b.csv"]
+
+
+def test_a_file_is_not_deleted_once_one_of_its_appends_was_retracted(source):
+    path = source.put("a.csv", csv(1))
+    source.load()
+    for n in (2, 3):
+        append(path, f"{n}\n")
+        source.load()
+    verb(source, "retract", "@" + source.files()[1]["id"])
+    source.load(**DELETE)
+    assert ids(source) == [1, 3]
+    assert visible(source.dir) == ["a.csv"]
