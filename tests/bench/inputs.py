@@ -21,6 +21,7 @@ CITIES = [
     "İzmir",
     "Cork",
 ]
+SPARSE_KEYS = [f"k{i}" for i in range(2000)]
 STATUSES = ["open", "paid", "shipped", "returned", "cancelled"]
 
 
@@ -237,6 +238,15 @@ def shifting_json(folder, megabytes):
                 print(json.dumps(dict(members), separators=(",", ":")), file=out)
 
     return write_split(folder, event_rows(megabytes), 8, "json", write)
+
+
+def sparse_json(folder, megabytes):
+    """Each record has 20 of the keys."""
+    rng, rows = random.Random(7), int(megabytes * 1e6 / 280 / 8)
+    for number in range(8):
+        records = ({key: rng.randrange(1000) for key in rng.sample(SPARSE_KEYS, 20)} for _ in range(rows))
+        (folder / f"part{number}.json").write_text("".join(json.dumps(record) + "\n" for record in records))
+    return 8 * rows
 
 
 def array_json(folder, megabytes):

@@ -79,14 +79,18 @@ def csv_peers(typed):
     }
 
 
+def json_peers_told(keys, sql_type, polars_type):
+    columns = ", ".join(f"'{key}': '{sql_type}'" for key in keys)
+    return {
+        "DuckDB": duck(f"read_json(FILES, filename=true, columns={{{columns}}})"),
+        "Polars": polars(pl.scan_ndjson, schema=dict.fromkeys(keys, polars_type)),
+    }
+
+
 def json_peers(typed):
     if typed:
         return {"DuckDB": duck("read_json(FILES, filename=true)"), "Polars": polars(pl.scan_ndjson)}
-    columns = ", ".join(f"'{key}': 'VARCHAR'" for key in EVENT_KEYS)
-    return {
-        "DuckDB": duck(f"read_json(FILES, filename=true, columns={{{columns}}})"),
-        "Polars": polars(pl.scan_ndjson, schema=dict.fromkeys(EVENT_KEYS, pl.String)),
-    }
+    return json_peers_told(EVENT_KEYS, "VARCHAR", pl.String)
 
 
 def headline_cases():
@@ -120,6 +124,13 @@ def wide_cases():
             {"DuckDB": duck("read_csv(FILES, filename=true, all_varchar=true, encoding='utf-16')")},
         ),
         Case("JSON, keys shuffled and missing", inputs.shifting_json, json_peers(True), TYPED),
+        Case(
+            "JSON, 2,000 sparse keys",
+            inputs.sparse_json,
+            json_peers_told(inputs.SPARSE_KEYS, "BIGINT", pl.Int64),
+            TYPED,
+            scale=0.1,
+        ),
         Case("JSON, one array", inputs.array_json, any_json, TYPED),
         Case("JSON, pretty-printed", inputs.pretty_json, any_json, TYPED),
         Case(

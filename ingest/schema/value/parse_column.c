@@ -12,7 +12,7 @@ struct target {
     struct type type;
     uint8_t cell_point;
     bool rounds;
-    bool listed; /* only the rows that quads_read has left are to be read */
+    bool listed; /* only the rows that are on a list are to be read */
     size_t row_count;
 };
 
@@ -156,10 +156,27 @@ INLINE size_t read_quickly(quick_reader *read, struct target target, const struc
     return count;
 }
 
+/* Lists the rows that have a value, and gives up as soon as they prove not to be few. */
+static bool list_if_sparse(const struct column *column, uint32_t *rows, size_t *row_count) {
+    enum { SPARSENESS = 8, HEAD_START = 4 };
+    size_t count = 0;
+    for (size_t row = 0; row < column->length; row += sizeof(uint64_t)) {
+        uint64_t present = plain_word(column->tags + row) & PLAIN_EACH_BYTE(TAG_VALUE);
+        for (size_t at; present && (at = row + (size_t)__builtin_ctzll(present) / 8) < column->length;
+             present &= present - 1)
+            rows[count++] = (uint32_t)at;
+        if (count > HEAD_START + row / SPARSENESS)
+            return false;
+    }
+    *row_count = count;
+    return true;
+}
+
 static size_t read_common_spellings(const struct notation *notation, enum footing footing, const struct column *from,
                                     struct column *to, uint32_t *left) {
     struct target target = {to->type, notation->locale.numbers.point, footing == FOOTING_DECLARED, false, to->length};
-    target.listed = quads_read(from, to, target.cell_point, left, &target.row_count);
+    target.listed =
+        list_if_sparse(to, left, &target.row_count) || quads_read(from, to, target.cell_point, left, &target.row_count);
     switch (to->type.kind) {
     case TYPE_BOOLEAN:
         return read_quickly(quick_boolean, target, from, to, left);
