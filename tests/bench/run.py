@@ -11,6 +11,7 @@ import loading
 import memory
 import mount
 import scale
+import verbs
 from measure import Bench
 
 # Each takes the bench and a test for the names that are wanted, and gives Results.
@@ -22,6 +23,7 @@ SUITES = {
     "memory": memory.peaks,
     "mount": mount.producers,
     "scale": scale.to_table,
+    "verbs": verbs.verbs,
 }
 
 
