@@ -42,6 +42,7 @@ install_python() {
         "$1/bin/pip" install -q 'deltalake==1.5.*' duckdb $readers $(echo "$3" | sed 's/moto/moto[server]/')
         command -v minio >/dev/null || echo "Object stores are tested with the program minio: put it on PATH." >&2
     fi
+    set +f
     echo "$2 $readers $3" >"$1/.packages"
 }
 
@@ -72,7 +73,7 @@ install_promtool() {
     fi
     download=$(mktemp -d)
     as_root apt-get update -qq
-    (cd "$download" && apt-get download -qq prometheus 2>/dev/null && dpkg-deb --extract prometheus_*.deb .)
+    (cd "$download" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .)
     install "$download/usr/bin/promtool" "$1/bin"
     rm -r "$download"
 }
