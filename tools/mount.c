@@ -130,7 +130,8 @@ static int run_daemon(struct daemon *daemon, struct error *err) {
     TRY(filesystem_start(control, daemon->banner->bronze, &daemon->filesystem, err));
     if (log_fd >= 0)
         dup2(log_fd, STDERR_FILENO);
-    AUTO_FD log_watch_fd = daemon->log_watch_fd = log_fd >= 0 ? mount_log_watch(daemon->banner->log) : -1;
+    AUTO_FD log_watch_fd = log_fd >= 0 ? mount_log_watch(daemon->banner->log) : -1;
+    daemon->log_watch_fd = log_watch_fd;
     control_start(control);
     banner_print(daemon->banner, call, control_keeper(control));
     if (daemon->ready_fd >= 0)

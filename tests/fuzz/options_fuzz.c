@@ -3,6 +3,23 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static int plan_and_shape(const struct rules *rules, struct survey *survey, const struct origin *origin,
+                          const struct batch *batch, struct plan **plan) {
+    struct shaper *shaper = NULL;
+    struct tally tally = {0};
+    struct shaped shaped;
+    struct error err;
+    TRY(survey_add(survey, origin, batch, &err));
+    TRY(survey_plan(survey, plan, &err));
+    TRY(shaper_new(rules, *plan, &shaper, &err));
+    shaper_begin(shaper, origin);
+    int rc = shaper_apply(shaper, batch, 0, &shaped, &tally, &err);
+    g_assert(rc != 0 || tally.rows + tally.dropped_rows == 1);
+    tally_clear(&tally);
+    shaper_free(shaper);
+    return rc;
+}
+
 static void shape_one_row(const struct rules *rules) {
     static const char cell[BUF_PADDING + 8] = "12.5";
     g_autoptr(Column) root = column_new("", (struct type){.kind = TYPE_STRUCT});
@@ -12,19 +29,15 @@ static void shape_one_row(const struct rules *rules) {
     struct batch batch = {.root = root};
     struct origin origin = {.delivery_id = "1", .path = "k=7/f.csv", .source = "host:/in"};
     struct survey *survey = survey_new(rules, NULL);
-    struct plan *plan = NULL;
-    struct shaper *shaper = NULL;
-    struct tally tally = {0};
-    struct shaped shaped;
-    struct error err;
-    int rc = survey_add(survey, &origin, &batch, &err);
-    if (rc == 0 && (rc = survey_plan(survey, &plan, &err)) == 0 && (rc = shaper_new(rules, plan, &shaper, &err)) == 0) {
-        shaper_begin(shaper, &origin);
-        rc = shaper_apply(shaper, &batch, 0, &shaped, &tally, &err);
+    struct plan *plan = NULL, *second_plan = NULL;
+    int rc = plan_and_shape(rules, survey, &origin, &batch, &plan);
+    if (rc == SHAPE_OUTGROWN) {
+        struct survey *resumed = survey_resume(rules, plan);
+        rc = plan_and_shape(rules, resumed, &origin, &batch, &second_plan);
+        survey_free(resumed);
     }
-    g_assert(rc == ERR_SETTING || rc == ERR_BAD_DATA || (rc == 0 && tally.rows + tally.dropped_rows == 1));
-    tally_clear(&tally);
-    shaper_free(shaper);
+    g_assert(rc == 0 || rc == ERR_SETTING || rc == ERR_BAD_DATA);
+    plan_free(second_plan);
     plan_free(plan);
     survey_free(survey);
 }
