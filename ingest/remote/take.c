@@ -87,6 +87,14 @@ static int archive_file(struct original *original, const struct job *job, struct
     return 0;
 }
 
+static int check_unreplaced(struct store *source, const struct job_input *input, struct object_info *info,
+                            struct error *err) {
+    TRY(store_stat(source, input->path, info, err));
+    if (object_stamp(input->path, info->version) != input->stamp || info->modified != input->modified)
+        return error_set(err, -ESTALE, "it was replaced after it was loaded");
+    return 0;
+}
+
 int buckets_take(struct buckets *buckets, const struct job *job, const struct load_host *host, struct reply *reply,
                  struct arena *memory, struct error *err) {
     const struct job_input *input = job->inputs;
@@ -94,14 +102,15 @@ int buckets_take(struct buckets *buckets, const struct job *job, const struct lo
     if (!buckets->source) {
         TRY(source_open(host, job, 0, NULL, &original.file, err));
     } else {
-        TRY(store_stat(buckets->source, input->path, &original.info, err));
-        if (object_stamp(input->path, original.info.version) != input->stamp ||
-            original.info.modified != input->modified)
-            return error_set(err, -ESTALE, "it was replaced after it was loaded");
+        TRY(check_unreplaced(buckets->source, input, &original.info, err));
     }
     int rc = job->archive ? archive_file(&original, job, buckets->archive, reply, memory, err) : 0;
     io_close(&original.file.fd);
     buf_free(&original.bytes);
-    return rc < 0 || !buckets->source ? rc
-                                      : bucket_delete_version(buckets->source, input->path, original.info.version, err);
+    if (rc < 0 || !buckets->source)
+        return rc;
+    /* A copy takes long, and some stores ignore the condition on a delete. */
+    if (job->archive)
+        TRY(check_unreplaced(buckets->source, input, &original.info, err));
+    return bucket_delete_version(buckets->source, input->path, original.info.version, err);
 }

@@ -204,6 +204,19 @@ def test_an_object_that_is_replaced_just_before_its_delete_stays(cloud, kind, ta
     assert bucket.contents("in/") == {"a.csv": "n\n2\n"}
 
 
+def test_an_object_that_is_replaced_while_it_is_archived_stays_though_the_store_ignores_conditions(cloud, s3, table):
+    def replace_during_the_copy(request, forward):
+        if request.method == "PUT":
+            s3.put("in/a.csv", "n\n2\n")
+        return forward(request)
+
+    s3.put("in/a.csv", "n\n1\n")
+    s3.proxy.rule = replace_during_the_copy
+    cloud.loader(s3.url("in"), table).load(**moving_to(s3.url("archive")))
+    kept = [*s3.contents("in/").values(), *s3.contents("archive/").values()]
+    assert sorted(kept) == ["n\n1\n", "n\n2\n"]
+
+
 @pytest.mark.parametrize("origin", ["directory", "bucket"])
 def test_an_archive_at_a_url_keeps_every_version(cloud, bucket, table, origin):
     source = bucket if origin == "bucket" else cloud.store("local")
