@@ -127,11 +127,12 @@ static void announce_end(struct load *load) {
 int crew_oversee(struct load *load, load_step *read, struct error *err) {
     struct errand syncing = {.load = load, .run = sync_alongside}, reading = {.load = load, .run = read};
     TRY(start_thread(&syncing.thread, run_errand, &syncing, err));
-    reading.rc = start_thread(&reading.thread, run_errand, &reading, &reading.err);
-    if (reading.rc == 0)
+    int started = start_thread(&reading.thread, run_errand, &reading, err);
+    if (started == 0)
         join_reporting(load, reading.thread, false);
     announce_end(load);
     join_reporting(load, syncing.thread, true);
+    TRY(started);
     const struct errand *decisive = reading.rc < 0 ? &reading : &syncing;
     if (decisive->rc < 0)
         *err = decisive->err;
