@@ -21,7 +21,7 @@
 
 enum { HELPER_STEPS = 50, HELPER_STEP = 10000, HELPER_CHANNEL = 3, MOST_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
 
-int mounts_resolve(const char *directory, char **path, struct error *err) {
+static int resolve_once(const char *directory, char **path, struct error *err) {
     AUTO_FD fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return error_set(err, ERR_SETTING, "the directory %s does not exist; make it first", directory);
@@ -32,6 +32,22 @@ int mounts_resolve(const char *directory, char **path, struct error *err) {
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     *path = g_file_read_link(link, NULL);
     return *path ? 0 : error_set(err, -ENOENT, "cannot read %s; landfs needs /proc to be mounted", link);
+}
+
+/* A dead daemon's mount may be detached between the open and the readlink, which then gives a path from that mount's
+ * own root. It cannot be opened again, so two looks in a row agree only on the true path. */
+int mounts_resolve(const char *directory, char **path, struct error *err) {
+    g_autofree char *earlier = NULL;
+    for (;;) {
+        g_autofree char *found = NULL;
+        TRY(resolve_once(directory, &found, err));
+        if (g_strcmp0(found, earlier) == 0) {
+            *path = g_steal_pointer(&found);
+            return 0;
+        }
+        g_free(earlier);
+        earlier = g_steal_pointer(&found);
+    }
 }
 
 /* A line is "36 35 0:52 / /srv/in rw,nosuid shared:1 - fuse.landfs /srv/bronze rw", and a later one covers an earlier.

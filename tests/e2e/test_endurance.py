@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from deltalake.exceptions import CommitFailedError
+from deltalake.exceptions import CommitFailedError, DeltaError
 from harness import ROOT, eventually, table_exists
 
 ROWS = 40
@@ -30,11 +30,22 @@ def sizes(name, quick, long):
     )
 
 
+def opened(table):
+    """A listing is no snapshot: it can miss a commit made meanwhile and still see the next. A true gap would stay."""
+    for _ in range(3):
+        try:
+            return DeltaTable(table)
+        except DeltaError as error:
+            if "contiguous commit files" not in str(error):
+                raise
+    return DeltaTable(table)
+
+
 def rows_by_file(table):
     if not table_exists(table):
         return collections.Counter()
     with DELTA_RS:
-        return collections.Counter(DeltaTable(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
+        return collections.Counter(opened(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
 
 
 class Traffic:
