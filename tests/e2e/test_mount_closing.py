@@ -251,7 +251,8 @@ def test_a_cached_write_that_fails_is_reported_at_close_and_holds_the_stump(smal
     assert failure.value.errno == errno.ENOSPC
     assert "No space left" in incomplete_reasons(zone)["a.csv"]
     assert zone.rows() == []
-    assert len((zone.dir / "a.csv").read_bytes()) <= 1 << 20
+    # Cached writes arrive in any order, so what is missing may be a hole and not the end.
+    assert len((zone.dir / "a.csv").read_bytes().replace(b"\0", b"")) <= 1 << 20
 
 
 def test_a_daemon_that_cannot_see_its_writers_says_so(zone):
