@@ -1,5 +1,6 @@
 #include "fs/mounts.h"
 
+#include "base/filesystem_tag.h"
 #include "base/io.h"
 #include "fs/process.h"
 #include "state/paths.h"
@@ -174,8 +175,7 @@ static bool leads_inside(const char *link, const char *path, dev_t device) {
     if (!content || !path_is_within(content, path))
         return false;
     struct statx found;
-    return !device || (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &found) == 0 &&
-                       makedev(found.stx_dev_major, found.stx_dev_minor) == device);
+    return !device || (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &found) == 0 && device_of(&found) == device);
 }
 
 static bool is_inside(pid_t process, const char *path, dev_t device) {

@@ -43,7 +43,7 @@ static bool find_bytes(struct keeper *keeper, struct delivery *delivery) {
         delivery->location = delivery->move_location;
     AUTO_FD fd = delivery_open(keeper, delivery);
     struct facts file;
-    if (fd < 0 || facts_of(fd, &file) < 0)
+    if (fd < 0 || facts_of(&keeper->source, fd, &file) < 0)
         return false;
     if (*delivery_place(delivery) == '/')
         delivery->file = (struct facts){.size = file.size, .modified = file.modified, .changed = file.changed};

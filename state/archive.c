@@ -1,6 +1,7 @@
 #include "state/archive.h"
 
 #include "base/io.h"
+#include "base/units.h"
 #include "state/paths.h"
 #include "state/spool.h"
 
@@ -87,9 +88,10 @@ int shelf_copy_in(struct shelf *shelf, int fd, const struct facts *file, struct 
 }
 
 bool shelf_holds(struct shelf *shelf, const struct facts *file) {
-    struct facts there;
+    struct stat there;
     for (shelf->chosen = 1; shelf->chosen >= 0; shelf->chosen--)
-        if (facts_in(shelf->fd, shelf->names[shelf->chosen], &there) == 0 && same_size_and_time(&there, file))
+        if (fstatat(shelf->fd, shelf->names[shelf->chosen], &there, AT_SYMLINK_NOFOLLOW) == 0 &&
+            there.st_size == file->size && time_of_timespec(there.st_mtim) == file->modified)
             return true;
     return false;
 }

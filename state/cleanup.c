@@ -71,7 +71,7 @@ static int examine(const struct removal *removal) {
     struct facts file;
     if (removal->spooled)
         return io_open_beneath(keeper->spool_fd, "", O_PATH, 0);
-    int rc = facts_beneath(keeper->source.fd, removal->path, &file);
+    int rc = facts_beneath(&keeper->source, removal->path, &file);
     if (rc == 0 && !same_file(&file, &removal->file))
         rc = -ENOENT;
     TRY(rc == -ENOTDIR || rc == -ELOOP ? -ENOENT : rc);
@@ -92,8 +92,9 @@ static void put_back(int from_directory, const char *from, int parent, const cha
 
 static int confirm_taken(const struct removal *removal, int directory, const char *name, int parent) {
     struct facts file;
-    if (removal->spooled || (facts_in(directory, name, &file) == 0 && same_file(&file, &removal->file) &&
-                             same_size_and_time(&file, &removal->file) && !file_has_writer(directory, name)))
+    if (removal->spooled ||
+        (facts_in(&removal->keeper->source, directory, name, &file) == 0 && same_file(&file, &removal->file) &&
+         same_size_and_time(&file, &removal->file) && !file_has_writer(directory, name)))
         return 0;
     put_back(directory, name, parent, name_of(removal), removal->id);
     return IN_USE;
@@ -134,8 +135,8 @@ static int move_to(const struct removal *removal, struct shelf *shelf, struct er
     TRY(parent);
     /* An entry of the spool may share its inode with a longer version. */
     struct facts entry;
-    bool is_prefix =
-        facts_in(parent, name_of(removal), &entry) == 0 && removal->spooled && entry.size != removal->file.size;
+    bool is_prefix = facts_in(&removal->keeper->source, parent, name_of(removal), &entry) == 0 && removal->spooled &&
+                     entry.size != removal->file.size;
     int rc = is_prefix ? -EXDEV : shelf_move_in(shelf, parent, name_of(removal));
     if (rc == -EXDEV)
         return copy_then_delete(removal, shelf, parent, err);
@@ -243,7 +244,7 @@ static int record_result(struct feed *feed, struct removal *removal, int64_t num
     delivery.due = give_up ? 0 : MAX(g_get_real_time() - feed->route->retention, 1) + 1;
     delivery.reason = failed ? err->message : delivery.reason;
     ledger_put(keeper->ledger, &delivery);
-    if (rc == NOT_AS_LOADED && facts_beneath(keeper->source.fd, removal->path, &file) == 0 && S_ISREG(file.mode))
+    if (rc == NOT_AS_LOADED && facts_beneath(&keeper->source, removal->path, &file) == 0 && S_ISREG(file.mode))
         identity_observe(keeper, removal->path, &file);
     return failed ? rc : 0;
 }
@@ -280,7 +281,7 @@ static int clean(struct keeper *keeper, struct feed *feed, struct delivery *deli
                               spooled,
                               g_strdup(feed->route->archive),
                               NULL};
-    removal.file.links = !spooled && facts_beneath(keeper->source.fd, delivery->path, &file) == 0 ? file.links : 1;
+    removal.file.links = !spooled && facts_beneath(&keeper->source, delivery->path, &file) == 0 ? file.links : 1;
     int rc = record_result(feed, &removal, delivery->number, take(&removal, err), err);
     removal_clear(&removal);
     return rc;
@@ -402,7 +403,8 @@ void cleanup_resume(struct keeper *keeper) {
         const char *name = entries[i]->d_name, *id = name + strlen(DOOMED);
         struct delivery delivery;
         struct facts file;
-        if (delivery_get(keeper, delivery_number_of(id), &delivery) && facts_in(keeper->spool_fd, name, &file) == 0) {
+        if (delivery_get(keeper, delivery_number_of(id), &delivery) &&
+            facts_in(&keeper->source, keeper->spool_fd, name, &file) == 0) {
             AUTO_FD parent = path_open_parent(keeper->source.fd, delivery.path);
             bool is_marker = !g_str_equal(id, delivery.id);
             /* The table has not been looked at yet, so the file goes back, to be cleaned up again. */

@@ -66,7 +66,7 @@ static void relate_to_log(struct keeper *keeper, struct delivery *copy) {
     const char *log = rotated_from(copy->path, &keeper->scratch);
     int64_t number = log ? ledger_named(keeper->ledger, log) : 0;
     struct facts there;
-    if (!number && !(log && facts_beneath(keeper->source.fd, log, &there) == 0 && keeper->listed_from &&
+    if (!number && !(log && facts_beneath(&keeper->source, log, &there) == 0 && keeper->listed_from &&
                      keeper->role == KEEPER_MOUNT))
         return;
     bool compressed = !g_ascii_isdigit(copy->path[strlen(copy->path) - 1]);

@@ -1,7 +1,9 @@
 #include "state/facts.h"
 
+#include "base/filesystem_tag.h"
 #include "base/io.h"
 #include "base/units.h"
+#include "state/landing.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,13 +13,16 @@ static int64_t microseconds(struct statx_timestamp time) {
     return time_of_timespec((struct timespec){time.tv_sec, time.tv_nsec});
 }
 
-int facts_in(int directory, const char *name, struct facts *facts) {
+int facts_in(const struct landing *source, int directory, const char *name, struct facts *facts) {
     struct statx status;
-    if (statx(directory, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS | STATX_BTIME,
-              &status) < 0)
+    if (statx(directory, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+              STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &status) < 0)
         return -errno;
+    uint64_t tag = 0;
+    if (device_of(&status) != source->device)
+        TRY(filesystem_tag(source->fd, directory, name, &status, &tag));
     *facts = (struct facts){
-        .inode = (int64_t)status.stx_ino,
+        .inode = (int64_t)(status.stx_ino ^ tag),
         .born = status.stx_mask & STATX_BTIME ? microseconds(status.stx_btime) : 0,
         .size = (int64_t)status.stx_size,
         .modified = microseconds(status.stx_mtime),
@@ -28,13 +33,13 @@ int facts_in(int directory, const char *name, struct facts *facts) {
     return 0;
 }
 
-int facts_of(int fd, struct facts *facts) {
-    return facts_in(fd, "", facts);
+int facts_of(const struct landing *source, int fd, struct facts *facts) {
+    return facts_in(source, fd, "", facts);
 }
 
-int facts_beneath(int root, const char *path, struct facts *facts) {
-    AUTO_FD fd = io_open_beneath(root, path, O_PATH | O_NOFOLLOW, 0);
-    return fd < 0 ? fd : facts_of(fd, facts);
+int facts_beneath(const struct landing *source, const char *path, struct facts *facts) {
+    AUTO_FD fd = io_open_beneath(source->fd, path, O_PATH | O_NOFOLLOW, 0);
+    return fd < 0 ? fd : facts_of(source, fd, facts);
 }
 
 int64_t file_key(const struct facts *file) {
@@ -42,9 +47,9 @@ int64_t file_key(const struct facts *file) {
     return file->inode && file->born ? (int64_t)(XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63) : 0;
 }
 
-bool file_has_left(int root, const char *path, const struct facts *file, struct facts *now) {
+bool file_has_left(const struct landing *source, const char *path, const struct facts *file, struct facts *now) {
     *now = (struct facts){0};
-    int rc = facts_beneath(root, path, now);
+    int rc = facts_beneath(source, path, now);
     return rc == 0 ? !same_file(now, file) : rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP;
 }
 

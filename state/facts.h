@@ -4,23 +4,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct landing;
+
 struct facts {
-    int64_t inode;
-    int64_t born; /* tells a reused inode from its former file; 0 where the filesystem does not say */
+    int64_t inode; /* mixed with its filesystem's tag, if that is not the source's own */
+    int64_t born;  /* tells a reused inode from its former file; 0 where the filesystem does not say */
     int64_t size, modified, changed;
     /* Not stored. */
     uint32_t links, mode;
 };
 
 /* These follow no link, and return 0 or -errno. */
-int facts_of(int fd, struct facts *facts);
-int facts_in(int directory, const char *name, struct facts *facts);
-int facts_beneath(int root, const char *path, struct facts *facts);
+int facts_of(const struct landing *source, int fd, struct facts *facts);
+int facts_in(const struct landing *source, int directory, const char *name, struct facts *facts);
+int facts_beneath(const struct landing *source, const char *path, struct facts *facts);
 
 /* The inode and its birth time as one negative number; 0 without a birth time, since an inode alone is reused. */
 int64_t file_key(const struct facts *file);
 /* Whether `path` is gone, or leads to another file. If it is neither, `now` is what it leads to, or zeroed. */
-bool file_has_left(int root, const char *path, const struct facts *file, struct facts *now);
+bool file_has_left(const struct landing *source, const char *path, const struct facts *file, struct facts *now);
 /* See io_has_writer. */
 bool file_has_writer(int root, const char *path);
 

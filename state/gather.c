@@ -20,9 +20,8 @@ static bool is_guarded(struct keeper *keeper, const struct delivery *delivery) {
         return true;
     struct facts file;
     struct delivery head;
-    return facts_beneath(keeper->source.fd, delivery_place(delivery), &file) == 0 &&
-           same_file(&file, &delivery->file) && ledger_get_by_file(keeper->ledger, &file, &head, &keeper->scratch) &&
-           same_size_and_time(&file, &head.file);
+    return facts_beneath(&keeper->source, delivery_place(delivery), &file) == 0 && same_file(&file, &delivery->file) &&
+           ledger_get_by_file(keeper->ledger, &file, &head, &keeper->scratch) && same_size_and_time(&file, &head.file);
 }
 
 static void add_removals(struct batch *batch, const GArray *numbers, int64_t input) {

@@ -123,7 +123,7 @@ static void begin_listed(struct keeper *keeper, const char *path, const struct f
 static bool follow_file(struct keeper *keeper, const char *path, const struct facts *file, struct delivery *head) {
     const char *place = delivery_place(head);
     struct facts there;
-    bool linked = facts_beneath(keeper->source.fd, place, &there) == 0 && same_file(&there, file);
+    bool linked = facts_beneath(&keeper->source, place, &there) == 0 && same_file(&there, file);
     if (!linked || (is_ignored_name(keeper, place) && !is_ignored_name(keeper, path))) {
         carry_versions(keeper, place, path, file, false);
         return delivery_get(keeper, head->number, head) && head->state != STATE_NONE;

@@ -218,7 +218,7 @@ void judge_afresh(struct keeper *keeper, struct delivery *delivery, int64_t earl
     if (keeper->needs_repair && spool_holds(keeper, delivery))
         delivery->flags |= FLAG_SPOOLED;
     if (*place != '/' && !(delivery->flags & FLAG_SPOOLED) && !open_file_find(keeper, &delivery->file)) {
-        if (file_has_left(keeper->source.fd, place, &delivery->file, &file)) {
+        if (file_has_left(&keeper->source, place, &delivery->file, &file)) {
             delivery_vanish(keeper, delivery);
             return;
         }

@@ -165,8 +165,10 @@ int landing_resolve(struct landing *source, const struct keeper_setup *setup, st
     source->label = is_bucket ? g_strdup(source->path) : g_strconcat(g_get_host_name(), ":", source->path, NULL);
     source->destination = path_resolve(setup->destination, NULL, NULL);
     source->fd = is_bucket ? -1 : open(source->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (source->fd < 0 && !is_bucket)
+    struct stat status = {0};
+    if (!is_bucket && (source->fd < 0 || fstat(source->fd, &status) < 0))
         return error_errno(err, "cannot open the directory %s", setup->source);
+    source->device = status.st_dev;
     if (path_is_within(source->destination, source->path))
         return error_set(err, ERR_SETTING, "%s is inside %s and would be loaded into itself; put it elsewhere",
                          source->destination, source->path);

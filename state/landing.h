@@ -14,6 +14,7 @@ struct landing {
     int64_t first_start;
     struct shard shard;
     int fd;         /* -1 for a bucket */
+    dev_t device;   /* of `fd` */
     int private_fd; /* -1 if the source is read-only and has no private folder */
     int state_fd, source_lock, destination_lock;
 };

@@ -42,7 +42,7 @@ int listing_walk(struct keeper *keeper, file_taker *take, void *context, struct 
         return remote_walk(keeper, take, context, err);
     struct source_walk walk = {keeper, take, context};
     keeper_unlock(keeper);
-    int rc = walk_directory(keeper->source.fd, &(struct walker){pass_on, is_wanted, &walk}, err);
+    int rc = walk_directory(&keeper->source, &(struct walker){pass_on, is_wanted, &walk}, err);
     keeper_lock(keeper);
     return rc;
 }
@@ -59,7 +59,7 @@ static bool observe_files(void *context, const struct found_file *files, size_t 
     for (size_t i = 0; i < count; i++) {
         struct facts facts = files[i].facts;
         if (keeper->file_events != listing->file_events &&
-            (facts_beneath(keeper->source.fd, files[i].path, &facts) < 0 || !S_ISREG(facts.mode)))
+            (facts_beneath(&keeper->source, files[i].path, &facts) < 0 || !S_ISREG(facts.mode)))
             continue;
         if (express_offer(keeper, files[i].path, &facts))
             continue;
@@ -92,7 +92,7 @@ static void find_vanished(struct keeper *keeper) {
             struct facts file;
             const char *place = delivery_place(&delivery);
             if (*place != '/' && !(delivery.flags & FLAG_SPOOLED) &&
-                file_has_left(keeper->source.fd, place, &delivery.file, &file))
+                file_has_left(&keeper->source, place, &delivery.file, &file))
                 delivery_vanish(keeper, &delivery);
             keeper_breathe(keeper);
         }

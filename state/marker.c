@@ -85,7 +85,7 @@ static const char *read_marker(struct keeper *keeper, const struct route *route,
 }
 
 static bool find_marker(const struct keeper *keeper, const char *path, struct facts *file) {
-    return facts_beneath(keeper->source.fd, path, file) == 0 && S_ISREG(file->mode) && !open_file_find(keeper, file);
+    return facts_beneath(&keeper->source, path, file) == 0 && S_ISREG(file->mode) && !open_file_find(keeper, file);
 }
 
 const char *marker_lacking(struct keeper *keeper, const struct route *route, struct delivery *delivery) {

@@ -14,9 +14,9 @@
 
 enum { WORTH_SWAPPING = 1 << 20 };
 
-static bool is_regular(struct place place, struct facts *file) {
+static bool is_regular(const struct keeper *keeper, struct place place, struct facts *file) {
     *file = (struct facts){0};
-    return facts_in(place.directory, place.name, file) == 0 && S_ISREG(file->mode);
+    return facts_in(&keeper->source, place.directory, place.name, file) == 0 && S_ISREG(file->mode);
 }
 
 /* Another name that the file is known to have, or NULL. */
@@ -25,7 +25,7 @@ static const char *other_name(struct keeper *keeper, const char *path, const str
     struct facts there;
     const char *names[] = {delivery_head(keeper, path, file, &head) ? delivery_place(&head) : NULL, keeper->last_link};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (names[i] && !g_str_equal(names[i], path) && facts_beneath(keeper->source.fd, names[i], &there) == 0 &&
+        if (names[i] && !g_str_equal(names[i], path) && facts_beneath(&keeper->source, names[i], &there) == 0 &&
             same_file(&there, file))
             return names[i];
     return NULL;
@@ -53,7 +53,7 @@ static void undo_removal(struct keeper *keeper, const struct facts *file) {
         struct delivery version;
         struct facts entry;
         if (!delivery_get(keeper, g_array_index(versions, int64_t, i), &version) ||
-            facts_in(keeper->spool_fd, version.id, &entry) < 0 || !same_file(&entry, file))
+            facts_in(&keeper->source, keeper->spool_fd, version.id, &entry) < 0 || !same_file(&entry, file))
             continue;
         spool_remove(keeper, version.id);
         version.flags &= ~FLAG_SPOOLED;
@@ -77,7 +77,7 @@ static void finish_removal(struct keeper *keeper, const char *path, const struct
     struct facts there;
     if (open && g_strcmp0(open->path, path) == 0)
         rename_open_file(open, other);
-    if (other && facts_beneath(keeper->source.fd, other, &there) == 0) {
+    if (other && facts_beneath(&keeper->source, other, &there) == 0) {
         identity_moved(keeper, path, other, &there);
         identity_refresh(keeper, other, &there);
     } else if (file->links == 1) {
@@ -93,7 +93,7 @@ int keeper_unlink(struct keeper *keeper, struct place place) {
     keeper_lock(keeper);
     keeper->file_events++;
     struct facts file;
-    bool regular = is_regular(place, &file);
+    bool regular = is_regular(keeper, place, &file);
     int rc = regular ? prepare_removal(keeper, place, &file, false) : 0;
     if (rc == 0 && unlinkat(place.directory, place.name, 0) < 0)
         rc = -errno;
@@ -107,7 +107,7 @@ int keeper_unlink(struct keeper *keeper, struct place place) {
 
 static void carry_file(struct keeper *keeper, const char *from, const char *to) {
     struct facts file;
-    if (facts_beneath(keeper->source.fd, to, &file) < 0 || !S_ISREG(file.mode))
+    if (facts_beneath(&keeper->source, to, &file) < 0 || !S_ISREG(file.mode))
         return;
     identity_moved(keeper, from, to, &file);
     identity_observe(keeper, to, &file);
@@ -154,13 +154,13 @@ static int rename_locked(struct keeper *keeper, struct place from, struct place 
     struct facts moved, replaced;
     struct delivery head;
     bool exchange = flags & RENAME_EXCHANGE;
-    bool is_file = is_regular(from, &moved);
+    bool is_file = is_regular(keeper, from, &moved);
     if (is_file)
         identity_review(keeper, from.path, &moved);
     /* What has settled is owed under the name that it had. */
     if (is_file && delivery_head(keeper, from.path, &moved, &head))
         judge_if_due(keeper, &head);
-    bool replaces = is_regular(to, &replaced) && !(flags & (RENAME_EXCHANGE | RENAME_NOREPLACE));
+    bool replaces = is_regular(keeper, to, &replaced) && !(flags & (RENAME_EXCHANGE | RENAME_NOREPLACE));
     bool is_nothing = replaced.mode && same_file(&moved, &replaced);
     int rc = replaces && !is_nothing ? prepare_removal(keeper, to, &replaced, true) : 0;
     if (rc == 0 && renameat2(from.directory, from.name, to.directory, to.name, flags) < 0)
@@ -191,7 +191,7 @@ static void note_attributes(struct keeper *keeper, const char *path, bool is_new
     struct facts file;
     keeper_lock(keeper);
     keeper->file_events++;
-    if (facts_beneath(keeper->source.fd, path, &file) == 0 && S_ISREG(file.mode)) {
+    if (facts_beneath(&keeper->source, path, &file) == 0 && S_ISREG(file.mode)) {
         if (!open_file_find(keeper, &file))
             identity_refresh(keeper, path, &file);
         if (is_new_name) {
@@ -212,7 +212,7 @@ void keeper_linked(struct keeper *keeper, const char *path) {
 void keeper_file_review(struct keeper *keeper, const char *path) {
     struct facts file;
     keeper_lock(keeper);
-    if (facts_beneath(keeper->source.fd, path, &file) == 0 && S_ISREG(file.mode))
+    if (facts_beneath(&keeper->source, path, &file) == 0 && S_ISREG(file.mode))
         identity_review(keeper, path, &file);
     keeper_unlock(keeper);
 }
@@ -234,7 +234,8 @@ static bool swap_locked(struct keeper *keeper, const char *path) {
     struct place place = {parent, path_name(path), path};
     struct facts file;
     struct delivery head;
-    if (!is_regular(place, &file) || file.size < WORTH_SWAPPING || file.links > 1 || open_file_find(keeper, &file))
+    if (!is_regular(keeper, place, &file) || file.size < WORTH_SWAPPING || file.links > 1 ||
+        open_file_find(keeper, &file))
         return false;
     identity_observe(keeper, path, &file);
     if (!delivery_head(keeper, path, &file, &head) || !(state_is_owed(head.state) || identity_is_worth_keeping(&head)))

@@ -146,7 +146,7 @@ struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int 
                                    const struct writer *writer) {
     struct facts facts = {0};
     keeper_lock(keeper);
-    facts_of(fd, &facts);
+    facts_of(&keeper->source, fd, &facts);
     keeper->file_events++;
     struct open_file *file = open_file_find(keeper, &facts);
     if (!file) {
@@ -198,7 +198,7 @@ static void withdraw_current(struct keeper *keeper, struct open_file *file) {
 static int prepare_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset,
                           const struct span *data) {
     struct facts facts;
-    TRY(facts_of(fd, &facts));
+    TRY(facts_of(&keeper->source, fd, &facts));
     keeper->file_events++;
     bool from_scratch = !data && offset == 0;
     if (!atomic_load(&file->changed)) {
@@ -263,7 +263,7 @@ void keeper_file_suspect(struct keeper *keeper, struct open_file *file, const ch
 void keeper_file_synced(struct keeper *keeper, int fd) {
     struct facts facts;
     struct delivery head;
-    if (facts_of(fd, &facts) < 0 || !S_ISREG(facts.mode))
+    if (facts_of(&keeper->source, fd, &facts) < 0 || !S_ISREG(facts.mode))
         return;
     keeper_lock(keeper);
     struct open_file *file = open_file_find(keeper, &facts);
@@ -284,7 +284,7 @@ static bool is_in_ledger(const struct keeper *keeper, const struct open_file *fi
 void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
     struct facts facts;
     /* A shell's `>` closes a descriptor before anything is written; the release records a file that stays empty. */
-    if (!atomic_load(&file->changed) || facts_of(fd, &facts) < 0 || facts.size == 0)
+    if (!atomic_load(&file->changed) || facts_of(&keeper->source, fd, &facts) < 0 || facts.size == 0)
         return;
     keeper_lock(keeper);
     if (!is_in_ledger(keeper, file, &facts))
@@ -322,7 +322,7 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
         struct facts facts;
         g_hash_table_steal(keeper->open_files, &file->identity);
         keeper->file_events++;
-        bool found = facts_of(fd, &facts) == 0;
+        bool found = facts_of(&keeper->source, fd, &facts) == 0;
         if (found)
             finish(keeper, file, &facts);
         if (file->path && keeper->routing->has_markers)
@@ -338,7 +338,7 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
 }
 
 static bool look_at(const struct keeper *keeper, const struct open_file *file, struct facts *facts) {
-    return file->path && facts_beneath(keeper->source.fd, file->path, facts) == 0 && same_file(facts, &file->identity);
+    return file->path && facts_beneath(&keeper->source, file->path, facts) == 0 && same_file(facts, &file->identity);
 }
 
 static void show_as_writing(struct keeper *keeper, struct open_file *file) {

@@ -35,7 +35,7 @@ static inline struct open_file *open_file_find(const struct keeper *keeper, cons
 int64_t open_files_review(struct keeper *keeper, int64_t now);
 /* Records them as `writing`, but for those closed so lately that the release may be on its way. */
 void open_files_show(struct keeper *keeper, int64_t flushed_before);
-/* By `identity`: the filesystems below a source may give out the same inode numbers. */
+/* By `identity`. */
 GHashTable *open_files_new(void);
 
 /* The command of a job that is still running, or NULL. */

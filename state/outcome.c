@@ -121,8 +121,8 @@ static void look_again(struct keeper *keeper, struct delivery *delivery) {
     }
     /* It may just have been appended to through the mount, which guards it from then on. */
     AUTO_FD fd = delivery_open(keeper, delivery);
-    if (fd >= 0 && facts_of(fd, &file) == 0 && file.size >= delivery->file.size && delivery->flags & FLAG_GUARDED &&
-        !(delivery->flags & FLAG_SPOOLED) && open_file_find(keeper, &file))
+    if (fd >= 0 && facts_of(&keeper->source, fd, &file) == 0 && file.size >= delivery->file.size &&
+        delivery->flags & FLAG_GUARDED && !(delivery->flags & FLAG_SPOOLED) && open_file_find(keeper, &file))
         delivery_move(keeper, delivery, STATE_READY, NULL);
     else if (fd >= 0 && open_file_find(keeper, &delivery->file) && !(delivery->flags & FLAG_GUARDED))
         delivery_hold(keeper, delivery, QUEUE_SETTLE, g_get_real_time() + CHANGED_PAUSE, NULL);

@@ -10,7 +10,7 @@ static bool may_forget(struct keeper *keeper, const struct delivery *delivery, i
         return false;
     struct facts file = {0};
     if (source_is_bucket(keeper) ? delivery->archive_time != 0
-                                 : facts_beneath(keeper->source.fd, delivery_place(delivery), &file) == -ENOENT)
+                                 : facts_beneath(&keeper->source, delivery_place(delivery), &file) == -ENOENT)
         return true;
     /* The file that has its name must be a later one, which no longer needs it for comparison. */
     struct delivery named;

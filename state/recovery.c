@@ -60,7 +60,7 @@ static bool find_by_size_and_time(struct keeper *keeper, const struct delivery *
     for (size_t i = candidates->len; i-- > 0 && candidates->len - i <= MOST_CANDIDATES;)
         if (delivery_get(keeper, g_array_index(candidates, int64_t, i), old) &&
             delivery->file.born <= old->commit_time &&
-            !(facts_beneath(keeper->source.fd, old->path, &there) == 0 && same_size_and_time(&there, &old->file) &&
+            !(facts_beneath(&keeper->source, old->path, &there) == 0 && same_size_and_time(&there, &old->file) &&
               !same_file(&there, &delivery->file)))
             return true;
     return false;

@@ -47,7 +47,7 @@ static int sync_entry(const struct keeper *keeper, const struct delivery *delive
     AUTO_FD fd = io_open_beneath(keeper->spool_fd, delivery->id, O_RDONLY, 0);
     struct facts entry;
     TRY(fd);
-    TRY(facts_of(fd, &entry));
+    TRY(facts_of(&keeper->source, fd, &entry));
     return same_file(&entry, &delivery->file) ? was_synced : fsync(fd) < 0 ? -errno : 1;
 }
 
@@ -114,8 +114,8 @@ int delivery_open(const struct keeper *keeper, const struct delivery *delivery) 
     int fd =
         *place == '/' ? io_open_beneath(top, place + 1, flags, 0) : io_open_beneath(keeper->source.fd, place, flags, 0);
     struct facts file;
-    if (fd >= 0 &&
-        (facts_of(fd, &file) < 0 || !S_ISREG(file.mode) || (*place != '/' && !same_file(&file, &delivery->file)))) {
+    if (fd >= 0 && (facts_of(&keeper->source, fd, &file) < 0 || !S_ISREG(file.mode) ||
+                    (*place != '/' && !same_file(&file, &delivery->file)))) {
         close(fd);
         return -ENOENT;
     }
@@ -171,8 +171,8 @@ static void restore(struct keeper *keeper, const char *id, const char *const *no
 bool spool_holds(struct keeper *keeper, const struct delivery *delivery) {
     struct facts entry, live;
     const char *note[NOTE_FIELDS];
-    if (facts_in(keeper->spool_fd, delivery->id, &entry) < 0 ||
-        (facts_beneath(keeper->source.fd, delivery_place(delivery), &live) == 0 && same_file(&live, &entry)))
+    if (facts_in(&keeper->source, keeper->spool_fd, delivery->id, &entry) < 0 ||
+        (facts_beneath(&keeper->source, delivery_place(delivery), &live) == 0 && same_file(&live, &entry)))
         return false;
     return same_file(&entry, &delivery->file) || read_note(keeper, delivery->id, note);
 }
@@ -200,7 +200,7 @@ static void review_entry(struct keeper *keeper, const char *id) {
     struct facts entry;
     const char *note[NOTE_FIELDS];
     bool known = delivery_get(keeper, delivery_number_of(id), &delivery);
-    if (!ledger_sound(keeper->ledger) || facts_in(keeper->spool_fd, id, &entry) < 0)
+    if (!ledger_sound(keeper->ledger) || facts_in(&keeper->source, keeper->spool_fd, id, &entry) < 0)
         return;
     if (!known && read_note(keeper, id, note)) {
         restore(keeper, id, note, &entry);

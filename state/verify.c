@@ -100,12 +100,14 @@ static void check_bytes(struct check *check, struct delivery *delivery) {
         delivery->location = delivery->move_location;
     AUTO_FD fd = delivery_open(keeper, delivery);
     struct facts before, after;
-    if (fd < 0 || facts_of(fd, &before) < 0 || (!delivery->move_location && !same_facts(&before, &delivery->file)))
+    if (fd < 0 || facts_of(&keeper->source, fd, &before) < 0 ||
+        (!delivery->move_location && !same_facts(&before, &delivery->file)))
         return;
     g_autofree char *id = g_strdup(delivery->id), *path = g_strdup(delivery->path),
                     *place = g_strdup(delivery_place(delivery));
     keeper_unlock(keeper);
-    bool intact = has_hash(fd, &delivery->mark) || facts_of(fd, &after) < 0 || !same_facts(&before, &after);
+    bool intact =
+        has_hash(fd, &delivery->mark) || facts_of(&keeper->source, fd, &after) < 0 || !same_facts(&before, &after);
     keeper_lock(keeper);
     keeper->status.done_bytes += delivery->mark.size;
     if (!intact)
@@ -154,7 +156,7 @@ static bool check_files(void *context, const struct found_file *files, size_t co
                       delivery_get(keeper, ledger_named(keeper->ledger, file->path), &head)) &&
                      same_size_and_time(&head.file, &file->facts);
         if (!known && !decision.ignored && !decision.is_marker && !open_file_find(keeper, &file->facts) &&
-            facts_beneath(keeper->source.fd, file->path, &now) == 0 && same_facts(&now, &file->facts))
+            facts_beneath(&keeper->source, file->path, &now) == 0 && same_facts(&now, &file->facts))
             fault(check, NULL, file->path,
                   "landfs has not seen this version of the file yet; the next listing takes it up");
     }

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/io.h"
 #include "state/files.h"
+#include "state/landing.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 enum { SORTED_AT_ONCE = 65536, FILES_AT_ONCE = 256 };
 
 struct walk {
+    const struct landing *source;
     const struct walker *walker;
     GQueue folders; /* still to be read: each path ends in a slash, but for the root's */
     GPtrArray *paths;
@@ -30,7 +32,7 @@ static int take_paths(struct walk *walk, int directory, size_t name_at) {
     for (size_t i = 0; i < walk->paths->len; i++) {
         struct found_file *file = &files[count];
         file->path = walk->paths->pdata[i];
-        int found = facts_in(directory, file->path + name_at, &file->facts);
+        int found = facts_in(walk->source, directory, file->path + name_at, &file->facts);
         if (found < 0 && found != -ENOENT)
             rc = found;
         if (found == 0 && S_ISDIR(file->facts.mode))
@@ -67,8 +69,8 @@ static int read_entries(struct walk *walk, DIR *stream, const char *folder) {
     return rc;
 }
 
-static int read_folder(struct walk *walk, int root, const char *folder) {
-    int fd = io_open_beneath(root, folder, O_RDONLY | O_DIRECTORY, 0);
+static int read_folder(struct walk *walk, const char *folder) {
+    int fd = io_open_beneath(walk->source->fd, folder, O_RDONLY | O_DIRECTORY, 0);
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? 0 : fd;
     DIR *stream = fdopendir(fd);
@@ -81,14 +83,14 @@ static int read_folder(struct walk *walk, int root, const char *folder) {
     return rc;
 }
 
-int walk_directory(int root, const struct walker *walker, struct error *err) {
+int walk_directory(const struct landing *source, const struct walker *walker, struct error *err) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    struct walk walk = {.walker = walker, .paths = paths};
+    struct walk walk = {.source = source, .walker = walker, .paths = paths};
     int result = 0;
     g_queue_push_tail(&walk.folders, g_strdup(""));
     while (result != -ECANCELED && !g_queue_is_empty(&walk.folders)) {
         g_autofree char *folder = g_queue_pop_head(&walk.folders);
-        int rc = read_folder(&walk, root, folder);
+        int rc = read_folder(&walk, folder);
         if (rc == -ECANCELED)
             result = error_set(err, rc, "the listing was stopped");
         else if (rc < 0 && result == 0 && !g_str_equal(folder, "lost+found/") &&

@@ -22,4 +22,4 @@ struct walker {
 };
 
 /* Goes on past a folder that cannot be read, and returns the first such error in the end. -ECANCELED if stopped. */
-MUST_CHECK int walk_directory(int root, const struct walker *walker, struct error *err);
+MUST_CHECK int walk_directory(const struct landing *source, const struct walker *walker, struct error *err);

@@ -1,5 +1,6 @@
 #include "ingest/load/source.h"
 
+#include "base/filesystem_tag.h"
 #include "base/io.h"
 #include "base/units.h"
 #include "ingest/load/fetch.h"
@@ -27,6 +28,15 @@ static bool held_still(const struct job_input *input, int fd) {
     return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified && !io_has_writer(fd);
 }
 
+static bool has_inode(int source, int fd, uint64_t inode) {
+    struct statx status;
+    uint64_t tag;
+    return statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_MNT_ID, &status) == 0 &&
+           S_ISREG(status.stx_mode) &&
+           (status.stx_ino == inode ||
+            (filesystem_tag(source, fd, "", &status, &tag) == 0 && (status.stx_ino ^ tag) == inode));
+}
+
 static int open_input(const struct load_host *host, const struct job *job, size_t number, struct error *err) {
     const struct job_input *input = &job->inputs[number];
     if (host->source == AT_FDCWD) {
@@ -34,8 +44,7 @@ static int open_input(const struct load_host *host, const struct job *job, size_
         return fd < 0 ? error_errno(err, "cannot open the file") : fd;
     }
     int fd = input->location ? io_open_beneath(host->source, input->location, READ_FLAGS, 0) : -1;
-    struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == input->inode)
+    if (fd >= 0 && has_inode(host->source, fd, input->inode))
         return fd;
     io_close(&fd);
     return host->ask_for_input(host->context, number, err);

@@ -5,6 +5,7 @@ import fcntl
 import os
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -40,11 +41,30 @@ class Disk:
             self.run("umount", "--lazy")
 
 
+class FuseDisk(Disk):
+    """Like a network share, it has no birth times and no id of its own."""
+
+    def make(self, size):
+        self.store = Disk(Path(tempfile.mkdtemp(prefix="landfs-")), size)
+        self.attach()
+
+    def attach(self):
+        self.run("bindfs", self.store.path)
+
+    def unmount(self):
+        super().unmount()
+        self.store.unmount()
+        self.store.path.rmdir()
+
+
 class Ext4Disk(Disk):
     """A journaling filesystem on a loop device."""
 
+    @property
+    def image(self):
+        return self.path.with_suffix(".img")
+
     def make(self, size):
-        self.image = self.path.with_suffix(".img")
         subprocess.run(
             ["mkfs.ext4", "-q", "-b", "4096", "-I", "256", self.image, size], check=True, capture_output=True
         )

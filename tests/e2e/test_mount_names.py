@@ -291,15 +291,3 @@ def test_a_change_of_attributes_does_not_hide_a_rewrite_underneath(zone, command
     zone.sh(f"cd $L && {command}")
     zone.restart(cleanSource="delete", **{"cleanSource.retentionDuration": 0})
     assert sorted(number for _, number in loaded(zone)) == ["1", "2"]
-
-
-def test_open_files_of_two_filesystems_may_share_an_inode_number(make_disk, zone):
-    for name in "xy":
-        make_disk(zone.dir / name)
-        (zone.dir / name / "a.csv").touch()
-    assert (zone.dir / "x/a.csv").stat().st_ino == (zone.dir / "y/a.csv").stat().st_ino
-    zone.mount().wait()
-    with (zone.dir / "x/a.csv").open("w") as first, (zone.dir / "y/a.csv").open("w") as second:
-        first.write("id\n1\n")
-        second.write("id\n2\n")
-    assert (loaded(zone, "x"), loaded(zone, "y")) == ([("x/a.csv", "1")], [("y/a.csv", "2")])

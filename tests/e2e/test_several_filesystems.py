@@ -1,0 +1,86 @@
+"""Filesystems that are mounted on folders of a source, and that give out the same inode numbers."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from fixture_disks import Disk, Ext4Disk, FuseDisk
+from harness import PATIENCE, eventually
+
+KINDS = pytest.mark.parametrize("kind", [Disk, FuseDisk])
+
+
+def make_twins(make_disk, root, kind):
+    """Empty files x/in/a.csv and y/in/a.csv, with one inode number and one birth time."""
+    disks = [make_disk(root / name / "in", kind=kind) for name in "xy"]
+    twins = [disk.path / "a.csv" for disk in disks]
+
+    def are_born_together():
+        for path in twins:
+            path.unlink(missing_ok=True)
+        for path in twins:
+            path.touch()
+        told = subprocess.check_output(["stat", "-c", "%i %.6W", *twins], text=True, timeout=PATIENCE)
+        return len(set(told.splitlines())) == 1
+
+    eventually(are_born_together, "two births in one tick of the clock")
+    return disks
+
+
+def paths_and_ids(rows):
+    return [(row["_ingest"]["file_path"], row["id"]) for row in rows]
+
+
+@KINDS
+def test_twins_that_are_open_together_both_load(make_disk, zone, kind):
+    make_twins(make_disk, zone.dir, kind)
+    zone.mount(table="default").wait()
+    with (zone.dir / "x/in/a.csv").open("w") as first, (zone.dir / "y/in/a.csv").open("w") as second:
+        first.write("id\n1\n")
+        second.write("id\n2\n")
+    zone.wait()
+    assert paths_and_ids(zone.rows()) == [("x/in/a.csv", "1"), ("y/in/a.csv", "2")]
+
+
+@KINDS
+def test_deleting_a_twin_leaves_the_other_to_load(make_disk, zone, kind):
+    make_twins(make_disk, zone.dir, kind)
+    zone.mount(table="default", marker="{name}.done")
+    zone.put("x/in/a.csv", "id\n1\n")
+    zone.put("y/in/a.csv", "id\n2\n")
+    zone.sh("rm $L/x/in/a.csv; touch $L/y/in/a.csv.done")
+    zone.wait()
+    assert paths_and_ids(zone.rows()) == [("y/in/a.csv", "2")]
+
+
+@KINDS
+def test_listed_twins_load_once_each_also_without_the_ledger(make_disk, source, kind):
+    make_twins(make_disk, source.dir, kind)
+    source.put("x/in/a.csv", "id\n1\n")
+    source.put("y/in/a.csv", "id\n2\n")
+    for _ in range(2):
+        source.load(duplicates="load")
+        source.load(duplicates="load")
+        assert paths_and_ids(source.rows()) == [("x/in/a.csv", "1"), ("y/in/a.csv", "2")]
+        shutil.rmtree(source.state)
+
+
+@pytest.mark.parametrize("kind", [Ext4Disk, FuseDisk])
+def test_a_file_is_known_on_another_device_and_under_a_renamed_folder(make_disk, source, tmp_path, kind):
+    disk = make_disk(source.dir / "old/in", kind=kind)
+    source.put("old/in/a.csv", "id\n1\n")
+    source.load(duplicates="load")
+    device = disk.path.stat().st_dev
+    disk.run("sync", "--file-system")
+    disk.run("umount")
+    (source.dir / "old").rename(source.dir / "new")
+    disk.path = source.dir / "new/in"
+    disk.attach()
+    while disk.path.stat().st_dev == device:
+        disk.run("umount")
+        make_disk(Path(tempfile.mkdtemp(dir=tmp_path)), kind=kind)  # takes the number that has become free
+        disk.attach()
+    source.load(duplicates="load")
+    assert paths_and_ids(source.rows()) == [("old/in/a.csv", "1")]
