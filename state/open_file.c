@@ -195,18 +195,24 @@ static void withdraw_current(struct keeper *keeper, struct open_file *file) {
         ledger_put(keeper->ledger, &delivery);
 }
 
+/* `data` is NULL where the file is cut off at `offset`. */
+static bool destroys(int fd, int64_t known, int64_t offset, const struct span *data) {
+    if (!data)
+        return offset == 0 || offset < known;
+    return offset < known && !repeats(fd, offset, (struct span){data->data, MIN(data->len, (size_t)(known - offset))});
+}
+
 static int prepare_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset,
                           const struct span *data) {
     struct facts facts;
     TRY(facts_of(&keeper->source, fd, &facts));
     keeper->file_events++;
-    bool from_scratch = !data && offset == 0;
     if (!atomic_load(&file->changed)) {
-        /* Any other first change continues an incomplete version. */
+        /* Before begin_change, which takes any change to an incomplete version for its resumption. */
         struct delivery head;
-        if (from_scratch && ledger_get_by_file(keeper->ledger, &facts, &head, &keeper->scratch) &&
-            identity_is_worth_keeping(&head))
-            TRY(identity_protect(keeper, &facts, 0, fd, NULL, true));
+        if (ledger_get_by_file(keeper->ledger, &facts, &head, &keeper->scratch) && identity_is_worth_keeping(&head) &&
+            destroys(fd, facts.size, offset, data))
+            TRY(identity_protect(keeper, &facts, offset, fd, NULL, true));
         begin_change(keeper, file, &facts);
     }
     /* copytruncate: the lines since the last snapshot are about to go. */
@@ -215,14 +221,12 @@ static int prepare_change(struct keeper *keeper, struct open_file *file, int fd,
         record(keeper, file, &facts, LAST_SNAPSHOT);
     }
     int64_t known = atomic_load(&file->known);
-    if (!from_scratch &&
-        (offset >= known ||
-         (data && repeats(fd, offset, (struct span){data->data, MIN(data->len, (size_t)(known - offset))}))))
+    if (!destroys(fd, known, offset, data))
         return 0;
     if (file->was_whole && file->path && known == facts.size && same_size_and_time(&file->identity, &facts))
         identity_presume_owed(keeper, file->path, &facts);
     TRY(identity_protect(keeper, &facts, offset, fd, NULL, true));
-    if (from_scratch) {
+    if (!data && offset == 0) {
         withdraw_current(keeper, file);
         g_clear_pointer(&file->evidence, g_free);
         file->continues = file->is_recorded = false;

@@ -271,6 +271,21 @@ def test_a_file_that_a_crash_put_in_doubt_is_kept_when_the_next_one_takes_its_na
     assert ids(zone) == [1, 2]
 
 
+@pytest.mark.parametrize("cuts", [False, True])
+def test_a_file_that_a_crash_put_in_doubt_is_kept_when_it_is_edited_in_place(zone, cuts):
+    put_in_doubt(zone)
+    doubted = zone.file("a.csv")["id"]
+    with (zone.dir / "a.csv").open("r+") as file:
+        if cuts:
+            file.truncate(len(csv()))
+        file.seek(len(csv()))
+        file.write("2\n")
+    zone.wait()
+    assert ids(zone) == [2]
+    zone.verb("release", f"@{doubted}")
+    assert ids(zone) == [1, 2]
+
+
 def test_files_written_while_unmounted_are_picked_up(zone):
     zone.mount()
     log = zone.put("a.csv", csv(1))
