@@ -149,9 +149,9 @@ static int claim_table(struct keeper *keeper, const struct route *route, const s
                        struct error *err) {
     const char *key = arena_printf(&keeper->scratch, "parts %s %s", route->options->table, destination->location);
     const char *owner = ledger_text(keeper->ledger, key, &keeper->scratch);
-    if (!owner)
+    if (!owner && landing_claim(&keeper->source, key, destination->parts))
         ledger_set_text(keeper->ledger, key, destination->parts);
-    else if (!g_str_equal(owner, destination->parts))
+    else if (!owner || !g_str_equal(owner, destination->parts))
         return error_set(err, -EEXIST,
                          "its table `%s` belongs to other folders, whose names join to the same; rename its folder, or "
                          "put `/` between the parts of `table`",

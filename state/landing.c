@@ -264,6 +264,12 @@ int landing_keep_first_start(struct landing *source, struct error *err) {
     return 0;
 }
 
+bool landing_claim(const struct landing *source, const char *thing, const char *claimant) {
+    g_autofree char *name = name_for("claim", thing), *proposal = name_for("by", claimant), *owner = NULL;
+    struct error ignored;
+    return establish(source, name, proposal, &owner, &ignored) < 0 || !owner || g_str_equal(owner, proposal);
+}
+
 char *landing_id_for(const struct landing *source, const char *table) {
     g_autofree char *name = name_for("id", table);
     char *id = NULL;

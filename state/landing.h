@@ -28,6 +28,8 @@ MUST_CHECK int landing_identify(struct landing *source, const char *stated_id, c
                                 int64_t remembered_start, struct error *err);
 /* Keeps `first_start` in the private folder too, so that includeExistingFiles=false outlasts the ledger. */
 MUST_CHECK int landing_keep_first_start(struct landing *source, struct error *err);
+/* False if another claimant came first, even before the ledger was lost. True where the private folder cannot tell. */
+bool landing_claim(const struct landing *source, const char *thing, const char *claimant);
 void landing_close(struct landing *source);
 
 /* The id that this host took for one table on parting from a clone, or NULL. The caller frees it. */

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from deliveries import csv, ids, states, version
+from deliveries import csv, ids, lose_ledger, states, version
 from harness import eventually, flags, landfs, read_column
 
 
@@ -25,11 +25,15 @@ def test_each_top_level_folder_is_a_table(zone):
     assert {table: ids(zone, table) for table in tables(zone)} == {"default": [0], "orders": [1, 2], "my parts": [3]}
 
 
-def test_one_partner_cannot_reach_anothers_table_by_a_name_that_joins_to_the_same(zone):
+@pytest.mark.parametrize("loses_ledger", [False, True])
+def test_one_partner_cannot_reach_anothers_table_by_a_name_that_joins_to_the_same(zone, loses_ledger):
     zone.mount(path="{partner}/in/{feed}/**", table="{partner}_{feed}")
     zone.put("a_b/in/c/1.csv", csv(1))
-    zone.restart()
+    zone.unmount()
+    if loses_ledger:
+        lose_ledger(zone)
     zone.put("a/in/b_c/2.csv", csv(2))
+    zone.restart()
     zone.put("a_b/in/c/3.csv", csv(3))
     zone.wait(status=3)
     assert "belongs to other folders" in zone.file("a/in/b_c/2.csv")["reason"]
