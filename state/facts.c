@@ -13,6 +13,19 @@ static int64_t microseconds(struct statx_timestamp time) {
     return time_of_timespec((struct timespec){time.tv_sec, time.tv_nsec});
 }
 
+/* Without a birth time, the handle by which NFS would know the file tells it from others that had its inode. */
+static int64_t handle_stamp(int directory, const char *name) {
+    enum { HANDLE_OF_FUSE = 0x81 }; /* which lasts only as long as the kernel remembers the file */
+    union {
+        struct file_handle handle;
+        uint8_t room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+    } found = {.handle.handle_bytes = MAX_HANDLE_SZ};
+    if (name_to_handle_at(directory, name, &found.handle, &(int){0}, AT_EMPTY_PATH) < 0 ||
+        found.handle.handle_type == HANDLE_OF_FUSE)
+        return 0;
+    return (int64_t)(XXH3_64bits(found.handle.f_handle, found.handle.handle_bytes) | UINT64_C(1) << 63);
+}
+
 int facts_in(const struct landing *source, int directory, const char *name, struct facts *facts) {
     struct statx status;
     if (statx(directory, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
@@ -23,7 +36,7 @@ int facts_in(const struct landing *source, int directory, const char *name, stru
         TRY(filesystem_tag(source->fd, directory, name, &status, &tag));
     *facts = (struct facts){
         .inode = (int64_t)(status.stx_ino ^ tag),
-        .born = status.stx_mask & STATX_BTIME ? microseconds(status.stx_btime) : 0,
+        .born = status.stx_mask & STATX_BTIME ? microseconds(status.stx_btime) : handle_stamp(directory, name),
         .size = (int64_t)status.stx_size,
         .modified = microseconds(status.stx_mtime),
         .changed = microseconds(status.stx_ctime),

@@ -8,7 +8,7 @@ struct landing;
 
 struct facts {
     int64_t inode; /* mixed with its filesystem's tag, if that is not the source's own */
-    int64_t born;  /* tells a reused inode from its former file; 0 where the filesystem does not say */
+    int64_t born;  /* tells a reused inode from its former file: a time, else a negative stamp, else 0 */
     int64_t size, modified, changed;
     /* Not stored. */
     uint32_t links, mode;

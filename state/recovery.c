@@ -29,7 +29,8 @@ static struct facts stand_in(int64_t key, int64_t size, int64_t modified) {
 }
 
 bool recovery_may_know(const struct keeper *keeper, const struct facts *file) {
-    return file->changed <= keeper->recovered_at || (file->born && file->born <= keeper->recovered_at);
+    return file->changed <= keeper->recovered_at ||
+           (keeper->recovered_at && file->born && file->born <= keeper->recovered_at);
 }
 
 static bool is_known_to_be_another_file(const struct delivery *version, const struct facts *file) {

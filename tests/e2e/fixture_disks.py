@@ -60,13 +60,15 @@ class FuseDisk(Disk):
 class Ext4Disk(Disk):
     """A journaling filesystem on a loop device."""
 
+    inode_size = "256"
+
     @property
     def image(self):
         return self.path.with_suffix(".img")
 
     def make(self, size):
         subprocess.run(
-            ["mkfs.ext4", "-q", "-b", "4096", "-I", "256", self.image, size], check=True, capture_output=True
+            ["mkfs.ext4", "-q", "-b", "4096", "-I", self.inode_size, self.image, size], check=True, capture_output=True
         )
         self.attach()
 
@@ -90,6 +92,12 @@ class Ext4Disk(Disk):
     def power_on(self):
         eventually(lambda: subprocess.run(["umount", "-q", self.path], timeout=PATIENCE).returncode == 0, "umount")
         self.attach()
+
+
+class BirthlessDisk(Ext4Disk):
+    """As on most NFS shares, files have no birth times, and a new one takes the inode of one just deleted."""
+
+    inode_size = "128"
 
 
 @pytest.fixture

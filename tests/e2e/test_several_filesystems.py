@@ -1,12 +1,12 @@
-"""Filesystems that are mounted on folders of a source, and that give out the same inode numbers."""
+"""Filesystems that make files hard to tell apart: several under one source, or one with no birth times."""
 
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from fixture_disks import Disk, Ext4Disk, FuseDisk
+from deliveries import append, csv, ids, lose_ledger
+from fixture_disks import BirthlessDisk, Disk, Ext4Disk, FuseDisk
 from harness import PATIENCE, eventually
 
 KINDS = pytest.mark.parametrize("kind", [Disk, FuseDisk])
@@ -64,7 +64,7 @@ def test_listed_twins_load_once_each_also_without_the_ledger(make_disk, source, 
         source.load(duplicates="load")
         source.load(duplicates="load")
         assert paths_and_ids(source.rows()) == [("x/in/a.csv", "1"), ("y/in/a.csv", "2")]
-        shutil.rmtree(source.state)
+        lose_ledger(source)
 
 
 @pytest.mark.parametrize("kind", [Ext4Disk, FuseDisk])
@@ -84,3 +84,30 @@ def test_a_file_is_known_on_another_device_and_under_a_renamed_folder(make_disk,
         disk.attach()
     source.load(duplicates="load")
     assert paths_and_ids(source.rows()) == [("old/in/a.csv", "1")]
+
+
+@pytest.mark.parametrize("loses_ledger", [False, True])
+def test_without_birth_times_a_file_that_grew_and_was_renamed_loads_only_what_is_new(make_disk, source, loses_ledger):
+    make_disk(source.dir, kind=BirthlessDisk)
+    path = source.put("a.csv", csv(1))
+    source.load()
+    append(path, "2\n")
+    path.rename(source.dir / "b.csv")
+    if loses_ledger:
+        lose_ledger(source)
+    source.load()
+    assert ids(source) == [1, 2]
+    newest = source.file("b.csv")
+    assert newest["create_time"] > "2020"
+
+
+def test_without_birth_times_a_file_that_takes_over_an_inode_loads_whole(make_disk, source):
+    make_disk(source.dir, kind=BirthlessDisk)
+    source.load()
+    old = source.put("monday.csv", csv(1))
+    inode = old.stat().st_ino
+    source.load()
+    old.unlink()
+    assert source.put("tuesday.csv", csv(1, 2)).stat().st_ino == inode
+    source.load()
+    assert ids(source) == [1, 1, 2]
