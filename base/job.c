@@ -96,6 +96,7 @@ static void wire_job(struct wire *wire, void *message) {
     WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
     WIRE_VALUE(wire, job->shard);
     WIRE_VALUE(wire, job->kin_stamp);
+    wire_flag(wire, &job->dry_run);
     wire_text(wire, &job->archive);
     wire_text(wire, &job->spare_name);
 }

@@ -86,6 +86,7 @@ struct job {
     struct shard shard;               /* the objects to tell of */
     uint64_t kin_stamp;               /* the table's, as the ledger knows it: no batch is committed once it differs */
     const char *archive, *spare_name; /* a URL; and the path in it for a file whose own is taken */
+    bool dry_run;                     /* JOB_SYNC: the table is not registered in a catalog */
 };
 
 /* From options.settings. */

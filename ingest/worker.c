@@ -109,7 +109,8 @@ static void forget_load(struct worker *worker) {
 static int describe_table(struct open_table *open, const struct job *job, struct table_state *state,
                           struct arena *memory, struct error *err) {
     TRY(delta_describe(open->table, job->source_id, state, memory, err));
-    state->catalog_problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
+    if (!job->dry_run)
+        state->catalog_problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
     return 0;
 }
 

@@ -30,5 +30,16 @@ MUST_CHECK int keeper_reset(struct keeper *keeper, const char *table, const stru
 MUST_CHECK int keeper_adopt(struct keeper *keeper, GHashTable *paths, int64_t before, const struct request *request,
                             struct error *err);
 
+/* What a run would do, in files. */
+struct rehearsal {
+    int64_t read, bytes; /* the second counts only what is new */
+    int64_t compared;    /* with what was loaded: they look unchanged */
+    int64_t held;        /* failed, incomplete or without their marker */
+    int64_t ignored, cleaned;
+};
+/* For a keeper opened as a `dry_run`: lists the source, consults the tables, and reports each file that needs work. */
+MUST_CHECK int keeper_rehearse(struct keeper *keeper, const struct request *request, struct rehearsal *rehearsal,
+                               struct error *err);
+
 /* Checks the ledger, the files and each table's manifests against each other. Returns how many things are wrong. */
 MUST_CHECK int keeper_verify(struct keeper *keeper, const struct request *request, struct error *err);

@@ -30,7 +30,7 @@ enum {
     NOT_AS_LOADED = -ESTALE,
 };
 
-static bool is_wanted(const struct feed *feed, const struct delivery *delivery) {
+bool cleanup_is_wanted(const struct feed *feed, const struct delivery *delivery) {
     enum clean_source mode = feed->route->options->clean_source;
     if (!delivery->commit_time || delivery->flags & FLAG_RETRACTED)
         return false;
@@ -45,7 +45,7 @@ bool cleanup_arm(struct keeper *keeper, struct delivery *delivery) {
     struct feed *feed = feed_numbered(keeper, delivery->feed);
     if (!feed || !delivery->commit_time)
         return false;
-    bool wanted = is_wanted(feed, delivery);
+    bool wanted = cleanup_is_wanted(feed, delivery);
     delivery->queue = wanted ? delivery->feed : 0;
     delivery->due = wanted ? delivery->commit_time : 0;
     if (wanted && !keeper->on_request && delivery->due + feed->route->retention < feed->clean_at) {
@@ -266,7 +266,7 @@ static int clean(struct keeper *keeper, struct feed *feed, struct delivery *deli
     bool spooled = delivery->flags & FLAG_SPOOLED;
     if (!feed->route->archive && lost_earlier_rows(keeper, delivery))
         delivery->flags |= FLAG_KEEP;
-    if (!is_wanted(feed, delivery) || (spooled && !feed->route->archive) ||
+    if (!cleanup_is_wanted(feed, delivery) || (spooled && !feed->route->archive) ||
         (!spooled && routing_decide(keeper->routing, delivery->path, &keeper->scratch).ignored &&
          !(delivery->flags & FLAG_RELEASED))) {
         spool_release(keeper, delivery);

@@ -65,7 +65,7 @@ struct express {
 struct keeper {
     /* Constant once started. */
     enum keeper_role role;
-    bool on_request;
+    bool on_request, dry_run;
     void (*on_event)(void *context, const struct keeper_event *event);
     void *event_context;
     struct keeper_filesystem filesystem;

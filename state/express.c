@@ -19,7 +19,7 @@ static bool is_known(struct keeper *keeper, const char *path, const struct facts
 
 bool express_offer(struct keeper *keeper, const char *path, const struct facts *file) {
     struct express *express = &keeper->express;
-    if (keeper->role != KEEPER_LOAD || express->ended)
+    if (keeper->role != KEEPER_LOAD || keeper->dry_run || express->ended)
         return false;
     /* It was renamed while the listing ran, which the next run will notice. */
     if (express->inodes && g_hash_table_contains(express->inodes, GSIZE_TO_POINTER(file->inode)) && file->links == 1 &&

@@ -227,6 +227,7 @@ struct job target_job(const struct keeper *keeper, const struct target *target, 
         .source = keeper->source.label,
         .previous_batch = target->row.batch,
         .kin_stamp = target->kin_stamp,
+        .dry_run = keeper->dry_run,
     };
     job_copy_settings(&job, (feed ? feed_options(feed) : common_options(keeper))->settings, arena);
     return job;

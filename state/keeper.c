@@ -23,6 +23,7 @@ static struct keeper *keeper_new(const struct keeper_setup *setup) {
     *keeper = (struct keeper){
         .role = setup->role,
         .on_request = setup->on_request,
+        .dry_run = setup->dry_run,
         .on_event = setup->on_event,
         .event_context = setup->event_context,
         .working_directory = g_get_current_dir(),
@@ -70,7 +71,7 @@ static void note_settings(struct keeper *keeper) {
     for (size_t i = 0; i < keeper->routing->route_count; i++)
         options_describe(keeper->routing->routes[i].options, &text);
     int64_t digest = (int64_t)XXH3_64bits(buf_text(&text), text.len);
-    if (ledger_number(keeper->ledger, "settings") != digest && !keeper->on_request) {
+    if (ledger_number(keeper->ledger, "settings") != digest && (!keeper->on_request || keeper->dry_run)) {
         ledger_set_number(keeper->ledger, "settings", digest);
         ledger_set_number(keeper->ledger, "configured", g_get_real_time());
     }
@@ -152,7 +153,7 @@ static int open_parts(struct keeper *keeper, const struct keeper_setup *setup, s
     TRY(compile(keeper, setup->config, &keeper->routing, err));
     TRY(worker_account_find(setup->config->common->worker_user, &keeper->account, err));
     TRY(landing_open(&keeper->source, setup, err));
-    TRY(ledger_open(keeper->source.state_directory, &keeper->ledger, err));
+    TRY(ledger_open(landing_ledger_directory(&keeper->source), &keeper->ledger, err));
     keeper_lock(keeper);
     int rc = take_up(keeper, err);
     keeper_unlock(keeper);

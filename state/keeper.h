@@ -33,6 +33,7 @@ struct keeper_setup {
     const char *destination; /* a path or a URL */
     struct config *config;   /* checkpointLocation is --state. Reader and schema options are the caller's to check */
     bool on_request;         /* for a verb on a stopped source: lists, loads and cleans only what an action asks for */
+    bool dry_run; /* with `on_request`, for keeper_rehearse: works on copies of the ledger and the private folder */
 
     /* For each commit and each new problem, which the keeper has logged already. It is called with the keeper locked:
      * copy what is needed and return. */

@@ -4,6 +4,7 @@
 #include "state/files.h"
 #include "state/ledger/schema.h"
 #include "state/paths.h"
+#include "state/stand_in.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -73,7 +74,8 @@ static void remove_dead_links(void) {
 }
 
 /* A convenience, so a failure is no reason not to serve. */
-static void point_to_state(const struct landing *source, const char *home) {
+static void point_to_state(const struct landing *source) {
+    g_autofree char *home = home_of(source->path, geteuid() == 0);
     struct error ignored;
     AUTO_FD directory = io_make_directories(AT_FDCWD, home, 0755, &ignored);
     unlinkat(directory, LATEST ".new", 0);
@@ -90,7 +92,7 @@ static int lock(int fd, int how, const struct landing *source, struct error *err
                      source->path);
 }
 
-static int open_state(struct landing *source, const struct keeper_setup *setup, struct error *err) {
+static int locate_state(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     const char *stated = setup->config->common->checkpoint_location;
     g_autofree char *home = home_of(source->path, geteuid() == 0);
     g_autofree char *name = name_for_load(path_name(source->destination), source);
@@ -100,6 +102,11 @@ static int open_state(struct landing *source, const struct keeper_setup *setup, 
     if (path_is_within(source->state_directory, source->path))
         return error_set(err, ERR_SETTING, "the state %s is inside %s; put it elsewhere with --state",
                          source->state_directory, source->path);
+    return 0;
+}
+
+static int open_state(struct landing *source, const struct keeper_setup *setup, struct error *err) {
+    bool stated = setup->config->common->checkpoint_location;
     g_autofree char *parent = g_path_get_dirname(source->state_directory);
     AUTO_FD parent_fd = io_make_directories(AT_FDCWD, parent, 0755, err);
     source->state_fd = parent_fd < 0 ? parent_fd : io_make_directories(AT_FDCWD, source->state_directory, 0700, err);
@@ -112,7 +119,7 @@ static int open_state(struct landing *source, const struct keeper_setup *setup, 
     if (stated && setup->role == KEEPER_MOUNT)
         remove_dead_links();
     if (!stated || setup->role == KEEPER_MOUNT)
-        point_to_state(source, home);
+        point_to_state(source);
     return 0;
 }
 
@@ -123,9 +130,7 @@ static bool is_mounted(int fd) {
 }
 
 static int open_private(struct landing *source, enum keeper_role role, struct error *err) {
-    if (is_mounted(source->fd))
-        return error_set(err, -EBUSY, "another landfs process is already serving %s, which it has mounted",
-                         source->path);
+
     if (mkdirat(source->fd, PRIVATE_DIRECTORY, 0700) == 0)
         TRY(io_sync(source->fd, source->path, err));
     else if (errno != EEXIST && role != KEEPER_MOUNT && (errno == EROFS || errno == EACCES || errno == EPERM))
@@ -176,6 +181,12 @@ int landing_resolve(struct landing *source, const struct keeper_setup *setup, st
 }
 
 int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err) {
+    if (source->fd >= 0 && is_mounted(source->fd))
+        return error_set(err, -EBUSY, "another landfs process is already serving %s, which it has mounted",
+                         source->path);
+    TRY(locate_state(source, setup, err));
+    if (setup->dry_run)
+        return stand_in_open(source, err);
     if (source->fd >= 0) {
         TRY(open_private(source, setup->role, err));
         TRY(lock_source(source, setup->role, err));
@@ -291,6 +302,7 @@ void landing_close(struct landing *source) {
     io_close(&source->state_fd);
     io_close(&source->private_fd);
     io_close(&source->fd);
+    stand_in_remove(source);
     g_free(source->path);
     g_free(source->label);
     g_free(source->destination);

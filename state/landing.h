@@ -10,6 +10,7 @@ struct landing {
     char *path, *label;
     char *destination; /* resolved */
     char *state_directory;
+    char *stand_in; /* in a dry run, the folder that takes the place of the state and the private folder */
     char *id;
     int64_t first_start;
     struct shard shard;
@@ -18,6 +19,10 @@ struct landing {
     int private_fd; /* -1 if the source is read-only and has no private folder */
     int state_fd, source_lock, destination_lock;
 };
+
+static inline const char *landing_ledger_directory(const struct landing *source) {
+    return source->stand_in ? source->stand_in : source->state_directory;
+}
 
 /* Works out the paths, and changes nothing. landing_close must follow, whatever it returns. */
 MUST_CHECK int landing_resolve(struct landing *source, const struct keeper_setup *setup, struct error *err);

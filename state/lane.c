@@ -35,6 +35,7 @@ void lane_retire(struct lane *lane) {
 int lane_run(struct lane *lane, const struct job *job, const struct job_helper *helper, struct reply *reply,
              struct error *err) {
     struct keeper *keeper = lane->keeper;
+    g_assert(!keeper->dry_run || job->kind == JOB_SYNC || job->kind == JOB_LIST);
     struct job_helper timed = helper ? *helper : (struct job_helper){0};
     timed.patience = job->kind == JOB_MAINTAIN ? -1 : common_options(keeper)->worker_timeout;
     keeper_unlock(keeper);
@@ -49,7 +50,7 @@ static int64_t feed_due(const struct keeper *keeper, const struct feed *feed) {
     /* What is being made ready at this moment belongs in the same commit. */
     bool more_to_come = keeper->holds_back || (keeper->role == KEEPER_LOAD && !keeper->on_request &&
                                                (!keeper->listed_from || keeper->waiters == keeper->settling));
-    if (!feed->has_ready || (more_to_come && !feed_is_full(feed)))
+    if (keeper->dry_run || !feed->has_ready || (more_to_come && !feed_is_full(feed)))
         return NEVER;
     if (keeper->waiters > keeper->settling || keeper->role == KEEPER_LOAD)
         return 0;
@@ -114,6 +115,8 @@ static int work(struct lane *lane, struct target *target, struct feed *feed, str
         target->wants_sync = false;
         TRY(recovery_sync(lane, target, err));
     }
+    if (lane->keeper->dry_run)
+        return 0;
     if (target->retraction || target->row.carried)
         return batch_run(lane, target, NULL, err);
     if (!feed)

@@ -70,11 +70,11 @@ bool syncer_checkpoint(struct keeper *keeper) {
     struct error ignored;
     keeper->checkpointed_pages = ledger_log_pages(keeper->ledger);
     keeper_unlock(keeper);
-    int rc = ledger_checkpoint(keeper->source.state_directory, &ignored);
+    int rc = ledger_checkpoint(landing_ledger_directory(&keeper->source), &ignored);
     keeper_lock(keeper);
     int pages = ledger_log_pages(keeper->ledger);
     if (rc == 0 && pages >= STALLING_PAGES && pages > keeper->checkpointed_pages)
-        rc = ledger_checkpoint(keeper->source.state_directory, &ignored);
+        rc = ledger_checkpoint(landing_ledger_directory(&keeper->source), &ignored);
     return rc == 0;
 }
 

@@ -4,20 +4,10 @@
 #include "state/report/human.h"
 #include "tools/adopt_list.h"
 #include "tools/ask.h"
+#include "tools/dry_run.h"
 #include "tools/terminal.h"
 
 #include <unistd.h>
-
-static void list_file(void *page, const char *id, const char *path, const char *text) {
-    command_put_step(page, id, path, text);
-    struct error err;
-    G_GNUC_UNUSED int rc = page_spill(page, &err); /* the summary meets the same error */
-}
-
-static bool report_progress(void *page, const struct keeper_status *status) {
-    (void)page, (void)status;
-    return !terminal_interrupted();
-}
 
 static void put_summary(struct page *page, int64_t adopted, int64_t listed, int64_t uncommitted, bool dry_run) {
     if (page->style.json) {
@@ -63,7 +53,10 @@ static int run_adopt(const struct invocation *call, struct error *err) {
     AUTO_PAGE page = terminal_page(call);
     g_autofree char *user = command_user_name(geteuid());
     bool dry_run = call->flags[FLAG_DRY_RUN];
-    struct request request = {user, dry_run, NULL, dry_run ? list_file : NULL, report_progress, &page};
+    struct request request = dry_run_request(&page);
+    request.operator_name = user;
+    request.dry_run = dry_run;
+    request.report = dry_run ? request.report : NULL;
     int rc = keeper_adopt(control_keeper(control), paths, limit, &request, err);
     finish_control(control);
     if (rc >= 0)

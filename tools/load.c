@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "state/control/control.h"
 #include "tools/ask.h"
+#include "tools/dry_run.h"
 #include "tools/terminal.h"
 
 #include <signal.h>
@@ -52,6 +53,8 @@ static int run_load(const struct invocation *call, struct error *err) {
         return error_set(err, ERR_SETTING, "--watch has no end, so it takes no --timeout");
     TRY(check_source(call->operands[0], err));
     TRY(verb_check_config(call->config, err));
+    if (call->flags[FLAG_DRY_RUN])
+        return dry_run_source(call, KEEPER_LOAD, err);
     /* A person has the bar and the summary, which would only repeat the log. */
     if (!watching && isatty(STDERR_FILENO) && !call->config->common->given.log_format)
         log_configure(LOG_LEVEL_OFF, false);
@@ -95,13 +98,15 @@ const struct verb load_verb = {
     .operands = "SOURCE TABLE",
     .least_operands = 2,
     .most_operands = 2,
-    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_TIMEOUT),
+    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_TIMEOUT) | TAKES(FLAG_DRY_RUN),
     .summary = "Load what is new in a directory, with no mount",
     .description =
         "Lists SOURCE, loads each file that is not in TABLE yet, and exits. Run it as often as you like: no "
         "file loads twice. Either may be an s3://, abfss:// or gs:// URL.\n"
         "It prints each file that is failed, incomplete or without its marker, and then exits with status 3. "
-        "Ctrl-C stops it cleanly, and the next run goes on from there. To try options first, use `landfs preview`.",
+        "Ctrl-C stops it cleanly, and the next run goes on from there. --dry-run lists what it would load and clean "
+        "up; "
+        "`landfs preview` shows how a file would be read.",
     .examples = {{"landfs load /data/exports /srv/bronze/exports", "Load a directory, or catch up with it"},
                  {"landfs load in/ bronze/orders -o inferColumnTypes=true -o 'pathGlobFilter=*.csv'",
                   "Load only CSV files, with types"},

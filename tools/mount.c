@@ -5,6 +5,7 @@
 #include "fs/mounts.h"
 #include "state/paths.h"
 #include "tools/ask.h"
+#include "tools/dry_run.h"
 #include "tools/mount_banner.h"
 #include "tools/mount_log.h"
 #include "tools/terminal.h"
@@ -157,6 +158,8 @@ static int run_mount(const struct invocation *call, struct error *err) {
     TRY(verb_check_config(call->config, err));
     __attribute__((cleanup(banner_free))) struct banner banner = {0};
     TRY(mounts_resolve(call->operands[0], &banner.directory, err));
+    if (call->flags[FLAG_DRY_RUN])
+        return dry_run_source(call, KEEPER_MOUNT, err);
     int cleared = mounts_clear_stale(banner.directory, err);
     TRY(cleared);
     if (mounts_find(banner.directory))
@@ -174,7 +177,7 @@ const struct verb mount_verb = {
     .operands = "DIR BRONZE",
     .least_operands = 2,
     .most_operands = 2,
-    .flags = TAKES_COMMON | TAKES(FLAG_FOREGROUND),
+    .flags = TAKES_COMMON | TAKES(FLAG_FOREGROUND) | TAKES(FLAG_DRY_RUN),
     .summary = "Make a directory a landing zone for the tables in BRONZE",
     .description =
         "The mount covers DIR itself, so its files stay where they are. Each file loads once its writer has "

@@ -1,6 +1,7 @@
 #include "base/io.h"
 #include "fs/ioctl.h"
 #include "fs/mounts.h"
+#include "state/control/command.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
@@ -9,6 +10,8 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define NOT_MOUNTED "landfs is not mounted on %s"
 
 /* A descriptor of the daemon's process. */
 static int open_daemon(const char *path, struct error *err) {
@@ -46,9 +49,26 @@ static int stop_daemon(const char *path, bool force, struct error *err) {
     return 0;
 }
 
+static int rehearse(const struct invocation *call, const char *path, struct error *err) {
+    if (!mounts_find(path))
+        return error_set(err, -EINVAL, NOT_MOUNTED, path);
+    g_autoptr(GArray) insiders = mounts_insiders(path);
+    g_autofree char *names = mounts_name_insiders(insiders);
+    g_autofree char *step = g_strconcat(!*names                   ? "unmount it"
+                                        : call->flags[FLAG_FORCE] ? "unmount it, though it is in use by "
+                                                                  : "leave it mounted, since it is in use by ",
+                                        names, NULL);
+    AUTO_PAGE page = terminal_page(call);
+    command_put_step(&page, NULL, path, step);
+    command_put_dry_run(&page);
+    return terminal_finish(&page, EXIT_DONE, err);
+}
+
 static int run_unmount(const struct invocation *call, struct error *err) {
     g_autofree char *path = NULL;
     TRY(mounts_resolve(call->operands[0], &path, err));
+    if (call->flags[FLAG_DRY_RUN])
+        return rehearse(call, path, err);
     int cleared = mounts_clear_stale(path, err);
     TRY(cleared);
     if (call->flags[FLAG_IF_DEAD] && !cleared)
@@ -56,7 +76,7 @@ static int run_unmount(const struct invocation *call, struct error *err) {
     if (!call->flags[FLAG_IF_DEAD] && mounts_find(path))
         TRY(stop_daemon(path, call->flags[FLAG_FORCE], err));
     else if (!cleared)
-        return error_set(err, -EINVAL, "landfs is not mounted on %s", path);
+        return error_set(err, -EINVAL, NOT_MOUNTED, path);
     AUTO_PAGE page = terminal_page(call);
     if (page.style.json) {
         page_begin(&page);
@@ -74,7 +94,7 @@ const struct verb unmount_verb = {
     .operands = "DIR",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = TAKES_COMMON | TAKES(FLAG_FORCE) | TAKES(FLAG_IF_DEAD),
+    .flags = TAKES_COMMON | TAKES(FLAG_FORCE) | TAKES(FLAG_IF_DEAD) | TAKES(FLAG_DRY_RUN),
     .summary = "Stop a mount, and give producers the plain directory back",
     .description = "It returns once the commit in flight is finished and the daemon has ended. Files that are not yet "
                    "loaded stay, and load at the next start; run `landfs wait` first to load them now.\n"

@@ -37,6 +37,11 @@ void command_put_step(struct page *page, const char *id, const char *path, const
     page_end(page);
 }
 
+void command_put_dry_run(struct page *page) {
+    if (!page->style.json)
+        page_line(page, TONE_FAINT, "That was a dry run; nothing was changed.");
+}
+
 char *command_user_name(uid_t user) {
     struct passwd entry, *found = NULL;
     char room[4096];
@@ -53,8 +58,8 @@ static void take_step(void *context, const char *id, const char *path, const cha
 
 static void put_steps(struct work *work) {
     buf_append(&work->page->text, work->steps.text.data, work->steps.text.len);
-    if (work->command->dry_run && !work->page->style.json)
-        page_line(work->page, TONE_FAINT, "That was a dry run; nothing was changed.");
+    if (work->command->dry_run)
+        command_put_dry_run(work->page);
 }
 
 static int perform_why(const struct command *command, struct report *report, struct page *page, struct error *err) {

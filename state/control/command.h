@@ -52,5 +52,7 @@ MUST_CHECK int command_wait(struct keeper *keeper, int64_t timeout, struct comma
                             struct error *err);
 /* A line for something that an action did, or found. `id` and `path` may be NULL. */
 void command_put_step(struct page *page, const char *id, const char *path, const char *text);
+/* Tells a person that nothing was changed. */
+void command_put_dry_run(struct page *page);
 /* The name under which timelines record a user. The caller frees it. */
 char *command_user_name(uid_t user);

@@ -237,6 +237,26 @@ bool ledger_is_consistent(const char *directory) {
     return consistent;
 }
 
+int ledger_copy(const char *from, const char *to, struct error *err) {
+    g_autofree char *original = g_build_filename(from, LEDGER_FILE, NULL);
+    if (access(original, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    sqlite3 *old = NULL, *copy = NULL;
+    int rc = connect_to(from, 0, &old, err);
+    if (rc == 0)
+        rc = connect_to(to, SQLITE_OPEN_CREATE, &copy, err);
+    if (rc == 0) {
+        sqlite3_exec(copy, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
+        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", old, "main");
+        bool copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+        sqlite3_backup_finish(backup);
+        rc = copied ? 0 : failure(copy, to, err);
+    }
+    sqlite3_close(old);
+    sqlite3_close(copy);
+    return rc == -EUCLEAN ? 0 : rc;
+}
+
 void ledger_set_text(struct ledger *ledger, const char *key, const char *value) {
     if (value)
         sql_run(ledger, "REPLACE INTO meta VALUES(?, ?)", WITH(TEXT(key), TEXT(value)));

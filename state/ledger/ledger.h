@@ -30,6 +30,9 @@ MUST_CHECK int ledger_checkpoint(const char *directory, struct error *err);
 /* Whether SQLite finds no fault in the file and the tallies match the rows. On a connection of its own too. */
 bool ledger_is_consistent(const char *directory);
 
+/* From one directory to another. A ledger that is missing or damaged is left out, as it would be rebuilt. */
+MUST_CHECK int ledger_copy(const char *from, const char *to, struct error *err);
+
 /* NULL removes the key. */
 void ledger_set_text(struct ledger *ledger, const char *key, const char *value);
 void ledger_set_number(struct ledger *ledger, const char *key, int64_t value);

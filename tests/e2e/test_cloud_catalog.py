@@ -45,6 +45,16 @@ def test_a_table_is_registered_and_its_columns_kept_current(cloud, catalog, s3, 
     assert len(json_lines(landfs("show", NAME, "-o", f"catalog={catalog.url}", "--json").stdout)) == 3
 
 
+def test_a_dry_run_registers_nothing(catalog, source):
+    source.put("a.csv", "n\n1\n")
+    source.load()
+    options = {"catalog": catalog.url, "catalogTable": NAME}
+    source.load("--dry-run", **options)
+    assert catalog.tables == {}
+    source.load(**options)
+    assert list(catalog.tables) == [NAME]
+
+
 GRANTS = {"analysts": ["SELECT"], "ops": ["MODIFY", "SELECT"]}
 
 
