@@ -92,10 +92,9 @@ int parse_time(const char *text, const char *zone, int64_t *time, struct error *
 }
 
 char *format_time(int64_t time, char out[static TIME_TEXT_SIZE]) {
-    int64_t fraction = (time % G_TIME_SPAN_SECOND + G_TIME_SPAN_SECOND) % G_TIME_SPAN_SECOND;
-    time_t seconds = time / G_TIME_SPAN_SECOND - (time < 0 && fraction);
+    struct timespec split = timespec_of_time(time);
     struct tm parts;
-    size_t len = strftime(out, TIME_TEXT_SIZE, "%04Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    g_snprintf(out + len, TIME_TEXT_SIZE - len, ".%03dZ", (int)(fraction / G_TIME_SPAN_MILLISECOND));
+    size_t len = strftime(out, TIME_TEXT_SIZE, "%04Y-%m-%dT%H:%M:%S", gmtime_r(&split.tv_sec, &parts));
+    g_snprintf(out + len, TIME_TEXT_SIZE - len, ".%03dZ", (int)(split.tv_nsec / 1000000));
     return out;
 }

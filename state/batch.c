@@ -11,7 +11,10 @@
 #include "state/outcome.h"
 #include "state/spool.h"
 
+#include <malloc.h>
 #include <signal.h>
+
+enum { WORTH_TRIMMING = 10000 };
 
 /* A worker may also be killed from outside, so one death proves nothing against a file, and SIGKILL least of all. */
 enum { STRIKES = 2, STRIKES_BY_SIGKILL = 5 };
@@ -344,6 +347,13 @@ static void finish(struct batch *batch) {
     arena_free(&batch->express_strings);
 }
 
+/* Each thread's heap would keep its own largest batch, and the next one seldom fits into the holes. */
+static void give_memory_back(struct keeper *keeper) {
+    keeper_unlock(keeper);
+    malloc_trim(0);
+    keeper_lock(keeper);
+}
+
 int batch_run(struct lane *lane, struct target *target, struct feed *feed, struct error *err) {
     struct keeper *keeper = lane->keeper;
     struct retraction *retraction = feed || target->row.carried ? NULL : target->retraction;
@@ -377,6 +387,9 @@ int batch_run(struct lane *lane, struct target *target, struct feed *feed, struc
     }
     if (feed && rc < 0)
         feed->has_ready = true;
+    bool was_large = batch.members->len >= WORTH_TRIMMING;
     finish(&batch);
+    if (was_large)
+        give_memory_back(keeper);
     return MIN(rc, 0);
 }

@@ -58,7 +58,7 @@ struct express {
     GArray *deliveries; /* NULL for none */
     int64_t bytes;
     bool ended;
-    GHashTable *inodes; /* of these and of those in a batch */
+    GHashTable *inodes; /* of all that were offered in this run */
     struct arena strings;
 };
 

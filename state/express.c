@@ -4,7 +4,10 @@
 #include "state/identity.h"
 #include "state/judge.h"
 
-enum { LARGEST_FILE = 64 << 10 }; /* a larger one takes long enough to load that `status` should show it */
+enum {
+    LARGEST_FILE = 64 << 10, /* a larger one takes long enough to load that `status` should show it */
+    MOST_FILES = 100000,     /* in one run: the rest of a backlog waits in the ledger, and not in memory */
+};
 
 void express_free(struct express *express) {
     g_clear_pointer(&express->deliveries, g_array_unref);
@@ -26,7 +29,7 @@ bool express_offer(struct keeper *keeper, const char *path, const struct facts *
         file->changed >= keeper->started)
         return true;
     if (file->size > LARGEST_FILE || file->links > 1 || keeper->recovered_at >= keeper->started ||
-        is_known(keeper, path, file))
+        (express->inodes && g_hash_table_size(express->inodes) >= MOST_FILES) || is_known(keeper, path, file))
         return false;
     struct delivery delivery = delivery_blank(keeper, path, file);
     delivery.flags = FLAG_LISTED;
@@ -46,8 +49,6 @@ bool express_offer(struct keeper *keeper, const char *path, const struct facts *
     delivery_queue(keeper, &delivery);
     g_array_append_val(express->deliveries, delivery);
     express->bytes += file->size;
-    if (g_hash_table_size(express->inodes) >= 2 * (uint64_t)feed_options(feed)->max_files_per_trigger)
-        g_hash_table_remove_all(express->inodes);
     g_hash_table_add(express->inodes, GSIZE_TO_POINTER(file->inode));
     return true;
 }
