@@ -1,8 +1,8 @@
 /* The handlers for the bytes of open files. Locks are the kernel's own. So is seeking for holes, which finds none: the
  * file underneath has one wherever cached bytes have yet to arrive. */
 #include "base/io.h"
+#include "base/lock.h"
 #include "fs/handle.h"
-#include "fs/lock.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* The handlers that list directories. Positions are those of the directory underneath, so a listing of any length keeps
  * nothing in memory. */
 #include "base/io.h"
-#include "fs/lock.h"
+#include "base/lock.h"
 #include "fs/state_nodes.h"
 
 #include <dirent.h>

@@ -1,8 +1,8 @@
 #include "fs/handle.h"
 
 #include "base/io.h"
+#include "base/lock.h"
 #include "fs/jobs.h"
-#include "fs/lock.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "fs/jobs.h"
 
+#include "base/lock.h"
 #include "fs/handle.h"
 #include "fs/ioctl.h"
-#include "fs/lock.h"
 
 #include <unistd.h>
 

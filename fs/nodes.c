@@ -1,6 +1,6 @@
 #include "fs/nodes.h"
 
-#include "fs/lock.h"
+#include "base/lock.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,8 @@
 #include "fs/process.h"
 
 #include "base/io.h"
+#include "base/lock.h"
 #include "fs/credentials.h"
-#include "fs/lock.h"
 
 #include <fcntl.h>
 #include <pwd.h>

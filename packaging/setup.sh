@@ -7,7 +7,7 @@ build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev lib
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
 test_packages="systemd zsh man-db libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
-    gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs zstd bzip2 xz-utils lz4"
+    gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4"
 deb_packages="debhelper"
 readers="polars pyarrow fastavro cramjam numpy"
 checkers="zstandard pytest pytest-xdist pytest-timeout ruff mypy"

@@ -1,14 +1,15 @@
 #include "state/journal.h"
 
 #include "base/io.h"
+#include "base/lock.h"
 #include "base/units.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #define JOURNAL_FILE "open-files"
 
@@ -20,7 +21,7 @@ enum {
 
 struct journal_slot {
     int64_t inode, born; /* inode 0: free */
-    _Atomic int64_t touched, size;
+    int64_t touched, size;
 };
 
 struct journal_file {
@@ -31,11 +32,34 @@ struct journal_file {
 };
 
 struct journal {
+    pthread_mutex_t lock; /* held from a change of `file` until it is written to `fd` */
     struct journal_file *file;
+    int fd;
+    bool is_behind; /* a change could not be written */
     bool mounting, was_unsynced;
     GPtrArray *free_slots;
     GHashTable *evidence; /* inode to slot */
 };
+
+/* Not a mapping: on a full disk that copies on write, storing into one ends the process. */
+static int save(struct journal *journal, const void *part, size_t size) {
+    ssize_t done =
+        TEMP_FAILURE_RETRY(pwrite(journal->fd, part, size, (const char *)part - (const char *)journal->file));
+    if (done == (ssize_t)size)
+        return 0;
+    journal->is_behind = true;
+    return done < 0 ? -errno : -ENOSPC;
+}
+
+static bool catch_up(struct journal *journal) {
+    if (journal->mounting && journal->is_behind)
+        journal->is_behind = save(journal, journal->file, sizeof *journal->file) < 0;
+    return !journal->is_behind;
+}
+
+static void save_header(struct journal *journal) {
+    save(journal, journal->file, offsetof(struct journal_file, slots));
+}
 
 static int64_t boot_time(void) {
     struct timespec uptime;
@@ -65,23 +89,26 @@ static void take_over(struct journal *journal) {
         else
             journal_leave(journal, slot);
     }
-    msync(file, sizeof *file, MS_SYNC);
+    save_header(journal);
+    fdatasync(journal->fd);
 }
 
 int journal_open(int private_fd, bool mounting, struct journal **journal, struct error *err) {
     AUTO_FD fd = openat(private_fd, JOURNAL_FILE, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (mounting ? O_CREAT : 0), 0600);
     if (fd < 0)
         return mounting ? error_errno(err, "cannot open " JOURNAL_FILE) : 0;
-    /* Its blocks are allotted once and, where the filesystem allows, never copied: a full disk must not fault a store.
-     */
+    /* Its blocks are allotted once and, where the filesystem allows, never copied, so it works on a full disk. */
     ioctl(fd, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL});
-    errno = posix_fallocate(fd, 0, sizeof(struct journal_file));
-    void *mapped =
-        errno ? MAP_FAILED : mmap(NULL, sizeof(struct journal_file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (mapped == MAP_FAILED)
+    g_autofree struct journal_file *file = g_new(struct journal_file, 1);
+    struct stat status;
+    if (fstat(fd, &status) < 0 ||
+        (status.st_size < (off_t)sizeof *file && (errno = posix_fallocate(fd, 0, sizeof *file))))
         return error_errno(err, "cannot make room for " JOURNAL_FILE);
+    TRY(io_read_at(fd, 0, file, sizeof *file, JOURNAL_FILE, err));
     *journal = g_new(struct journal, 1);
-    **journal = (struct journal){.file = mapped,
+    **journal = (struct journal){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .file = g_steal_pointer(&file),
+                                 .fd = g_steal_fd(&fd),
                                  .mounting = mounting,
                                  .free_slots = g_ptr_array_new(),
                                  .evidence = g_hash_table_new(g_int64_hash, g_int64_equal)};
@@ -92,11 +119,14 @@ int journal_open(int private_fd, bool mounting, struct journal **journal, struct
 void journal_close(struct journal *journal, bool synced) {
     if (!journal)
         return;
+    catch_up(journal);
     if (journal->mounting && synced) {
         *journal->file->boot_id = 0;
-        msync(journal->file, sizeof *journal->file, MS_SYNC);
+        save_header(journal);
+        fdatasync(journal->fd);
     }
-    munmap(journal->file, sizeof *journal->file);
+    io_close(&journal->fd);
+    g_free(journal->file);
     g_ptr_array_unref(journal->free_slots);
     g_hash_table_unref(journal->evidence);
     g_free(journal);
@@ -110,33 +140,40 @@ static void drop_evidence(struct journal *journal, int64_t inode) {
     }
 }
 
-struct journal_slot *journal_enter(struct journal *journal, const struct facts *file) {
-    if (!journal)
-        return NULL;
+static struct journal_slot *enter(struct journal *journal, const struct facts *file, int64_t touched) {
     drop_evidence(journal, file->inode);
-    if (journal->free_slots->len == 0)
+    LOCK_UNTIL_RETURN(&journal->lock);
+    if (journal->free_slots->len == 0 || !catch_up(journal))
         return NULL;
-    struct journal_slot *slot = g_ptr_array_steal_index_fast(journal->free_slots, journal->free_slots->len - 1);
-    journal_touch(slot, file->size, true);
-    slot->born = file->born;
-    slot->inode = file->inode;
-    return slot;
+    struct journal_slot *slot = journal->free_slots->pdata[journal->free_slots->len - 1];
+    *slot = (struct journal_slot){file->inode, file->born, touched, file->size};
+    if (save(journal, slot, sizeof *slot) == 0)
+        return g_ptr_array_steal_index_fast(journal->free_slots, journal->free_slots->len - 1);
+    slot->inode = 0;
+    return NULL;
 }
 
-void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink) {
+struct journal_slot *journal_enter(struct journal *journal, const struct facts *file) {
+    return journal ? enter(journal, file, g_get_real_time()) : NULL;
+}
+
+int journal_touch(struct journal *journal, struct journal_slot *slot, int64_t size, bool may_shrink) {
     if (!slot)
-        return;
-    atomic_store_explicit(&slot->touched, g_get_real_time(), memory_order_relaxed);
-    int64_t known = atomic_load(&slot->size);
-    while ((may_shrink || size > known) && !atomic_compare_exchange_weak(&slot->size, &known, size))
-        ;
+        return 0;
+    LOCK_UNTIL_RETURN(&journal->lock);
+    slot->touched = g_get_real_time();
+    slot->size = may_shrink ? size : MAX(size, slot->size);
+    return save(journal, slot, sizeof *slot);
 }
 
 void journal_leave(struct journal *journal, struct journal_slot *slot) {
     if (!slot)
         return;
-    if (slot->inode)
+    if (slot->inode) {
+        LOCK_UNTIL_RETURN(&journal->lock);
         slot->inode = 0;
+        save(journal, slot, sizeof *slot);
+    }
     g_ptr_array_add(journal->free_slots, slot);
 }
 
@@ -148,11 +185,10 @@ void journal_accuse(struct journal *journal, const struct facts *file) {
     /* Open files need the room more, and a journal that a load has open is not its alone. */
     if (!journal || !journal->mounting || !file->inode || g_hash_table_size(journal->evidence) >= SLOT_COUNT / 2)
         return;
-    struct journal_slot *slot = journal_enter(journal, file);
-    if (slot) {
-        slot->touched = 0; /* no write is under way, so any other size is the producer's doing */
+    /* No write is under way, so any other size is the producer's doing. */
+    struct journal_slot *slot = enter(journal, file, 0);
+    if (slot)
         g_hash_table_insert(journal->evidence, &slot->inode, slot);
-    }
 }
 
 /* While there was no mount, the producer may have tried again. */
@@ -190,13 +226,19 @@ void journal_review_evidence(struct journal *journal, bool (*holds)(void *contex
         if (!holds(context, &(struct facts){.inode = slot->inode, .born = slot->born}))
             drop_evidence(journal, slot->inode);
     }
-    if (journal->file->cut_to)
+    if (journal->file->cut_to) {
+        LOCK_UNTIL_RETURN(&journal->lock);
         journal->file->cut_from = journal->file->cut_to = 0;
+        save_header(journal);
+    }
 }
 
 void journal_set_horizon(struct journal *journal, int64_t time) {
     if (!journal)
         return;
+    pthread_mutex_lock(&journal->lock);
     journal->file->horizon = time;
-    msync(journal->file, sizeof *journal->file, MS_SYNC);
+    save_header(journal);
+    pthread_mutex_unlock(&journal->lock);
+    fdatasync(journal->fd);
 }

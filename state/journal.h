@@ -1,4 +1,4 @@
-/* Which files are open for writing, kept in a mapped file so that it costs no system call and outlives a crash of the
+/* Which files are open for writing, kept in a file so that it outlives a crash of the
  * daemon; and how far closed files are known to be on disk, for after a crash of the machine. What the last run left in
  * it is evidence against those files. The keeper's lock guards it, but for journal_touch. */
 #pragma once
@@ -14,10 +14,10 @@ MUST_CHECK int journal_open(int private_fd, bool mounting, struct journal **jour
 /* `synced`: every file that was closed is on disk. */
 void journal_close(struct journal *journal, bool synced);
 
-/* NULL if it is full. */
+/* NULL if it is full, or cannot be written. */
 struct journal_slot *journal_enter(struct journal *journal, const struct facts *file);
-/* Before each change, with the size that the file will have. */
-void journal_touch(struct journal_slot *slot, int64_t size, bool may_shrink);
+/* Before each change, with the size that the file will have. After -errno the change must not be made. */
+MUST_CHECK int journal_touch(struct journal *journal, struct journal_slot *slot, int64_t size, bool may_shrink);
 void journal_leave(struct journal *journal, struct journal_slot *slot);
 /* For files that are not open. */
 bool journal_has_room(const struct journal *journal);

@@ -243,14 +243,14 @@ int keeper_file_write(struct keeper *keeper, struct open_file *file, int fd, int
         keeper_unlock(keeper);
         TRY(rc);
     }
-    journal_touch(file->slot, offset + (int64_t)data.len, false);
-    return 0;
+    return journal_touch(keeper->journal, file->slot, offset + (int64_t)data.len, false);
 }
 
 int keeper_file_change(struct keeper *keeper, struct open_file *file, int fd, int64_t offset) {
     keeper_lock(keeper);
     int rc = prepare_change(keeper, file, fd, offset, NULL);
-    journal_touch(file->slot, offset, true);
+    if (rc == 0)
+        rc = journal_touch(keeper->journal, file->slot, offset, true);
     keeper_unlock(keeper);
     return rc;
 }

@@ -100,6 +100,18 @@ class BirthlessDisk(Ext4Disk):
     inode_size = "128"
 
 
+class BtrfsDisk(Ext4Disk):
+    """After a snapshot, even an overwrite needs space."""
+
+    def make(self, size):
+        subprocess.run(["truncate", "--size", size, self.image], check=True)
+        subprocess.run(["mkfs.btrfs", "--quiet", self.image], check=True, capture_output=True)
+        self.attach()
+
+    def snapshot(self, name):
+        subprocess.run(["btrfs", "--quiet", "subvolume", "snapshot", self.path, self.path / name], check=True)
+
+
 @pytest.fixture
 def make_disk():
     """Name it before `zone`, so that the zone is unmounted first."""

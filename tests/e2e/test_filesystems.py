@@ -1,12 +1,13 @@
-"""Filesystems that make files hard to tell apart: several under one source, or one with no birth times."""
+"""What differs between filesystems: several under one source, one with no birth times, one that copies on write."""
 
+import contextlib
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from deliveries import append, csv, ids, lose_ledger
-from fixture_disks import BirthlessDisk, Disk, Ext4Disk, FuseDisk
+from fixture_disks import BirthlessDisk, BtrfsDisk, Disk, Ext4Disk, FuseDisk
 from harness import PATIENCE, eventually
 
 KINDS = pytest.mark.parametrize("kind", [Disk, FuseDisk])
@@ -111,3 +112,34 @@ def test_without_birth_times_a_file_that_takes_over_an_inode_loads_whole(make_di
     assert source.put("tuesday.csv", csv(1, 2)).stat().st_ino == inode
     source.load()
     assert ids(source) == [1, 1, 2]
+
+
+def test_a_snapshot_inside_the_source_does_not_hide_a_file_s_appends(make_disk, source):
+    disk = make_disk(source.dir, "120M", BtrfsDisk)
+    path = source.put("a.csv", csv(1))
+    disk.snapshot(".snapshot")
+    source.load()
+    append(path, "2\n")
+    for _ in range(2):
+        source.load()
+        assert [entry["ingestion_state"] for entry in source.files() if entry["path"] == "a.csv"] == ["loaded"] * 2
+    assert ids(source) == [1, 2]
+
+
+def test_a_mount_outlasts_a_full_disk_that_copies_on_write(make_disk, zone):
+    disk = make_disk(zone.base / "disk", "120M", BtrfsDisk)
+    zone.dir = disk.path / "landing"
+    zone.dir.mkdir()
+    zone.mount().put("a.csv", csv(1))
+    zone.wait()
+    disk.snapshot("snapshot")
+    for _ in range(2):
+        disk.fill()
+        disk.run("sync", "--file-system")
+    with contextlib.suppress(OSError):
+        zone.put("b.csv", csv(2))
+    disk.free()
+    disk.run("sync", "--file-system")
+    zone.put("b.csv", csv(2))
+    zone.wait()
+    assert zone.is_mounted() and ids(zone) == [1, 2]
