@@ -57,6 +57,8 @@ int unity_add_grants(const struct options *options, const char *name, cJSON *ent
         cJSON_ArrayForEach(assignment, json_child(page, "privilege_assignments")) {
             add_grant(changes, assignment);
         }
+        if (next && g_strcmp0(next, json_text(page, "next_page_token")) == 0)
+            return error_set(err, -EIO, "the catalog gives the same page of its grants again and again");
         g_free(next);
         next = g_strdup(json_text(page, "next_page_token"));
     } while (next && *next);

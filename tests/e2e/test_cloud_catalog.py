@@ -2,7 +2,7 @@
 
 import pytest
 from harness import OWN_COLUMNS, json_lines, landfs
-from mocks import Catalog
+from mocks import Catalog, as_json
 
 NAME = "lake.bronze.orders"
 
@@ -83,6 +83,13 @@ def test_new_columns_keep_the_grants_and_the_owner_wherever_a_run_stops(catalog,
     assert list(columns(catalog)) == ["n", "note"] and catalog.grants[NAME] == GRANTS
     assert (catalog.tables[NAME]["owner"], catalog.tables[NAME]["comment"]) == ("stewards", "orders")
     assert not list(source.table.glob("_landfs/catalog*"))
+
+
+def test_grants_whose_pages_never_end_leave_the_entry_as_it_is(catalog, source):
+    options = register_then_grow(catalog, source)
+    catalog.permissions = lambda request, grants: as_json({"next_page_token": "1"})
+    assert "again and again" in source.load(status=1, **options).stderr
+    assert not catalog.seen("DELETE") and sorted(source.column("n")) == ["1", "2"]
 
 
 def test_a_grant_that_is_revoked_between_two_tries_stays_revoked(catalog, source):
