@@ -106,6 +106,13 @@ void column_pad(struct column *column, size_t rows) {
             column_pad(column->children[i], rows);
 }
 
+struct column *column_padded_if_used(struct column *column, size_t rows) {
+    if (column->length == 0)
+        return NULL;
+    column_pad(column, rows);
+    return column;
+}
+
 void column_truncate(struct column *column, size_t rows) {
     column->length = MIN(column->length, rows);
     size_t entries = column->offsets ? column->offsets[column->length] : 0;

@@ -90,6 +90,8 @@ struct column *column_open_elements(struct column *column);
 void column_reserve(struct column *column, size_t rows);
 /* Appends nulls until it has `rows` rows; the children of a struct, a variant or a text column too. */
 void column_pad(struct column *column, size_t rows);
+/* The same, and returns it; or NULL if it has no slot at all. */
+struct column *column_padded_if_used(struct column *column, size_t rows);
 /* Cuts it and its children back to `rows` rows, keeping the memory. */
 void column_truncate(struct column *column, size_t rows);
 /* Appends one row to a flat column. `slot` may be NULL for TAG_NULL. */

@@ -271,13 +271,6 @@ size_t shredder_rows(const struct shredder *shredder) {
     return shredder->tree.root->rows;
 }
 
-static struct column *padded_if_used(struct column *column, size_t rows) {
-    if (column->length == 0)
-        return NULL;
-    column_pad(column, rows);
-    return column;
-}
-
 const struct batch *shredder_end_batch(struct shredder *shredder) {
     json_tree_end_batch(&shredder->tree);
     size_t rows = shredder_rows(shredder);
@@ -286,9 +279,9 @@ const struct batch *shredder_end_batch(struct shredder *shredder) {
         .naming = shredder->batch.naming,
         .layout = shredder->tree.layout,
         .positions = shredder->positions,
-        .rescued = padded_if_used(shredder->rescued, rows),
-        .corrupt = padded_if_used(shredder->corrupt, rows),
-        .corrupt_reason = padded_if_used(shredder->corrupt_reason, rows),
+        .rescued = column_padded_if_used(shredder->rescued, rows),
+        .corrupt = column_padded_if_used(shredder->corrupt, rows),
+        .corrupt_reason = column_padded_if_used(shredder->corrupt_reason, rows),
     };
     return &shredder->batch;
 }

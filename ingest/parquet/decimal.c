@@ -25,10 +25,3 @@ void decimal_append_text(struct buf *out, struct span big_endian, int scale) {
     if (scale < 0)
         buf_printf(out, "E%d", -scale);
 }
-
-int128_t decimal_limit(unsigned precision) {
-    int128_t limit = 1;
-    while (precision-- > 0)
-        limit *= 10;
-    return limit;
-}

@@ -132,21 +132,14 @@ void grid_apply_null_value(struct grid *grid, const char *null_value) {
     }
 }
 
-static struct column *unless_empty(struct column *column, size_t rows) {
-    if (column->length == 0)
-        return NULL;
-    column_pad(column, rows);
-    return column;
-}
-
 const struct batch *grid_finish(struct grid *grid) {
     struct batch *batch = &grid->batch;
     batch->root->length = grid->rows;
     for (size_t i = 0; i < grid->width; i++)
         grid->columns[i]->length = grid->rows;
     batch->positions = grid->positions;
-    batch->rescued = unless_empty(grid->rescued, grid->rows);
-    batch->corrupt = unless_empty(grid->corrupt, grid->rows);
-    batch->corrupt_reason = unless_empty(grid->corrupt_reason, grid->rows);
+    batch->rescued = column_padded_if_used(grid->rescued, grid->rows);
+    batch->corrupt = column_padded_if_used(grid->corrupt, grid->rows);
+    batch->corrupt_reason = column_padded_if_used(grid->corrupt_reason, grid->rows);
     return batch;
 }

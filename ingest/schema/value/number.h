@@ -2,18 +2,13 @@
  * `struct number`, which keeps every digit that could matter. */
 #pragma once
 
-#include "ingest/column/column.h"
+#include "ingest/column/powers.h"
 #include "ingest/simd/plain.h"
 
 enum {
-    WORD_DIGITS = 19,   /* always fit 64 bits */
     DOUBLE_DIGITS = 15, /* always survive a double */
     KEPT_DIGITS = 800,  /* no later digit can change which double is nearest, beyond being zero or not */
 };
-
-extern const uint64_t powers_of_ten[WORD_DIGITS + 1];
-extern const double double_powers_of_ten[WORD_DIGITS + 1];
-uint128_t wide_power_of_ten(int exponent);
 
 /* digits / 10^scale. */
 struct short_number {
