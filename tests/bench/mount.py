@@ -1,6 +1,6 @@
 """What producers feel: writing through landfs, through bindfs, and straight to the filesystem that holds both.
 
-Each timed run is from the producers' start to their last close, into a fresh mount, and the three places take turns.
+Each timed run is from the producers' start to their last close, into a fresh mount, and the places take turns.
 landfs registers every file in its ledger, but does not load during the run (trigger=manual)."""
 
 import contextlib
@@ -72,13 +72,21 @@ def in_landfs(bench):
 
 
 @contextlib.contextmanager
-def in_bindfs(bench):
-    folder = new_folder(bench)
-    subprocess.run(["bindfs", "--no-allow-other", folder, folder], check=True, timeout=TIMEOUT)
+def covered(folder, *command):
+    subprocess.run([*command, folder], check=True, timeout=TIMEOUT)
     try:
         yield folder
     finally:
         subprocess.run(["fusermount3", "-uz", folder], check=True, timeout=TIMEOUT)
+
+
+def in_bindfs(bench):
+    folder = new_folder(bench)
+    return covered(folder, "bindfs", "--no-allow-other", folder)
+
+
+def in_bare_fuse(bench):
+    return covered(new_folder(bench), bench.scratch / "bare_fuse")
 
 
 @contextlib.contextmanager
@@ -110,22 +118,28 @@ def time_work(bench, producer, work, place):
         os.sync()
         with busy_cores(len(os.sched_getaffinity(0)) if work.busy else 0):
             elapsed = seconds(produce)
-        sizes = [entry.stat().st_size for entry in os.scandir(folder)]
-        assert sizes == [work.writes * work.size] * (work.files * work.producers)
-        if work.files == 1:
-            next(folder.iterdir()).unlink()
+    sizes = [entry.stat().st_size for entry in os.scandir(folder) if entry.is_file()]
+    assert sizes == [work.writes * work.size] * (work.files * work.producers)
+    if work.files == 1:
+        next(folder.glob("*.csv")).unlink()
     return elapsed
 
 
 def writing(bench, wanted):
     producer = bench.scratch / "producer"
     subprocess.run(["cc", "-O2", Path(__file__).with_name("producer.c"), "-o", producer], check=True)
+    libfuse = subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True).split()
+    bare = ["cc", "-O2", Path(__file__).with_name("bare_fuse.c"), *libfuse, "-o", bench.scratch / "bare_fuse"]
+    subprocess.run(bare, check=True)
     own = {}
     for work in (work for work in WORKS if wanted(work.name)):
-        runs = [[time_work(bench, producer, work, place) for place in PLACES.values()] for _ in range(bench.repeats)]
-        times = dict(zip(PLACES, map(statistics.median, zip(*runs, strict=True)), strict=True))
+        places = PLACES | ({"bare FUSE": in_bare_fuse} if work is ONE else {})
+        runs = [[time_work(bench, producer, work, place) for place in places.values()] for _ in range(bench.repeats)]
+        times = dict(zip(places, map(statistics.median, zip(*runs, strict=True)), strict=True))
         own[work.name] = elapsed = times.pop("landfs")
         note = f"against bindfs; {times['native'] / elapsed:.2f} of native"
+        if work is ONE:
+            note += f"; bare FUSE is {times['bindfs'] / times['bare FUSE']:.2f}x bindfs"
         if work is SIXTEEN and ONE.name in own:
             note += f"; {own[ONE.name] / elapsed:.2f}x one producer"
         peers = {name: work.rate(taken) for name, taken in times.items()}
