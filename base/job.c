@@ -16,6 +16,13 @@ char *job_settings_key(const struct job *job) {
     return g_string_free(key, false);
 }
 
+bool removal_applies(const struct job_removal *removal, const struct outcome *outcomes) {
+    if (removal->input < 0)
+        return true;
+    const struct outcome *outcome = &outcomes[removal->input];
+    return outcome->kind == OUTCOME_LOADED && !(removal->unless_resumed && dialect_is_remembered(outcome->dialect));
+}
+
 int64_t object_stamp(const char *path, const char *version) {
     return (int64_t)(XXH3_64bits_withSeed(version, strlen(version), XXH3_64bits(path, strlen(path))) >> 2) | INT64_C(1)
                                                                                                                  << 62;
@@ -38,7 +45,10 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     WIRE_VALUE(wire, input->modified);
     WIRE_VALUE(wire, input->file_key);
     wire_mark(wire, &input->previous);
+    WIRE_VALUE(wire, input->previous_number);
+    wire_flag(wire, &input->may_be_repacked);
     wire_flag(wire, &input->whole);
+    wire_flag(wire, &input->may_resume);
     wire_flag(wire, &input->only_new);
     wire_flag(wire, &input->as_is);
     wire_flag(wire, &input->growing);
@@ -51,6 +61,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
 static void wire_removal(struct wire *wire, struct job_removal *removal) {
     wire_text(wire, &removal->id);
     WIRE_VALUE(wire, removal->input);
+    wire_flag(wire, &removal->unless_resumed);
 }
 
 static void wire_expectation(struct wire *wire, struct expectation_count *count) {
@@ -69,6 +80,7 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     wire_mark(wire, &outcome->mark);
     WIRE_VALUE(wire, outcome->modified);
     WIRE_VALUE(wire, outcome->file_key);
+    WIRE_VALUE(wire, outcome->continues);
     WIRE_VALUE(wire, outcome->rows);
     WIRE_VALUE(wire, outcome->rescued_rows);
     WIRE_VALUE(wire, outcome->corrupt_rows);

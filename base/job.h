@@ -36,10 +36,13 @@ struct job_input {
     int64_t modified;
     int64_t file_key; /* for its outcome */
     struct load_mark previous;
-    bool whole;    /* load from the first byte even if `previous` is a prefix, or the same */
-    bool only_new; /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
-    bool as_is;    /* released by an operator: a cut last record or a missing trailer does not hold it back */
-    bool growing;  /* tail: load only up to the last complete record */
+    int64_t previous_number; /* for its outcome */
+    bool may_be_repacked;    /* it may be the file of `previous`, perhaps with more lines, compressed since */
+    bool whole;              /* load from the first byte even if `previous` is a prefix, or the same */
+    bool may_resume; /* the file of `previous` has left the path, so its producer may have gone on without a header */
+    bool only_new;   /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
+    bool as_is;      /* released by an operator: a cut last record or a missing trailer does not hold it back */
+    bool growing;    /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
      * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
     bool guarded;
@@ -51,7 +54,8 @@ struct job_input {
 /* Rows to take out in the same commit. */
 struct job_removal {
     const char *id;
-    int64_t input; /* only if this input loads whole; -1: in any case */
+    int64_t input;       /* only if this input loads whole; -1: in any case */
+    bool unless_resumed; /* and not if that goes on under the remembered header */
 };
 
 enum job_kind {
@@ -130,7 +134,8 @@ struct outcome {
     int64_t offset;      /* where the loaded bytes start; they end at `mark.size` */
     struct load_mark mark;
     int64_t modified;
-    int64_t file_key; /* tells its file from every other, under any name; 0 if unknown */
+    int64_t file_key;  /* tells its file from every other, under any name; 0 if unknown */
+    int64_t continues; /* the number of the delivery that it appends to or repeats, or 0 */
     int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
     const char *rescued_columns; /* comma-separated names of the columns that had values rescued, or NULL */
     bool keep_source;            /* something in the file is not in the table: clean-up must not delete it */
@@ -138,6 +143,15 @@ struct outcome {
     struct expectation_count *expectations;
     int64_t batch, table_version, commit_time; /* REPLY_ENTRIES only; the version is -1 where it is unknown */
 };
+
+#define DIALECT_REMEMBERED " header=remembered"
+/* Whether a file had no header, and was read under that of its path's last load. `dialect` may be NULL. */
+static inline bool dialect_is_remembered(const char *dialect) {
+    return dialect && strstr(dialect, DIALECT_REMEMBERED);
+}
+
+/* `outcomes` are those of the removal's job. */
+bool removal_applies(const struct job_removal *removal, const struct outcome *outcomes);
 
 enum reply_kind {
     REPLY_DONE,

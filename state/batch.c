@@ -197,7 +197,7 @@ static void apply_removals(struct batch *batch, const struct outcome *outcomes) 
     struct keeper *keeper = batch->keeper;
     for (size_t i = 0; i < batch->removals->len; i++) {
         const struct job_removal *removal = &g_array_index(batch->removals, struct job_removal, i);
-        if (removal->input >= 0 && outcomes[removal->input].kind != OUTCOME_LOADED)
+        if (!removal_applies(removal, outcomes))
             continue;
         const char *reason = removal->input < 0
                                  ? arena_printf(&keeper->scratch, "its rows were retracted by %s",

@@ -93,6 +93,7 @@ struct keeper {
     struct feed *recent_feed;
     struct express express;
     struct tally unstored; /* those of them that are in a batch */
+    bool had_ledger;       /* with deliveries, at the start */
     bool has_history;      /* the ledger may know a file that the listing has yet to reach */
     int64_t last_number;
     int steps; /* since keeper_breathe last committed */

@@ -1,6 +1,7 @@
 #include "state/delivery.h"
 
 #include "state/feeds.h"
+#include "state/rotation.h"
 
 enum { NUMBER_DIGITS = 13, TAG_DIGITS = 8 };
 
@@ -59,32 +60,6 @@ static void supersede(struct keeper *keeper, struct delivery *old, bool by_same_
         ledger_put(keeper->ledger, old);
 }
 
-/* Rotation copies or compresses lines that `tail` has loaded already. */
-static void relate_to_log(struct keeper *keeper, struct delivery *copy) {
-    if (routing_decide(keeper->routing, copy->path, &keeper->scratch).route->options->tail < 0)
-        return;
-    const char *log = rotated_from(copy->path, &keeper->scratch);
-    int64_t number = log ? ledger_named(keeper->ledger, log) : 0;
-    struct facts there;
-    if (!number && !(log && facts_beneath(&keeper->source, log, &there) == 0 && keeper->listed_from &&
-                     keeper->role == KEEPER_MOUNT))
-        return;
-    bool compressed = !g_ascii_isdigit(copy->path[strlen(copy->path) - 1]);
-    if (compressed || g_hash_table_contains(keeper->open_files, &copy->file)) {
-        copy->flags |= FLAG_ROTATED_COPY;
-        return;
-    }
-    /* No mount saw the log before it was truncated, so the copy may hold lines that are nowhere else. */
-    struct delivery version;
-    for (; delivery_get(keeper, number, &version); number = version.earlier) {
-        if (state_is_committed(version.state) && version.file.modified <= copy->file.modified) {
-            copy->earlier = number;
-            copy->flags |= FLAG_CONTINUES;
-            return;
-        }
-    }
-}
-
 struct delivery delivery_begin(struct keeper *keeper, const char *path, const struct facts *file,
                                struct delivery *head) {
     struct delivery delivery = delivery_blank(keeper, path, file), named;
@@ -97,13 +72,14 @@ struct delivery delivery_begin(struct keeper *keeper, const char *path, const st
         supersede(keeper, &named, false);
     }
     if (!head && keeper->routing->tails)
-        relate_to_log(keeper, &delivery);
+        rotation_note_copy(keeper, &delivery);
     ledger_name(keeper->ledger, path, delivery.number);
     return delivery;
 }
 
 void delivery_renew(struct delivery *delivery) {
-    delivery->flags &= FLAG_CONTINUES | FLAG_RESUMED | FLAG_PINNED | FLAG_ROTATED_COPY | FLAG_REOPENED | FLAG_SYNCED;
+    delivery->flags &=
+        FLAG_CONTINUES | FLAG_RESUMED | FLAG_PINNED | FLAG_ROTATED_COPY | FLAG_REOPENED | FLAG_SYNCED | FLAG_ABANDONED;
     if (delivery->state == STATE_WAITING || delivery->state == STATE_LOADING)
         delivery->flags |= FLAG_REOPENED;
     if (delivery->evidence && delivery->file.size > 0)
@@ -186,6 +162,13 @@ void delivery_vanish(struct keeper *keeper, struct delivery *delivery) {
     /* No file has this time, so the one with this inode will count as a new version if it turns up. */
     delivery->file.changed = 0;
     delivery_move(keeper, delivery, STATE_WITHDRAWN, "the file was removed or replaced before it was loaded");
+}
+
+bool delivery_leads_to(struct keeper *keeper, int64_t number, int64_t goal) {
+    struct delivery version;
+    while (number != goal && delivery_get(keeper, number, &version))
+        number = version.earlier;
+    return number == goal;
 }
 
 enum lineage delivery_previous(struct keeper *keeper, const struct delivery *delivery, struct delivery *previous) {

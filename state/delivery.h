@@ -45,6 +45,9 @@ void delivery_forget(struct keeper *keeper, struct delivery *delivery);
 /* Its file is no longer where it was, and may yet be found under another name. */
 void delivery_vanish(struct keeper *keeper, struct delivery *delivery);
 
+/* Whether `goal` is that delivery, or is reached from it through `earlier`. */
+bool delivery_leads_to(struct keeper *keeper, int64_t number, int64_t goal);
+
 enum lineage { LINEAGE_NONE, LINEAGE_LOADED, LINEAGE_PENDING };
 /* The last version before this one that reached the table, if no owed one comes between. */
 enum lineage delivery_previous(struct keeper *keeper, const struct delivery *delivery, struct delivery *previous);

@@ -6,6 +6,7 @@
 #include "state/open_file.h"
 #include "state/recovery.h"
 #include "state/remote.h"
+#include "state/rotation.h"
 #include "state/spool.h"
 
 enum { HISTORY_AT_ONCE = 10000 };
@@ -24,35 +25,68 @@ static bool is_guarded(struct keeper *keeper, const struct delivery *delivery) {
            ledger_get_by_file(keeper->ledger, &file, &head, &keeper->scratch) && same_size_and_time(&file, &head.file);
 }
 
-static void add_removals(struct batch *batch, const GArray *numbers, int64_t input) {
+static void add_removals(struct batch *batch, const GArray *numbers, struct job_removal removal) {
     for (size_t i = 0; i < numbers->len; i++) {
         struct delivery part;
-        if (delivery_get(batch->keeper, g_array_index(numbers, int64_t, i), &part) && state_is_committed(part.state))
-            g_array_append_vals(batch->removals, &(struct job_removal){arena_strdup(&batch->arena, part.id), input}, 1);
+        if (delivery_get(batch->keeper, g_array_index(numbers, int64_t, i), &part) && state_is_committed(part.state)) {
+            removal.id = arena_strdup(&batch->arena, part.id);
+            g_array_append_val(batch->removals, removal);
+        }
     }
+}
+
+/* Cleaned up, rotated or truncated by rotation. A manifest does not say, and a log under `tail` always may have been.
+ */
+static bool has_left_path(const struct delivery *previous, const char *path, const struct options *options) {
+    return previous->archive_time || previous->flags & FLAG_RECOVERED || previous->mark.size == 0 ||
+           options->tail > 0 || !g_str_equal(delivery_place(previous), path);
+}
+
+/* The version that `last` ends, and those that it went on from without a header of its own. */
+static void add_resumed_parts(struct keeper *keeper, struct delivery last, GArray *parts) {
+    for (struct delivery first;;) {
+        size_t known = parts->len;
+        delivery_parts(keeper, &last, parts);
+        if (parts->len == known || !delivery_get(keeper, g_array_index(parts, int64_t, parts->len - 1), &first) ||
+            !dialect_is_remembered(first.dialect) || delivery_previous(keeper, &first, &last) != LINEAGE_LOADED ||
+            last.target != first.target || !g_str_equal(last.path, first.path))
+            return;
+    }
+}
+
+static void replace_rows(struct batch *batch, const struct delivery *previous, bool reloads, bool may_resume) {
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
+    if (reloads)
+        delivery_parts(batch->keeper, previous, parts);
+    else
+        add_resumed_parts(batch->keeper, *previous, parts);
+    add_removals(batch, parts,
+                 (struct job_removal){.input = batch->inputs->len, .unless_resumed = !reloads && may_resume});
 }
 
 static void compare_with(struct batch *batch, const struct delivery *delivery, const struct delivery *previous,
                          struct job_input *input) {
     const struct options *options = feed_options(batch->feed);
-    bool same_file = delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_TWIN);
-    if (previous->flags & FLAG_RETRACTED && !same_file)
+    bool same_file = delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_TWIN | FLAG_COPY),
+         reloads = delivery->flags & FLAG_RELOAD;
+    if (previous->flags & FLAG_RETRACTED && !same_file && !reloads)
         return;
-    if (!(delivery->flags & FLAG_RELOAD)) {
+    if (!reloads) {
         input->previous = previous->mark;
-        input->previous.header = arena_strdup(&batch->arena, previous->mark.header);
+        input->previous_number = previous->number;
+        input->may_be_repacked = delivery->flags & FLAG_COPY;
         input->whole = options->duplicates == DUPLICATES_LOAD && !same_file;
         input->only_new = !options->allow_overwrites && g_str_equal(previous->path, delivery->path) &&
                           !(delivery->flags & FLAG_RELEASED);
     }
-    bool replaces = delivery->flags & FLAG_RELOAD ||
-                    (options->on_rewrite == ON_REWRITE_REPLACE && g_str_equal(previous->path, delivery->path) &&
-                     !(delivery->flags & (FLAG_GROWING | FLAG_ADOPTED)));
-    if (replaces && previous->target == delivery->target) {
-        g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
-        delivery_parts(batch->keeper, previous, parts);
-        add_removals(batch, parts, batch->inputs->len);
-    }
+    bool had_no_header = dialect_is_remembered(previous->dialect);
+    input->may_resume = reloads ? had_no_header : has_left_path(previous, delivery->path, options);
+    input->previous.header = !reloads || had_no_header ? arena_strdup(&batch->arena, previous->mark.header) : NULL;
+    bool replaces =
+        reloads || (options->on_rewrite == ON_REWRITE_REPLACE && g_str_equal(previous->path, delivery->path) &&
+                    !(delivery->flags & (FLAG_GROWING | FLAG_ADOPTED)));
+    if (replaces && previous->target == delivery->target)
+        replace_rows(batch, previous, reloads, input->may_resume);
 }
 
 static struct job_input input_for(struct batch *batch, const struct delivery *delivery) {
@@ -84,6 +118,7 @@ static void compare_with_successor(struct keeper *keeper, const struct delivery 
         if (later.state == STATE_LOADED && later.target == delivery->target &&
             same_size_and_time(&later.file, &delivery->file)) {
             input->previous = later.mark;
+            input->previous_number = 0;
             input->previous.header = NULL;
             input->whole = false;
         }
@@ -95,6 +130,7 @@ static bool admit(struct batch *batch, struct delivery *delivery) {
     struct keeper *keeper = batch->keeper;
     struct delivery previous;
     recovery_match_renamed(keeper, delivery);
+    rotation_match(keeper, delivery);
     enum lineage lineage = delivery_previous(keeper, delivery, &previous);
     if (lineage == LINEAGE_PENDING)
         return false;
@@ -164,10 +200,13 @@ void batch_gather(struct batch *batch) {
 }
 
 void batch_gather_retraction(struct batch *batch, const struct retraction *retraction) {
-    add_removals(batch, retraction->numbers, -1);
+    add_removals(batch, retraction->numbers, (struct job_removal){.input = -1});
 }
 
 static void add_record(struct batch *batch, const struct delivery *delivery) {
+    struct delivery previous;
+    bool continues = (delivery->start || delivery->state == STATE_DUPLICATE) &&
+                     delivery_previous(batch->keeper, delivery, &previous) == LINEAGE_LOADED;
     struct outcome record = {
         .kind = delivery->flags & FLAG_ADOPTED       ? OUTCOME_ADOPTED
                 : delivery->state == STATE_DUPLICATE ? OUTCOME_DUPLICATE
@@ -180,6 +219,7 @@ static void add_record(struct batch *batch, const struct delivery *delivery) {
         .mark = delivery->mark,
         .modified = delivery->file.modified,
         .file_key = delivery->flags & FLAG_RECOVERED ? delivery->file.inode : file_key(&delivery->file),
+        .continues = continues ? previous.number : 0,
         .rows = delivery->rows,
         .rescued_rows = delivery->rescued_rows,
         .corrupt_rows = delivery->corrupt_rows,

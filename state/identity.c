@@ -11,21 +11,15 @@ static bool is_ignored_name(struct keeper *keeper, const char *path) {
     return routing_decide(keeper->routing, path, &keeper->scratch).ignored != NULL;
 }
 
-static bool leads_to(struct keeper *keeper, int64_t number, int64_t goal) {
-    struct delivery version;
-    while (number != goal && delivery_get(keeper, number, &version))
-        number = version.earlier;
-    return number == goal;
-}
-
-/* A file that takes a name is compared with what was last delivered under that name. */
-static void follow_name(struct keeper *keeper, struct delivery *delivery, const char *path) {
+/* A file that takes a name is compared with what was last delivered under that name; if nothing was, with `otherwise`.
+ */
+static void follow_name(struct keeper *keeper, struct delivery *delivery, const char *path, int64_t otherwise) {
     struct delivery named;
     bool found = delivery_get(keeper, ledger_named(keeper->ledger, path), &named);
     bool could_circle = delivery->flags & FLAG_PINNED || (found && named.number == delivery->number);
-    if (found && could_circle && leads_to(keeper, named.number, delivery->number))
+    if (found && could_circle && delivery_leads_to(keeper, named.number, delivery->number))
         return;
-    delivery->earlier = found ? named.number : 0;
+    delivery->earlier = found ? named.number : otherwise;
     if (found) {
         named.flags |= FLAG_SUPERSEDED | FLAG_PINNED;
         ledger_put(keeper->ledger, &named);
@@ -33,11 +27,12 @@ static void follow_name(struct keeper *keeper, struct delivery *delivery, const 
 }
 
 static void carry_undecided(struct keeper *keeper, struct delivery *delivery, const char *from, const char *to) {
+    bool is_handed_over = is_ignored_name(keeper, from);
     if (ledger_named(keeper->ledger, from) == delivery->number)
         ledger_name(keeper->ledger, from, delivery->earlier);
     if (!(delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_RELOAD)))
-        follow_name(keeper, delivery, to);
-    if (is_ignored_name(keeper, from))
+        follow_name(keeper, delivery, to, is_handed_over ? 0 : delivery->earlier);
+    if (is_handed_over)
         delivery->flags |= FLAG_HANDED_OVER;
     delivery->path = to;
     delivery->location = NULL;
@@ -49,7 +44,7 @@ static void carry_undecided(struct keeper *keeper, struct delivery *delivery, co
 static void carry_decided(struct keeper *keeper, struct delivery *delivery, const char *to, bool is_head) {
     bool hidden = is_ignored_name(keeper, to);
     if (state_is_owed(delivery->state) && !delivery->earlier && !hidden) {
-        follow_name(keeper, delivery, to);
+        follow_name(keeper, delivery, to, 0);
         if (delivery->earlier)
             ledger_disturb(keeper->ledger, delivery->number);
     }
@@ -111,6 +106,10 @@ static void begin_listed(struct keeper *keeper, const char *path, const struct f
     delivery.close_time = MIN(file->changed, delivery.discovery_time);
     if (!head && delivery_previous(keeper, &delivery, &previous) == LINEAGE_LOADED)
         delivery_relate(&delivery, &previous);
+    /* A copy of the whole directory has the same names, sizes and times. */
+    if (!head && delivery_get(keeper, delivery.earlier, &previous) && previous.flags & FLAG_EXCLUDED &&
+        same_size_and_time(&previous.file, file))
+        delivery.flags |= FLAG_EXCLUDED;
     /* It was given up as vanished, and has turned up unchanged. */
     if (head && !head->commit_time && head->file.size == file->size) {
         delivery.evidence = head->evidence;

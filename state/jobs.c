@@ -1,6 +1,8 @@
 /* `landfs run`: the files of a job wait for its end. */
 #include "state/judge.h"
 #include "state/open_file.h"
+#include "state/spool.h"
+#include <unistd.h>
 
 struct held_job {
     int64_t id;
@@ -66,6 +68,12 @@ static void end_for_open_files(struct keeper *keeper, int64_t job, const char *f
     }
 }
 
+static bool ends_with_whole_line(const struct keeper *keeper, const struct delivery *delivery) {
+    AUTO_FD fd = delivery_open(keeper, delivery);
+    char last;
+    return delivery->file.size > 0 && pread(fd, &last, 1, delivery->file.size - 1) == 1 && last == '\n';
+}
+
 void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
     keeper_lock(keeper);
     const struct held_job *held = g_hash_table_lookup(keeper->jobs, &job);
@@ -81,6 +89,8 @@ void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
             continue;
         delivery.job = 0;
         delivery.evidence = delivery.evidence ? delivery.evidence : failure;
+        if (failure && ends_with_whole_line(keeper, &delivery))
+            delivery.flags |= FLAG_ABANDONED;
         struct open_file *file = open_file_find(keeper, &delivery.file);
         if (file && failure)
             keeper_file_suspect(keeper, file, failure);

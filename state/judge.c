@@ -4,6 +4,7 @@
 #include "state/marker.h"
 #include "state/open_file.h"
 #include "state/recovery.h"
+#include "state/rotation.h"
 #include "state/spool.h"
 
 #include <unistd.h>
@@ -11,8 +12,12 @@
 enum { SKIPS_HAND_OVER = FLAG_RECHECK | FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED | FLAG_SPOOLED };
 
 static bool is_left_out(const struct keeper *keeper, const struct delivery *delivery, const struct options *options) {
+    const struct landing *source = &keeper->source;
+    /* A directory that was copied since, and has no ledger, has only the modification times to show. */
+    bool is_copied =
+        source->born > source->first_start && !keeper->had_ledger && delivery->file.changed < keeper->started;
     return !options->include_existing_files && delivery->flags & FLAG_LISTED &&
-           delivery->file.changed < keeper->source.first_start;
+           (is_copied ? delivery->file.modified : delivery->file.changed) < source->first_start;
 }
 
 static const char *ignored_because(struct keeper *keeper, struct delivery *delivery, const struct decision *decision) {
@@ -45,6 +50,8 @@ static void gather_evidence(struct keeper *keeper, struct delivery *delivery) {
     bool is_recheck = delivery->flags & FLAG_RECHECK && delivery->flags & FLAG_LISTED;
     if (is_recheck || delivery->flags & (FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED))
         delivery->evidence = NULL;
+    else if (!delivery->evidence && delivery->flags & FLAG_ABANDONED)
+        delivery->evidence = "it was added to, but still holds what a job wrote before it failed";
     else if (!delivery->evidence && delivery->job && !job_command(keeper, delivery->job))
         delivery->evidence = "landfs stopped while the job that wrote it was running";
     else if (!delivery->evidence && (delivery->evidence = journal_evidence(keeper->journal, &delivery->file)))
@@ -181,11 +188,13 @@ struct feed *judge_plain(struct keeper *keeper, struct delivery *delivery) {
     struct decision decision = routing_decide(keeper->routing, delivery->path, &keeper->scratch);
     const struct options *options = decision.route->options;
     struct error ignored;
+    struct delivery original;
     gather_evidence(keeper, delivery);
     bool plain = !keeper->routing->has_markers && !keeper->routing->tails && !keeper->account.other &&
                  options->duplicates != DUPLICATES_CONTENT && !delivery->evidence &&
                  !recovery_may_know(keeper, &delivery->file) && !ignored_because(keeper, delivery, &decision) &&
                  settled_at(delivery, options) <= delivery->discovery_time &&
+                 !(keeper->has_history && rotation_find_original(keeper, delivery, &original)) &&
                  judge_route(keeper, delivery, decision.route, &ignored) == 0;
     return plain ? feed_numbered(keeper, delivery->feed) : NULL;
 }
@@ -195,7 +204,7 @@ static void take_on(struct delivery *delivery, const struct facts *file) {
     bool resized = file->size != delivery->file.size;
     if (resized && file->size < delivery->file.size) {
         delivery->evidence = NULL;
-        delivery->flags &= ~(FLAG_RESUMED | FLAG_CONTINUES);
+        delivery->flags &= ~(FLAG_RESUMED | FLAG_CONTINUES | FLAG_ABANDONED);
     }
     bool touched_only = !resized && (delivery->evidence || file->modified == delivery->file.modified);
     if (!touched_only) {

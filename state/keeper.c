@@ -138,7 +138,7 @@ static int take_up(struct keeper *keeper, struct error *err) {
     if (journal_follows_power_cut(keeper->journal))
         recovery_after_power_cut(keeper);
     jobs_abandon(keeper);
-    keeper->has_history = ledger_last_number(keeper->ledger) != 0;
+    keeper->has_history = keeper->had_ledger = ledger_last_number(keeper->ledger) != 0;
     if (!keeper->on_request)
         keeper_relist(keeper);
     /* A mount serves even so, since producers must not wait for the ledger's disk. */

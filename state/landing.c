@@ -1,6 +1,7 @@
 #include "state/landing.h"
 
 #include "base/io.h"
+#include "state/facts.h"
 #include "state/files.h"
 #include "state/ledger/schema.h"
 #include "state/paths.h"
@@ -180,11 +181,18 @@ int landing_resolve(struct landing *source, const struct keeper_setup *setup, st
     return 0;
 }
 
+static void note_birth(struct landing *source) {
+    struct facts top, private;
+    if (facts_of(source, source->fd, &top) == 0 && facts_in(source, source->fd, PRIVATE_DIRECTORY, &private) == 0)
+        source->born = MAX(MIN(top.born, private.born), 0);
+}
+
 int landing_open(struct landing *source, const struct keeper_setup *setup, struct error *err) {
     if (source->fd >= 0 && is_mounted(source->fd))
         return error_set(err, -EBUSY, "another landfs process is already serving %s, which it has mounted",
                          source->path);
     TRY(locate_state(source, setup, err));
+    note_birth(source);
     if (setup->dry_run)
         return stand_in_open(source, err);
     if (source->fd >= 0) {

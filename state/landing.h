@@ -13,6 +13,7 @@ struct landing {
     char *stand_in; /* in a dry run, the folder that takes the place of the state and the private folder */
     char *id;
     int64_t first_start;
+    int64_t born; /* the directory and its private folder are no older; if it was copied, that is when. 0 if unknown */
     struct shard shard;
     int fd;         /* -1 for a bucket */
     dev_t device;   /* of `fd` */

@@ -188,7 +188,7 @@ static void withdraw_current(struct keeper *keeper, struct open_file *file) {
     struct delivery delivery;
     if (!current_delivery(keeper, file, &delivery))
         return;
-    delivery.flags &= ~(FLAG_CONTINUES | FLAG_RESUMED | FLAG_REOPENED);
+    delivery.flags &= ~(FLAG_CONTINUES | FLAG_RESUMED | FLAG_REOPENED | FLAG_ABANDONED);
     if (atomic_load(&file->known) > 0 && delivery.state != STATE_IGNORED)
         delivery_move(keeper, &delivery, STATE_WITHDRAWN, "it was rewritten before it was loaded");
     else

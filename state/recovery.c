@@ -28,6 +28,11 @@ static struct facts stand_in(int64_t key, int64_t size, int64_t modified) {
                           .changed = g_get_real_time()};
 }
 
+/* The source is a copy, made since: no file has the key or the birth time that it had then. */
+static bool is_from_original(const struct keeper *keeper, int64_t commit_time) {
+    return commit_time > 0 && commit_time < keeper->source.born;
+}
+
 bool recovery_may_know(const struct keeper *keeper, const struct facts *file) {
     return file->changed <= keeper->recovered_at ||
            (keeper->recovered_at && file->born && file->born <= keeper->recovered_at);
@@ -37,7 +42,7 @@ static bool is_known_to_be_another_file(const struct delivery *version, const st
     const struct facts *known = &version->file;
     if (!(version->flags & FLAG_RECOVERED))
         return known->born && known->born != file->born;
-    return known->inode != file_key(file) && known->inode != stand_in(0, known->size, known->modified).inode;
+    return known->inode != file_key(file); /* one that has no key, after one that has, was gone when it was loaded */
 }
 
 static bool find_by_key(struct keeper *keeper, const struct delivery *delivery, struct delivery *old) {
@@ -60,7 +65,7 @@ static bool find_by_size_and_time(struct keeper *keeper, const struct delivery *
     /* A copy that kept the time is another file: it is younger than the load, or the original is still there. */
     for (size_t i = candidates->len; i-- > 0 && candidates->len - i <= MOST_CANDIDATES;)
         if (delivery_get(keeper, g_array_index(candidates, int64_t, i), old) &&
-            delivery->file.born <= old->commit_time &&
+            (delivery->file.born <= old->commit_time || is_from_original(keeper, old->commit_time)) &&
             !(facts_beneath(&keeper->source, old->path, &there) == 0 && same_size_and_time(&there, &old->file) &&
               !same_file(&there, &delivery->file)))
             return true;
@@ -103,6 +108,16 @@ static void splice(struct keeper *keeper, struct delivery *recovered) {
     ledger_put(keeper->ledger, &above);
 }
 
+/* It may have been loaded under another name. */
+static void link_to_continued(struct keeper *keeper, struct delivery *recovered, int64_t number) {
+    struct delivery continued;
+    if (number == recovered->earlier || !delivery_get(keeper, number, &continued) || !continued.commit_time)
+        return;
+    continued.flags |= FLAG_PINNED;
+    ledger_put(keeper->ledger, &continued);
+    recovered->earlier = number;
+}
+
 /* The file that is at the path now may be the one that the manifest speaks of. */
 static void relate_present_file(struct keeper *keeper, const struct delivery *recovered) {
     struct delivery head;
@@ -134,11 +149,13 @@ static void recover(struct replay *replay, const struct outcome *entry, int64_t 
         .flags = FLAG_RECOVERED | FLAG_PINNED,
         .id = entry->id,
         .path = entry->path,
-        .file = stand_in(entry->file_key, entry->mark.size, entry->modified),
+        .file = stand_in(is_from_original(keeper, entry->commit_time) ? 0 : entry->file_key, entry->mark.size,
+                         entry->modified),
         .discovery_time = number,
     };
     assign_feed(replay, &delivery);
     splice(keeper, &delivery);
+    link_to_continued(keeper, &delivery, entry->continues);
     outcome_commit(keeper, &delivery, entry, &replay->figures);
     relate_present_file(keeper, &delivery);
     keeper->recovered_at = delivery.file.changed;

@@ -4,6 +4,7 @@
 #include "state/feeds.h"
 #include "state/judge.h"
 #include "state/recovery.h"
+#include "state/rotation.h"
 #include "state/wait.h"
 
 static int survey(struct keeper *keeper, struct waiter *waiter, struct error *err) {
@@ -30,6 +31,7 @@ static const char *reading_of(struct keeper *keeper, const struct feed *feed, st
                               struct rehearsal *rehearsal) {
     struct delivery previous;
     recovery_match_renamed(keeper, delivery);
+    rotation_match(keeper, delivery);
     bool follows = delivery_previous(keeper, delivery, &previous) == LINEAGE_LOADED;
     if (follows && delivery->flags & FLAG_RECHECK) {
         rehearsal->compared++;

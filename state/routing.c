@@ -195,17 +195,6 @@ const char *route_marker_serves(const struct route *route, const char *path, str
     return arena_printf(arena, "%.*s%.*s", (int)(name - path), path, (int)(length - around), name + before);
 }
 
-const char *rotated_from(const char *path, struct arena *arena) {
-    static GRegex *rotated;
-    if (g_once_init_enter(&rotated))
-        g_once_init_leave(&rotated, g_regex_new("[.-][0-9][0-9_-]*(\\.(gz|bz2|xz|zst))?\\z", G_REGEX_RAW, 0, NULL));
-    g_autoptr(GMatchInfo) match = NULL;
-    int start;
-    if (!g_regex_match(rotated, path, 0, &match) || !g_match_info_fetch_pos(match, 0, &start, NULL))
-        return NULL;
-    return arena_printf(arena, "%.*s", start, path);
-}
-
 bool routing_ignore_folder(const struct routing *routing, const char *folder, struct arena *arena) {
     for (size_t i = 0; i < routing->route_count; i++) {
         struct route route = routing->routes[i];

@@ -65,7 +65,6 @@ MUST_CHECK int routing_destination(const struct routing *routing, const struct r
 const char *route_marker_for(const struct route *route, const char *path, struct arena *arena);
 /* If `path` is named like this route's markers: what the paths of the files that it may serve start with. Else NULL. */
 const char *route_marker_serves(const struct route *route, const char *path, struct arena *arena);
-/* The log that `path` is a rotated copy of, going by its name (app.log.1, app.log-20270102.gz), or NULL. */
-const char *rotated_from(const char *path, struct arena *arena);
+
 /* Whether every route ignores what is in this folder, whose path ends in a slash. */
 bool routing_ignore_folder(const struct routing *routing, const char *folder, struct arena *arena);

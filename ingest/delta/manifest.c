@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #define MAGIC "landfs-manifest"
-enum { FORMAT_VERSION = 2, FIRST_WITH_FILE_KEY = 2, HEX_DIGITS = 16 };
+enum { FORMAT_VERSION = 3, FIRST_WITH_FILE_KEY = 2, FIRST_WITH_CONTINUES = 3, FIRST_SEEDED = 3, HEX_DIGITS = 16 };
 /* The magic word, the format, then the checksum and the length of the rest. */
 enum { PREFACE_SIZE = sizeof MAGIC + 2 + 2 * (HEX_DIGITS + 1) };
 
@@ -78,6 +78,7 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
     put_hash(out, entry->mark.hash);
     put_number(out, entry->modified);
     put_number(out, entry->file_key);
+    put_number(out, entry->continues);
     put_number(out, entry->rows);
     put_number(out, entry->rescued_rows);
     put_number(out, entry->corrupt_rows);
@@ -97,8 +98,9 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
 }
 
 static void write_preface(char preface[static PREFACE_SIZE + 1], int format, struct span content) {
+    uint64_t seed = format >= FIRST_SEEDED ? format : 0; /* so that the checksum covers the format too */
     snprintf(preface, PREFACE_SIZE + 1, MAGIC "\t%d\t%016" PRIx64 "\t%016zx\n", format,
-             (uint64_t)XXH3_64bits(content.data, content.len), content.len);
+             (uint64_t)XXH3_64bits_withSeed(content.data, content.len, seed), content.len);
 }
 
 void manifest_encode(const struct manifest *manifest, const struct outcome *entries, size_t count, struct buf *out) {
@@ -207,6 +209,7 @@ static bool take_entry(struct cells cells, int format, struct outcome *entry, co
     entry->mark.hash = take_hash(&cells);
     entry->modified = take_number(&cells);
     entry->file_key = format >= FIRST_WITH_FILE_KEY ? take_number(&cells) : 0;
+    entry->continues = format >= FIRST_WITH_CONTINUES ? take_number(&cells) : 0;
     entry->rows = take_number(&cells);
     entry->rescued_rows = take_number(&cells);
     entry->corrupt_rows = take_number(&cells);

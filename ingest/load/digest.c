@@ -1,6 +1,7 @@
 #include "ingest/load/digest.h"
 
 #include "base/lazy.h"
+#include "ingest/read/decompress.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -49,9 +50,41 @@ int digest_advance(struct digest *digest, const struct blob *blob, int64_t lengt
     return 0;
 }
 
-struct content_hash digest_hash(const struct digest *digest) {
+static struct content_hash digest_hash(const struct digest *digest) {
     XXH128_hash_t hash = XXH3_128bits_digest(digest->xxh3);
     return (struct content_hash){.high = hash.high64, .low = hash.low64};
+}
+
+bool digest_matches(const struct digest *digest, const struct load_mark *loaded) {
+    struct content_hash hash = digest_hash(digest);
+    return digest->length == loaded->size && hash.high == loaded->hash.high && hash.low == loaded->hash.low;
+}
+
+enum likeness digest_compare_unpacked(const struct blob *blob, const struct load_mark *loaded, struct buf *scratch,
+                                      atomic_int_fast64_t *steps) {
+    struct error ignored;
+    struct span start;
+    int rc = blob_view(blob, 0, MIN(blob->size, CODEC_MAGIC_SIZE), scratch, &start, &ignored);
+    const struct codec *codec = rc < 0 ? NULL : codec_of_content(start);
+    if (!codec)
+        return UNLIKE;
+    struct decompressor *decompressor = decompressor_new();
+    decompressor_start(decompressor, codec, blob);
+    struct digest digest = {0};
+    digest_begin(&digest, false);
+    scratch->len = 0;
+    uint8_t *room = buf_reserve(scratch, STEP);
+    size_t got = 1;
+    while (rc == 0 && got > 0 && digest.length < loaded->size) {
+        rc = decompressor_read(decompressor, room, MIN(loaded->size - digest.length, STEP), &got, &ignored);
+        take_bytes(&digest, digest.length, (struct span){room, got});
+        atomic_fetch_add_explicit(steps, 1, memory_order_relaxed);
+    }
+    bool matches =
+        rc == 0 && digest_matches(&digest, loaded) && decompressor_read(decompressor, room, 1, &got, &ignored) == 0;
+    digest_clear(&digest);
+    decompressor_free(decompressor);
+    return !matches ? UNLIKE : got ? MORE_BYTES : SAME_BYTES;
 }
 
 static bool sha256_is(EVP_MD_CTX *sha256, const char *expected) {

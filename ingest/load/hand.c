@@ -25,7 +25,11 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
         .known = hand->layout->plan->known,
         .open_new = hand->layout->plan->open_new,
         .remembered_header = job->previous.header,
+        .may_resume = job->may_resume || input->kind == OUTCOME_APPENDED,
+        /* rsync gives that time to what it keeps of a transfer that broke off. */
+        .may_be_cut = job->modified == 0 && !job->as_is && !job->growing,
         .append_offset = input->kind == OUTCOME_APPENDED ? job->previous.size : 0,
+        .repacked = input->repacked,
         .as_is = job->as_is,
         .growing = job->growing,
         .steps = &hand->load->steps_done,

@@ -54,7 +54,7 @@ static GArray *entries_of(const struct load *load) {
     g_array_append_vals(entries, job->records, job->record_count);
     for (const struct job_removal *removal = job->removals; removal && removal < job->removals + job->removal_count;
          removal++) {
-        if (removal->input >= 0 && load->outcomes[removal->input].kind != OUTCOME_LOADED)
+        if (!removal_applies(removal, load->outcomes))
             continue;
         struct outcome removed = {.kind = OUTCOME_REMOVED, .id = removal->id};
         g_array_append_val(entries, removed);

@@ -34,7 +34,7 @@ static void raise_flag(struct load *load, const struct input *input, bool *flag)
 }
 
 static int64_t first_new_byte(const struct input *input) {
-    return input->kind == OUTCOME_APPENDED ? input->job->previous.size : 0;
+    return input->kind == OUTCOME_APPENDED && !input->repacked ? input->job->previous.size : 0;
 }
 
 static int64_t piece_boundary(const struct input *input, size_t number) {
@@ -108,12 +108,20 @@ static int compare_with_previous(struct hand *hand, struct input *input, const s
     const struct job_input *job = input->job;
     digest_begin(&input->digest, job->expected_sha256 != NULL);
     input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
-    if (job->adopt || job->whole || job->previous.size == 0 || job->previous.size > job->size)
+    input->repacked = false;
+    if (job->adopt || job->whole || job->previous.size == 0)
         return 0;
-    TRY(digest_advance(&input->digest, blob, job->previous.size, &hand->scratch, err));
-    struct content_hash prefix = digest_hash(&input->digest);
-    if (prefix.high == job->previous.hash.high && prefix.low == job->previous.hash.low)
-        input->kind = job->size == job->previous.size ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
+    enum likeness likeness =
+        job->may_be_repacked ? digest_compare_unpacked(blob, &job->previous, &hand->scratch, &hand->load->steps_done)
+                             : UNLIKE;
+    input->repacked = likeness != UNLIKE;
+    if (!input->repacked && job->previous.size <= job->size) {
+        TRY(digest_advance(&input->digest, blob, job->previous.size, &hand->scratch, err));
+        if (digest_matches(&input->digest, &job->previous))
+            likeness = job->size == job->previous.size ? SAME_BYTES : MORE_BYTES;
+    }
+    if (likeness != UNLIKE)
+        input->kind = likeness == SAME_BYTES ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
     return 0;
 }
 

@@ -86,16 +86,20 @@ void verdict_accept(struct load *load, struct input *input) {
     const struct load_mark *previous = &input->job->previous;
     struct outcome *outcome = input->outcome;
     /* A growing file may have gained only a part of a record. */
-    if (input->kind == OUTCOME_APPENDED && input->digested.length == previous->size)
+    if (input->kind == OUTCOME_APPENDED && !input->repacked && input->digested.length == previous->size)
         input->kind = OUTCOME_DUPLICATE;
     *outcome = outcome_of(input, input->kind);
+    if (input->kind == OUTCOME_APPENDED || input->kind == OUTCOME_DUPLICATE) {
+        outcome->continues = input->job->previous_number;
+        outcome->offset = input->repacked ? input->digested.length : previous->size;
+    }
     if (input->kind == OUTCOME_DUPLICATE) {
         outcome->mark = *previous;
-        outcome->offset = previous->size;
+        outcome->mark.size = input->digested.length;
+        outcome->mark.hash = input->digested.hash;
         return;
     }
     const struct reading *first = &input->pieces[0].reading;
-    outcome->offset = input->kind == OUTCOME_APPENDED ? previous->size : 0;
     outcome->mark = (struct load_mark){.size = input->digested.length,
                                        .hash = input->digested.hash,
                                        .next_row_index = records_read(input),

@@ -43,6 +43,7 @@ struct input {
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind; /* loaded, appended, duplicate or adopted */
+    bool repacked;          /* it is once unpacked that it repeats or extends the previous load */
     size_t pieces_used;
     struct digest digest;
     struct file_digest digested;

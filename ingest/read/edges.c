@@ -116,6 +116,19 @@ int trailer_remove(struct trailer *trailer, struct stream *stream, struct span l
     return error_set(err, ERR_CUT, "the last line (%s) does not match `trailer`, so the file may be unfinished", shown);
 }
 
+int require_last_line_end(struct stream *stream, struct span line_sep, struct error *err) {
+    int64_t start = stream->position, back = (int64_t)MAX(line_sep.len, 1);
+    TRY(stream_seek(stream, INT64_MAX, err));
+    bool is_empty = stream->position == start;
+    TRY(stream_seek(stream, MAX(stream->position - back, start), err));
+    TRY(stream_fill(stream, (size_t)back, err));
+    if (!is_empty && !line_end_at(line_sep, stream->data, stream->data + stream->len))
+        return error_set(err, ERR_CUT,
+                         "its last line has no end, and it is dated 1970-01-01, as rsync dates the part of a transfer "
+                         "that broke off; finish the transfer");
+    return stream_seek(stream, start, err);
+}
+
 int append_find_start(struct stream *stream, struct span line_sep, const char *closers, int64_t *position,
                       bool *continues, struct error *err) {
     int64_t start = stream->position;

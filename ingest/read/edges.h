@@ -12,6 +12,9 @@ void trailer_free(struct trailer *trailer);
 MUST_CHECK int trailer_remove(struct trailer *trailer, struct stream *stream, struct span line_sep,
                               int64_t record_length, bool optional, int64_t *rows, struct error *err);
 
+/* ERR_CUT unless the last line has its line end. The stream stays where it was. */
+MUST_CHECK int require_last_line_end(struct stream *stream, struct span line_sep, struct error *err);
+
 /* Moves `*position`, where loaded text ends, to the first new line; `*continues` says that the new text goes on with
  * the last old line instead. After one of the `closers`, a record needs no line end. The stream stays where it was. */
 MUST_CHECK int append_find_start(struct stream *stream, struct span line_sep, const char *closers, int64_t *position,

@@ -153,8 +153,10 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     file->plain = stream->plain;
     if (request->append_offset > 0 && !stream->plain) {
         struct blob loaded = *request->blob;
-        loaded.size = MIN(loaded.size, request->append_offset);
+        loaded.size = request->repacked ? loaded.size : MIN(loaded.size, request->append_offset);
         TRY(open_stream(file, &loaded, mode, err));
+        if (request->repacked)
+            TRY(stream_unpack_only(stream, request->append_offset, err));
         TRY(stream_seek(stream, INT64_MAX, err));
         request->append_offset = stream->position;
         TRY(open_stream(file, request->blob, mode, err));
@@ -162,6 +164,11 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     if (is_text)
         TRY(append_find_start(stream, buf_span(&file->line_sep), file->format == FORMAT_JSON ? "}] " : "",
                               &request->append_offset, continues, err));
+    /* These show a cut by themselves. */
+    bool shows_cuts = file->format == FORMAT_JSON || file->format == FORMAT_XML || file->trailer ||
+                      file->source.derived || stream_compression(stream);
+    if (is_text && request->may_be_cut && !shows_cuts)
+        TRY(require_last_line_end(stream, buf_span(&file->line_sep), err));
     if (file->trailer && file->format != FORMAT_XML)
         TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
                            request->as_is || request->growing, &file->facts->trailer_rows, err));

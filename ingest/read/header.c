@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_TITLES = 40, ROWS_COMPARED = 20 };
+enum { MOST_TITLES = 40, MOST_FULL_TITLES = 3, ROWS_COMPARED = 20 };
 
 /* What most cells below rows[0] are, in one column. */
 static enum cell_kind kind_below(const struct sample_row *rows, size_t count, size_t column) {
@@ -187,10 +187,48 @@ static bool is_title_doubtful(const struct sample *s, const struct table_top *to
     return second.role == ROW_NAMES && (second.contrast || sentence);
 }
 
+/* Whether it has the table's width, and words and values where the rows below the header have them. */
+static bool is_like_record(const struct sample *s, size_t above, size_t header) {
+    const struct sample_row *row = &s->rows[above], *names = &s->rows[header];
+    if (row->width != names->width || s->filled[above] == 0 || is_labelled(row))
+        return false;
+    size_t values = 0;
+    for (size_t i = 0; i < row->width; i++) {
+        enum cell_kind kind = cell_kind(row->cells[i]), below = kind_below(names, s->count - header, i);
+        if (kind >= CELL_WORDS && below >= CELL_WORDS && (kind == CELL_WORDS) != (below == CELL_WORDS))
+            return false;
+        values += kind >= CELL_NUMBER;
+    }
+    /* One cell of words is how a title of one column, or a padded one, looks; a date may stand under it. */
+    if (s->filled[above] == 1)
+        return cell_kind(row_first_filled(row)) == CELL_NUMBER;
+    return values > 0 ? 2 * s->filled[above] > s->filled[header] || cell_kind(row->cells[0]) == CELL_NUMBER
+                      : s->filled[above] >= s->filled[header];
+}
+
+static bool has_records_above(const struct sample *s, size_t header) {
+    for (size_t r = 0; r < header; r++)
+        if (is_like_record(s, r, header))
+            return true;
+    return false;
+}
+
+/* A title as wide as the table looks like data, until a row of names turns up under it. 0 if none does. */
+static size_t header_under_full_titles(const struct sample *s, size_t top) {
+    for (size_t row = top + 1, full_rows = 1; row + 1 < MIN(s->count, MOST_TITLES) && full_rows <= MOST_FULL_TITLES;
+         row++) {
+        if (s->rows[row].width > 1 && s->rows[row].width == s->rows[row + 1].width && is_all_words(&s->rows[row]) &&
+            judge(s->rows + row, s->count - row).contrast)
+            return row;
+        full_rows += s->filled[row] > 0;
+    }
+    return 0;
+}
+
 /* The row that has the most of the table's names, if they are most of what it has or of what the table has. */
 static struct table_top locate_by_names(const struct sample *s, size_t rows, struct known *known) {
     struct table_top top = {.role = ROW_NAMES};
-    for (size_t row = 0, full_rows = 0; known->fields && row < rows && full_rows < 3; row++) {
+    for (size_t row = 0, full_rows = 0; known->fields && row < rows && full_rows < MOST_FULL_TITLES; row++) {
         size_t matches = known_matches(known, &s->rows[row]), columns = known->fields->child_count;
         bool convincing = matches >= 2 ? 2 * matches >= MIN(s->filled[row], columns)
                                        : columns == 1 && s->filled[row] == 1 && full_rows < 2;
@@ -209,11 +247,16 @@ struct table_top header_locate(const struct sample_row *rows, size_t count, stru
     for (size_t row = 0; row < count; row++)
         s.filled[row] = row_count_filled(&rows[row]);
     struct table_top top = locate_by_names(&s, find_titles ? MIN(count, MOST_TITLES) : 1, known);
+    top.records_above = has_records_above(&s, top.row);
     if (top.matches > 0)
         return top;
     if (!find_titles)
         return judge(rows, count);
     top = locate_by_shape(&s);
+    size_t lower = top.role == ROW_NAMES ? 0 : header_under_full_titles(&s, top.row);
+    if (lower)
+        return (struct table_top){
+            .row = lower, .role = ROW_NAMES, .contrast = true, .records_above = has_records_above(&s, lower)};
     top.doubtful_title = top.doubtful_title || is_title_doubtful(&s, &top);
     return top;
 }
@@ -232,6 +275,13 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
                   const struct header_setting *setting, struct error *err) {
     if (setting->stated && !setting->value)
         return 0;
+    if (top->records_above) {
+        g_autofree char *shown = row_describe(row);
+        return error_set(err, ERR_BAD_DATA,
+                         "the rows above the header (%s) could be records or titles; move the header to the top if "
+                         "they are records, or else %s",
+                         shown, setting->to_skip_titles);
+    }
     if (top->matches > 0)
         return 1;
     bool has_a_name = known_matches(known, row) > 0;
@@ -261,11 +311,13 @@ int header_decide(const struct table_top *top, const struct sample_row *row, str
                      doubt, setting->without, setting->with);
 }
 
-const char *header_lone_row_remark(const struct table_top *top, const struct sample_row *row, struct known *known,
-                                   const struct header_setting *setting) {
-    if (setting->stated || top->matches > 0 || known_matches(known, row) > 0)
+const char *header_remark_without_rows(const struct table_top *top, const struct sample_row *row, struct known *known,
+                                       const struct header_setting *setting) {
+    if (top->row > 0)
+        return "it has no row that could keep the lines above its header, so clean-up will not delete it";
+    if (setting->stated || known_matches(known, row) == row_count_filled(row))
         return NULL;
-    return "its only row was taken for a header, but the table has none of those names, so clean-up will not delete "
+    return "its only row was taken for a header, but the table lacks some of those names, so clean-up will not delete "
            "it; if the row is data, reload it with header=false";
 }
 

@@ -14,6 +14,7 @@ struct table_top {
     bool doubtful_names; /* it has only words, but they go with the values below */
     bool blends_in;      /* it has only words, and nothing sets them apart from the values below */
     bool doubtful_title; /* the first row could be a title or the header */
+    bool records_above;  /* it names the columns, but a row above it is more like a record than a title */
 };
 
 /* `count` is from 1 to SAMPLE_ROWS. Without `find_titles`, the first row is the top. */
@@ -28,9 +29,9 @@ struct header_setting {
 /* 1 if the top row is a header, 0 if it is data. */
 MUST_CHECK int header_decide(const struct table_top *top, const struct sample_row *row, struct known *known,
                              const struct header_setting *setting, struct error *err);
-/* For a header that is its file's only row: why the file must be kept, or NULL if the row is surely no record. */
-const char *header_lone_row_remark(const struct table_top *top, const struct sample_row *row, struct known *known,
-                                   const struct header_setting *setting);
+/* For a header that is its file's last row: why the file must be kept, or NULL if it surely holds nothing else. */
+const char *header_remark_without_rows(const struct table_top *top, const struct sample_row *row, struct known *known,
+                                       const struct header_setting *setting);
 /* Names the columns: by position from the table where that applies, else from `names`, else from `_c<first_number>`. */
 MUST_CHECK int header_apply(struct grid *grid, const struct span *names, size_t width, size_t first_number,
                             const struct known *known, const struct options *options, struct error *err);

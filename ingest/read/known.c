@@ -63,11 +63,11 @@ size_t known_matches(struct known *known, const struct sample_row *row) {
     return count_keys(known->keys, row);
 }
 
-bool rows_share_a_name(const struct sample_row *a, const struct sample_row *b) {
+size_t rows_count_shared_names(const struct sample_row *a, const struct sample_row *b) {
     g_autoptr(GHashTable) keys = new_keys();
     for (size_t i = 0; i < a->width; i++)
         add_key(keys, a->cells[i]);
-    return count_keys(keys, b) > 0;
+    return count_keys(keys, b);
 }
 
 struct known known_of(const struct read_request *request, const struct options *options) {

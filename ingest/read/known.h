@@ -14,7 +14,7 @@ struct known known_of(const struct read_request *request, const struct options *
 void known_clear(struct known *known);
 /* Whether the row holds nothing but the table's names, so that no other row need be looked at. */
 bool known_is_header(struct known *known, const struct sample_row *row);
-bool rows_share_a_name(const struct sample_row *a, const struct sample_row *b);
+size_t rows_count_shared_names(const struct sample_row *a, const struct sample_row *b);
 size_t known_matches(struct known *known, const struct sample_row *row);
 
 static inline bool known_is_one_column(const struct known *known) {

@@ -21,7 +21,10 @@ struct read_request {
     const struct field *known;
     bool open_new;
     const char *remembered_header; /* `header` of this path's last load, or NULL */
+    bool may_resume;               /* see job_input */
+    bool may_be_cut;               /* a last line without its end is not to be trusted */
     int64_t append_offset;         /* these bytes were loaded before: read only what follows them */
+    bool repacked;                 /* `append_offset` counts bytes after decompression */
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
     bool growing;                  /* stop after the last complete record; `end` tells where that was */
     atomic_int_fast64_t *steps;    /* counts up while one call does long work, to tell that from a hang; or NULL */

@@ -22,7 +22,7 @@ struct source {
     const struct options *options;
     const struct blob *blob;
     enum stream_mode mode;
-    int64_t limit, allowance;
+    int64_t limit, allowance, most_unpacked;
     struct buf buffer; /* holds the window, unless the blob does */
     bool counts_lines; /* this one serves stream_line, so its own errors name no line */
 
@@ -102,8 +102,9 @@ static int read_bytes(struct source *s, struct buf *to, size_t len, struct error
     size_t got = 0;
     int rc;
     if (s->codec) {
+        len = MIN(len, (size_t)(s->most_unpacked - s->bytes_read));
         rc = decompressor_read(s->decompressor, buf_reserve(to, len), len, &got, err);
-        s->bytes_end = rc == 0 && got < len;
+        s->bytes_end = rc == 0 && (got < len || s->bytes_read + (int64_t)got == s->most_unpacked);
     } else {
         len = MIN(len, (size_t)(s->blob->size - s->bytes_read));
         rc = blob_read(s->blob, s->bytes_read, buf_reserve(to, len), len, err);
@@ -181,6 +182,19 @@ static size_t choose_encoding(struct source *s, struct span start) {
     return 0;
 }
 
+/* After copytruncate, a program that does not append goes on at its old offset, and leaves zeros before that. */
+static int skip_hole(struct source *s, struct error *err) {
+    for (struct stream *window = &s->window;;) {
+        TRY(stream_fill(window, 1, err));
+        size_t zeros = 0;
+        while (zeros < window->len && window->data[zeros] == 0)
+            zeros++;
+        stream_consume(window, zeros);
+        if (window->len > 0 || window->ends)
+            return 0;
+    }
+}
+
 static int restart(struct source *s, struct error *err) {
     uint8_t magic[CODEC_MAGIC_SIZE];
     struct span start = {magic, MIN((size_t)s->blob->size, sizeof magic)};
@@ -203,7 +217,7 @@ static int restart(struct source *s, struct error *err) {
     s->window.plain = !s->codec && !s->encoding;
     if (s->window.plain) {
         seek_plain(s, (int64_t)mark);
-        return 0;
+        return s->mode == STREAM_TEXT && s->options->tail > 0 ? skip_hole(s, err) : 0;
     }
     if (s->codec)
         drop_front(&s->buffer, mark);
@@ -225,10 +239,15 @@ int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode
     s->blob = blob;
     s->mode = mode;
     s->allowance = allowance;
-    s->limit = INT64_MAX;
+    s->limit = s->most_unpacked = INT64_MAX;
     if (s->buffer.cap > KEPT_BUFFER)
         buf_free(&s->buffer);
     return restart(s, err);
+}
+
+int stream_unpack_only(struct stream *stream, int64_t size, struct error *err) {
+    source_of(stream)->most_unpacked = size;
+    return restart(source_of(stream), err);
 }
 
 void stream_limit(struct stream *stream, int64_t position) {

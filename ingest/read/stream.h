@@ -61,6 +61,8 @@ MUST_CHECK int stream_open(struct stream *stream, const struct blob *blob, enum 
 /* The allowance of a file of this size, and the refusal of what is past it. */
 int64_t expansion_allowance(const struct options *options, int64_t size);
 int expansion_refuse(struct error *err);
+/* Starts a compressed stream again, as if it unpacked to no more than its first `size` bytes. */
+MUST_CHECK int stream_unpack_only(struct stream *stream, int64_t size, struct error *err);
 /* Ends the stream early, at `position`. */
 void stream_limit(struct stream *stream, int64_t position);
 /* The size of a plain stream; 0 for any other. */

@@ -47,6 +47,11 @@ bool ledger_queues_before(struct ledger *ledger, enum delivery_state state, int6
                       WITH(NUMBER(state), NUMBER(queue), NUMBER(number)));
 }
 
+int64_t ledger_next_modified_at(struct ledger *ledger, int64_t number, int64_t modified) {
+    return sql_number(ledger, "SELECT number FROM delivery WHERE number > ? AND modified = ? ORDER BY number",
+                      WITH(NUMBER(number), NUMBER(modified)));
+}
+
 GArray *ledger_versions(struct ledger *ledger, const struct facts *file) {
     return sql_numbers(ledger, "SELECT number FROM delivery WHERE inode = ? AND ifnull(born, 0) = ? ORDER BY number",
                        WITH(NUMBER(file->inode), NUMBER(file->born)));

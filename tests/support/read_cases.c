@@ -52,6 +52,7 @@ static bool holds(const struct read_case *c, const char *default_path) {
     struct read_request how = {.path = c->path ? c->path : default_path,
                                .known = known,
                                .remembered_header = c->remembered,
+                               .may_resume = c->remembered != NULL,
                                .append_offset = (int64_t)bytes.len,
                                .as_is = c->as_is,
                                .growing = c->growing};

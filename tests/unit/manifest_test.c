@@ -35,6 +35,7 @@ static void every_field_and_every_byte_comes_back(void **state) {
             .mark = {INT64_MAX - i, {UINT64_MAX - i, i}, 10 + i, texts[(i + 3) % G_N_ELEMENTS(texts)]},
             .modified = INT64_MIN + i,
             .file_key = -1 - i,
+            .continues = 60 + i,
             .rows = 20 + i,
             .rescued_rows = 30 + i,
             .corrupt_rows = 40 + i,
@@ -69,7 +70,7 @@ static void every_field_and_every_byte_comes_back(void **state) {
         assert_true(a->kind == b->kind && a->offset == b->offset && a->modified == b->modified && a->rows == b->rows);
         assert_true(a->rescued_rows == b->rescued_rows && a->corrupt_rows == b->corrupt_rows);
         assert_true(a->dropped_rows == b->dropped_rows && a->keep_source == b->keep_source &&
-                    a->file_key == b->file_key);
+                    a->file_key == b->file_key && a->continues == b->continues);
         assert_true(b->batch == INT64_MAX && b->commit_time == 99);
         assert_int_equal(a->expectation_count, b->expectation_count);
         for (size_t j = 0; j < b->expectation_count; j++) {
@@ -103,16 +104,16 @@ static void any_cut_or_changed_byte_is_noticed(void **state) {
 static void a_later_format_is_refused_by_name(void **state) {
     (void)state;
     struct error err;
-    assert_int_equal(parse(span_of("landfs-manifest\t3\tanything\n"), &err), -EOPNOTSUPP);
-    assert_non_null(strstr(err.message, "manifest format 3"));
+    assert_int_equal(parse(span_of("landfs-manifest\t4\tanything\n"), &err), -EOPNOTSUPP);
+    assert_non_null(strstr(err.message, "manifest format 4"));
 }
 
-static void the_first_format_is_still_read(void **state) {
-    (void)state;
-    const char *content =
-        "5\t0\t0\t0\t6\thost:/in\n"
-        "loaded\tid\tc.csv\t0\t7\tb7c56f0fd88e8dbbdcf5b4949048520a\t4\t2\t0\t0\t0\t2\t0\t,%0aid\tcsv\t-\t-\n";
-    g_autofree char *text = g_strdup_printf("landfs-manifest\t1\t%016" PRIx64 "\t%016zx\n%s",
+/* `cells` are those between the modification time and the rows. */
+static void read_old_format(int format, const char *cells, int64_t file_key) {
+    g_autofree char *content =
+        g_strconcat("5\t0\t0\t0\t6\thost:/in\nloaded\tid\tc.csv\t0\t7\tb7c56f0fd88e8dbbdcf5b4949048520a\t4\t", cells,
+                    "2\t0\t0\t0\t2\t0\t,%0aid\tcsv\t-\t-\n", NULL);
+    g_autofree char *text = g_strdup_printf("landfs-manifest\t%d\t%016" PRIx64 "\t%016zx\n%s", format,
                                             (uint64_t)XXH3_64bits(content, strlen(content)), strlen(content), content);
     AUTO_ARENA arena = {0};
     struct error err;
@@ -122,8 +123,15 @@ static void the_first_format_is_still_read(void **state) {
     size_t count;
     assert_int_equal(manifest_parse(&rest, &read, &arena, &err), 0);
     assert_int_equal(manifest_entries(&read, &found, &count, &arena, &err), 0);
-    assert_true(count == 1 && found->modified == 4 && found->file_key == 0 && found->rows == 2);
+    assert_true(count == 1 && found->modified == 4 && found->file_key == file_key && found->continues == 0 &&
+                found->rows == 2);
     assert_string_equal(found->mark.header, ",\nid");
+}
+
+static void earlier_formats_are_still_read(void **state) {
+    (void)state;
+    read_old_format(1, "", 0);
+    read_old_format(2, "-9\t", -9);
 }
 
 static void a_shared_header_is_written_once(void **state) {
@@ -140,7 +148,7 @@ static void a_shared_header_is_written_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_and_every_byte_comes_back), cmocka_unit_test(any_cut_or_changed_byte_is_noticed),
-        cmocka_unit_test(a_later_format_is_refused_by_name),     cmocka_unit_test(the_first_format_is_still_read),
+        cmocka_unit_test(a_later_format_is_refused_by_name),     cmocka_unit_test(earlier_formats_are_still_read),
         cmocka_unit_test(a_shared_header_is_written_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "ingest/read/csv/csv.h"
 
 #include "base/escape.h"
+#include "base/job.h"
 #include "ingest/read/csv/guess.h"
 #include "ingest/read/csv/head.h"
 #include "ingest/read/csv/rehead.h"
@@ -128,7 +129,7 @@ static const char *describe(struct csv *csv) {
     buf_append_text(text, " sep=");
     escape_printable(text, head->dialect.sep);
     buf_append_text(text, head->has_header       ? " header=true"
-                          : head->remembered.len ? " header=remembered"
+                          : head->remembered.len ? DIALECT_REMEMBERED
                                                  : " header=false");
     if (head->dialect.escape != CSV_NONE)
         buf_printf(text, " escape=%c", head->dialect.escape);
@@ -231,8 +232,8 @@ static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw
     if (outcome == CSV_OPEN_AT_END && !csv->as_is)
         return refuse_record(csv, raw, ERR_CUT, "the file ends inside a quoted field", "send the whole file", err);
     if (is_short && record->next == record->len && !csv->as_is)
-        return refuse_record(csv, raw, ERR_CUT, "the last row is short and has no line end", "send the whole file",
-                             err);
+        return refuse_record(csv, raw, ERR_CUT, "the last row is short and has no line end",
+                             "send the whole file, or set `trailer` if that line is a footer", err);
     add_row(csv, record, outcome == CSV_RECORD ? record->width : 0);
     if (outcome != CSV_RECORD)
         grid_mark_corrupt(&csv->grid, raw, "a quote is not closed");

@@ -64,12 +64,11 @@ static int skip_to_rows(struct csv_head *head, const struct options *options, st
     }
 }
 
-/* A path's header is remembered as its separator, a line feed and its text. A file without one then loads under it. */
-static bool continues_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
-                                 struct csv_trial *body) {
+/* A path's header is remembered as its separator, a line feed and its text. True if the first row is as wide. */
+static bool fits_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
+                            struct csv_trial *body) {
     const char *remembered = d->request->remembered_header, *text = remembered ? strchr(remembered, '\n') : NULL;
-    if (!text || text == remembered || best->top.matches > 0 || says_no_header(d->options) ||
-        (best->top.role == ROW_NAMES && (best->top.contrast || best->top.row > 0 || d->options->given.header)))
+    if (!text || text == remembered)
         return false;
     struct span copy = arena_copy(d->arena, span_of(remembered));
     size_t sep_len = (size_t)(text - remembered);
@@ -79,8 +78,35 @@ static bool continues_remembered(struct csv_detection *d, const struct csv_trial
     csv_read_sample(d, names, (struct span){copy.data + sep_len + 1, copy.len - sep_len - 1}, true, 1);
     csv_read_sample(d, body, d->text, d->ends, 1);
     return names->count && body->count && names->rows->width == body->rows->width &&
-           (body->rows->width > 1 || top_width(best) == 1) &&
-           (best->top.role == ROW_DATA || !rows_share_a_name(names->rows, body->rows));
+           (body->rows->width > 1 || top_width(best) == 1);
+}
+
+/* 1 if the file starts with records that belong under the header that its path had, which is then in `names`. */
+static int continues_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
+                                struct error *err) {
+    const struct table_top *top = &best->top;
+    bool has_header =
+        top->matches > 0 || (top->role == ROW_NAMES && (top->contrast || top->row > 0 || d->options->given.header));
+    struct csv_trial body;
+    if ((has_header && !top->records_above) || says_no_header(d->options) || !fits_remembered(d, best, names, &body))
+        return 0;
+    if (top->records_above)
+        return d->request->may_resume &&
+               rows_count_shared_names(names->rows, &best->rows[top->row]) == names->rows->width;
+    if (top->role == ROW_DATA)
+        return 1;
+    /* Words alone could as well be new names, unless the path's last file was taken away from under its producer. */
+    size_t shared = rows_count_shared_names(names->rows, body.rows);
+    bool stands_out = top->role == ROW_NAMES && best->count > 1 && !top->blends_in;
+    if (!d->request->may_resume || 2 * shared > names->rows->width || (stands_out && d->request->append_offset == 0))
+        return 0;
+    if (shared == 0)
+        return 1;
+    g_autofree char *shown = row_describe(body.rows);
+    return error_set(err, ERR_BAD_DATA,
+                     "the first row (%s) could be a header or data; set header=false if it is data, or header=true if "
+                     "it names columns",
+                     shown);
 }
 
 static int use_header(struct csv_head *head, struct csv_detection *d, const struct csv_trial *trial, struct grid *grid,
@@ -194,8 +220,10 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     TRY(check_top(best, stream, begin + raw.len, err));
     head->has_columns = true;
     TRY(check_points(d, &best->dialect, err));
-    struct csv_trial names, body;
-    if (continues_remembered(d, best, &names, &body)) {
+    struct csv_trial names;
+    int continues = continues_remembered(d, best, &names, err);
+    TRY(continues);
+    if (continues) {
         head->dialect = names.dialect;
         head->named_width = names.rows->width;
         return use_header(head, d, &names, grid, err);
@@ -203,14 +231,15 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     TRY(check_separator(d, best, err));
     struct header_setting setting = {d->options->given.header, d->options->header, "header=true", "header=false",
                                      "set `skipRows` to the number of title lines, such as 1, or to 0 for none"};
-    int named = d->options->enforce_schema && best->top.role == ROW_NAMES && !says_no_header(d->options)
+    int named = d->options->enforce_schema && best->top.role == ROW_NAMES && !best->top.records_above &&
+                        !says_no_header(d->options)
                     ? 1
                     : header_decide(&best->top, row, &d->known, &setting, err);
     TRY(named);
     head->dialect = best->dialect;
     head->has_header = named;
-    if (named && best->count == 1 && d->ends)
-        head->remark = header_lone_row_remark(&best->top, row, &d->known, &setting);
+    if (named && best->count == best->top.row + 1 && d->ends)
+        head->remark = header_remark_without_rows(&best->top, row, &d->known, &setting);
     head->named_width = row->width;
     keep_titles(head, best);
     TRY(named ? use_header(head, d, best, grid, err)

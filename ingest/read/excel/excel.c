@@ -192,7 +192,8 @@ static int settle_columns(struct excel *excel, struct known *known, struct error
     const struct sample_row *row = &rows[top.row];
     int named = header_decide(&top, row, known, &setting, err);
     TRY(named);
-    const char *remark = named && excel->sampled_count == 1 ? header_lone_row_remark(&top, row, known, &setting) : NULL;
+    const char *remark =
+        named && excel->sampled_count == top.row + 1 ? header_remark_without_rows(&top, row, known, &setting) : NULL;
     if (remark)
         add_remark(excel, remark);
     for (size_t r = 0; r < top.row; r++)

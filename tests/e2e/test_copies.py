@@ -1,0 +1,211 @@
+"""Files that are rotated, compressed, renamed or copied after their rows were loaded, and those that only seem whole."""
+
+import gzip
+import os
+import shutil
+import subprocess
+
+import pytest
+from deliveries import append, csv, ids, lose_ledger, states, verb
+from harness import PATIENCE, eventually
+
+ROTATIONS = [
+    "create compress",
+    "create compress delaycompress",
+    "create compress olddir",
+    "create compress extension",
+    "create compress dateext",
+    "copytruncate",
+    "copytruncate compress",
+    "copytruncate compress delaycompress",
+    "copytruncate olddir",
+    "copytruncate extension",
+]
+
+
+def rotate(log, words, base):
+    spelled = {"olddir": "olddir old", "extension": "extension .log", "dateext": "dateext\ndateformat -%s"}
+    (log.parent / "old").mkdir(exist_ok=True)
+    lines = "\n".join(spelled.get(word, word) for word in words.split())
+    (base / "rules").write_text(f"{log} {{\nrotate 5\n{lines}\n}}\n")
+    subprocess.run(["logrotate", "-f", "-s", base / "rotated", base / "rules"], check=True, timeout=PATIENCE)
+
+
+def line(number):
+    return f'{{"id":{number}}}\n'
+
+
+def rounds_of(words):
+    return 1 if "dateext" in words else 3  # one name a second
+
+
+@pytest.mark.parametrize("tail", [None, "50ms"])
+@pytest.mark.parametrize("words", ROTATIONS)
+def test_each_line_of_a_rotated_log_loads_once_through_a_mount(zone, words, tail):
+    zone.mount(tail=tail, table="default", settle="1s")
+    for first in range(0, 2 * rounds_of(words), 2):
+        zone.put("app.log", line(first), "ab")
+        zone.wait()
+        zone.put("app.log", line(first + 1), "ab")
+        rotate(zone.dir / "app.log", words, zone.base)
+    zone.wait()
+    assert ids(zone) == list(range(2 * rounds_of(words)))
+
+
+@pytest.mark.parametrize("options", [{}, {"tail": "50ms"}])
+@pytest.mark.parametrize("words", ROTATIONS)
+def test_each_line_of_a_log_that_is_rotated_between_loads_loads_once(source, tmp_path, words, options):
+    log = source.dir / "app.log"
+    for first in range(0, 2 * rounds_of(words), 2):
+        append(log, line(first))
+        source.load(**options)
+        append(log, line(first + 1))
+        rotate(log, words, tmp_path)
+    source.load(**options)
+    assert ids(source) == list(range(2 * rounds_of(words)))
+
+
+def test_a_tail_loads_the_rotations_that_were_there_before_it(zone):
+    zone.put("app.log.2.gz", gzip.compress(line(1).encode()))
+    zone.put("app.log", line(2))
+    zone.mount(tail="50ms").wait()
+    assert ids(zone) == [1, 2]
+
+
+@pytest.mark.parametrize(("name", "header", "record"), [("app.log", "", line), ("app.csv", "id\n", "{}\n".format)])
+def test_a_tail_passes_over_the_hole_that_truncation_leaves_under_a_writer_that_does_not_append(
+    zone, name, header, record
+):
+    zone.mount(tail="50ms")
+    with (zone.dir / name).open("wb", buffering=0) as log:
+        log.write((header + record(1)).encode())
+        rotate(zone.dir / name, "copytruncate", zone.base)
+        for number in (2, 3):
+            log.write(record(number).encode())
+            eventually(lambda count=number: len(zone.rows()) == count, "the line")
+    assert ids(zone) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("compressor", ["gzip", "xz"])
+@pytest.mark.parametrize("more", [[], [3]])
+def test_a_loaded_file_that_is_compressed_in_place_adds_only_what_is_new(source, compressor, encoding, more):
+    path = source.put("a.csv", csv(1, 2).encode(encoding))
+    source.load()
+    path.write_bytes(csv(1, 2, *more).encode(encoding))
+    subprocess.run([compressor, path], check=True)
+    source.load(cleanSource="delete")
+    assert ids(source) == [1, 2, *more]
+    packed = next(source.dir.glob("a.csv.*"))
+    assert states(source)[packed.name] == ("loaded" if more else "duplicate")
+    verb(source, "verify", source.dir)
+    verb(source, "reload", packed)
+    assert ids(source) == [1, 2, *more]
+
+
+def test_a_compressed_file_loads_whole_beside_its_twin_and_with_other_bytes(source):
+    source.put("a.csv", csv(1))
+    gone = source.put("b.csv", csv(2))
+    source.load()
+    gone.unlink()
+    for _ in range(2):
+        for name, number in (("a.csv.gz", 1), ("b.csv.gz", 3)):
+            source.put(name, gzip.compress(csv(number).encode(), mtime=0))
+        source.load()
+        assert ids(source) == [1, 1, 2, 3]
+
+
+@pytest.mark.parametrize("save", ["sed -i '$a2' a.csv", "printf 'id\\n1\\n2\\n' >a.csv"])
+def test_a_save_that_is_renamed_before_it_settles_adds_only_what_is_new(zone, save):
+    zone.mount(settle="1s").put("a.csv", csv(1))
+    zone.wait()
+    zone.sh(f"cd $L && {save} && mv a.csv b.csv")
+    zone.wait()
+    assert ids(zone) == [1, 2]
+
+
+def replace_by_copy(folder):
+    subprocess.run(["cp", "-a", folder, folder.with_name("copy")], check=True)
+    shutil.rmtree(folder)
+    folder.with_name("copy").rename(folder)
+
+
+def let_the_clock_of_files_pass(source):
+    """File times lag the clock by up to a tick."""
+    now = source.dir.with_name("now")
+    now.touch()
+    first = now.stat().st_mtime
+    eventually(lambda: now.touch() or now.stat().st_mtime > first + 0.02)
+
+
+def test_a_renamed_file_is_known_in_a_copy_of_the_source_that_has_no_ledger(source):
+    source.put("a.csv", csv(1))
+    source.load()
+    (source.dir / "a.csv").rename(source.dir / "done.csv")
+    let_the_clock_of_files_pass(source)
+    replace_by_copy(source.dir)
+    lose_ledger(source)
+    source.load()
+    assert ids(source) == [1]
+
+
+@pytest.mark.parametrize("loses_ledger", [False, True])
+def test_existing_files_stay_out_of_a_copy_of_the_source(source, loses_ledger):
+    source.put("old.csv", csv(1))
+    let_the_clock_of_files_pass(source)
+    source.load(includeExistingFiles=False)
+    let_the_clock_of_files_pass(source)
+    source.put("new.csv", csv(2))
+    replace_by_copy(source.dir)
+    if loses_ledger:
+        lose_ledger(source)
+    source.load(includeExistingFiles=False)
+    assert ids(source) == [2]
+
+
+def test_a_rename_over_a_file_that_is_owed_outlasts_the_ledger(zone):
+    zone.mount(trigger="manual").put("b.json", line(1))
+    zone.wait()
+    zone.put("b.json", line(2), "ab")
+    zone.put("c.json", line(3))
+    (zone.dir / "b.json").rename(zone.dir / "c.json")
+    zone.wait()
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart().wait()
+    assert ids(zone) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("save", ["sed -i '$a2' b.csv", "echo 2 >>b.csv"])
+@pytest.mark.parametrize(("action", "left"), [("reload", [1, 2]), ("retract", [])])
+def test_the_rows_under_an_old_name_go_with_the_file_after_the_ledger_is_lost(zone, save, action, left):
+    zone.mount().put("a.csv", csv(1))
+    zone.wait()
+    zone.sh(f"cd $L && mv a.csv b.csv && {save}")
+    zone.wait()
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart().wait()
+    zone.verb(action, zone.dir / "b.csv")
+    assert ids(zone) == left
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_what_rsync_keeps_of_a_broken_transfer_waits_for_the_rest(source, name):
+    os.utime(source.put(name, "id,v\n1,abc\n2,a"), (0, 0))
+    os.utime(source.put("whole.csv", "id,v\n3,abc\n"), (0, 0))
+    assert "rsync" in source.load(status=3).stdout
+    source.put(".temporary", "id,v\n1,abc\n2,abc\n").rename(source.dir / name)
+    source.load()
+    assert (ids(source), set(source.column("v"))) == ([1, 2, 3], {"abc"})
+
+
+def test_the_lines_of_a_job_that_failed_do_not_load_with_those_of_its_next_try(zone):
+    zone.mount().put("a.csv", csv(1))
+    zone.wait()
+    zone.sh("$LANDFS run $L -- sh -c 'echo 2 >>$L/a.csv; exit 1'", status=None)
+    zone.sh("$LANDFS run $L -- sh -c 'echo 2 >>$L/a.csv'", status=None)
+    assert "a job wrote before it failed" in zone.wait(status=3).stdout
+    zone.put("a.csv", csv(1, 2))
+    zone.wait()
+    assert ids(zone) == [1, 2]

@@ -1,0 +1,106 @@
+"""Rows above a header, and files that go on without one: no record is taken for a title, and no header for a record."""
+
+import pytest
+from deliveries import append, lose_ledger, verb, visible
+
+DELETING = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
+HEADER = "id,name,amount,note\n"
+
+
+def records(count, note=""):
+    return "".join(f"{100 + n},N{n},5.50,{note}\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        records(39) + HEADER,
+        records(2, "x") + HEADER,
+        records(30, "x") + "\n" + HEADER,
+        records(1) + HEADER + records(3),
+        "7,,,\n" + HEADER,
+    ],
+)
+def test_records_above_the_header_fail_the_file_and_it_is_kept(source, text):
+    source.put("a.csv", HEADER + records(1))
+    source.load(**DELETING)
+    source.put("b.csv", text)
+    assert "could be records or titles" in source.load(status=3, **DELETING).stdout
+    assert (visible(source.dir), len(source.rows())) == (["b.csv"], 1)
+
+
+def test_a_file_with_titles_and_no_row_is_not_deleted(source):
+    source.put("a.csv", HEADER + records(1))
+    source.put("b.csv", "No orders for ACME\n\n" + HEADER)
+    source.put("c.csv", HEADER)
+    source.load(maxFilesPerTrigger=1, **DELETING)
+    assert (visible(source.dir), source.file("b.csv")["ingestion_state"]) == (["b.csv"], "loaded")
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("title", ["From,2024-01-01,To,2024-01-31\n,,,\n", "HDR,20240131,ACME,7\n"])
+def test_a_title_as_wide_as_the_header_is_a_title(source, title, is_first):
+    table = "Name,City,Qty,Amount\nAl,Oslo,1,5\nBo,Rome,2,6\n"
+    if not is_first:
+        source.put("a.csv", table)
+        source.load()
+    source.put("b.csv", title + table)
+    source.load()
+    assert source.data()[-2:] == [
+        {"Name": "Al", "City": "Oslo", "Qty": "1", "Amount": "5"},
+        {"Name": "Bo", "City": "Rome", "Qty": "2", "Amount": "6"},
+    ]
+    assert source.rows()[-1]["_ingest"]["preamble"] == title.split("\n")[0]
+
+
+def test_a_first_title_that_could_be_a_record_is_named(source):
+    source.put("a.csv", "HDR,20240131,ACME\nname,qty,city\nAl,1,Oslo\n")
+    assert "skipRows" in source.load(status=3).stdout
+    verb(source, "retry", source.dir / "a.csv", "-o", "skipRows=1")
+    assert source.data() == [{"name": "Al", "qty": "1", "city": "Oslo"}]
+
+
+def test_a_producer_that_goes_on_after_clean_up_and_then_starts_again_loses_no_row(source):
+    source.put("a.csv", "id,v\n1,a\n")
+    source.load(**DELETING)
+    source.put("a.csv", "2,b\nid,v\n3,c\n")
+    source.load(**DELETING)
+    assert source.column("id") == ["1", "2", "3"]
+
+
+def test_a_record_that_holds_a_column_s_name_does_not_become_the_header(source):
+    source.put("a.csv", "user,role\nal,admin\n")
+    source.load(**DELETING)
+    for line in ("di,user\n", "ed,admin\n"):
+        append(source.dir / "a.csv", line)
+        assert "could be a header or data" in source.load(status=3, **DELETING).stdout
+    verb(source, "retry", source.dir / "a.csv", "-o", "header=false")
+    assert source.data() == [{"user": u, "role": r} for u, r in (("al", "admin"), ("di", "user"), ("ed", "admin"))]
+
+
+@pytest.mark.parametrize("options", [{}, DELETING])
+def test_a_file_that_is_sent_again_with_other_names_does_not_load_them_as_a_record(source, options):
+    source.put("a.csv", "first,last,city\nAl,Berg,Oslo\n")
+    source.load(**options)
+    source.put("a.csv", "surname,given name,town\nRuiz,Bo,Rome\nLee,Cy,Bern\n")
+    assert "none of their names" in source.load(status=3, **options).stdout
+    assert (visible(source.dir), len(source.rows())) == (["a.csv"], 1)
+
+
+@pytest.mark.parametrize("loses_ledger", [False, True])
+def test_going_on_without_a_header_replaces_nothing_and_a_new_version_replaces_it_all(source, loses_ledger):
+    for text, expected in (("id,v\n1,a\n", "1"), ("2,b\n", "12"), ("3,c\n", "123"), ("id,v\n4,d\n", "4")):
+        source.put("a.csv", text)
+        source.load(onRewrite="replace", **DELETING)
+        assert "".join(source.column("id")) == expected
+        if loses_ledger:
+            lose_ledger(source)
+
+
+def test_a_file_that_went_on_without_a_header_can_be_reloaded(source):
+    path = source.put("a.csv", "id,v\n1,a\n")
+    source.load(**DELETING)
+    source.put("a.csv", "2,b\n")
+    source.load()
+    verb(source, "reload", path)
+    assert source.column("id") == ["1", "2"]
