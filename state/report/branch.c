@@ -19,7 +19,7 @@ static const char *range_query(struct report *report, enum delivery_state state)
 
 static bool first_in(struct report *report, const char *sql, enum delivery_state state, const char *from,
                      const char *below, struct branch_entry *entry) {
-    g_autoptr(sqlite3_stmt) query = report_query(report, sql, "ntt", (int)state, from, below);
+    g_autoptr(KeptQuery) query = report_kept_query(report, sql, "ntt", (int)state, from, below);
     if (!report_next(report, query))
         return false;
     *entry = (struct branch_entry){.number = query_number(query, 1), .modified = MAX(query_number(query, 2), 0)};
@@ -50,7 +50,7 @@ bool branch_list(struct report *report, enum delivery_state state, const char *d
     g_autofree char *below = prefix ? g_strconcat(directory, "0", NULL) : g_strnfill(NAME_MAX + 1, '\xff');
     if (!*cursor)
         *cursor = g_strconcat(directory, prefix ? "/" : "", NULL);
-    g_autoptr(sqlite3_stmt) query = report_query(report, sql, "ntt", (int)state, *cursor, below);
+    g_autoptr(KeptQuery) query = report_kept_query(report, sql, "ntt", (int)state, *cursor, below);
     while (report_next(report, query)) {
         const char *path = query_text(query, 0);
         if (strcmp(path, *cursor) < 0)

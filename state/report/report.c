@@ -18,11 +18,12 @@ static void note_failure(struct report *report) {
         kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB ? "; the next mount or load rebuilds it from the tables" : "");
 }
 
-static sqlite3_stmt *prepare(struct report *report, const char *sql, const char *types, va_list arguments) {
-    sqlite3_stmt *query = NULL;
+/* `query` is NULL, or was prepared from `sql` before. */
+static sqlite3_stmt *prepare(struct report *report, sqlite3_stmt *query, const char *sql, const char *types,
+                             va_list arguments) {
     if (report->code < 0)
         return NULL;
-    if (sqlite3_prepare_v2(report->db, sql, -1, &query, NULL) != SQLITE_OK) {
+    if (!query && sqlite3_prepare_v2(report->db, sql, -1, &query, NULL) != SQLITE_OK) {
         note_failure(report);
         return NULL;
     }
@@ -38,7 +39,18 @@ static sqlite3_stmt *prepare(struct report *report, const char *sql, const char 
 sqlite3_stmt *report_query(struct report *report, const char *sql, const char *types, ...) {
     va_list arguments;
     va_start(arguments, types);
-    sqlite3_stmt *query = prepare(report, sql, types, arguments);
+    sqlite3_stmt *query = prepare(report, NULL, sql, types, arguments);
+    va_end(arguments);
+    return query;
+}
+
+sqlite3_stmt *report_kept_query(struct report *report, const char *sql, const char *types, ...) {
+    sqlite3_stmt *query = sqlite3_next_stmt(report->db, NULL);
+    while (query && (sqlite3_stmt_busy(query) || !g_str_equal(sqlite3_sql(query), sql)))
+        query = sqlite3_next_stmt(report->db, query);
+    va_list arguments;
+    va_start(arguments, types);
+    query = prepare(report, query, sql, types, arguments);
     va_end(arguments);
     return query;
 }
@@ -55,7 +67,7 @@ bool report_next(struct report *report, sqlite3_stmt *query) {
 int64_t report_number(struct report *report, const char *sql, const char *types, ...) {
     va_list arguments;
     va_start(arguments, types);
-    g_autoptr(sqlite3_stmt) query = prepare(report, sql, types, arguments);
+    g_autoptr(sqlite3_stmt) query = prepare(report, NULL, sql, types, arguments);
     va_end(arguments);
     return report_next(report, query) ? sqlite3_column_int64(query, 0) : 0;
 }
@@ -63,7 +75,7 @@ int64_t report_number(struct report *report, const char *sql, const char *types,
 const char *report_text(struct report *report, const char *sql, const char *types, ...) {
     va_list arguments;
     va_start(arguments, types);
-    g_autoptr(sqlite3_stmt) query = prepare(report, sql, types, arguments);
+    g_autoptr(sqlite3_stmt) query = prepare(report, NULL, sql, types, arguments);
     va_end(arguments);
     return report_next(report, query) ? arena_strdup(&report->arena, query_text(query, 0)) : NULL;
 }
@@ -120,6 +132,8 @@ int report_open(const struct report_origin *origin, struct report **report, stru
 void report_close(struct report *report) {
     if (!report)
         return;
+    for (sqlite3_stmt *kept; report->db && (kept = sqlite3_next_stmt(report->db, NULL));)
+        sqlite3_finalize(kept);
     sqlite3_close(report->db);
     arena_free(&report->lasting);
     arena_free(&report->arena);
@@ -127,8 +141,9 @@ void report_close(struct report *report) {
 }
 
 int64_t report_tally(struct report *report, enum delivery_state state) {
-    return report_number(report, "SELECT sum(files) FROM tally WHERE state = ?", "n",
-                         (int)(state == STATE_LOADING ? STATE_READY : state));
+    g_autoptr(KeptQuery) query = report_kept_query(report, "SELECT sum(files) FROM tally WHERE state = ?", "n",
+                                                   (int)(state == STATE_LOADING ? STATE_READY : state));
+    return report_next(report, query) ? sqlite3_column_int64(query, 0) : 0;
 }
 
 int report_find_table(struct report *report, const char *name, int64_t *target, struct error *err) {

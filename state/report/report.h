@@ -41,6 +41,10 @@ MUST_CHECK int report_check(struct report *report, struct error *err);
 /* `types` has a letter per argument: i for an int64_t, n for an int, t for text, which is copied. */
 sqlite3_stmt *report_query(struct report *report, const char *sql, const char *types, ...);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+/* The same for a query that is asked again and again, which stays prepared until the report is closed. */
+sqlite3_stmt *report_kept_query(struct report *report, const char *sql, const char *types, ...);
+typedef sqlite3_stmt KeptQuery;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeptQuery, sqlite3_reset)
 bool report_next(struct report *report, sqlite3_stmt *query);
 /* The first column of the first row; 0 or NULL if there is none. Text is put in the arena. */
 int64_t report_number(struct report *report, const char *sql, const char *types, ...);
