@@ -1,6 +1,7 @@
 """`make fuzz`: runs each target for a while from seeds that landfs and the public files give, and keeps its corpus."""
 
 import argparse
+import base64
 import bz2
 import gzip
 import io
@@ -19,10 +20,13 @@ LARGEST_SEED = 16384
 CSV = b'id,text,day\n1,"a ""b""\nc",2027-01-02\n2,,\n'
 JSON = b'{"a":1.5e3,"b":[{"c":"\\u00e9"},null],"d":{"e":true}}\n'
 DDL = b"a DECIMAL(9,2), `b c` ARRAY<STRUCT<x:INT,y:MAP<STRING,DATE>>> NOT NULL, d.element TIMESTAMP"
+BLOB_CREATED = (
+    b'[{"eventType":"Microsoft.Storage.BlobCreated","subject":"/blobServices/default/containers/lake/blobs/in/a"}]'
+)
 CLOUD = [
     b'{"Records":[{"eventName":"ObjectCreated:Put","s3":{"bucket":{"name":"lake"},"object":{"key":"in/a%3D+b"}}}]}',
     b'{"Message":"{\\"source\\":\\"aws.s3\\",\\"detail-type\\":\\"Object Created\\",\\"detail\\":{}}"}',
-    b'[{"eventType":"Microsoft.Storage.BlobCreated","subject":"/blobServices/default/containers/lake/blobs/in/a"}]',
+    BLOB_CREATED,
     b'{"type":"Microsoft.Storage.BlobRenamed","data":{"api":"RenameFile","destinationUrl":"https://h/lake/in/%41"}}',
     b'{"eventType":"OBJECT_FINALIZE","bucketId":"lake","objectId":"in/a"}',
     b"<R><EncodingType>url</EncodingType><IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>"
@@ -30,6 +34,11 @@ CLOUD = [
     b"</Contents><CommonPrefixes><Prefix>in/c/</Prefix></CommonPrefixes></R>",
     b"<R><Blob><Name>in/b</Name><Last-Modified>Sat, 02 Jan 2027 03:04:05 GMT</Last-Modified><Content-Length>1"
     b"</Content-Length><Metadata><hdi_isfolder>true</hdi_isfolder></Metadata></Blob><NextMarker/></R>",
+    b"<R><DeleteMarker><Key>in/a</Key><VersionId>3</VersionId></DeleteMarker><Version><Key>in%2Fa</Key>"
+    b'<VersionId>2</VersionId><ETag>"e"</ETag></Version><Version><Key>in/ab</Key><VersionId>1</VersionId></Version></R>',
+    b"<R><QueueMessage><MessageId>1</MessageId><PopReceipt>r</PopReceipt><MessageText>%s</MessageText></QueueMessage>"
+    b"<QueueMessage><MessageId>2</MessageId><PopReceipt>s</PopReceipt><MessageText>%s</MessageText></QueueMessage></R>"
+    % (BLOB_CREATED, base64.b64encode(BLOB_CREATED)),
 ]
 
 

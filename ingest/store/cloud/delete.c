@@ -5,24 +5,11 @@
 
 #include "ingest/store/cloud/xml.h"
 
-/* The top of a key's history in a versioned bucket, which S3 lists newest first. */
-struct history {
-    char *key;          /* with the prefix, as the listing names it */
-    GPtrArray *markers; /* char *: the ids of the delete markers above the newest version */
-    bool has_version;
-    /* Of the entry that is being read, and in the end of the newest version. */
-    bool is_of_key;
-    char *id;
-    struct object_info info;
-};
-
-static void history_clear(struct history *history) {
+void history_clear(struct history *history) {
     g_free(history->key);
     g_clear_pointer(&history->markers, g_ptr_array_unref);
     g_free(history->id);
 }
-
-#define AUTO_HISTORY __attribute__((cleanup(history_clear))) struct history
 
 static int take_element(void *context, const char *element, const char *text, G_GNUC_UNUSED struct error *err) {
     struct history *history = context;
@@ -44,9 +31,13 @@ static int take_element(void *context, const char *element, const char *text, G_
     return 0;
 }
 
+int history_parse(struct history *history, struct span reply, struct error *err) {
+    history->markers = g_ptr_array_new_with_free_func(g_free);
+    return xml_visit(reply, take_element, history, err);
+}
+
 static int read_history(struct bucket *bucket, const char *key, struct history *history, struct error *err) {
     history->key = g_strconcat(bucket->prefix, key, NULL);
-    history->markers = g_ptr_array_new_with_free_func(g_free);
     AUTO_CALL call = bucket_call(bucket, "GET", NULL);
     http_pairs_add(call.query, "versions", "");
     http_pairs_add(call.query, "prefix", history->key);
@@ -54,7 +45,7 @@ static int read_history(struct bucket *bucket, const char *key, struct history *
     http_pairs_add(call.query, "max-keys", "100"); /* the key sorts before the others that start with it */
     call.reply_element = "ListVersionsResult";
     TRY(http_perform(&call, err));
-    return xml_visit(buf_span(&call.reply), take_element, history, err);
+    return history_parse(history, buf_span(&call.reply), err);
 }
 
 /* Versioning can be suspended at any time, and MinIO can leave prefixes out of it. The history is read too, so that no

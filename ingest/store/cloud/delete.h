@@ -13,3 +13,19 @@ MUST_CHECK int delete_choose_guard(struct store *store, const char *key, enum de
 /* -ESTALE if the key has another version by now, which then stays. */
 MUST_CHECK int delete_guarded(struct store *store, const char *key, const char *version, enum delete_guard guard,
                               struct error *err);
+
+/* The top of a key's history in a versioned bucket, which S3 lists newest first. */
+struct history {
+    char *key;          /* with the prefix, as the listing names it */
+    GPtrArray *markers; /* char *: the ids of the delete markers above the newest version */
+    bool has_version;
+    /* Of the entry that is being read, and in the end of the newest version. */
+    bool is_of_key;
+    char *id;
+    struct object_info info;
+};
+
+/* Fills in a history that has only its key from a listing of versions. */
+MUST_CHECK int history_parse(struct history *history, struct span reply, struct error *err);
+void history_clear(struct history *history);
+#define AUTO_HISTORY __attribute__((cleanup(history_clear))) struct history

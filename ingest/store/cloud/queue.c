@@ -62,8 +62,9 @@ static int acknowledge_sqs(struct queue *queue, struct error *err) {
 }
 
 struct azure_page {
-    struct queue *queue;
+    const struct bucket *bucket;
     GHashTable *keys;
+    GArray *receipts;
     char *id, *receipt;
     bool is_event;
 };
@@ -77,11 +78,20 @@ static int take_azure_element(void *context, const char *element, const char *te
         g_free(*kept);
         *kept = g_strdup(text);
     } else if (g_str_equal(element, "MessageText")) {
-        page->is_event = events_of_azure(page->queue->bucket, text, page->keys);
+        page->is_event = events_of_azure(page->bucket, text, page->keys);
     } else if (g_str_equal(element, "QueueMessage") && page->is_event && page->id) {
-        http_pairs_add(page->queue->receipts, page->id, page->receipt);
+        http_pairs_add(page->receipts, page->id, page->receipt);
     }
     return 0;
+}
+
+int queue_read_azure_page(const struct bucket *bucket, struct span reply, GHashTable *keys, GArray *receipts,
+                          struct error *err) {
+    struct azure_page page = {.bucket = bucket, .keys = keys, .receipts = receipts};
+    int rc = xml_visit(reply, take_azure_element, &page, err);
+    g_free(page.id);
+    g_free(page.receipt);
+    return rc;
 }
 
 static int receive_azure(struct queue *queue, GHashTable *keys, struct error *err) {
@@ -89,11 +99,7 @@ static int receive_azure(struct queue *queue, GHashTable *keys, struct error *er
     http_pairs_add(call.query, "numofmessages", "32");
     call.reply_element = "QueueMessagesList";
     TRY(http_perform(&call, err));
-    struct azure_page page = {.queue = queue, .keys = keys};
-    int rc = xml_visit(buf_span(&call.reply), take_azure_element, &page, err);
-    g_free(page.id);
-    g_free(page.receipt);
-    return rc;
+    return queue_read_azure_page(queue->bucket, buf_span(&call.reply), keys, queue->receipts, err);
 }
 
 static int acknowledge_azure(struct queue *queue, struct error *err) {

@@ -3,6 +3,7 @@
 
 #include "ingest/store/store.h"
 
+struct bucket;
 struct queue;
 
 /* ERR_SETTING for notification options that cannot work. */
@@ -15,3 +16,7 @@ void queue_close(struct queue *queue);
 MUST_CHECK int queue_receive(struct queue *queue, GHashTable *keys, struct error *err);
 /* Removes the events that were last received. A message that is no store's event stays: it is not landfs's. */
 MUST_CHECK int queue_acknowledge(struct queue *queue, struct error *err);
+
+/* Adds the keys that one reply of an Azure queue names, and for each event an http_pair of its id and its receipt. */
+MUST_CHECK int queue_read_azure_page(const struct bucket *bucket, struct span reply, GHashTable *keys, GArray *receipts,
+                                     struct error *err);
