@@ -7,13 +7,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Named as Excel names them, since run.py takes the seeds out of real workbooks by these names. */
 static const char *const PARTS[][2] = {
-    {"xl/sheet.xml", "<sheetData/>"},
-    {"xl/strings.xml", "<si><t>a</t></si><si><t>b</t></si>"},
+    {"xl/worksheets/sheet1.xml", "<sheetData/>"},
+    {"xl/sharedStrings.xml", "<si><t>a</t></si><si><t>b</t></si>"},
     {"xl/styles.xml", "<cellXfs><xf numFmtId='0'/><xf numFmtId='22'/><xf numFmtId='46'/></cellXfs>"},
     {"xl/workbook.xml", "<sheet name='a' id='1'/><sheet name='b' id='1'/>"},
-    {"xl/_rels/workbook.xml.rels", "<Relationship Id='1' Type='/worksheet' Target='sheet.xml'/>"
-                                   "<Relationship Type='/sharedStrings' Target='strings.xml'/>"
+    {"xl/_rels/workbook.xml.rels", "<Relationship Id='1' Type='/worksheet' Target='worksheets/sheet1.xml'/>"
+                                   "<Relationship Type='/sharedStrings' Target='sharedStrings.xml'/>"
                                    "<Relationship Type='/styles' Target='styles.xml'/>"},
 };
 
