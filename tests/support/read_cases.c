@@ -59,8 +59,9 @@ static bool holds(const struct read_case *c, const char *default_path) {
     buf_append(&bytes, c->text, c->len ? c->len : strlen(c->text));
     enum simd_level best = simd_level;
     bool good = true;
-    for (size_t part_size = 0; good && part_size <= MIN(bytes.len, 12); part_size++) {
-        simd_level = part_size % 2 ? SIMD_PLAIN : best;
+    for (size_t turn = 0; good && turn < 2 * (bytes.len + 1); turn++) {
+        size_t part_size = turn / 2;
+        simd_level = turn % 2 ? SIMD_PLAIN : best;
         g_autofree char *outcome = read_outcome(reader, buf_span(&bytes), &how, part_size);
         good = is_as_expected(outcome, c->expected);
         if (!good)

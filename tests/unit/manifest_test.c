@@ -61,6 +61,7 @@ static void every_field_and_every_byte_comes_back(void **state) {
     assert_string_equal(read.source, heading.source);
     for (size_t i = 0; i < count; i++) {
         const struct outcome *a = &entries[i], *b = &found[i];
+        assert_same_text(a->id, b->id);
         assert_same_text(a->path, b->path);
         assert_same_text(a->reason, b->reason);
         assert_same_text(a->dialect, b->dialect);
