@@ -6,7 +6,10 @@ status=0
 layer() {
     folder=$1
     shift
-    [ -d "$folder" ] || return 0
+    if [ ! -d "$folder" ]; then
+        echo "there is no folder $folder" >&2
+        exit 1
+    fi
     allowed=$(printf '%s/|' "$folder" "$@")
     if grep -rn --include='*.[ch]' '^#include "' "$folder" | grep -Ev "#include \"(${allowed%|})"; then
         echo "$folder may include only: $*" >&2
