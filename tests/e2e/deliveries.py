@@ -7,6 +7,12 @@ import subprocess
 from deltalake import DeltaTable
 from harness import LANDFS, PATIENCE, flags, landfs
 
+DELETE = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
+
+
+def move_to(archive):
+    return {**DELETE, "cleanSource": "move", "cleanSource.moveDestination": archive}
+
 
 def csv(*ids):
     return "id\n" + "".join(f"{n}\n" for n in ids)

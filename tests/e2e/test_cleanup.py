@@ -6,14 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from deliveries import append, csv, ids, lose_ledger, states, verb, visible
+from deliveries import DELETE, append, csv, ids, lose_ledger, move_to, states, verb, visible
 from harness import LANDFS, PATIENCE, eventually, flags, landfs
-
-DELETE = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
-
-
-def move_to(archive):
-    return {"cleanSource": "move", "cleanSource.moveDestination": archive, "cleanSource.retentionDuration": 0}
 
 
 def test_delete_takes_only_what_is_in_the_table(source):

@@ -5,11 +5,11 @@ import shutil
 import time
 
 import pytest
+from deliveries import DELETE, move_to
 from harness import eventually, json_lines, landfs, read_column
 from mocks import HANG_UP, refusal, unreliable
 from stores import S3
 
-NOW = {"cleanSource.retentionDuration": 0}
 NAMES = ["a.csv", "day=1/b +&%41é<.csv"]
 HOUR = "%Y-%m-%dT%H"
 UNIQUE = {"cleanSource.keysAreUnique": True}
@@ -22,10 +22,6 @@ def table(tmp_path):
 
 def numbers(table):
     return sorted(read_column(table, "n"))
-
-
-def moving_to(archive):
-    return {"cleanSource": "move", "cleanSource.moveDestination": archive, **NOW}
 
 
 def keep_versions(store, status="Enabled", more=""):
@@ -100,7 +96,7 @@ def test_odd_keys_load(cloud, table):
     for number, name in enumerate(["x//y.csv", "/rooted.csv", "a://b.csv", "what?#.csv"]):
         gcs.put(f"in/{name}", f"n\n{number}\n")
     gcs.put("in/folder/", "")
-    cloud.loader(gcs.url("in/"), table).load(cleanSource="delete", **NOW)
+    cloud.loader(gcs.url("in/"), table).load(**DELETE)
     assert numbers(table) == list("0123") and gcs.keys("") == ["in/folder/"]
 
 
@@ -168,7 +164,7 @@ def test_downloads_survive_a_bad_network(cloud, s3, table):
 
 def test_nothing_is_written_within_the_source(cloud, table):
     assert "is inside" in cloud.loader("s3://lake/in", "s3a://lake/in/table").load(status=2).stderr
-    assert "is inside" in cloud.loader("s3a://lake", table).load(status=2, **moving_to("s3://lake/old")).stderr
+    assert "is inside" in cloud.loader("s3a://lake", table).load(status=2, **move_to("s3://lake/old")).stderr
 
 
 def test_a_bucket_cannot_be_mounted_over(cloud, table):
@@ -203,12 +199,12 @@ def test_clean_up_deletes_only_the_version_that_was_loaded(cloud, bucket, table)
         return forward(request)
 
     bucket.proxy.rule = replace_before_clean_up
-    loader.load(status=3, cleanSource="delete", **NOW)
+    loader.load(status=3, **DELETE)
     assert bucket.contents("in/") == {"bad.json": "{", "early.csv": "n\nEARLY\n"}
     (delete,) = bucket.proxy.seen("DELETE")
     assert delete.headers.keys() & {"if-match", "x-goog-if-generation-match"}
     bucket.proxy.rule = None
-    loader.load(status=3, cleanSource="delete", **NOW)
+    loader.load(status=3, **DELETE)
     assert bucket.keys("in/") == ["in/bad.json"] and numbers(table) == ["EARLY", "early", "plain"]
 
 
@@ -230,9 +226,9 @@ def test_an_object_that_is_replaced_just_before_its_delete_stays(cloud, kind, ta
         keep_versions(bucket)
     bucket.proxy.rule = replace_first
     loader = cloud.loader(bucket.url("in"), table)
-    loader.load(cleanSource="delete", **NOW)
+    loader.load(**DELETE)
     assert bucket.contents("") == {key: "n\n2\n", f"{key}.tmp": ""}
-    loader.load(cleanSource="delete", **NOW)
+    loader.load(**DELETE)
     assert bucket.keys("") == [f"{key}.tmp"] and numbers(table) == ["1", "2"]
 
 
@@ -246,10 +242,10 @@ def test_an_object_stays_where_a_delete_could_take_its_replacement(cloud, s3, ta
         s3.proxy.rule = lambda request, forward: refusal(403, "Denied") if request.method == "PUT" else forward(request)
     s3.put("in/a.csv", "n\n1\n")
     loader = cloud.loader(s3.url("in"), table)
-    loader.load(status=None, cleanSource="delete", **NOW)
+    loader.load(status=None, **DELETE)
     assert s3.keys("") == ["in/a.csv"] and numbers(table) == ["1"]
     assert "cleanSource.keysAreUnique" in loader.files()[0]["reason"]
-    loader.load(cleanSource="delete", **NOW, **UNIQUE)
+    loader.load(**DELETE, **UNIQUE)
     assert s3.keys("") == []
 
 
@@ -261,7 +257,7 @@ def test_an_object_that_is_replaced_while_it_is_archived_stays_though_the_store_
 
     s3.put("in/a.csv", "n\n1\n")
     s3.proxy.rule = replace_during_the_copy
-    cloud.loader(s3.url("in"), table).load(**moving_to(s3.url("archive")), **UNIQUE)
+    cloud.loader(s3.url("in"), table).load(**move_to(s3.url("archive")), **UNIQUE)
     kept = [*s3.contents("in/").values(), *s3.contents("archive/").values()]
     assert sorted(kept) == ["n\n1\n", "n\n2\n"]
 
@@ -274,9 +270,9 @@ def test_an_archive_at_a_url_keeps_every_version(cloud, bucket, table, origin):
     source.put(f"in/{name}", "n\n1\n")
     source.put("in/big.csv", large_csv("big"))
     source.put("in/empty.csv", "")
-    loader.load(**moving_to(bucket.url("archive")))
+    loader.load(**move_to(bucket.url("archive")))
     source.put(f"in/{name}", "n\n2\n")
-    loader.load(**moving_to(bucket.url("archive")))
+    loader.load(**move_to(bucket.url("archive")))
 
     assert not [key for key in source.keys("in/") if key.endswith(".csv")]
     archived = bucket.contents("archive/")
@@ -296,12 +292,12 @@ def test_a_file_stays_until_the_archive_has_it(cloud, s3, source):
     source.put("a.csv", "n\n1\n")
     s3.proxy.rule = lambda *_: HANG_UP
     loader = cloud.loader(source.dir, source.table)
-    loader.load(status=None, storeTimeout="200ms", **moving_to(s3.url("archive")))
+    loader.load(status=None, storeTimeout="200ms", **move_to(s3.url("archive")))
     assert (source.dir / "a.csv").exists()
     assert "cannot move" in loader.verb("status", source.dir, status=None).stdout
     s3.proxy.rule = lose_replies
     for _ in range(2):
-        loader.load(status=None, storeTimeout="1s", **moving_to(s3.url("archive")))
+        loader.load(status=None, storeTimeout="1s", **move_to(s3.url("archive")))
     assert not (source.dir / "a.csv").exists() and s3.contents("archive/") == {"a.csv": "n\n1\n"}
 
 
@@ -314,7 +310,7 @@ def test_an_archive_that_another_host_fills_meanwhile_is_not_overwritten(cloud, 
     source.put("a.csv", "n\n1\n")
     bucket.proxy.rule = come_first
     for _ in range(2):
-        cloud.loader(source.dir, source.table).load(status=None, **moving_to(bucket.url("archive")))
+        cloud.loader(source.dir, source.table).load(status=None, **move_to(bucket.url("archive")))
     archived = bucket.contents("archive/")
     assert archived.pop("a.csv") == "theirs" and list(archived.values()) == ["n\n1\n"]
 

@@ -7,6 +7,7 @@ import subprocess
 import threading
 
 import pytest
+from deliveries import DELETE
 from fixture_cloud import CLOUDS
 from harness import eventually, json_lines, landfs
 from mocks import HANG_UP, refusal, unreliable
@@ -174,7 +175,7 @@ def test_certificates_are_verified_and_connections_kept(cloud, source, tmp_path)
 
 def test_producers_go_on_while_the_store_is_away(cloud, s3, zone):
     zone.bronze = s3.url("bronze")
-    zone.mount(storeTimeout="1s", cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    zone.mount(storeTimeout="1s", **DELETE)
     zone.put("0.csv", "n\n00\n")
     zone.wait()
     s3.proxy.rule = lambda *_: HANG_UP

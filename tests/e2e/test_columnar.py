@@ -15,6 +15,7 @@ import pyarrow.parquet.encryption as encryption
 import pytest
 from columnar import as_orc, as_parquet, assert_same, every_type, loaded, noise
 from corpus_rows import listed
+from deliveries import states
 from harness import Source, table_exists
 from memory_cap import load_capped
 from tables import log_actions, rescued, types
@@ -233,8 +234,7 @@ def test_a_cut_file_is_incomplete(source, kind):
         source.put(f"{length}.{kind}", content[:length])
     source.put(f"text.{kind}", "not columnar at all\n")
     source.load(status=3)
-    states = {entry["path"]: entry["ingestion_state"] for entry in source.files()}
-    assert states == {f"text.{kind}": "failed", **{f"{length}.{kind}": "incomplete" for length in lengths}}
+    assert states(source) == {f"text.{kind}": "failed", **{f"{length}.{kind}": "incomplete" for length in lengths}}
     assert source.rows() == []
 
 

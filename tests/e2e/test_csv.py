@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from deliveries import DELETE
 from harness import Source, landfs
 
 
@@ -153,12 +154,11 @@ def test_little_evidence_shows_a_header_at_the_start_of_an_append(source):
 
 
 def test_clean_up_spares_a_lone_row_that_was_taken_for_a_header(source):
-    deleting = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
     lone = source.put("a.csv", "ann,login\n")
     source.put("b.csv", "id,v,w\n1,x,y\n")
-    source.load(**deleting)
+    source.load(**DELETE)
     source.put("c.csv", "id,v,w\n")
-    source.load(**deleting)
+    source.load(**DELETE)
     assert list(source.dir.glob("*.csv")) == [lone] and "header=false" in source.file("a.csv")["reason"]
 
 

@@ -14,13 +14,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+from deliveries import DELETE
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
 from harness import ROOT, eventually, table_exists
 from tables import DELTA_RS, rows_by_file
 
 ROWS = 40
-CLEAN_UP = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
 
 
 def sizes(name, quick, long):
@@ -89,7 +89,7 @@ class Traffic:
 @sizes("kills", 8, 1000)
 def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
     rng = random.Random(kills)
-    zone.mount(**CLEAN_UP)
+    zone.mount(**DELETE)
     with Traffic(zone, 0.03) as traffic:
         for _ in range(kills):
             workers = eventually(zone.workers, "a worker")
@@ -122,7 +122,7 @@ def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
 
 @sizes("rounds", 2, 40)
 def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhile(zone, rounds):
-    zone.mount(trigger=None, **CLEAN_UP, **{"tableProperty.delta.logRetentionDuration": "interval 20 seconds"})
+    zone.mount(trigger=None, **DELETE, **{"tableProperty.delta.logRetentionDuration": "interval 20 seconds"})
     location = zone.bronze / "default"
 
     def insist(work):

@@ -4,6 +4,7 @@ import random
 
 import pyarrow.parquet
 import pytest
+from deliveries import DELETE
 from deltalake import DeltaTable
 from harness import flags, table_exists
 
@@ -16,7 +17,6 @@ OPTIONS = {
     "tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds",
     "tableProperty.delta.logRetentionDuration": "interval 0 seconds",
 }
-CLEAN_UP = {"cleanSource.retentionDuration": 0}
 
 # Each step: the files written first, the verb or the options of a load, the rows that it adds, and those that go.
 STEPS = [
@@ -25,15 +25,15 @@ STEPS = [
     ({}, "optimize", [], set()),
     ({"c.csv": "id\n9\n10\n"}, {}, [{9, 10}], set()),
     ({"c.csv": "id\n11\n12\n", "d/e.csv": "id\n13\n14\n"}, {"onRewrite": "replace"}, [{11, 12}, {13, 14}], {9, 10}),
-    ({"f.csv": "id\n15\n16\n"}, {"cleanSource": "move", **CLEAN_UP}, [{15, 16}], set()),
-    ({"g.csv": "id\n17\n18\n"}, {"cleanSource": "delete", **CLEAN_UP}, [{17, 18}], set()),
+    ({"f.csv": "id\n15\n16\n"}, {**DELETE, "cleanSource": "move"}, [{15, 16}], set()),
+    ({"g.csv": "id\n17\n18\n"}, DELETE, [{17, 18}], set()),
     ({}, "vacuum", [], set()),
-    ({}, {"cleanSource": "delete", **CLEAN_UP}, [], set()),
+    ({}, DELETE, [], set()),
 ]
 
 
 # A run makes some 6,000 allocations, so they are tried on the fewest runs that do each kind of work.
-SHORT_STEPS = [STEPS[0], (STEPS[1][0], {"cleanSource": "delete", **CLEAN_UP, CHECKPOINT: 1}, *STEPS[1][2:]), STEPS[2]]
+SHORT_STEPS = [STEPS[0], (STEPS[1][0], {**DELETE, CHECKPOINT: 1}, *STEPS[1][2:]), STEPS[2]]
 
 
 class Scenario:

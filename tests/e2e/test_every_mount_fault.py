@@ -4,11 +4,12 @@ import contextlib
 import random
 
 import pytest
+from deliveries import DELETE
 from fixture_mount import Zone
 from harness import PATIENCE
 
 CALLS = "write sync link rename delete mkdir"
-OPTIONS = {"trigger": "manual", "cleanSource": "delete", "cleanSource.retentionDuration": 0}
+OPTIONS = {"trigger": "manual", **DELETE}
 
 
 def produce(zone, acknowledged):

@@ -6,6 +6,8 @@ import json
 import zipfile
 from decimal import Decimal
 
+from deliveries import DELETE
+
 FORMATS = [0, 14, 22, 21, 46, 164, 165]
 NUMBER, DATE, DATE_TIME, TIME, DURATION, OWN_DATE, OWN_NUMBER = range(len(FORMATS))
 STYLES = (
@@ -135,7 +137,7 @@ def test_a_workbook_that_holds_more_is_never_deleted(source):
     source.put("more.xlsx", workbook(TWO_SHEETS))
     source.put("uncalculated.xlsx", workbook({"s": [["note"], ["y"], ["<c><f>1+1</f><v/></c>"]]}))
     source.put("lone.xlsx", workbook({"s": [["ann", "login"]]}))
-    source.load(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    source.load(**DELETE)
     assert source.column("note") == ["x", "x", "y"]
     assert sorted(path.name for path in source.dir.glob("*.xlsx")) == ["lone.xlsx", "more.xlsx", "uncalculated.xlsx"]
     assert "Q1 'costs'" in source.file("more.xlsx")["reason"]

@@ -8,7 +8,7 @@ import random
 import sys
 
 import pytest
-from deliveries import csv, ids, states, visible
+from deliveries import DELETE, csv, ids, states, visible
 from fixture_faults import key_of
 from fixture_mount import Zone
 from harness import eventually, flags, table_exists
@@ -148,7 +148,7 @@ def test_a_data_file_that_fails_to_sync_while_its_batch_is_being_read_is_never_c
 def test_a_full_table_keeps_its_sources_and_resumes_unaided(make_disk, zone):
     disk = make_disk(zone.base.parent / "disk", "1m")
     zone.bronze = disk.path / "bronze"
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**DELETE)
     zone.put("a.csv", csv(1))
     zone.wait()
     disk.fill()

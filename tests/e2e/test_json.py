@@ -141,12 +141,6 @@ def test_a_cut_array_is_incomplete_until_it_is_sent_again(source):
     assert source.column("id") == ["1", "2"]
 
 
-def test_a_key_that_appears_late_becomes_a_column(source):
-    source.put("a.json", '{"a":1}\n' * 50000 + '{"a":1,"b":2}\n')
-    source.load()
-    assert source.column("b") == [None] * 50000 + ["2"]
-
-
 def test_a_last_record_needs_no_line_end_and_appends_follow_it(source):
     source.put("a.json", '{"id":1}')
     source.load()

@@ -3,7 +3,7 @@
 import hashlib
 
 import pytest
-from deliveries import csv, ids, lose_ledger, states, visible
+from deliveries import csv, ids, lose_ledger, move_to, states, visible
 
 
 @pytest.mark.parametrize(("marker", "name"), [("{name}.done", "a.csv.done"), ("{stem}.ok", "a.ok"), ("_SUCCESS",) * 2])
@@ -73,8 +73,7 @@ def test_a_count_in_the_marker_is_checked(source):
 def test_a_marker_is_cleaned_up_with_its_file(source, tmp_path):
     for name in ["a.csv", "a.csv.done", "b.csv", "c.csv.done"]:
         source.put(name, csv(1))
-    archive = {"cleanSource.moveDestination": tmp_path / "archive", "cleanSource.retentionDuration": 0}
-    source.load(marker="{name}.done", cleanSource="move", status=3, **archive)
+    source.load(marker="{name}.done", status=3, **move_to(tmp_path / "archive"))
     assert visible(source.dir) == ["b.csv", "c.csv.done"]
     assert visible(tmp_path / "archive") == ["a.csv", "a.csv.done"]
 

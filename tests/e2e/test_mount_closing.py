@@ -278,7 +278,7 @@ def test_a_mapped_file_is_open_until_it_is_unmapped(zone):
 
 
 def test_dismissing_a_cut_file_does_not_let_an_append_join_two_records(zone):
-    zone.mount().sh("""sh -c 'exec >"$0"; printf "id,amt\\n1,100\\n2,2"; kill -9 $$' $L/a.csv""", status=None)
+    zone.mount().sh(KILLED_WRITER + "$L/a.csv", status=None)
     zone.wait(status=3)
     zone.verb("dismiss", zone.dir / "a.csv")
     zone.put("a.csv", "3,300\n", "ab")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from deliveries import DELETE
 from harness import PATIENCE, eventually
 
 
@@ -60,7 +61,7 @@ def test_a_second_rsync_sends_nothing(zone):
 
 
 def test_an_ignored_file_is_listed_with_its_rule_and_never_cleaned_up(zone):
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**DELETE)
     zone.put("_export.csv", "id\n1\n")
     assert loaded(zone) == []
     assert zone.states("_export.csv") == ["ignored"]
@@ -200,7 +201,7 @@ def test_truncation_in_place_starts_the_file_again(zone):
 
 
 def test_a_cleaned_file_is_gone_at_once_and_its_name_can_be_used_again(zone):
-    zone.mount(**{"trigger": "manual", "cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(trigger="manual", **DELETE)
     path = zone.put("a.csv", "id\n1\n")
     zone.wait()
     assert not path.exists()
@@ -214,7 +215,7 @@ def test_a_cleaned_file_is_gone_at_once_and_its_name_can_be_used_again(zone):
 
 
 def test_clean_up_never_races_a_producer(zone):
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**DELETE)
     zone.sh("""set -e; for p in a b c; do
         (for i in $(seq 300); do echo "{\\"id\\":\\"$p$i\\"}" >>$L/$p.jsonl; [ $((i % 10)) != 0 ] || sleep 0.02; done) &
         done; wait -n; wait -n; wait -n""")
@@ -289,5 +290,5 @@ def test_a_change_of_attributes_does_not_hide_a_rewrite_underneath(zone, command
     below.write_text("id\n2\n")
     os.utime(below, ns=(before.st_atime_ns, before.st_mtime_ns))
     zone.sh(f"cd $L && {command}")
-    zone.restart(cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    zone.restart(**DELETE)
     assert sorted(number for _, number in loaded(zone)) == ["1", "2"]

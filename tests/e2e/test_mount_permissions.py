@@ -6,6 +6,7 @@ import stat
 import struct
 
 import pytest
+from deliveries import move_to
 from harness import LANDFS
 
 ALICE, BOB, TEAM = 60001, 60002, 60100
@@ -89,8 +90,7 @@ def test_links_to_the_outside_are_never_read_moved_or_deleted(shared):
     outside.mkdir(mode=0o700)
     (outside / "a.csv").write_text("id\nsecret\n")
     archive = shared.base / "archive"
-    options = {"cleanSource": "move", "cleanSource.moveDestination": archive, "cleanSource.retentionDuration": 0}
-    zone = shared.mount(table="default", trigger="manual", **options)
+    zone = shared.mount(table="default", trigger="manual", **move_to(archive))
     as_user(
         zone,
         ALICE,

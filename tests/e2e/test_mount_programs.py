@@ -10,10 +10,11 @@ import subprocess
 import time
 
 import pytest
+from corpus_rows import source_names
+from deliveries import DELETE
 from deltalake import DeltaTable
 from harness import PATIENCE, eventually, table_exists
 
-ORIGINAL_NAME = "landfs.sourceName"
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 
 
@@ -54,8 +55,7 @@ def test_real_files_read_back_value_for_value_however_they_arrive(zone, corpus):
     )
     zone.wait()
     for number, path in enumerate(files):
-        table = DeltaTable(str(zone.bronze / f"t{number}"))
-        columns = {f.metadata.get(ORIGINAL_NAME, f.name): f.name for f in table.schema().fields}
+        columns = {original: name for name, original in source_names(zone.bronze / f"t{number}").items()}
         rows, records = zone.rows(f"t{number}"), records_of(path)
         assert len(rows) == len(records) * len(ways), path
         for row, record in zip(rows, records * len(ways), strict=True):
@@ -73,7 +73,7 @@ def ids(zone):
 @pytest.mark.parametrize("victim", ["daemon", "worker", "restart"])
 def test_a_death_during_a_load_leaves_each_row_once(zone, victim):
     size, rng = 40_000, random.Random(victim)
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**DELETE)
     for turn in range(6):
         zone.put(f"{turn}.csv", "id\n" + "".join(f"{n}\n" for n in range(turn * size, (turn + 1) * size)))
         (zone.dir / ".state/README").read_text()  # an open comes after the release
@@ -97,7 +97,7 @@ def test_a_death_during_a_load_leaves_each_row_once(zone, victim):
 
 
 def test_a_daemon_killed_amid_producers_and_clean_up_leaves_nobody_stuck(zone):
-    zone.mount(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    zone.mount(**DELETE)
     script = 'i=0; while printf "id\\n$i\\n" >$$-$i.csv; do i=$((i + 1)); done'
     producers = [subprocess.Popen(["sh", "-c", script], cwd=zone.dir, stderr=subprocess.DEVNULL) for _ in range(3)]
     eventually(lambda: zone.log().count("commit") >= 3)

@@ -3,6 +3,7 @@
 import json
 import time
 
+from deliveries import move_to
 from harness import eventually, json_lines, landfs
 from operator_tools import let_days_pass, paste
 
@@ -117,8 +118,7 @@ def test_a_column_has_been_rescued_for_days(source):
 
 
 def test_an_archived_file_was_read_with_the_wrong_separator(zone):
-    archive = {"cleanSource": "move", "cleanSource.moveDestination": zone.base / "archive"}
-    zone.mount(sep=",", **archive, **{"cleanSource.retentionDuration": 0})
+    zone.mount(sep=",", **move_to(zone.base / "archive"))
     for name, content in (("good", "id,city,qty\n1,Oslo,5\n"), ("odd", "id;city, country;qty\n2;Rome, Italy;7\n")):
         zone.put(f"orders/{name}.csv", content)
         zone.wait()

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from deliveries import DELETE
 from fixture_disks import Ext4Disk
 from harness import eventually
 from tables import rows_by_file
@@ -76,7 +77,7 @@ def test_what_was_synced_loads_once_or_is_kept_and_nothing_loads_in_part(make_di
     zone.dir, zone.state, zone.bronze = (disk.path / "top" for disk in disks)
     zone.dir.mkdir()
     zone.sh('sync -f "$L"')
-    zone.mount(trigger="100ms", cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    zone.mount(trigger="100ms", **DELETE)
     rng, durable, released = random.Random(cuts), set(), set()
     for cut in range(cuts):
         with ThreadPoolExecutor(len(HABITS)) as pool:

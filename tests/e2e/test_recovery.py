@@ -12,7 +12,7 @@ import time
 import pyarrow
 import pyarrow.compute
 import pytest
-from deliveries import append, csv, ids, lose_ledger, running_load, states, verb, version, visible
+from deliveries import DELETE, append, csv, ids, lose_ledger, move_to, running_load, states, verb, version, visible
 from deltalake import DeltaTable, write_deltalake
 from fixture_mount import children_of
 from harness import Source, eventually, flags, landfs, table_exists
@@ -194,10 +194,9 @@ def count_rows(table):
 @pytest.mark.parametrize("victim", ["keeper", "worker"])
 def test_a_kill_during_a_load_leaves_each_row_once(source, victim):
     chance, size, rounds = random.Random(victim), 20000, 8
-    options = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
     for n in range(rounds):
         source.put(f"{n}.csv", csv(*range(n * size, (n + 1) * size)))
-        with running_load(source, **options) as process, contextlib.suppress(OSError):
+        with running_load(source, **DELETE) as process, contextlib.suppress(OSError):
             workers = eventually(lambda process=process: process.poll() is not None or children_of(process.pid))
             time.sleep(chance.random() * 0.03)
             if process.poll() is None:
@@ -205,7 +204,7 @@ def test_a_kill_during_a_load_leaves_each_row_once(source, victim):
             process.wait()
         rows, distinct = count_rows(source.table)
         assert rows == distinct and rows % size == 0
-    source.load(**options)
+    source.load(**DELETE)
     assert count_rows(source.table) == (rounds * size,) * 2
     assert visible(source.dir) == []
 
@@ -349,8 +348,7 @@ def test_after_a_power_cut_files_that_may_have_lost_bytes_are_incomplete(zone):
 def test_verify_finds_a_ledger_and_an_archive_that_have_gone_wrong(source, tmp_path):
     for name in "ab":
         source.put(f"{name}.csv", csv(1))
-    archive = {"cleanSource.moveDestination": tmp_path / "archive", "cleanSource.retentionDuration": 0}
-    source.load(cleanSource="move", **archive)
+    source.load(**move_to(tmp_path / "archive"))
     verb(source, "verify", source.dir)
     (tmp_path / "archive/a.csv").write_text(csv(2))
     with contextlib.closing(sqlite3.connect(source.state / "ledger.db")) as ledger, ledger:
@@ -444,7 +442,7 @@ def test_an_unseen_rename_does_not_hide_a_rewrite_that_kept_the_size_and_the_tim
     path.write_text(csv(2))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     path.rename(source.dir / "b.csv")
-    source.load(cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    source.load(**DELETE)
     assert (ids(source), visible(source.dir)) == ([1, 2], [])
 
 

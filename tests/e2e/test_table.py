@@ -15,8 +15,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
+from deliveries import ids
+from deltalake import CommitProperties, DeltaTable, Transaction, write_deltalake
 from harness import json_lines, landfs
+from tables import log_actions, query
 
 NO_RETENTION = {
     "tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds",
@@ -31,21 +33,12 @@ def deliver(source, numbers, **options):
     return source.load(maxFilesPerTrigger=1, **options)
 
 
-def ids(source):
-    return sorted(int(value) for value in source.column("id"))
-
-
 def shown(source):
     return json_lines(landfs("show", source.table, "--json").stdout)
 
 
 def log_files(source, pattern="*.json"):
     return sorted((source.table / "_delta_log").glob(pattern))
-
-
-def actions(source, kind):
-    lines = [line for path in log_files(source) for line in json_lines(path.read_text())]
-    return [line[kind] for line in lines if kind in line]
 
 
 def commit_by_hand(source, *lines):
@@ -60,8 +53,8 @@ def checkpoint_column(source, kind):
 
 def test_a_new_table_has_the_protocol_that_every_reader_opens_and_is_closed_to_others(source):
     deliver(source, [1, 2])
-    assert actions(source, "protocol") == [{"minReaderVersion": 1, "minWriterVersion": 2}]
-    assert len(actions(source, "metaData")) == 1
+    assert log_actions(source.table, "protocol") == [{"minReaderVersion": 1, "minWriterVersion": 2}]
+    assert len(log_actions(source.table, "metaData")) == 1
     assert pl.read_delta(str(source.table))["id"].sort().to_list() == ["1", "2"]
     assert not [path for path in [source.table, *source.table.rglob("*")] if path.stat().st_mode & 0o007]
 
@@ -83,7 +76,7 @@ def test_a_type_raises_the_protocol_only_when_it_arrives(source):
     deliver(source, [1])
     source.put("b.csv", "id,at\n2,2027-01-02 03:04:05\n")
     source.load(**hints)
-    assert actions(source, "protocol")[1] == {
+    assert log_actions(source.table, "protocol")[1] == {
         "minReaderVersion": 3,
         "minWriterVersion": 7,
         "readerFeatures": ["timestampNtz"],
@@ -97,25 +90,25 @@ def test_a_widened_column_is_recorded_and_its_old_files_compact(source):
     for name, kind, value in [("a", pa.int32(), 1), ("b", pa.int64(), 2**40)]:
         pq.write_table(pa.table({"n": pa.array([value], kind)}), source.dir / f"{name}.parquet")
         source.load(**options)
-    metadata = actions(source, "metaData")[-1]
+    metadata = log_actions(source.table, "metaData")[-1]
     assert metadata["configuration"] == {"delta.enableTypeWidening": "true"}
     field = json.loads(metadata["schemaString"])["fields"][0]
     assert field["metadata"]["delta.typeChanges"] == [{"fromType": "integer", "toType": "long"}]
-    assert actions(source, "protocol")[-1]["readerFeatures"] == ["typeWidening"]
+    assert log_actions(source.table, "protocol")[-1]["readerFeatures"] == ["typeWidening"]
     landfs("optimize", source.table)
-    assert pq.read_table(source.table / actions(source, "add")[-1]["path"])["n"].to_pylist() == [1, 2**40]
+    assert pq.read_table(source.table / log_actions(source.table, "add")[-1]["path"])["n"].to_pylist() == [1, 2**40]
 
 
 def test_a_new_column_keeps_what_other_engines_put_in_the_metadata(source):
     deliver(source, [1])
-    metadata = actions(source, "metaData")[0]
+    metadata = log_actions(source.table, "metaData")[0]
     schema = json.loads(metadata["schemaString"])
     schema["fields"][0]["metadata"] |= {"comment": "the key", "limit": 2**63 - 1, "tags": {"a": [1]}}
     metadata |= {"schemaString": json.dumps(schema), "description": "orders", "configuration": {"owner": "é"}}
     commit_by_hand(source, {"metaData": metadata})
     source.put("b.csv", "id,Order No\n2,x\n")
     source.load()
-    after = actions(source, "metaData")[-1]
+    after = log_actions(source.table, "metaData")[-1]
     fields = json.loads(after.pop("schemaString"))["fields"]
     del metadata["schemaString"]
     assert after == metadata
@@ -138,7 +131,7 @@ def test_a_new_column_keeps_what_other_engines_put_in_the_metadata(source):
 )
 def test_a_feature_that_cannot_be_honoured_is_refused_by_name(source, protocol, properties, field, named):
     deliver(source, [1])
-    metadata = actions(source, "metaData")[0]
+    metadata = log_actions(source.table, "metaData")[0]
     schema = json.loads(metadata["schemaString"])
     schema["fields"][0]["metadata"] |= field
     commit_by_hand(
@@ -245,7 +238,7 @@ def test_filtered_reads_equal_unfiltered_reads_filtered_afterwards(source, seed)
         table = pa.table({"id": [2 * number, 2 * number + 1], **padding, **columns})
         pq.write_table(table, source.dir / f"{number}.parquet")
     source.load(maxFilesPerTrigger=1, maintenance="off")
-    stats = [json.loads(add["stats"]) for add in actions(source, "add")]
+    stats = [json.loads(add["stats"]) for add in log_actions(source.table, "add")]
     assert len(stats) == 12 and any("minValues" in each for each in stats)
 
     table = DeltaTable(source.table)
@@ -263,8 +256,7 @@ def test_filtered_reads_equal_unfiltered_reads_filtered_afterwards(source, seed)
             assert sorted(found) == sorted(whole.filter(for_arrow)["id"].to_pylist()), for_arrow
             found = scan.filter(for_polars).select("id").collect()["id"].to_list()
             assert sorted(found) == sorted(frame.filter(for_polars)["id"].to_list()), for_polars
-    query = "select id from t where long >= 9007199254740993"
-    found = pa.table(QueryBuilder().register("t", table).execute(query).read_all())["id"].to_pylist()
+    found = [row["id"] for row in query(source.table, "select id from t where long >= 9007199254740993")]
     assert sorted(found) == sorted(frame.filter(pl.col("long") > 2**53)["id"].to_list())
 
 
@@ -332,7 +324,7 @@ def make_v2_checkpoint(source, suffix):
     commit_by_hand(source, protocol)
     *earlier, last = log_files(source)
     lines = [{"checkpointMetadata": {"version": int(last.stem)}}, protocol]
-    lines += [{kind: actions(source, kind)[-1]} for kind in ("metaData", "txn")]
+    lines += [{kind: log_actions(source.table, kind)[-1]} for kind in ("metaData", "txn")]
     for path in [*earlier, classic, classic.with_name("_last_checkpoint")]:
         path.unlink()
 
@@ -353,8 +345,7 @@ def make_v2_checkpoint(source, suffix):
 
 
 def queried_ids(source):
-    found = QueryBuilder().register("t", DeltaTable(source.table)).execute("select id from t").read_all()
-    return sorted(map(int, pa.table(found)["id"].to_pylist()))
+    return sorted(int(row["id"]) for row in query(source.table, "select id from t"))
 
 
 @pytest.mark.parametrize("form", ["{}.json", "{}.parquet", "parquet"])
@@ -378,7 +369,7 @@ def test_a_lost_ledger_is_rebuilt_through_a_v2_checkpoint_and_its_files_are_carr
 
 def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves_them(source):
     deliver(source, [1, 2, 3])
-    add = actions(source, "add")[0]
+    add = log_actions(source.table, "add")[0]
     vector = {"storageType": "u", "pathOrInlineDv": "a" * 20, "offset": 1, "sizeInBytes": 34, "cardinality": 1}
     features = ["deletionVectors", "domainMetadata", "inCommitTimestamp"]
     future = int(time.time() * 1000) + 10**9
@@ -393,7 +384,12 @@ def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves
                 "writerFeatures": features,
             }
         },
-        {"metaData": {**actions(source, "metaData")[0], "configuration": {"delta.enableInCommitTimestamps": "true"}}},
+        {
+            "metaData": {
+                **log_actions(source.table, "metaData")[0],
+                "configuration": {"delta.enableInCommitTimestamps": "true"},
+            }
+        },
         {"add": {**add, "deletionVector": vector}},
         {"remove": {"path": add["path"], "dataChange": True, "deletionTimestamp": int(time.time() * 1000)}},
         {"domainMetadata": {"domain": "d", "configuration": "{}", "removed": False}},
@@ -402,7 +398,7 @@ def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves
     assert [each["deletionVector"] for each in checkpoint_column(source, "add")] == [vector, None]
     assert checkpoint_column(source, "domainMetadata") == [{"domain": "d", "configuration": "{}", "removed": False}]
     deliver(source, [4])
-    assert [info["inCommitTimestamp"] - future for info in actions(source, "commitInfo")[-3:]] == [0, 1, 2]
+    assert [info["inCommitTimestamp"] - future for info in log_actions(source.table, "commitInfo")[-3:]] == [0, 1, 2]
 
 
 def test_vacuum_deletes_only_what_is_the_tables_and_past_its_time(source):
@@ -426,15 +422,15 @@ def test_vacuum_deletes_only_what_is_the_tables_and_past_its_time(source):
 
 def test_a_damaged_data_file_is_named_and_never_compacted_away(source):
     deliver(source, [1, 2])
-    victim = source.table / actions(source, "add")[0]["path"]
+    victim = source.table / log_actions(source.table, "add")[0]["path"]
     victim.write_bytes(bytes(victim.stat().st_size))
     assert victim.name in landfs("optimize", source.table, status=1).stderr
-    assert actions(source, "remove") == []
+    assert log_actions(source.table, "remove") == []
 
 
 def test_another_engines_text_that_is_not_utf8_is_never_rewritten_as_null(source):
     deliver(source, [1, 2])
-    first = source.table / actions(source, "add")[0]["path"]
+    first = source.table / log_actions(source.table, "add")[0]["path"]
     own = pq.read_table(first)
     odd = pa.table({"id": pa.array([b"caf\xe9"]).view(pa.string())})
     theirs = source.table / "theirs.parquet"

@@ -9,16 +9,13 @@ import unicodedata
 
 import pyarrow as pa
 import pytest
+from deliveries import verb
 from deltalake import DeltaTable, write_deltalake
 from harness import LANDFS, PATIENCE, eventually, json_lines, landfs, read_column
 from operator_tools import Terminal, as_user, let_days_pass, on_terminal, paste
 
 VERBS = """mount unmount load wait run status files why retry release dismiss reload retract preview show optimize
     vacuum verify reset adopt""".split()
-
-
-def verb(source, name, *args, **kwargs):
-    return landfs(name, *args, "--state", source.state, **kwargs)
 
 
 def test_every_verb_has_help_with_an_example():

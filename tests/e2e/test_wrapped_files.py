@@ -6,7 +6,6 @@ import io
 import lzma
 import os
 import random
-import resource
 import shlex
 import subprocess
 import zipfile
@@ -14,7 +13,8 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import LANDFS, flags, landfs
+from deliveries import DELETE, states
+from memory_cap import load_capped
 
 NUMBERS = "id\n" + "".join(f"{n}\n" for n in range(100_000))
 
@@ -35,10 +35,6 @@ def parquet_of(values):
 
 def paths_and_ids(source):
     return [(row["_ingest"]["file_path"], row["id"]) for row in source.rows()]
-
-
-def verdicts(source):
-    return {entry["path"]: entry["ingestion_state"] for entry in source.files()}
 
 
 def test_every_codec_with_several_members(source):
@@ -81,7 +77,7 @@ def test_cut_and_damaged_archives_add_no_row(source):
     source.load(status=3)
     cut = dict.fromkeys(["half.csv.gz", "no-length.csv.gz", "half.zip"], "incomplete")
     damaged = dict.fromkeys(["wrong-crc.csv.gz", "wrong-length.csv.gz", "wrong-crc.zip", "noise.csv.gz"], "failed")
-    assert verdicts(source) == cut | damaged
+    assert states(source) == cut | damaged
     assert "truncated" in source.file("half.csv.gz")["reason"]
     assert "b.csv" in source.file("wrong-crc.zip")["reason"]
     assert source.rows() == []
@@ -111,7 +107,7 @@ def test_a_zip_with_a_member_left_out_is_never_deleted(source):
     source.put("all.zip", zipped({"a.csv": "id\n1\n"}))
     source.put("mixed.zip", zipped({"a.csv": "id\n2\n", "terms.pdf": "%PDF"}))
     source.put("letter.docx", zipped({"word/document.xml": "<a><id>3</id></a>"}))
-    source.load(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    source.load(**DELETE)
     assert source.column("id") == ["1", "2"]
     assert sorted(path.name for path in source.dir.glob("[!.]*")) == ["letter.docx", "mixed.zip"]
     assert "terms.pdf" in source.file("mixed.zip")["reason"]
@@ -174,35 +170,15 @@ def repeated(start, piece, mebibytes):
     return gzip.compress(start) + gzip.compress(piece * ((1 << 20) // len(piece))) * mebibytes
 
 
-def cap_memory():
-    # A sanitizer reserves terabytes of addresses, and has a cap of its own.
-    with open(LANDFS, "rb") as program:
-        if b"__asan_init" not in program.read():
-            resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
-
-
 @pytest.mark.parametrize(
-    ("name", "content", "option"),
-    [
-        ("a.csv.gz", repeated(b'a,b\n1,2\n3,"', b"x", 900), "maxRecordSize"),
-        ("a.csv.gz", repeated(b"a,b\n1,2\n", b",", 900), "maxColumns"),
-        ("a.csv.gz", repeated(b"", b"a,", 900), "maxColumns"),
-    ],
+    ("start", "piece", "option"),
+    [(b'a,b\n1,2\n3,"', b"x", "maxRecordSize"), (b"a,b\n1,2\n", b",", "maxColumns"), (b"", b"a,", "maxColumns")],
     ids=["record", "row", "header"],
 )
-def test_limits_refuse_under_a_memory_cap(source, monkeypatch, name, content, option):
-    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":hard_rss_limit_mb=600:quarantine_size_mb=16")
-    source.put(name, content)
-    arguments = [
-        "load",
-        source.dir,
-        source.table,
-        "--state",
-        source.state,
-        *flags({"settle": 0, "threads": 2, "maxRecordSize": "32m"}),
-    ]
-    landfs(*arguments, status=3, preexec_fn=cap_memory)
-    assert option in source.file(name)["reason"]
+def test_limits_refuse_under_a_memory_cap(source, start, piece, option):
+    source.put("a.csv.gz", repeated(start, piece, 900))
+    load_capped(source, 300, status=3, maxRecordSize="32m")
+    assert option in source.file("a.csv.gz")["reason"]
 
 
 def test_expansion_past_the_limit_is_refused(source):

@@ -6,6 +6,7 @@ import random
 import xml.etree.ElementTree as ET
 
 from corpus_rows import listed
+from deliveries import DELETE
 from harness import Source
 from memory_cap import load_capped
 
@@ -109,7 +110,7 @@ def test_data_outside_inferred_rows_is_never_cleaned_away(source):
     rows = "<i><a>1</a></i><i><a>2</a></i>"
     before = source.put("before.xml", f'<r day="mon"><from>Oslo</from>{rows}</r>')
     after = source.put("after.xml", f"<r>{rows}<total>3</total></r>")
-    source.load(**{"cleanSource": "delete", "cleanSource.retentionDuration": 0})
+    source.load(**DELETE)
     assert [origin["preamble"] for origin in source.column("_ingest")] == [None] * 2 + ["r/@day: mon\nr/from: Oslo"] * 2
     assert after.exists() and not before.exists()
     assert "rowTag" in source.file("after.xml")["reason"]
