@@ -14,11 +14,13 @@ class Entry(NamedTuple):
 def listed(corpus, kind):
     """The files of one format, with the options that they need and their row counts."""
     lines = [line.split("\t") for line in (corpus / "ROWS.tsv").read_text().splitlines()[1:]]
-    return [
+    entries = [
         Entry(path, dict(option.split("=", 1) for option in options.split()), int(rows))
         for path, its_kind, options, rows in lines
         if its_kind == kind
     ]
+    assert entries, f"the corpus lists no {kind} file"
+    return entries
 
 
 def source_names(table):

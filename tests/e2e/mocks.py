@@ -7,6 +7,7 @@ import itertools
 import json
 import random
 import socket
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -103,7 +104,9 @@ class Service(ThreadingHTTPServer):
         self.server_port = self.socket.getsockname()[1]
 
     def handle_error(self, request, client_address):
-        """Clients are killed, and certificates refused, on purpose."""
+        """Clients are killed, and certificates refused, on purpose. Anything else is a fault of the test's."""
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
 
     def close(self):
         self.shutdown()

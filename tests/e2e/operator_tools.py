@@ -65,11 +65,12 @@ class Terminal:
         os.close(self.fd)
 
     def read_until(self, text=None):
-        """All that was shown, once it holds `text` or the verb has ended."""
+        """All that was shown, once it holds `text`, or with none, once the verb has ended."""
         with contextlib.suppress(OSError):
             while text is None or text.encode() not in self.shown:
                 assert select.select([self.fd], [], [], PATIENCE)[0], self.shown
                 self.shown += os.read(self.fd, 65536)
+        assert text is None or text.encode() in self.shown, self.shown
         return self.shown.decode(errors="ignore" if text else "strict").replace("\r\n", "\n")
 
 

@@ -54,9 +54,7 @@ def assert_records(source, content):
 
 
 def test_public_files_load_value_for_value(tmp_path, corpus):
-    entries = listed(corpus, "avro")
-    assert entries
-    for number, entry in enumerate(entries):
+    for number, entry in enumerate(listed(corpus, "avro")):
         content = (corpus / entry.path).read_bytes()
         source = Source(tmp_path / str(number))
         source.put("a.avro", content)

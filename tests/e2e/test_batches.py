@@ -163,8 +163,7 @@ def test_more_partitions_than_open_files(source):
 
 def test_a_partition_column_that_no_file_has_is_named(source):
     source.put("a.csv", "id\n1\n")
-    done = source.load(partitionBy="day", status=(1, 2))
-    assert "partitionBy names day" in done.stdout + done.stderr
+    assert "partitionBy names day" in source.load(partitionBy="day", status=2).stderr
     assert source.rows() == []
 
 

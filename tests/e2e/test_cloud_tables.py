@@ -56,7 +56,10 @@ def test_a_log_is_read_back_through_its_checkpoint(cloud, store, source):
         source.put(f"{number:02}.json", f'{{"n": "{number:02}", "c{number % 3}": 1}}\n')
     options = {"maxFilesPerTrigger": 2, "tableProperty.delta.checkpointInterval": 5}
     cloud.loader(source.dir, store.url("table")).load(**options)
-    assert any("checkpoint.parquet" in key for key in store.keys("table/_delta_log/"))
+    checkpoint = max(key for key in store.keys("table/_delta_log/") if key.endswith(".checkpoint.parquet"))
+    for key in store.keys("table/_delta_log/"):
+        if key < checkpoint:
+            store.delete(key)
     source.put("24.json", '{"n": "24"}\n')
     cloud.loader(source.dir, store.url("table"), "lost").load(**options)
     assert store.column("n") == [f"{number:02}" for number in range(25)]
@@ -76,6 +79,7 @@ def test_a_large_file_goes_up_in_parts_and_is_read_in_ranges(cloud, store, sourc
     assert [row["value"] for row in json_lines(landfs("show", store.url("table"), "--json").stdout)] == lines
     if not isinstance(store, Local):
         assert len(store.proxy.seen("PUT", "partNumber") + store.proxy.seen("PUT", "blockid")) >= 2
+        assert len({request.headers["range"] for request in store.proxy.seen("GET", ".parquet")}) >= 2
 
 
 def test_a_commit_whose_reply_is_lost_is_settled_by_reading_it_back(cloud, bucket, source):

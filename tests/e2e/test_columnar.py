@@ -16,7 +16,7 @@ import pytest
 from columnar import as_orc, as_parquet, assert_same, every_type, loaded, noise
 from corpus_rows import listed
 from deliveries import states
-from harness import Source, table_exists
+from harness import Source
 from memory_cap import load_capped
 from tables import log_actions, rescued, types
 
@@ -52,9 +52,7 @@ def read_with_pyarrow(path):
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_public_files_load_value_for_value(tmp_path, corpus, kind):
-    entries = listed(corpus, kind)
-    assert entries
-    for number, entry in enumerate(entries):
+    for number, entry in enumerate(listed(corpus, kind)):
         source = Source(tmp_path / str(number))
         source.put(f"a.{kind}", (corpus / entry.path).read_bytes())
         source.load()
@@ -285,7 +283,7 @@ def test_limits_name_their_options(source, kind):
     source.load(status=3, maxColumns=20, maxNestingDepth=5, maxRecordSize="100k")
     for name, option in {"wide": "maxColumns", "deep": "maxNestingDepth", "long": "maxRecordSize"}.items():
         assert option in source.file(f"{name}.{kind}")["reason"]
-    assert not table_exists(source.table) or source.rows() == []
+    assert source.rows() == []
 
 
 @pytest.mark.parametrize("kind", WRITERS)

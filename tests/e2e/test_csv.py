@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from corpus_rows import source_names
 from deliveries import DELETE
 from harness import Source, landfs
 
@@ -47,8 +48,7 @@ def test_repeated_blank_and_odd_names_keep_their_values(source):
     assert first == second
     assert list(first.values()) == ["0", "1", "x", "y", "2", "3", "4", "5", None]
     assert (first["id"], first["note"]) == ("1", "x")
-    log = "".join(path.read_text() for path in source.table.glob("_delta_log/*.json"))
-    assert "Total (€)" in log or "Total (\\\\u20ac)" in log
+    assert source_names(source.table)["Total_€"] == "Total (€)"
 
 
 def test_ragged_rows_are_rescued_or_flagged(source):
@@ -90,7 +90,7 @@ def test_another_encoding_is_never_guessed(source):
     assert failed["ingestion_state"] == "failed"
     assert "line 2" in failed["reason"] and "encoding" in failed["reason"]
     source.put("b.csv", content)
-    source.load(encoding="windows-1252", status=(0, 3))
+    source.load(encoding="windows-1252", status=3)
     assert by_file(source)["b.csv"] == [{"id": "1", "v": "café €"}]
 
 
@@ -146,10 +146,10 @@ def test_little_evidence_shows_a_header_at_the_start_of_an_append(source):
         "b.csv": ("id,qty,price\n3,1,2\n", "id,cost,count\n4,5,6\n"),
         "c.csv": ("id,qty,price\n5,1,2\n", "id,few,dear\n"),
     }
-    for count in (1, 2):
+    for count, status in ((1, 0), (2, 3)):
         for name, parts in appends.items():
             source.put(name, "".join(parts[:count]))
-        source.load(status=(0, 3))
+        source.load(status=status)
     assert source.column("id") == ["1", "2", "3", "5", "id"] and "second header" in source.file("b.csv")["reason"]
 
 

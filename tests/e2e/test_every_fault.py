@@ -1,6 +1,7 @@
 """One scenario, broken at each of its calls in turn: the table is right at that moment, and after the next run."""
 
 import random
+import re
 
 import pyarrow.parquet
 import pytest
@@ -146,9 +147,11 @@ def count_calls(make_recorded_disk, calls):
 
 
 def break_at(make_recorded_disk, name, number):
+    """False if the scenario ended before that call."""
     calls, effect, after_fault = FAULTS[name]
+    scenario = Scenario(make_recorded_disk(), calls)
     try:
-        Scenario(make_recorded_disk(), calls).play(after_fault and after_fault(number), at=number, effect=effect)
+        return scenario.play(after_fault and after_fault(number), at=number, effect=effect) >= number
     except Exception as error:
         raise AssertionError(f"{name} at call {number}") from error
 
@@ -157,7 +160,7 @@ def test_each_kind_of_fault_at_one_call(make_recorded_disk):
     rng = random.Random(1)
     totals = {calls: count_calls(make_recorded_disk, calls) for calls in (FILE_CALLS, "allocate")}
     for name, (calls, _, _) in FAULTS.items():
-        break_at(make_recorded_disk, name, rng.randrange(1, totals[calls] * 9 // 10))
+        assert break_at(make_recorded_disk, name, rng.randrange(1, totals[calls] * 9 // 10)), f"{name} never struck"
 
 
 @pytest.mark.soak
@@ -172,10 +175,12 @@ def test_each_kind_of_fault_at_every_call(make_recorded_disk, name, share):
 
 
 def test_a_start_without_memory_ends_and_says_so(make_recorded_disk):
-    said = ""
+    ended = 0
     for number in range(1, 80):
-        said += Scenario(make_recorded_disk(), "allocate").run({}, calls="allocate", at=number, effect="fail").stdout
-    assert "landfs: " in said and "failed to allocate" in said
+        done = Scenario(make_recorded_disk(), "allocate").run({}, calls="allocate", at=number, effect="fail")
+        assert done.returncode == 0 or re.search("^landfs: .*(allocate|memory)", done.stdout, re.M), (number, done)
+        ended += done.returncode != 0
+    assert ended
 
 
 def test_the_simulated_power_cut_loses_what_was_not_synced(make_recorded_disk):

@@ -116,7 +116,7 @@ def test_data_address(source):
     assert source.data() == [{"a": "1", "b": "2"}]
     assert "Other" in source.file("b.xlsx")["reason"]
     source.put("c.xlsx", workbook({"Other": [["a"], [1]]}))
-    source.load(dataAddress="Costs", ignoreMissingSheet=True, status=(0, 3))
+    source.load(dataAddress="Costs", ignoreMissingSheet=True, status=3)
     assert (source.file("c.xlsx")["ingestion_state"], source.file("c.xlsx")["rows"]) == ("loaded", 0)
 
 

@@ -5,9 +5,15 @@ from decimal import Decimal
 
 import pytest
 from harness import json_lines, landfs
-from tables import json_file, rescued, types
+from tables import json_file, log_actions, rescued, types
 
 ORDERS = "id,qty,price,mail\n1,10,2.50,a@x.no\n2,9,1.00,nobody\n3,-1,4.00,\n4,few,1.00,d@x.no\n"
+
+
+def passed_and_failed(source):
+    [status] = json_lines(landfs("status", source.dir, "--state", source.state, "--json").stdout)
+    counts = status["tables"]["table"]["expectations"]
+    return {name: (count["passed"], count["failed"]) for name, count in counts.items()}
 
 
 def test_folders_become_columns_once(source):
@@ -63,6 +69,7 @@ def test_a_table_can_be_partitioned_by_its_ingest_date(source):
     source.put("a.csv", ORDERS)
     source.load(partitionBy="day", **{"column.day": "date(_ingest.ingest_time)"})
     assert [row["day"] == row["_ingest"]["ingest_time"].date() for row in source.rows()] == [True] * 4
+    assert log_actions(source.table, "metaData")[-1]["partitionColumns"] == ["day"]
 
 
 def test_an_empty_string_in_a_partition_column_is_rescued(source):
@@ -101,14 +108,7 @@ def test_expectations_warn_drop_and_quarantine(source):
     rules["dear"] = "QUARANTINE price BETWEEN 2 AND 100"
     source.load(**{f"expect.{name}": rule for name, rule in rules.items()})
     assert [(row["id"], row["_quarantine"]) for row in source.rows()] == [("1", None), ("2", "mail,dear")]
-    [status] = json_lines(landfs("status", source.dir, "--state", source.state, "--json").stdout)
-    counts = status["tables"]["table"]["expectations"]
-    assert {name: (count["passed"], count["failed"]) for name, count in counts.items()} == {
-        "many": (1, 3),
-        "sold": (2, 2),
-        "mail": (2, 2),
-        "dear": (2, 2),
-    }
+    assert passed_and_failed(source) == {"many": (1, 3), "sold": (2, 2), "mail": (2, 2), "dear": (2, 2)}
     assert source.file("a.csv")["dropped_rows"] == 2
 
 
@@ -147,7 +147,11 @@ def test_a_failed_expectation_fails_its_file_alone(source):
 def test_a_misspelt_column_drops_nothing(source):
     source.put("a.csv", ORDERS)
     source.load(status=3, **{"expect.sold": "drop prise > 0"})
-    assert "did you mean price?" in source.file("a.csv")["reason"]
+    entry = source.file("a.csv")
+    assert entry["ingestion_state"] == "failed" and "did you mean price?" in entry["reason"]
+    source.load(status=3)  # without the rule
+    landfs("retry", source.dir / "a.csv", "--state", source.state)
+    assert source.column("id") == ["1", "2", "3", "4"]
 
 
 def test_a_column_that_appears_late_is_no_misspelling(source):
@@ -158,7 +162,8 @@ def test_a_column_that_appears_late_is_no_misspelling(source):
 
 def test_a_warning_takes_a_missing_column_for_null(source):
     source.put("a.csv", ORDERS)
-    source.load(**{"expect.coupon": "coupon IS NOT NULL"})
+    source.load(**{"expect.coupon": "coupon IS NOT NULL", "expect.none": "coupon IS NULL"})
+    assert passed_and_failed(source) == {"coupon": (0, 4), "none": (4, 0)}
     assert source.column("id") == ["1", "2", "3", "4"]
 
 

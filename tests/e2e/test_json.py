@@ -117,6 +117,7 @@ def test_public_files_load_value_for_value(tmp_path, corpus):
 
 def test_every_valid_document_of_the_test_suite_is_read(source, corpus):
     entries = [entry for entry in listed(corpus, "json") if entry.path.startswith("json-test-suite")]
+    assert entries
     documents = [(corpus / entry.path).read_bytes() for entry in entries]
     for number, document in enumerate(documents):
         source.put(f"bare/{number}.json", document)

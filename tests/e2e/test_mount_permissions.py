@@ -103,7 +103,7 @@ def test_links_to_the_outside_are_never_read_moved_or_deleted(shared):
     zone.restart().wait()
     assert sorted(zone.column("id")) == ["1", "2"]
     assert (outside / "a.csv").read_text() == "id\nsecret\n"
-    assert all("secret" not in path.read_text() for path in archive.rglob("*.csv"))
+    assert sorted(path.read_text() for path in archive.rglob("*.csv")) == ["id\n1\n", "id\n2\n"]
 
 
 def test_a_folder_swapped_for_a_link_underneath_leads_nowhere(shared):

@@ -106,6 +106,7 @@ def test_a_daemon_killed_amid_producers_and_clean_up_leaves_nobody_stuck(zone):
         producer.wait(PATIENCE)
     zone.restart().wait(status=(0, 3))
     paths = [row["_ingest"]["file_path"] for row in zone.rows()]
+    assert len(paths) >= 3
     for producer in producers:
         numbers = sorted(int(p[:-4].split("-")[1]) for p in paths if p.startswith(f"{producer.pid}-"))
         assert numbers == list(range(len(numbers)))

@@ -109,7 +109,7 @@ def test_a_table_that_is_not_as_it_was_left_pauses_until_reset(source, harm):
     for n in (1, 2):
         source.put(f"{n}.csv", csv(n))
         source.load()
-    assert "nothing to reset" in verb(source, "reset", source.dir, status=(1, 2)).stderr
+    assert "nothing to reset" in verb(source, "reset", source.dir, status=1).stderr
     words, expected = harm(source)
     left = table_exists(source.table) and version(source.table)
     source.put("3.csv", csv(3))
@@ -353,7 +353,7 @@ def test_verify_finds_a_ledger_and_an_archive_that_have_gone_wrong(source, tmp_p
     (tmp_path / "archive/a.csv").write_text(csv(2))
     with contextlib.closing(sqlite3.connect(source.state / "ledger.db")) as ledger, ledger:
         ledger.execute("UPDATE delivery SET rows = 5 WHERE path = 'b.csv'")
-    found = verb(source, "verify", source.dir, status=(1, 3)).stdout
+    found = verb(source, "verify", source.dir, status=1).stdout
     assert "no longer holds the bytes" in found and "differ on its rows" in found and "ledger is damaged" in found
 
 

@@ -140,7 +140,7 @@ def test_only_operators_read_it_or_use_the_verbs(zone):
     assert "operators" in as_user(4241, "perl", "-e", knock + " =~ /([ -~]{20,})/").stdout
     with pytest.raises(OSError) as refusal:
         (zone.dir / ".state/status").write_text("")
-    assert refusal.value.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+    assert refusal.value.errno == errno.EROFS
 
 
 HOSTILE = [

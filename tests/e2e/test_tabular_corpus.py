@@ -41,6 +41,7 @@ def test_csv_files_give_pythons_values(corpus):
 
 def test_csv_spectrum_through_a_table(corpus, source):
     paths = sorted((corpus / "csv-spectrum/csvs").glob("*.csv"))
+    assert paths
     for path in paths:
         source.put(path.name, path.read_bytes())
     source.load(header=True)

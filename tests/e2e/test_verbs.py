@@ -275,7 +275,7 @@ def test_watching(source):
             config.write_text("settle = 0\nbackfillInterval = 100ms\n")
             load.process.send_signal(signal.SIGHUP)
             eventually(lambda: source.column("id") == ["1", "2"])
-            assert "2 loaded" in status.read_until("2 loaded")
+            status.read_until("2 loaded")
         load.process.send_signal(signal.SIGINT)
         assert "Loaded 2 files" in load.read_until() and load.process.wait(PATIENCE) == 0
 

@@ -50,9 +50,7 @@ def test_codes_amounts_and_attributes_arrive_as_written(source):
 
 
 def test_public_files_load_value_for_value_with_no_row_tag(tmp_path, corpus):
-    entries = listed(corpus, "xml")
-    assert entries
-    for number, entry in enumerate(entries):
+    for number, entry in enumerate(listed(corpus, "xml")):
         content = (corpus / entry.path).read_bytes()
         source = Source(tmp_path / str(number))
         source.put(entry.path, content)
