@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import Result, landfs, seconds
+from measure import Result, compiled, landfs, seconds
 
 TIMEOUT = 600
 IDLE_SECONDS = 10
@@ -126,11 +126,10 @@ def time_work(bench, producer, work, place):
 
 
 def writing(bench, wanted):
-    producer = bench.scratch / "producer"
-    subprocess.run(["cc", "-O2", Path(__file__).with_name("producer.c"), "-o", producer], check=True)
-    libfuse = subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True).split()
-    bare = ["cc", "-O2", Path(__file__).with_name("bare_fuse.c"), *libfuse, "-o", bench.scratch / "bare_fuse"]
-    subprocess.run(bare, check=True)
+    producer = compiled(bench, "producer")
+    compiled(
+        bench, "bare_fuse", *subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True).split()
+    )
     own = {}
     for work in (work for work in WORKS if wanted(work.name)):
         places = PLACES | ({"bare FUSE": in_bare_fuse} if work is ONE else {})

@@ -4,10 +4,8 @@ import os
 import subprocess
 
 import pytest
-from deliveries import append, csv, ids, lose_ledger, visible
+from deliveries import DELETE, append, csv, ids, lose_ledger, visible
 from harness import flags, json_lines, landfs
-
-DELETING = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
 
 
 @pytest.fixture(autouse=True)
@@ -38,11 +36,11 @@ def rehearse_load(source, **options):
 def test_a_first_load_makes_no_table_no_ledger_and_no_private_folder(source):
     source.put("a.csv", csv(1))
     source.put("b.csv.part", csv(2))
-    steps, summary = rehearse_load(source, onCommit=f"touch {source.dir}/hook", **DELETING)
+    steps, summary = rehearse_load(source, onCommit=f"touch {source.dir}/hook", **DELETE)
     assert steps["a.csv"] == "load it into table, then delete it"
     assert steps["b.csv.part"].startswith("ignore it: `b.csv.part` matches the ignore rule")
     assert summary == dict(dry_run=True, to_read=1, bytes=5, to_check=0, to_clean_up=1, held=0, ignored=1)
-    source.load(**DELETING)
+    source.load(**DELETE)
     assert (ids(source), visible(source.dir)) == ([1], ["b.csv.part"])
 
 
@@ -80,7 +78,7 @@ def test_turning_clean_up_on_shows_which_loaded_files_would_go(source):
     source.load(cleanSource="delete")
     os.unlink(source.dir / "gone.csv")
     assert rehearse_load(source, cleanSource="delete")[0] == {}
-    assert rehearse_load(source, **DELETING)[0] == {"a.csv": "delete it"}
+    assert rehearse_load(source, **DELETE)[0] == {"a.csv": "delete it"}
 
 
 def test_a_file_that_has_yet_to_settle_is_judged_as_it_will_be_then(source):
@@ -126,6 +124,6 @@ def test_a_bucket_is_listed_and_left_alone(cloud, s3):
     loader.load()
     s3.put("in/b.csv", csv(2))
     before = s3.keys("")
-    said = landfs(*loader.arguments(DELETING), "--dry-run").stdout
+    said = landfs(*loader.arguments(DELETE), "--dry-run").stdout
     assert "a.csv: delete it\nb.csv: load it into table, then delete it\n" in said
     assert s3.keys("") == before

@@ -1,9 +1,8 @@
 """Rows above a header, and files that go on without one: no record is taken for a title, and no header for a record."""
 
 import pytest
-from deliveries import append, lose_ledger, verb, visible
+from deliveries import DELETE, append, lose_ledger, verb, visible
 
-DELETING = {"cleanSource": "delete", "cleanSource.retentionDuration": 0}
 HEADER = "id,name,amount,note\n"
 
 
@@ -23,9 +22,9 @@ def records(count, note=""):
 )
 def test_records_above_the_header_fail_the_file_and_it_is_kept(source, text):
     source.put("a.csv", HEADER + records(1))
-    source.load(**DELETING)
+    source.load(**DELETE)
     source.put("b.csv", text)
-    assert "could be records or titles" in source.load(status=3, **DELETING).stdout
+    assert "could be records or titles" in source.load(status=3, **DELETE).stdout
     assert (visible(source.dir), len(source.rows())) == (["b.csv"], 1)
 
 
@@ -33,7 +32,7 @@ def test_a_file_with_titles_and_no_row_is_not_deleted(source):
     source.put("a.csv", HEADER + records(1))
     source.put("b.csv", "No orders for ACME\n\n" + HEADER)
     source.put("c.csv", HEADER)
-    source.load(maxFilesPerTrigger=1, **DELETING)
+    source.load(maxFilesPerTrigger=1, **DELETE)
     assert (visible(source.dir), source.file("b.csv")["ingestion_state"]) == (["b.csv"], "loaded")
 
 
@@ -62,23 +61,23 @@ def test_a_first_title_that_could_be_a_record_is_named(source):
 
 def test_a_producer_that_goes_on_after_clean_up_and_then_starts_again_loses_no_row(source):
     source.put("a.csv", "id,v\n1,a\n")
-    source.load(**DELETING)
+    source.load(**DELETE)
     source.put("a.csv", "2,b\nid,v\n3,c\n")
-    source.load(**DELETING)
+    source.load(**DELETE)
     assert source.column("id") == ["1", "2", "3"]
 
 
 def test_a_record_that_holds_a_column_s_name_does_not_become_the_header(source):
     source.put("a.csv", "user,role\nal,admin\n")
-    source.load(**DELETING)
+    source.load(**DELETE)
     for line in ("di,user\n", "ed,admin\n"):
         append(source.dir / "a.csv", line)
-        assert "could be a header or data" in source.load(status=3, **DELETING).stdout
+        assert "could be a header or data" in source.load(status=3, **DELETE).stdout
     verb(source, "retry", source.dir / "a.csv", "-o", "header=false")
     assert source.data() == [{"user": u, "role": r} for u, r in (("al", "admin"), ("di", "user"), ("ed", "admin"))]
 
 
-@pytest.mark.parametrize("options", [{}, DELETING])
+@pytest.mark.parametrize("options", [{}, DELETE])
 def test_a_file_that_is_sent_again_with_other_names_does_not_load_them_as_a_record(source, options):
     source.put("a.csv", "first,last,city\nAl,Berg,Oslo\n")
     source.load(**options)
@@ -91,7 +90,7 @@ def test_a_file_that_is_sent_again_with_other_names_does_not_load_them_as_a_reco
 def test_going_on_without_a_header_replaces_nothing_and_a_new_version_replaces_it_all(source, loses_ledger):
     for text, expected in (("id,v\n1,a\n", "1"), ("2,b\n", "12"), ("3,c\n", "123"), ("id,v\n4,d\n", "4")):
         source.put("a.csv", text)
-        source.load(onRewrite="replace", **DELETING)
+        source.load(onRewrite="replace", **DELETE)
         assert "".join(source.column("id")) == expected
         if loses_ledger:
             lose_ledger(source)
@@ -99,7 +98,7 @@ def test_going_on_without_a_header_replaces_nothing_and_a_new_version_replaces_i
 
 def test_a_file_that_went_on_without_a_header_can_be_reloaded(source):
     path = source.put("a.csv", "id,v\n1,a\n")
-    source.load(**DELETING)
+    source.load(**DELETE)
     source.put("a.csv", "2,b\n")
     source.load()
     verb(source, "reload", path)

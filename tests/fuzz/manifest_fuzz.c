@@ -22,11 +22,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     /* Every way to go on from the start of a sound entry, which a fuzzer would be slow to find. */
     static const char sound[] =
-        "loaded\tid\ta.csv\t0\t9\t0123456789abcdef0123456789abcdef\t1\t7\t2\t0\t0\t0\t2\t0\th\t-\t-\t-\n";
+        "loaded\tid\ta.csv\t0\t9\t0123456789abcdef0123456789abcdef\t1\t7\t0\t2\t0\t0\t0\t2\t0\th\t-\t-\t-\n";
     AUTO_BUF entries = {0};
     buf_append(&entries, sound, size ? data[0] % sizeof sound : 0);
     buf_append(&entries, size ? data + 1 : data, size ? size - 1 : 0);
-    rewrite(&(struct manifest){.batch = 1, .format = size % 4 ? 2 : 1, .entries = buf_span(&entries)}, &first, &arena);
+    rewrite(&(struct manifest){.batch = 1, .format = (int)MIN(size % 4 + 1, 3), .entries = buf_span(&entries)}, &first,
+            &arena);
     if (first.len == 0)
         return 0;
     g_assert(manifest_parse((struct span[]){buf_span(&first)}, &manifest, &arena, &err) == 0);

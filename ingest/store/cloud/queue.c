@@ -79,8 +79,10 @@ static int take_azure_element(void *context, const char *element, const char *te
         *kept = g_strdup(text);
     } else if (g_str_equal(element, "MessageText")) {
         page->is_event = events_of_azure(page->bucket, text, page->keys);
-    } else if (g_str_equal(element, "QueueMessage") && page->is_event && page->id) {
-        http_pairs_add(page->receipts, page->id, page->receipt);
+    } else if (g_str_equal(element, "QueueMessage")) {
+        if (page->is_event && page->id)
+            http_pairs_add(page->receipts, page->id, page->receipt);
+        page->is_event = false;
     }
     return 0;
 }
