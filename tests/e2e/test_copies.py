@@ -1,4 +1,4 @@
-"""Files that are rotated, compressed, renamed or copied after their rows were loaded, and those that only seem whole."""
+"""Files that are rotated, compressed, renamed or copied after they were loaded, and those that only seem whole."""
 
 import gzip
 import os

@@ -120,11 +120,6 @@ static void markers_and_their_files_lead_to_each_other(void **unused) {
     }
 }
 
-static void rotated_logs_are_known_by_name(void **unused) {
-    (void)unused;
-    AUTO_ARENA arena = {0};
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(globs_match_as_documented),
@@ -133,7 +128,6 @@ int main(void) {
         cmocka_unit_test(rules_can_be_added_and_excepted),
         cmocka_unit_test(tables_are_named_by_folder_option_or_capture),
         cmocka_unit_test(markers_and_their_files_lead_to_each_other),
-        cmocka_unit_test(rotated_logs_are_known_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
