@@ -194,7 +194,7 @@ void delivery_relate(struct delivery *delivery, const struct delivery *previous)
 
 void delivery_parts(struct keeper *keeper, const struct delivery *last, GArray *numbers) {
     struct delivery part = *last, before;
-    while (state_is_committed(part.state) && part.target == last->target) {
+    while (state_is_committed(part.state)) {
         g_array_append_val(numbers, part.number);
         bool is_first = part.state == STATE_LOADED ? part.start == 0 : part.flags & FLAG_TWIN;
         if (is_first || delivery_previous(keeper, &part, &before) != LINEAGE_LOADED)

@@ -53,5 +53,6 @@ enum lineage { LINEAGE_NONE, LINEAGE_LOADED, LINEAGE_PENDING };
 enum lineage delivery_previous(struct keeper *keeper, const struct delivery *delivery, struct delivery *previous);
 /* Where the ledger knows `previous` only from a manifest, guesses whether `delivery` is the same file. */
 void delivery_relate(struct delivery *delivery, const struct delivery *previous);
-/* Adds to `numbers` the committed deliveries whose rows make up the file as `last` left it. */
+/* Adds to `numbers` the committed deliveries whose rows make up the file as `last` left it. If it has
+ * moved between folders, they may be in several tables. */
 void delivery_parts(struct keeper *keeper, const struct delivery *last, GArray *numbers);

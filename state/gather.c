@@ -28,7 +28,8 @@ static bool is_guarded(struct keeper *keeper, const struct delivery *delivery) {
 static void add_removals(struct batch *batch, const GArray *numbers, struct job_removal removal) {
     for (size_t i = 0; i < numbers->len; i++) {
         struct delivery part;
-        if (delivery_get(batch->keeper, g_array_index(numbers, int64_t, i), &part) && state_is_committed(part.state)) {
+        if (delivery_get(batch->keeper, g_array_index(numbers, int64_t, i), &part) && state_is_committed(part.state) &&
+            part.target == batch->target->row.number) {
             removal.id = arena_strdup(&batch->arena, part.id);
             g_array_append_val(batch->removals, removal);
         }
@@ -49,7 +50,7 @@ static void add_resumed_parts(struct keeper *keeper, struct delivery last, GArra
         delivery_parts(keeper, &last, parts);
         if (parts->len == known || !delivery_get(keeper, g_array_index(parts, int64_t, parts->len - 1), &first) ||
             !dialect_is_remembered(first.dialect) || delivery_previous(keeper, &first, &last) != LINEAGE_LOADED ||
-            last.target != first.target || !g_str_equal(last.path, first.path))
+            !g_str_equal(last.path, first.path))
             return;
     }
 }

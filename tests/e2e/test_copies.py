@@ -190,6 +190,16 @@ def test_the_rows_under_an_old_name_go_with_the_file_after_the_ledger_is_lost(zo
     assert ids(zone) == left
 
 
+def test_a_file_that_moved_to_another_table_s_folder_is_retracted_from_both(zone):
+    zone.mount().put("t/a.csv", csv(1))
+    zone.wait()
+    zone.sh("cd $L && mkdir u && mv t/a.csv u && echo 2 >>u/a.csv")
+    zone.wait()
+    assert (ids(zone, "t"), ids(zone, "u")) == ([1], [2])
+    zone.verb("retract", zone.dir / "u/a.csv")
+    assert (ids(zone, "t"), ids(zone, "u")) == ([], [])
+
+
 @pytest.mark.parametrize("name", ["a.csv", "a.txt"])
 def test_what_rsync_keeps_of_a_broken_transfer_waits_for_the_rest(source, name):
     os.utime(source.put(name, "id,v\n1,abc\n2,a"), (0, 0))
