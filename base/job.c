@@ -20,7 +20,8 @@ bool removal_applies(const struct job_removal *removal, const struct outcome *ou
     if (removal->input < 0)
         return true;
     const struct outcome *outcome = &outcomes[removal->input];
-    return outcome->kind == OUTCOME_LOADED && !(removal->unless_resumed && dialect_is_remembered(outcome->dialect));
+    bool resumes = outcome->mark.size == 0 || dialect_is_remembered(outcome->dialect);
+    return outcome->kind == OUTCOME_LOADED && !(removal->unless_resumed && resumes);
 }
 
 int64_t object_stamp(const char *path, const char *version) {
@@ -35,6 +36,11 @@ static void wire_mark(struct wire *wire, struct load_mark *mark) {
     wire_text(wire, &mark->header);
 }
 
+static void wire_original(struct wire *wire, struct original_load *original) {
+    WIRE_VALUE(wire, original->number);
+    wire_mark(wire, &original->mark);
+}
+
 static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->id);
     wire_text(wire, &input->path);
@@ -46,7 +52,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     WIRE_VALUE(wire, input->file_key);
     wire_mark(wire, &input->previous);
     WIRE_VALUE(wire, input->previous_number);
-    wire_flag(wire, &input->may_be_repacked);
+    WIRE_ARRAY(wire, input->originals, input->original_count, wire_original);
     wire_flag(wire, &input->whole);
     wire_flag(wire, &input->may_resume);
     wire_flag(wire, &input->only_new);

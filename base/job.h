@@ -26,6 +26,12 @@ struct load_mark {
     const char *header; /* the reader's own note of the first header and dialect, or NULL */
 };
 
+/* A load that a file may be a copy of, perhaps with more lines and perhaps compressed since. */
+struct original_load {
+    int64_t number; /* of its delivery */
+    struct load_mark mark;
+};
+
 struct job_input {
     const char *id;       /* the delivery's id */
     const char *path;     /* relative to the source: the name that the table records */
@@ -37,8 +43,9 @@ struct job_input {
     int64_t file_key; /* for its outcome */
     struct load_mark previous;
     int64_t previous_number; /* for its outcome */
-    bool may_be_repacked;    /* it may be the file of `previous`, perhaps with more lines, compressed since */
-    bool whole;              /* load from the first byte even if `previous` is a prefix, or the same */
+    size_t original_count;   /* for if it neither repeats nor extends `previous`; the shortest first */
+    struct original_load *originals;
+    bool whole;      /* load from the first byte even if `previous` is a prefix, or the same */
     bool may_resume; /* the file of `previous` has left the path, so its producer may have gone on without a header */
     bool only_new;   /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
     bool as_is;      /* released by an operator: a cut last record or a missing trailer does not hold it back */
@@ -55,7 +62,7 @@ struct job_input {
 struct job_removal {
     const char *id;
     int64_t input;       /* only if this input loads whole; -1: in any case */
-    bool unless_resumed; /* and not if that goes on under the remembered header */
+    bool unless_resumed; /* and not if that is empty, or goes on under the remembered header */
 };
 
 enum job_kind {

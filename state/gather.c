@@ -43,51 +43,51 @@ static bool has_left_path(const struct delivery *previous, const char *path, con
            options->tail > 0 || !g_str_equal(delivery_place(previous), path);
 }
 
-/* The version that `last` ends, and those that it went on from without a header of its own. */
-static void add_resumed_parts(struct keeper *keeper, struct delivery last, GArray *parts) {
-    for (struct delivery first;;) {
-        size_t known = parts->len;
-        delivery_parts(keeper, &last, parts);
-        if (parts->len == known || !delivery_get(keeper, g_array_index(parts, int64_t, parts->len - 1), &first) ||
-            !dialect_is_remembered(first.dialect) || delivery_previous(keeper, &first, &last) != LINEAGE_LOADED ||
-            !g_str_equal(last.path, first.path))
-            return;
-    }
+static bool goes_on_from_earlier(const struct delivery *version) {
+    return dialect_is_remembered(version->dialect) || version->mark.size == 0;
 }
 
-static void replace_rows(struct batch *batch, const struct delivery *previous, bool reloads, bool may_resume) {
+/* Removes the parts of the version that `last` ends. Returns whether it went on from another, which `last` then ends.
+ */
+static bool remove_version(struct batch *batch, struct delivery *last, bool unless_resumed) {
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
-    if (reloads)
-        delivery_parts(batch->keeper, previous, parts);
-    else
-        add_resumed_parts(batch->keeper, *previous, parts);
-    add_removals(batch, parts,
-                 (struct job_removal){.input = batch->inputs->len, .unless_resumed = !reloads && may_resume});
+    delivery_parts(batch->keeper, last, parts);
+    add_removals(batch, parts, (struct job_removal){.input = batch->inputs->len, .unless_resumed = unless_resumed});
+    struct delivery first = *last;
+    if (parts->len)
+        delivery_get(batch->keeper, g_array_index(parts, int64_t, parts->len - 1), &first);
+    return goes_on_from_earlier(&first) && delivery_previous(batch->keeper, &first, last) == LINEAGE_LOADED &&
+           g_str_equal(last->path, first.path);
 }
 
 static void compare_with(struct batch *batch, const struct delivery *delivery, const struct delivery *previous,
                          struct job_input *input) {
     const struct options *options = feed_options(batch->feed);
-    bool same_file = delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_TWIN | FLAG_COPY),
+    bool same_file = delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_TWIN),
          reloads = delivery->flags & FLAG_RELOAD;
-    if (previous->flags & FLAG_RETRACTED && !same_file && !reloads)
+    bool is_foreign = previous->target != delivery->target && !g_str_equal(previous->path, delivery->path);
+    if ((previous->flags & FLAG_RETRACTED || is_foreign) && !same_file && !reloads)
         return;
     if (!reloads) {
         input->previous = previous->mark;
         input->previous_number = previous->number;
-        input->may_be_repacked = delivery->flags & FLAG_COPY;
+
         input->whole = options->duplicates == DUPLICATES_LOAD && !same_file;
         input->only_new = !options->allow_overwrites && g_str_equal(previous->path, delivery->path) &&
                           !(delivery->flags & FLAG_RELEASED);
     }
     bool had_no_header = dialect_is_remembered(previous->dialect);
-    input->may_resume = reloads ? had_no_header : has_left_path(previous, delivery->path, options);
+    bool has_left = !reloads && has_left_path(previous, delivery->path, options);
+    input->may_resume = had_no_header || has_left;
     input->previous.header = !reloads || had_no_header ? arena_strdup(&batch->arena, previous->mark.header) : NULL;
     bool replaces =
         reloads || (options->on_rewrite == ON_REWRITE_REPLACE && g_str_equal(previous->path, delivery->path) &&
                     !(delivery->flags & (FLAG_GROWING | FLAG_ADOPTED)));
-    if (replaces && previous->target == delivery->target)
-        replace_rows(batch, previous, reloads, input->may_resume);
+    /* A file that goes on without a header replaces only what stood in its place; one with a header, all before it. */
+    struct delivery last = *previous;
+    if (replaces && previous->target == delivery->target && remove_version(batch, &last, has_left) && !reloads)
+        while (remove_version(batch, &last, true))
+            continue;
 }
 
 static struct job_input input_for(struct batch *batch, const struct delivery *delivery) {
@@ -131,11 +131,12 @@ static bool admit(struct batch *batch, struct delivery *delivery) {
     struct keeper *keeper = batch->keeper;
     struct delivery previous;
     recovery_match_renamed(keeper, delivery);
-    rotation_match(keeper, delivery);
     enum lineage lineage = delivery_previous(keeper, delivery, &previous);
     if (lineage == LINEAGE_PENDING)
         return false;
     struct job_input input = input_for(batch, delivery);
+    if (!rotation_find_originals(keeper, delivery, &input, &batch->arena))
+        return false;
     if (lineage == LINEAGE_LOADED)
         compare_with(batch, delivery, &previous, &input);
     if (delivery->flags & FLAG_SPOOLED && delivery->flags & FLAG_RELEASED)

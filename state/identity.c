@@ -26,12 +26,19 @@ static void follow_name(struct keeper *keeper, struct delivery *delivery, const 
     }
 }
 
+/* Whether it took the place of what was last delivered under its name, as an editor's save does. */
+static bool is_save(struct keeper *keeper, const struct delivery *delivery, const char *path) {
+    struct delivery previous;
+    return delivery_previous(keeper, delivery, &previous) != LINEAGE_NONE && !previous.archive_time &&
+           g_str_equal(delivery_place(&previous), path);
+}
+
 static void carry_undecided(struct keeper *keeper, struct delivery *delivery, const char *from, const char *to) {
     bool is_handed_over = is_ignored_name(keeper, from);
     if (ledger_named(keeper->ledger, from) == delivery->number)
         ledger_name(keeper->ledger, from, delivery->earlier);
     if (!(delivery->flags & (FLAG_CONTINUES | FLAG_RECHECK | FLAG_RELOAD)))
-        follow_name(keeper, delivery, to, is_handed_over ? 0 : delivery->earlier);
+        follow_name(keeper, delivery, to, !is_handed_over && is_save(keeper, delivery, from) ? delivery->earlier : 0);
     if (is_handed_over)
         delivery->flags |= FLAG_HANDED_OVER;
     delivery->path = to;
@@ -99,6 +106,17 @@ void identity_refresh(struct keeper *keeper, const char *path, const struct fact
         ledger_put(keeper->ledger, &head);
 }
 
+/* A directory that was copied or restored has the same names, sizes and times, in other files. */
+static void inherit_verdict(const struct keeper *keeper, struct delivery *delivery, const struct delivery *same) {
+    delivery->flags |= same->flags & FLAG_EXCLUDED;
+    if (same->evidence) {
+        delivery->evidence = same->evidence;
+        delivery->flags |= same->flags & (FLAG_MAY_BE_WHOLE | FLAG_ABANDONED);
+    }
+    if (same->commit_time && same->commit_time < keeper->source.born && !same->archive_time)
+        delivery->flags |= FLAG_RECHECK;
+}
+
 static void begin_listed(struct keeper *keeper, const char *path, const struct facts *file, struct delivery *head,
                          int64_t flags) {
     struct delivery delivery = delivery_begin(keeper, path, file, head), previous;
@@ -106,10 +124,8 @@ static void begin_listed(struct keeper *keeper, const char *path, const struct f
     delivery.close_time = MIN(file->changed, delivery.discovery_time);
     if (!head && delivery_previous(keeper, &delivery, &previous) == LINEAGE_LOADED)
         delivery_relate(&delivery, &previous);
-    /* A copy of the whole directory has the same names, sizes and times. */
-    if (!head && delivery_get(keeper, delivery.earlier, &previous) && previous.flags & FLAG_EXCLUDED &&
-        same_size_and_time(&previous.file, file))
-        delivery.flags |= FLAG_EXCLUDED;
+    if (!head && delivery_get(keeper, delivery.earlier, &previous) && same_size_and_time(&previous.file, file))
+        inherit_verdict(keeper, &delivery, &previous);
     /* It was given up as vanished, and has turned up unchanged. */
     if (head && !head->commit_time && head->file.size == file->size) {
         delivery.evidence = head->evidence;

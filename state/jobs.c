@@ -68,10 +68,13 @@ static void end_for_open_files(struct keeper *keeper, int64_t job, const char *f
     }
 }
 
-static bool ends_with_whole_line(const struct keeper *keeper, const struct delivery *delivery) {
+/* An append may complete a line that was cut, as a resumed download does. It does nothing about whole ones. */
+static void mark_abandoned(const struct keeper *keeper, struct delivery *delivery) {
     AUTO_FD fd = delivery_open(keeper, delivery);
+    off_t size = lseek(fd, 0, SEEK_END);
     char last;
-    return delivery->file.size > 0 && pread(fd, &last, 1, delivery->file.size - 1) == 1 && last == '\n';
+    if (size > 0 && (g_str_has_suffix(delivery->path, ".gz") || (pread(fd, &last, 1, size - 1) == 1 && last == '\n')))
+        delivery->flags |= FLAG_ABANDONED;
 }
 
 void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
@@ -89,8 +92,8 @@ void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
             continue;
         delivery.job = 0;
         delivery.evidence = delivery.evidence ? delivery.evidence : failure;
-        if (failure && ends_with_whole_line(keeper, &delivery))
-            delivery.flags |= FLAG_ABANDONED;
+        if (failure)
+            mark_abandoned(keeper, &delivery);
         struct open_file *file = open_file_find(keeper, &delivery.file);
         if (file && failure)
             keeper_file_suspect(keeper, file, failure);
@@ -106,6 +109,7 @@ void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
 void jobs_abandon(struct keeper *keeper) {
     struct agenda agenda = {.state = STATE_WAITING, .queue = QUEUE_JOB, .until = NEVER};
     for (struct delivery delivery; ledger_next(keeper->ledger, &agenda, &delivery, &keeper->scratch);) {
+        mark_abandoned(keeper, &delivery);
         judge_afresh(keeper, &delivery, 0);
         keeper_breathe(keeper);
     }

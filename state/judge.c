@@ -50,10 +50,10 @@ static void gather_evidence(struct keeper *keeper, struct delivery *delivery) {
     bool is_recheck = delivery->flags & FLAG_RECHECK && delivery->flags & FLAG_LISTED;
     if (is_recheck || delivery->flags & (FLAG_RELEASED | FLAG_RELOAD | FLAG_ADOPTED))
         delivery->evidence = NULL;
-    else if (!delivery->evidence && delivery->flags & FLAG_ABANDONED)
-        delivery->evidence = "it was added to, but still holds what a job wrote before it failed";
     else if (!delivery->evidence && delivery->job && !job_command(keeper, delivery->job))
         delivery->evidence = "landfs stopped while the job that wrote it was running";
+    else if (!delivery->evidence && delivery->flags & FLAG_ABANDONED)
+        delivery->evidence = "it has grown since a job failed while writing it, and may still hold that job's lines";
     else if (!delivery->evidence && (delivery->evidence = journal_evidence(keeper->journal, &delivery->file)))
         delivery->flags |= FLAG_MAY_BE_WHOLE;
 }
@@ -188,13 +188,12 @@ struct feed *judge_plain(struct keeper *keeper, struct delivery *delivery) {
     struct decision decision = routing_decide(keeper->routing, delivery->path, &keeper->scratch);
     const struct options *options = decision.route->options;
     struct error ignored;
-    struct delivery original;
     gather_evidence(keeper, delivery);
     bool plain = !keeper->routing->has_markers && !keeper->routing->tails && !keeper->account.other &&
                  options->duplicates != DUPLICATES_CONTENT && !delivery->evidence &&
                  !recovery_may_know(keeper, &delivery->file) && !ignored_because(keeper, delivery, &decision) &&
                  settled_at(delivery, options) <= delivery->discovery_time &&
-                 !(keeper->has_history && rotation_find_original(keeper, delivery, &original)) &&
+                 !(keeper->has_history && rotation_may_be_copy(keeper, delivery->path)) &&
                  judge_route(keeper, delivery, decision.route, &ignored) == 0;
     return plain ? feed_numbered(keeper, delivery->feed) : NULL;
 }

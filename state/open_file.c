@@ -71,7 +71,7 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
         if (has_head && file->continues)
             delivery.flags |= FLAG_CONTINUES | (file->snapshot ? FLAG_RECHECK : 0);
         if (has_head && file->continues && head.evidence && !open_file_is_tailed(file))
-            delivery.flags |= FLAG_RESUMED;
+            delivery.flags |= FLAG_RESUMED | (head.flags & FLAG_ABANDONED);
         file->is_new = false;
     }
     if (moment >= SNAPSHOT && delivery.flags & FLAG_ROTATED_COPY)
@@ -83,7 +83,7 @@ static void record(struct keeper *keeper, struct open_file *file, const struct f
     /* A log's lines are final, and rotation may compress and delete it at once. */
     delivery.flags |= FLAG_GUARDED | (file->handed_over || open_file_is_tailed(file) ? FLAG_HANDED_OVER : 0);
     delivery.flags |= file->synced ? FLAG_SYNCED : 0;
-    delivery.flags &= ~(FLAG_UNJOURNALED | FLAG_GROWING | FLAG_LAST_SNAPSHOT);
+    delivery.flags &= ~(FLAG_UNJOURNALED | FLAG_GROWING | FLAG_LAST_SNAPSHOT | (file->edited ? FLAG_ABANDONED : 0));
     if (!file->slot && (moment == STILL_OPEN || moment == FLUSHED))
         delivery.flags |= FLAG_UNJOURNALED;
     delivery.writer = file->writer;
@@ -188,7 +188,7 @@ static void withdraw_current(struct keeper *keeper, struct open_file *file) {
     struct delivery delivery;
     if (!current_delivery(keeper, file, &delivery))
         return;
-    delivery.flags &= ~(FLAG_CONTINUES | FLAG_RESUMED | FLAG_REOPENED | FLAG_ABANDONED);
+    delivery.flags &= ~(FLAG_CONTINUES | FLAG_RESUMED | FLAG_REOPENED);
     if (atomic_load(&file->known) > 0 && delivery.state != STATE_IGNORED)
         delivery_move(keeper, &delivery, STATE_WITHDRAWN, "it was rewritten before it was loaded");
     else
@@ -232,6 +232,7 @@ static int prepare_change(struct keeper *keeper, struct open_file *file, int fd,
         file->continues = file->is_recorded = false;
         file->snapshot = 0;
     }
+    file->edited = true;
     atomic_store(&file->known, offset);
     return 0;
 }

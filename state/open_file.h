@@ -19,6 +19,7 @@ struct open_file {
     bool is_new;    /* created by this opening, and unknown to the ledger */
     bool continues; /* nothing but appends since it was opened */
     bool was_whole; /* when it was opened, as far as the journal knew */
+    bool edited;    /* bytes that it had were overwritten or cut off */
     bool handed_over, synced;
     bool is_recorded; /* the ledger has it as closed, with `recorded` */
     struct facts recorded;

@@ -57,9 +57,25 @@ static const char *describe_expectations(const struct outcome *outcome, struct a
     return arena_strdup(arena, buf_text(&json));
 }
 
+/* The worker chooses among a copy's originals, and a manifest may tell of a load under another name. */
+static void link_to_continued(struct keeper *keeper, struct delivery *delivery, int64_t number) {
+    struct delivery continued;
+    if (!number || (delivery_previous(keeper, delivery, &continued) == LINEAGE_LOADED && continued.number == number) ||
+        !delivery_get(keeper, number, &continued) || !continued.commit_time ||
+        delivery_leads_to(keeper, number, delivery->number))
+        return;
+    continued.flags |= FLAG_PINNED;
+    ledger_put(keeper->ledger, &continued);
+    delivery->earlier = number;
+}
+
 static bool must_keep(struct keeper *keeper, const struct delivery *delivery, const struct outcome *outcome) {
     struct delivery previous;
+    const struct feed *feed = feed_numbered(keeper, delivery->feed);
     if (outcome->keep_source || outcome->kind == OUTCOME_ADOPTED)
+        return true;
+    /* Its rows are another path's, whose next version will take them out. */
+    if (delivery->flags & FLAG_TWIN && feed && feed_options(feed)->on_rewrite == ON_REWRITE_REPLACE)
         return true;
     /* Bytes that were not read this time are in the table only as far as they were before. */
     return outcome->kind != OUTCOME_LOADED && delivery_previous(keeper, delivery, &previous) == LINEAGE_LOADED &&
@@ -79,6 +95,7 @@ static void count(const struct delivery *delivery, struct commit_figures *figure
 void outcome_commit(struct keeper *keeper, struct delivery *delivery, const struct outcome *outcome,
                     struct commit_figures *figures) {
     enum delivery_state state = outcome->kind == OUTCOME_DUPLICATE ? STATE_DUPLICATE : STATE_LOADED;
+    link_to_continued(keeper, delivery, outcome->continues);
     delivery->flags &= ~(FLAG_RETRACTED | FLAG_DOUBTED | FLAG_ADOPTED);
     delivery->flags |=
         (must_keep(keeper, delivery, outcome) ? FLAG_KEEP : 0) | (outcome->kind == OUTCOME_ADOPTED ? FLAG_ADOPTED : 0);

@@ -108,16 +108,6 @@ static void splice(struct keeper *keeper, struct delivery *recovered) {
     ledger_put(keeper->ledger, &above);
 }
 
-/* It may have been loaded under another name. */
-static void link_to_continued(struct keeper *keeper, struct delivery *recovered, int64_t number) {
-    struct delivery continued;
-    if (number == recovered->earlier || !delivery_get(keeper, number, &continued) || !continued.commit_time)
-        return;
-    continued.flags |= FLAG_PINNED;
-    ledger_put(keeper->ledger, &continued);
-    recovered->earlier = number;
-}
-
 /* The file that is at the path now may be the one that the manifest speaks of. */
 static void relate_present_file(struct keeper *keeper, const struct delivery *recovered) {
     struct delivery head;
@@ -155,7 +145,6 @@ static void recover(struct replay *replay, const struct outcome *entry, int64_t 
     };
     assign_feed(replay, &delivery);
     splice(keeper, &delivery);
-    link_to_continued(keeper, &delivery, entry->continues);
     outcome_commit(keeper, &delivery, entry, &replay->figures);
     relate_present_file(keeper, &delivery);
     keeper->recovered_at = delivery.file.changed;

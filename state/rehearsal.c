@@ -31,17 +31,23 @@ static const char *reading_of(struct keeper *keeper, const struct feed *feed, st
                               struct rehearsal *rehearsal) {
     struct delivery previous;
     recovery_match_renamed(keeper, delivery);
-    rotation_match(keeper, delivery);
     bool follows = delivery_previous(keeper, delivery, &previous) == LINEAGE_LOADED;
-    if (follows && delivery->flags & FLAG_RECHECK) {
-        rehearsal->compared++;
-        return "check that it is as it was loaded";
-    }
-    bool continues = follows && delivery->flags & FLAG_CONTINUES;
-    rehearsal->read++;
-    rehearsal->bytes += delivery->file.size - (continues ? MIN(previous.mark.size, delivery->file.size) : 0);
-    return arena_printf(&keeper->scratch, "load %s into %s", follows ? "what is new in it" : "it",
-                        feed->target->row.name);
+    bool continues = follows && delivery->flags & FLAG_CONTINUES, rechecks = follows && delivery->flags & FLAG_RECHECK;
+    bool replaces = follows && feed_options(feed)->on_rewrite == ON_REWRITE_REPLACE;
+    bool is_kept = (continues || rechecks) && previous.flags & (FLAG_KEEP | FLAG_RETRACTED) && !feed->route->archive;
+    const char *cleaning = is_kept ? NULL : cleaning_of(keeper, feed, 0);
+    bool is_partly_known = follows || rotation_may_be_copy(keeper, delivery->path);
+    rehearsal->cleaned += cleaning != NULL;
+    rehearsal->compared += rechecks;
+    rehearsal->read += !rechecks;
+    rehearsal->bytes +=
+        rechecks ? 0 : delivery->file.size - (continues ? MIN(previous.mark.size, delivery->file.size) : 0);
+    const char *reading = rechecks
+                              ? "check that it is as it was loaded"
+                              : arena_printf(&keeper->scratch, "load %s into %s%s",
+                                             is_partly_known ? "what is new in it" : "it", feed->target->row.name,
+                                             replaces ? ", in place of its old rows unless it has only grown" : "");
+    return cleaning ? arena_printf(&keeper->scratch, "%s, then %s", reading, cleaning) : reading;
 }
 
 /* NULL if nothing would be done or said. */
@@ -66,11 +72,8 @@ static const char *step_for(struct keeper *keeper, struct delivery *delivery, st
         rehearsal->cleaned += cleaning != NULL;
         return cleaning;
     }
-    if (feed && delivery->state == STATE_READY) {
-        const char *reading = reading_of(keeper, feed, delivery, rehearsal), *cleaning = cleaning_of(keeper, feed, 0);
-        rehearsal->cleaned += cleaning != NULL;
-        return cleaning ? arena_printf(&keeper->scratch, "%s, then %s", reading, cleaning) : reading;
-    }
+    if (feed && delivery->state == STATE_READY)
+        return reading_of(keeper, feed, delivery, rehearsal);
     if (delivery->state == STATE_WITHDRAWN || delivery->state == STATE_NONE)
         return NULL;
     rehearsal->held += delivery->state != STATE_WRITING;

@@ -6,7 +6,9 @@
 /* For a new file. One that is being made through the mount from a log that is tailed will be ignored, since the mount
  * sees to every line of the log itself. */
 void rotation_note_copy(struct keeper *keeper, struct delivery *copy);
-/* Whether a file is named as a copy of one that has since been removed or changed. */
-bool rotation_find_original(struct keeper *keeper, const struct delivery *copy, struct delivery *original);
-/* Before a batch: has such a copy compared with that file, so that only lines that it alone has are loaded. */
-void rotation_match(struct keeper *keeper, struct delivery *copy);
+/* Whether the ledger knows a file that this one is named as a copy of. */
+bool rotation_may_be_copy(struct keeper *keeper, const char *path);
+/* The loads of its table that a file may be a copy of, by its name, since their bytes are no longer where they were.
+ * They go into `input`, with their strings in `arena`. False if one is still owed, and has to go first. */
+bool rotation_find_originals(struct keeper *keeper, const struct delivery *copy, struct job_input *input,
+                             struct arena *arena);

@@ -60,31 +60,58 @@ bool digest_matches(const struct digest *digest, const struct load_mark *loaded)
     return digest->length == loaded->size && hash.high == loaded->hash.high && hash.low == loaded->hash.low;
 }
 
-enum likeness digest_compare_unpacked(const struct blob *blob, const struct load_mark *loaded, struct buf *scratch,
-                                      atomic_int_fast64_t *steps) {
+/* Goes on to `length` bytes in all. 1 if it got there, 0 if the file ended first, or an error. */
+static int advance_unpacked(struct digest *digest, struct decompressor *decompressor, const struct blob *blob,
+                            int64_t length, struct buf *scratch, atomic_int_fast64_t *steps) {
+    struct error ignored;
+    if (!decompressor && length > blob->size)
+        return 0;
+    for (size_t want, got; (want = (size_t)CLAMP(length - digest->length, 0, STEP)) > 0;) {
+        atomic_fetch_add_explicit(steps, 1, memory_order_relaxed);
+        if (!decompressor) {
+            TRY(digest_advance(digest, blob, digest->length + (int64_t)want, scratch, &ignored));
+            continue;
+        }
+        scratch->len = 0;
+        uint8_t *room = buf_reserve(scratch, want);
+        TRY(decompressor_read(decompressor, room, want, &got, &ignored));
+        take_bytes(digest, digest->length, (struct span){room, got});
+        if (got < want)
+            return 0;
+    }
+    return 1;
+}
+
+struct likeness digest_find_original(const struct blob *blob, const struct job_input *job, struct buf *scratch,
+                                     atomic_int_fast64_t *steps) {
+    struct likeness found = {0};
     struct error ignored;
     struct span start;
-    int rc = blob_view(blob, 0, MIN(blob->size, CODEC_MAGIC_SIZE), scratch, &start, &ignored);
-    const struct codec *codec = rc < 0 ? NULL : codec_of_content(start);
-    if (!codec)
-        return UNLIKE;
-    struct decompressor *decompressor = decompressor_new();
-    decompressor_start(decompressor, codec, blob);
+    if (job->original_count == 0 ||
+        blob_view(blob, 0, MIN(blob->size, CODEC_MAGIC_SIZE), scratch, &start, &ignored) < 0)
+        return found;
+    const struct codec *codec = codec_of_content(start);
+    struct decompressor *decompressor = codec ? decompressor_new() : NULL;
+    if (codec)
+        decompressor_start(decompressor, codec, blob);
     struct digest digest = {0};
     digest_begin(&digest, false);
-    scratch->len = 0;
-    uint8_t *room = buf_reserve(scratch, STEP);
-    size_t got = 1;
-    while (rc == 0 && got > 0 && digest.length < loaded->size) {
-        rc = decompressor_read(decompressor, room, MIN(loaded->size - digest.length, STEP), &got, &ignored);
-        take_bytes(&digest, digest.length, (struct span){room, got});
-        atomic_fetch_add_explicit(steps, 1, memory_order_relaxed);
+    int rc = 1;
+    for (size_t i = 0; rc > 0 && i < job->original_count; i++) {
+        rc = advance_unpacked(&digest, decompressor, blob, job->originals[i].mark.size, scratch, steps);
+        if (rc > 0 && digest_matches(&digest, &job->originals[i].mark))
+            found.original = &job->originals[i];
     }
-    bool matches =
-        rc == 0 && digest_matches(&digest, loaded) && decompressor_read(decompressor, room, 1, &got, &ignored) == 0;
+    if (found.original) {
+        int64_t size = found.original->mark.size;
+        if (rc > 0)
+            rc = advance_unpacked(&digest, decompressor, blob, size + 1, scratch, steps);
+        found.repacked = codec;
+        found.has_more = rc < 0 || (codec ? digest.length : blob->size) > size; /* the reading reports any damage */
+    }
     digest_clear(&digest);
     decompressor_free(decompressor);
-    return !matches ? UNLIKE : got ? MORE_BYTES : SAME_BYTES;
+    return found;
 }
 
 static bool sha256_is(EVP_MD_CTX *sha256, const char *expected) {

@@ -22,10 +22,13 @@ void digest_begin(struct digest *digest, bool with_sha256);
 void digest_follow(struct digest *digest, struct blob *blob);
 MUST_CHECK int digest_advance(struct digest *digest, const struct blob *blob, int64_t length, struct buf *scratch,
                               struct error *err);
-enum likeness { UNLIKE, SAME_BYTES, MORE_BYTES };
-/* How a compressed file, once unpacked, compares with what was loaded. Any other, or a damaged one, is UNLIKE. */
-enum likeness digest_compare_unpacked(const struct blob *blob, const struct load_mark *loaded, struct buf *scratch,
-                                      atomic_int_fast64_t *steps);
+struct likeness {
+    const struct original_load *original; /* NULL if it starts with none */
+    bool has_more, repacked;              /* it is longer; it is so once unpacked */
+};
+/* The longest of the job's originals that the file starts with. A file that cannot be read is like none. */
+struct likeness digest_find_original(const struct blob *blob, const struct job_input *job, struct buf *scratch,
+                                     atomic_int_fast64_t *steps);
 bool digest_matches(const struct digest *digest, const struct load_mark *loaded);
 /* Clears the digest. `sha256` is the hex to compare with, or NULL. */
 struct file_digest digest_end(struct digest *digest, const char *sha256);

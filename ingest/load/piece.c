@@ -34,7 +34,7 @@ static void raise_flag(struct load *load, const struct input *input, bool *flag)
 }
 
 static int64_t first_new_byte(const struct input *input) {
-    return input->kind == OUTCOME_APPENDED && !input->repacked ? input->job->previous.size : 0;
+    return input->kind == OUTCOME_APPENDED && !input->likeness.repacked ? input_previous(input)->size : 0;
 }
 
 static int64_t piece_boundary(const struct input *input, size_t number) {
@@ -62,7 +62,7 @@ static int take_batch(struct pass *pass, const struct batch *batch, struct error
     struct task *task = pass->task;
     struct reading *reading = &pass->piece->reading;
     if (!pass->evidence && !task->evidence) {
-        int64_t earlier = pass->input->kind == OUTCOME_APPENDED ? pass->input->job->previous.next_row_index : 0;
+        int64_t earlier = pass->input->kind == OUTCOME_APPENDED ? input_previous(pass->input)->next_row_index : 0;
         struct shaped shaped;
         int rc = hand_shape(hand, batch, earlier + reading->records, &shaped, &reading->tally, err);
         TRY(rc);
@@ -108,20 +108,19 @@ static int compare_with_previous(struct hand *hand, struct input *input, const s
     const struct job_input *job = input->job;
     digest_begin(&input->digest, job->expected_sha256 != NULL);
     input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
-    input->repacked = false;
-    if (job->adopt || job->whole || job->previous.size == 0)
+    input->likeness = (struct likeness){0};
+    if (job->adopt)
         return 0;
-    enum likeness likeness =
-        job->may_be_repacked ? digest_compare_unpacked(blob, &job->previous, &hand->scratch, &hand->load->steps_done)
-                             : UNLIKE;
-    input->repacked = likeness != UNLIKE;
-    if (!input->repacked && job->previous.size <= job->size) {
+    if (!job->whole && job->previous.size > 0 && job->previous.size <= job->size) {
         TRY(digest_advance(&input->digest, blob, job->previous.size, &hand->scratch, err));
-        if (digest_matches(&input->digest, &job->previous))
-            likeness = job->size == job->previous.size ? SAME_BYTES : MORE_BYTES;
+        if (digest_matches(&input->digest, &job->previous)) {
+            input->kind = job->size == job->previous.size ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
+            return 0;
+        }
     }
-    if (likeness != UNLIKE)
-        input->kind = likeness == SAME_BYTES ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
+    input->likeness = digest_find_original(blob, job, &hand->scratch, &hand->load->steps_done);
+    if (input->likeness.original)
+        input->kind = input->likeness.has_more ? OUTCOME_APPENDED : OUTCOME_DUPLICATE;
     return 0;
 }
 

@@ -36,7 +36,7 @@ static int plan_layout(struct load *load, const struct survey *survey, struct er
 
 static bool worth_sampling(const struct load *load, const struct input *input) {
     const struct job_input *job = input->job;
-    bool is_new = job->whole || job->previous.size == 0;
+    bool is_new = (job->whole || job->previous.size == 0) && job->original_count == 0;
     if (load->committed && load->options->decode)
         return false; /* a sample would run the command over the whole file */
     return !input->excluded && !job->adopt && is_new && job->size > (load->committed ? WORTH_SAMPLING : 0);

@@ -35,7 +35,7 @@ static const struct reading *first_failure(const struct input *input) {
 }
 
 static int64_t records_read(const struct input *input) {
-    int64_t records = input->kind == OUTCOME_LOADED ? 0 : input->job->previous.next_row_index;
+    int64_t records = input->kind == OUTCOME_LOADED ? 0 : input_previous(input)->next_row_index;
     for (size_t i = 0; i < input->pieces_used; i++)
         records += input->pieces[i].reading.records;
     return records;
@@ -83,15 +83,15 @@ static void report_tally(struct load *load, const struct tally *tally, struct ou
 }
 
 void verdict_accept(struct load *load, struct input *input) {
-    const struct load_mark *previous = &input->job->previous;
+    const struct load_mark *previous = input_previous(input);
     struct outcome *outcome = input->outcome;
     /* A growing file may have gained only a part of a record. */
-    if (input->kind == OUTCOME_APPENDED && !input->repacked && input->digested.length == previous->size)
+    if (input->kind == OUTCOME_APPENDED && !input->likeness.repacked && input->digested.length == previous->size)
         input->kind = OUTCOME_DUPLICATE;
     *outcome = outcome_of(input, input->kind);
     if (input->kind == OUTCOME_APPENDED || input->kind == OUTCOME_DUPLICATE) {
-        outcome->continues = input->job->previous_number;
-        outcome->offset = input->repacked ? input->digested.length : previous->size;
+        outcome->continues = input->likeness.original ? input->likeness.original->number : input->job->previous_number;
+        outcome->offset = input->likeness.repacked ? input->digested.length : previous->size;
     }
     if (input->kind == OUTCOME_DUPLICATE) {
         outcome->mark = *previous;

@@ -43,13 +43,18 @@ struct input {
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind; /* loaded, appended, duplicate or adopted */
-    bool repacked;          /* it is once unpacked that it repeats or extends the previous load */
+    struct likeness likeness;
     size_t pieces_used;
     struct digest digest;
     struct file_digest digested;
     struct reading hashing; /* only its verdict and reason, from the task that hashes a large input */
     atomic_bool doomed;     /* a piece has failed: the others may stop */
 };
+
+/* The load that it repeats or extends; failing that, its path's last. */
+static inline const struct load_mark *input_previous(const struct input *input) {
+    return input->likeness.original ? &input->likeness.original->mark : &input->job->previous;
+}
 
 struct task {
     struct piece *pieces; /* NULL if it only hashes */

@@ -71,8 +71,8 @@ bool ledger_queues_before(struct ledger *ledger, enum delivery_state state, int6
 /* The versions that hold an inode, oldest first. */
 GArray *ledger_versions(struct ledger *ledger, const struct facts *file);
 
-/* The first delivery after `number` whose file has this time, or 0. Reads every row on the way. */
-int64_t ledger_next_modified_at(struct ledger *ledger, int64_t number, int64_t modified);
+/* The newest deliveries whose path this is, also those that its name no longer leads to. Reads every later row. */
+GArray *ledger_last_at(struct ledger *ledger, const char *path, int count);
 /* A loaded delivery of this table with these bytes, or 0. The first call builds an index. */
 int64_t ledger_with_content(struct ledger *ledger, int64_t target, const struct load_mark *mark);
 /* Those that an unfinished delivery or a file that is still there depends on, through `earlier`. */

@@ -243,6 +243,9 @@ int ledger_copy(const char *from, const char *to, struct error *err) {
         return 0;
     sqlite3 *old = NULL, *copy = NULL;
     int rc = connect_to(from, 0, &old, err);
+    g_autofree char *log = g_strconcat(original, "-wal", NULL);
+    if (rc == 0) /* a log that a crash left stays as it is */
+        sqlite3_db_config(old, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, access(log, F_OK) == 0, NULL);
     if (rc == 0)
         rc = connect_to(to, SQLITE_OPEN_CREATE, &copy, err);
     if (rc == 0) {

@@ -47,9 +47,9 @@ bool ledger_queues_before(struct ledger *ledger, enum delivery_state state, int6
                       WITH(NUMBER(state), NUMBER(queue), NUMBER(number)));
 }
 
-int64_t ledger_next_modified_at(struct ledger *ledger, int64_t number, int64_t modified) {
-    return sql_number(ledger, "SELECT number FROM delivery WHERE number > ? AND modified = ? ORDER BY number",
-                      WITH(NUMBER(number), NUMBER(modified)));
+GArray *ledger_last_at(struct ledger *ledger, const char *path, int count) {
+    return sql_numbers(ledger, "SELECT number FROM delivery WHERE path = ? ORDER BY number DESC LIMIT ?",
+                       WITH(TEXT(path), NUMBER(count)));
 }
 
 GArray *ledger_versions(struct ledger *ledger, const struct facts *file) {

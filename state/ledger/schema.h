@@ -40,8 +40,7 @@ enum {
     FLAG_INHERITED = 1 << 24,      /* in the manifests of another shard, under another id */
     FLAG_SYNCED = 1 << 25,         /* its producer put it on disk, and counts on it to outlast a power cut */
     FLAG_MAY_BE_WHOLE = 1 << 26,   /* incomplete only because landfs or the machine stopped */
-    FLAG_COPY = 1 << 27,           /* by its name, what rotation or a compressor made of the file of `earlier` */
-    FLAG_ABANDONED = 1 << 28,      /* it holds whole lines of a job that failed, which an append does not mend */
+    FLAG_ABANDONED = 1 << 27,      /* it holds whole lines of a job that failed, which an append does not mend */
 };
 
 /* The statements that make an empty ledger. */

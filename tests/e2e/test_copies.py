@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from deliveries import append, csv, ids, lose_ledger, states, verb
+from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb
 from harness import PATIENCE, eventually
 
 ROTATIONS = [
@@ -65,6 +65,74 @@ def test_each_line_of_a_log_that_is_rotated_between_loads_loads_once(source, tmp
     assert ids(source) == list(range(2 * rounds_of(words)))
 
 
+@pytest.mark.parametrize("words", ["create compress delaycompress", "create compress delaycompress extension"])
+def test_a_log_that_is_first_loaded_under_its_rotated_name_loads_once(source, tmp_path, words):
+    for number in range(4):
+        append(source.dir / "app.log", line(number))
+        rotate(source.dir / "app.log", words, tmp_path)
+        source.load()
+    assert ids(source) == list(range(4))
+
+
+def test_a_copy_that_a_tail_ignored_is_known_without_the_ledger(zone):
+    zone.mount(tail="50ms")
+    with (zone.dir / "app.log").open("ab", buffering=0) as log:
+        for number in (1, 2):
+            log.write(line(number).encode())
+            eventually(lambda count=number: len(zone.rows()) == count, "the line")
+        rotate(zone.dir / "app.log", "copytruncate compress", zone.base)
+    zone.wait()
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart().wait()
+    assert ids(zone) == [1, 2]
+
+
+def test_a_log_of_its_own_that_starts_like_its_neighbour_loads_whole(source):
+    first = source.put("worker.log", line(1))
+    source.load()
+    source.put("worker-2.log", line(1))
+    append(first, line(2))
+    source.load()
+    assert ids(source) == [1, 1, 2]
+
+
+def test_a_file_is_no_copy_of_one_in_another_table(zone):
+    zone.mount(settle="500ms")
+    zone.sh("cd $L && mkdir t u && echo '{\"id\":1}' >app.log && printf 'id\\n1\\n' >t/a.csv")
+    zone.wait()
+    zone.sh("cd $L && cp app.log u/app-1.log && rm app.log && printf 'id\\n1\\n2\\n' >t/a.csv && mv t/a.csv u")
+    zone.wait()
+    assert ids(zone, "u") == [1, 1, 2]
+
+
+def test_a_name_that_files_only_pass_through_links_none_of_them(zone):
+    zone.mount(settle="500ms").put("out.csv", csv(1))
+    zone.wait()
+    zone.sh("cd $L && mv out.csv monday.csv && cp monday.csv out.csv && mv out.csv tuesday.csv")
+    zone.wait()
+    assert ids(zone) == [1, 1]
+
+
+def test_a_compressed_copy_is_replaced_by_its_next_version_and_brings_no_retracted_row_back(source):
+    for name, number in (("a.csv", 1), ("b.csv", 2)):
+        source.put(name, csv(number))
+    source.load()
+    verb(source, "retract", source.dir / "b.csv")
+    subprocess.run(["gzip", "a.csv", "b.csv"], cwd=source.dir, check=True)
+    source.load()
+    source.put("a.csv.gz", gzip.compress(csv(3).encode()))
+    source.load(onRewrite="replace", **DELETE)
+    assert (ids(source), states(source)["b.csv.gz"], (source.dir / "b.csv.gz").exists()) == ([3], "duplicate", True)
+
+
+def test_a_twin_whose_rows_another_path_could_replace_is_not_deleted(source):
+    for name, number in (("a.csv", 1), ("b.csv", 1), ("a.csv", 2)):
+        source.put(name, csv(number))
+        source.load(duplicates="content", onRewrite="replace", **DELETE)
+    assert (source.dir / "b.csv").read_text() == csv(1)
+
+
 def test_a_tail_loads_the_rotations_that_were_there_before_it(zone):
     zone.put("app.log.2.gz", gzip.compress(line(1).encode()))
     zone.put("app.log", line(2))
@@ -87,7 +155,7 @@ def test_a_tail_passes_over_the_hole_that_truncation_leaves_under_a_writer_that_
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("compressor", ["gzip", "xz"])
+@pytest.mark.parametrize("compressor", ["gzip", "bzip2"])
 @pytest.mark.parametrize("more", [[], [3]])
 def test_a_loaded_file_that_is_compressed_in_place_adds_only_what_is_new(source, compressor, encoding, more):
     path = source.put("a.csv", csv(1, 2).encode(encoding))
@@ -147,6 +215,24 @@ def test_a_renamed_file_is_known_in_a_copy_of_the_source_that_has_no_ledger(sour
     lose_ledger(source)
     source.load()
     assert ids(source) == [1]
+
+
+def test_a_copy_of_the_source_does_not_load_its_snapshots_again(source):
+    source.put("a.csv", csv(1))
+    source.load(duplicates="load")
+    let_the_clock_of_files_pass(source)
+    replace_by_copy(source.dir)
+    source.load(duplicates="load")
+    assert ids(source) == [1]
+
+
+def test_a_stump_stays_incomplete_in_a_copy_of_the_source(zone):
+    zone.mount().sh("""sh -c 'exec >"$0"; printf "id\\n1\\n"; kill -9 $$' $L/a.csv""", status=None)
+    zone.wait(status=3)
+    zone.unmount()
+    replace_by_copy(zone.dir)
+    zone.restart().wait(status=3)
+    assert (zone.file("a.csv")["ingestion_state"], zone.rows()) == ("incomplete", [])
 
 
 @pytest.mark.parametrize("loses_ledger", [False, True])
@@ -210,12 +296,15 @@ def test_what_rsync_keeps_of_a_broken_transfer_waits_for_the_rest(source, name):
     assert (ids(source), set(source.column("v"))) == ([1, 2, 3], {"abc"})
 
 
-def test_the_lines_of_a_job_that_failed_do_not_load_with_those_of_its_next_try(zone):
+@pytest.mark.parametrize("between", ["true", "$LANDFS dismiss $L/a.csv"])
+@pytest.mark.parametrize("repair", ["printf 'id\\n1\\n2\\n' >a.csv", "truncate -s 5 a.csv; echo 2 >>a.csv"])
+def test_the_lines_of_a_job_that_failed_do_not_load_with_those_of_its_next_try(zone, between, repair):
     zone.mount().put("a.csv", csv(1))
     zone.wait()
     zone.sh("$LANDFS run $L -- sh -c 'echo 2 >>$L/a.csv; exit 1'", status=None)
+    zone.sh(between)
     zone.sh("$LANDFS run $L -- sh -c 'echo 2 >>$L/a.csv'", status=None)
-    assert "a job wrote before it failed" in zone.wait(status=3).stdout
-    zone.put("a.csv", csv(1, 2))
+    assert "may still hold that job's lines" in zone.wait(status=3).stdout
+    zone.sh(f"cd $L; {repair}")
     zone.wait()
     assert ids(zone) == [1, 2]

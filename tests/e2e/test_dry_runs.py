@@ -127,3 +127,10 @@ def test_a_bucket_is_listed_and_left_alone(cloud, s3):
     said = landfs(*loader.arguments(DELETE), "--dry-run").stdout
     assert "a.csv: delete it\nb.csv: load it into table, then delete it\n" in said
     assert s3.keys("") == before
+
+
+def test_rows_that_would_be_replaced_are_spoken_of(source):
+    source.put("a.csv", csv(1))
+    source.load()
+    source.put("a.csv", csv(2, 3))
+    assert "in place of its old rows" in rehearse_load(source, onRewrite="replace")[0]["a.csv"]

@@ -96,6 +96,18 @@ def test_going_on_without_a_header_replaces_nothing_and_a_new_version_replaces_i
             lose_ledger(source)
 
 
+def test_editing_what_went_on_without_a_header_replaces_only_that(source):
+    path = source.put("a.csv", "id,v\n1,a\n")
+    source.load(onRewrite="replace", **DELETE)
+    for text, expected in (("", "a"), ("2,b\n", "ab"), ("2,B\n", "aB"), (None, "aB"), ("id,v\n9,z\n", "z")):
+        if text is None:
+            verb(source, "reload", path)
+        else:
+            path.write_text(text)
+        source.load(onRewrite="replace")
+        assert "".join(source.column("v")) == expected
+
+
 def test_a_file_that_went_on_without_a_header_can_be_reloaded(source):
     path = source.put("a.csv", "id,v\n1,a\n")
     source.load(**DELETE)
