@@ -162,6 +162,7 @@ static void count_done(struct keeper *keeper, const struct delivery *delivery) {
         return;
     keeper->status.done_files++;
     keeper->status.done_bytes += delivery->file.size - delivery->start;
+    keeper->status.dropped_rows += delivery->dropped_rows;
     keeper->status.loaded_files += delivery->state == STATE_LOADED;
     keeper->status.duplicate_files += delivery->state == STATE_DUPLICATE;
 }

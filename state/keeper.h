@@ -71,7 +71,7 @@ struct keeper_status {
     int64_t read_bytes; /* of `loading_bytes` */
     /* Since the keeper was opened. `done` files have come to rest, in whatever state. */
     int64_t done_files, done_bytes, commits, loaded_files, duplicate_files, rows, rescued_rows, corrupt_rows;
-    int64_t cleaned_files, worker_restarts;
+    int64_t dropped_rows, cleaned_files, worker_restarts;
     char ledger_problem[256]; /* why the ledger cannot be written, or empty */
 };
 

@@ -163,6 +163,7 @@ static void list_if_in_need(struct walk *walk, const struct shown *shown) {
 
 struct summary {
     int64_t files, duplicates, bytes, rows, rescued_rows, corrupt_rows, commits, duration;
+    int64_t dropped_rows; /* -1 if unknown */
 };
 
 static void put_summary_json(struct page *page, const struct summary *summary, const struct overview *overview) {
@@ -177,6 +178,7 @@ static void put_summary_json(struct page *page, const struct summary *summary, c
     page_number(page, "rows", summary->rows);
     page_number(page, "rescued_rows", summary->rescued_rows);
     page_number(page, "corrupt_rows", summary->corrupt_rows);
+    page_number(page, "dropped_rows", summary->dropped_rows);
     page_number(page, "commits", summary->commits);
     page_seconds(page, "seconds", summary->duration);
     page_end(page);
@@ -192,6 +194,8 @@ static void put_summary_line(struct page *page, const struct summary *summary, c
     page_put(page, summary->rescued_rows || summary->corrupt_rows ? TONE_WARNING : TONE_PLAIN,
              "; %s rescued, %s corrupt", human_count(summary->rescued_rows, "row").text,
              human_number(summary->corrupt_rows).text);
+    if (summary->dropped_rows > 0)
+        page_put(page, TONE_WARNING, ", %s dropped", human_number(summary->dropped_rows).text);
     page_put(page, TONE_PLAIN, "; %s ignored", human_count(overview->total.files[STATE_IGNORED], "file").text);
     const char *names[] = {"duplicate", "failed", "incomplete", "without a marker"};
     int64_t counts[] = {summary->duplicates, overview->total.files[STATE_FAILED],
@@ -214,11 +218,19 @@ int report_summary(struct report *report, const struct keeper_status *run, int64
     if (states)
         TRY(walk_files(&walk, 0, err));
     TRY(report_check(report, err));
-    struct summary summary = {all->files[STATE_LOADED], all->files[STATE_DUPLICATE], all->loaded_bytes, all->rows,
-                              all->rescued_rows,        all->corrupt_rows,           all->commits,      -1};
+    struct summary summary = {all->files[STATE_LOADED],
+                              all->files[STATE_DUPLICATE],
+                              all->loaded_bytes,
+                              all->rows,
+                              all->rescued_rows,
+                              all->corrupt_rows,
+                              all->commits,
+                              -1,
+                              -1};
     if (run)
         summary = (struct summary){run->loaded_files, run->duplicate_files, run->done_bytes, run->rows,
-                                   run->rescued_rows, run->corrupt_rows,    run->commits,    duration};
+                                   run->rescued_rows, run->corrupt_rows,    run->commits,    duration,
+                                   run->dropped_rows};
     (page->style.json ? put_summary_json : put_summary_line)(page, &summary, &overview);
     return walk.count > 0;
 }

@@ -183,3 +183,28 @@ def test_a_warning_takes_a_missing_column_for_null(source):
 def test_unsound_expressions_are_bad_settings(source, sql, words):
     source.put("a.csv", ORDERS)
     assert words in source.load(status=2, **{"expect.x": "drop " + sql}).stderr
+
+
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        "trim(amount) < 50",
+        "50 > replace(price, '$', '')",
+        "substr(day, 1, 4) <= 2024",
+        "strftime('%Y', day) = 2024",
+        "substr(price, 2) BETWEEN 1 AND 50",
+        "substr(price, 1, 2) = '$9'",
+        "moment <= '2024-05-01T00:00:00'",
+        "moment = DATE '2024-05-01'",
+        "moment BETWEEN '2024-05-01T00:00' AND '2024-05-01T02:00:00+02:00'",
+        "moment IN ('2020-01-01', '2024-05-01')",
+        "'2024-05-01T00:00:00Z' >= moment",
+        "day = '2024-05-01 00:00:00'",
+    ],
+)
+def test_text_from_a_function_compares_as_a_number_and_a_time_in_any_spelling(source, predicate):
+    text = "id,amount,price,day,moment\n1, 9,$9,2024-05-01,2024-05-01T00:00:00\n2, 100,$100,2025-05-01,2024-05-01T09:00:00\n"
+    source.put("a.csv", text)
+    said = source.load(schemaHints="day DATE, moment TIMESTAMP", **{"expect.p": f"drop {predicate}"}).stdout
+    assert source.column("id") == ["1"]
+    assert "1 dropped" in said

@@ -17,12 +17,21 @@ static void regexp(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_va
         sqlite3_set_auxdata(context, 0, regex, (void (*)(void *))g_regex_unref);
 }
 
+static void number_of(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments) {
+    int type = sqlite3_value_numeric_type(arguments[0]);
+    if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
+        sqlite3_result_value(context, arguments[0]);
+}
+
 int database_open(sqlite3 **database, struct error *err) {
     int rc = sqlite3_open_v2(":memory:", database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (rc == SQLITE_OK)
         rc = sqlite3_db_config(*database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
     if (rc == SQLITE_OK)
         rc = sqlite3_create_function(*database, "regexp", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, regexp, NULL,
+                                     NULL);
+    if (rc == SQLITE_OK)
+        rc = sqlite3_create_function(*database, NUMBER_OF, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, number_of, NULL,
                                      NULL);
     return rc == SQLITE_OK ? 0 : error_set(err, -EIO, "cannot start SQLite: %s", sqlite3_errstr(rc));
 }

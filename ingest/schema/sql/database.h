@@ -13,3 +13,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 MUST_CHECK int database_open(sqlite3 **database, struct error *err);
 /* ERR_SETTING, with SQLite's message. */
 MUST_CHECK int database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement, struct error *err);
+
+/* A function of every database: text as a number, or null if it is none. */
+#define NUMBER_OF "landfs_number_of"

@@ -1,10 +1,14 @@
 #include "ingest/schema/sql/expression.h"
 
+#include "base/units.h"
+#include "ingest/json/spell.h"
+#include "ingest/schema/value/calendar.h"
 #include "ingest/schema/value/parse.h"
 
 #define ARITHMETIC " + - * / % "
 #define COMPARISONS " = == != <> < <= > >= <=> IS IN BETWEEN "
 #define NUMBER_FUNCTIONS " ABS ROUND CEIL CEILING FLOOR SIGN SQRT POW POWER MOD LN LOG EXP "
+#define TEXT_FUNCTIONS " TRIM LTRIM RTRIM REPLACE SUBSTR SUBSTRING STRFTIME LOWER UPPER PRINTF FORMAT "
 #define CHOOSING_FUNCTIONS " COALESCE IFNULL NULLIF MIN MAX "
 
 int expression_read(const char *sql, struct expression *expression, struct error *err) {
@@ -103,11 +107,63 @@ static bool is_used_as_number(const struct expression *expression, size_t first,
            (after->kind == TOKEN_END || token_is(after, " AND OR ) "));
 }
 
+/* The position of the parenthesis that closes a function's arguments. */
+static size_t end_of_call(const struct token *tokens, size_t function) {
+    size_t close = function + 2;
+    while (tokens[close].depth > tokens[function].depth)
+        close++;
+    return close;
+}
+
+/* The position of what a literal is plainly compared with, or 0. */
+static size_t counterpart_of(const struct token *tokens, size_t literal) {
+    size_t before = literal - 1 - token_is(&tokens[literal - 1], " DATE TIMESTAMP ");
+    if (token_is(&tokens[before], " ( , ") && tokens[literal].depth > 0 && token_is(&tokens[literal + 1], " ) , ")) {
+        while (tokens[before].depth >= tokens[literal].depth)
+            before--;
+        before = token_is(&tokens[before - 1], " IN ") ? before - 1 : 0;
+    } else if (token_is(&tokens[before], " AND ") && start_of_range(tokens, before)) {
+        before = start_of_range(tokens, before);
+    }
+    if (token_is(&tokens[before], COMPARISONS) && before > 1)
+        return before - 1 - token_is(&tokens[before - 1], " NOT ");
+    return token_is(&tokens[literal + 1], COMPARISONS) ? literal + 2 : 0;
+}
+
+/* Times compare as text, so a literal has to be spelled as the column is. False if it is not such a literal. */
+static bool append_time(struct buf *sql, const struct expression *expression, size_t at) {
+    struct span quoted = expression->tokens[at].text;
+    const struct field *field = expression->inputs[counterpart_of(expression->tokens, at)].field;
+    enum type_kind kind = field ? field->type.kind : TYPE_STRING;
+    g_autofree char *text = g_strndup((const char *)quoted.data + 1, quoted.len - 2);
+    int64_t time;
+    struct error ignored;
+    if ((kind != TYPE_DATE && kind != TYPE_TIMESTAMP && kind != TYPE_TIMESTAMP_NTZ) || !g_ascii_isdigit(*text) ||
+        parse_time(text, "UTC", &time, &ignored) < 0)
+        return false;
+    int64_t day = floor_divide(time, G_TIME_SPAN_DAY), clock = time - day * G_TIME_SPAN_DAY;
+    buf_append_byte(sql, '\'');
+    spell_date(sql, day);
+    if (kind != TYPE_DATE || clock) {
+        buf_append_byte(sql, ' ');
+        spell_time(sql, clock, 6);
+    }
+    buf_append_byte(sql, '\'');
+    return true;
+}
+
 void expression_find_numbers(struct expression *expression, bool predicate) {
     for (size_t i = 1; i < expression->end; i++) {
         struct input *input = &expression->inputs[i];
         input->as_number =
             input->field && input->field->type.kind == TYPE_STRING && is_used_as_number(expression, i, i, predicate);
+        const struct token *token = &expression->tokens[i];
+        size_t close =
+            token->kind == TOKEN_FUNCTION && token_is(token, TEXT_FUNCTIONS) ? end_of_call(expression->tokens, i) : 0;
+        if (close && close < expression->end &&
+            (token_is(token - 1, COMPARISONS "AND ") || token_is(&expression->tokens[close + 1], COMPARISONS "NOT ")) &&
+            is_used_as_number(expression, i, close, false))
+            input->opens_number = expression->inputs[close].closes_number = true;
     }
 }
 
@@ -126,6 +182,9 @@ void expression_append(struct buf *sql, const struct expression *expression, GAr
     buf_append_byte(sql, '(');
     for (size_t i = 1; i < expression->end; i++) {
         const struct token *token = &expression->tokens[i];
+        buf_append_text(sql, expression->inputs[i].opens_number    ? NUMBER_OF "("
+                             : expression->inputs[i].closes_number ? ")"
+                                                                   : "");
         if (token->kind == TOKEN_COLUMN && inputs && expression->inputs[i].field) {
             buf_printf(sql, "c%u", inputs->len);
             g_array_append_val(inputs, expression->inputs[i]);
@@ -137,6 +196,9 @@ void expression_append(struct buf *sql, const struct expression *expression, GAr
             buf_append_text(sql, token->kind == TOKEN_MARK ? "IS" : "REGEXP");
         } else if (token_is(token - 1, " AS ") && token_is(token, " STRING LONG SHORT BYTE ")) {
             buf_append_text(sql, token_is(token, " STRING ") ? "TEXT" : "INTEGER");
+        } else if (token->kind == TOKEN_STRING) {
+            if (!append_time(sql, expression, i))
+                buf_append(sql, token->text.data, token->text.len);
         } else if (token->kind != TOKEN_KEYWORD || !token_is(token, " DATE TIMESTAMP ")) {
             buf_append(sql, token->text.data, token->text.len);
         }

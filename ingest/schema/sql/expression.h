@@ -10,6 +10,7 @@ struct input {
     size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
     const struct field *field;
     bool as_number;
+    bool opens_number, closes_number; /* a call that gives text, which is to be read as a number */
 };
 
 /* Each token has the input at the same position, with a NULL field unless it is a known column. */
@@ -25,7 +26,8 @@ void expression_clear(struct expression *expression);
 #define AUTO_EXPRESSION __attribute__((cleanup(expression_clear))) struct expression
 
 /* A column is a string unless the user says otherwise, and to SQLite any text is greater than any number. So a string
- * column that is compared with a number, or used in arithmetic, is marked to be read as one. */
+ * column that is compared with a number, or used in arithmetic, is marked to be read as one; and so is the
+ * text that a function gives. */
 void expression_find_numbers(struct expression *expression, bool predicate);
 /* With `inputs`, each column is added to them and called c0, c1, ...; without, it becomes a typical value. */
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs);
