@@ -27,6 +27,8 @@ struct row_group {
 
 /* Valid until the next open. */
 const struct row_group *parquet_reader_groups(const struct parquet_reader *reader, size_t *count);
+/* The JSON that pandas noted in the footer, or empty. Valid until the next open. */
+struct span parquet_reader_pandas(const struct parquet_reader *reader);
 /* The next batches come from the row groups [first, end), from their start. At first they come from all. */
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end);
 

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/lazy.h"
+#include "ingest/parquet/bits.h"
 #include "ingest/read/stream.h"
 
 #include <archive.h>
@@ -10,7 +11,22 @@
 #include <locale.h>
 #include <stdio.h>
 
-enum { STEP = 64 << 10, SMALL_MEMBER = 1 << 20, DIRECTORY_END_REACH = 22 + 65535 };
+enum {
+    STEP = 64 << 10,
+    SMALL_MEMBER = 1 << 20,
+};
+
+/* The record that ends a zip, and the two that stand before it in a zip64. */
+enum {
+    END_SIZE = 22,
+    END_REACH = END_SIZE + 65535,
+    DIRECTORY_SIZE_AT = 12,
+    DIRECTORY_OFFSET_AT = 16,
+    COMMENT_SIZE_AT = 20,
+    LOCATOR_SIZE = 20,
+    END64_OFFSET_AT = 8,
+    END64_SIZE = 56,
+};
 
 struct member {
     char *name;
@@ -99,13 +115,32 @@ static int next_entry(struct zip *zip, struct archive_entry **entry, char **name
     return *name ? 1 : fail(zip, err);
 }
 
-/* A zip is read from the record at its end, so one without it was cut short. */
+/* Where the end record says that it stands. `before` bytes in front of it may be read. */
+static uint64_t stated_place(const uint8_t *end, size_t before) {
+    if (before >= LOCATOR_SIZE && memcmp(end - LOCATOR_SIZE, "PK\6\7", 4) == 0)
+        return load64(end - LOCATOR_SIZE + END64_OFFSET_AT) + END64_SIZE + LOCATOR_SIZE;
+    return (uint64_t)load32(end + DIRECTORY_OFFSET_AT) + load32(end + DIRECTORY_SIZE_AT);
+}
+
+/* A zip is read from the record at its end, so one without it was cut short, and whatever that record does not account
+ * for would be passed over. */
 static int check_whole(struct zip *zip, struct error *err) {
-    size_t len = MIN(zip->blob->size, DIRECTORY_END_REACH);
+    size_t len = MIN(zip->blob->size, END_REACH + LOCATOR_SIZE), at = len < END_SIZE ? 0 : len - END_SIZE + 1;
+    int64_t start = zip->blob->size - (int64_t)len;
     struct span tail;
-    TRY(blob_view(zip->blob, zip->blob->size - (int64_t)len, len, &zip->input, &tail, err));
-    if (len < 22 || !memmem(tail.data, len - 18, "PK\5\6", 4))
-        return error_set(err, ERR_CUT, "the zip is truncated: its directory is missing; send the whole file");
+    TRY(blob_view(zip->blob, start, len, &zip->input, &tail, err));
+    do {
+        if (at-- == 0)
+            return error_set(err, ERR_CUT, "the zip is truncated: its directory is missing; send the whole file");
+    } while (memcmp(tail.data + at, "PK\5\6", 4) != 0);
+    const uint8_t *end = tail.data + at;
+    size_t after = at + END_SIZE + (end[COMMENT_SIZE_AT] | (size_t)end[COMMENT_SIZE_AT + 1] << 8);
+    while (after < len && (tail.data[after] == 0 || g_ascii_isspace(tail.data[after])))
+        after++;
+    if (after < len || stated_place(end, at) < (uint64_t)start + at)
+        return error_set(
+            err, ERR_BAD_DATA,
+            "it has bytes before or after the zip, as when two files are joined; send each as a file of its own");
     return 0;
 }
 

@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-enum { MAGIC_SIZE = 4, TAIL_SIZE = 8 };
+enum { MAGIC_SIZE = 4, TAIL_SIZE = 8, SEARCH_STEP = 1 << 20 };
+#define SEAM PARQUET_MAGIC PARQUET_MAGIC
 
 /* What Spark noted in the file. */
 struct spark_notes {
@@ -74,7 +75,7 @@ static void parse_group(struct thrift_in *in, struct footer *footer, struct row_
     footer->group_count++;
 }
 
-static void parse_note(struct thrift_in *in, struct spark_notes *notes) {
+static void parse_note(struct thrift_in *in, struct footer *footer, struct spark_notes *notes) {
     struct span key = {0}, value = {0};
     for (struct thrift_field field = {0}; thrift_next(in, &field);) {
         if (field.id == 1 || field.id == 2)
@@ -84,6 +85,8 @@ static void parse_note(struct thrift_in *in, struct spark_notes *notes) {
     }
     if (span_equal(key, span_of("org.apache.spark.version")))
         notes->version = value;
+    if (span_equal(key, span_of("pandas")))
+        footer->pandas = value;
     notes->julian |= span_equal(key, span_of("org.apache.spark.legacyDateTime"));
     notes->julian_int96 |= span_equal(key, span_of("org.apache.spark.legacyINT96"));
 }
@@ -106,7 +109,7 @@ static int parse_footer(struct footer *footer, struct span bytes, const struct o
         if (field.id == 4 || field.id == 5) {
             has_groups |= field.id == 4;
             for (size_t count = thrift_get_structs(&in, field); count > 0 && !in.failed; count--)
-                field.id == 4 ? parse_group(&in, footer, &group) : parse_note(&in, &notes);
+                field.id == 4 ? parse_group(&in, footer, &group) : parse_note(&in, footer, &notes);
             continue;
         }
         thrift_skip(&in, field);
@@ -123,8 +126,29 @@ static int parse_footer(struct footer *footer, struct span bytes, const struct o
     return limits_check_rows(&limits, (uint64_t)(group.first_row + group.rows), footer->blob.size, err);
 }
 
+/* The footer of the last of several joined files may fit the pages of the first. Its own then lie where only indexes
+ * should. */
+static int refuse_joined(struct footer *footer, int64_t footer_offset, struct error *err) {
+    int64_t at = 0;
+    struct thrift_in in;
+    for (size_t count = footer->group_count ? footer_chunks(footer, footer->group_count - 1, &in) : 0; count > 0;
+         count--) {
+        struct chunk_facts chunk = footer_next_chunk(&in);
+        at = MAX(at, CLAMP(chunk.offset, 0, footer_offset) + CLAMP(chunk.packed_size, 0, footer_offset));
+    }
+    AUTO_BUF scratch = {0};
+    for (struct span between; at < footer_offset; at += SEARCH_STEP) {
+        TRY(blob_view(&footer->blob, at, MIN(footer_offset - at, SEARCH_STEP + (int64_t)strlen(SEAM)), &scratch,
+                      &between, err));
+        if (memmem(between.data, between.len, SEAM, strlen(SEAM)))
+            return error_set(err, ERR_BAD_DATA,
+                             "it is several Parquet files joined end to end; send each as a file of its own");
+    }
+    return 0;
+}
+
 int footer_open(struct footer *footer, const struct blob *blob, const struct options *options, struct error *err) {
-    footer->group_count = footer->groups.len = footer->group_chunks.len = footer->schema.len = 0;
+    footer->group_count = footer->groups.len = footer->group_chunks.len = footer->schema.len = footer->pandas.len = 0;
     TRY(blob_load_if_small(blob, &footer->file_bytes, &footer->blob, err));
     blob = &footer->blob;
     uint8_t tail[TAIL_SIZE] = {0};
@@ -143,7 +167,8 @@ int footer_open(struct footer *footer, const struct blob *blob, const struct opt
     struct span bytes;
     TRY(limits_check_block(&limits, (uint64_t)size, err));
     TRY(blob_view(blob, blob->size - TAIL_SIZE - size, (size_t)size, &footer->bytes, &bytes, err));
-    return parse_footer(footer, bytes, options, err);
+    TRY(parse_footer(footer, bytes, options, err));
+    return options ? refuse_joined(footer, blob->size - TAIL_SIZE - size, err) : 0;
 }
 
 void footer_free(struct footer *footer) {

@@ -95,6 +95,10 @@ const struct row_group *parquet_reader_groups(const struct parquet_reader *reade
     return (const struct row_group *)reader->footer.groups.data;
 }
 
+struct span parquet_reader_pandas(const struct parquet_reader *reader) {
+    return reader->footer.pandas;
+}
+
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end) {
     reader->next_group = first;
     reader->end_group = MIN(end, reader->footer.group_count);

@@ -1,10 +1,12 @@
 /* Parquet files as a source. A part of a file is the row groups that start in it. */
 #include "ingest/parquet/reader.h"
 #include "ingest/read/format.h"
+#include "ingest/read/parquet/pandas.h"
 
 struct parquet_source {
     struct parquet_reader *reader;
     struct read_facts *facts;
+    struct pandas pandas;
 };
 
 static int parquet_create(const struct options *options, void **state, G_GNUC_UNUSED struct error *err) {
@@ -16,6 +18,7 @@ static int parquet_create(const struct options *options, void **state, G_GNUC_UN
 static void parquet_destroy(void *state) {
     struct parquet_source *source = state;
     parquet_reader_free(source->reader);
+    pandas_free(&source->pandas);
     g_free(source);
 }
 
@@ -26,6 +29,10 @@ static int parquet_open(void *state, const struct read_request *request, G_GNUC_
     size_t count;
     const struct row_group *groups = parquet_reader_groups(source->reader, &count);
     source->facts = facts;
+    pandas_read_note(&source->pandas, parquet_reader_pandas(source->reader),
+                     count ? groups[count - 1].first_row + groups[count - 1].rows : 0);
+    facts->keep_source = source->pandas.remark.len > 0;
+    facts->remark = facts->keep_source ? buf_text(&source->pandas.remark) : NULL;
     facts->dialect = "parquet";
     facts->splittable = count > 1 && groups[count - 1].first_row > 0;
     facts->begin = 0;
@@ -49,7 +56,11 @@ static int parquet_select(void *state, int64_t begin, int64_t end, G_GNUC_UNUSED
 }
 
 static int parquet_next(void *state, const struct batch **batch, struct error *err) {
-    return parquet_reader_next(((struct parquet_source *)state)->reader, batch, err);
+    struct parquet_source *source = state;
+    int rc = parquet_reader_next(source->reader, batch, err);
+    if (rc > 0 && source->pandas.index)
+        *batch = pandas_add_index(&source->pandas, *batch);
+    return rc;
 }
 
 const struct format_reader parquet_reader = {
