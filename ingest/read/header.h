@@ -1,24 +1,8 @@
-/* Where the table starts in rows of cells, and whether its first row names the columns. For CSV and Excel. */
+/* Whether a table's top row names its columns, and naming them. For CSV and Excel. */
 #pragma once
 
 #include "ingest/read/grid.h"
-#include "ingest/read/known.h"
-
-enum row_role { ROW_NAMES, ROW_DATA, ROW_DOUBTFUL };
-
-struct table_top {
-    size_t row; /* those above it are titles */
-    enum row_role role;
-    size_t matches;      /* with the known names, where those chose the row */
-    bool contrast;       /* it has words where the rows below have numbers or dates */
-    bool doubtful_names; /* it has only words, but they go with the values below */
-    bool blends_in;      /* it has only words, and nothing sets them apart from the values below */
-    bool doubtful_title; /* the first row could be a title or the header */
-    bool records_above;  /* it names the columns, but a row above it is more like a record than a title */
-};
-
-/* `count` is from 1 to SAMPLE_ROWS. Without `find_titles`, the first row is the top. */
-struct table_top header_locate(const struct sample_row *rows, size_t count, struct known *known, bool find_titles);
+#include "ingest/read/top.h"
 
 /* What the user said of the header, and how a format's messages spell that. */
 struct header_setting {

@@ -32,7 +32,7 @@ def cell(value):
     return number(value)
 
 
-def workbook(sheets, strings=(), from_1904=False):
+def workbook(sheets, strings=(), from_1904=False, more_parts=None):
     """`sheets` maps each name to its rows; a row is a list of values or of cells' XML."""
     parts = {
         "xl/styles.xml": STYLES,
@@ -54,7 +54,7 @@ def workbook(sheets, strings=(), from_1904=False):
     parts["xl/_rels/workbook.xml.rels"] = f"<Relationships>{relations}</Relationships>"
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
-        for name, content in parts.items():
+        for name, content in (parts | (more_parts or {})).items():
             archive.writestr(name, content)
     return out.getvalue()
 
@@ -158,3 +158,18 @@ def test_cut_damaged_and_old_workbooks(source):
         "CRC" in found["changed.xlsx"][1] and "row 2" in found["no-string.xlsx"][1] and ".xlsx" in found["old.xls"][1]
     )
     assert source.rows() == []
+
+
+def test_a_header_that_comes_again_is_no_row_and_another_one_fails_the_file(source):
+    header = ["id", "qty", "price"]
+    source.put("a.xlsx", workbook({"S": [header, [1, 2, 3], [], header, [4, 5, 6]]}))
+    source.put("b.xlsx", workbook({"S": [header, [7, 8, 9], [], ["id", "price", "qty"], [1, 2, 3]]}))
+    assert "b.xlsx: row 4: this is a second header" in source.load(status=3).stdout
+    assert source.column("qty") == ["2", "5"]
+
+
+def test_a_workbook_with_comments_is_not_deleted(source):
+    path = source.put("a.xlsx", workbook({"S": [["id"], [1]]}, more_parts={"xl/comments1.xml": "<comments/>"}))
+    source.load(**DELETE)
+    assert (source.column("id"), path.exists()) == (["1"], True)
+    assert "comments" in source.file("a.xlsx")["reason"]

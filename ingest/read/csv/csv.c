@@ -4,9 +4,9 @@
 #include "base/job.h"
 #include "ingest/read/csv/guess.h"
 #include "ingest/read/csv/head.h"
-#include "ingest/read/csv/rehead.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/lines.h"
+#include "ingest/read/rehead.h"
 #include "ingest/simd/utf8.h"
 
 #include <inttypes.h>
@@ -375,8 +375,8 @@ static int sift_headers(struct csv *csv, struct error *err) {
     if (row < 0)
         return 0;
     return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,
-                       "this is a second header, and differs from the first; move the lines from here on to a file of "
-                       "their own, or set enforceSchema=true if it is data");
+                       SECOND_HEADER "; move the lines from here on to a file of "
+                                     "their own, or set enforceSchema=true if it is data");
 }
 
 /* One step through the stream, which may find no row. */

@@ -79,8 +79,10 @@ static void judge_trial(struct csv_detection *d, struct csv_trial *trial) {
     trial->agreement = 0;
     if (trial->count == 0)
         return;
-    bool find_titles = d->options->skip_rows < 0 && !says_no_header(d->options);
-    trial->top = header_locate(trial->rows, trial->count, &d->known, find_titles);
+    enum title_search search = d->options->skip_rows >= 0 || says_no_header(d->options) ? FIND_NO_TITLES
+                               : d->options->given.header                               ? FIND_SPARSE_TITLES
+                                                                                        : FIND_ALL_TITLES;
+    trial->top = top_locate(trial->rows, trial->count, &d->known, search);
     size_t agreeing = 0;
     for (size_t r = trial->top.row; r < trial->count; r++)
         agreeing += trial->rows[r].width == top_width(trial);

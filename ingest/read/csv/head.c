@@ -91,7 +91,7 @@ static int continues_remembered(struct csv_detection *d, const struct csv_trial 
     if ((has_header && !top->records_above) || says_no_header(d->options) || !fits_remembered(d, best, names, &body))
         return 0;
     if (top->records_above)
-        return d->request->may_resume &&
+        return top->records_above > 1 && d->request->may_resume &&
                rows_count_shared_names(names->rows, &best->rows[top->row]) == names->rows->width;
     if (top->role == ROW_DATA)
         return 1;

@@ -4,6 +4,9 @@
 #include "ingest/read/format.h"
 #include "ingest/read/header.h"
 #include "ingest/read/lines.h"
+#include "ingest/read/rehead.h"
+
+#include <inttypes.h>
 
 enum { BATCH_BYTES = 1 << 20, SAMPLE_BYTES = 16 << 20, SHEETS_NAMED = 5 };
 static const struct cell_range WHOLE_SHEET = {0, INT64_MAX, 0, SHEET_COLUMNS - 1};
@@ -19,8 +22,9 @@ struct excel {
     struct read_facts *facts;
     struct buf dialect, preamble, remark;
     struct grid grid;
+    struct rehead rehead;
     size_t first_column;
-    bool lists_sheets, has_rows_left;
+    bool has_header, lists_sheets, has_rows_left;
 
     /* The first rows, which were read to find the header. */
     struct sheet_row sampled[SAMPLE_ROWS];
@@ -51,6 +55,7 @@ static void excel_destroy(void *state) {
     workbook_free(&excel->book);
     sheet_cursor_free(&excel->cursor);
     grid_clear(&excel->grid);
+    buf_free(&excel->rehead.names);
     arena_free(&excel->sample_arena);
     buf_free(&excel->dialect);
     buf_free(&excel->preamble);
@@ -182,11 +187,14 @@ static int settle_columns(struct excel *excel, struct known *known, struct error
     const struct options *options = excel->options;
     struct header_setting setting = {options->header_rows >= 0 || options->given.header,
                                      options->header_rows >= 0 ? options->header_rows == 1 : options->header,
-                                     "headerRows=1", "headerRows=0", "set dataAddress to the table's cells"};
+                                     "headerRows=1", "headerRows=0",
+                                     "set dataAddress to the table's cells, or skipRows"};
     struct sample_row rows[SAMPLE_ROWS];
     frame_sample(excel, 0, rows);
-    struct table_top top =
-        header_locate(rows, excel->sampled_count, known, !excel->has_range && options->skip_rows < 0 && setting.value);
+    struct table_top top = top_locate(rows, excel->sampled_count, known,
+                                      excel->has_range || options->skip_rows >= 0 || !setting.value ? FIND_NO_TITLES
+                                      : setting.stated                                              ? FIND_SPARSE_TITLES
+                                                                                                    : FIND_ALL_TITLES);
     if (top.row > 0)
         frame_sample(excel, top.row, rows);
     const struct sample_row *row = &rows[top.row];
@@ -198,6 +206,7 @@ static int settle_columns(struct excel *excel, struct known *known, struct error
         add_remark(excel, remark);
     for (size_t r = 0; r < top.row; r++)
         add_title(excel, &excel->sampled[r]);
+    excel->has_header = named;
     excel->sampled_next = top.row + (size_t)named;
     buf_printf(&excel->dialect, " headerRows=%d", named);
     if (top.row > 0)
@@ -243,6 +252,8 @@ static int excel_open(void *state, const struct read_request *request, struct st
         g_autofree char *text = g_strconcat("sheets that were not loaded: ", buf_text(&unread), NULL);
         add_remark(excel, text);
     }
+    if (workbook_has_comments(&excel->book))
+        add_remark(excel, "its cells have comments, which are not loaded");
     if (sheet)
         TRY(open_sheet(excel, request, sheet, err));
     facts->dialect = buf_text(&excel->dialect);
@@ -295,6 +306,13 @@ static int read_rows(struct excel *excel, struct error *err) {
         }
         add_row(excel, &excel->cursor.row);
     }
+    ssize_t other =
+        excel->has_header && !excel->options->enforce_schema ? rehead_sift(&excel->rehead, grid, false) : -1;
+    if (other >= 0)
+        return error_set(err, ERR_BAD_DATA,
+                         "row %" PRId64 ": " SECOND_HEADER
+                         "; set dataAddress to one of the tables, or enforceSchema=true if it is data",
+                         grid->positions[other] + 1);
     if (excel->options->null_value)
         grid_apply_null_value(grid, excel->options->null_value);
     return 0;

@@ -209,3 +209,10 @@ struct span workbook_string(const struct workbook *book, int64_t index) {
     int64_t start = index ? ends[index - 1] : 0;
     return (struct span){book->strings.data + start, (size_t)(ends[index] - start)};
 }
+
+bool workbook_has_comments(const struct workbook *book) {
+    for (size_t i = 0; i < zip_count(book->zip); i++)
+        if (g_str_has_prefix(zip_name(book->zip, i), "xl/comments"))
+            return true;
+    return false;
+}

@@ -35,6 +35,7 @@ void workbook_free(struct workbook *book);
 MUST_CHECK int workbook_open(struct workbook *book, const struct blob *blob, struct error *err);
 /* Reads the strings and formats, which cells refer to. */
 MUST_CHECK int workbook_read_shared(struct workbook *book, struct error *err);
+bool workbook_has_comments(const struct workbook *book);
 /* Points `stream` at the start of a part. */
 MUST_CHECK int workbook_enter(struct workbook *book, const char *part, struct error *err);
 /* Padded, and valid until the next open; it has no `data` if there is no such string. */

@@ -1,4 +1,4 @@
-#include "ingest/read/csv/rehead.h"
+#include "ingest/read/rehead.h"
 
 #include "ingest/read/lines.h"
 #include "ingest/read/sample.h"

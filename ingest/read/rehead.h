@@ -3,6 +3,8 @@
 
 #include "ingest/read/grid.h"
 
+#define SECOND_HEADER "this is a second header, and differs from the first"
+
 /* Zeroed, it is valid. */
 struct rehead {
     uint64_t layout;     /* of the grid that the rest describes */
