@@ -36,8 +36,7 @@ static void add_removals(struct batch *batch, const GArray *numbers, struct job_
     }
 }
 
-/* Cleaned up, rotated or truncated by rotation. A manifest does not say, and a log under `tail` always may have been.
- */
+/* Cleaned up, renamed or emptied. A manifest does not say, and a log under `tail` always may have been. */
 static bool has_left_path(const struct delivery *previous, const char *path, const struct options *options) {
     return previous->archive_time || previous->flags & FLAG_RECOVERED || previous->mark.size == 0 ||
            options->tail > 0 || !g_str_equal(delivery_place(previous), path);
@@ -47,8 +46,7 @@ static bool goes_on_from_earlier(const struct delivery *version) {
     return dialect_is_remembered(version->dialect) || version->mark.size == 0;
 }
 
-/* Removes the parts of the version that `last` ends. Returns whether it went on from another, which `last` then ends.
- */
+/* Removes the parts of the version that `last` ends. True if it went on from another, which `last` then ends. */
 static bool remove_version(struct batch *batch, struct delivery *last, bool unless_resumed) {
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
     delivery_parts(batch->keeper, last, parts);
@@ -71,7 +69,6 @@ static void compare_with(struct batch *batch, const struct delivery *delivery, c
     if (!reloads) {
         input->previous = previous->mark;
         input->previous_number = previous->number;
-
         input->whole = options->duplicates == DUPLICATES_LOAD && !same_file;
         input->only_new = !options->allow_overwrites && g_str_equal(previous->path, delivery->path) &&
                           !(delivery->flags & FLAG_RELEASED);

@@ -11,8 +11,7 @@ static bool is_ignored_name(struct keeper *keeper, const char *path) {
     return routing_decide(keeper->routing, path, &keeper->scratch).ignored != NULL;
 }
 
-/* A file that takes a name is compared with what was last delivered under that name; if nothing was, with `otherwise`.
- */
+/* A file that takes a name is compared with what was last delivered under that name, or else with `otherwise`. */
 static void follow_name(struct keeper *keeper, struct delivery *delivery, const char *path, int64_t otherwise) {
     struct delivery named;
     bool found = delivery_get(keeper, ledger_named(keeper->ledger, path), &named);

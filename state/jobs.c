@@ -2,6 +2,7 @@
 #include "state/judge.h"
 #include "state/open_file.h"
 #include "state/spool.h"
+
 #include <unistd.h>
 
 struct held_job {

@@ -3,13 +3,15 @@
 #include "state/open_file.h"
 #include "state/remote.h"
 #include "state/spool.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
 #define ROTATOR "(logrotate)" /* as the end of a writer's name */
 
 enum {
-    GENERATIONS = 3, /* of one name: a copy may be compressed a rotation or two later */
+    GENERATIONS = 3,     /* of one name: a copy may be compressed a rotation or two later */
+    MOST_ROTATIONS = 99, /* between two looks; each costs a search of the ledger */
     COMPARED_START = 4096,
 };
 
@@ -47,15 +49,15 @@ static const char *in_folder_above(const char *path, struct arena *arena) {
     return name == path ? NULL : arena_printf(arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
 }
 
-/* app.log.1 for app.log.2, and app.1.log for app.2.log. */
-static const char *with_lower_number(const char *path, const char *log, struct arena *arena) {
+/* app.log.1 for app.log.3, and app.1.log for app.3.log. */
+static const char *with_first_number(const char *path, const char *log, struct arena *arena) {
     size_t mark = 0;
     while (log[mark] && log[mark] == path[mark])
         mark++;
     mark -= path[mark] != '.';
     char *rest;
     guint64 number = path[mark] == '.' ? g_ascii_strtoull(path + mark + 1, &rest, 10) : 0;
-    return number < 2 ? NULL : arena_printf(arena, "%.*s.%" G_GUINT64_FORMAT "%s", (int)mark, path, number - 1, rest);
+    return number < 2 || number > MOST_ROTATIONS ? NULL : arena_printf(arena, "%.*s.1%s", (int)mark, path, rest);
 }
 
 /* Some may be NULL. */
@@ -67,7 +69,7 @@ static void name_origins(const char *path, const char *names[static ORIGIN_NAMES
         g_str_has_suffix(plain, ".log") ? without_number(plain, strlen(plain) - strlen(".log"), arena) : NULL;
     const char *log = names[LOG] ? names[LOG] : names[LOG_STEM];
     names[LOG_ABOVE] = log ? in_folder_above(log, arena) : NULL;
-    names[YOUNGER] = log && plain != path ? with_lower_number(plain, log, arena) : NULL;
+    names[YOUNGER] = log && plain != path ? with_first_number(plain, log, arena) : NULL;
 }
 
 void rotation_note_copy(struct keeper *keeper, struct delivery *copy) {

@@ -3,6 +3,7 @@
 
 #include "base/job.h"
 #include "ingest/store/blob.h"
+
 #include <stdatomic.h>
 
 /* A zeroed one is clear. */

@@ -70,7 +70,8 @@ def test_a_log_that_is_first_loaded_under_its_rotated_name_loads_once(source, tm
     for number in range(4):
         append(source.dir / "app.log", line(number))
         rotate(source.dir / "app.log", words, tmp_path)
-        source.load()
+        if number != 1:
+            source.load()
     assert ids(source) == list(range(4))
 
 
