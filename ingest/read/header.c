@@ -56,7 +56,7 @@ const char *header_remark_without_rows(const struct table_top *top, const struct
                                        const struct header_setting *setting) {
     if (top->row > 0)
         return "it has no row that could keep the lines above its header, so clean-up will not delete it";
-    if (setting->stated || known_matches(known, row) == row_count_filled(row))
+    if (setting->stated || known_is_header(known, row))
         return NULL;
     return "its only row was taken for a header, but the table lacks some of those names, so clean-up will not delete "
            "it; if the row is data, reload it with header=false";

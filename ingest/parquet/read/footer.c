@@ -56,10 +56,13 @@ static void parse_group(struct thrift_in *in, struct footer *footer, struct row_
         if (field.id == 1) {
             chunks = in->rest;
             size_t count = thrift_get_structs(in, field);
-            int64_t offset = count ? footer_next_chunk(in).offset : 0;
-            group->offset = CLAMP(offset, group->offset, footer->blob.size - 1);
-            for (; count > 1; count--)
+            struct chunk_facts first = count ? footer_next_chunk(in) : (struct chunk_facts){0};
+            group->offset = CLAMP(first.offset, group->offset, footer->blob.size - 1);
+            for (size_t i = 2; i < count; i++)
                 thrift_skip(in, (struct thrift_field){.type = THRIFT_STRUCT});
+            struct chunk_facts last = count > 1 ? footer_next_chunk(in) : first;
+            footer->pages_end =
+                CLAMP(last.offset, 0, footer->blob.size) + CLAMP(last.packed_size, 0, footer->blob.size);
         } else if (field.id == 3) {
             group->rows = thrift_get_integer(in, field);
         } else {
@@ -129,13 +132,7 @@ static int parse_footer(struct footer *footer, struct span bytes, const struct o
 /* The footer of the last of several joined files may fit the pages of the first. Its own then lie where only indexes
  * should. */
 static int refuse_joined(struct footer *footer, int64_t footer_offset, struct error *err) {
-    int64_t at = 0;
-    struct thrift_in in;
-    for (size_t count = footer->group_count ? footer_chunks(footer, footer->group_count - 1, &in) : 0; count > 0;
-         count--) {
-        struct chunk_facts chunk = footer_next_chunk(&in);
-        at = MAX(at, CLAMP(chunk.offset, 0, footer_offset) + CLAMP(chunk.packed_size, 0, footer_offset));
-    }
+    int64_t at = footer->pages_end;
     AUTO_BUF scratch = {0};
     for (struct span between; at < footer_offset; at += SEARCH_STEP) {
         TRY(blob_view(&footer->blob, at, MIN(footer_offset - at, SEARCH_STEP + (int64_t)strlen(SEAM)), &scratch,
@@ -149,6 +146,7 @@ static int refuse_joined(struct footer *footer, int64_t footer_offset, struct er
 
 int footer_open(struct footer *footer, const struct blob *blob, const struct options *options, struct error *err) {
     footer->group_count = footer->groups.len = footer->group_chunks.len = footer->schema.len = footer->pandas.len = 0;
+    footer->pages_end = 0;
     TRY(blob_load_if_small(blob, &footer->file_bytes, &footer->blob, err));
     blob = &footer->blob;
     uint8_t tail[TAIL_SIZE] = {0};

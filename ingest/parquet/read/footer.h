@@ -12,6 +12,7 @@ struct footer {
     struct blob blob;
     struct span schema; /* a Thrift list of SchemaElement */
     struct span pandas; /* its note, or empty */
+    int64_t pages_end;  /* of the last column chunk */
     size_t group_count;
     struct buf groups;       /* struct row_group */
     struct buf group_chunks; /* struct span: each group's Thrift list of ColumnChunk */
