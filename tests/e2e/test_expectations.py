@@ -203,8 +203,8 @@ def test_unsound_expressions_are_bad_settings(source, sql, words):
     ],
 )
 def test_text_from_a_function_compares_as_a_number_and_a_time_in_any_spelling(source, predicate):
-    text = "id,amount,price,day,moment\n1, 9,$9,2024-05-01,2024-05-01T00:00:00\n2, 100,$100,2025-05-01,2024-05-01T09:00:00\n"
-    source.put("a.csv", text)
+    rows = "1, 9,$9,2024-05-01,2024-05-01T00:00:00\n2, 100,$100,2025-05-01,2024-05-01T09:00:00\n"
+    source.put("a.csv", "id,amount,price,day,moment\n" + rows)
     said = source.load(schemaHints="day DATE, moment TIMESTAMP", **{"expect.p": f"drop {predicate}"}).stdout
     assert source.column("id") == ["1"]
     assert "1 dropped" in said
