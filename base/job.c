@@ -20,7 +20,7 @@ bool removal_applies(const struct job_removal *removal, const struct outcome *ou
     if (removal->input < 0)
         return true;
     const struct outcome *outcome = &outcomes[removal->input];
-    bool resumes = outcome->mark.size == 0 || dialect_is_remembered(outcome->dialect);
+    bool resumes = load_resumes(&outcome->mark, outcome->dialect);
     return outcome->kind == OUTCOME_LOADED && !(removal->unless_resumed && resumes);
 }
 

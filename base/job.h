@@ -157,6 +157,11 @@ static inline bool dialect_is_remembered(const char *dialect) {
     return dialect && strstr(dialect, DIALECT_REMEMBERED);
 }
 
+/* Whether a load that ended like this went on from an earlier one, whose rows then stay. */
+static inline bool load_resumes(const struct load_mark *mark, const char *dialect) {
+    return mark->size == 0 || dialect_is_remembered(dialect);
+}
+
 /* `outcomes` are those of the removal's job. */
 bool removal_applies(const struct job_removal *removal, const struct outcome *outcomes);
 

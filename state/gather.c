@@ -42,10 +42,6 @@ static bool has_left_path(const struct delivery *previous, const char *path, con
            options->tail > 0 || !g_str_equal(delivery_place(previous), path);
 }
 
-static bool goes_on_from_earlier(const struct delivery *version) {
-    return dialect_is_remembered(version->dialect) || version->mark.size == 0;
-}
-
 /* Removes the parts of the version that `last` ends. True if it went on from another, which `last` then ends. */
 static bool remove_version(struct batch *batch, struct delivery *last, bool unless_resumed) {
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
@@ -54,8 +50,8 @@ static bool remove_version(struct batch *batch, struct delivery *last, bool unle
     struct delivery first = *last;
     if (parts->len)
         delivery_get(batch->keeper, g_array_index(parts, int64_t, parts->len - 1), &first);
-    return goes_on_from_earlier(&first) && delivery_previous(batch->keeper, &first, last) == LINEAGE_LOADED &&
-           g_str_equal(last->path, first.path);
+    return load_resumes(&first.mark, first.dialect) &&
+           delivery_previous(batch->keeper, &first, last) == LINEAGE_LOADED && g_str_equal(last->path, first.path);
 }
 
 static void compare_with(struct batch *batch, const struct delivery *delivery, const struct delivery *previous,

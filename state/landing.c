@@ -131,7 +131,6 @@ static bool is_mounted(int fd) {
 }
 
 static int open_private(struct landing *source, enum keeper_role role, struct error *err) {
-
     if (mkdirat(source->fd, PRIVATE_DIRECTORY, 0700) == 0)
         TRY(io_sync(source->fd, source->path, err));
     else if (errno != EEXIST && role != KEEPER_MOUNT && (errno == EROFS || errno == EACCES || errno == EPERM))

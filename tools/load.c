@@ -105,8 +105,7 @@ const struct verb load_verb = {
         "file loads twice. Either may be an s3://, abfss:// or gs:// URL.\n"
         "It prints each file that is failed, incomplete or without its marker, and then exits with status 3. "
         "Ctrl-C stops it cleanly, and the next run goes on from there. --dry-run lists what it would load and clean "
-        "up; "
-        "`landfs preview` shows how a file would be read.",
+        "up; `landfs preview` shows how a file would be read.",
     .examples = {{"landfs load /data/exports /srv/bronze/exports", "Load a directory, or catch up with it"},
                  {"landfs load in/ bronze/orders -o inferColumnTypes=true -o 'pathGlobFilter=*.csv'",
                   "Load only CSV files, with types"},

@@ -235,11 +235,12 @@ static size_t count_records_above(const struct sample *s, size_t header) {
 /* Whether each column below it has only words or only values. */
 static bool heads_pure_columns(const struct sample *s, size_t header) {
     const struct sample_row *names = &s->rows[header];
-    for (size_t i = 0; i < names->width; i++)
+    for (size_t i = 0; i < names->width; i++) {
+        enum cell_kind kind = kind_below(names, s->count - header, i);
         for (size_t r = header + 1; r < MIN(s->count, header + ROWS_COMPARED); r++)
-            if (s->rows[r].width == names->width &&
-                !are_of_a_kind(cell_kind(s->rows[r].cells[i]), kind_below(names, s->count - header, i)))
+            if (s->rows[r].width == names->width && !are_of_a_kind(cell_kind(s->rows[r].cells[i]), kind))
                 return false;
+    }
     return true;
 }
 

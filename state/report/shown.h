@@ -27,9 +27,9 @@ struct shown {
     "SELECT number, earlier, flags, queue, due, target, shown_state, id, path, table_name, reason, dialect, writer," \
     " rescued_columns, expectations, archive_mode, move_location,"                                                   \
     " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows,"     \
-    " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified), discovery_time, "  \
-    "close_time,"                                                                                                    \
-    " processed_time, commit_time, archive_time, (SELECT n.delivery FROM name n WHERE n.path = d.path) FROM shown d "
+    " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified),"                   \
+    " discovery_time, close_time, processed_time, commit_time, archive_time,"                                        \
+    " (SELECT n.delivery FROM name n WHERE n.path = d.path) FROM shown d "
 
 /* The texts last until the query's next row. */
 void shown_read(sqlite3_stmt *query, struct shown *shown);
