@@ -14,8 +14,10 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(LATER_GOALS)
 setup:
+	@$(if $(filter test interop e2e soak,$(LATER_GOALS)),tests/can_mount.sh)
 	@packaging/setup.sh $(filter deb fuzz,$(LATER_GOALS)) \
 		$(if $(filter-out all demo install deb bench,$(LATER_GOALS)),test=$(PYTHON_ENV)) \
+		$(if $(filter interop,$(LATER_GOALS)),interop=$(PYTHON_ENV)) \
 		$(if $(filter soak,$(LATER_GOALS)),soak=$(PYTHON_ENV)) $(if $(filter bench,$(LATER_GOALS)),bench=$(BENCH_ENV))
 	@$(if $(LATER_GOALS),$(MAKE) $(LATER_GOALS))
 $(LATER_GOALS): setup

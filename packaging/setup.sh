@@ -1,61 +1,62 @@
 #!/bin/sh
-# setup.sh [deb] [fuzz] [test=DIR] [soak=DIR] [bench=DIR]: installs what is missing to build, and for each purpose.
+# setup.sh [deb] [fuzz] [test=DIR] [interop=DIR] [soak=DIR] [bench=DIR]
+# Installs what is missing to build, and for each purpose. Run it from the top of the tree.
 set -eu
+. packaging/installers.sh
 
 build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev libinih-dev
     libxxhash-dev libpcre2-dev libexpat1-dev libsnappy-dev libzstd-dev liblz4-dev zlib1g-dev libisal-dev liblzma-dev
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
-test_packages="systemd zsh man-db libcmocka-dev clang clang-format clang-tidy shellcheck bindfs rsync strace jq git sqlite3 logrotate
+test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace jq git sqlite3 logrotate
     gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4"
 deb_packages="debhelper"
-readers="polars pyarrow fastavro cramjam numpy"
-checkers="zstandard pytest pytest-xdist pytest-timeout ruff mypy"
+# Pinned, so that a new release of one of them cannot fail the tests.
+readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* numpy==2.*"
+checkers="zstandard pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
 
-as_root() {
-    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
-}
-
-install_debian() {
-    missing=
-    for package in $1; do
-        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
-    done
-    [ -n "$missing" ] || return 0
-    echo "Installing$missing"
-    as_root apt-get update -qq
-    # shellcheck disable=SC2086 # a list of words
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
-}
-
-# install_python DIR VERSION PACKAGES: the independent readers, MinIO and those packages.
+# install_python DIR VERSION PACKAGES: the independent readers and those packages. VERSION is for micromamba.
 # shellcheck disable=SC2046,SC2086 # lists of words
 install_python() {
     [ "$(cat "$1/.packages" 2>/dev/null)" != "$2 $readers $3" ] || return 0
     echo "Installing the independent readers into $1"
     set -f
-    if command -v micromamba >/dev/null; then
-        micromamba create -y -q -p "$1" -c conda-forge "python=$2" deltalake=1.5 python-duckdb minio-server $readers $3
+    if [ ! -e "$1/bin/python" ] && command -v micromamba >/dev/null; then
+        micromamba create -y -q -p "$1" -c conda-forge "python=$2" pip \
+            $(echo "$readers $3" | sed 's/duckdb/python-duckdb/; s/\[server]//')
     else
-        install_debian python3-venv
-        python3 -m venv "$1"
-        "$1/bin/pip" install -q 'deltalake==1.5.*' duckdb $readers $(echo "$3" | sed 's/moto/moto[server]/')
+        [ -e "$1/bin/python" ] || create_venv "$1"
+        install_pip "$1" $readers $3
     fi
     set +f
     echo "$2 $readers $3" >"$1/.packages"
 }
 
-# Neither Debian nor pip has it.
-check_minio() {
-    [ -x "$1/bin/minio" ] || command -v minio >/dev/null ||
-        echo "The tests of object stores will fail until the program minio is on PATH." >&2
+# The tests need Python 3.11 or later, which on Ubuntu 22.04 is not the default one.
+create_venv() {
+    install_debian python3-venv
+    python=/usr/bin/python3
+    if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        install_debian python3.11-venv
+        python=/usr/bin/python3.11
+    fi
+    "$python" -m venv "$1"
+}
+
+# Each version of clang's tools lays code out, and warns, in its own way. Newer distributions no longer have this one.
+install_clang_tools() {
+    if apt-cache show clang-tidy-14 >/dev/null 2>&1; then
+        install_debian "clang-format-14 clang-tidy-14"
+    else
+        install_pip "$1" clang-format==14.0.6 clang-tidy==14.0.6
+    fi
 }
 
 install_azurite() {
     [ ! -x "$1/azurite/node_modules/.bin/azurite" ] || return 0
     echo "Installing Azurite into $1"
     command -v npm >/dev/null || install_debian npm
-    npm install --silent --no-audit --no-fund --ignore-scripts --omit=dev --prefix "$1/azurite" azurite@3
+    npm install --silent --no-audit --no-fund --ignore-scripts --omit=dev --prefix "$1/azurite" azurite@3.35.0
 }
 
 install_spark() {
@@ -92,21 +93,26 @@ install_debian "$build_packages"
 for purpose; do
     case $purpose in
     deb) install_debian "$deb_packages" ;;
-    fuzz) install_debian libclang-rt-dev ;;
+    fuzz) install_debian "clang libclang-rt-dev" ;;
     test=*)
         install_debian "$test_packages $deb_packages"
-        install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers moto"
+        install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers"
+        install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
         command -v node >/dev/null || install_debian nodejs
         command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"
-        check_minio "${purpose#test=}"
+        ;;
+    interop=*)
+        for script in tests/interop/setup_*.sh; do
+            "$script" "$(realpath -m "${purpose#interop=}")"
+        done
         ;;
     bench=*)
         install_debian bindfs
         install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
         install_spark "$(realpath -m "${purpose#bench=}")"
-        check_minio "${purpose#bench=}"
+        install_conda "$(realpath -m "${purpose#bench=}")" minio minio-server
         ;;
     soak=*) install_spark "$(realpath -m "${purpose#soak=}")" ;;
     esac

@@ -5,6 +5,9 @@ SANITIZED := OUT=build/asan \
 FUZZING := OUT=build/fuzz CC=clang \
 	CFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 PYTEST_FLAGS ?= --numprocesses 5
+INTEROP_FLAGS ?= --numprocesses 2 --dist loadfile tests/interop tests/e2e
+CLANG_FORMAT := $(firstword $(wildcard $(PYTHON_ENV)/bin/clang-format) clang-format-14)
+CLANG_TIDY := $(firstword $(wildcard $(PYTHON_ENV)/bin/clang-tidy) clang-tidy-14)
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
@@ -13,11 +16,17 @@ TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
 C_FILES = $(shell find base state fs ingest tools packaging tests -name '*.[ch]' 2>/dev/null)
 SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
 
-.PHONY: test unit e2e sanitized lint format fuzz fuzzers soak bench
-test:
+.PHONY: test unit e2e interop interop-tests can-mount sanitized lint format fuzz fuzzers soak bench
+test: can-mount
 	@$(MAKE) lint
 	@$(MAKE) $(SANITIZED) unit
 	@$(MAKE) $(SANITIZED) e2e
+
+interop: can-mount
+	@$(MAKE) $(SANITIZED) interop-tests
+
+can-mount:
+	@tests/can_mount.sh
 
 # `make sanitized GOAL=unit` makes any goal under ASan and UBSan, in build/asan.
 sanitized:
@@ -26,10 +35,14 @@ sanitized:
 unit: $(UNIT_TESTS)
 	@for test in $^; do $(RUN) $$test || exit 1; done
 
-e2e: $(OUT)/landfs $(GENERATED) $(PRELOADS)
+e2e: can-mount $(OUT)/landfs $(GENERATED) $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
-soak: $(OUT)/landfs $(PRELOADS)
+# Whole files go to one process, so that a file's engine starts once.
+interop-tests: $(OUT)/landfs $(PRELOADS)
+	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m 'interop and not soak' $(INTEROP_FLAGS)
+
+soak: can-mount $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
@@ -58,11 +71,11 @@ build/preload/%.so: tests/preload/%.c
 	@$(CC) $(SOURCE_FLAGS) -O2 -shared -fPIC $< -o $@
 
 format:
-	clang-format -i $(C_FILES)
+	$(CLANG_FORMAT) -i $(C_FILES)
 	$(PYTHON) -m ruff format -q .
 
 lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
-	@clang-format --dry-run --Werror $(C_FILES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	tests/check_includes.sh
 	@shellcheck $(SCRIPTS)
 	$(PYTHON) -m ruff check -q .
@@ -71,5 +84,5 @@ lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(SOURCE_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@

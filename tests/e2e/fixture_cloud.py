@@ -12,7 +12,8 @@ from harness import LANDFS, PATIENCE, flags, json_lines, landfs
 from mocks import Gcs, Proxy, Service, as_json, refusal
 from stores import S3, Azure, Google, Local, start_server
 
-CLOUDS = ("minio", "azurite", "gcs")
+MINIO = pytest.param("minio", marks=pytest.mark.interop)
+CLOUDS = (MINIO, "moto", "azurite", "gcs")
 
 
 @contextlib.contextmanager
@@ -138,4 +139,10 @@ def bucket(request, cloud):
 
 @pytest.fixture
 def s3(cloud):
+    return cloud.store("moto")
+
+
+@pytest.fixture
+def minio(cloud):
+    """For what moto cannot show: it checks no signature, and its conditional writes are not atomic."""
     return cloud.store("minio")

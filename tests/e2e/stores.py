@@ -28,7 +28,7 @@ AZURE_ACCOUNT, AZURE_KEY = "plant", base64.b64encode(b"a key for the emulator al
 def find_program(name):
     beside = Path(sys.executable).parent
     found = shutil.which(name, path=f"{os.environ['PATH']}:{beside}:{beside.parent}/azurite/node_modules/.bin")
-    assert found, f"{name} is not installed; run `make setup test`"
+    assert found, f"{name} is not installed; run `make setup test interop`"
     return found
 
 

@@ -29,9 +29,9 @@ def sts_reply(_):
 
 
 @pytest.fixture
-def keyless(cloud, s3):
+def keyless(cloud, minio):
     cloud.set(AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)
-    return s3
+    return minio
 
 
 def test_aws_keys_come_from_options_and_profiles(cloud, keyless, tmp_path):
@@ -66,9 +66,9 @@ def test_an_aws_role_is_assumed_with_a_web_identity_or_with_keys(cloud, keyless,
     assert request.headers["x-amz-security-token"] == "session"
 
 
-def test_minio_accepts_the_session_that_it_hands_out(s3):
-    assert is_let_in(s3, "roleArn=arn:aws:iam::000000000000:role/any")
-    assert s3.proxy.requests[-1].headers["x-amz-security-token"]
+def test_minio_accepts_the_session_that_it_hands_out(minio):
+    assert is_let_in(minio, "roleArn=arn:aws:iam::000000000000:role/any")
+    assert minio.proxy.requests[-1].headers["x-amz-security-token"]
 
 
 def test_an_aws_container_or_instance_is_asked_unless_that_is_off(cloud, keyless):
@@ -175,10 +175,10 @@ def test_a_token_is_renewed(cloud, source, lifetime):
     assert "problem" not in loader.log()
 
 
-def test_no_secret_is_shown_or_kept(cloud, s3, source):
+def test_no_secret_is_shown_or_kept(cloud, minio, source):
     secret = "hush-hush-9"
     source.put("a.csv", "n\n1\n")
-    loader, said = cloud.loader(source.dir, s3.url("table")), []
+    loader, said = cloud.loader(source.dir, minio.url("table")), []
     secrets = dict.fromkeys(("awsSecretKey", "clientSecret", "connectionString", "privateKey", "catalogToken"), secret)
     cloud.set(AWS_SESSION_TOKEN=secret)
     said.append(loader.load(status=1, awsAccessKey=AWS_KEY, **secrets))

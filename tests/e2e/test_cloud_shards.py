@@ -17,7 +17,7 @@ def fill(store, count):
     return [f"{number:03}" for number in range(count)]
 
 
-@pytest.mark.parametrize("kind", ["local", "minio"])
+@pytest.mark.parametrize("kind", ["local", "moto"])
 def test_a_changed_number_of_shards_loads_nothing_twice(cloud, kind, tmp_path):
     store, table = cloud.store(kind), tmp_path / "table"
     expected = fill(store, 30)

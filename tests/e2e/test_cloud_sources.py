@@ -6,6 +6,7 @@ import time
 
 import pytest
 from deliveries import DELETE, move_to
+from fixture_cloud import CLOUDS
 from harness import eventually, json_lines, landfs, read_column
 from mocks import HANG_UP, refusal, unreliable
 from stores import S3
@@ -208,7 +209,7 @@ def test_clean_up_deletes_only_the_version_that_was_loaded(cloud, bucket, table)
     assert bucket.keys("in/") == ["in/bad.json"] and numbers(table) == ["EARLY", "early", "plain"]
 
 
-@pytest.mark.parametrize("kind", ["minio", "moto", "azurite", "gcs"])
+@pytest.mark.parametrize("kind", CLOUDS)
 def test_an_object_that_is_replaced_just_before_its_delete_stays(cloud, kind, table):
     bucket, key = cloud.store(kind), "in/a +é.csv"
 
@@ -233,32 +234,34 @@ def test_an_object_that_is_replaced_just_before_its_delete_stays(cloud, kind, ta
 
 
 @pytest.mark.parametrize("versioning", ["never", "suspended", "not for the prefix", "read-only"])
-def test_an_object_stays_where_a_delete_could_take_its_replacement(cloud, s3, table, versioning):
+def test_an_object_stays_where_a_delete_could_take_its_replacement(cloud, minio, table, versioning):
     if versioning == "suspended":
-        keep_versions(s3, "Suspended")
+        keep_versions(minio, "Suspended")
     if versioning == "not for the prefix":
-        keep_versions(s3, more="<ExcludedPrefixes><Prefix>in/</Prefix></ExcludedPrefixes>")
+        keep_versions(minio, more="<ExcludedPrefixes><Prefix>in/</Prefix></ExcludedPrefixes>")
     if versioning == "read-only":
-        s3.proxy.rule = lambda request, forward: refusal(403, "Denied") if request.method == "PUT" else forward(request)
-    s3.put("in/a.csv", "n\n1\n")
-    loader = cloud.loader(s3.url("in"), table)
+        minio.proxy.rule = lambda request, forward: (
+            refusal(403, "Denied") if request.method == "PUT" else forward(request)
+        )
+    minio.put("in/a.csv", "n\n1\n")
+    loader = cloud.loader(minio.url("in"), table)
     loader.load(status=None, **DELETE)
-    assert s3.keys("") == ["in/a.csv"] and numbers(table) == ["1"]
+    assert minio.keys("") == ["in/a.csv"] and numbers(table) == ["1"]
     assert "cleanSource.keysAreUnique" in loader.files()[0]["reason"]
     loader.load(**DELETE, **UNIQUE)
-    assert s3.keys("") == []
+    assert minio.keys("") == []
 
 
-def test_an_object_that_is_replaced_while_it_is_archived_stays_though_the_store_ignores_conditions(cloud, s3, table):
+def test_an_object_that_is_replaced_while_it_is_archived_stays_though_the_store_ignores_conditions(cloud, minio, table):
     def replace_during_the_copy(request, forward):
         if request.method == "PUT":
-            s3.put("in/a.csv", "n\n2\n")
+            minio.put("in/a.csv", "n\n2\n")
         return forward(request)
 
-    s3.put("in/a.csv", "n\n1\n")
-    s3.proxy.rule = replace_during_the_copy
-    cloud.loader(s3.url("in"), table).load(**move_to(s3.url("archive")), **UNIQUE)
-    kept = [*s3.contents("in/").values(), *s3.contents("archive/").values()]
+    minio.put("in/a.csv", "n\n1\n")
+    minio.proxy.rule = replace_during_the_copy
+    cloud.loader(minio.url("in"), table).load(**move_to(minio.url("archive")), **UNIQUE)
+    kept = [*minio.contents("in/").values(), *minio.contents("archive/").values()]
     assert sorted(kept) == ["n\n1\n", "n\n2\n"]
 
 

@@ -14,7 +14,7 @@ from mocks import HANG_UP, refusal, unreliable
 from stores import Local
 
 
-@pytest.fixture(params=("local", "moto", *CLOUDS))
+@pytest.fixture(params=("local", *CLOUDS))
 def store(request, cloud):
     return cloud.store(request.param)
 
@@ -161,7 +161,7 @@ def test_certificates_are_verified_and_connections_kept(cloud, source, tmp_path)
         )
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(path, f"{path}.key")
-        return path, cloud.store("minio", context)
+        return path, cloud.store("moto", context)
 
     authority, s3 = certify("127.0.0.2")
     cloud.set(AWS_CA_BUNDLE=authority)
@@ -198,19 +198,19 @@ def test_producers_go_on_while_the_store_is_away(cloud, s3, zone):
 @pytest.mark.parametrize(
     "hosts, files, batch", [(4, 24, 4), pytest.param(16, 1000, 25, marks=pytest.mark.soak)], ids=["few", "many"]
 )
-def test_a_fleet_races_into_one_table_over_a_bad_network(cloud, s3, hosts, files, batch):
-    s3.proxy.rule = unreliable(seed=9, share=0.1)
-    loaders = [cloud.loader(cloud.folder / f"host{host}", s3.url("table"), f"state{host}") for host in range(hosts)]
+def test_a_fleet_races_into_one_table_over_a_bad_network(cloud, minio, hosts, files, batch):
+    minio.proxy.rule = unreliable(seed=9, share=0.1)
+    loaders = [cloud.loader(cloud.folder / f"host{host}", minio.url("table"), f"state{host}") for host in range(hosts)]
     for host, loader in enumerate(loaders):
         for number in range(files):
             Local(loader.source).put(f"{number}.csv", f"id,own{host}\n{host}-{number},{host}\n")
     running = [loader.start(maxFilesPerTrigger=batch) for loader in loaders]
     assert [process.wait() for process in running] == [0] * hosts, [loader.log() for loader in loaders]
 
-    rows = s3.rows()
+    rows = minio.rows()
     assert sorted(row["id"] for row in rows) == sorted(f"{h}-{n}" for h in range(hosts) for n in range(files))
     assert all(row[f"own{row['id'].split('-')[0]}"] == row["id"].split("-")[0] for row in rows)
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
             thread.join()
-    assert len(s3.rows()) == len(rows)
+    assert len(minio.rows()) == len(rows)

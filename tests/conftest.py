@@ -4,8 +4,16 @@ from pathlib import Path
 import pytest
 from harness import Source
 
-# Each fixture_*.py holds the fixtures of one kind of real part.
-pytest_plugins = [path.stem for path in sorted(Path(__file__).parent.glob("fixture_*.py"))]
+# Each fixture_*.py holds the fixtures of one kind of real part. All are loaded, so those of interop/ import their
+# engines only when a fixture runs.
+pytest_plugins = [path.stem for path in sorted(Path(__file__).parent.glob("*/fixture_*.py"))]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "interop" or "minio" in item.fixturenames:
+            item.add_marker(pytest.mark.interop)
 
 
 @pytest.fixture(autouse=True)
