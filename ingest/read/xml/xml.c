@@ -123,7 +123,8 @@ static bool begin_row(struct xml *xml) {
 
 static void check_row_size(struct xml *xml) {
     if (G_UNLIKELY(xml_row_size(xml->row) > (size_t)xml->options->max_record_size))
-        xml_document_refuse(&xml->document, "the row is larger than maxRecordSize; is rowTag right?");
+        xml_document_refuse(&xml->document, "the row%s is larger than maxRecordSize; is rowTag right?",
+                            xml->document.entities ? ", with its entities expanded," : "");
 }
 
 static void on_start(void *data, const char *name, const char **attributes) {
