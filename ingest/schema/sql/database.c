@@ -1,5 +1,7 @@
 #include "ingest/schema/sql/database.h"
 
+#include <math.h>
+
 static void regexp(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments) {
     const char *pattern = (const char *)sqlite3_value_text(arguments[0]);
     const char *text = (const char *)sqlite3_value_text(arguments[1]);
@@ -23,6 +25,16 @@ static void number_of(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3
         sqlite3_result_value(context, arguments[0]);
 }
 
+static void within_64_bits(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments) {
+    sqlite3_result_value(context, arguments[0]);
+    if (sqlite3_value_numeric_type(arguments[0]) == SQLITE_INTEGER || fabs(sqlite3_value_double(arguments[0])) < 0x1p63)
+        return;
+    g_autofree char *message = g_strdup_printf("%.15g is too large for CAST to an integer; cast it to DOUBLE, or give "
+                                               "its column a DECIMAL type in schemaHints",
+                                               sqlite3_value_double(arguments[0]));
+    sqlite3_result_error(context, message, -1);
+}
+
 int database_open(sqlite3 **database, struct error *err) {
     int rc = sqlite3_open_v2(":memory:", database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (rc == SQLITE_OK)
@@ -33,6 +45,9 @@ int database_open(sqlite3 **database, struct error *err) {
     if (rc == SQLITE_OK)
         rc = sqlite3_create_function(*database, NUMBER_OF, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, number_of, NULL,
                                      NULL);
+    if (rc == SQLITE_OK)
+        rc = sqlite3_create_function(*database, WITHIN_64_BITS, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                                     within_64_bits, NULL, NULL);
     return rc == SQLITE_OK ? 0 : error_set(err, -EIO, "cannot start SQLite: %s", sqlite3_errstr(rc));
 }
 

@@ -16,3 +16,5 @@ MUST_CHECK int database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt
 
 /* A function of every database: text as a number, or null if it is none. */
 #define NUMBER_OF "landfs_number_of"
+/* Another: its argument, or an error if that is past 64 bits, where CAST would give the nearest integer that it has. */
+#define WITHIN_64_BITS "landfs_within_64_bits"

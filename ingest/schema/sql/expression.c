@@ -178,6 +178,22 @@ static const char *typical_value(const struct input *input) {
     return type.kind == TYPE_STRING ? "'1'" : type_is_nested(type) ? "'{}'" : "'2001-02-03 04:05:06'";
 }
 
+/* For an AS. SQLite takes any type whose name holds INT for an integer. */
+static bool casts_to_integer(const struct token *as) {
+    g_autofree char *type = g_ascii_strup((const char *)as[1].text.data, (gssize)as[1].text.len);
+    return token_is(as + 1, " LONG SHORT BYTE ") || strstr(type, "INT");
+}
+
+/* Whether the token is the parenthesis of a CAST to an integer. */
+static bool opens_integer_cast(const struct token *token) {
+    if (!token_is(token - 1, " CAST ") || !token_is(token, " ( "))
+        return false;
+    for (const struct token *inner = token + 1; inner->depth > token->depth; inner++)
+        if (inner->depth == token->depth + 1 && token_is(inner, " AS "))
+            return casts_to_integer(inner);
+    return false;
+}
+
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs) {
     buf_append_byte(sql, '(');
     for (size_t i = 1; i < expression->end; i++) {
@@ -190,6 +206,10 @@ void expression_append(struct buf *sql, const struct expression *expression, GAr
             g_array_append_val(inputs, expression->inputs[i]);
         } else if (token->kind == TOKEN_COLUMN) {
             buf_append_text(sql, typical_value(&expression->inputs[i]));
+        } else if (opens_integer_cast(token)) {
+            buf_append_text(sql, "(" WITHIN_64_BITS "(");
+        } else if (token_is(token, " AS ") && token[1].kind != TOKEN_END && casts_to_integer(token)) {
+            buf_append_text(sql, ") AS");
         } else if (token_is(token, " / ")) {
             buf_append_text(sql, "* 1.0 /"); /* SQLite would drop the remainder of 5 / 2 */
         } else if (token_is(token, " RLIKE <=> ")) {
