@@ -27,13 +27,16 @@ static void reads_quotes_and_line_ends(void **state G_GNUC_UNUSED) {
 static void keeps_ragged_and_broken_rows(void **state G_GNUC_UNUSED) {
     static const struct read_case cases[] = {
         {.text = "a,b\n1,2\n3,4,5\n6\n7,8,,\n",
-         .expected = "a=\"1\" b=\"2\"\na=\"3\" b=\"4\" rescued:\"_c2\":\"5\"\na=\"6\"corrupt:6\na=\"7\" b=\"8\"\n"},
+         .expected = "a=\"1\" b=\"2\"\na=\"3\" b=\"4\" rescued:\"_c2\":\"5\"\na=\"6\"corrupt:6\na=\"7\" b=\"8\" "
+                     "rescued:\"_c3\":\"\"\n"},
         {.text = "a,b,\n1,2\n", .expected = "a=\"1\" b=\"2\"\n"},
-        {.text = "a,b\n1,2,\n", .expected = "a=\"1\" b=\"2\"\n"},
+        {.text = "a,b\n1,2,\n3,4,\n", .expected = "a=\"1\" b=\"2\"\na=\"3\" b=\"4\"\n"},
+        {WITH_NUL("id,v\r\n1,a\r\n2\000,\000b\000c\000\r\000\n\000"),
+         .expected = "failed: line 3: the encoding changes"},
         {.text = "a,b\n1,2\n3,4,5\n",
          .expected = "a=\"1\" b=\"2\"\na=\"3\" b=\"4\" rescued:\"_c2\":\"5\"corrupt:3,4,5\n",
          .settings = "mode=FAILFAST"},
-        {.text = "a,b\n\"Al\" Ya,2\n", .expected = "a=\"\\\"Al\\\" Ya\" b=\"2\"\n"},
+        {.text = "a,b\n\"Al\" Ya,2\n", .expected = "a=\"\\\"Al\\\" Ya\" b=\"2\"corrupt:\"Al\" Ya,2\n"},
         {.text = "a,b\n1,\"x\n2,y\n3,\"z\"\n", .expected = "corrupt:1,\"x\na=\"2\" b=\"y\"\na=\"3\" b=\"z\"\n"},
         {.text = "a,b\n1,2\n3", .expected = "incomplete: line 3: the last row is short and has no line end: \"3\""},
         {.text = "a,b\n1,2\n3,\"x\ny", .expected = "incomplete: line 3: the file ends inside a quoted field"},

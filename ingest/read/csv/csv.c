@@ -17,6 +17,7 @@ enum {
     FEW_ROWS = 128,  /* the step grows until a batch has this many, since each column of a batch has a fixed cost */
     TILE_ROWS = 128, /* rows whose text and index stay in the first cache while their columns are filled */
     GUESS_REACH = 256 << 10,
+    UTF16_RUN = 7, /* changes between a NUL and another byte, one after the other */
 };
 
 struct csv {
@@ -38,7 +39,8 @@ struct csv {
     struct rehead rehead;
     struct csv_index index;
     struct csv_record record;
-    size_t at; /* in the window: where the next record starts */
+    size_t at;  /* in the window: where the next record starts */
+    size_t nul; /* in the window: no NUL byte is between `at` and this */
 };
 
 static int parse_character(const char *name, const char *text, int *byte, struct error *err) {
@@ -211,8 +213,9 @@ static void add_row(struct csv *csv, const struct csv_record *record, size_t wid
     grid_reserve(grid, 1);
     for (size_t i = 0; i < grid->width; i++)
         grid_set_text(grid, i, i < width ? record->fields[i] : (struct span){0});
+    bool is_usual = width == csv->head.usual_width;
     for (size_t i = grid->width; i < width; i++)
-        if (record->fields[i].len > 0)
+        if (record->fields[i].len > 0 || (!is_usual && i + 1 == width && !grid->pending_rescue.len))
             grid_rescue_unnamed(grid, i, record->fields[i]);
 }
 
@@ -223,10 +226,25 @@ static int refuse_record(struct csv *csv, struct span raw, int code, const char 
                        advice);
 }
 
+/* UTF-16 has a NUL beside each letter of ASCII. */
+static bool looks_like_utf16(struct span raw) {
+    for (size_t at = 0, run = 0; at + 1 < raw.len; at++)
+        if ((run = !raw.data[at] != !raw.data[at + 1] ? run + 1 : 0) == UTF16_RUN)
+            return true;
+    return false;
+}
+
 static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw, struct error *err) {
     const struct csv_record *record = &csv->record;
-    bool is_short = outcome == CSV_RECORD && record->width < csv->head.named_width;
-    if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
+    const struct options *options = csv->options;
+    size_t least = csv->head.usual_width > csv->grid.width ? csv->head.usual_width : csv->head.named_width;
+    bool is_short = outcome == CSV_RECORD && record->width < least;
+    bool has_nul =
+        csv->at + raw.len > csv->nul && !csv_splits_at_nul(&csv->head.dialect) && memchr(raw.data, 0, raw.len);
+    if (has_nul && looks_like_utf16(raw))
+        return refuse_record(csv, raw, ERR_BAD_DATA, "the encoding changes to UTF-16 here",
+                             "have all of the file written in one encoding", err);
+    if (record->strays && options->stray_quotes == STRAY_RAISE_ERROR)
         return refuse_record(csv, raw, ERR_BAD_DATA, "a quoted field holds a stray quote",
                              "double it, or set `escape` or unescapedQuoteHandling", err);
     if (outcome == CSV_OPEN_AT_END && !csv->as_is)
@@ -234,12 +252,16 @@ static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw
     if (is_short && record->next == record->len && !csv->as_is)
         return refuse_record(csv, raw, ERR_CUT, "the last row is short and has no line end",
                              "send the whole file, or set `trailer` if that line is a footer", err);
-    add_row(csv, record, outcome == CSV_RECORD ? record->width : 0);
-    if (outcome != CSV_RECORD)
+    add_row(csv, record, outcome == CSV_RECORD && !has_nul ? record->width : 0);
+    if (has_nul)
+        grid_mark_corrupt(&csv->grid, raw, "the row holds NUL bytes");
+    else if (outcome != CSV_RECORD)
         grid_mark_corrupt(&csv->grid, raw, "a quote is not closed");
+    else if (record->strays && !options->given.stray_quotes)
+        grid_mark_corrupt(&csv->grid, raw, "a quoted field holds a stray quote");
     else if (is_short)
         grid_mark_corrupt(&csv->grid, raw, "the row has too few fields");
-    else if (csv->grid.pending_rescue.len && (csv->options->mode != MODE_PERMISSIVE || csv->options->bad_records_path))
+    else if (csv->grid.pending_rescue.len && (options->mode != MODE_PERMISSIVE || options->bad_records_path))
         grid_mark_corrupt(&csv->grid, raw, "the row has too many fields");
     grid_end_row(&csv->grid, csv->stream->position + (int64_t)csv->at);
     return 0;
@@ -277,7 +299,8 @@ static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t m
     const uint8_t *text = csv->stream->data + origin;
     const int64_t position = csv->stream->position + (int64_t)origin;
     const uint32_t *starts = index->starts, *lines = index->lines;
-    const size_t width = csv->grid.width, stop = (size_t)(csv->stop - position);
+    const size_t width = csv->grid.width, usual = MAX(csv->head.usual_width, width),
+                 stop = (size_t)(csv->stop - position);
     const int comment = csv->head.dialect.comment;
     uint32_t firsts[TILE_ROWS], first = line ? lines[line - 1] : 0;
     size_t count = 0, room = most_rows - csv->grid.rows;
@@ -285,7 +308,7 @@ static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t m
         uint32_t next = lines[line], start = starts[first];
         if (starts[next] - start == 1)
             continue;
-        bool fits = next - first == width || (next - first == width + 1 && starts[next] - starts[next - 1] == 1);
+        bool fits = next - first == usual && starts[next] - starts[first + width] == usual - width;
         if (!fits || start >= stop || (comment != CSV_NONE && text[start] == comment))
             break;
         firsts[count++] = first;
@@ -326,8 +349,14 @@ static int take_window(struct csv *csv, struct error *err) {
     size_t view = MIN(MIN(stream->len, csv->step), (size_t)csv->options->max_record_size + 1);
     bool scans = csv_can_scan(&csv->head.dialect), is_last = stream->ends && view == stream->len;
     while (csv->at < view && csv->grid.rows < most_rows && !is_at_stop(csv)) {
-        int odd = scans ? take_scanned(csv, view, most_rows, err) : 1;
+        if (csv->nul <= csv->at) {
+            const uint8_t *nul = memchr(stream->data + csv->at, 0, view - csv->at);
+            csv->nul = nul ? (size_t)(nul - stream->data) : view;
+        }
+        /* Only the full parser sees NULs. */
+        int odd = scans ? take_scanned(csv, csv->nul, most_rows, err) : 1;
         TRY(odd);
+        odd |= csv->nul < view;
         if (csv->at >= view || csv->grid.rows == most_rows || is_at_stop(csv) || (!odd && !is_last && csv->at > 0))
             break;
         int taken = take_one(csv, err);
@@ -383,7 +412,7 @@ static int sift_headers(struct csv *csv, struct error *err) {
 static int step(struct csv *csv, struct error *err) {
     struct stream *stream = csv->stream;
     TRY(stream_fill(stream, csv->step, err));
-    csv->at = 0;
+    csv->at = csv->nul = 0;
     int progress = is_at_stop(csv) ? 1 : take_window(csv, err);
     /* Text in another encoding misleads the parser, so that is the first thing to report. */
     if (progress == ERR_CUT)

@@ -159,8 +159,7 @@ static int check_is_csv(const struct options *options, const struct stream *stre
 static int check_top(const struct csv_trial *best, struct stream *stream, size_t len, struct error *err) {
     TRY(stream_check_utf8(stream, len, err));
     const uint8_t *zero = memchr(stream->data, 0, len);
-    if (zero && !memchr(best->dialect.sep.data, 0, best->dialect.sep.len) &&
-        !span_equal(best->dialect.line_sep, (struct span){zero, 1}))
+    if (zero && !csv_splits_at_nul(&best->dialect))
         return stream_fail(stream, stream->position + (zero - stream->data), err, ERR_BAD_DATA,
                            "there is a NUL byte, so this is not CSV in UTF-8; set `encoding` (UTF-16LE, perhaps) or "
                            "`format`");
@@ -212,6 +211,20 @@ static int check_points(struct csv_detection *d, const struct csv_dialect *diale
                                          SPAN_PRINTF(doubtful));
 }
 
+/* One row that is too long and ends with an empty field has probably been shifted. Only its neighbours excuse it. */
+static size_t find_usual_width(struct csv_detection *d, const struct csv_trial *best, size_t width) {
+    struct csv_trial trial;
+    trial.dialect = best->dialect;
+    size_t first = best->top.row + 1, alike = 0;
+    csv_read_sample(d, &trial, d->text, d->ends, first + 1);
+    if (trial.count <= first || trial.rows[first].width <= width)
+        return width;
+    csv_read_sample(d, &trial, d->text, d->ends, SAMPLE_ROWS);
+    for (size_t r = first; r < trial.count; r++)
+        alike += trial.rows[r].width == trial.rows[first].width && !trial.rows[r].cells[trial.rows[r].width - 1].data;
+    return alike > 1 && 2 * alike > trial.count - first ? trial.rows[first].width : width;
+}
+
 static int settle_columns(struct csv_head *head, struct csv_detection *d, struct stream *stream,
                           const struct csv_trial *best, struct grid *grid, struct error *err) {
     const struct sample_row *row = &best->rows[best->top.row];
@@ -225,7 +238,7 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     TRY(continues);
     if (continues) {
         head->dialect = names.dialect;
-        head->named_width = names.rows->width;
+        head->named_width = head->usual_width = names.rows->width;
         return use_header(head, d, &names, grid, err);
     }
     TRY(check_separator(d, best, err));
@@ -241,6 +254,7 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, struct
     if (named && best->count == best->top.row + 1 && d->ends)
         head->remark = header_remark_without_rows(&best->top, row, &d->known, &setting);
     head->named_width = row->width;
+    head->usual_width = find_usual_width(d, best, row->width);
     keep_titles(head, best);
     TRY(named ? use_header(head, d, best, grid, err)
               : header_apply(grid, NULL, row->width, 0, &d->known, d->options, err));

@@ -11,6 +11,7 @@ struct csv_head {
     bool has_header;
     const char *remark; /* if nothing shows that the only row is a header; else NULL */
     size_t named_width; /* rows may leave out the unnamed columns at the end */
+    size_t usual_width; /* more than the header's, if most records end with separators that it lacks */
     size_t title_rows;
     struct buf preamble, remembered;
 

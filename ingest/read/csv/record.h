@@ -15,6 +15,11 @@ struct csv_dialect {
     size_t max_fields;
 };
 
+static inline bool csv_splits_at_nul(const struct csv_dialect *dialect) {
+    return memchr(dialect->sep.data, 0, dialect->sep.len) ||
+           (dialect->line_sep.len && memchr(dialect->line_sep.data, 0, dialect->line_sep.len));
+}
+
 enum csv_outcome {
     CSV_RECORD,
     CSV_EMPTY, /* an empty line */

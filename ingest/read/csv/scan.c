@@ -6,7 +6,8 @@
 enum { RUN_BLOCKS = 64 };
 
 bool csv_can_scan(const struct csv_dialect *dialect) {
-    return dialect->sep.len == 1 && (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
+    return dialect->sep.len == 1 && !csv_splits_at_nul(dialect) &&
+           (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
 }
 
 /* Writes, for each bit of `marks`, `base` plus the number of `ends` before it. Like simd_places, it
