@@ -50,6 +50,15 @@ ssize_t field_find(const struct field *parent, const char *name) {
     return -1;
 }
 
+const struct field *field_find_source(const struct field *parent, const char *name) {
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const struct field *child = parent->children[i];
+        if (g_ascii_strcasecmp(child->source_name ? child->source_name : child->name, name) == 0)
+            return child;
+    }
+    return NULL;
+}
+
 bool field_equal(const struct field *a, const struct field *b) {
     if (!g_str_equal(a->name, b->name) || !type_equal(a->type, b->type) || a->child_count != b->child_count)
         return false;

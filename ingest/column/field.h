@@ -61,6 +61,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Field, field_free)
 struct field *field_add(struct field *parent, struct field *child);
 /* The position of the child of exactly this name, or -1. Linear. */
 ssize_t field_find(const struct field *parent, const char *name);
+/* The child that files call so, in any ASCII case; or NULL. Linear. */
+const struct field *field_find_source(const struct field *parent, const char *name);
 /* The same names and types throughout, in the same order. */
 bool field_equal(const struct field *a, const struct field *b);
 /* The type as DDL: `DECIMAL(9,2)`, `ARRAY<STRUCT<a: INT>>`. */

@@ -29,6 +29,11 @@ struct row_group {
 const struct row_group *parquet_reader_groups(const struct parquet_reader *reader, size_t *count);
 /* The JSON that pandas noted in the footer, or empty. Valid until the next open. */
 struct span parquet_reader_pandas(const struct parquet_reader *reader);
+/* Whether the footer has Arrow's schema, which gives durations their units. */
+bool parquet_reader_has_arrow_schema(const struct parquet_reader *reader);
+/* ERR_BAD_DATA, naming durationUnit, if a duration would go as text to a column of numbers. `known` may be NULL. */
+MUST_CHECK int parquet_reader_check_durations(const struct parquet_reader *reader, const struct field *known,
+                                              struct error *err);
 /* The next batches come from the row groups [first, end), from their start. At first they come from all. */
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end);
 

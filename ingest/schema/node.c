@@ -125,6 +125,7 @@ struct node *node_copy(const struct node *node) {
     copy->spelling = g_strdup(node->spelling);
     copy->origin = g_strdup(node->origin);
     copy->rank = node->rank;
+    copy->records = node->records;
     copy->goes_last = node->goes_last;
     copy->from_folder = node->from_folder;
     copy->evidence = node->evidence;

@@ -40,6 +40,7 @@ struct node {
     char *source;                         /* the name that files' columns are matched against */
     char *spelling, *origin;              /* its name in the file that first had it, and that file; or NULL */
     size_t rank;                          /* the order in which members were first met, from 1; 0 if never */
+    int records;                          /* how many have had it as a JSON key, up to 2 */
     bool goes_last, from_folder;
     int depth;
     struct evidence evidence;

@@ -69,8 +69,9 @@ static int read_hints(struct rules *rules, struct error *err) {
         return 0;
     TRY(check_column_name("singleVariantColumn", variant, err));
     const struct field *hint = ddl_child(rules->hints, variant);
-    if (hint && hint->type.kind != TYPE_VARIANT)
-        return error_set(err, ERR_SETTING, "schemaHints: %s is the singleVariantColumn, and so a VARIANT", variant);
+    if (hint && hint->type.kind != TYPE_VARIANT && hint->type.kind != TYPE_MAP)
+        return error_set(err, ERR_SETTING, "schemaHints: %s is the singleVariantColumn, and so a VARIANT or a MAP",
+                         variant);
     if (!hint)
         field_add(rules->hints, field_new(variant, (struct type){.kind = TYPE_VARIANT}));
     return 0;

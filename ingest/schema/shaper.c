@@ -1,6 +1,7 @@
 /* A batch's way to the table's rows: convert, fill landfs's own columns, leave out corrupt records if so told, compute
  * columns, apply expectations, check NOT NULL. The tally changes only when all of that has succeeded. */
 #include "base/escape.h"
+#include "ingest/json/unique_keys.h"
 #include "ingest/schema/convert.h"
 #include "ingest/schema/folders.h"
 #include "ingest/schema/render.h"
@@ -218,7 +219,7 @@ static struct column *gather_rescued(struct shaper *shaper, const struct batch *
             text->len--;
         }
         buf_append_byte(text, '}');
-        rescued->spans[row] = scratch_keep_text(scratch);
+        rescued->spans[row] = json_with_unique_keys(scratch_keep_text(scratch), with_path, &scratch->arena);
     }
     return rescued;
 }

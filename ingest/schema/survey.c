@@ -6,6 +6,7 @@
 #include "ingest/schema/folders.h"
 #include "ingest/schema/names.h"
 #include "ingest/schema/plan.h"
+#include "ingest/schema/unshared_keys.h"
 
 static size_t count_members(const struct node *node) {
     size_t count = node->member_count;
@@ -120,6 +121,7 @@ static void merge_nodes(struct survey *survey, struct node *into, const struct n
     if (from->evidence.form < into->evidence.form)
         hand_down(survey, into, into->evidence.form, from);
     evidence_merge(&into->evidence, into, &from->evidence);
+    into->records = MAX(into->records, from->records);
     if (from->member_count)
         merge_members(survey, into, from);
     for (enum inner which = 0; which < INNER_COUNT; which++)
@@ -192,6 +194,8 @@ static int survey_members(struct survey *survey, struct node *node, const struct
         const struct column *column = mapping->next_spellings[i] == MATCH_NONE
                                           ? parts->children[i]
                                           : merge_spellings(&survey->scratch, parts, mapping, (int)i, NULL);
+        for (size_t row = 0; parts->naming == NAMING_JSON && member->records < 2 && row < parts->child_rows; row++)
+            member->records += !column_is_null(column, row);
         TRY(survey_column(survey, member, column, parts->child_rows, parts->naming, err));
     }
     return 0;
@@ -253,5 +257,7 @@ int survey_add(struct survey *survey, const struct origin *origin, const struct 
         TRY(survey_members(survey, survey->root, &parts, err));
     }
     survey_folders(survey);
-    return 0;
+    if (survey->column_count <= MAX_UNSHARED_KEYS || survey->rules->options->given.max_columns)
+        return 0;
+    return unshared_keys_check(survey->root, origin->path, err);
 }

@@ -40,11 +40,11 @@ def test_an_index_that_pandas_keeps_as_a_range_is_a_column(source):
 
 
 def test_a_file_whose_units_only_pandas_noted_is_not_deleted(source):
-    note = {"columns": [{"field_name": "took", "numpy_type": "timedelta64[ms]"}]}
-    source.put("a.parquet", parquet(note, took=pa.array([5000], pa.duration("ms"))))
+    note = {"columns": [{"field_name": "took", "numpy_type": "period[D]"}]}
+    source.put("a.parquet", parquet(note, took=[5000]))
     source.load(**DELETE)
     assert (source.column("took"), visible(source.dir)) == ([5000], ["a.parquet"])
-    assert "took is timedelta64[ms]" in source.file("a.parquet")["reason"]
+    assert "took is period[D]" in source.file("a.parquet")["reason"]
 
 
 @pytest.mark.parametrize(

@@ -239,7 +239,7 @@ def test_a_map_with_a_repeated_key_is_rescued_whole(source):
     source.put("a.json", '{"m":{"a":1}}\n{"m":{"a":1,"a":2}}\n{"m":{"b":"x","c":3}}\n')
     source.load(schemaHints="m MAP<STRING,INT>")
     assert source.column("m") == [[("a", 1)], None, [("b", None), ("c", 3)]]
-    assert source.column("_rescued_data")[1].startswith('{"m":{"a":1,"a":2},')
+    assert source.column("_rescued_data")[1].startswith('{"m":{"a":1,"a#2":2},')
     assert rescued(source)[2] == {"m": {"b": "x"}}
 
 

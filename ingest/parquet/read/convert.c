@@ -1,8 +1,10 @@
 #include "ingest/parquet/read/convert.h"
 
+#include "ingest/column/powers.h"
 #include "ingest/json/spell.h"
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/calendar.h"
+#include "ingest/parquet/read/durations.h"
 #include "ingest/parquet/read/values.h"
 #include "ingest/parquet/spread.h"
 
@@ -117,6 +119,8 @@ static int convert_to_text(const struct converting *job, size_t slot, size_t ind
         decimal_append_text(text, bytes, job->leaf->scale);
     } else if (conversion == CONVERT_UUID) {
         spell_uuid(text, span_at(job, index).data);
+    } else if (conversion == CONVERT_DURATION_TEXT) {
+        duration_spell(text, integer_at(job, index), job->leaf->scale);
     } else if (conversion == CONVERT_INTERVAL) {
         const uint8_t *bytes = span_at(job, index).data;
         buf_printf(text, "P%uM%uDT%u.%03uS", load32(bytes), load32(bytes + 4), load32(bytes + 8) / 1000,
@@ -126,6 +130,19 @@ static int convert_to_text(const struct converting *job, size_t slot, size_t ind
     }
     job->place->column->spans[slot] = arena_copy(job->arena, buf_span(text));
     return 0;
+}
+
+/* A duration that is no whole number of the wanted unit, or is too many of it, is null and rescued. */
+static void count_duration(const struct converting *job, size_t slot, int64_t stored, struct buf *text) {
+    struct column *column = job->place->column;
+    int128_t scaled = stored * (int128_t)powers_of_ten[job->leaf->wanted_scale];
+    column->longs[slot] = (int64_t)(scaled / powers_of_ten[job->leaf->scale]);
+    if (column->longs[slot] * (int128_t)powers_of_ten[job->leaf->scale] == scaled)
+        return;
+    text->len = 0;
+    duration_spell(text, stored, job->leaf->scale);
+    column->tags[slot] = TAG_NULL;
+    losses_add(job->losses, job->place, slot, buf_span(text));
 }
 
 static int convert_one(const struct converting *job, size_t slot, size_t index, struct buf *text, struct error *err) {
@@ -144,6 +161,9 @@ static int convert_one(const struct converting *job, size_t slot, size_t index, 
         return 0;
     case CONVERT_INT96:
         convert_int96(job, slot, span_at(job, index).data);
+        return 0;
+    case CONVERT_DURATION_COUNT:
+        count_duration(job, slot, integer_at(job, index), text);
         return 0;
     case CONVERT_FLOAT16:
         column->floats[slot] = float_of_half(span_at(job, index).data);

@@ -90,6 +90,8 @@ static void parse_note(struct thrift_in *in, struct footer *footer, struct spark
         notes->version = value;
     if (span_equal(key, span_of("pandas")))
         footer->pandas = value;
+    if (span_equal(key, span_of("ARROW:schema")))
+        footer->arrow = value;
     notes->julian |= span_equal(key, span_of("org.apache.spark.legacyDateTime"));
     notes->julian_int96 |= span_equal(key, span_of("org.apache.spark.legacyINT96"));
 }
@@ -146,6 +148,7 @@ static int refuse_joined(struct footer *footer, int64_t footer_offset, struct er
 
 int footer_open(struct footer *footer, const struct blob *blob, const struct options *options, struct error *err) {
     footer->group_count = footer->groups.len = footer->group_chunks.len = footer->schema.len = footer->pandas.len = 0;
+    footer->arrow.len = 0;
     footer->pages_end = 0;
     TRY(blob_load_if_small(blob, &footer->file_bytes, &footer->blob, err));
     blob = &footer->blob;

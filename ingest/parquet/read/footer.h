@@ -10,9 +10,9 @@
 /* Zeroed, it is ready. Spans point into the footer. */
 struct footer {
     struct blob blob;
-    struct span schema; /* a Thrift list of SchemaElement */
-    struct span pandas; /* its note, or empty */
-    int64_t pages_end;  /* of the last column chunk */
+    struct span schema;        /* a Thrift list of SchemaElement */
+    struct span pandas, arrow; /* their notes, or empty */
+    int64_t pages_end;         /* of the last column chunk */
     size_t group_count;
     struct buf groups;       /* struct row_group */
     struct buf group_chunks; /* struct span: each group's Thrift list of ColumnChunk */

@@ -3,6 +3,7 @@
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/read/assembly.h"
 #include "ingest/parquet/read/convert.h"
+#include "ingest/parquet/read/durations.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,7 +16,7 @@ struct parquet_reader {
     struct footer footer;
     struct batch_context context;
     /* These are kept for the next file, if it has the same schema and all of it is wanted again. */
-    struct buf schema_bytes;
+    struct buf schema_bytes, arrow_note;
     struct arena schema_arena;
     struct stored_schema schema;
     struct assembly *root;
@@ -51,6 +52,7 @@ void parquet_reader_free(struct parquet_reader *reader) {
     buf_free(&reader->context.packed);
     buf_free(&reader->context.numbers);
     buf_free(&reader->schema_bytes);
+    buf_free(&reader->arrow_note);
     arena_free(&reader->schema_arena);
     buf_free(&reader->chunks);
     losses_free(&reader->losses);
@@ -59,13 +61,17 @@ void parquet_reader_free(struct parquet_reader *reader) {
 
 static int plan_columns(struct parquet_reader *reader, const struct field *wanted, struct error *err) {
     struct span bytes = reader->footer.schema;
-    if (!wanted && span_equal(bytes, buf_span(&reader->schema_bytes)))
+    if (!wanted && span_equal(bytes, buf_span(&reader->schema_bytes)) &&
+        span_equal(reader->footer.arrow, buf_span(&reader->arrow_note)))
         return 0;
-    reader->schema_bytes.len = 0;
+    reader->schema_bytes.len = reader->arrow_note.len = 0;
     assembly_free(g_steal_pointer(&reader->root));
     g_ptr_array_set_size(reader->leaves, 0);
     arena_reset(&reader->schema_arena);
     TRY(stored_schema_parse(bytes, &reader->context.limits, &reader->schema_arena, &reader->schema, err));
+    if (reader->options)
+        durations_apply_note(reader->schema.root, reader->footer.arrow, reader->options->duration_unit);
+    buf_append(&reader->arrow_note, reader->footer.arrow.data, reader->footer.arrow.len);
     TRY(assembly_new(reader->schema.root, wanted, reader->leaves, &reader->root, err));
     reader->batch.root = reader->root->place.column;
     reader->batch.layout = batch_new_layout();
@@ -97,6 +103,14 @@ const struct row_group *parquet_reader_groups(const struct parquet_reader *reade
 
 struct span parquet_reader_pandas(const struct parquet_reader *reader) {
     return reader->footer.pandas;
+}
+
+bool parquet_reader_has_arrow_schema(const struct parquet_reader *reader) {
+    return reader->footer.arrow.len > 0;
+}
+
+int parquet_reader_check_durations(const struct parquet_reader *reader, const struct field *known, struct error *err) {
+    return durations_check(reader->schema.root, known, err);
 }
 
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end) {

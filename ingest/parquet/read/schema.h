@@ -17,6 +17,8 @@ enum conversion {
     CONVERT_TIME,
     CONVERT_UUID,
     CONVERT_INTERVAL,
+    CONVERT_DURATION_TEXT,
+    CONVERT_DURATION_COUNT,
     CONVERT_FLOAT16,
     CONVERT_NULL,
 };
@@ -39,7 +41,8 @@ struct stored_field {
     size_t value_size; /* in PLAIN; 0 for booleans and byte arrays */
     enum conversion conversion;
     enum time_unit unit;
-    int scale;
+    int scale;        /* of a decimal; of a duration, the places of its unit in a second */
+    int wanted_scale; /* of CONVERT_DURATION_COUNT */
 };
 
 struct stored_schema {

@@ -5,6 +5,7 @@
 #include "ingest/read/avro/decode.h"
 #include "ingest/read/format.h"
 #include "ingest/read/stream.h"
+#include "ingest/read/union_members.h"
 
 #include <inttypes.h>
 #include <isa-l/crc.h>
@@ -165,6 +166,7 @@ static int avro_open(void *state, const struct read_request *request, struct str
     }
     TRY(choose_codec(header.codec, &file->codec, err));
     TRY(adopt_schema(avro, header.schema, err));
+    TRY(union_members_match(avro->plan.root, request->known, avro->options, err));
     avro->decoder.calendar = calendar_of(&header, avro->options);
     avro->dialect.len = 0;
     buf_printf(&avro->dialect, "avro codec=%.*s", SPAN_PRINTF(header.codec));

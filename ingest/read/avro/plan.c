@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "ingest/json/repair.h"
 #include "ingest/parquet/decimal.h"
+#include "ingest/read/union_members.h"
 
 struct planner {
     const struct options *options;
@@ -207,16 +208,13 @@ static const struct avro_type *wider_of(const struct avro_type *a, const struct 
 
 static int plan_members(struct planner *planner, const struct avro_type *reader, const struct place *place,
                         struct avro_step *step) {
-    const struct options *options = planner->options;
     step->action = READ_MEMBERS;
     TRY(add_column(planner, place, (struct type){.kind = TYPE_STRUCT}, step));
     for (size_t i = 0; i < step->count; i++) {
         const struct avro_type *branch = step->type->members[i].type;
         if (branch->kind == AVRO_NULL)
             continue;
-        g_autofree char *name = options->stable_union_names
-                                    ? g_strconcat(options->stable_union_prefix, branch->name, NULL)
-                                    : g_strdup_printf("member%zu", step->column->child_count);
+        g_autofree char *name = union_member_name(planner->options, branch->name, step->column->child_count);
         struct place inner = place_in(planner, place, step->column, name);
         TRY(plan_value(planner, branch, reader == step->type ? branch : reader, &inner, &step->steps[i]));
     }

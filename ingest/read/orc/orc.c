@@ -3,6 +3,7 @@
 #include "ingest/read/orc/protobuf.h"
 #include "ingest/read/orc/tail.h"
 #include "ingest/read/orc/values.h"
+#include "ingest/read/union_members.h"
 
 #include <inttypes.h>
 
@@ -43,6 +44,18 @@ static void orc_destroy(void *state) {
     g_free(source);
 }
 
+static void name_union_members(struct orc_types *types, const struct options *options) {
+    for (guint id = 0; id < types->columns->len; id++) {
+        const struct orc_column *parent = types->columns->pdata[id];
+        for (size_t i = 0; parent->kind == ORC_UNION && i < parent->child_count; i++) {
+            struct column *member = parent->children[i]->place.column;
+            g_autofree char *type_name = g_ascii_strdown(type_kind_name(member->type.kind), -1);
+            g_free(member->name);
+            member->name = union_member_name(options, type_name, i);
+        }
+    }
+}
+
 static int plan_columns(struct orc_source *source, struct error *err) {
     struct span messages = buf_span(&source->tail.types);
     if (span_equal(messages, buf_span(&source->type_messages)))
@@ -50,6 +63,7 @@ static int plan_columns(struct orc_source *source, struct error *err) {
     source->type_messages.len = 0;
     orc_types_clear(&source->types);
     TRY(orc_types_parse(messages, source->batching.limits, &source->types, err));
+    name_union_members(&source->types, source->options);
     buf_append(&source->type_messages, messages.data, messages.len);
     source->batch.root = source->types.root.column;
     source->batch.layout = batch_new_layout();
@@ -64,6 +78,7 @@ static int orc_open(void *state, const struct read_request *request, G_GNUC_UNUS
     source->rows_left = 0;
     TRY(tail_open(tail, request->blob, source->options, err));
     TRY(plan_columns(source, err));
+    TRY(union_members_match(source->batch.root, request->known, source->options, err));
     if (tail->rows > 0 && source->batch.root->child_count == 0)
         return error_set(err, ERR_BAD_DATA, "it has rows but no columns");
     tail->input.read_ahead = read_ahead_size(&tail->input.blob, 2 * source->types.columns->len);

@@ -54,9 +54,7 @@ static void adopt_spark_type(struct span message, struct type *type) {
 
 static bool name_child(enum orc_kind kind, size_t index, struct proto *names, struct buf *name) {
     name->len = 0;
-    if (kind == ORC_UNION)
-        buf_printf(name, "member%zu", index);
-    else if (kind != ORC_STRUCT)
+    if (kind == ORC_LIST || kind == ORC_MAP)
         buf_append_text(name, kind == ORC_LIST ? "element" : index == 0 ? "key" : "value");
     while (kind == ORC_STRUCT && proto_next(names)) {
         if (names->id == NAMES) {

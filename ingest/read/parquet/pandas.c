@@ -41,7 +41,7 @@ static void take_range(struct pandas *pandas, const cJSON *range, int64_t rows) 
     }
 }
 
-void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows) {
+void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows, bool units_are_known) {
     g_clear_pointer(&pandas->index, column_free);
     pandas->remark.len = 0;
     pandas->inner_layout = pandas->batch.layout = 0;
@@ -50,7 +50,7 @@ void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows) {
     const cJSON *columns = cJSON_GetObjectItem(json, "columns"), *column;
     cJSON_ArrayForEach(column, columns) {
         const char *kind = text_in(column, "numpy_type");
-        if (g_str_has_prefix(kind, "timedelta64") || g_str_has_prefix(kind, "period["))
+        if ((!units_are_known && g_str_has_prefix(kind, "timedelta64")) || g_str_has_prefix(kind, "period["))
             remark_on(pandas, text_in(column, "field_name"), kind);
     }
     cJSON_Delete(json);

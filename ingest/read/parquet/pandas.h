@@ -13,7 +13,7 @@ struct pandas {
     uint64_t inner_layout;
 };
 
-void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows);
+void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows, bool units_are_known);
 /* The batch with the index as its last column, valid for as long as `batch` is. */
 const struct batch *pandas_add_index(struct pandas *pandas, const struct batch *batch);
 void pandas_free(struct pandas *pandas);

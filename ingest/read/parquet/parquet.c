@@ -26,11 +26,13 @@ static int parquet_open(void *state, const struct read_request *request, G_GNUC_
                         struct read_facts *facts, struct error *err) {
     struct parquet_source *source = state;
     TRY(parquet_reader_open(source->reader, request->blob, NULL, err));
+    TRY(parquet_reader_check_durations(source->reader, request->known, err));
     size_t count;
     const struct row_group *groups = parquet_reader_groups(source->reader, &count);
     source->facts = facts;
     pandas_read_note(&source->pandas, parquet_reader_pandas(source->reader),
-                     count ? groups[count - 1].first_row + groups[count - 1].rows : 0);
+                     count ? groups[count - 1].first_row + groups[count - 1].rows : 0,
+                     parquet_reader_has_arrow_schema(source->reader));
     facts->keep_source = source->pandas.remark.len > 0;
     facts->remark = facts->keep_source ? buf_text(&source->pandas.remark) : NULL;
     facts->dialect = "parquet";
