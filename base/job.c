@@ -114,6 +114,8 @@ static void wire_job(struct wire *wire, void *message) {
     WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
     WIRE_VALUE(wire, job->shard);
     WIRE_VALUE(wire, job->kin_stamp);
+    wire_flag(wire, &job->audit);
+    WIRE_VALUE(wire, job->audited_batch);
     wire_flag(wire, &job->dry_run);
     wire_text(wire, &job->archive);
     wire_text(wire, &job->spare_name);
@@ -135,6 +137,7 @@ static void wire_table(struct wire *wire, struct table_state *table) {
     wire_flag(wire, &table->exists);
     wire_flag(wire, &table->has_foreign_rows);
     wire_flag(wire, &table->rolled_back);
+    wire_flag(wire, &table->overwritten);
     wire_text(wire, &table->id);
     WIRE_VALUE(wire, table->version);
     WIRE_VALUE(wire, table->batch);

@@ -13,6 +13,9 @@
 #define WORKER_VERB "worker"
 enum { WORKER_CHANNEL_FD = 3, WORKER_SOURCE_FD = 4 /* the source directory, underneath any mount */ };
 
+/* For this long after a commit, a writer that checks and then writes may still overwrite it. */
+#define OVERWRITE_WINDOW G_TIME_SPAN_MINUTE
+
 /* XXH3-128. */
 struct content_hash {
     uint64_t high, low;
@@ -97,7 +100,11 @@ struct job {
     struct shard shard;               /* the objects to tell of */
     uint64_t kin_stamp;               /* the table's, as the ledger knows it: no batch is committed once it differs */
     const char *archive, *spare_name; /* a URL; and the path in it for a file whose own is taken */
-    bool dry_run;                     /* JOB_SYNC: the table is not registered in a catalog */
+    /* JOB_SYNC: REPLY_DONE holds the entries of the batches after `audited_batch` whose commits another writer has
+     * overwritten. `batch` is then the ledger's last. */
+    bool audit;
+    int64_t audited_batch;
+    bool dry_run; /* JOB_SYNC: the table is not registered in a catalog */
 };
 
 /* From options.settings. */
@@ -183,6 +190,7 @@ struct table_state {
     bool exists;
     bool has_foreign_rows; /* it holds rows, and no landfs source has ever committed to it */
     bool rolled_back;      /* a RESTORE took it to before this source's last commit */
+    bool overwritten;      /* it lacks the ledger's last batches only because their commits were overwritten */
     const char *id;
     int64_t version;
     int64_t batch; /* this source's txn; 0 for none */

@@ -119,7 +119,10 @@ static int sync_table(struct worker *worker, const struct job *job, struct reply
     struct open_table *open;
     TRY(open_table(worker, job, &open, err));
     struct table_state *state = &reply->table;
+    TRY(delta_confirm(open->table, err));
     TRY(describe_table(open, job, state, memory, err));
+    if (job->audit)
+        TRY(delta_find_overwritten(open->table, job, reply, memory, err));
     bool is_expected = state->exists && (!job->table_id || g_strcmp0(job->table_id, state->id) == 0);
     if (!is_expected || state->batch <= job->previous_batch)
         return 0;

@@ -5,6 +5,7 @@
 #include "state/judge.h"
 #include "state/lane.h"
 #include "state/open_file.h"
+#include "state/outcome.h"
 #include "state/remote.h"
 #include "state/spool.h"
 #include "state/wait.h"
@@ -236,6 +237,32 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
     delivery_move(action->keeper, delivery, STATE_WITHDRAWN,
                   arena_printf(&action->keeper->scratch, "dismissed by %s", action->request->operator_name));
     return 0;
+}
+
+void keeper_reload_overwritten(struct keeper *keeper, struct target *target, const struct outcome *entries,
+                               size_t count) {
+    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(int64_t));
+    struct request request = {.operator_name = "landfs, since another writer overwrote its commit"};
+    struct action action = {keeper, ACTION_RELOAD, &request, chosen, awaited};
+    struct delivery delivery;
+    struct error err;
+    for (const struct outcome *entry = entries; entry < entries + count; entry++) {
+        int64_t number = delivery_number_of(entry->id);
+        if (entry->kind > OUTCOME_APPENDED || !delivery_get(keeper, number, &delivery) ||
+            delivery.state != STATE_LOADED ||
+            choose(&action, arena_printf(&keeper->scratch, "@%s", entry->id), &err) == 0)
+            continue;
+        error_prefix(&err, -EINVAL, "another writer overwrote the commit of %s, so the table lacks its rows",
+                     entry->path);
+        outcome_remove(keeper, number, err.message);
+        keeper_problem(keeper, target, err.message);
+    }
+    for (size_t i = 0; i < chosen->len; i++)
+        if (delivery_get(keeper, g_array_index(chosen, int64_t, i), &delivery) && act_on(&action, &delivery, &err) < 0)
+            keeper_problem(keeper, target, err.message);
+    if (awaited->len)
+        keeper_problem(keeper, target, "another writer overwrote a commit; its files are being loaded again");
 }
 
 static int await_loads(struct action *action, struct waiter *waiter, struct error *err) {

@@ -243,6 +243,7 @@ static int apply(struct batch *batch, struct outcome *outcomes, const struct tab
     apply_removals(batch, outcomes);
     ledger_count_commit(keeper->ledger, batch->target->row.number, &figures);
     batch->target->verified_at = now;
+    batch->target->wants_sync |= now > batch->target->audited_at + OVERWRITE_WINDOW;
     bool recorded = outcome_settle_table(keeper, batch->target, table, true);
     announce_commit(batch, &figures);
     return recorded ? 0 : keeper_ledger_failed(err);

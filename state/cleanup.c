@@ -1,4 +1,5 @@
-/* K1. A file is taken only after its table was seen, since that file's commit, to have all that the ledger says.
+/* K1. A file is taken only after its table was seen, since that file's commit, to have all that the ledger says,
+ *     in commits that are still landfs's own.
  * K2. It is taken by a rename, under the lock that producers' opens take, and only if it is exactly as it was loaded.
  *     It is looked at again under its new name and put back if it changed, since not every writer uses the mount.
  * K3. Across filesystems, the copy is durable before the original goes. */
@@ -353,7 +354,7 @@ static int64_t tend(struct keeper *keeper, struct feed *feed) {
     if (feed->clean_at > now)
         return feed->clean_at;
     int64_t due = next_due(keeper, feed);
-    bool verified = target->synced && target->verified_at >= (feed->sync_asked_at ? feed->sync_asked_at : now - FRESH);
+    bool verified = target->synced && target->audited_at >= (feed->sync_asked_at ? feed->sync_asked_at : now - FRESH);
     if (due <= now && !verified) {
         if (!feed->sync_asked_at) {
             feed->sync_asked_at = now;

@@ -26,6 +26,7 @@ struct target {
     bool synced_once;       /* since this ledger was opened */
     bool wants_sync, wants_maintenance, in_maintenance, maintenance_failed;
     int64_t verified_at; /* when the last job began that found it in order */
+    int64_t audited_at;  /* the same, of a job that also looked for overwritten commits */
     int64_t tried_at;    /* when the last job began, if it has ended */
     int64_t retry_at, next_commit_at, runnable_since;
     int64_t attempted_batch;

@@ -1,5 +1,6 @@
 #include "state/recovery.h"
 
+#include "state/actions.h"
 #include "state/feeds.h"
 #include "state/judge.h"
 #include "state/kin.h"
@@ -266,7 +267,7 @@ static int check_table(const struct keeper *keeper, const struct target *target,
         trouble = "is missing";
     else if (row->table_id && g_strcmp0(row->table_id, table->id) != 0)
         trouble = "has been replaced by another table";
-    else if (table->batch < row->batch || (table->rolled_back && row->reset == RESET_NONE))
+    else if ((table->batch < row->batch && !table->overwritten) || (table->rolled_back && row->reset == RESET_NONE))
         trouble = "has been rolled back to before this source's last commit";
     if (trouble)
         return error_set(
@@ -298,12 +299,33 @@ static int part_from_clone(struct keeper *keeper, struct target *target, struct 
     return 0;
 }
 
+/* Names the batch up to which the table's commits are known to be landfs's own for good. */
+static const char *audit_key(struct keeper *keeper, const struct target *target) {
+    return arena_printf(&keeper->scratch, "audited %lld", (long long)target->row.number);
+}
+
+/* A batch's number is the time at which it was committed. */
+static void finish_audit(struct keeper *keeper, struct target *target, const struct reply *reply, int64_t began) {
+    int64_t audited = MIN(reply->table.batch, began - OVERWRITE_WINDOW);
+    if (target->row.reset == RESET_ASKED)
+        audited = reply->table.batch;
+    else if (reply->outcome_count && !keeper->dry_run) {
+        keeper_reload_overwritten(keeper, target, reply->outcomes, reply->outcome_count);
+        audited = reply->outcomes[reply->outcome_count - 1].batch;
+    }
+    if (audited > ledger_number(keeper->ledger, audit_key(keeper, target)))
+        ledger_set_number(keeper->ledger, audit_key(keeper, target), audited);
+}
+
 static int ask(struct lane *lane, struct target *target, int64_t after, struct replay *replay, struct reply *reply,
                struct error *err) {
     AUTO_ARENA arena = {0};
     struct job job = target_job(lane->keeper, target, target->last_feed, JOB_SYNC, &arena);
     job.table_id = NULL;
     job.previous_batch = after;
+    job.audit = target->row.reset != RESET_ASKED;
+    job.batch = target->row.batch;
+    job.audited_batch = ledger_number(lane->keeper->ledger, audit_key(lane->keeper, target));
     return lane_run(lane, &job, &(struct job_helper){.take_entries = replay ? take_entries : NULL, .context = replay},
                     reply, err);
 }
@@ -336,11 +358,12 @@ int recovery_sync(struct lane *lane, struct target *target, struct error *err) {
         review_for_reset(keeper, target, true);
         keeper_relist(keeper);
     }
+    finish_audit(keeper, target, &reply, began);
     if (keeper->faults != replay.faults || !outcome_settle_table(keeper, target, &reply.table, false))
         return keeper_ledger_failed(err);
     TRY(kin_follow(lane, target, &reply.table, resetting, err));
     target->synced = target->synced_once = true;
-    target->verified_at = began;
+    target->verified_at = target->audited_at = began;
     return 0;
 }
 

@@ -36,7 +36,8 @@ static void check_entry(struct check *check, const struct outcome *entry) {
     int64_t number = delivery_number_of(entry->id);
     bool found = delivery_get(check->keeper, number, &delivery) && delivery.state != STATE_NONE;
     g_array_append_val(check->manifested, number);
-    if (entry->batch > check->batch || (!found && (entry->kind == OUTCOME_DUPLICATE || number < check->pruned_before)))
+    if (entry->batch > check->batch || (!found && (entry->kind == OUTCOME_DUPLICATE || entry->kind == OUTCOME_REMOVED ||
+                                                   number < check->pruned_before)))
         return;
     if (!found || !delivery.commit_time)
         fault(check, entry->id, entry->path, "it is in the table, but the ledger does not have it as loaded");

@@ -21,6 +21,7 @@ static void put_json(struct page *page, const struct delta_upkeep *upkeep) {
     page_number(page, "bytes_removed", upkeep->bytes_removed);
     page_number(page, "files_added", upkeep->files_added);
     page_number(page, "bytes_added", upkeep->bytes_added);
+    page_number(page, "files_moved", upkeep->files_moved);
     page_end(page);
 }
 
@@ -46,6 +47,9 @@ static int run_upkeep(const struct invocation *call, upkeep_work *work, upkeep_s
 }
 
 static void put_optimized(struct page *page, const struct delta_upkeep *upkeep) {
+    if (upkeep->files_moved)
+        page_line(page, TONE_PLAIN, "%s %s to folders whose names every engine spells alike.",
+                  upkeep->dry_run ? "Would move" : "Moved", human_count(upkeep->files_moved, "file").text);
     if (upkeep->files_removed == 0)
         page_line(page, TONE_PLAIN, "There are no small files to merge.");
     else

@@ -1,6 +1,7 @@
 /* Rows are turned into the JSON of the log and back, so that actions are understood in one place only. */
 #include "ingest/delta/checkpoint.h"
 
+#include "ingest/delta/parsed_stats.h"
 #include "ingest/delta/properties.h"
 #include "ingest/delta/rewrite.h"
 #include "ingest/schema/render.h"
@@ -22,7 +23,8 @@ static const struct {
         {2, "offset", TYPE_INT}, {2, "sizeInBytes", TYPE_INT}, {                                             \
         2, "cardinality", TYPE_LONG                                                                          \
     }
-    // clang-format off
+// clang-format off
+#define ROW_TRACKING {1, "baseRowId", TYPE_LONG}, {1, "defaultRowCommitVersion", TYPE_LONG}
     {0, "protocol", TYPE_STRUCT}, {1, "minReaderVersion", TYPE_INT}, {1, "minWriterVersion", TYPE_INT},
         {1, "readerFeatures", TYPE_ARRAY}, {1, "writerFeatures", TYPE_ARRAY},
     {0, "metaData", TYPE_STRUCT}, {1, "id", TYPE_STRING}, {1, "name", TYPE_STRING}, {1, "description", TYPE_STRING},
@@ -34,10 +36,10 @@ static const struct {
         {1, "removed", TYPE_BOOLEAN},
     {0, "add", TYPE_STRUCT}, {1, "path", TYPE_STRING}, {1, "partitionValues", TYPE_MAP}, {1, "size", TYPE_LONG},
         {1, "modificationTime", TYPE_LONG}, {1, "dataChange", TYPE_BOOLEAN}, {1, "stats", TYPE_STRING},
-        {1, "tags", TYPE_MAP}, DELETION_VECTOR,
+        {1, "tags", TYPE_MAP}, DELETION_VECTOR, ROW_TRACKING, {1, "clusteringProvider", TYPE_STRING},
     {0, "remove", TYPE_STRUCT}, {1, "path", TYPE_STRING}, {1, "deletionTimestamp", TYPE_LONG},
         {1, "dataChange", TYPE_BOOLEAN}, {1, "extendedFileMetadata", TYPE_BOOLEAN}, {1, "partitionValues", TYPE_MAP},
-        {1, "size", TYPE_LONG}, DELETION_VECTOR,
+        {1, "size", TYPE_LONG}, DELETION_VECTOR, ROW_TRACKING,
     {0, "sidecar", TYPE_STRUCT}, {1, "path", TYPE_STRING},
     // clang-format on
 };
@@ -60,17 +62,22 @@ static struct field *checkpoint_schema(const char *until) {
 struct reading {
     struct snapshot *snapshot;
     const struct field *schema;
+    bool lacks_statistics; /* as JSON, for some file */
 };
 
 static int apply_rows(void *context, const struct column *rows, struct error *err) {
-    struct snapshot *snapshot = ((struct reading *)context)->snapshot;
-    const struct field *schema = ((struct reading *)context)->schema;
+    struct reading *reading = context;
+    struct snapshot *snapshot = reading->snapshot;
+    const struct field *schema = reading->schema;
     AUTO_BUF json = {0};
     AUTO_ARENA arena = {0};
     for (size_t i = 0; i < schema->child_count; i++) {
+        ssize_t statistics = field_find(schema->children[i], "stats");
         for (size_t row = 0; row < rows->length; row++) {
             if (column_is_null(rows->children[i], row))
                 continue;
+            reading->lacks_statistics |=
+                statistics >= 0 && column_is_null(rows->children[i]->children[statistics], row);
             json.len = 0;
             arena_reset(&arena);
             render_json(&json, schema->children[i], rows->children[i], row);
@@ -86,7 +93,9 @@ static int read_rows(struct store *store, const char *key, struct snapshot *snap
     g_autoptr(Object) object = NULL;
     TRY(object_open(store, key, -1, &object, err));
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
-    return read_parquet(reader, &object->blob, schema, apply_rows, &(struct reading){snapshot, schema}, err);
+    struct reading reading = {.snapshot = snapshot, .schema = schema};
+    TRY(read_parquet(reader, &object->blob, schema, apply_rows, &reading, err));
+    return reading.lacks_statistics ? parsed_stats_apply(reader, &object->blob, snapshot, err) : 0;
 }
 
 static int read_lines(struct store *store, const char *key, struct snapshot *snapshot, struct error *err) {

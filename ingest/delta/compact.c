@@ -168,7 +168,7 @@ static int compose(void *context, struct buf *actions, struct error *err) {
     if (g_strcmp0(compaction->table_id, table->snapshot.metadata.id) != 0)
         return error_set(err, -ESTALE, "the table was replaced");
     TRY(features_check_rewritable(table, err));
-    log_begin_commit(table, "OPTIMIZE", "{\"predicate\":\"[]\",\"zOrderBy\":\"[]\"}", false, actions);
+    log_begin_commit(table, "OPTIMIZE", OPTIMIZE_PARAMETERS, false, actions);
     size_t empty = actions->len;
     for (size_t i = compaction->first; i < compaction->end; i++) {
         struct merge *merge = merge_at(compaction, i);

@@ -1,30 +1,11 @@
 /* The key, the partition values and the statistics of a data file. Readers skip files by their statistics, so a bound
  * is either certain or absent. */
-#include "base/escape.h"
 #include "ingest/delta/log.h"
 #include "ingest/delta/properties.h"
 #include "ingest/schema/render.h"
 #include "ingest/schema/value/calendar.h"
 
 #include <math.h>
-
-/* Polars takes partition values from the folders, not from the log, and decodes the value but not the column's name. */
-char *partition_folder(const char *column, const char *value) {
-    g_autofree char *name = g_uri_escape_string(column, "!\"#$%&'()*+,:;<>?@[]^`{|}", true);
-    g_autofree char *escaped = g_uri_escape_string(value ? value : "__HIVE_DEFAULT_PARTITION__", NULL, true);
-    return g_strconcat(name, "=", escaped, NULL);
-}
-
-int delta_check_partition_value(const char *column, const char *value, struct error *err) {
-    g_autofree char *folder = partition_folder(column, value);
-    if (strlen(folder) <= MAX_FOLDER_NAME)
-        return 0;
-    g_autofree char *excerpt = escape_excerpt(span_of(value ? value : ""));
-    return error_set(err, ERR_BAD_DATA,
-                     "the value %s of the partition column %s makes a folder name of over %d bytes; shorten it, or set "
-                     "partitionBy to another column",
-                     excerpt, column, MAX_FOLDER_NAME);
-}
 
 bool delta_partition_value(const struct column *column, struct type type, size_t row, struct buf *out) {
     if (column_is_null(column, row))
@@ -47,9 +28,7 @@ struct data_file *data_file_new(const char *const *partition_columns, const char
         file->partition_columns[i] = g_strdup(partition_columns[i]);
         file->partition_values[i] = g_strdup(partition_values[i]);
         g_autofree char *folder = partition_folder(partition_columns[i], partition_values[i]);
-        /* Only another engine's value can be too long. Delta itself needs no folder. */
-        if (strlen(folder) <= MAX_FOLDER_NAME)
-            buf_printf(&key, "%s/", folder);
+        buf_printf(&key, "%s/", folder);
     }
     g_autofree char *unique = g_uuid_string_random();
     file->key = g_strconcat(buf_text(&key), DATA_FILE_PREFIX, unique, ".parquet", NULL);

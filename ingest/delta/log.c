@@ -3,7 +3,8 @@
  * L1. A refresh reads the commits after the one it knows, and then checks that this one is still the same object.
  *     Clean-up deletes the oldest first, so a log that was cleaned, replaced or put back from a copy is noticed, and
  *     read afresh.
- * L2. A log with a gap is refused: a commit into the gap would be seen by nobody. */
+ * L2. A log with a gap is refused: a commit into the gap would be seen by nobody.
+ * L3. Work that relies on the list of files first checks that no recent commit was overwritten (overwritten.c). */
 #include "ingest/delta/log.h"
 
 #include "ingest/delta/checkpoint.h"
@@ -11,7 +12,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-enum { VERSION_DIGITS = 20, PART_DIGITS = 10, LOAD_TRIES = 3 };
+enum { VERSION_DIGITS = 20, PART_DIGITS = 10, LOAD_TRIES = 3, MAX_RECENT = 128 };
 
 char *log_key(int64_t version, const char *suffix) {
     return g_strdup_printf(LOG_FOLDER "/%020" PRId64 "%s", version, suffix);
@@ -68,6 +69,7 @@ static void forget(struct delta_table *table) {
     table->head = (struct object_info){0};
     table->checkpoint_version = -1;
     table->first_read = 0;
+    g_array_set_size(table->recent, 0);
 }
 
 static int apply_commit(struct delta_table *table, int64_t version, struct snapshot *snapshot, struct object_info *info,
@@ -85,6 +87,13 @@ int log_read_commit(struct delta_table *table, int64_t version, struct snapshot 
     return apply_commit(table, version, alone, &info, err);
 }
 
+void log_note_recent(struct delta_table *table, int64_t version) {
+    struct recent_commit commit = {version, g_get_monotonic_time(), table->head};
+    if (table->recent->len == MAX_RECENT)
+        g_array_remove_index(table->recent, 0);
+    g_array_append_val(table->recent, commit);
+}
+
 static int read_new_commits(struct delta_table *table, struct error *err) {
     for (;;) {
         struct object_info info;
@@ -92,6 +101,8 @@ static int read_new_commits(struct delta_table *table, struct error *err) {
         if (rc < 0)
             return rc == -ENOENT ? 0 : rc;
         table->head = info;
+        if (info.modified > g_get_real_time() - OVERWRITE_WINDOW)
+            log_note_recent(table, table->snapshot.version);
     }
 }
 
@@ -206,9 +217,25 @@ int delta_refresh(struct delta_table *table, struct error *err) {
     return rc;
 }
 
+int delta_confirm(struct delta_table *table, struct error *err) {
+    int64_t settled = g_get_monotonic_time() - OVERWRITE_WINDOW;
+    for (size_t i = table->recent->len; i-- > 0;) {
+        const struct recent_commit *commit = &g_array_index(table->recent, struct recent_commit, i);
+        g_autofree char *key = log_key(commit->version, ".json");
+        struct object_info now;
+        int rc = store_stat(table->store, key, &now, err);
+        if (rc == 0 && !g_str_equal(now.version, commit->info.version))
+            return load(table, err);
+        TRY(rc == -ENOENT ? 0 : rc);
+        if (rc == -ENOENT || commit->seen < settled)
+            g_array_remove_index(table->recent, i);
+    }
+    return 0;
+}
+
 int log_track_files(struct delta_table *table, struct error *err) {
     if (table->snapshot.files)
-        return 0;
+        return delta_confirm(table, err);
     snapshot_clear(&table->snapshot);
     snapshot_init(&table->snapshot, true);
     return load(table, err);

@@ -10,8 +10,13 @@
 #define DATA_FILE_PREFIX "landfs-"
 #define DELIVERY_ID_FIELD "delivery_id"
 #define UUID_PATTERN "*-*-*-*-????????????"
+#define OPTIMIZE_PARAMETERS "{\"predicate\":\"[]\",\"zOrderBy\":\"[]\"}"
 
-enum { MAX_FOLDER_NAME = 255 };
+struct recent_commit {
+    int64_t version;
+    int64_t seen; /* on the monotonic clock */
+    struct object_info info;
+};
 
 struct delta_table {
     struct store *store;
@@ -22,6 +27,7 @@ struct delta_table {
     struct object_info head;    /* of the commit at snapshot.version; its version is empty if that is gone */
     int64_t checkpoint_version; /* the newest one known, or -1 */
     int64_t first_read;         /* snapshot.restores covers the commits from this one on */
+    GArray *recent;             /* struct recent_commit: those that another writer may yet overwrite */
     bool maintenance_due;
 };
 
@@ -41,6 +47,8 @@ char *log_key(int64_t version, const char *suffix);
 /* The version that _last_checkpoint names, or -1. */
 int64_t log_checkpoint_hint(struct delta_table *table);
 
+/* Notes that `table->head` is the commit at `version`, for delta_confirm. */
+void log_note_recent(struct delta_table *table, int64_t version);
 /* From now on the snapshot holds the live files and the tombstones. The first call refreshes it. */
 MUST_CHECK int log_track_files(struct delta_table *table, struct error *err);
 /* The same, and -ENOENT if there is no table. */
@@ -59,9 +67,6 @@ void log_begin_commit(const struct delta_table *table, const char *operation, co
 void append_transaction_body(const char *app, int64_t version, int64_t updated, struct buf *out);
 void log_append_add(const struct data_file *file, bool data_change, struct buf *actions);
 void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions);
-
-/* `column=value`; a NULL value is null. The caller frees it. */
-char *partition_folder(const char *column, const char *value);
 
 /* Takes a shell pattern. A name in a table's folders may be any bytes. */
 bool name_fits(const char *pattern, const char *name);

@@ -94,6 +94,7 @@ int log_commit(struct delta_table *table, commit_composer *compose, void *contex
             return won == -ESTALE ? -EIO : won; /* NFS has that code too, and the commit may be there */
         if (won) {
             table->head = info;
+            log_note_recent(table, version);
             return snapshot_apply_commit(&table->snapshot, buf_span(&actions), version, err);
         }
     }

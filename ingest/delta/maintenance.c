@@ -45,6 +45,11 @@ static int compact_if_due(struct delta_table *table, struct error *err) {
     return rc == -EOPNOTSUPP ? 0 : rc;
 }
 
+/* It waits until compaction or a checkpoint has read the list of files. */
+static int relocate_if_due(struct delta_table *table, struct error *err) {
+    return table->snapshot.files ? relocate(table, &(struct delta_upkeep){0}, err) : 0;
+}
+
 /* These list the whole table, so they run once a day among all hosts, by the time of an empty object. */
 static int sweep_if_due(struct delta_table *table, const char *stamp, int64_t retention,
                         int (*sweep)(struct delta_table *, struct delta_upkeep *, struct error *), struct error *err) {
@@ -73,7 +78,11 @@ int delta_maintain(struct delta_table *table, const char *source_id, const struc
     static const struct {
         int (*run)(struct delta_table *table, struct error *err);
         bool always;
-    } steps[] = {{compact_if_due, false}, {checkpoint_if_due, true}, {clean_log_if_due, true}, {vacuum_if_due, false}};
+    } steps[] = {{compact_if_due, false},
+                 {checkpoint_if_due, true},
+                 {relocate_if_due, true},
+                 {clean_log_if_due, true},
+                 {vacuum_if_due, false}};
     table->maintenance_due = false;
     TRY(delta_refresh(table, err));
     if (!snapshot_source(&table->snapshot, source_id))
@@ -99,6 +108,7 @@ static int prepare(struct delta_table *table, struct error *err) {
 
 int delta_optimize(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err) {
     TRY(prepare(table, err));
+    TRY(relocate(table, upkeep, err));
     TRY(compact(table, true, upkeep, err));
     if (upkeep->dry_run || table->snapshot.version <= MAX(table->checkpoint_version, 0))
         return 0;

@@ -6,6 +6,7 @@
 
 /* `thorough` merges all that can be; otherwise only what has piled up. */
 MUST_CHECK int compact(struct delta_table *table, bool thorough, struct delta_upkeep *upkeep, struct error *err);
+MUST_CHECK int relocate(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 

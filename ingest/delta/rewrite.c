@@ -130,12 +130,15 @@ int read_live_file(struct delta_table *table, struct parquet_reader *reader, con
     return read_checked(table, reader, file, wanted, false, visit, context, err);
 }
 
+struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file) {
+    AUTO_ARENA arena = {0};
+    return data_file_new((const char *const *)table->snapshot.metadata.partition_columns,
+                         partition_values_of(table, file, &arena));
+}
+
 int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
                   const struct live_file *like, struct error *err) {
-    AUTO_ARENA arena = {0};
-    *rewrite = (struct rewrite){.table = table, .schema = schema};
-    rewrite->file = data_file_new((const char *const *)table->snapshot.metadata.partition_columns,
-                                  partition_values_of(table, like, &arena));
+    *rewrite = (struct rewrite){.table = table, .schema = schema, .file = data_file_beside(table, like)};
     TRY(upload_begin(table->store, rewrite->file->key, &rewrite->upload, err));
     rewrite->writer = parquet_writer_new(
         &(struct parquet_settings){.schema = schema, .compression = table->compression}, rewrite->upload);

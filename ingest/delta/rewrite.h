@@ -31,6 +31,9 @@ MUST_CHECK int read_parquet(struct parquet_reader *reader, const struct blob *bl
 MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
                               const struct field *wanted, row_visitor *visit, void *context, struct error *err);
 
+/* With a new key in the partition of `file`. */
+struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file);
+
 /* A new data file in the making. */
 struct rewrite {
     struct delta_table *table;

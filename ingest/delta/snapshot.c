@@ -2,15 +2,6 @@
 
 #include "ingest/delta/schema_json.h"
 
-char *path_of_key(const char *key) {
-    return g_uri_escape_string(key, "/=", false);
-}
-
-char *key_of_path(const char *path) {
-    char *key = g_uri_unescape_string(path, NULL);
-    return key ? key : g_strdup(path);
-}
-
 static void free_file(void *data) {
     struct live_file *file = data;
     g_free(file->identity);
@@ -189,6 +180,7 @@ static bool apply_add(struct snapshot *snapshot, const struct action *action) {
         .modified = member_time(action->members, "modificationTime") * 1000,
         .rows = stated_rows(action->members),
         .sequence = snapshot->next_sequence++,
+        .has_portable_path = path_is_portable(path),
     };
     file->identity = identify(file->key, action->members);
     file->has_vector = !g_str_equal(file->identity, file->key);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/delta/members.h"
+#include "ingest/delta/paths.h"
 
 #define OWN_APP_PREFIX "landfs/"
 
@@ -14,7 +15,8 @@ struct live_file {
     int64_t rows;     /* -1 with no statistics */
     int64_t sequence; /* the order in which the files were met */
     bool has_vector;  /* some of its rows are deleted by a deletion vector */
-    bool unreadable;  /* compaction has given up on it */
+    bool has_portable_path;
+    bool unreadable; /* compaction has given up on it */
 };
 
 /* Small, since a busy table has a week of them. */
@@ -79,7 +81,3 @@ MUST_CHECK int snapshot_apply_commit(struct snapshot *snapshot, struct span comm
 struct transaction *snapshot_source(const struct snapshot *snapshot, const char *source_id);
 /* The live files, the oldest first. The caller unrefs the array, which is valid until the snapshot changes. */
 GPtrArray *snapshot_files(const struct snapshot *snapshot);
-
-/* Between a key and the URI that the log has for it. The caller frees the result. */
-char *path_of_key(const char *key);
-char *key_of_path(const char *path);

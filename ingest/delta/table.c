@@ -14,6 +14,7 @@ int delta_open(const char *location, const struct options *options, struct delta
                                    .compression = options->compression,
                                    .metadata_column = g_strdup(options->metadata_column),
                                    .may_overlap = options->given.include_existing_files,
+                                   .recent = g_array_new(false, false, sizeof(struct recent_commit)),
                                    .checkpoint_version = -1};
     snapshot_init(&(*table)->snapshot, false);
     return 0;
@@ -23,6 +24,7 @@ void delta_close(struct delta_table *table) {
     if (!table)
         return;
     snapshot_clear(&table->snapshot);
+    g_array_unref(table->recent);
     store_close(table->store);
     g_free(table->metadata_column);
     g_free(table);

@@ -18,6 +18,8 @@ struct store *delta_store(struct delta_table *table);
 
 /* Catches up with the log. A table that vanished or was replaced is simply seen as it now is. */
 MUST_CHECK int delta_refresh(struct delta_table *table, struct error *err);
+/* Reads the log afresh if another writer has overwritten one of its recent commits. */
+MUST_CHECK int delta_confirm(struct delta_table *table, struct error *err);
 /* As of the last refresh or commit, and valid until the next. NULL while there is no table, or only one that no
  * rows have given a schema yet. */
 const struct field *delta_schema(const struct delta_table *table);
@@ -74,6 +76,11 @@ MUST_CHECK int delta_commit(struct delta_table *table, const struct delta_batch 
 typedef int manifest_visitor(void *context, const struct outcome *entries, size_t count, struct error *err);
 MUST_CHECK int delta_replay(struct delta_table *table, const char *source_id, int64_t after_batch,
                             manifest_visitor *visit, void *context, struct error *err);
+
+/* For a JOB_SYNC that audits, whose `reply->table` is filled in: gives the entries of this source's overwritten batches
+ * as the reply's outcomes, and takes out again the rows that those batches took out. */
+MUST_CHECK int delta_find_overwritten(struct delta_table *table, const struct job *job, struct reply *reply,
+                                      struct arena *arena, struct error *err);
 
 /* Whatever is due of checkpoint, log clean-up, folding, compaction and vacuum. Safe beside any other writer. */
 MUST_CHECK int delta_maintain(struct delta_table *table, const char *source_id, const struct options *options,

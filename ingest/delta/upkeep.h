@@ -11,10 +11,11 @@ struct delta_upkeep {
     void *context;
     /* Filled in. A dry run leaves `bytes_added` 0. */
     int64_t files_removed, bytes_removed, files_added, bytes_added;
-    int64_t retention; /* vacuum: how long the table keeps a replaced file (delta.deletedFileRetentionDuration) */
+    int64_t files_moved; /* optimize: copied to a path that every engine spells alike */
+    int64_t retention;   /* vacuum: how long the table keeps a replaced file (delta.deletedFileRetentionDuration) */
 };
 
-/* Merges each partition's small files, then writes a checkpoint. */
+/* Moves files whose paths are not portable, merges each partition's small files, then writes a checkpoint. */
 MUST_CHECK int delta_optimize(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 /* Deletes data files that were replaced longer ago than the retention, those that a crash left uncommitted, and
  * expired log entries. */

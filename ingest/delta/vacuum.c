@@ -80,8 +80,7 @@ static void note_uses(struct sweep *sweep) {
 
 static bool is_in_partition_folder(const struct delta_table *table, const char *key) {
     for (char **column = table->snapshot.metadata.partition_columns; *column; column++) {
-        g_autofree char *start = partition_folder(*column, "");
-        if (!g_str_has_prefix(key, start) || !strchr(key, '/'))
+        if (!key_has_partition_folder(key, *column))
             return false;
         key = strchr(key, '/') + 1;
     }

@@ -3,6 +3,7 @@
 import collections
 import json
 import threading
+from urllib.parse import quote, unquote
 
 from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError
@@ -74,3 +75,15 @@ def rows_by_file(table):
         return collections.Counter()
     with DELTA_RS:
         return collections.Counter(opened(table).to_pyarrow_table(columns=["file"])["file"].to_pylist())
+
+
+def respell_as_first_release(table):
+    """Release 0.1.0 left most characters in a folder's name as they were, and percent-encoded them in the log."""
+    for commit in table.glob("_delta_log/*.json"):
+        actions = [json.loads(line) for line in commit.read_text().splitlines()]
+        for add in (action["add"] for action in actions if "add" in action):
+            old = unquote(unquote(add["path"]))
+            (table / old).parent.mkdir(exist_ok=True)
+            (table / unquote(add["path"])).rename(table / old)
+            add["path"] = quote(old, safe="/=")
+        commit.write_text("".join(json.dumps(action) + "\n" for action in actions))

@@ -168,7 +168,7 @@ def test_rows_that_break_another_engines_not_null_are_not_committed(source):
 
 
 def test_partition_values_of_every_type_read_back_before_and_after_compaction(source):
-    texts = ["a:b", "50% /x=y?", "é+ #", "..", "é" * 120, None]
+    texts = ["a:b", "50% /x=y?", "é+ #", "..", "é" * 40, None]
     expected = [
         {
             "id": n,
@@ -208,11 +208,14 @@ def test_stray_names_that_are_not_utf8_stop_neither_a_load_nor_vacuum(source):
     assert source.column("id") == ["1", "2"]
 
 
-def test_polars_reads_a_partition_column_of_any_name(source):
-    source.put("a.csv", "id,år#%\n1,007\n")
-    source.load(partitionBy="år#%")
-    assert source.data() == [{"id": "1", "år#%": "007"}]
-    assert pl.read_delta(str(source.table))["år#%"].to_list() == ["007"]
+@pytest.mark.parametrize(("column", "value"), [("år#%", "007"), ("site", "é" * 120)])
+def test_polars_refuses_a_folder_that_it_would_misread_and_reads_it_through_pyarrow(source, column, value):
+    source.put("a.csv", f"id,{column}\n1,{value}\n")
+    source.load(partitionBy=column)
+    assert source.data() == [{"id": "1", column: value}]
+    with pytest.raises(pl.exceptions.SchemaFieldNotFoundError):
+        pl.read_delta(str(source.table))
+    assert pl.read_delta(str(source.table), use_pyarrow=True)[column].to_list() == [value]
 
 
 MOMENT = dt.datetime(2027, 1, 2, 3, 4, 5, tzinfo=dt.UTC)

@@ -166,6 +166,15 @@ static void put_group(struct buf *out, const struct written_group *group, size_t
     thrift_put_end(&to);
 }
 
+/* Unless a file names Spark 3 or later, Spark takes its dates before 1582 to be Julian, or refuses them. */
+static void put_calendar(struct thrift_out *file) {
+    thrift_put_list(file, 5, THRIFT_STRUCT, 1);
+    struct thrift_out pair = {.out = file->out};
+    thrift_put_binary(&pair, 1, span_of("org.apache.spark.version"));
+    thrift_put_binary(&pair, 2, span_of("3.3.0"));
+    thrift_put_end(&pair);
+}
+
 void metadata_put_footer(struct buf *out, const struct tree *tree, const struct written_group *groups, size_t count) {
     size_t start = out->len;
     int64_t rows = 0;
@@ -179,6 +188,7 @@ void metadata_put_footer(struct buf *out, const struct tree *tree, const struct 
     thrift_put_list(&file, 4, THRIFT_STRUCT, count);
     for (size_t i = 0; i < count; i++)
         put_group(out, &groups[i], tree->leaf_count);
+    put_calendar(&file);
     /* Java readers trust statistics only if they can parse this. */
     thrift_put_binary(&file, 6, span_of("landfs version " LANDFS_VERSION " (build release)"));
     thrift_put_list(&file, 7, THRIFT_STRUCT, tree->leaf_count);
