@@ -9,7 +9,8 @@ build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev lib
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
 test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace jq git sqlite3 logrotate
-    gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4"
+    gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4
+    tinyproxy-bin aria2 curl faketime libwrap0"
 deb_packages="debhelper"
 # Pinned, so that a new release of one of them cannot fail the tests.
 readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* numpy==2.*"
@@ -70,19 +71,23 @@ install_spark() {
     fi
 }
 
-# Only the checker is wanted: installing Debian's package would start a Prometheus server.
-install_promtool() {
-    [ ! -x "$1/bin/promtool" ] && ! command -v promtool >/dev/null || return 0
-    if apt-cache show promtool >/dev/null 2>&1; then
-        install_debian promtool
-        return
-    fi
+# extract_program DIR PACKAGE PATH: for a package that would start a server if it were installed.
+extract_program() {
+    [ ! -x "$1/bin/${3##*/}" ] && ! command -v "${3##*/}" >/dev/null || return 0
     download=$(mktemp -d)
     as_root apt-get update -qq
     # apt downloads as the user _apt, who could not write into that folder.
-    (cd "$download" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" prometheus && dpkg-deb --extract prometheus_*.deb .)
-    install "$download/usr/bin/promtool" "$1/bin"
+    (cd "$download" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$2" && dpkg-deb --extract ./*.deb .)
+    install "$download/$3" "$1/bin"
     rm -r "$download"
+}
+
+install_promtool() {
+    if apt-cache show promtool >/dev/null 2>&1; then
+        install_debian promtool
+    else
+        extract_program "$1" prometheus usr/bin/promtool
+    fi
 }
 
 if ! command -v apt-get >/dev/null; then
@@ -99,6 +104,7 @@ for purpose; do
         install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers"
         install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
+        extract_program "${purpose#test=}" vsftpd usr/sbin/vsftpd
         command -v node >/dev/null || install_debian nodejs
         command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"

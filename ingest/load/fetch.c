@@ -59,6 +59,8 @@ static int download(struct fetch *fetch, const struct chunk *chunk, struct error
     int rc = bucket_save_range(fetch->store, input->path, chunk->offset, sink, &info, err);
     if (rc == 0 && object_stamp(input->path, info.version) != input->stamp)
         return error_set(err, -ESTALE, "it was replaced while it was read");
+    if (rc == 0 && info.size >= 0 && info.size != input->size)
+        return error_set(err, -ESTALE, "it has another size than the one that it was found with");
     return rc == -EACCES ? blame_refusal(fetch->store, err) : rc;
 }
 

@@ -1,9 +1,10 @@
-/* The API cannot change an entry, only replace it, which drops what people have added to it.
+/* Not every server can change an entry's columns. Replacing an entry drops what people have added to it, and a token
+ * that may delete one may be unable to make it again. So that is done only with catalogReplace, and then:
  *
  * R1. Before an entry is deleted, it is saved with its grants in the table's own folder. Whichever host finds that
  *     copy finishes the replacement, and only then removes it.
  * R2. A copy of the entry that is still there is never applied: it could bring back a grant that was revoked since.
- * R3. An entry that hides rows or values from its readers is never replaced. */
+ * R3. An entry that hides rows or values from its readers is never changed or replaced. */
 #include "ingest/remote/catalog.h"
 
 #include "ingest/delta/log.h"
@@ -107,7 +108,7 @@ static cJSON *describe_column(const struct field *field, const cJSON *delta_fiel
 }
 
 static cJSON *describe_table(char **names, struct delta_table *table, const char *schema_json) {
-    const char *location = store_location(delta_store(table));
+    const char *location = store_standard_location(delta_store(table));
     g_autofree char *url = *location == '/' ? g_filename_to_uri(location, NULL, NULL) : g_strdup(location);
     cJSON *entry = cJSON_CreateObject();
     cJSON_AddStringToObject(entry, "catalog_name", names[0]);
@@ -197,7 +198,9 @@ static int read_entry(const struct registration *registration, cJSON **found, st
     if (rc < 0)
         return rc == -ENOENT ? 0 : rc;
     g_autofree char *location = location_in(*found);
-    if (!is_external_delta(*found) || g_strcmp0(location, store_location(registration->store)) != 0)
+    bool is_here = g_strcmp0(location, store_location(registration->store)) == 0 ||
+                   g_strcmp0(location, store_standard_location(registration->store)) == 0;
+    if (!is_external_delta(*found) || !is_here)
         return error_set(err, ERR_SETTING, "that name belongs to another table, at %s; choose another catalogTable",
                          location ? location : "no location");
     return 0;
@@ -218,13 +221,24 @@ static int restore(const struct registration *registration, const cJSON *copy, c
                         registration->copy_key);
 }
 
+/* Returns 1 if the entry must be replaced instead. */
+static int update(const struct registration *registration, const cJSON *found, const cJSON *described,
+                  struct error *err) {
+    g_autofree char *advice = g_strdup_printf(
+        "its entry lacks the new columns; to show them, run `MSCK REPAIR TABLE %s SYNC METADATA`", registration->name);
+    if (hides_data(found))
+        return error_set(err, ERR_SETTING, "%s: landfs leaves an entry with a row filter or a column mask alone",
+                         advice);
+    g_autoptr(cJSON) wanted = cJSON_Duplicate(described, true);
+    carry_over_remarks(found, wanted);
+    int rc = unity_set_columns(registration->options, json_text(found, "table_id"), wanted, err);
+    if (rc == -EOPNOTSUPP && registration->options->catalog_replace)
+        return 1;
+    return error_prefix(err, rc, "%s%s", advice, rc == -EOPNOTSUPP ? ", or see the option catalogReplace" : "");
+}
+
 /* Adds its grants to `found`. */
 static int retire(const struct registration *registration, cJSON *found, struct error *err) {
-    if (hides_data(found))
-        return error_set(err, ERR_SETTING,
-                         "its entry has a row filter or a column mask, which registering it anew would lift; to show "
-                         "the new columns, run: MSCK REPAIR TABLE %s SYNC METADATA",
-                         registration->name);
     TRY(unity_add_grants(registration->options, registration->name, found, err));
     g_autoptr(cJSON) again = NULL;
     TRY(read_entry(registration, &again, err));
@@ -256,7 +270,8 @@ static int try_to_register(const struct registration *registration, const cJSON 
     TRY(read_copy(registration, &copy, err));
     if (found && copy && !is_same_entry(found, copy))
         TRY(restore(registration, copy, found, err));
-    bool replaces = found && !is_current(found, wanted);
+    int replaces = found && !is_current(found, wanted) ? update(registration, found, wanted, err) : 0;
+    TRY(replaces);
     if (replaces)
         TRY(retire(registration, found, err));
     if (replaces || !found)

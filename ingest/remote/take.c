@@ -1,6 +1,7 @@
 /* Clean-up that needs the network.
  *
- * T1. An object is deleted only after its copy is whole in the archive, and only in the version that was loaded.
+ * T1. An object is deleted only after its copy is whole in the archive, and only in the version and size that were
+ *     loaded.
  * T2. No archived file is replaced. One with the same bytes counts as the copy, so a move can be tried again. */
 #include "ingest/remote/buckets.h"
 
@@ -90,9 +91,11 @@ static int archive_file(struct original *original, const struct job *job, struct
 static int check_unreplaced(struct store *source, const struct job_input *input, struct object_info *info,
                             struct error *err) {
     TRY(store_stat(source, input->path, info, err));
-    if (object_stamp(input->path, info->version) != input->stamp || info->modified != input->modified)
+    if (object_stamp(input->path, info->version) != input->stamp || info->modified != input->modified ||
+        info->size != input->size)
         return error_set(err, -ESTALE, "it was replaced after it was loaded");
-    return 0;
+    /* Any other object's size was confirmed by its download. */
+    return input->size == 0 ? bucket_check_empty(source, input->path, err) : 0;
 }
 
 int buckets_take(struct buckets *buckets, const struct job *job, const struct load_host *host, struct reply *reply,

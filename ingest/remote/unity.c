@@ -29,6 +29,59 @@ int unity_ask(const struct options *options, const char *method, const char *nam
     return json_exchange(&call, body, reply, err);
 }
 
+static void respell(cJSON *object, const char *from, const char *to) {
+    cJSON *member = cJSON_DetachItemFromObjectCaseSensitive(object, from);
+    if (member)
+        cJSON_AddItemToObject(object, to, member);
+}
+
+/* The update call spells a Delta type with hyphens. */
+static void respell_type(cJSON *type) {
+    respell(type, "containsNull", "contains-null");
+    respell(type, "valueContainsNull", "value-contains-null");
+    static const char *const inner[][2] = {
+        {"elementType", "element-type"}, {"keyType", "key-type"}, {"valueType", "value-type"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(inner); i++) {
+        if (json_child(type, inner[i][0]))
+            respell_type(json_child(type, inner[i][0]));
+        respell(type, inner[i][0], inner[i][1]);
+    }
+    cJSON *field;
+    cJSON_ArrayForEach(field, json_child(type, "fields")) {
+        respell_type(json_child(field, "type"));
+    }
+}
+
+static cJSON *struct_of_columns(const cJSON *entry) {
+    cJSON *type = cJSON_CreateObject();
+    cJSON_AddStringToObject(type, "type", "struct");
+    cJSON *fields = cJSON_AddArrayToObject(type, "fields");
+    const cJSON *column;
+    cJSON_ArrayForEach(column, json_child(entry, "columns")) {
+        cJSON *field = cJSON_Parse(json_text(column, "type_json")), *metadata = json_child(field, "metadata");
+        if (json_text(column, "comment") && !json_child(metadata, "comment"))
+            cJSON_AddStringToObject(metadata, "comment", json_text(column, "comment"));
+        cJSON_AddItemToArray(fields, field);
+    }
+    respell_type(type);
+    return type;
+}
+
+int unity_set_columns(const struct options *options, const char *id, const cJSON *wanted, struct error *err) {
+    g_autoptr(cJSON) body = cJSON_CreateObject();
+    cJSON *requirement = json_append_object(cJSON_AddArrayToObject(body, "requirements"));
+    cJSON_AddStringToObject(requirement, "type", "assert-table-uuid");
+    cJSON_AddStringToObject(requirement, "uuid", id);
+    cJSON *update = json_append_object(cJSON_AddArrayToObject(body, "updates"));
+    cJSON_AddStringToObject(update, "action", "set-columns");
+    cJSON_AddItemToObject(update, "columns", struct_of_columns(wanted));
+    g_autofree char *tables = g_strdup_printf("delta/v1/catalogs/%s/schemas/%s/tables",
+                                              json_text(wanted, "catalog_name"), json_text(wanted, "schema_name"));
+    AUTO_CALL call = unity_call(options, "POST", tables, json_text(wanted, "name"));
+    int rc = json_exchange(&call, body, NULL, err);
+    return call.status == 404 || call.status == 405 || call.status == 501 ? -EOPNOTSUPP : rc;
+}
+
 /* A principal that has been deleted is listed with no name. */
 static void add_grant(cJSON *changes, const cJSON *assignment) {
     const char *principal = json_text(assignment, "principal");

@@ -7,6 +7,8 @@
 /* About a table's entry; `name` is NULL to post a new one. `body` and `reply` may be NULL. */
 MUST_CHECK int unity_ask(const struct options *options, const char *method, const char *name, const cJSON *body,
                          cJSON **reply, struct error *err);
+/* Gives the entry with that id the columns of `wanted`, in place. -EOPNOTSUPP if the server has no such call. */
+MUST_CHECK int unity_set_columns(const struct options *options, const char *id, const cJSON *wanted, struct error *err);
 /* Adds the grants on the table itself to its `entry`. */
 MUST_CHECK int unity_add_grants(const struct options *options, const char *name, cJSON *entry, struct error *err);
 /* Gives the table, whose entry is now `entry`, the grants and the owner of `old`. Doing so twice changes nothing. */

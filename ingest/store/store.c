@@ -26,6 +26,10 @@ const char *store_location(const struct store *store) {
     return store->location;
 }
 
+const char *store_standard_location(const struct store *store) {
+    return store_is_remote(store) ? ((const struct bucket *)store)->standard_url : store->location;
+}
+
 bool store_is_remote(const struct store *store) {
     return store->backend->remote;
 }

@@ -12,6 +12,8 @@ struct store;
 MUST_CHECK int store_open(const char *location, const struct options *options, struct store **store, struct error *err);
 void store_close(struct store *store);
 const char *store_location(const struct store *store);
+/* The location as catalogs and other engines spell it: a path, or a URL of the scheme s3, gs, abfss or abfs. */
+const char *store_standard_location(const struct store *store);
 /* Whether a request costs a round trip. */
 bool store_is_remote(const struct store *store);
 /* How many requests it has made. */

@@ -6,7 +6,11 @@ import http.client
 import itertools
 import json
 import random
+import select
 import socket
+import socketserver
+import ssl
+import subprocess
 import sys
 import threading
 import time
@@ -72,6 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"content-length": len(body), **headers}.items():
             if name not in ("transfer-encoding", "connection"):
                 self.send_header(name, str(value))
+        if not self.server.keeps_connections:
+            self.send_header("connection", "close")
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
         self.close_connection |= self.command != "HEAD" and int(headers.get("content-length", 0)) > len(body)
@@ -86,6 +92,7 @@ class Service(ThreadingHTTPServer):
     """Answers each Request with `answer`, which gives what `send` does."""
 
     request_queue_size = 256
+    keeps_connections = True
 
     def __init__(self, answer=None, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -128,6 +135,47 @@ class Proxy(Service):
 
     def answer(self, request):
         return self.rule(request, self.forward) if self.rule else self.forward(request)
+
+
+class Tunnel(socketserver.ThreadingTCPServer):
+    """A proxy for HTTPS that joins every CONNECT to `upstream`, and puts `headers` in its own reply."""
+
+    daemon_threads = True
+
+    def __init__(self, upstream, headers):
+        super().__init__(("127.0.0.1", 0), None)
+        self.upstream, self.headers, self.tunnels = upstream, headers, 0
+        self.address = f"127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, client, _):
+        with client.makefile("rb") as lines:
+            while lines.readline().strip():
+                pass
+        self.tunnels += 1
+        with socket.create_connection(self.upstream) as server, contextlib.suppress(OSError):
+            client.sendall(f"HTTP/1.1 200 OK\r\n{self.headers}\r\n".encode())
+            other = {client: server, server: client}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+def certify(folder, address):
+    """Returns a new certificate's path, and a server's context that shows it."""
+    path = folder / f"{address}.pem"
+    subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj"]
+        + ["/CN=store", "-addext", f"subjectAltName=IP:{address}", "-keyout", f"{path}.key", "-out", path],
+        check=True,
+        capture_output=True,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, f"{path}.key")
+    return path, context
 
 
 def unreliable(seed, share):
@@ -229,6 +277,7 @@ class Gcs(Service):
         if "range" not in request.headers:
             return 200, headers, blob.data
         first, last = map(int, request.headers["range"].removeprefix("bytes=").split("-"))
+        headers["content-range"] = f"bytes {first}-{min(last, len(blob.data) - 1)}/{len(blob.data)}"
         return (206, headers, blob.data[first : last + 1]) if first < len(blob.data) else refusal(416, "InvalidRange")
 
     def answer(self, request):
@@ -281,7 +330,8 @@ class PubSub(Service):
 
 
 class Catalog(Service):
-    """Unity Catalog's tables and their grants, in the one schema `lake.bronze`. It refuses what is in `refused`."""
+    """Unity Catalog's tables and their grants, in the one schema `lake.bronze`, on a server with no update call.
+    It refuses what is in `refused`."""
 
     TABLES = "/api/2.1/unity-catalog/tables"
     GRANTS = "/api/2.1/unity-catalog/permissions/table"
@@ -323,7 +373,7 @@ class Catalog(Service):
         else:
             collection, _, name = request.path.rpartition("/")
         if (request.method, collection) in self.refused:
-            return as_json({"error_code": "PERMISSION_DENIED"}, 403)
+            return as_json({"error_code": "PERMISSION_DENIED", "message": "User lacks EXTERNAL USE SCHEMA"}, 403)
         if not name:
             return self.create(json.loads(request.body))
         if name not in self.tables or collection not in (self.TABLES, self.GRANTS):

@@ -1,4 +1,4 @@
-"""MinIO, moto and Azurite on loopback, and a client for each kind of store that owes nothing to landfs's."""
+"""Stores and catalogs on loopback, and a client for each kind of store that owes nothing to landfs's."""
 
 import base64
 import contextlib
@@ -23,6 +23,8 @@ from mocks import Request, free_port, send
 
 AWS_KEY, AWS_SECRET = "landfs", "landfs-secret"
 AZURE_ACCOUNT, AZURE_KEY = "plant", base64.b64encode(b"a key for the emulator alone").decode()
+TOOLS = Path(sys.prefix) / "opt"
+JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"]
 
 
 def find_program(name):
@@ -44,6 +46,10 @@ def start_server(kind, folder):
     elif kind == "moto":
         command = ["moto_server", "-H", "127.0.0.1", "-p", first]
         environment |= {"AWS_EC2_METADATA_DISABLED": "true"}
+    elif kind == "unity":
+        command = [*JAVA, f"{TOOLS}/unity/*", "io.unitycatalog.server.UnityCatalogServer", "--port", first]
+        (folder / "etc/conf").mkdir(parents=True, exist_ok=True)
+        (folder / "etc/conf/server.properties").write_text("server.env=test\nserver.authorization=disable\n")
     else:
         command = ["azurite", "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence"]
         for service, port in (("blob", first), ("queue", second), ("table", third)):
@@ -62,7 +68,7 @@ def start_server(kind, folder):
             path = {"minio": "/minio/health/cluster", "moto": "/moto-api/"}.get(kind, "/")
             return send(addresses[kind == "azurite"], Request("GET", path, {}, b""))[0] < 500
 
-    eventually(answers, kind)
+    eventually(answers, kind, timeout=170)
     return process, addresses
 
 

@@ -21,6 +21,7 @@ def test_a_table_is_registered_and_its_columns_kept_current(cloud, catalog, s3, 
     loader = cloud.loader(source.dir, s3.url("table"))
     hints = "id BIGINT, amount DECIMAL(12,2), tags ARRAY<STRING>"
     options = {"catalog": catalog.url, "catalogTable": NAME, "schemaHints": hints, "partitionBy": "day"}
+    options["catalogReplace"] = True
     source.put("a.json", '{"id": 1, "amount": 2.5, "tags": ["x"], "day": "mon"}\n')
     loader.load(**options)
     assert catalog.tables[NAME]["storage_location"] == s3.url("table")
@@ -58,15 +59,28 @@ def test_a_dry_run_registers_nothing(catalog, source):
 GRANTS = {"analysts": ["SELECT"], "ops": ["MODIFY", "SELECT"]}
 
 
-def register_then_grow(catalog, source):
+def register_then_grow(catalog, source, replace=True):
     """Returns the options for the load that brings a new column."""
-    options = {"catalog": catalog.url, "catalogTable": NAME}
+    options = {"catalog": catalog.url, "catalogTable": NAME} | ({"catalogReplace": True} if replace else {})
     source.put("a.csv", "n\n1\n")
     source.load(**options)
     catalog.grants[NAME] = {"": ["SELECT"], **GRANTS}  # the first is of a principal that has been deleted
     catalog.tables[NAME] |= {"owner": "stewards", "comment": "orders"}
     source.put("b.csv", "n,note\n2,new\n")
     return options
+
+
+def test_an_entry_is_never_deleted_by_default(catalog, source):
+    options = register_then_grow(catalog, source, replace=False)
+    catalog.refused = {("POST", Catalog.TABLES)}
+    assert "SYNC METADATA" in source.load(status=1, **options).stderr
+    assert list(columns(catalog)) == ["n"] and not catalog.seen("DELETE") and source.column("n") == ["1", "2"]
+
+
+def test_a_refusal_comes_with_the_servers_message(catalog, source):
+    catalog.refused = {("POST", Catalog.TABLES)}
+    source.put("a.csv", "n\n1\n")
+    assert "User lacks EXTERNAL USE SCHEMA" in source.load(status=1, catalog=catalog.url, catalogTable=NAME).stderr
 
 
 @pytest.mark.parametrize(

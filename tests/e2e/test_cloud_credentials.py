@@ -101,6 +101,40 @@ def test_azure_takes_a_key_or_a_shared_access_signature(cloud, source):
     assert azure.column("n") == ["1"] and "authorization" not in azure.proxy.requests[-1].headers
 
 
+@pytest.mark.parametrize("way", ["connection string", "variables", "option"])
+def test_the_settings_of_one_azure_account_never_serve_another(cloud, source, way):
+    azure = cloud.store("azurite")
+    address, signature = f"{azure.proxy.url}/{AZURE_ACCOUNT}", azure.shared_access_signature()
+    options = {"metadataServices": "off"}
+    if way == "connection string":
+        cloud.set(AZURE_STORAGE_CONNECTION_STRING=f"BlobEndpoint={address};SharedAccessSignature={signature}")
+    else:
+        cloud.set(AZURE_STORAGE_CONNECTION_STRING=None, AZURE_STORAGE_SAS_TOKEN=signature)
+        cloud.set(**{"AZURE_STORAGE_ENDPOINT": address} if way == "variables" else {"AZURE_STORAGE_ACCOUNT": "plant"})
+        options |= {"storeEndpoint": address} if way == "option" else {}
+    source.put("a.csv", "n\n1\n")
+    done = cloud.loader(source.dir, f"abfss://{azure.name}@other.dfs.example.invalid/table").load(status=1, **options)
+    assert "no Azure credentials" in done.stderr and not azure.proxy.requests
+    cloud.loader(source.dir, f"az://{azure.name}/table", "again").load(**options)
+    assert azure.column("n") == ["1"]
+
+
+def test_a_connection_string_that_names_no_account_is_refused(cloud):
+    azure = cloud.store("azurite")
+    cloud.set(AZURE_STORAGE_CONNECTION_STRING=f"BlobEndpoint={azure.proxy.url};SharedAccessSignature=sig=x")
+    assert "add AccountName=plant" in landfs("show", azure.url("table"), status=2).stderr and not azure.proxy.requests
+
+
+def test_each_cloud_has_an_address_of_its_own(cloud, s3):
+    gcs = cloud.store("gcs")
+    gcs.put("in/a.csv", "n\n1\n")
+    cloud.set(AWS_ENDPOINT_URL=None)
+    cloud.loader(gcs.url("in"), s3.url("table")).load(storeEndpoint=s3.proxy.url)
+    assert s3.column("n") == ["1"]
+    cloud.set(STORAGE_EMULATOR_HOST=None)
+    assert is_let_in(gcs, f"gcsEndpoint={gcs.proxy.url}", f"storeEndpoint={s3.proxy.url}")
+
+
 def test_azure_tokens_come_from_an_application_or_a_managed_identity(cloud, tmp_path):
     azure = cloud.store("azurite")
     tokens = cloud.serve(

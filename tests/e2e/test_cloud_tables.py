@@ -2,15 +2,13 @@
 
 import os
 import random
-import ssl
-import subprocess
 import threading
 
 import pytest
 from deliveries import DELETE
 from fixture_cloud import CLOUDS
 from harness import eventually, json_lines, landfs
-from mocks import HANG_UP, refusal, unreliable
+from mocks import HANG_UP, certify, refusal, unreliable
 from stores import Local
 
 
@@ -151,22 +149,14 @@ def test_a_missing_bucket_is_named(cloud, s3, source):
 
 
 def test_certificates_are_verified_and_connections_kept(cloud, source, tmp_path):
-    def certify(name):
-        path = tmp_path / f"{name}.pem"
-        subprocess.run(
-            ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj"]
-            + ["/CN=store", "-addext", f"subjectAltName=IP:{name}", "-keyout", f"{path}.key", "-out", path],
-            check=True,
-            capture_output=True,
-        )
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(path, f"{path}.key")
-        return path, cloud.store("moto", context)
+    def certified_store(address):
+        authority, context = certify(tmp_path, address)
+        return authority, cloud.store("moto", context)
 
-    authority, s3 = certify("127.0.0.2")
+    authority, s3 = certified_store("127.0.0.2")
     cloud.set(AWS_CA_BUNDLE=authority)
     assert "127.0.0.1" in landfs("show", s3.url("table"), status=1).stderr and not s3.proxy.requests
-    authority, s3 = certify("127.0.0.1")
+    authority, s3 = certified_store("127.0.0.1")
     assert "certificate" in landfs("show", s3.url("table"), status=1).stderr and not s3.proxy.requests
 
     cloud.set(AWS_CA_BUNDLE=authority)

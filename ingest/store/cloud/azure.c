@@ -12,20 +12,53 @@ static char *connection_part(const struct options *options, const char *name) {
     return NULL;
 }
 
-/* A connection string for one account says nothing of another. */
+/* The account that an address is of: ACCOUNT.blob.DOMAIN, or ADDRESS:PORT/ACCOUNT as emulators have it. NULL for a
+ * custom domain. */
+static char *account_at(const char *endpoint) {
+    g_autoptr(GUri) uri = endpoint ? g_uri_parse(endpoint, G_URI_FLAGS_NONE, NULL) : NULL;
+    if (!uri || !g_uri_get_host(uri))
+        return NULL;
+    const char *host = g_uri_get_host(uri), *path = g_uri_get_path(uri);
+    if (g_regex_match_simple("^[^.]+\\.((privatelink|z[0-9]+)\\.)?(blob|dfs|queue)\\.", host, G_REGEX_CASELESS, 0))
+        return g_ascii_strdown(host, (gssize)strcspn(host, "."));
+    path += strspn(path, "/");
+    bool is_emulator = g_uri_get_port(uri) > 0 || g_hostname_is_ip_address(host);
+    return is_emulator && *path ? g_strndup(path, strcspn(path, "/")) : NULL;
+}
+
+/* A connection string with a SAS names its account only in its addresses. */
+static char *connection_account(const struct options *options) {
+    char *owner = connection_part(options, "AccountName");
+    g_autofree char *blobs = connection_part(options, "BlobEndpoint");
+    g_autofree char *queues = connection_part(options, "QueueEndpoint");
+    return owner ? owner : account_at(blobs ? blobs : queues);
+}
+
+static char *variables_account(void) {
+    const char *name = setting(variable("AZURE_STORAGE_ACCOUNT_NAME"), "AZURE_STORAGE_ACCOUNT");
+    return name ? g_strdup(name) : account_at(variable("AZURE_STORAGE_ENDPOINT"));
+}
+
+/* Settings for one account say nothing of another. Takes `owner`, which is NULL if they name none. */
+static bool serves(char *owner, const char *account) {
+    bool same = !owner || g_ascii_strcasecmp(owner, account) == 0;
+    g_free(owner);
+    return same;
+}
+
 static char *account_part(const struct options *options, const char *account, const char *name) {
-    g_autofree char *owner = connection_part(options, "AccountName");
-    return account && owner && !g_str_equal(account, owner) ? NULL : connection_part(options, name);
+    return serves(connection_account(options), account) ? connection_part(options, name) : NULL;
 }
 
 static char *part_or_variable(const struct options *options, const char *account, const char *part, const char *first,
                               const char *second) {
     char *value = account_part(options, account, part);
-    return value ? value : g_strdup(setting(variable(first), second));
+    return value || !serves(variables_account(), account) ? value : g_strdup(setting(variable(first), second));
 }
 
 char *azure_account(const struct options *options) {
-    return part_or_variable(options, NULL, "AccountName", "AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT");
+    char *account = connection_account(options);
+    return account ? account : variables_account();
 }
 
 char *azure_endpoint(const struct options *options, const char *account, const char *service, const char *suffix) {
@@ -35,6 +68,27 @@ char *azure_endpoint(const struct options *options, const char *account, const c
         return stated;
     g_autofree char *domain = suffix ? g_strdup(suffix) : connection_part(options, "EndpointSuffix");
     return g_strdup_printf("https://%s.%s.%s", account, label, domain ? domain : "core.windows.net");
+}
+
+int azure_blob_endpoint(const struct options *options, const char *account, const char *suffix, char **endpoint,
+                        struct error *err) {
+    g_autofree char *store_account = account_at(options->store_endpoint), *owner = connection_account(options);
+    g_autofree char *custom = connection_part(options, "BlobEndpoint");
+    const char *from_variable = variable("AZURE_STORAGE_ENDPOINT");
+    if (options->azure_endpoint && serves(account_at(options->azure_endpoint), account))
+        *endpoint = g_strdup(options->azure_endpoint);
+    else if (g_strcmp0(store_account, account) == 0)
+        *endpoint = g_strdup(options->store_endpoint);
+    else if (from_variable && serves(variables_account(), account) && serves(account_at(from_variable), account))
+        *endpoint = g_strdup(from_variable);
+    else if (custom && !owner)
+        return error_set(err, ERR_SETTING,
+                         "the Azure connection string does not say which account its BlobEndpoint serves; if that is "
+                         "%s, add AccountName=%s to it",
+                         account, account);
+    else
+        *endpoint = azure_endpoint(options, account, "Blob", suffix);
+    return 0;
 }
 
 static int from_application(const struct options *options, const char *tenant, const char *client,

@@ -22,9 +22,9 @@ void bucket_copy_version(const char *text, struct object_info *info) {
     g_strlcpy(info->version, text, MIN(strcspn(text, "\"") + 1, sizeof info->version));
 }
 
-static void describe(const struct bucket *bucket, const struct http_call *call, struct object_info *info) {
-    const char *length = http_pairs_find(call->reply_headers, "content-length");
-    info->size = length ? g_ascii_strtoll(length, NULL, 10) : (int64_t)call->reply.len;
+static void describe(const struct bucket *bucket, const struct http_call *call, int64_t size,
+                     struct object_info *info) {
+    info->size = size;
     info->modified = http_parse_date(http_pairs_find(call->reply_headers, "last-modified"));
     bucket_copy_version(http_pairs_find(call->reply_headers, bucket->cloud->version_header), info);
 }
@@ -55,7 +55,7 @@ int bucket_put(struct bucket *bucket, const char *key, struct span data, bool if
     http_pairs_add(call.headers, "x-ms-blob-type", bucket->cloud->is_azure ? "BlockBlob" : NULL);
     http_pairs_add(call.headers, bucket->cloud->absent_header, if_absent ? bucket->cloud->absent_value : NULL);
     TRY(http_perform(&call, err));
-    describe(bucket, &call, info);
+    describe(bucket, &call, (int64_t)data.len, info);
     return 0;
 }
 
@@ -106,7 +106,7 @@ static int get(struct store *store, const char *key, struct buf *out, struct obj
     struct bucket *bucket = (struct bucket *)store;
     AUTO_CALL call = bucket_call(bucket, "GET", key);
     TRY(http_perform(&call, err));
-    describe(bucket, &call, info);
+    describe(bucket, &call, (int64_t)call.reply.len, info);
     buf_append(out, call.reply.data, call.reply.len);
     return 0;
 }
@@ -115,7 +115,11 @@ int bucket_stat(struct store *store, const char *key, struct object_info *info, 
     struct bucket *bucket = (struct bucket *)store;
     AUTO_CALL call = bucket_call(bucket, "HEAD", key);
     TRY(http_perform(&call, err));
-    describe(bucket, &call, info);
+    const char *length = http_pairs_find(call.reply_headers, "content-length");
+    int64_t size;
+    if (!length || !g_ascii_string_to_signed(length, 10, 0, G_MAXINT64, &size, NULL))
+        return error_set(err, -EIO, "HEAD %s gave no size; a proxy may have dropped Content-Length", call.url);
+    describe(bucket, &call, size, info);
     return 0;
 }
 
@@ -126,6 +130,7 @@ static void close_bucket(struct store *store) {
     g_free(bucket->name);
     g_free(bucket->domain);
     g_free(bucket->url);
+    g_free(bucket->standard_url);
     g_free(bucket->prefix);
     g_free(bucket);
 }

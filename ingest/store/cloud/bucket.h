@@ -24,9 +24,10 @@ struct bucket {
     struct store store;
     const struct cloud *cloud;
     struct signer *signer;
-    char *name, *url; /* of the bucket */
-    char *domain;     /* of an Azure account, as the location gives it; or NULL */
-    char *prefix;     /* empty, or ending in `/` */
+    char *name, *url;   /* of the bucket */
+    char *standard_url; /* of the prefix: see store_standard_location */
+    char *domain;       /* of an Azure account, as the location gives it; or NULL */
+    char *prefix;       /* empty, or ending in `/` */
     int64_t patience;
     atomic_bool probed;
     enum deletes deletes; /* only clean-up, which is one thread, uses it */
@@ -71,9 +72,11 @@ MUST_CHECK int bucket_open_object(struct store *store, const char *key, int64_t 
  * the whole range. */
 MUST_CHECK int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,
                                  struct buf *out, struct object_info *info, struct error *err);
-/* The same into a file, of any version. */
+/* The same into a file, of any version. `info->size` is the whole object's, or -1 if the store does not say. */
 MUST_CHECK int bucket_save_range(struct store *store, const char *key, int64_t offset, struct http_sink sink,
                                  struct object_info *info, struct error *err);
+/* -ESTALE if the object has any bytes. */
+MUST_CHECK int bucket_check_empty(struct store *store, const char *key, struct error *err);
 
 MUST_CHECK int bucket_begin(struct store *store, const char *key, bool exclusive, struct upload **upload,
                             struct error *err);

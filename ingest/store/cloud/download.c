@@ -36,8 +36,21 @@ static int get_range(const struct bucket *bucket, struct http_call *call, int64_
     TRY(rc);
     if (received != len || (call->status != 206 && offset > 0))
         return error_set(err, -EIO, "%s: asked for %s, and got %" PRId64 " bytes", call->url, range, received);
+    const char *extent = http_pairs_find(call->reply_headers, "content-range");
+    const char *slash = extent ? strchr(extent, '/') : NULL;
+    if (!slash || !g_ascii_string_to_signed(slash + 1, 10, 0, G_MAXINT64, &info->size, NULL))
+        info->size = call->status == 206 ? -1 : received;
     bucket_copy_version(http_pairs_find(call->reply_headers, bucket->cloud->version_header), info);
     return 0;
+}
+
+int bucket_check_empty(struct store *store, const char *key, struct error *err) {
+    AUTO_CALL call = bucket_call((struct bucket *)store, "GET", key);
+    http_pairs_add(call.headers, "range", "bytes=0-0");
+    int rc = http_perform(&call, err);
+    if (rc == 0 && call.reply.len > 0)
+        return error_set(err, -ESTALE, "%s has content, though it was said to be empty", call.url);
+    return call.status == 416 ? 0 : rc;
 }
 
 int bucket_read_range(struct store *store, const char *key, int64_t offset, int64_t len, const char *version,

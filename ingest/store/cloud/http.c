@@ -105,25 +105,39 @@ void http_call_free(struct http_call *call) {
     buf_free(&call->reply);
 }
 
+/* JSON services put a refusal's parts at the top, or within `error`. */
+static char *json_refusal_part(struct span reply, const char *name) {
+    g_autoptr(cJSON) body = cJSON_ParseWithLength((const char *)reply.data, reply.len);
+    const char *text = json_text(body, name);
+    return g_strdup(text ? text : json_text(json_child(body, "error"), name));
+}
+
 static char *refusal_code(const struct http_call *call) {
+    static const char *const names[] = {"error_code", "__type", "type", "status"};
     struct span reply = buf_span(&call->reply);
     char *code = g_strdup(http_pairs_find(call->reply_headers, "x-ms-error-code"));
     code = code ? code : xml_find(reply, "Code");
-    code = code ? code : json_member(reply, "error_code");
-    return code ? code : json_member(reply, "__type");
+    for (size_t i = 0; !code && i < G_N_ELEMENTS(names); i++)
+        code = json_refusal_part(reply, names[i]);
+    return code;
+}
+
+static char *refusal_message(const struct http_call *call) {
+    char *message = xml_find(buf_span(&call->reply), "Message");
+    return message ? message : json_refusal_part(buf_span(&call->reply), "message");
 }
 
 /* Only the code and the first line of the message: the rest of an error's body may repeat the request's tokens. */
 static int describe_refusal(const struct http_call *call, const char *code, struct error *err) {
     long status = call->status;
-    g_autofree char *message = xml_find(buf_span(&call->reply), "Message");
+    g_autofree char *message = refusal_message(call);
     const char *region = http_pairs_find(call->reply_headers, "x-amz-bucket-region");
     AUTO_BUF text = {0};
     buf_printf(&text, "%s %s: HTTP %ld", call->method, call->url, status);
     if (code)
         buf_printf(&text, " %s", code);
     if (message)
-        buf_printf(&text, " (%.*s)", (int)MIN(strcspn(message, "\n"), 200), message);
+        buf_printf(&text, " (%.*s)", (int)MIN(strcspn(message, "\n"), 300), message);
     if (region && (status == 301 || status == 400))
         buf_printf(&text, "; the bucket is in %s: set the option region", region);
     else if (status == 401 || status == 403)

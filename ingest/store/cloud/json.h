@@ -16,6 +16,12 @@ static inline const char *json_text(const cJSON *object, const char *name) {
     return cJSON_GetStringValue(json_child(object, name));
 }
 
+static inline cJSON *json_append_object(cJSON *array) {
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
 /* The member of that name of a JSON object, as text, or NULL. The caller frees it. */
 char *json_member(struct span document, const char *name);
 /* Performs the call. `body` and `reply` may be NULL. */

@@ -39,22 +39,26 @@ static void locate_s3(struct bucket *bucket, const char *name, const struct opti
 }
 
 static void locate_gcs(struct bucket *bucket, const char *name, const struct options *options) {
-    const char *endpoint = setting(options->store_endpoint, "STORAGE_EMULATOR_HOST");
+    const char *endpoint = setting(options->gcs_endpoint, "STORAGE_EMULATOR_HOST");
     bucket->url = g_build_path("/", endpoint ? endpoint : "https://storage.googleapis.com", name, NULL);
     bucket->signer = google_signer_new(options);
 }
 
 /* `host` is ACCOUNT.dfs.SUFFIX, or NULL. */
-static int locate_azure(struct bucket *bucket, const char *container, const char *host, const struct options *options,
+static int locate_azure(struct bucket *bucket, const char *location, const char *host, const struct options *options,
                         struct error *err) {
+    const char *container = bucket->name, *path = http_url_path(location);
+    const char *scheme = g_str_has_prefix(location, "abfs:") ? "abfs" : "abfss";
     g_auto(GStrv) labels = g_strsplit(host ? host : "", ".", 3);
     g_autofree char *account = labels[0] ? g_strdup(labels[0]) : azure_account(options);
     if (!account)
         return error_set(err, ERR_SETTING,
                          "no storage account is named; write abfss://%s@ACCOUNT.dfs.core.windows.net/PATH", container);
     bucket->domain = g_strv_length(labels) == 3 ? g_strdup(labels[2]) : NULL;
-    const char *stated = setting(options->store_endpoint, "AZURE_STORAGE_ENDPOINT");
-    g_autofree char *endpoint = stated ? g_strdup(stated) : azure_endpoint(options, account, "Blob", bucket->domain);
+    g_autofree char *endpoint = NULL;
+    TRY(azure_blob_endpoint(options, account, bucket->domain, &endpoint, err));
+    bucket->standard_url = g_strdup_printf("%s://%s@%s.dfs.%s%s", scheme, container, account,
+                                           bucket->domain ? bucket->domain : "core.windows.net", path);
     bucket->url = g_build_path("/", endpoint, container, NULL);
     bucket->signer = azure_signer_new(options, account);
     return 0;
@@ -107,12 +111,13 @@ int bucket_check_options(const struct options *options, struct error *err) {
     TRY(error_prefix(err, bucket_check_location(table, err), "table"));
     TRY(error_prefix(err, bucket_check_location(options->move_destination, err), "cleanSource.moveDestination"));
     TRY(error_prefix(err, bucket_check_location(options->bad_records_path, err), "badRecordsPath"));
-    const char *addresses[] = {options->store_endpoint, options->sts_endpoint, options->queue_url, options->catalog};
+    const char *addresses[] = {options->store_endpoint, options->azure_endpoint, options->gcs_endpoint,
+                               options->sts_endpoint,   options->queue_url,      options->catalog};
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
         if (addresses[i] &&
             (!has_scheme(addresses[i], (const char *[]){"https", "http", NULL}) || strpbrk(addresses[i], "@?")))
             return error_set(err, ERR_SETTING,
-                             "storeEndpoint, stsEndpoint, queueUrl and catalog start with https:// or http://, and "
+                             "an endpoint, a queueUrl and a catalog start with https:// or http://, and "
                              "hold no credentials");
     return 0;
 }
@@ -125,7 +130,8 @@ int bucket_locate(struct bucket *bucket, const char *location, const struct opti
     bucket->name = g_strdup(names[0]);
     bucket->prefix = *path && path[1] ? g_build_path("/", path + 1, "/", NULL) : g_strdup("");
     if (bucket->cloud->is_azure)
-        return locate_azure(bucket, names[0], names[1], options, err);
+        return locate_azure(bucket, location, names[1], options, err);
+    bucket->standard_url = g_strconcat(bucket->cloud->is_google ? "gs://" : "s3://", bucket->name, path, NULL);
     (bucket->cloud->is_google ? locate_gcs : locate_s3)(bucket, names[0], options);
     return 0;
 }

@@ -55,6 +55,8 @@ static size_t take_header(char *data, size_t size, size_t count, void *context) 
     struct http_call *call = context;
     char *colon = strchr(line, ':');
     if (g_str_has_prefix(line, "HTTP/")) {
+        /* Only the last reply's headers speak of the object. Those before it are a proxy's, or an interim reply's. */
+        g_array_set_size(call->reply_headers, 0);
         call->status = strtol(strchrnul(line, ' '), NULL, 10);
     } else if (colon) {
         *colon = 0;
