@@ -1,15 +1,17 @@
 #include "base/io.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-enum { READ_STEP = 16384 };
+enum { READ_STEP = 16384, LONGEST_PATH = 16 * PATH_MAX };
 
 void io_close(int *fd) {
     int saved = errno;
@@ -65,7 +67,34 @@ bool io_has_writer(int fd) {
     return false;
 }
 
+bool io_sees_writers(int fd) {
+    static const uint32_t shared[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+                                      CEPH_SUPER_MAGIC, V9FS_MAGIC,       FUSE_SUPER_MAGIC};
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
+        if ((uint32_t)filesystem.f_type == shared[i])
+            return false;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return true;
+}
+
+/* The kernel takes less than PATH_MAX at a time, but anyone can make a deeper file from a working directory. */
+static int open_in_steps(int dir, const char *path, int flags, mode_t mode) {
+    const char *slash = memrchr(path, '/', PATH_MAX - 1);
+    if (!slash || strlen(path) > LONGEST_PATH)
+        return -ENAMETOOLONG;
+    g_autofree char *start = g_strndup(path, slash - path);
+    AUTO_FD folder = io_open_beneath(dir, start, O_PATH | O_DIRECTORY, 0);
+    return folder < 0 ? folder : io_open_beneath(folder, slash + 1, flags, mode);
+}
+
 int io_open_beneath(int dir, const char *path, int flags, mode_t mode) {
+    if (strlen(path) >= PATH_MAX)
+        return open_in_steps(dir, path, flags, mode);
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC),
         .mode = flags & O_CREAT ? mode & 07777 : 0,

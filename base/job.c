@@ -34,6 +34,7 @@ static void wire_mark(struct wire *wire, struct load_mark *mark) {
     WIRE_VALUE(wire, mark->hash);
     WIRE_VALUE(wire, mark->next_row_index);
     wire_text(wire, &mark->header);
+    wire_flag(wire, &mark->open_ended);
 }
 
 static void wire_original(struct wire *wire, struct original_load *original) {
@@ -57,9 +58,12 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_flag(wire, &input->may_resume);
     wire_flag(wire, &input->only_new);
     wire_flag(wire, &input->as_is);
+    wire_flag(wire, &input->released);
+    wire_flag(wire, &input->line_end_waived);
     wire_flag(wire, &input->growing);
     wire_flag(wire, &input->guarded);
     wire_flag(wire, &input->adopt);
+    wire_text(wire, &input->writer);
     WIRE_VALUE(wire, input->expected_rows);
     wire_text(wire, &input->expected_sha256);
 }
@@ -68,6 +72,7 @@ static void wire_removal(struct wire *wire, struct job_removal *removal) {
     wire_text(wire, &removal->id);
     WIRE_VALUE(wire, removal->input);
     wire_flag(wire, &removal->unless_resumed);
+    wire_flag(wire, &removal->has_rows);
 }
 
 static void wire_expectation(struct wire *wire, struct expectation_count *count) {
@@ -93,6 +98,7 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     WIRE_VALUE(wire, outcome->dropped_rows);
     wire_text(wire, &outcome->rescued_columns);
     wire_flag(wire, &outcome->keep_source);
+    wire_flag(wire, &outcome->waives_line_end);
     WIRE_ARRAY(wire, outcome->expectations, outcome->expectation_count, wire_expectation);
     WIRE_VALUE(wire, outcome->batch);
     WIRE_VALUE(wire, outcome->table_version);

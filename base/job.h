@@ -27,6 +27,7 @@ struct load_mark {
     struct content_hash hash; /* of those bytes */
     int64_t next_row_index;
     const char *header; /* the reader's own note of the first header and dialect, or NULL */
+    bool open_ended;    /* CSV, text or fixed-width lines with no final line end: the last record may be cut */
 };
 
 /* A load that a file may be a copy of, perhaps with more lines and perhaps compressed since. */
@@ -52,11 +53,14 @@ struct job_input {
     bool may_resume; /* the file of `previous` has left the path, so its producer may have gone on without a header */
     bool only_new;   /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
     bool as_is;      /* released by an operator: a cut last record or a missing trailer does not hold it back */
-    bool growing;    /* tail: load only up to the last complete record */
+    bool released;   /* as_is by an operator's word, and not because the bytes are about to go */
+    bool line_end_waived; /* a load of this table had `waives_line_end` */
+    bool growing;         /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
      * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
     bool guarded;
     bool adopt;                  /* only hash it: OUTCOME_ADOPTED */
+    const char *writer;          /* "alice (rsync)", or NULL */
     int64_t expected_rows;       /* from a marker, or -1 */
     const char *expected_sha256; /* from a marker, in hex, or NULL */
 };
@@ -66,6 +70,7 @@ struct job_removal {
     const char *id;
     int64_t input;       /* only if this input loads whole; -1: in any case */
     bool unless_resumed; /* and not if that is empty, or goes on under the remembered header */
+    bool has_rows;
 };
 
 enum job_kind {
@@ -132,6 +137,7 @@ enum outcome_kind {
     OUTCOME_FAILED,
     OUTCOME_IGNORED,
     OUTCOME_CHANGED, /* the file is gone or was written to while it was read: look at it again */
+    OUTCOME_MENDS,   /* it completes the cut last record of `continues`: load it whole, in place of that one's rows */
 };
 
 struct expectation_count {
@@ -153,6 +159,7 @@ struct outcome {
     int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
     const char *rescued_columns; /* comma-separated names of the columns that had values rescued, or NULL */
     bool keep_source;            /* something in the file is not in the table: clean-up must not delete it */
+    bool waives_line_end;        /* it was released without a final line end, so its table's files need none */
     size_t expectation_count;
     struct expectation_count *expectations;
     int64_t batch, table_version, commit_time; /* REPLY_ENTRIES only; the version is -1 where it is unknown */

@@ -19,6 +19,7 @@ struct batch {
     int64_t bytes, read_bytes;
     int64_t began, faults;
     int64_t carried; /* the table's, once this is committed */
+    bool line_end_waived;
 };
 
 /* Claims the feed's next deliveries. */

@@ -30,6 +30,7 @@ enum {
     IN_USE = -ETXTBSY,
     NOT_AS_LOADED = -ESTALE,
 };
+#define UNSEEN_WRITERS_REST G_TIME_SPAN_HOUR
 
 bool cleanup_is_wanted(const struct feed *feed, const struct delivery *delivery) {
     enum clean_source mode = feed->route->options->clean_source;
@@ -262,6 +263,25 @@ static bool lost_earlier_rows(struct keeper *keeper, const struct delivery *deli
     return false;
 }
 
+/* A writer that cannot be seen may only have stalled. True if the file is to be left for now. */
+static bool hold_for_unseen_writer(struct keeper *keeper, const struct feed *feed, struct delivery *delivery) {
+    int64_t until = delivery->file.changed + UNSEEN_WRITERS_REST;
+    bool was_watched = keeper->role == KEEPER_MOUNT && !(delivery->flags & FLAG_LISTED);
+    if (was_watched || source_is_bucket(keeper) || until <= g_get_real_time())
+        return false;
+    AUTO_FD fd = delivery_open(keeper, delivery);
+    if (fd < 0 || io_sees_writers(fd))
+        return false;
+    delivery->due = MAX(until - feed->route->retention, 1);
+    delivery->reason = delivery->reason ? delivery->reason
+                                        : "cannot tell whether it is still open, so clean-up waits until an hour after "
+                                          "its last change";
+    ledger_put(keeper->ledger, delivery);
+    ledger_set_number(keeper->ledger, "cleanup_held_until",
+                      MAX(until, ledger_number(keeper->ledger, "cleanup_held_until")));
+    return true;
+}
+
 static int clean(struct keeper *keeper, struct feed *feed, struct delivery *delivery, struct error *err) {
     struct facts file;
     bool spooled = delivery->flags & FLAG_SPOOLED;
@@ -275,6 +295,8 @@ static int clean(struct keeper *keeper, struct feed *feed, struct delivery *deli
         ledger_put(keeper->ledger, delivery);
         return 0;
     }
+    if (!spooled && hold_for_unseen_writer(keeper, feed, delivery))
+        return 0;
     struct removal removal = {keeper,
                               g_strdup(delivery->id),
                               g_strdup(delivery->path),

@@ -4,6 +4,7 @@
 #include "state/feeds.h"
 #include "state/judge.h"
 #include "state/open_file.h"
+#include "state/outcome.h"
 #include "state/recovery.h"
 #include "state/remote.h"
 #include "state/rotation.h"
@@ -31,6 +32,7 @@ static void add_removals(struct batch *batch, const GArray *numbers, struct job_
         if (delivery_get(batch->keeper, g_array_index(numbers, int64_t, i), &part) && state_is_committed(part.state) &&
             part.target == batch->target->row.number) {
             removal.id = arena_strdup(&batch->arena, part.id);
+            removal.has_rows = part.rows > 0;
             g_array_append_val(batch->removals, removal);
         }
     }
@@ -64,6 +66,7 @@ static void compare_with(struct batch *batch, const struct delivery *delivery, c
         return;
     if (!reloads) {
         input->previous = previous->mark;
+        input->previous.open_ended = previous->flags & FLAG_OPEN_ENDED;
         input->previous_number = previous->number;
         input->whole = options->duplicates == DUPLICATES_LOAD && !same_file;
         input->only_new = !options->allow_overwrites && g_str_equal(previous->path, delivery->path) &&
@@ -96,6 +99,9 @@ static struct job_input input_for(struct batch *batch, const struct delivery *de
         .file_key = source_is_bucket(batch->keeper) ? 0 : file_key(&delivery->file),
         .whole = delivery->flags & FLAG_RELOAD,
         .as_is = delivery->flags & (FLAG_RELEASED | FLAG_LAST_SNAPSHOT),
+        .released = delivery->flags & FLAG_RELEASED,
+        .line_end_waived = batch->line_end_waived,
+        .writer = delivery->writer,
         .growing = delivery->flags & FLAG_GROWING && !(delivery->flags & FLAG_LAST_SNAPSHOT),
         .guarded = is_guarded(batch->keeper, delivery),
         .adopt = delivery->flags & FLAG_ADOPTED,
@@ -175,6 +181,7 @@ void batch_gather(struct batch *batch) {
     size_t next = 0;
     /* What arrives meanwhile is for the next batch, or a busy producer could keep this one from ever starting. */
     int64_t last = batch->target->redo_to ? batch->target->redo_to : keeper->last_number;
+    batch->line_end_waived = ledger_number(keeper->ledger, outcome_waiver_key(keeper, feed->row.target));
     feed->has_ready = feed->has_deferred = false;
     feed->queued_files = feed->queued_bytes = 0;
     batch->target->redo_to = 0;
@@ -221,6 +228,7 @@ static void add_record(struct batch *batch, const struct delivery *delivery) {
         .dropped_rows = delivery->dropped_rows,
         .keep_source = delivery->flags & FLAG_KEEP,
     };
+    record.mark.open_ended = delivery->flags & FLAG_OPEN_ENDED;
     g_array_append_val(batch->records, record);
     record.kind = OUTCOME_REMOVED;
     if (delivery->flags & FLAG_RETRACTED)

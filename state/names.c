@@ -39,6 +39,7 @@ static int prepare_removal(struct keeper *keeper, struct place place, const stru
         return 0;
     if (delivery_head(keeper, place.path, file, &head))
         judge_if_due(keeper, &head);
+    TRY(open_file_leave_name(keeper, place, file, NULL));
     if (!open_file_find(keeper, file))
         identity_presume_owed(keeper, place.path, file);
     bool may_yet_change = file->links > 1 || open_file_find(keeper, file);
@@ -160,6 +161,7 @@ static int rename_locked(struct keeper *keeper, struct place from, struct place 
     /* What has settled is owed under the name that it had. */
     if (is_file && delivery_head(keeper, from.path, &moved, &head))
         judge_if_due(keeper, &head);
+    TRY(is_file ? open_file_leave_name(keeper, from, &moved, to.path) : 0);
     bool replaces = is_regular(keeper, to, &replaced) && !(flags & (RENAME_EXCHANGE | RENAME_NOREPLACE));
     bool is_nothing = replaced.mode && same_file(&moved, &replaced);
     int rc = replaces && !is_nothing ? prepare_removal(keeper, to, &replaced, true) : 0;

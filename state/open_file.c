@@ -11,6 +11,7 @@
 #include "state/spool.h"
 #include "state/syncer.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,6 +26,9 @@ enum moment { STILL_OPEN, FLUSHED, RELEASED, SNAPSHOT, LAST_SNAPSHOT };
 
 static void open_file_free(void *pointer) {
     struct open_file *file = pointer;
+    if (file->last_path)
+        close(file->last_fd);
+    g_free(file->last_path);
     g_free(file->path);
     g_free(file->writer);
     g_free(file->evidence);
@@ -58,7 +62,37 @@ static bool current_delivery(struct keeper *keeper, const struct open_file *file
     return delivery_get(keeper, file->number, delivery) && state_is_undecided(delivery->state);
 }
 
+static bool is_deleted_log(const struct open_file *file) {
+    return !file->path && file->last_path;
+}
+
+/* Its name may be another file's by now, so the version takes no name, and goes straight to the spool. */
+static void record_deleted_log(struct keeper *keeper, struct open_file *file, const struct facts *facts,
+                               enum moment moment) {
+    struct delivery delivery = delivery_blank(keeper, file->last_path, facts);
+    delivery.file.inode = 0;
+    delivery.earlier = file->snapshot;
+    delivery.close_time = delivery.discovery_time;
+    delivery.writer = file->writer;
+    delivery.flags = FLAG_GUARDED | FLAG_GROWING | FLAG_PINNED | (file->snapshot ? FLAG_CONTINUES | FLAG_RECHECK : 0) |
+                     (moment == LAST_SNAPSHOT ? FLAG_LAST_SNAPSHOT : 0);
+    judge(keeper, &delivery);
+    if (!state_is_owed(delivery.state))
+        return;
+    int rc = spool_copy(keeper, &delivery, file->last_fd);
+    if (rc < 0) {
+        delivery_move(keeper, &delivery, STATE_FAILED,
+                      arena_printf(&keeper->scratch, "lines that were written after its deletion could not be kept: %s",
+                                   g_strerror(-rc)));
+        return;
+    }
+    file->snapshot = delivery.number;
+    atomic_store(&file->known, facts->size);
+}
+
 static void record(struct keeper *keeper, struct open_file *file, const struct facts *facts, enum moment moment) {
+    if (is_deleted_log(file) && moment >= SNAPSHOT)
+        record_deleted_log(keeper, file, facts, moment);
     if (!file->path || facts->links == 0)
         return;
     if (keeper->routing->has_markers && routing_decide(keeper->routing, file->path, &keeper->scratch).is_marker)
@@ -297,6 +331,37 @@ void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
     keeper_unlock(keeper);
 }
 
+static bool has_new_bytes(const struct open_file *file, const struct facts *facts) {
+    return facts->size > (file->snapshot ? atomic_load(&file->known) : 0);
+}
+
+int open_file_leave_name(struct keeper *keeper, struct place place, const struct facts *facts, const char *to) {
+    struct open_file *file = open_file_find(keeper, facts);
+    if (!file || !open_file_is_tailed(file) || file->job || tail_of(keeper, file->path) < 0 || tail_of(keeper, to) > 0)
+        return 0;
+    if (atomic_load(&file->changed) && has_new_bytes(file, facts))
+        record(keeper, file, facts, SNAPSHOT);
+    struct delivery head = {0};
+    if (to || (delivery_head(keeper, file->path, facts, &head) && head.flags & FLAG_ROTATED_COPY))
+        return 0;
+    if (!file->last_path)
+        TRY(file->last_fd = io_open_beneath(place.directory, place.name, O_RDONLY | O_NONBLOCK, 0));
+    g_free(file->last_path);
+    file->last_path = g_strdup(file->path);
+    if ((file->snapshot = head.number)) {
+        head.flags |= FLAG_PINNED;
+        ledger_put(keeper->ledger, &head);
+    }
+    return 0;
+}
+
+static void finish_deleted_log(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
+    char last;
+    bool ends_mid_line = pread(file->last_fd, &last, 1, facts->size - 1) == 1 && last != '\n';
+    if (has_new_bytes(file, facts) || ends_mid_line)
+        record(keeper, file, facts, file->evidence ? SNAPSHOT : LAST_SNAPSHOT);
+}
+
 static void finish(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
     int64_t now = g_get_real_time();
     if (!atomic_load(&file->changed)) {
@@ -306,6 +371,10 @@ static void finish(struct keeper *keeper, struct open_file *file, const struct f
         identity_refresh(keeper, file->path, facts);
         if (delivery_head(keeper, file->path, facts, &head) && head.state == STATE_WAITING)
             judge(keeper, &head);
+        return;
+    }
+    if (is_deleted_log(file)) {
+        finish_deleted_log(keeper, file, facts);
         return;
     }
     /* It lost the name that it was opened by, and only a listing can find its other one. */
@@ -343,6 +412,8 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
 }
 
 static bool look_at(const struct keeper *keeper, const struct open_file *file, struct facts *facts) {
+    if (is_deleted_log(file))
+        return facts_of(&keeper->source, file->last_fd, facts) == 0;
     return file->path && facts_beneath(&keeper->source, file->path, facts) == 0 && same_file(facts, &file->identity);
 }
 
@@ -355,7 +426,7 @@ static void show_as_writing(struct keeper *keeper, struct open_file *file) {
 static void review(struct keeper *keeper, struct open_file *file, int64_t now) {
     struct facts facts;
     struct delivery last;
-    int64_t tail = open_file_is_tailed(file) ? tail_of(keeper, file->path) : -1;
+    int64_t tail = open_file_is_tailed(file) ? tail_of(keeper, file->path ? file->path : file->last_path) : -1;
     file->review_at = tail > 0 ? now + tail : NEVER;
     if (tail < 0 || file->job || file->evidence) {
         show_as_writing(keeper, file);
@@ -363,7 +434,7 @@ static void review(struct keeper *keeper, struct open_file *file, int64_t now) {
     }
     /* While the table is out of reach, one snapshot waits and the rest of the file follows it. */
     bool is_behind = delivery_get(keeper, file->snapshot, &last) && state_is_owed(last.state);
-    if (!is_behind && look_at(keeper, file, &facts) && facts.size > (file->snapshot ? atomic_load(&file->known) : 0))
+    if (!is_behind && look_at(keeper, file, &facts) && has_new_bytes(file, &facts))
         record(keeper, file, &facts, SNAPSHOT);
 }
 

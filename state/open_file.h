@@ -12,7 +12,9 @@ struct open_file {
 
     struct facts identity;
     int handles;
-    char *path; /* NULL once it has no name */
+    char *path;      /* NULL once it has no name */
+    char *last_path; /* of a tailed log that was deleted, which `last_fd` then reads; else NULL */
+    int last_fd;
     char *writer, *evidence;
     int64_t job;
     int64_t number; /* the delivery that its changes belong to; 0 until there is one */
@@ -32,6 +34,10 @@ static inline struct open_file *open_file_find(const struct keeper *keeper, cons
     return g_hash_table_lookup(keeper->open_files, file);
 }
 
+/* Before a file loses its last name, or takes one that `tail` does not follow (`to`, else NULL). If it is an open log,
+ * its lines so far become owed; those that are written after a deletion follow them. Returns 0 or -errno. */
+MUST_CHECK int open_file_leave_name(struct keeper *keeper, struct place place, const struct facts *facts,
+                                    const char *to);
 /* Shows long-open files as `writing`, and tails those that ask for it. Returns when it is next needed. */
 int64_t open_files_review(struct keeper *keeper, int64_t now);
 /* Records them as `writing`, but for those closed so lately that the release may be on its way. */

@@ -92,6 +92,10 @@ static void count(const struct delivery *delivery, struct commit_figures *figure
         MAX(figures->latency, delivery->commit_time - MAX(delivery->close_time, delivery->discovery_time));
 }
 
+const char *outcome_waiver_key(struct keeper *keeper, int64_t target) {
+    return arena_printf(&keeper->scratch, "line_end_waived %lld", (long long)target);
+}
+
 void outcome_commit(struct keeper *keeper, struct delivery *delivery, const struct outcome *outcome,
                     struct commit_figures *figures) {
     enum delivery_state state = outcome->kind == OUTCOME_DUPLICATE ? STATE_DUPLICATE : STATE_LOADED;
@@ -99,6 +103,9 @@ void outcome_commit(struct keeper *keeper, struct delivery *delivery, const stru
     delivery->flags &= ~(FLAG_RETRACTED | FLAG_DOUBTED | FLAG_ADOPTED);
     delivery->flags |=
         (must_keep(keeper, delivery, outcome) ? FLAG_KEEP : 0) | (outcome->kind == OUTCOME_ADOPTED ? FLAG_ADOPTED : 0);
+    delivery->flags |= outcome->mark.open_ended ? FLAG_OPEN_ENDED : 0;
+    if (outcome->waives_line_end)
+        ledger_set_number(keeper->ledger, outcome_waiver_key(keeper, delivery->target), 1);
     delivery->start = outcome->kind == OUTCOME_APPENDED ? outcome->offset : 0;
     delivery->mark = outcome->mark;
     delivery->rows = outcome->rows;
@@ -148,12 +155,32 @@ static void look_again(struct keeper *keeper, struct delivery *delivery) {
     keeper_schedule(keeper, g_get_real_time() + CHANGED_PAUSE);
 }
 
+/* Only if all that was loaded of the cut file is in this table, under ids that its rows can be found by. */
+static bool may_mend(struct keeper *keeper, struct delivery *delivery, int64_t cut) {
+    struct delivery part;
+    link_to_continued(keeper, delivery, cut);
+    if (delivery_previous(keeper, delivery, &part) != LINEAGE_LOADED || part.number != cut)
+        return false;
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
+    delivery_parts(keeper, &part, parts);
+    for (size_t i = 0; i < parts->len; i++)
+        if (!delivery_get(keeper, g_array_index(parts, int64_t, i), &part) || part.target != delivery->target ||
+            part.flags & (FLAG_ADOPTED | FLAG_INHERITED))
+            return false;
+    return part.state == STATE_LOADED && part.start == 0;
+}
+
 void outcome_refuse(struct keeper *keeper, struct delivery *delivery, const struct outcome *outcome, const char *path) {
     bool is_current = is_head(keeper, delivery) && !(delivery->flags & FLAG_SPOOLED);
     bool is_archived = *delivery_place(delivery) == '/';
     delivery->dialect = outcome->dialect;
     if (outcome->kind == OUTCOME_CHANGED) {
         look_again(keeper, delivery);
+    } else if (outcome->kind == OUTCOME_MENDS && may_mend(keeper, delivery, outcome->continues)) {
+        delivery->flags |= FLAG_RELOAD;
+        delivery_move(keeper, delivery, STATE_READY, NULL);
+    } else if (outcome->kind == OUTCOME_MENDS) {
+        outcome_refuse(keeper, delivery, &(struct outcome){.kind = OUTCOME_FAILED, .reason = outcome->reason}, path);
     } else if (outcome->kind == OUTCOME_IGNORED && !g_str_equal(path, delivery->path)) {
         delivery_move(keeper, delivery, STATE_READY, NULL); /* its new name may tell the format */
     } else if (outcome->kind == OUTCOME_INCOMPLETE && delivery->flags & FLAG_GROWING) {

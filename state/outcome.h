@@ -19,3 +19,5 @@ void outcome_remove(struct keeper *keeper, int64_t number, const char *reason);
 /* The ledger has all that the table's manifests say, up to this state. False if it could not be written. */
 bool outcome_settle_table(struct keeper *keeper, struct target *target, const struct table_state *table,
                           bool by_commit);
+/* Of the ledger's note that a table's files need no final line end. */
+const char *outcome_waiver_key(struct keeper *keeper, int64_t target);

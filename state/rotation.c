@@ -12,6 +12,7 @@
 enum {
     GENERATIONS = 3,     /* of one name: a copy may be compressed a rotation or two later */
     MOST_ROTATIONS = 99, /* between two looks; each costs a search of the ledger */
+    LATE_PARTS = 8,      /* that a log's writer may have added since the copy was made */
     COMPARED_START = 4096,
 };
 
@@ -148,15 +149,14 @@ static void consider(struct search *search, const struct delivery *version) {
 static void consider_generations(struct search *search, const char *name) {
     struct delivery version;
     bool is_continued = false;
-    int generations = 0;
+    int generations = 0, parts = 0;
     for (int64_t number = ledger_named(search->keeper->ledger, name);
          generations < GENERATIONS && delivery_get(search->keeper, number, &version); number = version.earlier) {
         if (!has_bytes(&version))
             continue;
-        if (!is_continued) {
+        if (!is_continued || parts++ < LATE_PARTS)
             consider(search, &version);
-            generations++;
-        }
+        generations += !is_continued;
         is_continued = version.start > 0 || version.state == STATE_DUPLICATE;
     }
 }

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #define MAGIC "landfs-manifest"
-enum { FORMAT_VERSION = 3, FIRST_WITH_FILE_KEY = 2, FIRST_WITH_CONTINUES = 3, FIRST_SEEDED = 3, HEX_DIGITS = 16 };
+enum { FORMAT_VERSION = 4, OLDEST_FORMAT = 3, HEX_DIGITS = 16 };
 /* The magic word, the format, then the checksum and the length of the rest. */
 enum { PREFACE_SIZE = sizeof MAGIC + 2 + 2 * (HEX_DIGITS + 1) };
 
@@ -89,6 +89,8 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
     put_text(out, entry->dialect, above->dialect);
     put_text(out, entry->rescued_columns, above->rescued_columns);
     put_text(out, entry->reason, above->reason);
+    put_number(out, entry->mark.open_ended);
+    put_number(out, entry->waives_line_end);
     for (size_t i = 0; i < entry->expectation_count; i++) {
         put_text(out, entry->expectations[i].name, NULL);
         put_number(out, entry->expectations[i].passed);
@@ -98,7 +100,7 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
 }
 
 static void write_preface(char preface[static PREFACE_SIZE + 1], int format, struct span content) {
-    uint64_t seed = format >= FIRST_SEEDED ? format : 0; /* so that the checksum covers the format too */
+    uint64_t seed = format; /* so that the checksum covers the format too */
     snprintf(preface, PREFACE_SIZE + 1, MAGIC "\t%d\t%016" PRIx64 "\t%016zx\n", format,
              (uint64_t)XXH3_64bits_withSeed(content.data, content.len, seed), content.len);
 }
@@ -208,8 +210,8 @@ static bool take_entry(struct cells cells, int format, struct outcome *entry, co
     entry->mark.size = take_number(&cells);
     entry->mark.hash = take_hash(&cells);
     entry->modified = take_number(&cells);
-    entry->file_key = format >= FIRST_WITH_FILE_KEY ? take_number(&cells) : 0;
-    entry->continues = format >= FIRST_WITH_CONTINUES ? take_number(&cells) : 0;
+    entry->file_key = take_number(&cells);
+    entry->continues = take_number(&cells);
     entry->rows = take_number(&cells);
     entry->rescued_rows = take_number(&cells);
     entry->corrupt_rows = take_number(&cells);
@@ -220,6 +222,10 @@ static bool take_entry(struct cells cells, int format, struct outcome *entry, co
     entry->dialect = take_text(&cells, above->dialect);
     entry->rescued_columns = take_text(&cells, above->rescued_columns);
     entry->reason = take_text(&cells, above->reason);
+    if (format > OLDEST_FORMAT) {
+        entry->mark.open_ended = take_number(&cells);
+        entry->waives_line_end = take_number(&cells);
+    }
     take_expectations(&cells, entry, arena);
     return !cells.broken && entry->id && (size_t)entry->kind < G_N_ELEMENTS(action_names);
 }
@@ -238,7 +244,7 @@ int manifest_parse(struct span *bytes, struct manifest *manifest, struct arena *
     if (preface.broken || content.len > rest.len || bytes->len - rest.len != PREFACE_SIZE)
         return error_set(err, ERR_DAMAGED, "it is cut short, or is no manifest");
     char expected[PREFACE_SIZE + 1];
-    manifest->format = (int)CLAMP(format, 1, FORMAT_VERSION);
+    manifest->format = (int)CLAMP(format, OLDEST_FORMAT, FORMAT_VERSION);
     write_preface(expected, manifest->format, content);
     if (memcmp(expected, bytes->data, PREFACE_SIZE) != 0)
         return error_set(err, ERR_DAMAGED, "it does not match its checksum");

@@ -1,5 +1,7 @@
 #include "ingest/load/hand.h"
 
+#include "ingest/load/unfinished.h"
+
 int hand_open(struct hand *hand, struct load *load, struct error *err) {
     *hand = (struct hand){.load = load, .layout = load_layout(load)};
     TRY(reader_new(load->options, &hand->reader, err));
@@ -26,8 +28,9 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
         .open_new = hand->layout->plan->open_new,
         .remembered_header = input_previous(input)->header,
         .may_resume = job->may_resume || input->kind == OUTCOME_APPENDED,
-        /* rsync gives that time to what it keeps of a transfer that broke off. */
-        .may_be_cut = job->modified == 0 && !job->as_is && !job->growing,
+        .cut_sign = unfinished_sign(job, hand->load->options),
+        .needs_line_end = hand->load->options->final_line_end == FINAL_LINE_END_REQUIRED,
+        .ends_in_hole = input->ends_in_hole,
         .append_offset = input->kind == OUTCOME_APPENDED ? input_previous(input)->size : 0,
         .repacked = input->likeness.repacked,
         .as_is = job->as_is,

@@ -5,6 +5,8 @@
  */
 #include "ingest/load/piece.h"
 
+#include "ingest/load/unfinished.h"
+
 struct pass {
     struct hand *hand;
     struct task *task;
@@ -98,6 +100,7 @@ static int read_records(struct pass *pass, struct error *err) {
     reading->end = facts->end;
     reading->trailer_rows = facts->trailer_rows;
     reading->keep_source = facts->keep_source;
+    reading->open_ended = facts->open_ended;
     reading->dialect = g_strdup(facts->dialect);
     reading->header = g_strdup(facts->header);
     reading->remark = g_strdup(facts->remark);
@@ -146,9 +149,13 @@ static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
     /* The hash of a growing file stops at its last whole record, which is short of what is read. */
     if (input->piece_count == 1 && !job->growing)
         digest_follow(&input->digest, blob);
-    TRY(hand_begin(hand, input, blob, err));
+    int rc = hand_begin(hand, input, blob, err);
+    pass->piece->reading.mends = rc == ERR_BAD_DATA && hand->facts->mends;
+    TRY(rc);
     if (!hand->facts->appendable)
         input->kind = OUTCOME_LOADED;
+    if (input->kind == OUTCOME_LOADED)
+        TRY(unfinished_refuse_rest(job, hand->load->options, hand->facts, err));
     if (input->kind == OUTCOME_LOADED && job->only_new && job->previous.size > 0)
         return error_set(err, ERR_BAD_DATA,
                          "other content was loaded from this path before, and allowOverwrites is false; give it a new "
@@ -197,6 +204,8 @@ static int read_piece(struct pass *pass, struct error *err) {
         return 0;
     struct source_file file;
     TRY(source_open(hand->load->host, hand->load->job, input->number, &hand->file_bytes, &file, err));
+    if (pass->piece->number == 0)
+        input->ends_in_hole = file.ends_in_hole;
     int rc = pass->piece->number == 0 ? read_first(pass, &file.blob, err) : read_later(pass, &file.blob, err);
     /* Whatever seemed wrong with a file that changed means nothing. */
     struct error unsteady;

@@ -50,17 +50,30 @@ static int open_input(const struct load_host *host, const struct job *job, size_
     return host->ask_for_input(host->context, number, err);
 }
 
+static bool ends_in_hole(const struct source_file *file) {
+    off_t last = file->input->size - 1;
+    return file->fd >= 0 && lseek(file->fd, last, SEEK_HOLE) == last;
+}
+
 int source_open(const struct load_host *host, const struct job *job, size_t number, struct buf *memory,
                 struct source_file *file, struct error *err) {
     const struct job_input *input = &job->inputs[number];
     *file = (struct source_file){.input = input, .fd = -1};
+    if (strlen(input->path) >= PATH_MAX)
+        return error_set(err, ERR_BAD_DATA,
+                         "its path is longer than %d bytes, which few programs can open; move it to "
+                         "a shorter one",
+                         PATH_MAX - 1);
     if (!host->fetch)
         TRY(file->fd = open_input(host, job, number, err));
     file->blob = host->fetch ? fetch_blob(host->fetch, number) : blob_of_file(file->fd, input->size, "the file");
-    if (!memory || input->size > LARGEST_IN_MEMORY)
+    if (!memory || input->size > LARGEST_IN_MEMORY) {
+        file->ends_in_hole = ends_in_hole(file);
         return 0;
+    }
     struct span bytes = {0};
     int rc = blob_view(&file->blob, 0, input->size, memory, &bytes, err);
+    file->ends_in_hole = bytes.len && bytes.data[bytes.len - 1] == 0 && ends_in_hole(file);
     TRY(source_close(file, err));
     file->blob = blob_of_memory(bytes, file->blob.name);
     return rc;

@@ -7,6 +7,7 @@ struct source_file {
     struct blob blob;
     const struct job_input *input;
     int fd; /* -1 once all of it is in memory and was seen to hold still */
+    bool ends_in_hole;
 };
 
 /* A small file is read whole into `memory`, unless that is NULL. -ESTALE or -ENOENT: it is not what the job says. */

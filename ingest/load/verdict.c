@@ -1,5 +1,7 @@
 #include "ingest/load/verdict.h"
 
+#include "ingest/load/unfinished.h"
+
 #include <inttypes.h>
 
 static struct outcome outcome_of(const struct input *input, enum outcome_kind kind) {
@@ -15,12 +17,19 @@ static void exclude(struct load *load, struct input *input, enum outcome_kind ki
     input->excluded = true;
 }
 
+static int64_t continued_number(const struct input *input) {
+    return input->likeness.original ? input->likeness.original->number : input->job->previous_number;
+}
+
 void verdict_exclude_for(struct load *load, struct input *input, const struct reading *reading) {
     enum outcome_kind kind = reading->verdict == ERR_CUT         ? OUTCOME_INCOMPLETE
                              : reading->verdict == ERR_NO_FORMAT ? OUTCOME_IGNORED
                              : reading->verdict == ERR_BAD_DATA  ? OUTCOME_FAILED
                                                                  : OUTCOME_CHANGED;
+    if (kind == OUTCOME_FAILED && reading->mends)
+        kind = OUTCOME_MENDS;
     exclude(load, input, kind, reading->reason);
+    input->outcome->continues = kind == OUTCOME_MENDS ? continued_number(input) : 0;
 }
 
 /* That the file changed explains any other failure, so it comes first. */
@@ -51,6 +60,13 @@ static void check_count(struct load *load, struct input *input, int64_t stated, 
     exclude(load, input, OUTCOME_INCOMPLETE, reason);
 }
 
+static bool would_empty(const struct input *input) {
+    struct load_mark mark = {.size = input->digested.length};
+    bool resumes = load_resumes(&mark, input->pieces[0].reading.dialect);
+    return input->kind == OUTCOME_LOADED && records_read(input) == 0 &&
+           (input->replaces_rows || (input->replaces_rows_if_new && !resumes));
+}
+
 bool verdict_exclude(struct load *load, struct input *input) {
     if (input->excluded)
         return false;
@@ -60,6 +76,10 @@ bool verdict_exclude(struct load *load, struct input *input) {
     } else if (!input->job->as_is && !input->digested.sha256_matches) {
         exclude(load, input, OUTCOME_INCOMPLETE,
                 "its SHA-256 is not the one in its marker; have both sent again, or release it as it is");
+    } else if (!input->job->released && would_empty(input)) {
+        exclude(load, input, OUTCOME_FAILED,
+                "it has no records, and would take the rows of its earlier version out of the table; if that is "
+                "meant, `landfs release` does it");
     } else if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {
         check_count(load, input, input->pieces[input->pieces_used - 1].reading.trailer_rows, "trailer");
         check_count(load, input, input->job->expected_rows, "marker");
@@ -90,7 +110,7 @@ void verdict_accept(struct load *load, struct input *input) {
         input->kind = OUTCOME_DUPLICATE;
     *outcome = outcome_of(input, input->kind);
     if (input->kind == OUTCOME_APPENDED || input->kind == OUTCOME_DUPLICATE) {
-        outcome->continues = input->likeness.original ? input->likeness.original->number : input->job->previous_number;
+        outcome->continues = continued_number(input);
         outcome->offset = input->likeness.repacked ? input->digested.length : previous->size;
     }
     if (input->kind == OUTCOME_DUPLICATE) {
@@ -103,7 +123,9 @@ void verdict_accept(struct load *load, struct input *input) {
     outcome->mark = (struct load_mark){.size = input->digested.length,
                                        .hash = input->digested.hash,
                                        .next_row_index = records_read(input),
-                                       .header = first->header ? first->header : previous->header};
+                                       .header = first->header ? first->header : previous->header,
+                                       .open_ended = first->open_ended};
+    outcome->waives_line_end = first->open_ended && unfinished_is_waived_by(input->job, load->options);
     outcome->dialect = first->dialect;
     struct tally sum = {0};
     for (size_t i = 0; i < input->pieces_used; i++) {
@@ -112,6 +134,8 @@ void verdict_accept(struct load *load, struct input *input) {
         outcome->keep_source |= reading->keep_source;
         outcome->reason = outcome->reason ? outcome->reason : reading->remark;
     }
+    if (outcome->waives_line_end && !outcome->reason)
+        outcome->reason = "it was released with no final line end, so this table's files need none from now on";
     report_tally(load, &sum, outcome);
     tally_clear(&sum);
 }

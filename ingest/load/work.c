@@ -94,6 +94,12 @@ void work_divide(struct load *load) {
         for (size_t number = 0; number < input->piece_count; number++)
             *piece++ = (struct piece){.input = input, .number = number};
     }
+    for (size_t i = 0; i < job->removal_count; i++) {
+        const struct job_removal *removal = &job->removals[i];
+        if (removal->input >= 0 && removal->has_rows)
+            *(removal->unless_resumed ? &load->inputs[removal->input].replaces_rows_if_new
+                                      : &load->inputs[removal->input].replaces_rows) = true;
+    }
     load->tasks = g_array_new(false, false, sizeof(struct task));
     make_tasks(load);
 }

@@ -17,7 +17,7 @@
 struct reading {
     int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, or -ESTALE for a file that changed */
     char *reason;
-    bool opened, wrote_rows, surveyed, keep_source;
+    bool opened, wrote_rows, surveyed, keep_source, open_ended, mends;
     int64_t begin, end, records, trailer_rows;
     char *dialect, *header, *remark;
     struct tally tally;
@@ -38,12 +38,14 @@ struct input {
     size_t number;
     struct piece *pieces;
     size_t piece_count;
-    bool excluded;    /* its outcome is final, and adds no rows */
-    bool in_evidence; /* the survey knows something of it */
+    bool replaces_rows, replaces_rows_if_new; /* the job would take rows out for it; unless it resumes */
+    bool excluded;                            /* its outcome is final, and adds no rows */
+    bool in_evidence;                         /* the survey knows something of it */
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind; /* loaded, appended, duplicate or adopted */
     struct likeness likeness;
+    bool ends_in_hole;
     size_t pieces_used;
     struct digest digest;
     struct file_digest digested;

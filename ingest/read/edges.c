@@ -6,7 +6,7 @@
 
 #include <pcre2.h>
 
-enum { TRAILER_REACH = 128 << 10, LINES_AT_ONCE = 1024 };
+enum { TRAILER_REACH = 128 << 10, LINES_AT_ONCE = 1024, SEARCH_STEP = 64 << 10, DOS_END_OF_FILE = 0x1a };
 
 struct trailer {
     const char *encoding;
@@ -116,17 +116,36 @@ int trailer_remove(struct trailer *trailer, struct stream *stream, struct span l
     return error_set(err, ERR_CUT, "the last line (%s) does not match `trailer`, so the file may be unfinished", shown);
 }
 
-int require_last_line_end(struct stream *stream, struct span line_sep, struct error *err) {
-    int64_t start = stream->position, back = (int64_t)MAX(line_sep.len, 1);
-    TRY(stream_seek(stream, INT64_MAX, err));
-    bool is_empty = stream->position == start;
-    TRY(stream_seek(stream, MAX(stream->position - back, start), err));
-    TRY(stream_fill(stream, (size_t)back, err));
-    if (!is_empty && !line_end_at(line_sep, stream->data, stream->data + stream->len))
-        return error_set(err, ERR_CUT,
-                         "its last line has no end, and it is dated 1970-01-01, as rsync dates the part of a transfer "
-                         "that broke off; finish the transfer");
-    return stream_seek(stream, start, err);
+int last_line_is_open(struct stream *stream, struct span line_sep, struct error *err) {
+    struct span tail;
+    TRY(stream_tail(stream, &tail, err));
+    if (tail.len == 0 || tail.data[tail.len - 1] == DOS_END_OF_FILE)
+        return 0;
+    const uint8_t *end = tail.data + tail.len;
+    size_t len = MIN(line_sep.len, tail.len);
+    return len ? memcmp(end - len, line_sep.data + line_sep.len - len, len) != 0 : !line_end_at(line_sep, end - 1, end);
+}
+
+int require_last_line_end(struct stream *stream, struct span line_sep, const char *sign, struct error *err) {
+    int64_t start = stream->position;
+    if (!stream->plain)
+        TRY(stream_seek(stream, INT64_MAX, err));
+    int is_open = last_line_is_open(stream, line_sep, err);
+    TRY(is_open);
+    return is_open ? error_set(err, ERR_CUT, "its last line has no end, and %s", sign)
+                   : stream_seek(stream, start, err);
+}
+
+int line_end_follows(struct stream *stream, struct span line_sep, int64_t position, struct error *err) {
+    TRY(stream_seek(stream, position, err));
+    for (;;) {
+        TRY(stream_fill(stream, SEARCH_STEP + line_sep.len, err));
+        const uint8_t *end = stream->data + stream->len;
+        bool found = line_find_end(line_sep, stream->data, end) < end;
+        if (found || stream->ends)
+            return found;
+        stream_consume(stream, stream->len - line_sep.len);
+    }
 }
 
 int append_find_start(struct stream *stream, struct span line_sep, const char *closers, int64_t *position,

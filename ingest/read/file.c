@@ -36,6 +36,7 @@ struct file_reader {
     struct buf dialect;
     int64_t loaded, expanded;
     bool selected, plain;
+    bool hides_cuts; /* nothing but its last line end tells that it is whole */
 };
 
 void file_reader_free(struct file_reader *file) {
@@ -144,6 +145,27 @@ static int unwrap(struct file_reader *file, struct error *err) {
     return spool_blob(&file->unwrapped, &file->unwrapped_blob, err);
 }
 
+/* The evidence in a text itself that its writer has not finished. */
+static int refuse_unfinished(struct file_reader *file, struct error *err) {
+    const struct read_request *request = &file->request;
+    struct stream *stream = file->stream;
+    bool is_lines = file->format != FORMAT_JSON && file->format != FORMAT_XML;
+    file->hides_cuts =
+        is_lines && !file->trailer && !file->source.derived && !stream_compression(stream) && !request->growing;
+    if (request->as_is)
+        return 0;
+    /* An open log that is cut is simply looked at again, which would go on in silence for ever. */
+    int code = request->growing && file->options->tail > 0 ? ERR_BAD_DATA : ERR_CUT;
+    int rc = stream_refuse_gaps(stream, request->append_offset, code, err);
+    if (rc == 0 && request->ends_in_hole && stream->plain && !file->source.derived && !request->growing)
+        rc = error_set(err, ERR_CUT,
+                       "it ends in a hole, as a file does that was sized first and is filled in passes; "
+                       "finish the transfer");
+    if (rc == 0 && request->cut_sign && (file->hides_cuts || (is_lines && request->needs_line_end)))
+        rc = require_last_line_end(stream, buf_span(&file->line_sep), request->cut_sign, err);
+    return rc;
+}
+
 /* Opens the stream, with `append_offset` turned from an offset in the file into a position in it. */
 static int prepare_stream(struct file_reader *file, bool is_text, bool *continues, struct error *err) {
     struct read_request *request = &file->request;
@@ -164,11 +186,8 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     if (is_text)
         TRY(append_find_start(stream, buf_span(&file->line_sep), file->format == FORMAT_JSON ? "}] " : "",
                               &request->append_offset, continues, err));
-    /* These show a cut by themselves. */
-    bool shows_cuts = file->format == FORMAT_JSON || file->format == FORMAT_XML || file->trailer ||
-                      file->source.derived || stream_compression(stream);
-    if (is_text && request->may_be_cut && !shows_cuts)
-        TRY(require_last_line_end(stream, buf_span(&file->line_sep), err));
+    if (is_text)
+        TRY(refuse_unfinished(file, err));
     if (file->trailer && file->format != FORMAT_XML)
         TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
@@ -202,13 +221,28 @@ static int wait_for_close(struct read_facts *facts, const struct read_request *r
     return 0;
 }
 
+static int note_last_line(struct file_reader *file, struct error *err) {
+    int is_open = file->hides_cuts ? last_line_is_open(file->stream, buf_span(&file->line_sep), err) : 0;
+    file->facts->open_ended = is_open > 0;
+    return MIN(is_open, 0);
+}
+
+static int refuse_continued_record(struct file_reader *file, struct error *err) {
+    int follows = line_end_follows(file->stream, buf_span(&file->line_sep), file->request.append_offset, err);
+    TRY(follows);
+    file->facts->mends = follows;
+    return stream_fail(file->stream, file->request.append_offset, err, ERR_BAD_DATA,
+                       "the new bytes continue a record that is already loaded; `landfs reload` replaces the file's "
+                       "rows");
+}
+
 int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
               struct read_facts *facts, struct error *err) {
     file->request = *request;
     file->source = *source;
     file->facts = facts;
     file->expanded = 0;
-    file->selected = false;
+    file->selected = file->hides_cuts = false;
     file->plain = true;
     file->reader = NULL;
     spool_clear(&file->unwrapped);
@@ -240,13 +274,11 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     if (!facts->appendable)
         file->request.append_offset = 0;
     else if (continues)
-        return stream_fail(file->stream, file->request.append_offset, err, ERR_BAD_DATA,
-                           "the new bytes continue a record that is already loaded; `landfs reload` replaces the "
-                           "file's rows");
+        return refuse_continued_record(file, err);
     facts->begin = MAX(facts->begin, file->request.append_offset);
     file->loaded = facts->appendable ? request->append_offset : 0;
     report_whole(file);
-    return 0;
+    return file->plain ? note_last_line(file, err) : 0;
 }
 
 int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact, struct error *err) {
@@ -270,6 +302,7 @@ int file_next(struct file_reader *file, const struct batch **batch, struct error
         /* A format may stop at its last record, and the last checksum comes after that. */
         TRY(stream_seek(file->stream, INT64_MAX, err));
         file->expanded = stream_compression(file->stream) ? file->stream->position : 0;
+        TRY(note_last_line(file, err));
     }
     report_whole(file);
     return rc;

@@ -22,7 +22,9 @@ struct read_request {
     bool open_new;
     const char *remembered_header; /* `header` of this path's last load, or NULL */
     bool may_resume;               /* see job_input */
-    bool may_be_cut;               /* a last line without its end is not to be trusted */
+    const char *cut_sign;          /* why a last line without its end is not to be trusted, or NULL */
+    bool needs_line_end;           /* that holds even where compression, `decode` or a trailer would show a cut */
+    bool ends_in_hole;             /* the filesystem says that its last byte was never written */
     int64_t append_offset;         /* these bytes were loaded before: read only what follows them */
     bool repacked;                 /* `append_offset` counts bytes after decompression */
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
@@ -45,6 +47,8 @@ struct read_facts {
     bool keep_source;     /* it holds something that is not being read, such as another sheet */
     bool appendable;      /* a line format, plain or in gzip members; otherwise `append_offset` was not used */
     bool splittable;      /* reader_select works */
+    bool open_ended; /* lines that show no cut by themselves, and the last has no end; known at the end of the file */
+    bool mends;      /* why it was refused: it completes the last record before `append_offset`, to a line end */
     int64_t trailer_rows; /* the count that the trailer states, or -1; known when the end of the file is reached */
     int64_t begin, end; /* where the first record read starts, and the first one not read; final after the last batch */
 };

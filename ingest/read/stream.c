@@ -13,6 +13,7 @@ enum {
     LEAST_READ = 16 << 10,
     STEP = 64 << 10,
     EXCERPT_REACH = 24,
+    GAP = 512,
     KEPT_BUFFER = 8 << 20, /* a buffer that one long record has stretched past this is given back */
 };
 #define FREE_EXPANSION (INT64_C(1) << 30)
@@ -37,6 +38,13 @@ struct source {
     const char *converter_encoding;
     iconv_t converter;
     struct buf unconverted;
+
+    int64_t gaps_from;   /* INT64_MAX while they are not looked for */
+    int64_t searched_to; /* the last `nul_run` bytes before this position are NULs */
+    size_t nul_run;
+    int gap_code;
+    uint8_t tail[STREAM_TAIL_SIZE]; /* the last bytes that came into the window, unless it is plain */
+    size_t tail_len;
 };
 
 static struct source *source_of(const struct stream *stream) {
@@ -153,6 +161,54 @@ static void set_window(struct source *s, const uint8_t *data, size_t len, bool e
     s->window.ends = ends || len >= allowed;
 }
 
+static size_t count_nuls(const uint8_t *at, ptrdiff_t step, size_t most) {
+    size_t count = 0;
+    while (count < MIN(most, GAP) && at[step * (ptrdiff_t)count] == 0)
+        count++;
+    return count;
+}
+
+static int refuse_gap(const struct source *s, int64_t position, struct error *err) {
+    return error_set(err, s->gap_code,
+                     "it has a run of NULs at byte %" PRId64 "%s, as a file does that was sized first and is filled "
+                     "in passes; finish the transfer",
+                     position, s->window.plain ? "" : " of its text");
+}
+
+/* Any run that counts holds one of every GAP-th byte, so only those are looked at. */
+static int search_for_gap(struct source *s, size_t from, struct error *err) {
+    const struct stream *window = &s->window;
+    if (s->gaps_from >= window->position + (int64_t)window->len)
+        return 0;
+    from = MAX(from, (size_t)MAX(s->gaps_from - window->position, 0));
+    if (from >= window->len)
+        return 0;
+    const uint8_t *text = window->data + from;
+    size_t len = window->len - from;
+    int64_t position = window->position + (int64_t)from;
+    size_t carried = s->searched_to == position ? s->nul_run : 0, leading = count_nuls(text, 1, len);
+    if (carried + leading >= GAP)
+        return refuse_gap(s, position - (int64_t)carried, err);
+    for (size_t at = GAP; at < len; at += GAP) {
+        if (G_LIKELY(text[at]))
+            continue;
+        size_t before = count_nuls(text + at - 1, -1, at);
+        if (before + count_nuls(text + at, 1, len - at) >= GAP)
+            return refuse_gap(s, position + (int64_t)(at - before), err);
+    }
+    s->nul_run = leading == len ? carried + len : count_nuls(text + len - 1, -1, len);
+    s->searched_to = position + (int64_t)len;
+    return 0;
+}
+
+static void keep_tail(struct source *s, size_t from) {
+    size_t fresh = s->window.plain || from >= s->window.len ? 0 : MIN(s->window.len - from, sizeof s->tail);
+    size_t kept = MIN(s->tail_len, sizeof s->tail - fresh);
+    memmove(s->tail, s->tail + s->tail_len - kept, kept);
+    memcpy(s->tail + kept, s->window.data + s->window.len - fresh, fresh);
+    s->tail_len = kept + fresh;
+}
+
 static void seek_plain(struct source *s, int64_t position) {
     s->window.position = s->bytes_read = MIN(position, MIN(s->limit, s->blob->size));
     s->bytes_end = s->bytes_read == s->blob->size;
@@ -198,7 +254,7 @@ static int skip_hole(struct source *s, struct error *err) {
 static int restart(struct source *s, struct error *err) {
     uint8_t magic[CODEC_MAGIC_SIZE];
     struct span start = {magic, MIN((size_t)s->blob->size, sizeof magic)};
-    s->buffer.len = s->unconverted.len = 0;
+    s->buffer.len = s->unconverted.len = s->tail_len = s->nul_run = 0;
     s->window = (struct stream){.data = buf_reserve(&s->buffer, 0)};
     s->bytes_read = 0;
     s->bytes_end = false;
@@ -230,7 +286,8 @@ static int restart(struct source *s, struct error *err) {
         s->buffer.len = 0;
     }
     set_window(s, s->buffer.data, s->buffer.len, is_drained(s));
-    return 0;
+    keep_tail(s, 0);
+    return search_for_gap(s, 0, err);
 }
 
 int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode mode, int64_t allowance,
@@ -239,7 +296,7 @@ int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode
     s->blob = blob;
     s->mode = mode;
     s->allowance = allowance;
-    s->limit = s->most_unpacked = INT64_MAX;
+    s->limit = s->most_unpacked = s->gaps_from = INT64_MAX;
     if (s->buffer.cap > KEPT_BUFFER)
         buf_free(&s->buffer);
     return restart(s, err);
@@ -248,6 +305,22 @@ int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode
 int stream_unpack_only(struct stream *stream, int64_t size, struct error *err) {
     source_of(stream)->most_unpacked = size;
     return restart(source_of(stream), err);
+}
+
+int stream_refuse_gaps(struct stream *stream, int64_t position, int code, struct error *err) {
+    source_of(stream)->gap_code = code;
+    source_of(stream)->gaps_from = MAX(position, stream->position);
+    return search_for_gap(source_of(stream), 0, err);
+}
+
+int stream_tail(struct stream *stream, struct span *tail, struct error *err) {
+    struct source *s = source_of(stream);
+    if (stream->plain) {
+        s->tail_len = (size_t)MIN(s->blob->size, STREAM_TAIL_SIZE);
+        TRY(blob_read(s->blob, s->blob->size - (int64_t)s->tail_len, s->tail, s->tail_len, err));
+    }
+    *tail = (struct span){s->tail, s->tail_len};
+    return 0;
 }
 
 void stream_limit(struct stream *stream, int64_t position) {
@@ -275,14 +348,16 @@ int stream_fill(struct stream *stream, size_t want, struct error *err) {
     struct source *s = source_of(stream);
     if (stream->len >= want || stream->ends)
         return 0;
-    drop_front(&s->buffer, s->buffer.len - stream->len);
+    size_t had = stream->len;
+    drop_front(&s->buffer, s->buffer.len - had);
     int rc = 0;
     /* `want` may come from the file, so memory grows only as bytes really arrive. */
     while (rc == 0 && s->buffer.len < want && !is_drained(s))
         rc = s->encoding ? convert_more(s, err)
                          : read_bytes(s, &s->buffer, CLAMP(want - s->buffer.len, LEAST_READ, KEPT_BUFFER), err);
     set_window(s, s->buffer.data, s->buffer.len, rc == 0 && is_drained(s));
-    return rc;
+    keep_tail(s, had);
+    return rc < 0 ? rc : search_for_gap(s, had, err);
 }
 
 int stream_grow(struct stream *stream, struct error *err) {

@@ -63,6 +63,13 @@ int64_t expansion_allowance(const struct options *options, int64_t size);
 int expansion_refuse(struct error *err);
 /* Starts a compressed stream again, as if it unpacked to no more than its first `size` bytes. */
 MUST_CHECK int stream_unpack_only(struct stream *stream, int64_t size, struct error *err);
+/* From now on, a run of 512 NULs at or after `position` fails with `code`: the file was sized first, and is still being
+ * filled. Only what is read is looked at. */
+MUST_CHECK int stream_refuse_gaps(struct stream *stream, int64_t position, int code, struct error *err);
+enum { STREAM_TAIL_SIZE = 32 };
+/* Up to that many of its last bytes, valid until the next call. One that is not plain must have been read to its end.
+ */
+MUST_CHECK int stream_tail(struct stream *stream, struct span *tail, struct error *err);
 /* Ends the stream early, at `position`. */
 void stream_limit(struct stream *stream, int64_t position);
 /* The size of a plain stream; 0 for any other. */

@@ -3,7 +3,8 @@
 const char ledger_schema[] =
     /* source (the directory), source_label (host:DIR), source_id, destination (BRONZE or TABLE), role (mount or load),
      * first_start, started, listed (when the last listing ended), problem, cleanup_problem, queue_problem,
-     * catalog_problem, blind, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and
+     * catalog_problem, blind, cleanup_held_until, `line_end_waived TARGET`,
+     * `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and
      * `parts TEMPLATE LOCATION` (the captures that first named that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 

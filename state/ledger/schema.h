@@ -41,6 +41,7 @@ enum {
     FLAG_SYNCED = 1 << 25,         /* its producer put it on disk, and counts on it to outlast a power cut */
     FLAG_MAY_BE_WHOLE = 1 << 26,   /* incomplete only because landfs or the machine stopped */
     FLAG_ABANDONED = 1 << 27,      /* it holds whole lines of a job that failed, which an append does not mend */
+    FLAG_OPEN_ENDED = 1 << 28,     /* load_mark's `open_ended` */
 };
 
 /* The statements that make an empty ledger. */

@@ -109,6 +109,8 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
     if (setting)
         advice_add(advice, "try that, for this file only",
                    command_on_file(report, "retry", shown, "-o", setting, NULL));
+    else if (shown->reason && strstr(shown->reason, "`landfs release`"))
+        advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
     else if (shown->reason && strstr(shown->reason, "reload"))
         advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));
     else

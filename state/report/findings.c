@@ -74,6 +74,14 @@ static void find_little_space(struct search *search) {
                 report_printf(report, "only %s is free under %s", human_size(room[i]).text, places[i]));
 }
 
+static void find_held_cleanup(struct search *search) {
+    const char *until = report_meta(search->report, "cleanup_held_until");
+    if (until && g_ascii_strtoll(until, NULL, 10) > search->report->now)
+        add(search, false, "clean-up", NULL,
+            "it waits until an hour after a file's last change, since landfs cannot tell whether the file is still "
+            "open; only root or the file's owner can, on a local disk");
+}
+
 static void find_table_problems(struct search *search, const struct table_overview *table) {
     struct report *report = search->report;
     if (table->problem) {
@@ -273,6 +281,7 @@ GArray *overview_findings(struct report *report, struct overview *overview) {
     find_files_in(&search, STATE_INCOMPLETE, 0, overview->total.files[STATE_INCOMPLETE]);
     find_files_in(&search, STATE_WAITING, QUEUE_MARKER, overview->without_marker);
     find_little_space(&search);
+    find_held_cleanup(&search);
     find_ignored(&search);
     find_long_open(&search);
     find_sent_again(&search);

@@ -1,7 +1,6 @@
 """Files that are rotated, compressed, renamed or copied after they were loaded, and those that only seem whole."""
 
 import gzip
-import os
 import shutil
 import subprocess
 
@@ -73,6 +72,46 @@ def test_a_log_that_is_first_loaded_under_its_rotated_name_loads_once(source, tm
         if number != 1:
             source.load()
     assert ids(source) == list(range(4))
+
+
+@pytest.mark.parametrize("removal", ["create compress", "rm", "rm after a rename to an ignored name"])
+def test_lines_of_an_open_log_are_owed_though_it_is_compressed_or_deleted(zone, removal):
+    zone.mount(tail="30s")
+    with (zone.dir / "app.log").open("ab", buffering=0) as log:
+        log.write(line(0).encode())
+        eventually(zone.rows, "the first line")
+        log.write("".join(map(line, range(1, 101))).encode())
+        if removal == "create compress":
+            rotate(zone.dir / "app.log", removal, zone.base)
+        else:
+            zone.sh("cd $L; " + ("rm app.log" if removal == "rm" else "mv app.log .old; rm .old"))
+        zone.wait()
+        assert ids(zone) == list(range(101))
+        if "ignored" in removal:
+            return
+        zone.put("app.log", line(101), "ab")
+        log.write(line(102).encode())
+    zone.put("app.log", line(103), "ab")
+    zone.wait()
+    zone.verb("verify", zone.dir)
+    assert ids(zone) == list(range(104))
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart().wait()
+    assert (ids(zone), list((zone.underneath / ".landfs/spool").iterdir())) == (list(range(104)), [])
+
+
+def test_a_deleted_log_is_followed_while_it_stays_open(zone):
+    zone.mount(tail="50ms").put("app.log", line(0))
+    zone.wait()
+    with (zone.dir / "app.log").open("ab", buffering=0) as log:
+        (zone.dir / "app.log").unlink()
+        for number in (1, 2):
+            log.write(line(number).encode())
+            eventually(lambda count=number: len(zone.rows()) > count, "the line")
+        log.write(line(3).strip().encode())
+    zone.wait()
+    assert ids(zone) == [0, 1, 2, 3]
 
 
 def test_a_copy_that_a_tail_ignored_is_known_without_the_ledger(zone):
@@ -285,16 +324,6 @@ def test_a_file_that_moved_to_another_table_s_folder_is_retracted_from_both(zone
     assert (ids(zone, "t"), ids(zone, "u")) == ([1], [2])
     zone.verb("retract", zone.dir / "u/a.csv")
     assert (ids(zone, "t"), ids(zone, "u")) == ([], [])
-
-
-@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
-def test_what_rsync_keeps_of_a_broken_transfer_waits_for_the_rest(source, name):
-    os.utime(source.put(name, "id,v\n1,abc\n2,a"), (0, 0))
-    os.utime(source.put("whole.csv", "id,v\n3,abc\n"), (0, 0))
-    assert "rsync" in source.load(status=3).stdout
-    source.put(".temporary", "id,v\n1,abc\n2,abc\n").rename(source.dir / name)
-    source.load()
-    assert (ids(source), set(source.column("v"))) == ([1, 2, 3], {"abc"})
 
 
 @pytest.mark.parametrize("between", ["true", "$LANDFS dismiss $L/a.csv"])

@@ -32,7 +32,8 @@ static void every_field_and_every_byte_comes_back(void **state) {
             .dialect = texts[(i + 1) % G_N_ELEMENTS(texts)],
             .rescued_columns = texts[(i + 2) % G_N_ELEMENTS(texts)],
             .offset = i,
-            .mark = {INT64_MAX - i, {UINT64_MAX - i, i}, 10 + i, texts[(i + 3) % G_N_ELEMENTS(texts)]},
+            .mark = {INT64_MAX - i, {UINT64_MAX - i, i}, 10 + i, texts[(i + 3) % G_N_ELEMENTS(texts)], i % 3 == 0},
+            .waives_line_end = i % 4 == 0,
             .modified = INT64_MIN + i,
             .file_key = -1 - i,
             .continues = 60 + i,
@@ -72,6 +73,7 @@ static void every_field_and_every_byte_comes_back(void **state) {
         assert_true(a->rescued_rows == b->rescued_rows && a->corrupt_rows == b->corrupt_rows);
         assert_true(a->dropped_rows == b->dropped_rows && a->keep_source == b->keep_source &&
                     a->file_key == b->file_key && a->continues == b->continues);
+        assert_true(a->mark.open_ended == b->mark.open_ended && a->waives_line_end == b->waives_line_end);
         assert_true(b->batch == INT64_MAX && b->commit_time == 99);
         assert_int_equal(a->expectation_count, b->expectation_count);
         for (size_t j = 0; j < b->expectation_count; j++) {
@@ -97,7 +99,8 @@ static void any_cut_or_changed_byte_is_noticed(void **state) {
     for (size_t i = 0; i < bytes.len; i++) {
         assert_int_equal(parse((struct span){bytes.data, i}, &err), ERR_DAMAGED);
         bytes.data[i] ^= 2;
-        assert_int_equal(parse(buf_span(&bytes), &err), ERR_DAMAGED);
+        bool is_later_format = i == sizeof "landfs-manifest";
+        assert_int_equal(parse(buf_span(&bytes), &err), is_later_format ? -EOPNOTSUPP : ERR_DAMAGED);
         bytes.data[i] ^= 2;
     }
 }
@@ -105,17 +108,18 @@ static void any_cut_or_changed_byte_is_noticed(void **state) {
 static void a_later_format_is_refused_by_name(void **state) {
     (void)state;
     struct error err;
-    assert_int_equal(parse(span_of("landfs-manifest\t4\tanything\n"), &err), -EOPNOTSUPP);
-    assert_non_null(strstr(err.message, "manifest format 4"));
+    assert_int_equal(parse(span_of("landfs-manifest\t5\tanything\n"), &err), -EOPNOTSUPP);
+    assert_non_null(strstr(err.message, "manifest format 5"));
 }
 
-/* `cells` are those between the modification time and the rows. */
-static void read_old_format(int format, const char *cells, int64_t file_key) {
-    g_autofree char *content =
-        g_strconcat("5\t0\t0\t0\t6\thost:/in\nloaded\tid\tc.csv\t0\t7\tb7c56f0fd88e8dbbdcf5b4949048520a\t4\t", cells,
-                    "2\t0\t0\t0\t2\t0\t,%0aid\tcsv\t-\t-\n", NULL);
-    g_autofree char *text = g_strdup_printf("landfs-manifest\t%d\t%016" PRIx64 "\t%016zx\n%s", format,
-                                            (uint64_t)XXH3_64bits(content, strlen(content)), strlen(content), content);
+static void format_3_is_still_read(void **state) {
+    (void)state;
+    const char *content =
+        "5\t0\t0\t0\t6\thost:/in\nloaded\tid\tc.csv\t0\t7\tb7c56f0fd88e8dbbdcf5b4949048520a\t4\t-9\t8\t"
+        "2\t0\t0\t0\t2\t0\t,%0aid\tcsv\t-\t-\tpositive\t1\t1\n";
+    g_autofree char *text =
+        g_strdup_printf("landfs-manifest\t3\t%016" PRIx64 "\t%016zx\n%s",
+                        (uint64_t)XXH3_64bits_withSeed(content, strlen(content), 3), strlen(content), content);
     AUTO_ARENA arena = {0};
     struct error err;
     struct span rest = span_of(text);
@@ -124,15 +128,9 @@ static void read_old_format(int format, const char *cells, int64_t file_key) {
     size_t count;
     assert_int_equal(manifest_parse(&rest, &read, &arena, &err), 0);
     assert_int_equal(manifest_entries(&read, &found, &count, &arena, &err), 0);
-    assert_true(count == 1 && found->modified == 4 && found->file_key == file_key && found->continues == 0 &&
-                found->rows == 2);
+    assert_true(count == 1 && found->modified == 4 && found->file_key == -9 && found->continues == 8 &&
+                found->expectation_count == 1 && found->rows == 2);
     assert_string_equal(found->mark.header, ",\nid");
-}
-
-static void earlier_formats_are_still_read(void **state) {
-    (void)state;
-    read_old_format(1, "", 0);
-    read_old_format(2, "-9\t", -9);
 }
 
 static void a_shared_header_is_written_once(void **state) {
@@ -143,13 +141,13 @@ static void a_shared_header_is_written_once(void **state) {
         entries[i] = (struct outcome){.id = "id", .path = "a.csv", .mark.header = header};
     AUTO_BUF bytes = {0};
     manifest_encode(&heading, entries, 10000, &bytes);
-    assert_in_range(bytes.len, 20000, 20000 + 10000 * 80);
+    assert_in_range(bytes.len, 20000, 20000 + 10000 * 100);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_and_every_byte_comes_back), cmocka_unit_test(any_cut_or_changed_byte_is_noticed),
-        cmocka_unit_test(a_later_format_is_refused_by_name),     cmocka_unit_test(earlier_formats_are_still_read),
+        cmocka_unit_test(a_later_format_is_refused_by_name),     cmocka_unit_test(format_3_is_still_read),
         cmocka_unit_test(a_shared_header_is_written_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
