@@ -21,6 +21,7 @@ struct recent_commit {
 struct delta_table {
     struct store *store;
     enum compression compression;
+    enum parquet_encodings encodings;
     char *metadata_column;
     bool may_overlap; /* the settings say what to do with files that another source may have loaded */
     struct snapshot snapshot;

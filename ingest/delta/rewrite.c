@@ -141,7 +141,8 @@ int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const stru
     *rewrite = (struct rewrite){.table = table, .schema = schema, .file = data_file_beside(table, like)};
     TRY(upload_begin(table->store, rewrite->file->key, &rewrite->upload, err));
     rewrite->writer = parquet_writer_new(
-        &(struct parquet_settings){.schema = schema, .compression = table->compression}, rewrite->upload);
+        &(struct parquet_settings){.schema = schema, .compression = table->compression, .encodings = table->encodings},
+        rewrite->upload);
     return 0;
 }
 

@@ -12,6 +12,7 @@ int delta_open(const char *location, const struct options *options, struct delta
     *table = g_new(struct delta_table, 1);
     **table = (struct delta_table){.store = store,
                                    .compression = options->compression,
+                                   .encodings = options->parquet_encodings,
                                    .metadata_column = g_strdup(options->metadata_column),
                                    .may_overlap = options->given.include_existing_files,
                                    .recent = g_array_new(false, false, sizeof(struct recent_commit)),

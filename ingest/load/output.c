@@ -107,6 +107,7 @@ static int begin_file(struct output *output, size_t partition, struct error *err
     }
     struct parquet_settings settings = {.schema = layout->stored,
                                         .compression = layout->destination->options->compression,
+                                        .encodings = layout->destination->options->parquet_encodings,
                                         .late_leaf = output->shift.get ? layout->row_index : NULL};
     open->writer = parquet_writer_new(&settings, open->upload);
     output->open_count++;

@@ -10,7 +10,7 @@ enum {
     LEAST_PACKED = 48,
     TRIAL_SIZE = 8 << 10,     /* this much shows whether searching pays */
     STRETCH_SIZE = 128 << 10, /* and decides for this much */
-    LEAST_GAIN = 12,          /* a twelfth */
+    LEAST_GAIN = 24,          /* a twenty-fourth */
     ROUND = 32,               /* doubles */
     TABLE_BITS = 13,
     SHORT_OFFSETS = 2048,
@@ -143,10 +143,34 @@ HOT_LOOP static void pack_doubles(struct packer *packer, const uint8_t *at, cons
     packer->out = out;
 }
 
+/* Each value is a literal of its low bytes, then a copy of the rest from the value before. */
+HOT_LOOP static void pack_counters(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    if (stop - at < 16)
+        return;
+    at += 8;
+    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at - packer->pending));
+    for (uint64_t before = load64(at - 8), value; stop - at >= 8; at += 8, before = value) {
+        value = load64(at);
+        if (G_LIKELY((value ^ before) < 256)) {
+            store32(out, (uint32_t)(uint8_t)value << 8 | copy_element(8, 7, true) << 16);
+            out += 4;
+            continue;
+        }
+        uint32_t low = (bit_width(value ^ before) + 7) / 8;
+        bool copies = 8 - low >= MIN_MATCH;
+        out = put_literal(out, at, copies ? low : 8);
+        store32(out, copy_element(8, 8 - low, true));
+        out += copies ? 2 : 0;
+    }
+    packer->pending = at;
+    packer->out = out;
+}
+
 /* Whatever packs poorly in a trial stays a literal for the rest of its stretch. */
 static void pack_stretches(struct packer *packer, enum texture texture) {
-    void (*pack)(struct packer *, const uint8_t *, const uint8_t *) =
-        texture == TEXTURE_DOUBLES ? pack_doubles : pack_bytes;
+    void (*pack)(struct packer *, const uint8_t *, const uint8_t *) = texture == TEXTURE_DOUBLES    ? pack_doubles
+                                                                      : texture == TEXTURE_COUNTERS ? pack_counters
+                                                                                                    : pack_bytes;
     for (const uint8_t *at = packer->start, *stop; at < packer->end; at = stop) {
         stop = at + MIN(packer->end - at, STRETCH_SIZE);
         const uint8_t *trial_stop = stop - at > 2 * TRIAL_SIZE ? at + TRIAL_SIZE : stop;

@@ -31,6 +31,7 @@ struct parquet_summary {
 struct parquet_settings {
     const struct field *schema; /* must outlive the writer */
     enum compression compression;
+    enum parquet_encodings encodings;
     /* A LONG leaf, or NULL. Threads that load parts of one file learn how many rows came before only at the end, so
      * its pages are held back, as deltas, and parquet_writer_finish shifts all its values. */
     const struct field *late_leaf;

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from columnar import as_parquet, assert_same, data_files, every_type, loaded, noise
 from deltalake import DeltaTable, QueryBuilder
-from harness import Source
+from harness import Source, landfs
 
 READERS = {
     "pyarrow": loaded,
@@ -20,12 +20,17 @@ READERS = {
 }
 
 
+@pytest.fixture(scope="module", params=["portable", "compact"])
+def encodings(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def large(tmp_path_factory):
+def large(tmp_path_factory, encodings):
     """Enough for many pages in each of several row groups."""
     source, table = Source(tmp_path_factory.mktemp("large")), every_type(70_000)
     source.put("a.parquet", as_parquet(table))
-    source.load()
+    source.load(**({} if encodings == "portable" else {"parquetEncodings": encodings}))
     return source, table
 
 
@@ -51,10 +56,10 @@ def test_every_type_and_encoding_is_read_by(reader, large):
     assert_read_by(reader, *large)
 
 
-def test_row_numbers_that_are_written_last_are_read_by_all(source):
+def test_row_numbers_that_are_written_last_are_read_by_all(source, encodings):
     table = noise(48)
     source.put("a.parquet", as_parquet(table, row_group_size=24_000, compression="none", use_dictionary=False))
-    source.load(threads=2)
+    source.load(threads=2, parquetEncodings=encodings)
     footers = [pq.read_metadata(path) for path in data_files(source)]
     first_groups = [map(footer.row_group(0).column, range(footer.num_columns)) for footer in footers]
     last_chunks = [max(group, key=lambda chunk: chunk.data_page_offset) for group in first_groups]
@@ -68,11 +73,22 @@ def test_row_numbers_that_are_written_last_are_read_by_all(source):
         assert_read_by(reader, source, table)
 
 
-def test_only_encodings_that_spark_reads_are_used(large):
+def test_delta_encodings_are_used_only_on_request(large, encodings):
     used = {encoding for chunk in chunks(large[0]) for encoding in chunk.encodings}
     deltas = {"DELTA_BINARY_PACKED", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"}
-    assert used == {"PLAIN", "RLE", "RLE_DICTIONARY", *deltas}
+    assert used == {"PLAIN", "RLE", "RLE_DICTIONARY"} | (deltas if encodings == "compact" else set())
     assert sum(chunk.path_in_schema == "id" for chunk in chunks(large[0])) > 1
+
+
+def test_compaction_follows_the_option_too(source, encodings):
+    for name in "ab":
+        source.put(f"{name}.csv", f"id\n{name}\n")
+        source.load()
+    landfs("optimize", source.table, "-o", f"parquetEncodings={encodings}")
+    (path,) = DeltaTable(source.table).file_uris()
+    assert ("DELTA_LENGTH_BYTE_ARRAY" in pq.read_metadata(path).row_group(0).column(0).encodings) == (
+        encodings == "compact"
+    )
 
 
 def test_statistics_enclose_their_row_groups(large):
@@ -93,10 +109,11 @@ def test_statistics_enclose_their_row_groups(large):
     assert checked >= 40
 
 
-def test_files_are_no_larger_than_those_of_polars(large, tmp_path):
+def test_files_are_about_as_small_as_those_of_polars(large, encodings, tmp_path):
     source, table = large
     pl.from_arrow(table).write_parquet(tmp_path / "theirs", compression="snappy")
-    assert sum(chunk.total_compressed_size for chunk in chunks(source)) <= (tmp_path / "theirs").stat().st_size
+    allowed = (tmp_path / "theirs").stat().st_size * (1.1 if encodings == "portable" else 1)
+    assert sum(chunk.total_compressed_size for chunk in chunks(source)) <= allowed
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,8 @@ static void round_trip(guint32 seed, size_t width, int depth, int most_rows) {
     g_autoptr(Field) schema = random_schema(random, width, depth);
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)column_free);
     AUTO_ARENA arena = {0};
-    struct rig rig = begin((struct parquet_settings){schema, seed % 2 ? seed % 5 : COMPRESSION_SNAPPY, NULL});
+    struct rig rig =
+        begin((struct parquet_settings){schema, seed % 2 ? seed % 5 : COMPRESSION_SNAPPY, seed / 2 % 2, NULL});
     for (guint32 part = 0, style = seed; part < 8; part++, style += g_rand_int_range(random, 0, 4) == 0) {
         size_t rows = (size_t)g_rand_int_range(random, part == 0, g_rand_boolean(random) ? 25 : most_rows);
         g_ptr_array_add(parts, random_rows(random, style, schema, rows, &arena));
@@ -205,7 +206,8 @@ static void the_late_leaf_is_shifted_in_every_row_group(G_GNUC_UNUSED void **sta
         g_autoptr(Field) schema = schema_of(TYPE_LONG);
         field_add(schema, field_new("y", (struct type){.kind = TYPE_LONG}));
         field_add(schema, field_new("z", (struct type){.kind = TYPE_LONG}));
-        struct rig rig = begin((struct parquet_settings){.schema = schema, .late_leaf = schema->children[late]});
+        struct rig rig = begin(
+            (struct parquet_settings){.schema = schema, .encodings = late % 2, .late_leaf = schema->children[late]});
         g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)column_free);
         for (int64_t part = 0; part < 3; part++) {
             struct column *rows = column_for_field(schema);
@@ -317,9 +319,14 @@ static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
         AUTO_BUF plain = sample_bytes(random, len);
         for (size_t at = 0; len % 2 && at + 8 <= len; at += 8)
             memcpy(plain.data + at, &(double){g_rand_int_range(random, -9999, 9999) / 100.0}, 8);
+        for (uint64_t at = 0, count = 0; len % 3 == 0 && at + 8 <= len; at += 8) {
+            count += g_rand_boolean(random) ? 1 : UINT64_C(1) << g_rand_int_range(random, 0, 64);
+            memcpy(plain.data + at, &count, 8);
+        }
+        enum texture texture = len % 3 == 0 ? TEXTURE_COUNTERS : len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES;
         AUTO_BUF packed = {0};
         g_autofree char *back = g_malloc(len);
-        snappy_pack(&(struct piece){buf_span(&plain), len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES}, 1, &packed);
+        snappy_pack(&(struct piece){buf_span(&plain), texture}, 1, &packed);
         size_t size = len;
         assert_int_equal(snappy_uncompress((char *)packed.data, packed.len, back, &size), SNAPPY_OK);
         assert_true(span_equal((struct span){(uint8_t *)back, size}, buf_span(&plain)));

@@ -1,6 +1,7 @@
 #include "ingest/parquet/write/encode.h"
 
 #include "ingest/parquet/bits.h"
+#include "ingest/parquet/read/integers.h"
 #include "ingest/parquet/write/deltas.h"
 
 enum { FEW_TEXTS = 256, PREFIX_SAMPLES = 32 };
@@ -17,9 +18,19 @@ void encode_wide(const struct leaf *leaf, int128_t value, uint8_t *out) {
     store64(out + 8, GUINT64_TO_BE((uint64_t)aligned));
 }
 
+/* Row numbers and ids mostly differ from the value before in their lowest byte alone. */
+static enum texture texture_of_longs(struct span words) {
+    size_t count = words.len / 8, near = 0, samples = 0;
+    for (size_t i = 1; i < count; i += 1 + count / PREFIX_SAMPLES, samples++) {
+        uint64_t difference = load64(words.data + 8 * i) ^ load64(words.data + 8 * (i - 1));
+        near += difference > 0 && difference < 256;
+    }
+    return 8 * near > 7 * samples ? TEXTURE_COUNTERS : TEXTURE_BYTES;
+}
+
 static struct piece plain_words(const struct leaf *leaf, struct span words, struct buf *encoded) {
     if (leaf->plain_size == 8)
-        return (struct piece){words, leaf->physical == PHYSICAL_DOUBLE ? TEXTURE_DOUBLES : TEXTURE_BYTES};
+        return (struct piece){words, leaf->physical == PHYSICAL_DOUBLE ? TEXTURE_DOUBLES : texture_of_longs(words)};
     uint8_t *out = buf_scratch(encoded, words.len / 2);
     for (size_t i = 0; i < words.len / 8; i++)
         store32(out + 4 * i, load32(words.data + 8 * i));
@@ -60,11 +71,11 @@ const void *leaf_held_values(const struct leaf *leaf, struct buf *scratch) {
     if (leaf->holding == HOLD_WORDS)
         return leaf->words.data;
     const uint64_t *lengths = (const uint64_t *)leaf->words.data;
+    size_t count = leaf->words.len / sizeof *lengths, length_size = leaf_length_size(leaf);
     const uint8_t *at = leaf->bytes.data;
-    size_t count = leaf->words.len / sizeof *lengths;
     struct span *texts = buf_scratch(scratch, count * sizeof *texts);
-    for (size_t i = 0; i < count; at += lengths[i++])
-        texts[i] = (struct span){at, lengths[i]};
+    for (size_t i = 0; i < count; at += length_size + lengths[i++])
+        texts[i] = (struct span){at + length_size, lengths[i]};
     return texts;
 }
 
@@ -111,8 +122,10 @@ HOT_LOOP static void split_prefixes(struct leaf *leaf, const struct span *texts,
 static void encode_texts(struct leaf *leaf, struct page *page, struct scratch *scratch) {
     const struct span *texts = leaf_held_values(leaf, &scratch->expanded);
     bound_texts(leaf, texts, leaf->page_values);
-    page->encoding = PAGE_DELTA_LENGTH;
     page->pieces[2].bytes = buf_span(&leaf->bytes);
+    if (!leaf->may_use_deltas)
+        return;
+    page->encoding = PAGE_DELTA_LENGTH;
     if (prefixes_pay(texts, leaf->page_values)) {
         split_prefixes(leaf, texts, leaf->page_values, scratch);
         struct span shared = encode_deltas(buf_span(&scratch->shared), false, &scratch->encoded);
@@ -136,7 +149,7 @@ static void encode_values(struct leaf *leaf, struct page *page, struct scratch *
         page->pieces[1].bytes = encode_booleans(leaf, encoded);
     } else if (leaf->holding == HOLD_SPANS) {
         encode_texts(leaf, page, scratch);
-    } else if (leaf_is_integer(leaf)) {
+    } else if (leaf->may_use_deltas && leaf_is_integer(leaf)) {
         page->encoding = PAGE_DELTA;
         page->pieces[1].bytes = encode_deltas(words, leaf->physical == PHYSICAL_INT32, encoded);
     } else {
@@ -163,19 +176,31 @@ static void hold_late_page(struct leaf *leaf, struct span levels, struct buf *bl
     buf_append(&leaf->chunk.late_pages, blocks->data, blocks->len);
 }
 
-void encode_late_pages(struct chunk *chunk, struct leaf_context *context, int64_t shift) {
-    struct buf *header = &context->scratch->encoded;
+static struct piece plain_of_deltas(struct span deltas, size_t count, struct buf *scratch) {
+    uint64_t *values = buf_scratch(scratch, count * sizeof *values);
+    struct delta_reader reader;
+    bool is_whole = delta_reader_init(&reader, &deltas) && delta_read(&reader, values, count);
+    g_assert(is_whole);
+    struct span words = {(const uint8_t *)values, count * sizeof *values};
+    return (struct piece){words, texture_of_longs(words)};
+}
+
+void encode_late_pages(const struct leaf *leaf, struct chunk *chunk, struct leaf_context *context, int64_t shift) {
+    struct buf *deltas = &context->scratch->encoded;
     for (size_t at = 0; at < chunk->late_pages.len;) {
         struct late_page late;
         memcpy(&late, chunk->late_pages.data + at, sizeof late);
         const uint8_t *levels = chunk->late_pages.data + at + sizeof late;
-        header->len = 0;
-        if (late.values)
-            deltas_put_header(header, late.values, late.first + shift);
-        struct page page = {.encoding = late.values ? PAGE_DELTA : PAGE_PLAIN, .count = late.entries};
-        page.pieces[0].bytes = (struct span){levels, late.levels_size};
-        page.pieces[1].bytes = buf_span(header);
-        page.pieces[2].bytes = (struct span){levels + late.levels_size, late.blocks_size};
+        struct page page = {.count = late.entries, .pieces = {{.bytes = {levels, late.levels_size}}}};
+        if (late.values) {
+            deltas->len = 0;
+            deltas_put_header(deltas, late.values, late.first + shift);
+            buf_append(deltas, levels + late.levels_size, late.blocks_size);
+            page.encoding = leaf->may_use_deltas ? PAGE_DELTA : PAGE_PLAIN;
+            page.pieces[1] = leaf->may_use_deltas
+                                 ? (struct piece){.bytes = buf_span(deltas)}
+                                 : plain_of_deltas(buf_span(deltas), late.values, &context->scratch->expanded);
+        }
         pages_add(&context->store, &chunk->pages, &page);
         at += sizeof late + late.levels_size + late.blocks_size;
     }

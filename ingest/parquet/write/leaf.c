@@ -82,9 +82,13 @@ HOT_LOOP static void hold_spans(struct leaf *leaf, const struct span *spans, siz
         lengths[i] = (int64_t)spans[i].len;
         total += spans[i].len;
     }
+    size_t length_size = leaf_length_size(leaf);
+    total += count * length_size;
     uint8_t *out = buf_reserve(&leaf->bytes, total);
-    for (size_t i = 0; i < count; i++)
-        out = copy_padded(out, spans[i]);
+    for (size_t i = 0; i < count; i++) {
+        store32(out, (uint32_t)spans[i].len);
+        out = copy_padded(out + length_size, spans[i]);
+    }
     leaf->words.len += count * sizeof *lengths;
     leaf->bytes.len += total;
 }
@@ -152,7 +156,7 @@ static void try_dictionary(struct leaf *leaf, struct leaf_context *context, size
     size_t count = leaf->page_values;
     leaf->largest_set = MIN((double)chunk_values / 3, DICTIONARY_MAX_ENTRIES);
     leaf->review_at = 0;
-    if (leaf_is_integer(leaf) && count >= TRIAL_VALUES) {
+    if (leaf->may_use_deltas && leaf_is_integer(leaf) && count >= TRIAL_VALUES) {
         /* Deltas are quicker, so indices must be clearly shorter. */
         struct span sample = {leaf->words.data, TRIAL_VALUES * sizeof(int64_t)};
         double delta_bits = 8.0 * (double)encode_deltas(sample, false, &context->scratch->encoded).len / TRIAL_VALUES;

@@ -19,7 +19,7 @@ struct leaf_context {
 /* How values wait for their page. */
 enum holding {
     HOLD_WORDS,    /* in `words`: integers, and the bits of floats, sign-extended to 64 bits */
-    HOLD_SPANS,    /* lengths in `words`, and the text in `bytes` */
+    HOLD_SPANS,    /* lengths in `words`, and the text in `bytes`: as PLAIN has it, unless deltas may be used */
     HOLD_BOOLEANS, /* in `bytes`, one each */
     HOLD_WIDES,    /* in `bytes`, as PLAIN has them */
 };
@@ -44,7 +44,7 @@ struct leaf {
     enum holding holding;
     enum indexing indexing;
     uint8_t plain_size; /* of one value, where that is fixed */
-    bool late;
+    bool late, may_use_deltas;
     uint8_t plain_chunks;          /* this many more chunks will not try a dictionary */
     double largest_set;            /* of values for which a dictionary pays */
     size_t review_at, entry_limit; /* what it may hold up to that many values */
@@ -67,6 +67,11 @@ void leaf_add(struct leaf *leaf, struct leaf_context *context, size_t entries, c
 /* Puts all that waits into pages, and hands the chunk over. */
 struct chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context);
 void chunk_free(struct chunk *chunk);
+
+/* What precedes each text in `bytes`. */
+static inline size_t leaf_length_size(const struct leaf *leaf) {
+    return leaf->may_use_deltas ? 0 : sizeof(uint32_t);
+}
 
 static inline bool leaf_is_integer(const struct leaf *leaf) {
     return leaf->physical == PHYSICAL_INT32 || leaf->physical == PHYSICAL_INT64;

@@ -21,7 +21,7 @@ static bool is_storable(const struct field *field) {
     return field->type.kind == TYPE_STRUCT ? storable > 0 : storable == field->child_count;
 }
 
-static void add_children(struct node *node, const struct field *late_leaf, GPtrArray *leaves) {
+static void add_children(struct node *node, const struct parquet_settings *settings, GPtrArray *leaves) {
     enum type_kind kind = node->field->type.kind;
     node->children = g_new0(struct node, node->field->child_count);
     for (size_t i = 0; i < node->field->child_count; i++) {
@@ -35,10 +35,11 @@ static void add_children(struct node *node, const struct field *late_leaf, GPtrA
         child->definition = (uint16_t)(node->definition + node_repeats(node) + !child->required);
         child->repetition = (uint16_t)(node->repetition + node_repeats(node));
         if (type_is_nested(field->type)) {
-            add_children(child, late_leaf, leaves);
+            add_children(child, settings, leaves);
         } else {
             child->leaf = g_new(struct leaf, 1);
-            leaf_init(child->leaf, field->type, child->definition, child->repetition, field == late_leaf);
+            leaf_init(child->leaf, field->type, child->definition, child->repetition, field == settings->late_leaf);
+            child->leaf->may_use_deltas = settings->encodings == PARQUET_ENCODINGS_COMPACT;
             g_ptr_array_add(leaves, child);
         }
     }
@@ -47,7 +48,7 @@ static void add_children(struct node *node, const struct field *late_leaf, GPtrA
 void tree_init(struct tree *tree, const struct parquet_settings *settings) {
     GPtrArray *leaves = g_ptr_array_new();
     tree->root = (struct node){.field = settings->schema, .name = "schema", .required = true};
-    add_children(&tree->root, settings->late_leaf, leaves);
+    add_children(&tree->root, settings, leaves);
     tree->leaf_count = leaves->len;
     tree->leaves = (const struct node **)g_ptr_array_free(leaves, false);
 }

@@ -146,7 +146,7 @@ static int end_group(struct parquet_writer *writer, const int64_t *late_shift, s
             continue;
         }
         if (leaf->late)
-            encode_late_pages(&chunk, &writer->context, *late_shift);
+            encode_late_pages(leaf, &chunk, &writer->context, *late_shift);
         int rc = write_chunk(writer, i, &chunk, group, err);
         chunk_free(&chunk);
         TRY(rc);
@@ -197,7 +197,7 @@ static int write_late_chunk(struct parquet_writer *writer, struct written_group 
         buf_append(&after, group->chunks.data + group->late_position, group->chunks.len - group->late_position);
     group->chunks.len = group->late_position;
     writer->context.store.bytes.len = 0;
-    encode_late_pages(&group->late, &writer->context, shift);
+    encode_late_pages(writer->tree.leaves[writer->late_index]->leaf, &group->late, &writer->context, shift);
     TRY(write_chunk(writer, writer->late_index, &group->late, group, err));
     buf_append(&group->chunks, after.data, after.len);
     return 0;
