@@ -26,7 +26,7 @@ static bool is_for_the_whole_source(const struct option_row *row) {
                                         "useNotifications",
                                         "workerTimeout",
                                         "workerUser",
-                                        "writebackCache",
+                                        "passthrough",
                                         NULL};
     return g_strv_contains(names, row->names);
 }
@@ -75,14 +75,23 @@ static void config_clear(void *pointer) {
         options_free(config->sections[i].options);
     }
     g_free(config->sections);
+    buf_free(&config->text);
     options_free(config->common);
 }
 
 int config_read(const char *file, const char *const *overrides, struct config **config, struct error *err) {
+    AUTO_BUF text = {0};
+    if (file)
+        TRY(ini_load(file, &text, err));
+    return config_parse(file, buf_span(&text), overrides, config, err);
+}
+
+int config_parse(const char *file, struct span text, const char *const *overrides, struct config **config,
+                 struct error *err) {
     g_autoptr(Config) read = g_atomic_rc_box_new0(struct config);
     read->common = options_new();
-    if (file)
-        TRY(ini_read(file, take_line, read, err));
+    buf_append(&read->text, text.data, text.len);
+    TRY(ini_visit(file, text, take_line, read, err));
     for (; overrides && *overrides; overrides++) {
         TRY(options_assign(read->common, *overrides, err));
         for (size_t i = 0; i < read->section_count; i++)

@@ -13,10 +13,14 @@ struct config {
     struct options *common; /* the keys before any section, then -o */
     size_t section_count;   /* in the file's order */
     struct section *sections;
+    struct buf text; /* of the file */
 };
 
 /* `file` may be NULL. `overrides` is a NULL-terminated list of "name=value". Fails with ERR_SETTING. */
 MUST_CHECK int config_read(const char *file, const char *const *overrides, struct config **config, struct error *err);
+/* The same from what the file held. */
+MUST_CHECK int config_parse(const char *file, struct span text, const char *const *overrides, struct config **config,
+                            struct error *err);
 struct config *config_ref(struct config *config);
 void config_unref(struct config *config);
 typedef struct config Config;

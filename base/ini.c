@@ -1,10 +1,13 @@
 #include "base/ini.h"
 
+#include "base/io.h"
+
+#include <fcntl.h>
 #include <ini.h>
 #include <pthread.h>
 #include <stdio.h>
 
-enum { LONGEST_LINE = 16 << 20 };
+enum { LONGEST_LINE = 16 << 20, LONGEST_FILE = 256 << 20 };
 
 struct parse {
     ini_visitor *visit;
@@ -25,20 +28,30 @@ static void configure(void) {
     ini_max_line = LONGEST_LINE;
 }
 
-int ini_read(const char *file, ini_visitor *visit, void *context, struct error *err) {
+int ini_load(const char *file, struct buf *text, struct error *err) {
+    AUTO_FD fd = open(file, O_RDONLY | O_CLOEXEC);
+    int rc = fd < 0 ? -errno : io_read_all(fd, LONGEST_FILE, text, file, err);
+    return rc < 0 ? error_set(err, ERR_SETTING, "cannot read the configuration %s: %s", file, g_strerror(-rc)) : 0;
+}
+
+int ini_visit(const char *file, struct span text, ini_visitor *visit, void *context, struct error *err) {
     static pthread_once_t configured = PTHREAD_ONCE_INIT;
     pthread_once(&configured, configure);
-    FILE *stream = fopen(file, "re");
+    if (text.len == 0)
+        return 0;
+    FILE *stream = fmemopen((void *)text.data, text.len, "r");
+    if (!stream)
+        return error_errno(err, "cannot read the configuration %s", file);
     struct parse parse = {.visit = visit, .context = context, .err = err};
-    int line = stream ? ini_parse_file(stream, take_line, &parse) : -1;
-    bool unreadable = !stream || ferror(stream);
-    if (unreadable)
-        error_errno(err, "cannot read the configuration %s", file);
-    if (stream)
-        fclose(stream);
-    if (unreadable)
-        return ERR_SETTING;
+    int line = ini_parse_file(stream, take_line, &parse);
+    fclose(stream);
     if (line != 0 && parse.rc == 0)
         parse.rc = error_set(err, ERR_SETTING, "expected `name = value`, `[section]` or a comment");
     return error_prefix(err, parse.rc, "%s:%d", file, line);
+}
+
+int ini_read(const char *file, ini_visitor *visit, void *context, struct error *err) {
+    AUTO_BUF text = {0};
+    TRY(ini_load(file, &text, err));
+    return ini_visit(file, buf_span(&text), visit, context, err);
 }

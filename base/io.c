@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { READ_STEP = 16384, LONGEST_PATH = 16 * PATH_MAX };
@@ -58,6 +59,19 @@ int io_read_all(int fd, size_t limit, struct buf *out, const char *name, struct 
 
 int io_sync(int fd, const char *name, struct error *err) {
     return fsync(fd) < 0 ? error_errno(err, "cannot sync %s", name) : 0;
+}
+
+int io_copy_attributes(int from, int to) {
+    fremovexattr(to, "system.posix_acl_access"); /* which its folder may have given it */
+    g_autofree char *names = g_malloc(XATTR_LIST_MAX), *value = g_malloc(XATTR_SIZE_MAX);
+    ssize_t len = flistxattr(from, names, XATTR_LIST_MAX);
+    for (const char *name = names; name < names + len; name += strlen(name) + 1) {
+        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
+        if (size >= 0 && fsetxattr(to, name, value, size, 0) < 0 && errno != EOPNOTSUPP && errno != EPERM &&
+            errno != EACCES)
+            return -errno;
+    }
+    return len < 0 && errno != EOPNOTSUPP ? -errno : 0;
 }
 
 bool io_has_writer(int fd) {
@@ -144,6 +158,25 @@ struct fd_link io_link_to(int fd) {
     struct fd_link link;
     g_snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
     return link;
+}
+
+void io_silence(int fd) {
+    AUTO_FD nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, fd);
+}
+
+ssize_t io_send_with_fd(int socket, struct span data, int fd) {
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof fd)];
+    } control = {.header = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)data.data, data.len}, .msg_iovlen = 1};
+    if (fd >= 0) {
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 }
 
 ssize_t io_receive_with_fd(int socket, void *out, size_t len, int *fd) {

@@ -15,6 +15,9 @@ MUST_CHECK int io_read_at(int fd, int64_t offset, void *out, size_t len, const c
 /* Appends the rest of the file to `out`; -EFBIG past `limit` bytes. */
 MUST_CHECK int io_read_all(int fd, size_t limit, struct buf *out, const char *name, struct error *err);
 MUST_CHECK int io_sync(int fd, const char *name, struct error *err);
+/* Gives `to` the extended attributes and the ACL of `from`, as far as its filesystem and our rights allow. Returns 0 or
+ * -errno. */
+MUST_CHECK int io_copy_attributes(int from, int to);
 
 /* Whether some process has the file open for writing, as far as a read lease can tell: only its owner or root may take
  * one. `fd` must be read-only, and SIGIO ignored. */
@@ -27,6 +30,10 @@ struct fd_link {
     char path[32];
 };
 struct fd_link io_link_to(int fd);
+/* Points the descriptor at /dev/null. */
+void io_silence(int fd);
+/* sendmsg(2), with a descriptor unless it is negative. */
+ssize_t io_send_with_fd(int socket, struct span data, int fd);
 /* recvmsg(2), and the descriptor that came with the bytes, or -1. */
 ssize_t io_receive_with_fd(int socket, void *out, size_t len, int *fd);
 

@@ -101,17 +101,7 @@ int wire_receive(int channel, wire_description *describe, void *message, struct 
 }
 
 int channel_send_fd(int channel, int fd, struct error *err) {
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof fd)];
-    } control = {.header = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){&fd, sizeof fd}, .msg_iovlen = 1};
-    if (fd >= 0) {
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
-    return TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL)) < 0 ? gone(err) : 0;
+    return io_send_with_fd(channel, (struct span){(const uint8_t *)&fd, sizeof fd}, fd) < 0 ? gone(err) : 0;
 }
 
 int channel_receive_fd(int channel, struct error *err) {

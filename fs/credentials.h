@@ -7,9 +7,12 @@
 
 bool credentials_are_root(void);
 
-/* Until credentials_return, what this thread creates belongs to that user and group from its first moment. It keeps
- * root's rights, since the kernel has checked the user's, with groups that are not known here. */
+/* Until credentials_return, this thread acts as that user and group. What it creates is theirs from its first moment,
+ * quotas and reserved blocks hold it back, and its writes clear the set-ID bits. It keeps root's rights of access,
+ * since the kernel has checked the user's, with groups that are not known here. */
 MUST_CHECK int credentials_borrow(uid_t user, gid_t group);
+/* The same, but even root is held back: for rights that other users will come to share. */
+MUST_CHECK int credentials_borrow_for_all(uid_t user, gid_t group);
 void credentials_return(void);
 
 /* Whether /proc shows us the exit status of that user's processes. */

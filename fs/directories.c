@@ -35,17 +35,13 @@ static bool add_state_entry(void *context, const char *name, const struct state_
 }
 
 static int list_state(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
-    TRY(nodes_locate(zone->nodes, handle->node, &listing->at));
+    TRY(nodes_locate(zone->nodes, handle->record->node, &listing->at));
+    TRY(state_node_resume(zone, handle, position));
     return state_handle_list(handle->state, position, add_state_entry, listing);
 }
 
-static bool lists_state(struct zone *zone) {
-    g_autoptr(Config) config = keeper_config(zone->keeper);
-    return config->common->list_state;
-}
-
 static int list_underneath(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
-    if (position == 0 && handle->node == ROOT_NODE && lists_state(zone)) {
+    if (position == 0 && handle->record->node == ROOT_NODE && zone->lists_state) {
         struct stat st = state_node_identity(STATE_DIRECTORY, true);
         add_entry(listing, STATE_DIRECTORY, &st, AFTER_STATE);
     }
@@ -59,7 +55,8 @@ static int list_underneath(struct zone *zone, struct handle *handle, off_t posit
         for (ssize_t at = 0; at < len; at += entry->d_reclen) {
             entry = (const struct dirent64 *)(entries + at);
             struct stat st = {.st_ino = entry->d_ino, .st_mode = DTTOIF(entry->d_type)};
-            if (!zone_reserves(handle->node, entry->d_name) && !add_entry(listing, entry->d_name, &st, entry->d_off))
+            if (!zone_reserves(handle->record->node, entry->d_name) &&
+                !add_entry(listing, entry->d_name, &st, entry->d_off))
                 return 0;
         }
     } while (len > 0 && listing->used == 0);
@@ -68,23 +65,25 @@ static int list_underneath(struct zone *zone, struct handle *handle, off_t posit
 
 static int list(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
     LOCK_UNTIL_RETURN(&handle->lock);
-    return (handle->state ? list_state : list_underneath)(zone, handle, position, listing);
+    return (handle->record->is_state ? list_state : list_underneath)(zone, handle, position, listing);
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t position, struct fuse_file_info *info) {
     (void)id;
     g_autofree char *bytes = g_malloc(size);
     struct listing listing = {.request = request, .bytes = bytes, .size = size};
-    int rc = list(zone_of(request), handle_of(info), position, &listing);
+    int rc = list(zone_of(request), handle_of(request, info), position, &listing);
     if (rc < 0)
         reply_status(request, rc);
     else
         fuse_reply_buf(request, bytes, listing.used);
 }
 
-static int open_directory(struct zone *zone, fuse_ino_t id, struct fuse_file_info *info, struct target *target) {
+static int open_directory(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, struct target *target) {
+    struct zone *zone = zone_of(request);
+    TRY(handles_admit(request));
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
-    int rc = zone_reach(zone, id, USE_REFER, target);
+    int rc = zone_reach(zone, id, target);
     /* A removed directory can still be opened. The kernel lists it by itself. */
     bool removed = rc == -ESTALE && nodes_locate(zone->nodes, id, &target->at) == 0 && target->at.deleted;
     if (rc < 0 && !removed)
@@ -93,14 +92,14 @@ static int open_directory(struct zone *zone, fuse_ino_t id, struct fuse_file_inf
     if (fd < 0 && !removed)
         return -errno;
     struct handle *handle;
-    TRY(handle_new(zone, id, fd, NULL, &handle));
-    info->fh = (uintptr_t)handle;
+    TRY(handle_new(request, id, fd, O_RDONLY | O_DIRECTORY, &handle));
+    info->fh = handle->record->id;
     return 0;
 }
 
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     DECLARE_TARGET(target);
-    int rc = open_directory(zone_of(request), id, info, &target);
+    int rc = open_directory(request, id, info, &target);
     if (rc == -EROFS)
         rc = state_node_open(request, &target.at, info);
     if (rc < 0)

@@ -2,131 +2,235 @@
 
 #include "base/io.h"
 #include "base/lock.h"
+#include "fs/channel.h"
+#include "fs/credentials.h"
 #include "fs/jobs.h"
+#include "fs/request.h"
+#include "fs/writing.h"
 
-#include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-int handle_new(struct zone *zone, fuse_ino_t node, int fd, struct open_file *file, struct handle **handle) {
-    int rc = nodes_opened(zone->nodes, node, fd, file != NULL);
+enum { OWN_DESCRIPTORS = 1024, DEPOSITS_AT_ONCE = 128 };
+
+struct handles *handles_new(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct handles *handles = g_new(struct handles, 1);
+    *handles = (struct handles){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+                                .open_nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+                                .counts_by_user = g_hash_table_new(NULL, NULL),
+                                .most = limit.rlim_cur - MIN(limit.rlim_cur / 4, OWN_DESCRIPTORS)};
+    return handles;
+}
+
+void handles_free(struct handles *handles) {
+    g_hash_table_unref(handles->by_id);
+    g_hash_table_unref(handles->open_nodes);
+    g_hash_table_unref(handles->counts_by_user);
+    g_slist_free(handles->lingering);
+    g_free(handles);
+}
+
+bool handle_can_reopen(mode_t mode) {
+    return credentials_are_root() || (mode & (S_IRUSR | S_IWUSR)) == (S_IRUSR | S_IWUSR);
+}
+
+struct handle *handle_of(fuse_req_t request, const struct fuse_file_info *info) {
+    struct handles *handles = zone_of(request)->handles;
+    LOCK_UNTIL_RETURN(&handles->lock);
+    return g_hash_table_lookup(handles->by_id, &info->fh);
+}
+
+static size_t count_of(const struct handles *handles, uid_t user) {
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(handles->counts_by_user, GUINT_TO_POINTER(user)));
+}
+
+static void count(struct handles *handles, const struct handle *handle, int change) {
+    uid_t user = handle->record->user;
+    g_hash_table_insert(handles->counts_by_user, GUINT_TO_POINTER(user),
+                        GSIZE_TO_POINTER(count_of(handles, user) + change));
+    if (handle_is_writable(handle)) {
+        handle->node->writers += change;
+        handles->writable_count += change;
+    }
+}
+
+/* Nobody gets more than they leave free, so whatever some have taken, there is a share for the next. */
+int handles_admit(fuse_req_t request) {
+    struct handles *handles = zone_of(request)->handles;
+    LOCK_UNTIL_RETURN(&handles->lock);
+    size_t own = credentials_are_root() ? count_of(handles, fuse_req_ctx(request)->uid) : 0;
+    return g_hash_table_size(handles->by_id) + own < handles->most ? 0 : -EMFILE;
+}
+
+int handle_draft(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle_record **record) {
+    struct zone *zone = zone_of(request);
+    int rc = nodes_opened(zone->nodes, node, fd, (flags & O_ACCMODE) != O_RDONLY);
     if (rc < 0) {
-        if (file)
-            keeper_file_release(zone->keeper, file, fd);
         io_close(&fd);
         return rc;
     }
-    *handle = g_new(struct handle, 1);
-    **handle =
-        (struct handle){.node = node, .fd = fd, .file = file, .link.data = *handle, .lock = PTHREAD_MUTEX_INITIALIZER};
-    zone->writable_handles += file != NULL;
-    LOCK_UNTIL_RETURN(&zone->handles_lock);
-    g_queue_push_tail_link(&zone->handles, &(*handle)->link);
+    *record = shared_allocate(zone->shared, RECORD_HANDLE);
+    (*record)->node = node;
+    (*record)->opened_by = request_id();
+    (*record)->flags = flags;
+    (*record)->user = fuse_req_ctx(request)->uid;
+    (*record)->group = fuse_req_ctx(request)->gid;
     return 0;
 }
 
-struct open_file *writer_announce(fuse_req_t request, const char *path, int fd, bool created) {
-    struct zone *zone = zone_of(request);
-    const struct fuse_ctx *caller = fuse_req_ctx(request);
-    char name[WRITER_NAME_SIZE];
-    process_describe(zone->processes, caller->pid, caller->uid, name);
-    struct writer writer = {.name = name, .job = jobs_find(zone->jobs, caller->pid)};
-    return keeper_file_open(zone->keeper, path, fd, created, &writer);
+static struct open_node *index_node(struct handles *handles, struct open_node_record *record) {
+    struct open_node *node = g_new0(struct open_node, 1);
+    node->record = record;
+    g_hash_table_insert(handles->open_nodes, record, node);
+    return node;
 }
 
-static mode_t set_id_bits(mode_t mode) {
-    return mode & (mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
-}
-
-int handle_open_for_writing(fuse_req_t request, const struct target *target, bool created, struct handle **handle) {
-    /* Readable, since the kernel reads a page in before it changes part of it. Never O_APPEND: it gives the offsets. */
-    int fd = open(io_link_to(target->fd).path, O_RDWR | O_CLOEXEC);
-    bool unreadable = fd < 0 && errno == EACCES;
-    if (unreadable)
-        fd = open(io_link_to(target->fd).path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    const char *path = target->at.standing == NODE_NAMED ? target->at.path : NULL;
-    TRY(handle_new(zone_of(request), target->at.id, fd, writer_announce(request, path, fd, created), handle));
-    (*handle)->unreadable = unreadable;
-    (*handle)->clears_set_id = fuse_req_ctx(request)->uid != 0 && set_id_bits(target->st.st_mode);
-    return 0;
-}
-
-void handle_will_change(struct zone *zone, struct handle *handle) {
-    handle->changed = true;
-    handle->flushed = false;
-    /* The kernel sees to this only for cached writes, and the filesystem underneath not for root, which we are. */
-    struct stat st;
-    if (atomic_exchange(&handle->clears_set_id, false) && fstat(handle->fd, &st) == 0) {
-        fchmod(handle->fd, st.st_mode & ALLPERMS & ~set_id_bits(st.st_mode));
-        zone_expire(zone, handle->node);
+struct handle *handle_adopt(struct zone *zone, struct handle_record *record, int fd) {
+    struct handles *handles = zone->handles;
+    struct handle *handle = g_new(struct handle, 1);
+    *handle = (struct handle){.record = record, .link.data = handle, .fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER};
+    LOCK_UNTIL_RETURN(&handles->lock);
+    handle->node = g_hash_table_lookup(handles->open_nodes, &record->node);
+    if (!handle->node) {
+        struct open_node_record *first = shared_allocate(zone->shared, RECORD_OPEN_NODE);
+        shared_publish(first, record->node);
+        handle->node = index_node(handles, first);
     }
+    if (!record->id && handle_is_writable(handle) && handle->node->writers == 0)
+        writing_begin(handle->node, record);
+    if (!record->id)
+        shared_publish(record, shared_new_key(zone->shared));
+    g_queue_push_tail_link(&handle->node->handles, &handle->link);
+    g_hash_table_insert(handles->by_id, record, handle);
+    count(handles, handle, 1);
+    return handle;
 }
 
-int handle_truncate(struct zone *zone, struct handle *handle, int64_t size) {
-    TRY(keeper_file_change(zone->keeper, handle->file, handle->fd, size));
-    handle_will_change(zone, handle);
-    if (ftruncate(handle->fd, size) < 0)
-        return -errno;
-    nodes_resized(zone->nodes, handle->node, size);
+int handle_new(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle **handle) {
+    struct handle_record *record;
+    TRY(handle_draft(request, node, fd, flags, &record));
+    *handle = handle_adopt(zone_of(request), record, fd);
     return 0;
 }
 
-static struct verdict judge(struct zone *zone, const struct closing *closing, bool arrived) {
-    if (closing->kind == CLOSING_UNSEEN)
-        keeper_note_blind(zone->keeper, closing->obstacle);
-    if (closing->kind == CLOSING_UNSEEN || closing->kind == CLOSING_CALLED)
-        return (struct verdict){.doubt = DOUBT_NONE};
-    g_autoptr(Config) config = keeper_config(zone->keeper);
-    return verdict_of(closing, arrived, config->common->must_close);
+void handles_recall_nodes(struct zone *zone) {
+    g_autoptr(GPtrArray) records = shared_list(zone->shared, RECORD_OPEN_NODE);
+    for (size_t i = 0; i < records->len; i++)
+        index_node(zone->handles, records->pdata[i]);
 }
 
-void handle_flush(fuse_req_t request, struct handle *handle) {
-    struct zone *zone = zone_of(request);
-    const struct fuse_ctx *caller = fuse_req_ctx(request);
-    struct closing closing = process_closing(zone->processes, caller->pid, caller->uid, caller->gid);
-    struct verdict verdict = judge(zone, &closing, nodes_flushed(zone->nodes, handle->node));
-    if (verdict.doubt == DOUBT_CERTAIN)
-        keeper_file_suspect(zone->keeper, handle->file, verdict.evidence);
-    keeper_file_flush(zone->keeper, handle->file, handle->fd);
-    LOCK_UNTIL_RETURN(&handle->lock);
-    handle->last_close = verdict;
-    handle->last_holder_killed = closing.kind == CLOSING_KILLED;
-    handle->flushed = true;
+static void drop_if_unused(struct zone *zone, struct open_node *node) {
+    struct open_node_record *record = node->record;
+    if (node->handles.length > 0)
+        return;
+    g_hash_table_remove(zone->handles->open_nodes, record);
+    if (record->backing > 0)
+        kernel_close_backing(zone->device_fd, record->backing);
+    shared_release(zone->shared, RECORD_OPEN_NODE, record);
 }
 
-static void release_writable(struct zone *zone, struct handle *handle) {
-    HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
-    bool others = nodes_closed(zone->nodes, handle->node, handle->fd, true);
-    /* Another program's close() of the same file makes a writer's bytes look closed, so a killed writer that had a
-     * handle of its own counts even while others hold the file. */
-    bool counts = !others || (handle->last_holder_killed && handle->changed);
-    if (handle->last_close.doubt == DOUBT_IF_LAST && counts)
-        keeper_file_suspect(zone->keeper, handle->file, handle->last_close.evidence);
-    keeper_file_release(zone->keeper, handle->file, handle->fd);
-    zone->writable_handles--;
+void handles_drop_unused_nodes(struct zone *zone) {
+    g_autoptr(GList) nodes = g_hash_table_get_values(zone->handles->open_nodes);
+    for (const GList *link = nodes; link; link = link->next)
+        drop_if_unused(zone, link->data);
 }
 
-void handle_release(struct zone *zone, struct handle *handle) {
-    if (handle->file)
-        release_writable(zone, handle);
-    else
-        nodes_closed(zone->nodes, handle->node, handle->fd, false);
-    if (handle->job)
-        jobs_end(zone, handle->job, "`landfs run` was stopped before its job had ended");
+static void withdraw(struct zone *zone, struct handle *handle) {
+    if (handle->deposited)
+        message_tell(zone->channel, MESSAGE_DROP, FIXED_KEYS + (int64_t)handle->record->id, -1);
+    handle->deposited = false;
+}
+
+static void forget(struct zone *zone, struct handle *handle) {
+    struct handles *handles = zone->handles;
+    LOCK_UNTIL_RETURN(&handles->lock);
+    withdraw(zone, handle);
+    count(handles, handle, -1);
+    g_hash_table_remove(handles->by_id, handle->record);
+    g_queue_unlink(&handle->node->handles, &handle->link);
+    shared_release(zone->shared, RECORD_HANDLE, handle->record);
+    drop_if_unused(zone, handle->node);
+}
+
+void handle_free(struct zone *zone, struct handle *handle) {
+    uint64_t node = handle->record->node;
+    bool writable = handle_is_writable(handle);
+    forget(zone, handle);
+    nodes_closed(zone->nodes, node, handle->fd, writable);
     if (handle->state)
         state_handle_close(handle->state);
     io_close(&handle->fd);
-    pthread_mutex_lock(&zone->handles_lock);
-    g_queue_unlink(&zone->handles, &handle->link);
-    pthread_mutex_unlock(&zone->handles_lock);
     g_free(handle);
 }
 
-void handles_release_all(struct zone *zone, bool unmounted) {
-    for (struct handle *handle; (handle = g_queue_peek_tail(&zone->handles));) {
-        if (handle->file && !(unmounted && handle->flushed))
-            keeper_file_suspect(zone->keeper, handle->file, "it was still open when landfs stopped");
-        handle_release(zone, handle);
+void handle_release(struct zone *zone, struct handle *handle) {
+    if (handle->record->flags & O_DIRECTORY)
+        jobs_end(zone, handle->record->id, "`landfs run` was stopped before its job had ended");
+    if (handle_is_writable(handle))
+        writing_release(zone, handle);
+    else
+        handle_free(zone, handle);
+}
+
+GList *handles_list(struct zone *zone) {
+    LOCK_UNTIL_RETURN(&zone->handles->lock);
+    return g_hash_table_get_values(zone->handles->by_id);
+}
+
+static void deposit(struct zone *zone, struct handle *handle) {
+    if (!handle->deposited && handle->fd >= 0 && zone->channel >= 0)
+        message_tell(zone->channel, MESSAGE_KEEP, FIXED_KEYS + (int64_t)handle->record->id, handle->fd);
+    handle->deposited = true;
+}
+
+int handle_reopen(struct zone *zone, struct handle *handle, int access) {
+    if (handle->fd_writes == (access == O_RDWR))
+        return 0;
+    AUTO_FD fd = open(io_link_to(handle->fd).path, access | O_CLOEXEC);
+    if (fd < 0 || dup3(fd, handle->fd, O_CLOEXEC) < 0)
+        return -errno;
+    handle->fd_writes = access == O_RDWR;
+    LOCK_UNTIL_RETURN(&zone->handles->lock);
+    if (handle->deposited) {
+        handle->deposited = false;
+        deposit(zone, handle);
     }
+    return 0;
+}
+
+void handles_deposit(struct zone *zone, fuse_ino_t node) {
+    LOCK_UNTIL_RETURN(&zone->handles->lock);
+    const struct open_node *open = g_hash_table_lookup(zone->handles->open_nodes, &node);
+    for (const GList *link = open ? open->handles.head : NULL; link; link = link->next)
+        deposit(zone, link->data);
+}
+
+void handles_lose_name(struct zone *zone, fuse_ino_t parent, const char *name) {
+    uint64_t node = nodes_child(zone->nodes, parent, name);
+    handles_deposit(zone, node);
+    LOCK_UNTIL_RETURN(&zone->handles->lock);
+    const struct open_node *open = g_hash_table_lookup(zone->handles->open_nodes, &node);
+    if (open) {
+        g_strlcpy(open->record->last_name, name, sizeof open->record->last_name);
+        open->record->last_parent = parent;
+    }
+}
+
+bool handles_deposit_lasting(struct zone *zone, bool all) {
+    LOCK_UNTIL_RETURN(&zone->handles->lock);
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, zone->handles->by_id);
+    unsigned sent = 0;
+    for (void *entry; sent < DEPOSITS_AT_ONCE && g_hash_table_iter_next(&entries, NULL, &entry);) {
+        struct handle *handle = entry;
+        if (!handle->deposited && (handle->tended || all)) {
+            deposit(zone, handle);
+            sent++;
+        }
+        handle->tended = true;
+    }
+    return sent < DEPOSITS_AT_ONCE;
 }

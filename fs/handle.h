@@ -1,45 +1,76 @@
-/* An open file or directory: what the kernel calls a file handle. */
+/* An open file or directory: what the kernel calls a file handle.
+ *
+ * The next keeper opens each again by its path. Where that might fail, and for any handle that stays open for long, the
+ * holder is given a copy of the descriptor: it is *deposited*. */
 #pragma once
 
-#include "fs/verdict.h"
 #include "fs/zone.h"
 
-struct handle {
-    fuse_ino_t node;
-    int fd;                     /* underneath; -1 in `.state`, and for a removed directory */
-    struct state_handle *state; /* only in `.state` */
-    struct open_file *file;     /* only if writable */
-    bool unreadable;            /* `fd` could be opened only for writing */
-    bool synchronous;           /* opened with O_SYNC or O_DSYNC */
-    atomic_bool clears_set_id;  /* the next change takes the set-user-ID and set-group-ID bits away */
-    atomic_bool changed;        /* the file was changed through this handle */
-    atomic_bool flushed;        /* and not since the latest close() */
-    GList link;
+#include <fcntl.h>
 
-    pthread_mutex_t lock; /* guards the rest, and the use of `state` and of a directory's position */
-    struct verdict last_close;
-    bool last_holder_killed;
-    struct job *job; /* that `landfs run` began through this directory */
+struct open_node {
+    struct open_node_record *record;
+    GQueue handles;
+    unsigned writers;
+    struct stamp tended; /* when free space was last looked at */
 };
 
-static inline struct handle *handle_of(const struct fuse_file_info *info) {
-    return (struct handle *)(uintptr_t)info->fh; // NOLINT(performance-no-int-to-ptr)
+struct handle {
+    struct handle_record *record;
+    struct open_node *node;
+    GList link;                 /* among the node's */
+    int fd;                     /* underneath; -1 in `.state`, and for what has been removed and lost */
+    bool fd_writes;             /* a handle that bypasses us has a read-only one, so that a lease shows other writers */
+    bool deposited, tended;     /* `tended`: it was open at the last round */
+    struct open_file *file;     /* only if writable, and while there is a keeper */
+    pthread_mutex_t lock;       /* guards the use of `state` and of a directory's position */
+    struct state_handle *state; /* only in `.state` */
+};
+
+struct handles {
+    pthread_mutex_t lock; /* guards the rest, and each open node. Taken after the keeper's lock and the names' */
+    GHashTable *by_id, *open_nodes, *counts_by_user;
+    size_t most;
+    GSList *lingering;
+    atomic_uint writable_count, lingering_count;
+};
+
+struct handles *handles_new(void);
+void handles_free(struct handles *handles);
+
+static inline bool handle_is_writable(const struct handle *handle) {
+    return (handle->record->flags & O_ACCMODE) != O_RDONLY;
 }
 
-/* Takes `fd` and `file`, even if it fails. */
-MUST_CHECK int handle_new(struct zone *zone, fuse_ino_t node, int fd, struct open_file *file, struct handle **handle);
-/* For each close() by a holder. */
-void handle_flush(fuse_req_t request, struct handle *handle);
-/* Once nobody holds it. Frees it. */
-void handle_release(struct zone *zone, struct handle *handle);
-/* When no more requests will come. If `unmounted`, the kernel had let go of every file, but may not have told us. */
-void handles_release_all(struct zone *zone, bool unmounted);
+/* Whether a file of this mode can be opened for writing again. */
+bool handle_can_reopen(mode_t mode);
 
-/* Tells the keeper who opens a file for writing. `path` is NULL if it has none. */
-struct open_file *writer_announce(fuse_req_t request, const char *path, int fd, bool created);
-/* Before any change of bytes or size. */
-void handle_will_change(struct zone *zone, struct handle *handle);
-MUST_CHECK int handle_truncate(struct zone *zone, struct handle *handle, int64_t size);
-/* A writable handle on a regular file, for the caller to release. */
-MUST_CHECK int handle_open_for_writing(fuse_req_t request, const struct target *target, bool created,
-                                       struct handle **handle);
+/* NULL only for a RELEASE that is sent again. */
+struct handle *handle_of(fuse_req_t request, const struct fuse_file_info *info);
+/* -EMFILE if the caller has used up their share of our descriptors. */
+MUST_CHECK int handles_admit(fuse_req_t request);
+/* Takes `fd`, even if it fails. */
+MUST_CHECK int handle_new(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle **handle);
+/* The same in two steps, for a caller that has more to put into the record. handle_adopt also takes a record that
+ * an earlier keeper left. */
+MUST_CHECK int handle_draft(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle_record **record);
+struct handle *handle_adopt(struct zone *zone, struct handle_record *record, int fd);
+/* Before any handle_adopt of an earlier keeper's handles, and after the last. */
+void handles_recall_nodes(struct zone *zone);
+void handles_drop_unused_nodes(struct zone *zone);
+
+/* Once the kernel has let go of it. A writable one may linger: see fs/writing.h. */
+void handle_release(struct zone *zone, struct handle *handle);
+/* The last step of that. */
+void handle_free(struct zone *zone, struct handle *handle);
+/* Every handle. The caller frees the list. */
+GList *handles_list(struct zone *zone);
+
+/* Replaces the descriptor by one for O_RDONLY or O_RDWR, under the same number. */
+MUST_CHECK int handle_reopen(struct zone *zone, struct handle *handle, int access);
+/* The handles of a node, if it has any. */
+void handles_deposit(struct zone *zone, fuse_ino_t node);
+/* The same before a name is removed, which it notes. */
+void handles_lose_name(struct zone *zone, fuse_ino_t parent, const char *name);
+/* Those that were open at the last call too, or with `all` each one. False if some are left for another call. */
+bool handles_deposit_lasting(struct zone *zone, bool all);

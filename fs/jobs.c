@@ -1,40 +1,37 @@
 #include "fs/jobs.h"
 
 #include "base/lock.h"
-#include "fs/handle.h"
-#include "fs/ioctl.h"
-
-#include <unistd.h>
+#include "fs/writing.h"
 
 enum { MOST_GENERATIONS = 1000 };
 
-struct job {
-    pid_t runner;
-    int64_t number;
-};
-
 struct jobs {
     pthread_mutex_t lock; /* taken after the keeper's */
-    GSList *running;
+    GPtrArray *running;   /* of their records; changed only under ACCESS_CHANGE */
 };
 
-struct jobs *jobs_new(void) {
+struct jobs *jobs_new(struct shared *shared, struct keeper *keeper) {
     struct jobs *jobs = g_new(struct jobs, 1);
-    *jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .running = shared_list(shared, RECORD_JOB)};
+    for (size_t i = 0; i < jobs->running->len; i++) {
+        const struct job_record *job = jobs->running->pdata[i];
+        keeper_job_resume(keeper, job->number, job->command);
+    }
     return jobs;
 }
 
 void jobs_free(struct jobs *jobs) {
+    g_ptr_array_unref(jobs->running);
     g_free(jobs);
 }
 
 int64_t jobs_find(struct jobs *jobs, pid_t thread) {
     LOCK_UNTIL_RETURN(&jobs->lock);
     pid_t ancestor = thread;
-    for (int generation = 0; jobs->running && ancestor > 0 && generation < MOST_GENERATIONS; generation++) {
+    for (int generation = 0; jobs->running->len > 0 && ancestor > 0 && generation < MOST_GENERATIONS; generation++) {
         ancestor = process_parent(ancestor);
-        for (const GSList *link = jobs->running; link; link = link->next) {
-            const struct job *job = link->data;
+        for (size_t i = 0; i < jobs->running->len; i++) {
+            const struct job_record *job = jobs->running->pdata[i];
             if (job->runner == ancestor)
                 return job->number;
         }
@@ -42,56 +39,47 @@ int64_t jobs_find(struct jobs *jobs, pid_t thread) {
     return 0;
 }
 
-static int begin_job(struct zone *zone, struct handle *handle, pid_t thread, const char *command) {
+static struct job_record *job_of(struct jobs *jobs, uint64_t handle) {
+    LOCK_UNTIL_RETURN(&jobs->lock);
+    for (size_t i = 0; i < jobs->running->len; i++)
+        if (((struct job_record *)jobs->running->pdata[i])->handle == handle)
+            return jobs->running->pdata[i];
+    return NULL;
+}
+
+int jobs_begin(struct zone *zone, uint64_t handle, pid_t thread, const char *command) {
     pid_t runner = process_of(thread);
     if (runner == 0)
         return -ESRCH;
-    if (handle->job)
+    HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
+    if (job_of(zone->jobs, handle))
         return -EBUSY;
-    handle->job = g_new(struct job, 1);
-    *handle->job = (struct job){runner, keeper_job_begin(zone->keeper, command)};
+    struct job_record *job = shared_allocate(zone->shared, RECORD_JOB);
+    job->runner = runner;
+    job->number = keeper_job_begin(zone->keeper, command);
+    g_strlcpy(job->command, command, sizeof job->command);
+    shared_publish(job, handle);
     LOCK_UNTIL_RETURN(&zone->jobs->lock);
-    zone->jobs->running = g_slist_prepend(zone->jobs->running, handle->job);
+    g_ptr_array_add(zone->jobs->running, job);
     return 0;
 }
 
-void jobs_end(struct zone *zone, struct job *job, const char *failure) {
+static struct job_record *end(struct zone *zone, uint64_t handle, const char *failure) {
     HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE); /* so that no open comes between with this job's number */
+    struct job_record *job = job_of(zone->jobs, handle);
+    if (!job)
+        return NULL;
+    if (failure)
+        writing_accuse_job(zone, job->number, failure);
     keeper_job_end(zone->keeper, job->number, failure);
     LOCK_UNTIL_RETURN(&zone->jobs->lock);
-    zone->jobs->running = g_slist_remove(zone->jobs->running, job);
-    g_free(job);
+    g_ptr_array_remove_fast(zone->jobs->running, job);
+    return job;
 }
 
-static int command_job(fuse_req_t request, struct handle *handle, unsigned command, const struct ioctl_text *in) {
-    g_autofree char *text = g_strndup(in->text, sizeof in->text);
-    LOCK_UNTIL_RETURN(&handle->lock);
-    if (command == IOCTL_JOB_BEGIN)
-        return begin_job(zone_of(request), handle, fuse_req_ctx(request)->pid, text);
-    if (!handle->job)
-        return -EINVAL;
-    jobs_end(zone_of(request), g_steal_pointer(&handle->job), *text ? text : NULL);
-    return 0;
-}
-
-static void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument, struct fuse_file_info *info,
-                     unsigned flags, const void *in, size_t in_size, size_t out_size) {
-    (void)id, (void)argument, (void)out_size;
-    int32_t daemon = 0;
-    int rc = -ENOTTY;
-    if (command == IOCTL_DAEMON) {
-        daemon = process_shares_namespace(fuse_req_ctx(request)->pid) ? getpid() : 0;
-        rc = sizeof daemon;
-    } else if ((command == IOCTL_JOB_BEGIN || command == IOCTL_JOB_END) && flags & FUSE_IOCTL_DIR &&
-               in_size == sizeof(struct ioctl_text)) {
-        rc = command_job(request, handle_of(info), command, in);
-    }
-    if (rc < 0)
-        reply_status(request, rc);
-    else
-        fuse_reply_ioctl(request, 0, &daemon, rc);
-}
-
-void add_job_handlers(struct fuse_lowlevel_ops *handlers) {
-    handlers->ioctl = on_ioctl;
+bool jobs_end(struct zone *zone, uint64_t handle, const char *failure) {
+    struct job_record *job = job_of(zone->jobs, handle) ? end(zone, handle, failure) : NULL;
+    if (job) /* only now, since the keeper commits when the hold ends */
+        shared_release(zone->shared, RECORD_JOB, job);
+    return job;
 }

@@ -2,20 +2,19 @@
 
 #include "base/io.h"
 #include "base/units.h"
+#include "fs/request.h"
 #include "fs/spin.h"
+#include "fs/writing.h"
 
-#include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 
 enum {
-    MOST_SERVERS = 32,
+    MOST_SERVERS = 128,
     MOST_WRITERS_OF_A_FILE = 3,
     LARGE_WRITE = 256 << 10,
     WATCH_INTERVAL = 5000,
@@ -30,12 +29,12 @@ struct server {
     atomic_ulong phase; /* odd from before it takes a request until after the reply */
     atomic_uint opcode; /* of that request; 0 until it is known */
     atomic_ullong node;
-    struct fuse_buf request;
+    struct fuse_in_header *request;
     struct spin spin;
 };
 
 struct loop {
-    struct fuse_session *session;
+    struct zone *zone;
     int stop_fd, ended_fd;
     atomic_ulong taken; /* requests so far */
 
@@ -149,14 +148,14 @@ static void wait_for_predecessors(struct loop *loop, const struct server *self, 
 static bool is_ordered(uint32_t opcode) {
     static const bool ordered[] = {
         [FUSE_FLUSH] = true,  [FUSE_OPEN] = true,    [FUSE_CREATE] = true, [FUSE_SETATTR] = true, [FUSE_UNLINK] = true,
-        [FUSE_RENAME] = true, [FUSE_RENAME2] = true, [FUSE_LINK] = true,   [FUSE_IOCTL] = true,
+        [FUSE_RENAME] = true, [FUSE_RENAME2] = true, [FUSE_LINK] = true,   [FUSE_IOCTL] = true,   [FUSE_TMPFILE] = true,
     };
     return opcode < G_N_ELEMENTS(ordered) && ordered[opcode];
 }
 
 static void serve_request(struct server *self) {
     struct loop *loop = self->loop;
-    const struct fuse_in_header *header = self->request.mem;
+    const struct fuse_in_header *header = self->request;
     self->node = header->nodeid;
     self->opcode = header->opcode;
     loop->taken++;
@@ -164,13 +163,15 @@ static void serve_request(struct server *self) {
     bool hand_over = is_worth_handing_over(loop, header);
     if (hand_over || loop->watcher_dozes)
         rouse_watcher(self, hand_over);
-    if (is_ordered(header->opcode))
+    if (is_ordered(header->opcode)) {
         wait_for_predecessors(loop, self, header->opcode, header->nodeid);
-    fuse_session_process_buf(loop->session, &self->request);
+        writing_review_mappings(loop->zone);
+    }
+    request_serve(loop->zone, self->request);
 }
 
 static void sleep_until_request(struct loop *loop) {
-    struct pollfd sources[] = {{.fd = fuse_session_fd(loop->session), .events = POLLIN},
+    struct pollfd sources[] = {{.fd = loop->zone->device_fd, .events = POLLIN},
                                {.fd = loop->stop_fd, .events = POLLIN}};
     poll(sources, G_N_ELEMENTS(sources), -1);
 }
@@ -189,14 +190,14 @@ static void lead(struct server *self) {
     while (loop->leader == self && !loop->stopping) {
         self->opcode = 0;
         self->phase++;
-        int size = fuse_session_receive_buf(loop->session, &self->request);
+        int size = request_take(loop->zone, self->request);
         if (size > 0)
             serve_request(self);
         self->phase++;
         if (size == -EAGAIN) {
             if (!spin_again(&self->spin))
                 sleep_until_request(loop);
-        } else if (size <= 0 && size != -EINTR) {
+        } else if (size < 0) {
             announce_stop(loop);
             eventfd_write(loop->ended_fd, 1);
         }
@@ -206,26 +207,25 @@ static void lead(struct server *self) {
 static void *serve(void *argument) {
     struct server *self = argument;
     pthread_setname_np(pthread_self(), "landfs-fuse");
-    /* The kernel has applied the caller's umask. The rest of the process keeps its own. */
-    if (unshare(CLONE_FS) == 0)
-        umask(0);
+    /* For a umask of its own, which becomes each caller's in turn. */
+    unshare(CLONE_FS);
+    self->request = request_buffer_new();
     spin_init(&self->spin);
     while (take_lead(self))
         lead(self);
     spin_free(&self->spin);
-    free(self->request.mem);
+    request_buffer_free(self->request);
     return NULL;
 }
 
-struct loop *loop_start(struct fuse_session *session, int ended_fd) {
+struct loop *loop_start(struct zone *zone, int ended_fd) {
     struct loop *loop = g_new0(struct loop, 1);
-    loop->session = session;
+    loop->zone = zone;
     loop->ended_fd = ended_fd;
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&loop->lock, NULL);
     pthread_cond_init(&loop->wake_watcher, NULL);
     pthread_cond_init(&loop->wake_spare, NULL);
-    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK);
     pthread_mutex_lock(&loop->lock);
     add_server(loop);
     pthread_mutex_unlock(&loop->lock);
@@ -247,8 +247,9 @@ void loop_free(struct loop *loop) {
 
 void loop_drain(struct loop *loop) {
     unsigned long before = loop->taken;
-    struct pollfd queue = {.fd = fuse_session_fd(loop->session), .events = POLLIN};
+    struct pollfd queue = {.fd = loop->zone->device_fd, .events = POLLIN};
     while (!loop->stopping && loop->taken - before < LONGEST_QUEUE && poll(&queue, 1, 0) != 0)
         g_usleep(WAIT_INTERVAL);
     wait_for_predecessors(loop, NULL, FUSE_OPEN, 0);
+    writing_review_mappings(loop->zone);
 }

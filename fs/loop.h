@@ -9,17 +9,16 @@
  * L1. A FLUSH waits until the replies to the file's reads and writes have been sent. Each of those holds the file in
  *     the kernel, so only then is it close() itself that queues the RELEASE.
  * L2. The queue is first in, first out, as long as the limit on background requests is not reached.
- * L3. A request that opens, changes or removes a file waits for every RELEASE that was taken before it. */
+ * L3. A request that opens, changes or removes a file waits for every RELEASE that was taken before it, and
+ *     looks for mappings that have ended.  */
 #pragma once
 
-#include <fuse_lowlevel.h>
-
-enum { MOST_BACKGROUND_REQUESTS = 4096 };
+#include "fs/zone.h"
 
 struct loop;
 
 /* `ended_fd`, an eventfd, is signalled when the kernel closes the connection. */
-struct loop *loop_start(struct fuse_session *session, int ended_fd);
+struct loop *loop_start(struct zone *zone, int ended_fd);
 /* Waits for the requests that are being served. Others stay unanswered. */
 void loop_stop(struct loop *loop);
 void loop_free(struct loop *loop);

@@ -178,10 +178,8 @@ static bool leads_inside(const char *link, const char *path, dev_t device) {
     return !device || (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &found) == 0 && device_of(&found) == device);
 }
 
-static bool is_inside(pid_t process, const char *path, dev_t device) {
-    g_autofree char *cwd = g_strdup_printf("/proc/%d/cwd", process), *fds = g_strdup_printf("/proc/%d/fd", process);
-    if (leads_inside(cwd, path, device))
-        return true;
+static bool lists_inside(pid_t process, const char *folder, const char *path, dev_t device) {
+    g_autofree char *fds = g_strdup_printf("/proc/%d/%s", process, folder);
     g_autoptr(GDir) descriptors = g_dir_open(fds, 0, NULL);
     for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
         g_autofree char *link = g_build_filename(fds, name, NULL);
@@ -189,6 +187,16 @@ static bool is_inside(pid_t process, const char *path, dev_t device) {
             return true;
     }
     return false;
+}
+
+static bool is_inside(pid_t process, const char *path, dev_t device) {
+    static const char *const places[] = {"cwd", "root", "exe"};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *link = g_strdup_printf("/proc/%d/%s", process, places[i]);
+        if (leads_inside(link, path, device))
+            return true;
+    }
+    return lists_inside(process, "fd", path, device) || (device && lists_inside(process, "map_files", path, 0));
 }
 
 GArray *mounts_insiders(const char *path) {

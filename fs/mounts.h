@@ -30,8 +30,8 @@ struct insider {
     char program[32];
 };
 
-/* Of `struct insider`: the other visible processes whose working directory or an open file is beneath the path. If it
- * is mounted, those that are underneath do not count. The caller unrefs it. */
+/* Of `struct insider`: the other visible processes whose working directory, root, program or an open or mapped file is
+ * beneath the path. If it is mounted, those that are underneath do not count. The caller unrefs it. */
 GArray *mounts_insiders(const char *path);
 /* "bash (1234), tail (99) and 3 more". The caller frees it. */
 char *mounts_name_insiders(const GArray *insiders);

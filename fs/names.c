@@ -1,7 +1,8 @@
 /* The handlers that find, make, move and remove names. */
+#include "fs/names.h"
+
 #include "base/io.h"
-#include "fs/acl.h"
-#include "fs/credentials.h"
+#include "fs/request.h"
 #include "fs/state_nodes.h"
 
 #include <fcntl.h>
@@ -13,7 +14,6 @@ static int enter_child(struct zone *zone, const struct target *parent, const cha
     struct stat st;
     if (fstatat(parent->fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
-    acl_narrow_mode(parent->fd, name, &st);
     *entry = zone_enter(zone, parent->at.id, name, &st, created);
     return 0;
 }
@@ -21,8 +21,10 @@ static int enter_child(struct zone *zone, const struct target *parent, const cha
 /* -EROFS leaves it to `.state`. */
 static int look_up(struct zone *zone, fuse_ino_t id, const char *name, struct target *parent,
                    struct fuse_entry_param *entry) {
+    if (strlen(name) > LONGEST_NAME)
+        return -ENAMETOOLONG;
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
-    TRY(zone_reach(zone, id, USE_REFER, parent));
+    TRY(zone_reach(zone, id, parent));
     if (zone_reserves(id, name))
         return g_str_equal(name, STATE_DIRECTORY) ? -EROFS : -ENOENT;
     return enter_child(zone, parent, name, false, entry);
@@ -43,11 +45,6 @@ static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
     fuse_reply_none(request);
 }
 
-static void announce_name(struct zone *zone, const struct target *parent, const char *name) {
-    g_autofree char *path = location_child(&parent->at, name);
-    keeper_linked(zone->keeper, path);
-}
-
 /* `content` is that of a symbolic link. */
 static int make(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mode, dev_t device, const char *content,
                 struct fuse_entry_param *entry) {
@@ -55,15 +52,16 @@ static int make(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mode
     HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
     DECLARE_TARGET(parent);
     TRY(zone_reach_parent(zone, id, name, &parent));
-    TRY(credentials_borrow(fuse_req_ctx(request)->uid, fuse_req_ctx(request)->gid));
+    TRY(request_begin_creating(request));
     int made = content         ? symlinkat(content, parent.fd, name)
                : S_ISDIR(mode) ? mkdirat(parent.fd, name, mode & ALLPERMS)
                                : mknodat(parent.fd, name, mode, device);
     int rc = made < 0 ? -errno : 0;
-    credentials_return();
-    TRY(rc);
+    request_end_creating();
+    if (rc != -EEXIST || !request_has_made(request, parent.fd, name, mode))
+        TRY(rc);
     if (S_ISREG(mode))
-        announce_name(zone, &parent, name);
+        zone_announce_name(zone, &parent, name);
     return enter_child(zone, &parent, name, true, entry);
 }
 
@@ -84,7 +82,7 @@ static void on_symlink(fuse_req_t request, const char *content, fuse_ino_t id, c
 static int read_link(struct zone *zone, fuse_ino_t id, char content[static PATH_MAX]) {
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
     DECLARE_TARGET(link);
-    TRY(zone_reach(zone, id, USE_REFER, &link));
+    TRY(zone_reach(zone, id, &link));
     ssize_t len = readlinkat(link.fd, "", content, PATH_MAX - 1);
     if (len < 0)
         return -errno;
@@ -101,19 +99,25 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id) {
         fuse_reply_readlink(request, content);
 }
 
+static bool leads_to(int directory, const char *name, uint64_t device, uint64_t inode) {
+    struct stat st;
+    return fstatat(directory, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && st.st_dev == device && st.st_ino == inode;
+}
+
 static int make_link(struct zone *zone, fuse_ino_t file_id, fuse_ino_t id, const char *name,
                      struct fuse_entry_param *entry) {
     HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
     DECLARE_TARGET(file);
     DECLARE_TARGET(parent);
-    TRY(zone_reach(zone, file_id, USE_REFER, &file));
+    TRY(zone_reach(zone, file_id, &file));
     TRY(zone_reach_parent(zone, id, name, &parent));
-    if (file.at.standing == NODE_NAMED)
+    if (zone->keeper && file.at.standing == NODE_NAMED)
         keeper_file_review(zone->keeper, file.at.path);
-    if (linkat(AT_FDCWD, io_link_to(file.fd).path, parent.fd, name, AT_SYMLINK_FOLLOW) < 0)
-        return -errno;
+    int rc = linkat(AT_FDCWD, io_link_to(file.fd).path, parent.fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+    if (rc != -EEXIST || !request_is_resent() || !leads_to(parent.fd, name, file.st.st_dev, file.st.st_ino))
+        TRY(rc);
     if (S_ISREG(file.st.st_mode))
-        announce_name(zone, &parent, name);
+        zone_announce_name(zone, &parent, name);
     return enter_child(zone, &parent, name, false, entry);
 }
 
@@ -122,21 +126,27 @@ static void on_link(fuse_req_t request, fuse_ino_t file_id, fuse_ino_t id, const
     reply_entry(request, make_link(zone_of(request), file_id, id, name, &entry), &entry);
 }
 
-static bool is_only_name(const struct target *parent, const char *name) {
+/* A name is about to go. Returns whether it is its file's last. The caller closes `*pin` after its hold: a large file
+ * takes long to free. */
+static bool prepare_to_remove(struct zone *zone, const struct target *parent, const char *name, int *pin) {
+    handles_lose_name(zone, parent->at.id, name);
+    *pin = openat(parent->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat st;
-    return fstatat(parent->fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
+    return *pin < 0 || fstat(*pin, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
 }
 
 static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool directory) {
+    AUTO_FD pin = -1;
     HOLD_UNTIL_RETURN(zone, ACCESS_RENAME);
     DECLARE_TARGET(parent);
     TRY(zone_reach_parent(zone, id, name, &parent));
-    bool last = is_only_name(&parent, name);
+    bool last = prepare_to_remove(zone, &parent, name, &pin);
     g_autofree char *path = location_child(&parent.at, name);
-    if (!directory)
-        TRY(keeper_unlink(zone->keeper, (struct place){parent.fd, name, path}));
-    else if (unlinkat(parent.fd, name, AT_REMOVEDIR) < 0)
-        return -errno;
+    int rc = zone->keeper && !directory ? keeper_unlink(zone->keeper, (struct place){parent.fd, name, path})
+             : unlinkat(parent.fd, name, directory ? AT_REMOVEDIR : 0) < 0 ? -errno
+                                                                           : 0;
+    if (rc != -ENOENT || !request_is_resent())
+        TRY(rc);
     nodes_unlinked(zone->nodes, id, name, last);
     return 0;
 }
@@ -149,23 +159,66 @@ static void on_rmdir(fuse_req_t request, fuse_ino_t id, const char *name) {
     reply_status(request, remove_name(zone_of(request), id, name, true));
 }
 
+static void finish_rename(struct zone *zone, struct intent_record *rename) {
+    nodes_renamed(zone->nodes, rename);
+    shared_barrier();
+    rename->done = true;
+}
+
 static int move_name(struct zone *zone, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,
                      unsigned flags) {
     if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
+    if (request_earlier_intent() && request_earlier_intent()->done)
+        return 0;
+    AUTO_FD pin = -1;
     HOLD_UNTIL_RETURN(zone, ACCESS_RENAME);
     DECLARE_TARGET(from);
     DECLARE_TARGET(to);
     TRY(zone_reach_parent(zone, id, name, &from));
     TRY(zone_reach_parent(zone, new_id, new_name, &to));
-    bool last = is_only_name(&to, new_name);
+    struct stat moved;
+    if (fstatat(from.fd, name, &moved, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    struct intent_record *rename = shared_allocate(zone->shared, RECORD_INTENT);
+    rename->parent = id;
+    rename->new_parent = new_id;
+    rename->node = nodes_child(zone->nodes, id, name);
+    rename->other_node = nodes_child(zone->nodes, new_id, new_name);
+    rename->device = moved.st_dev;
+    rename->inode = moved.st_ino;
+    rename->exchange = flags & RENAME_EXCHANGE;
+    rename->replaces_last = !rename->exchange && prepare_to_remove(zone, &to, new_name, &pin);
+    g_strlcpy(rename->name, name, sizeof rename->name);
+    g_strlcpy(rename->new_name, new_name, sizeof rename->new_name);
+    request_intend(rename);
     g_autofree char *path = location_child(&from.at, name), *new_path = location_child(&to.at, new_name);
-    TRY(keeper_rename(zone->keeper, (struct place){from.fd, name, path}, (struct place){to.fd, new_name, new_path},
-                      flags));
-    if (!(flags & RENAME_EXCHANGE))
-        nodes_unlinked(zone->nodes, new_id, new_name, last);
-    nodes_exchange(zone->nodes, id, name, new_id, new_name);
+    if (zone->keeper)
+        TRY(keeper_rename(zone->keeper, (struct place){from.fd, name, path}, (struct place){to.fd, new_name, new_path},
+                          flags));
+    else if (renameat2(from.fd, name, to.fd, new_name, flags) < 0)
+        return -errno;
+    finish_rename(zone, rename);
     return 0;
+}
+
+bool names_finish_rename(struct zone *zone, struct intent_record *intent) {
+    DECLARE_TARGET(to);
+    if (intent->done)
+        return true; /* but the ledger may not have it */
+    if (!intent->new_parent || zone_reach(zone, intent->new_parent, &to) < 0 ||
+        !leads_to(to.fd, intent->new_name, intent->device, intent->inode))
+        return false;
+    finish_rename(zone, intent);
+    return true;
+}
+
+void names_announce_rename(struct zone *zone, const struct intent_record *rename) {
+    DECLARE_TARGET(parent);
+    if (zone_reach(zone, rename->new_parent, &parent) == 0)
+        zone_announce_name(zone, &parent, rename->new_name);
+    if (rename->exchange && zone_reach(zone, rename->parent, &parent) == 0)
+        zone_announce_name(zone, &parent, rename->name);
 }
 
 static void on_rename(fuse_req_t request, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,

@@ -4,48 +4,38 @@
 
 #include <fcntl.h>
 
-enum { RENEWAL_SLOTS = 251 };
-
 struct name {
     uint64_t parent;
-    const char *text; /* stored behind the struct */
+    const char *text; /* the record's */
+    struct name_record *record;
     struct node *node;
     struct name *next;
 };
 
 struct node {
-    uint64_t id, lookups;
-    dev_t device;
-    ino_t inode;
-    mode_t mode;
-    uid_t owner;
-    gid_t group;
+    struct node_record *record;
     unsigned writers;
-    int64_t size;
-    struct timespec modified;
-    bool retired, deleted, wrote_through, unflushed;
     struct name *names;  /* the latest first */
     GSList *descriptors; /* of its open handles */
     GList idle_link;     /* `data` is set while it is in the queue */
 };
 
 struct nodes {
-    pthread_mutex_t lock; /* guards everything */
-    GHashTable *by_id, *by_inode, *names;
+    struct shared *shared;
+    pthread_mutex_t lock;         /* guards everything */
+    GHashTable *by_id, *by_inode; /* from a node's record to the node */
+    GHashTable *names;
     GQueue idle; /* regular files that nobody has open, the longest unused last */
     size_t most_idle;
-    uint64_t last_id;
-    bool writeback;
-    int64_t next_renewal[RENEWAL_SLOTS]; /* by inode: when a node may next be retired for its time alone */
 };
 
 static guint hash_inode(gconstpointer key) {
-    const struct node *node = key;
-    return (guint)(node->inode ^ node->inode >> 32 ^ node->device);
+    const struct node_record *record = key;
+    return (guint)(record->inode ^ record->inode >> 32 ^ record->device);
 }
 
 static gboolean same_inode(gconstpointer left, gconstpointer right) {
-    const struct node *a = left, *b = right;
+    const struct node_record *a = left, *b = right;
     return a->inode == b->inode && a->device == b->device;
 }
 
@@ -67,12 +57,23 @@ static struct name *find_name(struct nodes *nodes, uint64_t parent, const char *
     return g_hash_table_lookup(nodes->names, &(struct name){.parent = parent, .text = text});
 }
 
-static void add_name(struct nodes *nodes, struct node *node, uint64_t parent, const char *text) {
-    size_t size = strlen(text) + 1;
-    struct name *name = g_malloc(sizeof *name + size);
-    *name = (struct name){parent, memcpy(name + 1, text, size), node, node->names};
+static enum record_kind kind_of_name(const char *text) {
+    return strlen(text) < SHORT_NAME_SIZE ? RECORD_SHORT_NAME : RECORD_LONG_NAME;
+}
+
+static void index_name(struct nodes *nodes, struct node *node, struct name_record *record) {
+    struct name *name = g_new(struct name, 1);
+    *name = (struct name){record->parent, record->text, record, node, node->names};
     node->names = name;
     g_hash_table_add(nodes->names, name);
+}
+
+static void add_name(struct nodes *nodes, struct node *node, uint64_t parent, const char *text) {
+    struct name_record *record = shared_allocate(nodes->shared, kind_of_name(text));
+    record->parent = parent;
+    g_strlcpy(record->text, text, LONGEST_NAME + 1);
+    shared_publish(record, node->record->id);
+    index_name(nodes, node, record);
 }
 
 /* Returns the node that the name led to. Both may be NULL. */
@@ -85,13 +86,14 @@ static struct node *drop_name(struct nodes *nodes, struct name *name) {
         link = &(*link)->next;
     *link = name->next;
     g_hash_table_remove(nodes->names, name);
+    shared_release(nodes->shared, kind_of_name(name->text), name->record);
     g_free(name);
     return node;
 }
 
 static void drop_inode(struct nodes *nodes, struct node *node) {
-    if (g_hash_table_lookup(nodes->by_inode, node) == node)
-        g_hash_table_remove(nodes->by_inode, node);
+    if (g_hash_table_lookup(nodes->by_inode, node->record) == node)
+        g_hash_table_remove(nodes->by_inode, node->record);
 }
 
 static void leave_idle(struct nodes *nodes, struct node *node) {
@@ -100,48 +102,58 @@ static void leave_idle(struct nodes *nodes, struct node *node) {
     node->idle_link.data = NULL;
 }
 
+static void join_idle(struct nodes *nodes, struct node *node) {
+    if (node->descriptors || !S_ISREG(node->record->mode))
+        return;
+    node->idle_link.data = node;
+    g_queue_push_head_link(&nodes->idle, &node->idle_link);
+}
+
 /* Frees the node unless it is open. */
 static void retire(struct nodes *nodes, struct node *node) {
-    node->retired = true;
+    struct node_record *record = node->record;
+    record->retired = true;
     drop_inode(nodes, node);
     leave_idle(nodes, node);
     while (node->names)
         drop_name(nodes, node->names);
-    if (!node->descriptors)
-        g_hash_table_remove(nodes->by_id, &node->id);
+    if (node->descriptors)
+        return;
+    g_hash_table_remove(nodes->by_id, record);
+    shared_release(nodes->shared, RECORD_NODE, record);
 }
 
 static void mark_used(struct nodes *nodes, struct node *node) {
     leave_idle(nodes, node);
-    if (node->descriptors || !S_ISREG(node->mode))
-        return;
-    node->idle_link.data = node;
-    g_queue_push_head_link(&nodes->idle, &node->idle_link);
+    join_idle(nodes, node);
     if (nodes->idle.length > nodes->most_idle)
         retire(nodes, g_queue_peek_tail(&nodes->idle));
 }
 
-static void note_permissions(struct node *node, const struct stat *st) {
-    node->mode = st->st_mode;
-    node->owner = st->st_uid;
-    node->group = st->st_gid;
+static void note_attributes(struct node_record *record, const struct stat *st) {
+    record->mode = st->st_mode;
+    record->owner = st->st_uid;
+    record->group = st->st_gid;
+    record->reported = stamp_of(st);
 }
 
-static void bind_inode(struct nodes *nodes, struct node *node, const struct stat *st) {
-    node->device = st->st_dev;
-    node->inode = st->st_ino;
-    node->size = st->st_size;
-    node->modified = st->st_mtim;
-    note_permissions(node, st);
-    g_hash_table_add(nodes->by_inode, node);
-}
-
-static struct node *add_node(struct nodes *nodes, const struct stat *st) {
+static struct node *index_node(struct nodes *nodes, struct node_record *record) {
     struct node *node = g_new0(struct node, 1);
-    node->id = ++nodes->last_id;
-    g_hash_table_insert(nodes->by_id, &node->id, node);
-    bind_inode(nodes, node, st);
+    node->record = record;
+    g_hash_table_insert(nodes->by_id, record, node);
+    /* No name leads to the root, even if it is bound somewhere below. */
+    if (record->id != ROOT_NODE && !record->retired && !record->deleted)
+        g_hash_table_replace(nodes->by_inode, record, node);
     return node;
+}
+
+static struct node *add_node(struct nodes *nodes, uint64_t id, const struct stat *st) {
+    struct node_record *record = shared_allocate(nodes->shared, RECORD_NODE);
+    record->device = st->st_dev;
+    record->inode = st->st_ino;
+    note_attributes(record, st);
+    shared_publish(record, id);
+    return index_node(nodes, record);
 }
 
 static void free_node(gpointer data) {
@@ -154,21 +166,36 @@ static void free_node(gpointer data) {
     g_free(node);
 }
 
-struct nodes *nodes_new(const struct stat *root, size_t most_idle_files) {
+static void index_names(struct nodes *nodes, enum record_kind kind) {
+    g_autoptr(GPtrArray) records = shared_list(nodes->shared, kind);
+    for (size_t i = 0; i < records->len; i++) {
+        struct name_record *record = records->pdata[i];
+        struct node *node = find_node(nodes, record->node);
+        if (node && !node->record->retired)
+            index_name(nodes, node, record);
+        else
+            shared_release(nodes->shared, kind, record);
+    }
+}
+
+struct nodes *nodes_new(struct shared *shared, const struct stat *root, size_t most_idle_files) {
     struct nodes *nodes = g_new(struct nodes, 1);
     *nodes = (struct nodes){
+        .shared = shared,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_node),
         .by_inode = g_hash_table_new(hash_inode, same_inode),
         .names = g_hash_table_new(hash_name, same_name),
         .most_idle = most_idle_files,
     };
-    drop_inode(nodes, add_node(nodes, root)); /* no name leads to the root, even if it is bound somewhere below */
+    g_autoptr(GPtrArray) records = shared_list(shared, RECORD_NODE);
+    for (size_t i = 0; i < records->len; i++)
+        join_idle(nodes, index_node(nodes, records->pdata[i]));
+    index_names(nodes, RECORD_SHORT_NAME);
+    index_names(nodes, RECORD_LONG_NAME);
+    if (!find_node(nodes, ROOT_NODE))
+        add_node(nodes, ROOT_NODE, root);
     return nodes;
-}
-
-void nodes_expect_writeback(struct nodes *nodes) {
-    nodes->writeback = true;
 }
 
 void nodes_free(struct nodes *nodes) {
@@ -178,46 +205,37 @@ void nodes_free(struct nodes *nodes) {
     g_free(nodes);
 }
 
-/* The kernel retries only once, and appenders that take turns would each find the time behind again. */
-static bool may_renew(struct nodes *nodes, const struct node *node) {
-    int64_t now = g_get_monotonic_time(), *next = &nodes->next_renewal[node->inode % RENEWAL_SLOTS];
-    if (now < *next)
-        return false;
-    *next = now + G_USEC_PER_SEC;
-    return true;
+static bool agrees(const struct node_record *record, const struct stat *st) {
+    return st && record->device == st->st_dev && record->inode == st->st_ino &&
+           !((record->mode ^ st->st_mode) & S_IFMT);
 }
 
-static bool agrees(struct nodes *nodes, const struct node *node, const struct stat *st, enum use use) {
-    if (!st || node->device != st->st_dev || node->inode != st->st_ino || (node->mode ^ st->st_mode) & S_IFMT)
-        return false;
-    if (use == USE_REFER || !nodes->writeback || !S_ISREG(node->mode) || node->writers)
-        return true;
-    if (use == USE_OPEN)
-        return node->size == st->st_size;
-    if (node->descriptors)
-        return true;
-    if (node->size != st->st_size)
-        return false;
-    return use == USE_MEASURE || same_time(node->modified, st->st_mtim) || !may_renew(nodes, node);
+static void give_name(struct nodes *nodes, struct node *node, uint64_t parent, const char *text, bool is_only_name) {
+    struct name *name = find_name(nodes, parent, text);
+    if (name && name->node == node && name == node->names && !name->next)
+        return;
+    struct node *former = drop_name(nodes, name);
+    if (former && former != node && !former->names)
+        retire(nodes, former);
+    while (node->names && is_only_name)
+        drop_name(nodes, node->names); /* it was renamed underneath */
+    add_name(nodes, node, parent, text);
 }
 
 uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, const struct stat *st, bool created) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = g_hash_table_lookup(nodes->by_inode, &(struct node){.device = st->st_dev, .inode = st->st_ino});
-    if (node && (created || !agrees(nodes, node, st, USE_INSPECT)))
+    struct node *node =
+        g_hash_table_lookup(nodes->by_inode, &(struct node_record){.device = st->st_dev, .inode = st->st_ino});
+    if (node && (created || !agrees(node->record, st)))
         retire(nodes, g_steal_pointer(&node));
     if (!node)
-        node = add_node(nodes, st);
-    struct node *former = drop_name(nodes, find_name(nodes, parent, name));
-    if (former && former != node && !former->names)
-        retire(nodes, former);
-    while (node->names && (S_ISDIR(st->st_mode) || st->st_nlink == 1))
-        drop_name(nodes, node->names); /* it was renamed underneath */
-    add_name(nodes, node, parent, name);
-    note_permissions(node, st);
-    node->lookups++;
+        node = add_node(nodes, shared_new_key(nodes->shared), st);
+    if (name)
+        give_name(nodes, node, parent, name, S_ISDIR(st->st_mode) || st->st_nlink == 1);
+    note_attributes(node->record, st);
+    node->record->lookups++;
     mark_used(nodes, node);
-    return node->id;
+    return node->record->id;
 }
 
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups) {
@@ -225,13 +243,13 @@ void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups) {
     struct node *node = find_node(nodes, id);
     if (!node || id == ROOT_NODE)
         return;
-    node->lookups -= MIN(lookups, node->lookups);
-    if (node->lookups == 0)
+    node->record->lookups -= MIN(lookups, node->record->lookups);
+    if (node->record->lookups == 0)
         retire(nodes, node);
 }
 
-static int spell_path(struct nodes *nodes, const struct name *name, char path[static PATH_MAX]) {
-    char *start = path + PATH_MAX;
+static int spell_path(struct nodes *nodes, const struct name *name, char path[static PATH_SIZE]) {
+    char *start = path + PATH_SIZE;
     for (char after = 0;; after = '/') {
         size_t len = strlen(name->text);
         if ((size_t)(start - path) <= len)
@@ -245,7 +263,7 @@ static int spell_path(struct nodes *nodes, const struct name *name, char path[st
             return -ESTALE;
         name = parent->names;
     }
-    memmove(path, start, path + PATH_MAX - start);
+    memmove(path, start, path + PATH_SIZE - start);
     return 0;
 }
 
@@ -265,43 +283,52 @@ int nodes_locate(struct nodes *nodes, uint64_t id, struct location *at) {
         drop_name(nodes, node->names);
     }
     at->id = id;
-    at->standing = node->retired ? NODE_RETIRED : node->names || id == ROOT_NODE ? NODE_NAMED : NODE_UNLINKED;
-    at->st = (struct stat){.st_dev = node->device,
-                           .st_ino = node->inode,
-                           .st_mode = node->mode,
-                           .st_uid = node->owner,
-                           .st_gid = node->group,
-                           .st_size = node->size,
-                           .st_mtim = node->modified};
-    at->deleted = node->deleted;
+    const struct node_record *record = node->record;
+    at->standing = record->retired ? NODE_RETIRED : node->names || id == ROOT_NODE ? NODE_NAMED : NODE_UNLINKED;
+    at->st = (struct stat){.st_dev = record->device,
+                           .st_ino = record->inode,
+                           .st_mode = record->mode,
+                           .st_uid = record->owner,
+                           .st_gid = record->group,
+                           .st_size = record->reported.size,
+                           .st_mtim = {record->reported.seconds, record->reported.nanoseconds}};
+    at->deleted = record->deleted;
     at->open = node->descriptors != NULL;
     at->open_for_writing = node->writers > 0;
-    at->wrote_through = node->wrote_through;
     return 0;
 }
 
-int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st, enum use use) {
+int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st) {
     if (id == ROOT_NODE)
         return 0;
     LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
-    if (node && agrees(nodes, node, st, use)) {
-        note_permissions(node, st);
+    if (node && agrees(node->record, st))
         return 0;
-    }
     if (node)
         retire(nodes, node);
     return -ESTALE;
 }
 
+void nodes_reported(struct nodes *nodes, uint64_t id, const struct stat *st) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
+    struct node *node = find_node(nodes, id);
+    if (node)
+        note_attributes(node->record, st);
+}
+
+uint64_t nodes_child(struct nodes *nodes, uint64_t parent, const char *name) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
+    const struct name *found = find_name(nodes, parent, name);
+    return found ? found->node->record->id : 0;
+}
+
 uint64_t nodes_find(struct nodes *nodes, const char *path, uint64_t *parent) {
     g_auto(GStrv) parts = g_strsplit(path, "/", 0);
-    LOCK_UNTIL_RETURN(&nodes->lock);
     uint64_t id = *parent = ROOT_NODE;
     for (char **part = parts; *part; part++) {
-        const struct name *name = find_name(nodes, id, *part);
         *parent = id;
-        id = name ? name->node->id : 0;
+        id = nodes_child(nodes, id, *part);
     }
     return id;
 }
@@ -312,27 +339,36 @@ void nodes_rebind(struct nodes *nodes, uint64_t id, const struct stat *st) {
     if (!node)
         return;
     drop_inode(nodes, node);
-    bind_inode(nodes, node, st);
+    node->record->device = st->st_dev;
+    node->record->inode = st->st_ino;
+    note_attributes(node->record, st);
+    g_hash_table_replace(nodes->by_inode, node->record, node);
+}
+
+static void mark_deleted(struct nodes *nodes, struct node *node) {
+    node->record->deleted = true;
+    drop_inode(nodes, node);
 }
 
 void nodes_unlinked(struct nodes *nodes, uint64_t parent, const char *name, bool last) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = drop_name(nodes, find_name(nodes, parent, name));
-    if (!node || !last)
-        return;
-    node->deleted = true;
-    drop_inode(nodes, node);
+    struct name *found = find_name(nodes, parent, name);
+    if (found && last)
+        mark_deleted(nodes, found->node);
+    drop_name(nodes, found);
 }
 
-void nodes_exchange(struct nodes *nodes, uint64_t parent, const char *name, uint64_t other_parent,
-                    const char *other_name) {
+void nodes_renamed(struct nodes *nodes, const struct intent_record *rename) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *one = drop_name(nodes, find_name(nodes, parent, name));
-    struct node *other = drop_name(nodes, find_name(nodes, other_parent, other_name));
-    if (one)
-        add_name(nodes, one, other_parent, other_name);
-    if (other)
-        add_name(nodes, other, parent, name);
+    struct node *moved = find_node(nodes, rename->node), *other = find_node(nodes, rename->other_node);
+    drop_name(nodes, find_name(nodes, rename->parent, rename->name));
+    drop_name(nodes, find_name(nodes, rename->new_parent, rename->new_name));
+    if (moved && !moved->record->retired)
+        add_name(nodes, moved, rename->new_parent, rename->new_name);
+    if (other && rename->exchange && !other->record->retired)
+        add_name(nodes, other, rename->parent, rename->name);
+    else if (other && rename->replaces_last)
+        mark_deleted(nodes, other);
 }
 
 int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
@@ -346,17 +382,17 @@ int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
     return 0;
 }
 
-bool nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
+void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
     LOCK_UNTIL_RETURN(&nodes->lock);
     struct node *node = find_node(nodes, id);
+    if (!node)
+        return;
     node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
     node->writers -= writable;
-    bool written = node->writers > 0;
-    if (node->retired)
+    if (node->record->retired)
         retire(nodes, node);
     else
         mark_used(nodes, node);
-    return written;
 }
 
 int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
@@ -366,34 +402,4 @@ int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
         return -ESTALE;
     int fd = fcntl(GPOINTER_TO_INT(node->descriptors->data), F_DUPFD_CLOEXEC, 0);
     return fd < 0 ? -errno : fd;
-}
-
-void nodes_wrote(struct nodes *nodes, uint64_t id, int64_t end, bool through) {
-    LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
-    node->size = MAX(node->size, end);
-    node->wrote_through |= through;
-    node->unflushed = true;
-}
-
-bool nodes_flushed(struct nodes *nodes, uint64_t id) {
-    LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
-    bool arrived = node->unflushed;
-    node->unflushed = false;
-    return arrived;
-}
-
-void nodes_resized(struct nodes *nodes, uint64_t id, int64_t size) {
-    LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
-    if (node)
-        node->size = size;
-}
-
-void nodes_timed(struct nodes *nodes, uint64_t id, struct timespec modified) {
-    LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
-    if (node)
-        node->modified = modified;
 }

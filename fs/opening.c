@@ -1,48 +1,28 @@
 /* The handlers that open and close files. */
 #include "base/io.h"
-#include "fs/acl.h"
-#include "fs/credentials.h"
+#include "fs/passthrough.h"
+#include "fs/request.h"
 #include "fs/state_nodes.h"
+#include "fs/writing.h"
 
-#include <fcntl.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static bool is_writable(int flags) {
     return (flags & O_ACCMODE) != O_RDONLY;
 }
 
-static bool space_is_low(struct zone *zone, int fd) {
-    g_autoptr(Config) config = keeper_config(zone->keeper);
-    struct statfs space;
-    return fstatfs(fd, &space) == 0 && space.f_blocks > 0 &&
-           space.f_bavail * (uint64_t)space.f_frsize < (uint64_t)config->common->low_space;
-}
-
-/* Cached bytes are lost with the daemon, reach a tail late, and fail only at a close() that a shell does not check.
- * A handle that bypasses the cache cannot be mapped shared, so low space does not do that to one that could be. */
-static bool writes_through(struct zone *zone, const struct handle *handle, int flags) {
-    if (!zone->writeback)
-        return false;
-    if (flags & O_APPEND || open_file_is_tailed(handle->file))
-        return true;
-    return (flags & O_ACCMODE) == O_WRONLY && (handle->unreadable || space_is_low(zone, handle->fd));
-}
-
-static void hand_out(struct zone *zone, struct handle *handle, struct fuse_file_info *info) {
-    info->fh = (uintptr_t)handle;
-    info->direct_io = handle->file && writes_through(zone, handle, info->flags);
-    handle->synchronous = info->direct_io && info->flags & O_DSYNC;
-}
-
-static int open_for_reading(struct zone *zone, const struct target *target, struct handle **handle) {
+static int open_for_reading(fuse_req_t request, const struct target *target, struct handle **handle) {
     int fd = open(io_link_to(target->fd).path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : handle_new(zone, target->at.id, fd, NULL, handle);
+    TRY(fd < 0 ? -errno : handle_new(request, target->at.id, fd, O_RDONLY, handle));
+    if (target->at.standing != NODE_NAMED)
+        handles_deposit(zone_of(request), target->at.id);
+    return 0;
 }
 
 /* Returns 1 if the old content went to the spool, and the target is now an empty file in its place. */
 static int swap_out(struct zone *zone, struct target *target) {
-    if (target->at.open || target->at.standing != NODE_NAMED || !keeper_file_swap(zone->keeper, target->at.path))
+    if (!zone->keeper || target->at.open || target->at.standing != NODE_NAMED ||
+        !keeper_file_swap(zone->keeper, target->at.path))
         return 0;
     target_close(target);
     target->fd = io_open_beneath(zone->root_fd, target->at.path, O_PATH | O_NOFOLLOW, 0);
@@ -55,104 +35,139 @@ static int swap_out(struct zone *zone, struct target *target) {
     return 1;
 }
 
-static int open_truncated(fuse_req_t request, struct target *target, struct handle **handle) {
+/* A reader that truncates gets a writable handle at first. -EROFS with a target in `.state` leaves it to that. */
+static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct target *target, struct handle **handle) {
     struct zone *zone = zone_of(request);
-    int swapped = swap_out(zone, target);
+    bool truncating = flags & O_TRUNC, changing = truncating || is_writable(flags);
+    struct author author;
+    if (changing)
+        author = author_of(request);
+    HOLD_UNTIL_RETURN(zone, truncating ? ACCESS_RENAME : changing ? ACCESS_CHANGE : ACCESS_LOOK);
+    TRY(zone_reach(zone, id, target));
+    if (!changing)
+        return open_for_reading(request, target, handle);
+    int swapped = truncating ? swap_out(zone, target) : 0;
     TRY(swapped);
-    TRY(handle_open_for_writing(request, target, swapped, handle));
-    int rc = handle_truncate(zone, *handle, 0);
-    if (rc < 0)
-        handle_release(zone, *handle);
-    return rc;
+    return writing_open(request, &author, target, is_writable(flags) ? flags : O_WRONLY, swapped, handle);
 }
 
-/* -EROFS with a target in `.state` leaves it to that. */
-static int open_node(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, struct target *target) {
+static void announce_reader(fuse_req_t request, const struct target *target, const struct handle *handle) {
     struct zone *zone = zone_of(request);
-    bool writable = is_writable(info->flags), truncating = info->flags & O_TRUNC;
-    HOLD_UNTIL_RETURN(zone, truncating ? ACCESS_RENAME : writable ? ACCESS_CHANGE : ACCESS_LOOK);
-    /* A file that keeps growing underneath never has the kernel's size. That would harm a writer, but not a reader. */
-    bool any_size = truncating || (!writable && request_is_retry(request));
-    TRY(zone_reach(zone, id, any_size ? USE_REFER : USE_OPEN, target));
-    struct handle *handle = NULL;
-    if (truncating)
-        TRY(open_truncated(request, target, &handle));
-    else if (writable)
-        TRY(handle_open_for_writing(request, target, false, &handle));
-    if (truncating && !writable)
-        handle_release(zone, handle);
-    if (!writable)
-        TRY(open_for_reading(zone, target, &handle));
-    hand_out(zone, handle, info);
-    return 0;
+    if (zone->keeper && target->at.standing == NODE_NAMED)
+        keeper_file_read(zone->keeper, target->at.path, handle->fd,
+                         process_describe(zone->processes, fuse_req_ctx(request)->pid, 0, NULL));
+}
+
+/* What may be slow, and needs no hold. */
+static int finish_opening(fuse_req_t request, const struct target *target, int flags, struct handle **handle,
+                          struct opened *opened) {
+    struct zone *zone = zone_of(request);
+    if (flags & O_TRUNC)
+        TRY(writing_truncate(request, *handle, 0));
+    else if ((flags & O_ACCMODE) != O_WRONLY)
+        announce_reader(request, target, *handle);
+    if (flags & O_TRUNC && !is_writable(flags)) {
+        struct handle *writer = *handle;
+        TRY(open_for_reading(request, target, handle));
+        handle_release(zone, writer);
+    }
+    if (!(flags & O_TRUNC) && !same_stamp(stamp_of(&target->st), stamp_of(&target->at.st)))
+        zone_expire(zone, target->at.id); /* the kernel may not have seen that change */
+    return passthrough_choose(zone, *handle, target->st.st_mode, opened);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     DECLARE_TARGET(target);
-    int rc = open_node(request, id, info, &target);
-    if (rc == -EROFS && location_is_state(&target.at))
+    target.at.st.st_dev = 0;
+    struct handle *handle = NULL;
+    struct opened opened;
+    int rc = handles_admit(request);
+    if (rc == 0)
+        rc = open_target(request, id, info->flags, &target, &handle);
+    if (rc == -EROFS && location_is_state(&target.at)) {
         rc = state_node_open(request, &target.at, info);
+        opened = (struct opened){.handle = info->fh, .comes_through = true, .needs_no_flush = true};
+    } else if (rc == 0 && (rc = finish_opening(request, &target, info->flags, &handle, &opened)) < 0) {
+        handle_release(zone_of(request), handle);
+    }
     if (rc < 0)
         reply_status(request, rc);
     else
-        fuse_reply_open(request, info);
+        kernel_reply_open(request, NULL, opened);
 }
 
-static int create_as_caller(fuse_req_t request, int directory, const char *name, mode_t mode) {
-    TRY(credentials_borrow(fuse_req_ctx(request)->uid, fuse_req_ctx(request)->gid));
-    int fd = openat(directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode & ALLPERMS);
+/* `name` is NULL for O_TMPFILE. */
+static int create_as_caller(fuse_req_t request, int directory, const char *name, int flags, mode_t mode) {
+    TRY(request_begin_creating(request));
+    int fd = openat(directory, name ? name : ".", flags | O_CLOEXEC | (name ? O_CREAT | O_EXCL : O_TMPFILE),
+                    mode & ALLPERMS);
     fd = fd < 0 ? -errno : fd;
-    credentials_return();
-    return fd;
+    request_end_creating();
+    if (fd != -EEXIST || !name || !request_has_made(request, directory, name, S_IFREG))
+        return fd;
+    return io_open_beneath(directory, name, flags | O_NONBLOCK, 0);
 }
 
-static int create(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mode, struct fuse_file_info *info,
-                  struct fuse_entry_param *entry) {
+static int create(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mode, int flags,
+                  struct fuse_entry_param *entry, struct handle **handle) {
     struct zone *zone = zone_of(request);
+    TRY(handles_admit(request));
+    struct author author = author_of(request);
     HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
     DECLARE_TARGET(parent);
-    TRY(zone_reach_parent(zone, id, name, &parent));
-    int fd = create_as_caller(request, parent.fd, name, mode);
+    TRY(name ? zone_reach_parent(zone, id, name, &parent) : zone_reach(zone, id, &parent));
+    bool fd_writes = is_writable(flags) && (!name || !zone->passes_through);
+    int fd = create_as_caller(request, parent.fd, name, fd_writes ? O_RDWR : O_RDONLY, mode);
     /* It appeared underneath since the lookup, so the kernel has not checked its permissions: have it start again. */
-    if (fd == -EEXIST && !(info->flags & O_EXCL))
+    if (fd == -EEXIST && !(flags & O_EXCL))
         return -ESTALE;
     TRY(fd);
-    struct stat st;
-    if (fstat(fd, &st) < 0) {
-        io_close(&fd);
-        return -errno;
+    DECLARE_TARGET(file);
+    int rc = fstat(fd, &file.st) < 0 ? -errno : 0;
+    if (rc == 0) {
+        *entry = zone_enter(zone, id, name, &file.st, true);
+        rc = nodes_locate(zone->nodes, entry->ino, &file.at);
     }
-    acl_narrow_mode(fd, NULL, &st);
-    *entry = zone_enter(zone, id, name, &st, true);
-    g_autofree char *path = location_child(&parent.at, name);
-    struct open_file *file = is_writable(info->flags) ? writer_announce(request, path, fd, true) : NULL;
-    if (!file)
-        keeper_linked(zone->keeper, path);
-    struct handle *handle;
-    TRY(handle_new(zone, entry->ino, fd, file, &handle));
-    hand_out(zone, handle, info);
+    if (rc < 0) {
+        io_close(&fd);
+        if (name)
+            unlinkat(parent.fd, name, 0);
+        return rc;
+    }
+    if (!is_writable(flags)) {
+        zone_announce_name(zone, &parent, name);
+        return handle_new(request, entry->ino, fd, O_RDONLY, handle);
+    }
+    TRY(writing_adopt(request, &author, &file, fd, flags & ~O_TMPFILE, true, handle));
+    (*handle)->fd_writes = fd_writes;
     return 0;
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t id, const char *name, mode_t mode, struct fuse_file_info *info) {
     struct fuse_entry_param entry;
-    int rc = create(request, id, name, mode, info, &entry);
+    struct handle *handle;
+    struct opened opened;
+    int rc =
+        create(request, id, (info->flags & O_TMPFILE) == O_TMPFILE ? NULL : name, mode, info->flags, &entry, &handle);
+    if (rc == 0 && (rc = passthrough_choose(zone_of(request), handle, entry.attr.st_mode, &opened)) < 0)
+        handle_release(zone_of(request), handle);
     if (rc < 0)
         reply_status(request, rc);
     else
-        fuse_reply_create(request, &entry, info);
+        kernel_reply_open(request, &entry, opened);
 }
 
 static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     (void)id;
-    if (handle_of(info)->file)
-        handle_flush(request, handle_of(info));
+    writing_flush(request, handle_of(request, info));
     reply_status(request, 0);
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     (void)id;
-    handle_release(zone_of(request), handle_of(info));
+    struct handle *handle = handle_of(request, info);
+    if (handle)
+        handle_release(zone_of(request), handle);
     reply_status(request, 0);
 }
 

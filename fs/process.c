@@ -15,7 +15,7 @@ enum { WATCHED_THREADS = 61, FLAGS_FIELD = 9, WAIT_STATUS_FIELD = 52, FLAG_EXITI
 
 /* Reading a file of /proc again costs a fifth of opening it, and fails once the thread is gone. */
 struct watched {
-    pid_t thread;
+    pid_t thread, process;
     int memory_fd, program_fd;
 };
 
@@ -72,7 +72,7 @@ struct processes *processes_new(void) {
     struct processes *processes = g_new(struct processes, 1);
     pthread_mutex_init(&processes->lock, NULL);
     for (size_t i = 0; i < WATCHED_THREADS; i++)
-        processes->watched[i] = (struct watched){0, -1, -1};
+        processes->watched[i] = (struct watched){0, 0, -1, -1};
     processes->user_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return processes;
 }
@@ -91,17 +91,25 @@ void processes_free(struct processes *processes) {
 
 enum fact { FACT_MEMORY, FACT_PROGRAM };
 
-static bool read_fact(struct processes *processes, pid_t thread, enum fact fact, char *text, size_t size) {
+/* `process` may be NULL, and is known only with FACT_PROGRAM. */
+static bool read_fact(struct processes *processes, pid_t thread, enum fact fact, char *text, size_t size,
+                      pid_t *process) {
     LOCK_UNTIL_RETURN(&processes->lock);
     struct watched *watched = &processes->watched[(unsigned)thread % WATCHED_THREADS];
     int *fd = fact == FACT_MEMORY ? &watched->memory_fd : &watched->program_fd;
-    if (watched->thread == thread && *fd >= 0 && read_entry(*fd, text, size))
-        return true;
-    if (watched->thread != thread || *fd >= 0)
-        unwatch(watched);
-    watched->thread = thread;
-    *fd = fact == FACT_MEMORY ? open_entry(thread, "statm") : open_entry(process_of(thread), "comm");
-    return read_entry(*fd, text, size);
+    bool found = watched->thread == thread && *fd >= 0 && read_entry(*fd, text, size);
+    if (!found) {
+        if (watched->thread != thread || *fd >= 0)
+            unwatch(watched);
+        watched->thread = thread;
+        if (fact == FACT_PROGRAM)
+            watched->process = process_of(thread);
+        *fd = fact == FACT_MEMORY ? open_entry(thread, "statm") : open_entry(watched->process, "comm");
+        found = read_entry(*fd, text, size);
+    }
+    if (process)
+        *process = watched->process;
+    return found;
 }
 
 static char *look_up_user(uid_t user) {
@@ -111,20 +119,30 @@ static char *look_up_user(uid_t user) {
     return found ? g_strdup(found->pw_name) : g_strdup_printf("%u", user);
 }
 
-static const char *user_name(struct processes *processes, uid_t user) {
+static const char *known_name(struct processes *processes, uid_t user, char *found) {
     LOCK_UNTIL_RETURN(&processes->lock);
     char *name = g_hash_table_lookup(processes->user_names, GUINT_TO_POINTER(user));
-    if (!name) {
-        name = look_up_user(user);
-        g_hash_table_insert(processes->user_names, GUINT_TO_POINTER(user), name);
+    if (name || !found) {
+        g_free(found);
+        return name;
     }
-    return name;
+    g_hash_table_insert(processes->user_names, GUINT_TO_POINTER(user), found);
+    return found;
 }
 
-void process_describe(struct processes *processes, pid_t thread, uid_t user, char name[static WRITER_NAME_SIZE]) {
+/* A directory service may be slow to answer, so it is asked without the lock. */
+static const char *user_name(struct processes *processes, uid_t user) {
+    const char *name = known_name(processes, user, NULL);
+    return name ? name : known_name(processes, user, look_up_user(user));
+}
+
+pid_t process_describe(struct processes *processes, pid_t thread, uid_t user, char name[WRITER_NAME_SIZE]) {
     char program[PROGRAM_SIZE];
-    bool known = read_fact(processes, thread, FACT_PROGRAM, program, sizeof program);
-    snprintf(name, WRITER_NAME_SIZE, "%.64s (%s)", user_name(processes, user), known ? program : "?");
+    pid_t process;
+    bool known = read_fact(processes, thread, FACT_PROGRAM, program, sizeof program, &process);
+    if (name)
+        snprintf(name, WRITER_NAME_SIZE, "%.64s (%s)", user_name(processes, user), known ? program : "?");
+    return process;
 }
 
 /* Fields count from 1. The second, the program's name in brackets, may hold anything. */
@@ -145,7 +163,7 @@ struct closing process_closing(struct processes *processes, pid_t thread, uid_t 
     /* `stat` waits for a lock that a process holds while exec closes its files, so it would wait for this very FLUSH.
      * `statm` takes no lock, and shows no memory for a process that is ending. */
     char text[2048];
-    if (!read_fact(processes, thread, FACT_MEMORY, text, sizeof text))
+    if (!read_fact(processes, thread, FACT_MEMORY, text, sizeof text, NULL))
         return unseen("/proc hides the writers; mount it without hidepid");
     if (!g_str_has_prefix(text, "0 "))
         return (struct closing){.kind = CLOSING_CALLED};
@@ -158,7 +176,7 @@ struct closing process_closing(struct processes *processes, pid_t thread, uid_t 
     struct closing closing = WIFSIGNALED(status)
                                  ? (struct closing){.kind = CLOSING_KILLED, .number = WTERMSIG(status)}
                                  : (struct closing){.kind = CLOSING_EXITED, .number = WEXITSTATUS(status)};
-    if (!read_fact(processes, thread, FACT_PROGRAM, closing.program, sizeof closing.program))
+    if (!read_fact(processes, thread, FACT_PROGRAM, closing.program, sizeof closing.program, NULL))
         g_strlcpy(closing.program, "a writer", sizeof closing.program);
     return closing;
 }

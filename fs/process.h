@@ -13,8 +13,8 @@ struct processes;
 struct processes *processes_new(void);
 void processes_free(struct processes *processes);
 
-/* "alice (rsync)" */
-void process_describe(struct processes *processes, pid_t thread, uid_t user, char name[static WRITER_NAME_SIZE]);
+/* Returns the thread's process, or 0. `name`, unless NULL, becomes "alice (rsync)". */
+pid_t process_describe(struct processes *processes, pid_t thread, uid_t user, char name[WRITER_NAME_SIZE]);
 
 enum closing_kind {
     CLOSING_CALLED, /* by close(), dup2() or exec */

@@ -27,6 +27,8 @@ static const char *within_tree(const char *path) {
 static int admit(fuse_req_t request) {
     struct control *control = zone_of(request)->control;
     const struct fuse_ctx *caller = fuse_req_ctx(request);
+    if (!control)
+        return -ENOENT;
     if (control_admits(control, caller->uid, caller->gid, NULL, 0))
         return 0;
     g_autofree gid_t *groups = g_new(gid_t, NGROUPS_MAX);
@@ -36,7 +38,7 @@ static int admit(fuse_req_t request) {
 }
 
 static int stat_path(fuse_req_t request, const char *path, struct stat *st) {
-    if (*within_tree(path))
+    if (*within_tree(path) || !zone_of(request)->control)
         TRY(admit(request));
     struct state_entry entry;
     TRY(state_tree_stat(control_tree(zone_of(request)->control), within_tree(path), &entry));
@@ -90,14 +92,31 @@ int state_node_open(fuse_req_t request, const struct location *at, struct fuse_f
     if (at->standing != NODE_NAMED)
         return -ESTALE;
     struct handle *handle;
-    TRY(handle_new(zone, at->id, -1, NULL, &handle));
+    TRY(handle_new(request, at->id, -1, O_RDONLY, &handle));
+    handle->record->is_state = true;
     int rc = state_tree_open(control_tree(zone->control), within_tree(at->path), at->st.st_size, &handle->state);
     if (rc < 0) {
         handle->state = NULL;
         handle_release(zone, handle);
         return rc;
     }
-    info->fh = (uintptr_t)handle;
+    info->fh = handle->record->id;
     info->direct_io = S_ISREG(at->st.st_mode);
+    return 0;
+}
+
+int state_node_resume(struct zone *zone, struct handle *handle, int64_t position) {
+    if (handle->state)
+        return 0;
+    /* The snapshot went with the last keeper, and another one would not continue it. */
+    if (position > 0 || !zone->control)
+        return -ESTALE;
+    struct location at;
+    TRY(nodes_locate(zone->nodes, handle->record->node, &at));
+    if (at.standing != NODE_NAMED)
+        return -ESTALE;
+    struct state_handle *state;
+    TRY(state_tree_open(control_tree(zone->control), within_tree(at.path), at.st.st_size, &state));
+    handle->state = state;
     return 0;
 }

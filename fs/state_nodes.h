@@ -11,6 +11,8 @@ MUST_CHECK int state_node_look_up(fuse_req_t request, const struct location *par
                                   struct fuse_entry_param *entry);
 MUST_CHECK int state_node_stat(fuse_req_t request, const struct location *at, struct stat *st);
 MUST_CHECK int state_node_open(fuse_req_t request, const struct location *at, struct fuse_file_info *info);
+/* Before each read, under the handle's lock: opens anew what an earlier keeper had opened. */
+MUST_CHECK int state_node_resume(struct zone *zone, struct handle *handle, int64_t position);
 
 /* The inode number and type of a path that starts with `.state`. */
 struct stat state_node_identity(const char *path, bool directory);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/process.h"
+#include "fs/records.h"
 
 enum doubt {
     DOUBT_NONE,
@@ -11,7 +12,7 @@ enum doubt {
 
 struct verdict {
     enum doubt doubt;
-    char evidence[160];
+    char evidence[EVIDENCE_SIZE];
 };
 
 /* `arrived`: bytes came since the previous close. `must_close` is the option: names separated by commas. */

@@ -6,12 +6,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-enum { RETRY_WITHIN = 100000 };
-
 struct hold zone_hold(struct zone *zone, enum access access) {
+    if (access == ACCESS_CHANGE && !zone->keeper)
+        access = ACCESS_RENAME;
     if (access == ACCESS_LOOK)
         pthread_rwlock_rdlock(&zone->names);
-    else
+    else if (zone->keeper)
         keeper_lock(zone->keeper);
     if (access == ACCESS_RENAME)
         pthread_rwlock_wrlock(&zone->names);
@@ -21,7 +21,7 @@ struct hold zone_hold(struct zone *zone, enum access access) {
 void zone_release(struct hold *hold) {
     if (hold->access != ACCESS_CHANGE)
         pthread_rwlock_unlock(&hold->zone->names);
-    if (hold->access != ACCESS_LOOK)
+    if (hold->access != ACCESS_LOOK && hold->zone->keeper)
         keeper_unlock(hold->zone->keeper);
 }
 
@@ -32,7 +32,7 @@ void target_close(struct target *target) {
     target->borrowed = false;
 }
 
-int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *target) {
+int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target) {
     target_close(target);
     TRY(nodes_locate(zone->nodes, id, &target->at));
     if (location_is_state(&target->at))
@@ -45,15 +45,32 @@ int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *ta
                  : named          ? io_open_beneath(zone->root_fd, target->at.path, O_PATH | O_NOFOLLOW, 0)
                                   : nodes_duplicate_descriptor(zone->nodes, id);
     if (target->fd == -ENOENT || target->fd == -ENOTDIR || target->fd == -ELOOP)
-        return nodes_confirm(zone->nodes, id, NULL, use) < 0 ? -ESTALE : target->fd;
+        return nodes_confirm(zone->nodes, id, NULL) < 0 ? -ESTALE : target->fd;
     TRY(target->fd);
     if (fstat(target->fd, &target->st) < 0)
         return -errno;
-    return named ? nodes_confirm(zone->nodes, id, &target->st, use) : 0;
+    return named ? nodes_confirm(zone->nodes, id, &target->st) : 0;
+}
+
+int zone_inspect(struct zone *zone, fuse_ino_t id, struct target *target) {
+    HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
+    int rc = zone_reach(zone, id, target);
+    if (rc != -ESTALE)
+        return rc;
+    TRY(nodes_locate(zone->nodes, id, &target->at));
+    target->st = target->at.st;
+    target_close(target);
+    target->fd = nodes_duplicate_descriptor(zone->nodes, id);
+    if (target->fd == -ESTALE && (target->at.standing == NODE_UNLINKED || target->at.open))
+        return 0;
+    TRY(target->fd);
+    return fstat(target->fd, &target->st) < 0 ? -errno : 0;
 }
 
 int zone_reach_parent(struct zone *zone, fuse_ino_t id, const char *name, struct target *parent) {
-    return zone_reserves(id, name) ? -EPERM : zone_reach(zone, id, USE_REFER, parent);
+    if (strlen(name) > LONGEST_NAME)
+        return -ENAMETOOLONG;
+    return zone_reserves(id, name) ? -EPERM : zone_reach(zone, id, parent);
 }
 
 char *location_child(const struct location *directory, const char *name) {
@@ -81,11 +98,28 @@ struct fuse_entry_param zone_enter(struct zone *zone, fuse_ino_t parent, const c
                                      .entry_timeout = CACHE_TIME};
 }
 
+void zone_announce_name(struct zone *zone, const struct target *parent, const char *name) {
+    g_autofree char *path = location_child(&parent->at, name);
+    if (zone->keeper)
+        keeper_linked(zone->keeper, path);
+}
+
+static bool is_closed_file(const struct zone *zone, const struct target *target) {
+    return zone->keeper && S_ISREG(target->st.st_mode) && target->at.standing == NODE_NAMED &&
+           !target->at.open_for_writing;
+}
+
+void zone_will_touch(struct zone *zone, const struct target *target) {
+    if (is_closed_file(zone, target))
+        keeper_file_review(zone->keeper, target->at.path);
+}
+
+void zone_touched(struct zone *zone, const struct target *target) {
+    if (is_closed_file(zone, target))
+        keeper_file_touched(zone->keeper, target->at.path);
+}
+
 void reply_status(fuse_req_t request, int rc) {
-    if (rc == -ESTALE) {
-        zone_of(request)->refused_thread = fuse_req_ctx(request)->pid;
-        zone_of(request)->refused_at = g_get_monotonic_time();
-    }
     fuse_reply_err(request, rc < 0 ? -rc : 0);
 }
 
@@ -94,10 +128,4 @@ void reply_entry(fuse_req_t request, int rc, const struct fuse_entry_param *entr
         reply_status(request, rc);
     else
         fuse_reply_entry(request, entry);
-}
-
-bool request_is_retry(fuse_req_t request) {
-    struct zone *zone = zone_of(request);
-    return atomic_compare_exchange_strong(&zone->refused_thread, &(int){fuse_req_ctx(request)->pid}, -1) &&
-           g_get_monotonic_time() - zone->refused_at < RETRY_WITHIN;
 }

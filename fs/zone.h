@@ -5,38 +5,47 @@
  * Errors here are bare -errno values: the caller is a system call. */
 #pragma once
 
+#include "fs/ioctl.h"
 #include "fs/nodes.h"
 #include "state/control/control.h"
 #include "state/files.h"
 
 #include <fuse_lowlevel.h>
 #include <pthread.h>
-#include <stdatomic.h>
 
 #define STATE_DIRECTORY ".state"
 
 /* Seconds for which the kernel may trust a name or attributes. It bounds how long a change underneath stays unseen. */
 #define CACHE_TIME 1.0
 
+/* Of requests, since the last round of the thread that tends the handles. */
+enum traffic { TRAFFIC_SOME, TRAFFIC_NONE, TRAFFIC_AWAITED };
+
 struct zone {
-    /* Constant once the kernel has been greeted. */
+    /* Constant while requests are served. `control` and `keeper` are NULL, and `channel` is -1, once the mount is
+     * gone and only the programs that were inside are left. */
     struct control *control;
     struct keeper *keeper;
-    int root_fd;
+    int channel; /* to the holder */
+    int root_fd, device_fd;
+    int wake_fd; /* of the thread that tends the handles */
     struct fuse_session *session;
-    bool writeback;
+    struct shared *shared;
     struct nodes *nodes;
     struct processes *processes;
     struct jobs *jobs;
+    struct handles *handles;
 
-    pthread_rwlock_t names;    /* exclusive while a name and its node disagree; taken after the keeper's lock */
-    atomic_int refused_thread; /* the last to get ESTALE, and when */
-    _Atomic int64_t refused_at;
-    atomic_bool files_vanish; /* the keeper has taken one away */
+    _Atomic enum traffic traffic;
 
-    pthread_mutex_t handles_lock;
-    GQueue handles;
-    atomic_uint writable_handles;
+    /* Settings, here so that reading them takes no lock. */
+    _Atomic int64_t low_space;
+    atomic_bool passes_through, lists_state;
+
+    pthread_rwlock_t names; /* exclusive while a name and its node disagree; taken after the keeper's lock */
+
+    pthread_mutex_t restart_lock;
+    struct ioctl_restart restart;
 };
 
 static inline struct zone *zone_of(fuse_req_t request) {
@@ -46,7 +55,7 @@ static inline struct zone *zone_of(fuse_req_t request) {
 /* Every use of a path needs one of these. */
 enum access {
     ACCESS_LOOK,   /* paths stay what they are, but clean-up may take a file away */
-    ACCESS_CHANGE, /* nor does clean-up run */
+    ACCESS_CHANGE, /* nor does clean-up run, or another thread with this access */
     ACCESS_RENAME, /* nobody else uses a path */
 };
 
@@ -75,7 +84,10 @@ void target_close(struct target *target);
     (name).fd = -1, (name).borrowed = false
 
 /* -EROFS for a node of `.state`, with `at` filled in. -ESTALE for a retired node. */
-MUST_CHECK int zone_reach(struct zone *zone, fuse_ino_t id, enum use use, struct target *target);
+MUST_CHECK int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target);
+/* For reading its attributes, with no hold. A file that has left the directory is known by an open handle, or else as
+ * it was last seen, with no descriptor. */
+MUST_CHECK int zone_inspect(struct zone *zone, fuse_ino_t id, struct target *target);
 /* The directory in which `name` is to be made, moved or removed. */
 MUST_CHECK int zone_reach_parent(struct zone *zone, fuse_ino_t id, const char *name, struct target *parent);
 
@@ -88,17 +100,21 @@ void zone_expire(struct zone *zone, fuse_ino_t id);
 /* The kernel's entry for a file that was just found or made, counting one lookup. */
 struct fuse_entry_param zone_enter(struct zone *zone, fuse_ino_t parent, const char *name, const struct stat *st,
                                    bool created);
+/* Tells the keeper that a file has a name which no writer has announced. */
+void zone_announce_name(struct zone *zone, const struct target *parent, const char *name);
+/* Around a change of anything but a file's bytes, which the keeper must not take for a new version. */
+void zone_will_touch(struct zone *zone, const struct target *target);
+void zone_touched(struct zone *zone, const struct target *target);
 
 /* Replies with success or with the error. */
 void reply_status(fuse_req_t request, int rc);
 void reply_entry(fuse_req_t request, int rc, const struct fuse_entry_param *entry);
-/* Whether this request is probably the kernel's one retry after ESTALE. */
-bool request_is_retry(fuse_req_t request);
 
 /* Each adds the handlers of one file. */
 void add_name_handlers(struct fuse_lowlevel_ops *handlers);
 void add_attribute_handlers(struct fuse_lowlevel_ops *handlers);
+void add_extended_attribute_handlers(struct fuse_lowlevel_ops *handlers);
 void add_open_handlers(struct fuse_lowlevel_ops *handlers);
 void add_data_handlers(struct fuse_lowlevel_ops *handlers);
 void add_directory_handlers(struct fuse_lowlevel_ops *handlers);
-void add_job_handlers(struct fuse_lowlevel_ops *handlers);
+void add_ioctl_handlers(struct fuse_lowlevel_ops *handlers);

@@ -10,7 +10,7 @@ build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev lib
     libsystemd-dev tzdata"
 test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace jq git sqlite3 logrotate
     gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4
-    tinyproxy-bin aria2 curl faketime libwrap0"
+    tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient"
 deb_packages="debhelper"
 # Pinned, so that a new release of one of them cannot fail the tests.
 readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* numpy==2.*"
@@ -82,6 +82,20 @@ extract_program() {
     rm -r "$download"
 }
 
+# extract_servers DIR PACKAGE...: the same for whole packages, which go into DIR/opt/servers.
+extract_servers() {
+    tree=$1/opt/servers
+    shift
+    [ "$(cat "$tree/.packages" 2>/dev/null)" != "$*" ] || return 0
+    mkdir -p "$tree"
+    download=$(mktemp -d)
+    as_root apt-get update -qq
+    (cd "$download" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@")
+    find "$download" -name '*.deb' -exec dpkg-deb --extract {} "$tree" ';'
+    rm -r "$download"
+    echo "$*" >"$tree/.packages"
+}
+
 install_promtool() {
     if apt-cache show promtool >/dev/null 2>&1; then
         install_debian promtool
@@ -105,6 +119,7 @@ for purpose; do
         install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
         extract_program "${purpose#test=}" vsftpd usr/sbin/vsftpd
+        extract_servers "${purpose#test=}" nginx openssh-server samba samba-vfs-modules
         command -v node >/dev/null || install_debian nodejs
         command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"

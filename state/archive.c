@@ -68,6 +68,7 @@ static int fill_copy(int from, int to, const struct facts *file) {
     /* Only root can give a file away, and some filesystems keep no owner or mode: the bytes are what matters. */
     if (fchown(to, status.st_uid, status.st_gid) == 0 || errno == EPERM)
         fchmod(to, status.st_mode & 0777);
+    TRY(io_copy_attributes(from, to));
     return futimens(to, (struct timespec[]){status.st_atim, status.st_mtim}) < 0 || fsync(to) < 0 ? -errno : 0;
 }
 

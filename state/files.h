@@ -36,6 +36,8 @@ void keeper_attach(struct keeper *keeper, const struct keeper_filesystem *filesy
 struct writer {
     const char *name; /* user and program, such as "alice (rsync)" */
     int64_t job;      /* from keeper_job_begin, or 0 */
+    bool appends;     /* O_APPEND */
+    int64_t process;  /* or 0 if it is unknown */
 };
 
 /* One per inode that is open for writing, shared by its handles. It follows renames. */
@@ -46,8 +48,32 @@ struct open_file;
  * release. `path` is NULL if the file has no name. The keeper does not keep `fd`. */
 struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int fd, bool created,
                                    const struct writer *writer);
-/* Its lines load while it is open, so writes must go straight to the backing file. */
-bool open_file_is_tailed(const struct open_file *file);
+/* A named regular file was opened to be read, by that process or by an unknown one (0). */
+void keeper_file_read(struct keeper *keeper, const char *path, int fd, int64_t process);
+
+/* What became of a file between its first writable handle and the end of the last keeper. */
+struct file_past {
+    bool created; /* or emptied */
+    bool changed;
+    bool edited;           /* perhaps otherwise than by appending */
+    int64_t size;          /* at first */
+    const char *last_path; /* of a file that has lost its name, or NULL */
+};
+
+/* In place of keeper_file_open, for each writable handle that outlived the last keeper, before keeper_start. That one
+ * may have been told of the release already. Tell this one again of any bypass and any evidence. */
+struct open_file *keeper_file_reopen(struct keeper *keeper, const char *path, int fd, const struct writer *writer,
+                                     const struct file_past *past);
+
+enum bypass {
+    BYPASS_APPENDS,     /* the handle can only add bytes */
+    BYPASS_IF_HARMLESS, /* if no byte in the file is owed, or could become so while it is open */
+    BYPASS_REGARDLESS,  /* what is owed goes to the spool now */
+};
+
+/* After keeper_file_open and any truncation. Returns 1 if the handle's writes may go unreported: until the last release
+ * the keeper then tells a change by size and time. Returns 0 if each must be reported, or the spool's error. */
+MUST_CHECK int keeper_file_bypass(struct keeper *keeper, struct open_file *file, int fd, enum bypass how);
 
 /* Optional, before opening with O_TRUNC a file that has no other handle: if a large version is still owed, moves it to
  * the spool and puts an empty file of the same owner and mode in its place, to save a copy. True if it did: the path
@@ -56,7 +82,7 @@ bool keeper_file_swap(struct keeper *keeper, const char *path);
 
 /* Before each write, truncation or fallocate that changes bytes or size. Takes the lock only on a file's first change
  * and when owed bytes must first be copied to the spool; if that fails, refuse the change. `fd` must be readable.
- * Bytes that are written again unchanged, as the writeback cache does with a last page, are no rewrite. */
+ * Bytes that are written again unchanged, as a mapping does with a last page, are no rewrite. */
 MUST_CHECK int keeper_file_write(struct keeper *keeper, struct open_file *file, int fd, int64_t offset,
                                  struct span data);
 /* As above, when all from `offset` on may change: a truncation to that size, a punched hole. */
@@ -73,8 +99,8 @@ void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd);
  * open: a rewrite or unlink that overtakes the release replaces this version. */
 void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd);
 
-/* Before a chmod, chown, utimens or link of a regular file: afterwards, a change that was made underneath could not be
- * told from that. */
+/* Before a chmod, chown, utimens, link or change of attributes of a regular file: afterwards, a change that was made
+ * underneath could not be told from that. */
 void keeper_file_review(struct keeper *keeper, const char *path);
 /* After a chmod, chown or utimens of a regular file that is not open for writing. */
 void keeper_file_touched(struct keeper *keeper, const char *path);
@@ -90,10 +116,13 @@ struct place {
  * renamed, with renameat2's flags; directories are removed without the keeper. */
 MUST_CHECK int keeper_unlink(struct keeper *keeper, struct place place);
 MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags);
-/* After link(2), or a mknod of a regular file. */
+/* After link(2), which may give an O_TMPFILE its first name, or a mknod of a regular file. Before keeper_start, also
+ * for the destination of a rename that the last keeper may not have recorded. */
 void keeper_linked(struct keeper *keeper, const char *path);
 
 /* `landfs run`: what a job's writers close is held until it ends. `failure` is NULL if it succeeded; otherwise its
  * files are incomplete, with that evidence. Report the releases that are on their way first. */
 int64_t keeper_job_begin(struct keeper *keeper, const char *command);
+/* For a job that outlived the last keeper, before any keeper_file_reopen. That one may have been told of its end. */
+void keeper_job_resume(struct keeper *keeper, int64_t job, const char *command);
 void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure);

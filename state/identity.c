@@ -222,7 +222,7 @@ void identity_presume_owed(struct keeper *keeper, const char *path, const struct
     const struct options *options = decision.route->options;
     struct delivery head;
     bool has_head = delivery_head(keeper, path, file, &head);
-    bool is_accounted_for = has_head && same_size_and_time(&head.file, file) &&
+    bool is_accounted_for = has_head && !(head.flags & FLAG_SPOOLED) && same_size_and_time(&head.file, file) &&
                             (head.evidence || head.job || (head.state != STATE_WRITING && head.state != STATE_WAITING));
     struct feed *feed;
     struct error ignored;

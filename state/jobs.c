@@ -45,15 +45,41 @@ static void leave_slot(G_GNUC_UNUSED void *inode, void *slot, void *journal) {
     journal_leave(journal, slot);
 }
 
-int64_t keeper_job_begin(struct keeper *keeper, const char *command) {
+static struct held_job *add_job(struct keeper *keeper, int64_t id, const char *command) {
     struct held_job *job = g_new(struct held_job, 1);
-    keeper_lock(keeper);
-    int64_t id = keeper_next_number(keeper);
     *job = (struct held_job){id, g_strdup(command), g_array_new(false, false, sizeof(int64_t)),
                              g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(keeper->jobs, &job->id, job);
+    return job;
+}
+
+int64_t keeper_job_begin(struct keeper *keeper, const char *command) {
+    keeper_lock(keeper);
+    int64_t id = add_job(keeper, keeper_next_number(keeper), command)->id;
     keeper_unlock(keeper);
     return id;
+}
+
+/* Its slot from the last run would count against it. */
+static void hold_again(struct keeper *keeper, struct held_job *job, const struct delivery *delivery) {
+    if (delivery->job != job->id || !state_is_undecided(delivery->state))
+        return;
+    job_hold(keeper, job->id, delivery->number);
+    if (!delivery->evidence && delivery->file.inode && journal_evidence(keeper->journal, &delivery->file))
+        g_hash_table_insert(job->slots, GSIZE_TO_POINTER(delivery->file.inode),
+                            journal_enter(keeper->journal, &delivery->file));
+}
+
+void keeper_job_resume(struct keeper *keeper, int64_t job, const char *command) {
+    keeper_lock(keeper);
+    struct held_job *held = add_job(keeper, job, command);
+    struct agenda agenda = {.state = STATE_WAITING, .queue = QUEUE_JOB, .until = NEVER};
+    for (struct delivery delivery; ledger_next(keeper->ledger, &agenda, &delivery, &keeper->scratch);)
+        if (delivery.number < job)
+            hold_again(keeper, held, &delivery);
+    for (struct delivery delivery = {.number = job}; ledger_get_next(keeper->ledger, &delivery, &keeper->scratch);)
+        hold_again(keeper, held, &delivery);
+    keeper_unlock(keeper);
 }
 
 static void end_for_open_files(struct keeper *keeper, int64_t job, const char *failure) {
@@ -110,6 +136,8 @@ void keeper_job_end(struct keeper *keeper, int64_t job, const char *failure) {
 void jobs_abandon(struct keeper *keeper) {
     struct agenda agenda = {.state = STATE_WAITING, .queue = QUEUE_JOB, .until = NEVER};
     for (struct delivery delivery; ledger_next(keeper->ledger, &agenda, &delivery, &keeper->scratch);) {
+        if (job_command(keeper, delivery.job))
+            continue;
         mark_abandoned(keeper, &delivery);
         judge_afresh(keeper, &delivery, 0);
         keeper_breathe(keeper);

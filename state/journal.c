@@ -15,13 +15,15 @@
 
 enum {
     SLOT_COUNT = 2000,
+    LEASED = -1,
     CLOCK_SLACK = 20 * G_TIME_SPAN_MILLISECOND, /* file times lag the clock by up to a tick */
     LONGEST_WRITE = 2 * G_TIME_SPAN_SECOND,
 };
 
 struct journal_slot {
     int64_t inode, born; /* inode 0: free */
-    int64_t touched, size;
+    int64_t touched;
+    int64_t size; /* under a lease LEASED, less one more than its size while it is known to be unchanged */
 };
 
 struct journal_file {
@@ -162,7 +164,16 @@ int journal_touch(struct journal *journal, struct journal_slot *slot, int64_t si
         return 0;
     LOCK_UNTIL_RETURN(&journal->lock);
     slot->touched = g_get_real_time();
-    slot->size = may_shrink ? size : MAX(size, slot->size);
+    slot->size = slot->size <= LEASED ? LEASED : may_shrink ? size : MAX(size, slot->size);
+    return save(journal, slot, sizeof *slot);
+}
+
+int journal_lease(struct journal *journal, struct journal_slot *slot, int64_t unchanged_size) {
+    if (!slot)
+        return 0;
+    LOCK_UNTIL_RETURN(&journal->lock);
+    slot->touched = g_get_real_time();
+    slot->size = LEASED - 1 - unchanged_size;
     return save(journal, slot, sizeof *slot);
 }
 
@@ -194,6 +205,8 @@ void journal_accuse(struct journal *journal, const struct facts *file) {
 /* While there was no mount, the producer may have tried again. */
 static bool was_rewritten(const struct journal_slot *slot, const struct facts *file) {
     int64_t later = file->changed - slot->touched;
+    if (slot->size <= LEASED)
+        return later > LONGEST_WRITE || slot->size == LEASED - 1 - file->size;
     return file->size > slot->size ? later > CLOCK_SLACK : file->size < slot->size && later > LONGEST_WRITE;
 }
 

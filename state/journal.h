@@ -18,6 +18,9 @@ void journal_close(struct journal *journal, bool synced);
 struct journal_slot *journal_enter(struct journal *journal, const struct facts *file);
 /* Before each change, with the size that the file will have. After -errno the change must not be made. */
 MUST_CHECK int journal_touch(struct journal *journal, struct journal_slot *slot, int64_t size, bool may_shrink);
+/* For a file whose changes go unreported: any change in the next two seconds is taken for its writer's.
+ * `unchanged_size` is -1 unless the file is known to be as it was for as long as it has that size. */
+MUST_CHECK int journal_lease(struct journal *journal, struct journal_slot *slot, int64_t unchanged_size);
 void journal_leave(struct journal *journal, struct journal_slot *slot);
 /* For files that are not open. */
 bool journal_has_room(const struct journal *journal);

@@ -137,7 +137,8 @@ static int take_up(struct keeper *keeper, struct error *err) {
     spool_review(keeper);
     if (journal_follows_power_cut(keeper->journal))
         recovery_after_power_cut(keeper);
-    jobs_abandon(keeper);
+    if (keeper->role != KEEPER_MOUNT || keeper->on_request)
+        jobs_abandon(keeper);
     keeper->has_history = keeper->had_ledger = ledger_last_number(keeper->ledger) != 0;
     if (!keeper->on_request)
         keeper_relist(keeper);
@@ -180,6 +181,10 @@ static void start_thread(struct keeper *keeper, void *(*run)(void *), const char
 }
 
 void keeper_start(struct keeper *keeper) {
+    /* A mount has only now been able to say which of its jobs still run. */
+    keeper_lock(keeper);
+    jobs_abandon(keeper);
+    keeper_unlock(keeper);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -39,6 +39,11 @@ struct keeper_setup {
      * copy what is needed and return. */
     void (*on_event)(void *context, const struct keeper_event *event);
     void *event_context;
+
+    /* The mount is there already, and its last keeper has ended. Nobody serves it until keeper_open has returned, so
+     * that must be quick and must not use a path within the source. `source_fd` is the directory underneath. */
+    bool takes_over;
+    int source_fd;
 };
 
 /* Checks the settings, takes the locks (-EBUSY: another process serves this source) and opens the ledger. Starts no

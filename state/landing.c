@@ -169,7 +169,9 @@ int landing_resolve(struct landing *source, const struct keeper_setup *setup, st
     source->path = path_resolve(setup->source, NULL, NULL);
     source->label = is_bucket ? g_strdup(source->path) : g_strconcat(g_get_host_name(), ":", source->path, NULL);
     source->destination = path_resolve(setup->destination, NULL, NULL);
-    source->fd = is_bucket ? -1 : open(source->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    source->fd = is_bucket ? -1
+                           : openat(setup->takes_over ? setup->source_fd : AT_FDCWD,
+                                    setup->takes_over ? "." : source->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status = {0};
     if (!is_bucket && (source->fd < 0 || fstat(source->fd, &status) < 0))
         return error_errno(err, "cannot open the directory %s", setup->source);

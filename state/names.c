@@ -194,8 +194,13 @@ static void note_attributes(struct keeper *keeper, const char *path, bool is_new
     keeper_lock(keeper);
     keeper->file_events++;
     if (facts_beneath(&keeper->source, path, &file) == 0 && S_ISREG(file.mode)) {
-        if (!open_file_find(keeper, &file))
+        struct open_file *open = open_file_find(keeper, &file);
+        if (!open) {
             identity_refresh(keeper, path, &file);
+        } else if (is_new_name && !open->path) {
+            rename_open_file(open, path);
+            open->handed_over = true;
+        }
         if (is_new_name) {
             identity_observe(keeper, path, &file);
             g_free(keeper->last_link);

@@ -19,6 +19,7 @@ enum {
     SHOWN_AFTER = G_TIME_SPAN_SECOND,
     PROMPT_RELEASE = 20 * G_TIME_SPAN_MILLISECOND, /* after its flush; a later one starts `settle` anew */
     SLOWEST_RELEASE = 250 * G_TIME_SPAN_MILLISECOND,
+    RENEWAL_PAUSE = 500 * G_TIME_SPAN_MILLISECOND,
     COMPARED_AT_ONCE = 16384,
 };
 
@@ -45,10 +46,6 @@ static gboolean files_equal(const void *a, const void *b) {
 
 GHashTable *open_files_new(void) {
     return g_hash_table_new_full(hash_of_file, files_equal, NULL, open_file_free);
-}
-
-bool open_file_is_tailed(const struct open_file *file) {
-    return atomic_load(&file->tailed);
 }
 
 static int64_t tail_of(struct keeper *keeper, const char *path) {
@@ -152,7 +149,8 @@ static void guard_owed_versions(struct keeper *keeper, const struct facts *facts
 
 static void begin_change(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
     struct delivery head;
-    file->slot = journal_enter(keeper->journal, facts);
+    if (!file->slot)
+        file->slot = journal_enter(keeper->journal, facts);
     file->continues = !file->is_new;
     atomic_store(&file->known, facts->size);
     spool_recall(keeper, facts);
@@ -176,35 +174,132 @@ static void begin_change(struct keeper *keeper, struct open_file *file, const st
         record(keeper, file, facts, STILL_OPEN);
 }
 
+/* A time alone also moves with futimens. */
+static void notice_change(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
+    if (file->bypassed && !atomic_load(&file->changed) &&
+        (file->edited ? !same_size_and_time(&file->identity, facts) : file->identity.size != facts->size)) {
+        keeper->file_events++;
+        begin_change(keeper, file, &file->identity);
+    }
+}
+
+static struct open_file *add_file(struct keeper *keeper, const char *path, const struct facts *facts) {
+    struct open_file *file = g_new0(struct open_file, 1);
+    file->identity = *facts;
+    file->path = g_strdup(path);
+    file->review_at = file->renew_at = NEVER;
+    atomic_store(&file->tailed, tail_of(keeper, path) > 0);
+    g_hash_table_insert(keeper->open_files, &file->identity, file);
+    return file;
+}
+
+static void add_handle(struct keeper *keeper, struct open_file *file, const struct writer *writer) {
+    keeper->file_events++;
+    file->handles++;
+    g_free(file->writer);
+    file->writer = g_strdup(writer->name);
+    file->job = job_command(keeper, writer->job) ? writer->job : file->job;
+}
+
 struct open_file *keeper_file_open(struct keeper *keeper, const char *path, int fd, bool created,
                                    const struct writer *writer) {
     struct facts facts = {0};
     keeper_lock(keeper);
     facts_of(&keeper->source, fd, &facts);
-    keeper->file_events++;
     struct open_file *file = open_file_find(keeper, &facts);
     if (!file) {
         if (created && !facts.born)
             identity_gone(keeper, &facts, "deleted");
         if (!created && path)
             identity_observe(keeper, path, &facts);
-        file = g_new0(struct open_file, 1);
-        file->identity = facts;
+        file = add_file(keeper, path, &facts);
         file->is_new = created;
         file->was_whole = !created && !journal_evidence(keeper->journal, &facts);
-        file->path = g_strdup(path);
-        file->review_at = NEVER;
-        atomic_store(&file->tailed, tail_of(keeper, path) > 0);
-        g_hash_table_insert(keeper->open_files, &file->identity, file);
     }
-    file->handles++;
-    g_free(file->writer);
-    file->writer = g_strdup(writer->name);
-    file->job = job_command(keeper, writer->job) ? writer->job : file->job;
+    add_handle(keeper, file, writer);
     if (created && !atomic_load(&file->changed))
         begin_change(keeper, file, &facts);
     keeper_unlock(keeper);
     return file;
+}
+
+void keeper_file_read(struct keeper *keeper, const char *path, int fd, int64_t process) {
+    (void)keeper, (void)path, (void)fd, (void)process; /* nothing here depends on who has read a file */
+}
+
+static void resume_change(struct keeper *keeper, struct open_file *file, int fd, const struct file_past *past) {
+    struct facts facts = file->identity;
+    struct delivery head;
+    bool is_deleted = tail_of(keeper, past->last_path) > 0 && (file->last_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+    bool has_head = is_deleted ? ledger_get_by_birth(keeper->ledger, &facts, past->last_path, &head, &keeper->scratch)
+                               : ledger_get_by_file(keeper->ledger, &facts, &head, &keeper->scratch);
+    bool is_decided = has_head && !state_is_undecided(head.state);
+    bool is_snapshot = is_decided && (is_deleted || head.flags & FLAG_GROWING) && !(head.flags & FLAG_LAST_SNAPSHOT) &&
+                       head.file.size <= facts.size;
+    if (is_deleted) {
+        file->last_path = g_strdup(past->last_path);
+        atomic_store(&file->tailed, true);
+    }
+    file->snapshot = is_snapshot ? head.number : 0;
+    if (!past->changed || (is_decided && !is_snapshot && same_size_and_time(&head.file, &facts))) {
+        if (past->changed)
+            journal_leave(keeper->journal, journal_enter(keeper->journal, &facts));
+        return;
+    }
+    begin_change(keeper, file, &facts);
+    file->continues = is_snapshot || !past->created;
+    file->edited = past->edited;
+    atomic_store(&file->known, is_snapshot ? head.file.size : past->created ? 0 : past->size);
+    if (is_deleted)
+        keeper_schedule(keeper, file->review_at = g_get_real_time());
+}
+
+struct open_file *keeper_file_reopen(struct keeper *keeper, const char *path, int fd, const struct writer *writer,
+                                     const struct file_past *past) {
+    struct facts facts = {0};
+    keeper_lock(keeper);
+    facts_of(&keeper->source, fd, &facts);
+    struct open_file *file = open_file_find(keeper, &facts);
+    bool is_first = !file;
+    if (is_first)
+        file = add_file(keeper, path, &facts);
+    add_handle(keeper, file, writer);
+    if (is_first)
+        resume_change(keeper, file, fd, past);
+    keeper_unlock(keeper);
+    return file;
+}
+
+static int renew(struct keeper *keeper, struct open_file *file) {
+    int64_t tail = open_file_is_tailed(file) ? tail_of(keeper, file->path) : -1;
+    file->renew_at = g_get_real_time() + (tail > 0 ? MIN(tail, RENEWAL_PAUSE) : RENEWAL_PAUSE);
+    keeper_schedule(keeper, file->renew_at);
+    return journal_lease(keeper->journal, file->slot,
+                         atomic_load(&file->changed) || file->edited ? -1 : file->identity.size);
+}
+
+static int allow_bypass(struct keeper *keeper, struct open_file *file, int fd, enum bypass how) {
+    bool changed = atomic_load(&file->changed),
+         is_empty = (changed ? atomic_load(&file->known) : file->identity.size) == 0;
+    if (how == BYPASS_IF_HARMLESS && (!is_empty || open_file_is_tailed(file)))
+        return 0;
+    if (how == BYPASS_REGARDLESS && !is_empty) {
+        TRY(identity_protect(keeper, &file->identity, 0, fd, NULL, false));
+        file->edited = true;
+    }
+    if (!changed && !file->slot) {
+        file->slot = journal_enter(keeper->journal, &file->identity);
+        guard_owed_versions(keeper, &file->identity);
+    }
+    file->bypassed = true;
+    return (file->slot && renew(keeper, file) == 0) || how == BYPASS_REGARDLESS;
+}
+
+int keeper_file_bypass(struct keeper *keeper, struct open_file *file, int fd, enum bypass how) {
+    keeper_lock(keeper);
+    int rc = allow_bypass(keeper, file, fd, how);
+    keeper_unlock(keeper);
+    return rc;
 }
 
 static bool repeats(int fd, int64_t offset, struct span data) {
@@ -241,6 +336,7 @@ static int prepare_change(struct keeper *keeper, struct open_file *file, int fd,
     struct facts facts;
     TRY(facts_of(&keeper->source, fd, &facts));
     keeper->file_events++;
+    notice_change(keeper, file, &facts);
     if (!atomic_load(&file->changed)) {
         /* Before begin_change, which takes any change to an incomplete version for its resumption. */
         struct delivery head;
@@ -290,8 +386,21 @@ int keeper_file_change(struct keeper *keeper, struct open_file *file, int fd, in
     return rc;
 }
 
+static bool look_at(const struct keeper *keeper, const struct open_file *file, struct facts *facts) {
+    if (is_deleted_log(file))
+        return facts_of(&keeper->source, file->last_fd, facts) == 0;
+    return file->path && facts_beneath(&keeper->source, file->path, facts) == 0 && same_file(facts, &file->identity);
+}
+
+static void look_for_change(struct keeper *keeper, struct open_file *file) {
+    struct facts facts;
+    if (file->bypassed && !atomic_load(&file->changed) && look_at(keeper, file, &facts))
+        notice_change(keeper, file, &facts);
+}
+
 void keeper_file_suspect(struct keeper *keeper, struct open_file *file, const char *evidence) {
     keeper_lock(keeper);
+    look_for_change(keeper, file);
     if (!file->evidence && atomic_load(&file->changed)) {
         file->evidence = g_strdup(evidence);
         file->is_recorded = false;
@@ -323,10 +432,11 @@ static bool is_in_ledger(const struct keeper *keeper, const struct open_file *fi
 void keeper_file_flush(struct keeper *keeper, struct open_file *file, int fd) {
     struct facts facts;
     /* A shell's `>` closes a descriptor before anything is written; the release records a file that stays empty. */
-    if (!atomic_load(&file->changed) || facts_of(&keeper->source, fd, &facts) < 0 || facts.size == 0)
+    if (facts_of(&keeper->source, fd, &facts) < 0 || facts.size == 0)
         return;
     keeper_lock(keeper);
-    if (!is_in_ledger(keeper, file, &facts))
+    notice_change(keeper, file, &facts);
+    if (atomic_load(&file->changed) && !is_in_ledger(keeper, file, &facts))
         record(keeper, file, &facts, FLUSHED);
     keeper_unlock(keeper);
 }
@@ -337,6 +447,8 @@ static bool has_new_bytes(const struct open_file *file, const struct facts *fact
 
 int open_file_leave_name(struct keeper *keeper, struct place place, const struct facts *facts, const char *to) {
     struct open_file *file = open_file_find(keeper, facts);
+    if (file)
+        notice_change(keeper, file, facts);
     if (!file || !open_file_is_tailed(file) || file->job || tail_of(keeper, file->path) < 0 || tail_of(keeper, to) > 0)
         return 0;
     if (atomic_load(&file->changed) && has_new_bytes(file, facts))
@@ -364,6 +476,7 @@ static void finish_deleted_log(struct keeper *keeper, struct open_file *file, co
 
 static void finish(struct keeper *keeper, struct open_file *file, const struct facts *facts) {
     int64_t now = g_get_real_time();
+    notice_change(keeper, file, facts);
     if (!atomic_load(&file->changed)) {
         struct delivery head;
         if (!file->path)
@@ -411,12 +524,6 @@ void keeper_file_release(struct keeper *keeper, struct open_file *file, int fd) 
     keeper_unlock(keeper);
 }
 
-static bool look_at(const struct keeper *keeper, const struct open_file *file, struct facts *facts) {
-    if (is_deleted_log(file))
-        return facts_of(&keeper->source, file->last_fd, facts) == 0;
-    return file->path && facts_beneath(&keeper->source, file->path, facts) == 0 && same_file(facts, &file->identity);
-}
-
 static void show_as_writing(struct keeper *keeper, struct open_file *file) {
     struct facts facts;
     if (!file->snapshot && look_at(keeper, file, &facts))
@@ -444,9 +551,13 @@ int64_t open_files_review(struct keeper *keeper, int64_t now) {
     g_hash_table_iter_init(&files, keeper->open_files);
     for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);) {
         struct open_file *file = entry;
+        if (file->renew_at <= now) {
+            look_for_change(keeper, file);
+            renew(keeper, file);
+        }
         if (file->review_at <= now)
             review(keeper, file, now);
-        next = MIN(next, file->review_at);
+        next = MIN(next, MIN(file->review_at, file->renew_at));
     }
     return next;
 }
@@ -456,6 +567,7 @@ void open_files_show(struct keeper *keeper, int64_t flushed_before) {
     g_hash_table_iter_init(&files, keeper->open_files);
     for (void *entry; g_hash_table_iter_next(&files, NULL, &entry);) {
         struct open_file *file = entry;
+        look_for_change(keeper, file);
         if (atomic_load(&file->changed) && (!file->is_recorded || file->recorded_at < flushed_before))
             show_as_writing(keeper, file);
     }

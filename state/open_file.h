@@ -23,6 +23,8 @@ struct open_file {
     bool was_whole; /* when it was opened, as far as the journal knew */
     bool edited;    /* bytes that it had were overwritten or cut off */
     bool handed_over, synced;
+    bool bypassed;    /* it may change with no word from the filesystem */
+    int64_t renew_at; /* when its lease in the journal is next to be renewed */
     bool is_recorded; /* the ledger has it as closed, with `recorded` */
     struct facts recorded;
     int64_t recorded_at, due;
@@ -32,6 +34,11 @@ struct open_file {
 
 static inline struct open_file *open_file_find(const struct keeper *keeper, const struct facts *file) {
     return g_hash_table_lookup(keeper->open_files, file);
+}
+
+/* Its lines load while it is open. */
+static inline bool open_file_is_tailed(const struct open_file *file) {
+    return atomic_load(&file->tailed);
 }
 
 /* Before a file loses its last name, or takes one that `tail` does not follow (`to`, else NULL). If it is an open log,
@@ -48,7 +55,7 @@ GHashTable *open_files_new(void);
 /* The command of a job that is still running, or NULL. */
 const char *job_command(const struct keeper *keeper, int64_t job);
 void job_hold(struct keeper *keeper, int64_t job, int64_t delivery);
-/* At the start: what was waiting for a job is incomplete. */
+/* At the start: what was waiting for a job that no longer runs is incomplete. */
 void jobs_abandon(struct keeper *keeper);
 /* A job's closed file keeps its slot in the journal until the job ends, so that after a crash it is incomplete to any
  * ledger. False if the caller is to give the slot up. */

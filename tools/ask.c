@@ -7,6 +7,8 @@
 
 #include <unistd.h>
 
+enum { RESTART_PATIENCE = 10 * G_TIME_SPAN_SECOND, RESTART_STEP = 20 * G_TIME_SPAN_MILLISECOND };
+
 int find_source(const struct invocation *call, struct site *site, struct error *err) {
     return site_of_source(call->operands[0], call->config->common->checkpoint_location, site, err);
 }
@@ -83,16 +85,51 @@ static int perform_on_request(const struct invocation *call, const struct site *
     return rc == -ECANCELED ? error_set(err, rc, INTERRUPTED) : rc;
 }
 
+static int ask_once(const struct invocation *call, const struct site *site, const struct command *command,
+                    const struct command_output *output, struct error *err) {
+    if (command->kind < COMMAND_FIRST_WITH_KEEPER)
+        return site_ask(site, command, output, err);
+    int rc = site_call(site, command, output, err);
+    return rc == -ECONNREFUSED ? perform_on_request(call, site, command, output, err) : rc;
+}
+
+/* Finds the keeper that has taken the place of the one at `site`. False if the mount has gone, or none comes. */
+static bool await_next_keeper(struct site *site) {
+    for (int64_t deadline = g_get_monotonic_time() + RESTART_PATIENCE; g_get_monotonic_time() < deadline;) {
+        AUTO_SITE found = {0};
+        struct error ignored;
+        if (site_of_source(site->source, NULL, &found, &ignored) < 0 || found.state_directory)
+            return false;
+        if (!g_str_equal(found.address, site->address)) {
+            g_free(site->address);
+            site->address = g_steal_pointer(&found.address);
+            return true;
+        }
+        g_usleep(RESTART_STEP);
+    }
+    return false;
+}
+
 int ask(const struct invocation *call, const struct site *site, struct command command, struct page *page,
         struct error *err) {
     struct command_output output = {page, terminal_progress, command.kind == COMMAND_VERIFY ? "Checking" : "Loading"};
     command.style = page->style;
     command.state_stated = site->state_stated;
     command.dry_run = call->flags[FLAG_DRY_RUN];
-    if (command.kind < COMMAND_FIRST_WITH_KEEPER)
-        return site_ask(site, &command, &output, err);
-    int rc = site_call(site, &command, &output, err);
-    return rc == -ECONNREFUSED ? perform_on_request(call, site, &command, &output, err) : rc;
+    int64_t deadline = command.timeout > 0 ? g_get_monotonic_time() + command.timeout : 0;
+    int rc = ask_once(call, site, &command, &output, err);
+    if (site->state_directory)
+        return rc;
+    /* A mount's keeper may be replaced at any time. An action that it had begun is not repeated. */
+    AUTO_SITE next = {
+        .source = g_strdup(site->source), .address = g_strdup(site->address), .publisher = site->publisher};
+    while ((rc == -EHOSTDOWN || (rc == -ESHUTDOWN && command.kind < COMMAND_FIRST_WITH_KEEPER)) &&
+           await_next_keeper(&next)) {
+        if (deadline)
+            command.timeout = MAX(deadline - g_get_monotonic_time(), 1);
+        rc = ask_once(call, &next, &command, &output, err);
+    }
+    return rc;
 }
 
 int ask_source(const struct invocation *call, struct command command, int if_attention, struct error *err) {

@@ -118,7 +118,7 @@ static void print_json(struct page *page, const struct banner *banner, const str
     page_begin(page);
     page_string(page, "directory", banner->directory);
     page_string(page, "bronze", banner->bronze);
-    page_number(page, "pid", getpid());
+    page_number(page, "pid", getppid());
     page_number(page, "files_found", status->listed_files);
     page_bool(page, "listing", status->listing);
     page_string(page, "clean_up", cleaning);

@@ -1,10 +1,19 @@
+#include "base/io.h"
+#include "fs/mounts.h"
 #include "state/report/human.h"
 #include "state/report/panel.h"
 #include "tools/ask.h"
 #include "tools/table.h"
 #include "tools/terminal.h"
 
-enum { WATCH_STEPS = 20, WATCH_STEP = 100000 };
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { WATCH_STEPS = 20, WATCH_STEP = 100000, CHECK_PATIENCE = 1800 * G_TIME_SPAN_MILLISECOND };
 
 static void put_source_json(struct page *page, const struct delta_source *source) {
     page_begin(page);
@@ -104,14 +113,84 @@ static int watch_status(const struct invocation *call, struct error *err) {
     return EXIT_DONE;
 }
 
+static int finish_status(const struct invocation *call, struct page *page, struct error *err) {
+    int rc = put_status(call, page, err);
+    return terminal_finish(page, rc <= 0 ? rc : call->flags[FLAG_CHECK] ? EXIT_ATTENTION : EXIT_DONE, err);
+}
+
+static void put_silence(struct page *page, const char *source, int64_t patience) {
+    g_autofree char *message =
+        g_strdup_printf("its keeper has not answered for %g s; one that stays silent is replaced",
+                        (double)patience / G_TIME_SPAN_SECOND);
+    if (!page->style.json) {
+        page_put(page, TONE_BAD, "1 problem");
+        page_line(page, TONE_PLAIN, ": silent: %s: %s", source, message);
+        return;
+    }
+    page_begin(page);
+    page_string(page, "source", source);
+    page_number(page, "problem_count", 1);
+    page_open(page, "problems", '[');
+    page_open(page, NULL, '{');
+    page_string(page, "kind", "silent");
+    page_string(page, "message", message);
+    page_close(page, '}');
+    page_close(page, ']');
+    page_end(page);
+}
+
+static int relay(int from, int to, const char *name, struct error *err) {
+    AUTO_BUF text = {0};
+    lseek(from, 0, SEEK_SET);
+    TRY(io_read_all(from, SIZE_MAX / 2, &text, name, err));
+    return io_write_all(to, buf_span(&text), name, err);
+}
+
+/* Returns in both processes. A call that a hung keeper has taken cannot be ended, so a child makes the calls, and holds
+ * none of the caller's pipes. */
+static int check_in_time(const struct invocation *call, struct page *page, int64_t patience, struct error *err) {
+    AUTO_FD out = memfd_create("output", MFD_CLOEXEC);
+    AUTO_FD complaints = memfd_create("errors", MFD_CLOEXEC);
+    pid_t child = out < 0 || complaints < 0 ? -1 : fork();
+    if (child == 0) {
+        dup2(out, STDOUT_FILENO);
+        dup2(complaints, STDERR_FILENO);
+        return finish_status(call, page, err);
+    }
+    AUTO_FD process = child < 0 ? -1 : (int)syscall(SYS_pidfd_open, child, 0);
+    if (process < 0)
+        return error_errno(err, "cannot start the check");
+    int status = 0, milliseconds = (int)MIN(patience / G_TIME_SPAN_MILLISECOND, INT_MAX);
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, milliseconds)) <= 0) {
+        kill(child, SIGKILL);
+        put_silence(page, call->operands[0], patience);
+        return terminal_finish(page, EXIT_ATTENTION, err);
+    }
+    waitpid(child, &status, 0);
+    TRY(relay(out, STDOUT_FILENO, "standard output", err));
+    TRY(relay(complaints, STDERR_FILENO, "standard error", err));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : error_set(err, -EIO, "the check was killed");
+}
+
+static bool is_mount(const char *directory) {
+    g_autofree char *path = NULL;
+    struct error ignored;
+    return mounts_resolve(directory, &path, &ignored) == 0 && mounts_find(path);
+}
+
 static int run_status(const struct invocation *call, struct error *err) {
     if (call->flags[FLAG_TABLE] && !call->flags[FLAG_BY_DAY])
         return error_set(err, ERR_SETTING, "--table goes with --by-day");
+    if (call->flags[FLAG_TIMEOUT] && !call->flags[FLAG_CHECK])
+        return error_set(err, ERR_SETTING, "--timeout goes with --check");
     if (call->flags[FLAG_WATCH])
         return watch_status(call, err);
+    int64_t patience;
+    TRY(verb_timeout(call, &patience, err));
     AUTO_PAGE page = terminal_page(call);
-    int rc = put_status(call, &page, err);
-    return terminal_finish(&page, rc <= 0 ? rc : call->flags[FLAG_CHECK] ? EXIT_ATTENTION : EXIT_DONE, err);
+    if (call->flags[FLAG_CHECK] && (patience >= 0 || is_mount(call->operands[0])))
+        return check_in_time(call, &page, patience < 0 ? CHECK_PATIENCE : patience, err);
+    return finish_status(call, &page, err);
 }
 
 const struct verb status_verb = {
@@ -119,11 +198,14 @@ const struct verb status_verb = {
     .operands = "DIR|TABLE",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_BY_DAY) | TAKES(FLAG_TABLE) | TAKES(FLAG_CHECK),
+    .flags = TAKES_COMMON | TAKES(FLAG_WATCH) | TAKES(FLAG_BY_DAY) | TAKES(FLAG_TABLE) | TAKES(FLAG_CHECK) |
+             TAKES(FLAG_TIMEOUT),
     .summary = "Show what needs attention, the backlog and the lag",
     .description =
         "Problems come first, each with the command that mends it. DIR is a mount, running or stopped, or the "
-        "SOURCE of a load. Given a TABLE, it shows the last commit of each source that feeds it.",
+        "SOURCE of a load. Given a TABLE, it shows the last commit of each source that feeds it.\n"
+        "On a mount, --check answers within two seconds, or within --timeout: a keeper that is silent for so long is a "
+        "problem.",
     .examples = {{"landfs status /srv/landing", "Start here when something seems wrong"},
                  {"landfs status /srv/landing --by-day", "Was there less, or more, than usual?"},
                  {"landfs status /srv/landing --check", "Probe from a monitor"},

@@ -1,29 +1,10 @@
 #include "base/io.h"
-#include "fs/ioctl.h"
 #include "fs/mounts.h"
 #include "state/control/command.h"
+#include "tools/mount_holder.h"
 #include "tools/terminal.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#define NOT_MOUNTED "landfs is not mounted on %s"
-
-/* A descriptor of the daemon's process. */
-static int open_daemon(const char *path, struct error *err) {
-    AUTO_FD directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int32_t process;
-    if (directory < 0 || ioctl(directory, IOCTL_DAEMON, &process) < 0)
-        return error_errno(err, "cannot reach the mount on %s, which only its own user can stop", path);
-    if (process == 0)
-        return error_set(err, -ESRCH, "the daemon of %s runs in another PID namespace; unmount from there", path);
-    int fd = (int)syscall(SYS_pidfd_open, process, 0);
-    return fd < 0 ? error_errno(err, "cannot find the daemon of %s", path) : fd;
-}
 
 static int detach(const char *path, struct error *err) {
     int rc = mounts_detach(path, false, err);
@@ -32,20 +13,19 @@ static int detach(const char *path, struct error *err) {
     g_autoptr(GArray) insiders = mounts_insiders(path);
     g_autofree char *names = mounts_name_insiders(insiders);
     return error_set(err, -EBUSY,
-                     "%s is in use%s%s. Try again later, or add --force: files that are still being written then "
-                     "become incomplete",
-                     path, *names ? " by " : "", names);
+                     "%s is in use by %s. Try again later, or add --force: files that are still being written then "
+                     "become incomplete. `landfs restart` changes the program or the settings without unmounting",
+                     path, *names ? names : "another mount within it, or a program that this user cannot see");
 }
 
 static int stop_daemon(const char *path, bool force, struct error *err) {
-    AUTO_FD daemon = open_daemon(path, err);
+    AUTO_FD daemon = mount_holder_open(path, "stop", err);
     TRY(daemon);
     if (!force)
         TRY(detach(path, err));
-    /* The daemon would go on serving if another mount namespace had a copy of the mount. */
-    if (syscall(SYS_pidfd_send_signal, daemon, SIGTERM, NULL, 0) < 0 && errno != ESRCH)
-        return error_errno(err, "cannot stop the daemon of %s", path);
-    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = daemon, .events = POLLIN}, 1, -1));
+    /* The keeper would go on loading if another mount namespace had a copy of the mount. */
+    TRY(mount_holder_signal(daemon, SIGTERM, path, err));
+    mount_holder_await_end(daemon, -1);
     return 0;
 }
 
@@ -96,10 +76,12 @@ const struct verb unmount_verb = {
     .most_operands = 1,
     .flags = TAKES_COMMON | TAKES(FLAG_FORCE) | TAKES(FLAG_IF_DEAD) | TAKES(FLAG_DRY_RUN),
     .summary = "Stop a mount, and give producers the plain directory back",
-    .description = "It returns once the commit in flight is finished and the daemon has ended. Files that are not yet "
-                   "loaded stay, and load at the next start; run `landfs wait` first to load them now.\n"
-                   "A mount that is in use is left alone. With --force, files that are being written get the time "
-                   "set by unmountGrace to be closed, and are incomplete after that.",
+    .description =
+        "It returns once the commit in flight is finished and the daemon has ended. Files that are not yet "
+        "loaded stay, and load at the next start; run `landfs wait` first to load them now.\n"
+        "A mount that is in use is left alone, and the programs that use it are named. With --force, new "
+        "users get the plain directory, and those programs are served until they leave. Files that are being "
+        "written get the time set by unmountGrace to be closed, and are incomplete after that.",
     .examples = {{"landfs wait /srv/landing && landfs unmount /srv/landing", "Load everything, then stop"},
                  {"landfs unmount /srv/landing --force", "Stop although programs are inside"}},
     .run = run_unmount,

@@ -107,7 +107,7 @@ int control_reconfigure(struct control *control, struct config *config, struct e
     gid_t operators;
     TRY(find_operators(config->common->operators, &operators, err));
     if (g_strcmp0(scrape_address_of(config), control->scrape_address) != 0)
-        return error_set(err, ERR_SETTING, "a change of metricsAddress needs a restart");
+        return error_set(err, ERR_SETTING, "a change of metricsAddress needs `landfs restart`");
     TRY(keeper_reconfigure(control->keeper, config, err));
     control->operators = operators;
     watcher_wake(control->watcher);
@@ -127,6 +127,10 @@ void control_stop(struct control *control) {
 void control_finish_hooks(struct control *control, bool (*go_on)(void)) {
     while (go_on() && !hooks_wait(control->hooks, POLL_PAUSE))
         continue;
+}
+
+void control_await_hooks(struct control *control, int64_t timeout) {
+    hooks_wait(control->hooks, timeout);
 }
 
 void control_close(struct control *control) {

@@ -21,6 +21,8 @@ void control_start(struct control *control);
 void control_stop(struct control *control);
 /* Returns once every hook that is due has run, or `go_on` is false. */
 void control_finish_hooks(struct control *control, bool (*go_on)(void));
+/* The same, but for at most that long. */
+void control_await_hooks(struct control *control, int64_t timeout);
 /* Stops it if need be, gives running hooks a few seconds, and closes the keeper. Close every state_handle first. */
 void control_close(struct control *control);
 typedef struct control Control;

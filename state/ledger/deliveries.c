@@ -165,6 +165,14 @@ bool ledger_get_by_file(struct ledger *ledger, const struct facts *file, struct 
                     latest, arena);
 }
 
+bool ledger_get_by_birth(struct ledger *ledger, const struct facts *file, const char *path, struct delivery *latest,
+                         struct arena *arena) {
+    return read_row(ledger,
+                    sql_prepare(ledger, "SELECT * FROM delivery WHERE born = ? AND path = ? ORDER BY number DESC",
+                                WITH(NUMBER(file->born), TEXT(path))),
+                    latest, arena);
+}
+
 bool ledger_next(struct ledger *ledger, struct agenda *agenda, struct delivery *delivery, struct arena *arena) {
     /* Two queries, since SQLite seeks on the rowid only once every column of the index is fixed. */
     static const char *const steps[] = {

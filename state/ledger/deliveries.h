@@ -34,6 +34,9 @@ bool ledger_get(struct ledger *ledger, int64_t number, struct delivery *delivery
 /* Replaces `delivery` by the one with the next higher number. */
 bool ledger_get_next(struct ledger *ledger, struct delivery *delivery, struct arena *arena);
 bool ledger_get_by_file(struct ledger *ledger, const struct facts *file, struct delivery *latest, struct arena *arena);
+/* The latest of a file that has been deleted from that path. It reads back through the ledger. */
+bool ledger_get_by_birth(struct ledger *ledger, const struct facts *file, const char *path, struct delivery *latest,
+                         struct arena *arena);
 
 void ledger_put(struct ledger *ledger, struct delivery *delivery);
 void ledger_erase(struct ledger *ledger, struct delivery *delivery);

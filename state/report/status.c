@@ -3,6 +3,8 @@
 #include "state/report/panel.h"
 #include "state/report/reports.h"
 
+#include <unistd.h>
+
 enum { KIND_COLUMN = 14 };
 
 static void put_findings(struct page *page, const GArray *findings, bool problems) {
@@ -179,6 +181,10 @@ static void put_json(struct report *report, struct page *page, const struct over
     page_string(page, "state_directory", report->origin.state_directory);
     page_string(page, "role", report->is_mount ? "mount" : "load");
     page_bool(page, "running", report->origin.keeper);
+    if (report->origin.keeper)
+        page_number(page, "pid", getpid());
+    else
+        page_string(page, "pid", NULL);
     page_time(page, "start_time", overview->started);
     page_bool(page, "listing", overview->live.listing);
     page_number(page, "problem_count", overview->problems);

@@ -1,7 +1,9 @@
 """A real mount, which is always taken down again, whatever the test did to it."""
 
 import contextlib
+import ctypes
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -11,6 +13,13 @@ from pathlib import Path
 
 import pytest
 from harness import LANDFS, PATIENCE, eventually, flags, json_lines, landfs, read_column, read_data, read_rows
+
+AT_FDCWD, RENAME_NOREPLACE, RENAME_EXCHANGE, RENAME_WHITEOUT = -100, 1, 2, 4
+
+
+def renameat2(old, new, flags):
+    if ctypes.CDLL(None, use_errno=True).renameat2(AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags) < 0:
+        raise OSError(ctypes.get_errno(), "renameat2")
 
 
 def mount_device(path):
@@ -22,10 +31,33 @@ def mount_device(path):
 
 def children_of(pid):
     found = []
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            found += map(int, (task / "children").read_text().split())
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                found += map(int, (task / "children").read_text().split())
     return found
+
+
+@contextlib.contextmanager
+def ending(pids):
+    """Waits, after the block, until those processes have ended."""
+    with contextlib.ExitStack() as stack:
+        handles = []
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                handles.append(open_process(pid))
+                stack.callback(os.close, handles[-1])
+        yield
+        for handle in handles:
+            assert select.select([handle], [], [], PATIENCE)[0], "a process did not end"
+
+
+def open_process(pid):
+    """pidfd_open(2), which not every build of Python has."""
+    fd = ctypes.CDLL(None, use_errno=True).syscall(434, pid, 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), "pidfd_open")
+    return fd
 
 
 class Zone:
@@ -43,7 +75,7 @@ class Zone:
         self.daemon = None
         self.last_start = ((), {})
 
-    def mount(self, *args, env=None, wrapper=(), **options):
+    def mount(self, *args, env=None, wrapper=(), pass_fds=(), **options):
         """Starts `landfs mount --foreground`, perhaps under a wrapper command, and returns once it serves."""
         assert self.daemon is None
         self.last_start = (args, {"env": env, "wrapper": wrapper, **options})
@@ -58,6 +90,7 @@ class Zone:
                 stderr=log,
                 env={**os.environ, **(env or {})},
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
         eventually(lambda: self.daemon.poll() is not None or "/.state" in self.log()[already:], "the mount")
         assert self.daemon.poll() is None, self.log()[already:]
@@ -69,11 +102,25 @@ class Zone:
         self.daemon = None
         assert status == 0, self.log()
 
+    def keeper(self):
+        """The process id of the keeper, which is the holder's oldest child; None between two."""
+        return next(iter(children_of(self.daemon.pid)), None)
+
     def kill(self):
-        """SIGKILL for the daemon alone, as in a crash."""
-        self.daemon.kill()
+        """SIGKILL for the holder, which takes its keeper with it: a crash of everything."""
+        with ending(children_of(self.daemon.pid)):
+            self.daemon.kill()
         self.daemon.wait(PATIENCE)
         self.daemon = None
+
+    def kill_keeper(self):
+        """SIGKILL for the keeper alone. Returns once the next one serves."""
+        os.statvfs(self.dir)
+        keeper = self.keeper()
+        with ending([keeper]):
+            os.kill(keeper, signal.SIGKILL)
+        os.statvfs(self.dir)
+        eventually(lambda: f"as process {self.keeper()}" in self.log(), "the next keeper")
 
     def restart(self, **changed):
         """Mounts again as before, after unmounting if it still runs."""
@@ -83,9 +130,9 @@ class Zone:
         return self.mount(*args, **{**options, **changed})
 
     def children(self, word):
-        """The process ids of the daemon's children whose program or first argument is that word."""
+        """The process ids of the keeper's children whose program or first argument is that word."""
         found = []
-        for pid in children_of(self.daemon.pid):
+        for pid in children_of(self.keeper()):
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 if word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[:2]:
                     found.append(pid)

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ import pytest
 from deliveries import DELETE
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
+from fixture_mount import RENAME_EXCHANGE, ending, renameat2
 from harness import ROOT, eventually, table_exists
 from tables import DELTA_RS, rows_by_file
 
@@ -118,6 +120,87 @@ def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
     lost = traffic.acknowledged - counts.keys() - kept
     assert lost == set(), [file for file in files if file["ingestion_state"] == "withdrawn"]
     print(f"{len(traffic.acknowledged)} acknowledged, {len(counts)} loaded, {len(kept)} kept, {traffic.polls} polls")
+
+
+class Habits:
+    """Producers that suffer no error. Each step delivers one row."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, id, mode="xb"):
+        with (self.folder / name).open(mode, buffering=0) as file:
+            file.write(b'{"id": ')
+            file.write(f'"{id}"}}\n'.encode())
+        return self.folder / name
+
+    def create(self, id):
+        self.write(f"{id}.jsonl", id)
+
+    def append(self, id):
+        self.write(f"log{int(id.split('-')[1]) // 50}.jsonl", id, "ab")
+
+    def overwrite(self, id):
+        self.write("overwritten.jsonl", id, "w+b")
+
+    def rename(self, id):
+        self.write("next.tmp", id).rename(self.folder / "same.jsonl")
+
+    def unlink(self, id):
+        self.write("brief.jsonl", id).unlink()
+
+    def shuffle(self, id):
+        """Every other request that must not be carried out twice."""
+        folder = self.folder / "work.tmp"
+        folder.mkdir()
+        a, b = (self.write(f"work.tmp/{name}.tmp", name) for name in "ab")
+        renameat2(a, b, RENAME_EXCHANGE)
+        os.setxattr(a, "user.a", b"", os.XATTR_CREATE)
+        os.removexattr(a, "user.a")
+        (folder / "hard.tmp").hardlink_to(a)
+        (folder / "soft.tmp").symlink_to("b.tmp")
+        assert [(folder / name).read_text()[8] for name in ("hard.tmp", "soft.tmp")] == ["b", "a"]
+        for path in list(folder.iterdir()):
+            path.unlink()
+        folder.rmdir()
+        self.create(id)
+
+
+@pytest.mark.parametrize("passthrough", [True, False])
+@sizes("kills", 20, 1000)
+def test_producers_see_no_error_however_often_the_keeper_is_killed(zone, kills, passthrough):
+    rng, over, habits = random.Random(kills), threading.Event(), Habits(zone.dir)
+    zone.mount(table="default", passthrough=passthrough)
+
+    def produce(habit):
+        ids = []
+        while not over.is_set():
+            ids.append(f"{habit}-{len(ids)}")
+            getattr(habits, habit)(ids[-1])
+            if habit in ("create", "shuffle") or len(ids) % 5 == 0:
+                over.wait(0.03)
+        return ids
+
+    names = ["create", "append", "overwrite", "rename", "unlink", "shuffle"]
+    with ThreadPoolExecutor(len(names)) as pool:
+        producers = [pool.submit(produce, name) for name in names]
+        try:
+            for _ in range(kills):
+                os.statvfs(zone.dir)
+                for _ in range(rng.choice([1, 1, 1, 2])):  # the second dies as it starts
+                    time.sleep(rng.random() * 0.05)
+                    with contextlib.suppress(ProcessLookupError), ending([keeper := eventually(zone.keeper)]):
+                        os.kill(keeper, signal.SIGKILL)
+                if any(producer.done() for producer in producers):
+                    break
+        finally:
+            over.set()
+    written = Counter(id for producer in producers for id in producer.result())
+    zone.verb("wait", zone.dir, status=(0, 3), timeout=3600)
+    assert [file for file in zone.files() if file["ingestion_state"] not in ("loaded", "duplicate", "ignored")] == []
+    loaded = Counter(zone.column("id"))
+    assert (written - loaded, loaded - written) == ({}, {})
+    print(f"{len(written)} rows across {kills} kills")
 
 
 @sizes("rounds", 2, 40)

@@ -1,5 +1,6 @@
 """When a file is finished, and when its writer was not: docs/semantics.md, "Closing"."""
 
+import contextlib
 import errno
 import json
 import mmap
@@ -9,9 +10,11 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
-from harness import PATIENCE, eventually
+from harness import LANDFS, PATIENCE, eventually
 
 KILLED_WRITER = """sh -c 'exec >"$0"; printf "id,amt\\n1,100\\n2,2"; kill -9 $$' """
 
@@ -171,18 +174,21 @@ def test_closing_on_exec_does_not_deadlock_the_verdict(zone):
     assert zone.column("id") == ["1"]
 
 
-def test_bytes_stored_in_a_mapping_after_the_last_close_are_loaded(zone):
-    zone.mount()
+@pytest.mark.parametrize("passthrough", [True, False])
+def test_bytes_stored_in_a_mapping_after_the_last_close_are_loaded(zone, passthrough):
+    zone.mount(passthrough=passthrough)
     code = """if True:
-        import ctypes, os
+        import ctypes, os, subprocess, sys
         libc = ctypes.CDLL(None)
         libc.mmap.restype = ctypes.c_void_p
         fd = os.open("a.csv", os.O_RDWR | os.O_CREAT)
         os.write(fd, b"id\\n0\\n")
         address = libc.mmap(None, ctypes.c_size_t(5), 3, 1, fd, ctypes.c_long(0))
         os.close(fd)
+        for verb in ("wait", "restart", "wait"):
+            subprocess.run([sys.argv[1], verb, "."], check=True)
         ctypes.memmove(address, b"id\\n7\\n", 5)"""
-    python(zone, code)
+    python(zone, code, LANDFS)
     zone.wait()
     assert zone.column("id") == ["7"]
 
@@ -198,20 +204,22 @@ def test_every_closed_version_loads_however_soon_it_is_replaced(zone):
     assert sorted(map(int, zone.column("id"))) == list(range(40))
 
 
-def test_a_file_that_is_open_when_the_daemon_dies_is_incomplete(zone):
-    zone.mount()
-    cached = os.open(zone.dir / "cached.csv", os.O_WRONLY | os.O_CREAT)
-    os.write(cached, b"id\n1\n")
-    os.close(os.dup(cached))
-    os.write(cached, b"2\n")
+@pytest.mark.parametrize("passthrough", [True, False])
+def test_a_file_that_is_open_when_the_holder_dies_is_incomplete(zone, passthrough):
+    zone.mount(passthrough=passthrough)
+    flushed = os.open(zone.dir / "flushed.csv", os.O_WRONLY | os.O_CREAT)
+    os.write(flushed, b"id\n1\n")
+    os.close(os.dup(flushed))
+    os.write(flushed, b"2\n")
     appended = os.open(zone.dir / "appended.csv", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.write(appended, b"id\n1\n")
     zone.kill()
     zone.restart()
-    for fd in (cached, appended):
+    for fd in (flushed, appended):
         with pytest.raises(OSError):
             os.close(fd)
-    assert sorted(incomplete_reasons(zone)) == ["appended.csv", "cached.csv"]
+    eventually(lambda: "writing" not in [file["ingestion_state"] for file in zone.files()])
+    assert sorted(incomplete_reasons(zone)) == ["appended.csv", "flushed.csv"]
     assert (zone.dir / "appended.csv").read_text() == "id\n1\n"
     assert zone.rows() == []
 
@@ -240,19 +248,34 @@ def test_a_full_disk_fails_the_write_and_holds_the_stump(small_zone):
     assert zone.column("id") == ["1"]
 
 
-def test_a_cached_write_that_fails_is_reported_at_close_and_holds_the_stump(small_zone):
-    zone = small_zone.mount(lowSpace=0)
-    fd = os.open(zone.dir / "a.csv", os.O_WRONLY | os.O_CREAT)
-    with pytest.raises(OSError) as failure:
-        try:
-            os.write(fd, b"id\n" + b"1234567\n" * 200_000)
-        finally:
-            os.close(fd)
-    assert failure.value.errno == errno.ENOSPC
-    assert "No space left" in incomplete_reasons(zone)["a.csv"]
+@pytest.mark.parametrize("freed_before_close", [False, True])
+def test_a_disk_that_fills_under_a_write_that_landfs_does_not_see_holds_the_stump(make_disk, zone, freed_before_close):
+    disk = make_disk(zone.dir, "64m")
+    zone.underneath = Path(f"/proc/{os.getpid()}/fd/{(below := os.open(disk.path, os.O_PATH))}")
+    zone.mount(lowSpace=0)
+    with (zone.dir / "a.csv").open("wb", buffering=0) as file, (zone.dir / "idle.csv").open("wb", buffering=0):
+        (zone.underneath / "filler.tmp").write_bytes(bytes(50 << 20))
+        with pytest.raises(OSError) as failure:
+            while file.write(b"1234567\n" * 512):
+                pass
+        assert failure.value.errno == errno.ENOSPC
+        if freed_before_close:
+            time.sleep(3)  # landfs looks at least once a second
+            (zone.underneath / "filler.tmp").unlink()
+    os.close(below)
+    assert "the disk was full" in incomplete_reasons(zone)["a.csv"]
     assert zone.rows() == []
-    # Cached writes arrive in any order, so what is missing may be a hole and not the end.
-    assert len((zone.dir / "a.csv").read_bytes().replace(b"\0", b"")) <= 1 << 20
+
+
+@pytest.mark.parametrize("reader_first", [False, True])
+def test_an_owed_version_is_saved_before_a_mapping_changes_it(zone, reader_first):
+    zone.mount(trigger="manual")
+    path = zone.put("a.csv", "id\n1\n")
+    with path.open("rb") if reader_first else contextlib.nullcontext(), path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 5) as mapping:
+            mapping[:] = b"id\n2\n"
+    zone.wait()
+    assert sorted(zone.column("id")) == ["1", "2"]
 
 
 def test_a_daemon_that_cannot_see_its_writers_says_so(zone):

@@ -6,6 +6,7 @@ import fcntl
 import mmap
 import os
 import random
+import signal
 import socket
 import stat
 import subprocess
@@ -15,9 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from fixture_mount import RENAME_EXCHANGE, RENAME_NOREPLACE, RENAME_WHITEOUT, renameat2
 from harness import eventually
-
-AT_FDCWD, RENAME_NOREPLACE, RENAME_EXCHANGE, RENAME_WHITEOUT = -100, 1, 2, 4
 
 
 def errno_of(call, *args, **kwargs):
@@ -26,20 +26,13 @@ def errno_of(call, *args, **kwargs):
     return failure.value.errno
 
 
-def renameat2(old, new, flags):
-    if ctypes.CDLL(None, use_errno=True).renameat2(AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags) < 0:
-        raise OSError(ctypes.get_errno(), "renameat2")
+@pytest.fixture(params=["passthrough", "write-through"])
+def here(zone, request):
+    """The mounted directory, on each path that bytes can take. No file is loaded."""
+    return zone.mount(ignore="*", passthrough=request.param == "passthrough").dir
 
 
-@pytest.fixture
-def here(zone):
-    """The mounted directory. These tests name their files so that none is loaded."""
-    return zone.mount(ignore="*").dir
-
-
-@pytest.mark.parametrize("cache", [True, False])
-def test_random_reads_writes_and_truncations_agree_with_a_plain_file(zone, cache):
-    zone.mount(ignore="*", writebackCache=cache)
+def test_random_reads_writes_and_truncations_agree_with_a_plain_file(zone, here):
     rng, model, path = random.Random(1), bytearray(), zone.put("f", b"")
     with path.open("rb", buffering=0) as reader:
         for _ in range(300):
@@ -223,7 +216,7 @@ def test_a_large_folder_costs_no_descriptors(zone, here, count):
     for number in range(count):
         os.mknod(zone.underneath / f"many/{number}")
     assert sum(entry.stat().st_size == 0 for entry in os.scandir(here / "many")) == count
-    assert len(os.listdir(f"/proc/{zone.daemon.pid}/fd")) < 100
+    assert len(os.listdir(f"/proc/{zone.keeper()}/fd")) < 100
     assert (here / "many/0").read_bytes() == b""
     subprocess.run(["find", here / "many", "-delete"], check=True)
     assert os.listdir(here) == []
@@ -231,22 +224,58 @@ def test_a_large_folder_costs_no_descriptors(zone, here, count):
 
 def test_what_is_refused(zone, here):
     path = zone.put("f", "x")
-    assert errno_of(os.getxattr, path, "user.a") == errno_of(os.setxattr, path, "user.a", b"") == errno.EOPNOTSUPP
-    assert errno_of(os.open, here, os.O_TMPFILE | os.O_RDWR) == errno.EOPNOTSUPP
+    assert errno_of(os.setxattr, path, "system.nfs4_acl", b"") == errno.EOPNOTSUPP
     assert errno_of(os.link, path, zone.base / "outside") == errno.EXDEV
-    with path.open("a+b") as appending:
-        assert errno_of(mmap.mmap, appending.fileno(), 1) == errno.ENODEV
 
 
-def test_small_writes_are_gathered_in_the_kernel(zone, here):
-    def write_calls():
-        return int(Path(f"/proc/{zone.daemon.pid}/io").read_text().split("syscw:")[1].split()[0])
+def test_extended_attributes_are_those_underneath(zone, here):
+    for path in (zone.put("d/f", "x"), here / "d", here):
+        below = zone.underneath / path.relative_to(here)
+        os.setxattr(below, "user.early", b"1")
+        os.setxattr(path, "user.late", bytes(3000), os.XATTR_CREATE)
+        os.setxattr(path, "user.empty", b"")
+        assert sorted(os.listxattr(path)) == ["user.early", "user.empty", "user.late"]
+        assert (os.getxattr(path, "user.early"), os.getxattr(below, "user.late")) == (b"1", bytes(3000))
+        assert errno_of(os.setxattr, path, "user.late", b"", os.XATTR_CREATE) == errno.EEXIST
+        os.removexattr(path, "user.early")
+        assert errno_of(os.getxattr, path, "user.early") == errno_of(os.removexattr, path, "user.x") == errno.ENODATA
+    (here / "link").symlink_to("d/f")
+    os.setxattr(here / "link", "trusted.a", b"", follow_symlinks=False)
+    assert os.listxattr(here / "link", follow_symlinks=False) == ["trusted.a"] and len(os.listxattr(here / "d/f")) == 2
+    assert os.listxattr(here / ".state/README") == []
+    assert errno_of(os.setxattr, here / ".state/README", "user.a", b"") == errno.EROFS
 
-    before = write_calls()
-    with (here / "f").open("wb", buffering=0) as file:
+
+@pytest.mark.parametrize("passthrough", [True, False])
+def test_a_file_made_without_a_name_loads_once_it_has_one(zone, passthrough):
+    zone.mount(passthrough=passthrough)
+    with open(os.open(zone.dir, os.O_TMPFILE | os.O_WRONLY, 0o640), "wb", buffering=0) as file:
+        file.write(b"id\n1\n")
+        assert os.listdir(zone.dir) == [] and os.fstat(file.fileno()).st_nlink == 0
+        zone.sh(f"ln -L /proc/self/fd/{file.fileno()} $L/a.csv", pass_fds=[file.fileno()])
+        file.write(b"2\n")
+    os.close(os.open(zone.dir, os.O_TMPFILE | os.O_RDWR))
+    zone.wait()
+    assert (zone.column("id"), [file["path"] for file in zone.files()]) == (["1", "2"], ["a.csv"])
+
+
+@pytest.mark.parametrize("mode", ["wb", "w+b", "ab"])
+def test_reads_and_writes_go_on_while_the_keeper_is_stopped(zone, mode):
+    zone.mount(trigger="manual")
+    with zone.put("a.csv", "id\n").open(mode, buffering=0) as file, (zone.dir / "a.csv").open("rb") as reader:
+        file.write(b"1\n")
+        os.kill(keeper := zone.keeper(), signal.SIGSTOP)
         for _ in range(5000):
-            file.write(b"x" * 100)
-    assert write_calls() - before < 500
+            file.write(b"2\n")
+        assert os.pread(reader.fileno(), 1 << 20, 0).endswith(b"1\n" + b"2\n" * 5000)
+        assert zone.keeper() == keeper
+        os.kill(keeper, signal.SIGCONT)
+
+
+def test_the_option_of_the_writeback_cache_is_still_accepted(zone):
+    zone.mount(writebackCache=True).put("a.csv", "id\n1\n")
+    zone.wait()
+    assert zone.column("id") == ["1"]
 
 
 def test_a_request_that_blocks_holds_up_no_other(zone, here):
@@ -275,7 +304,8 @@ def test_a_request_that_blocks_holds_up_no_other(zone, here):
 
 def test_an_idle_mount_is_never_woken(zone, here):
     def switches():
-        texts = [path.read_text() for path in Path(f"/proc/{zone.daemon.pid}/task").glob("*/status")]
+        tasks = [Path(f"/proc/{pid}/task") for pid in (zone.daemon.pid, zone.keeper())]
+        texts = [path.read_text() for folder in tasks for path in folder.glob("*/status")]
         return [line for text in texts for line in text.split("\n") if "ctxt_switches" in line]
 
     def sleeps_for_a_while():

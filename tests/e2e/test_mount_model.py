@@ -1,7 +1,10 @@
 """Random producers against a mount, and against a plain directory with a model of what must load."""
 
+import contextlib
 import os
 import random
+import signal
+import struct
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
@@ -139,11 +142,44 @@ class World:
                 path.unlink()
             del self.names[name]
 
+    def annotate(self):
+        if name := self.rng.choice([self.pick(), "d"]):
+            attribute, value = f"user.{self.rng.randrange(3)}", self.rng.randbytes(self.rng.randrange(50))
+            flags = self.rng.choice([None, 0, os.XATTR_CREATE, os.XATTR_REPLACE])
+            self.alike(
+                name,
+                lambda p: os.removexattr(p, attribute) if flags is None else os.setxattr(p, attribute, value, flags),
+            )
+
+    def permit(self):
+        if name := self.rng.choice([self.pick(), "d"]):
+            tags = {"owner": 1, "user": 2, "group": 4, "mask": 16, "others": 32}
+            entries = [struct.pack("<HHI", tag, self.rng.randrange(8), self.rng.randrange(3)) for tag in tags.values()]
+            kind, mode = self.rng.choice(["access", "default", None]), self.rng.randrange(0o1000)
+            acl = struct.pack("<I", 2) + b"".join(entries)
+            self.alike(name, lambda p: os.setxattr(p, f"system.posix_acl_{kind}", acl) if kind else os.chmod(p, mode))
+
+    def alike(self, name, change):
+        def outcome(path):
+            try:
+                return change(path)
+            except OSError as error:
+                return error.errno
+
+        mounted, plain = map(outcome, self.both(name))
+        assert mounted == plain
+
+    def crash_keeper(self):
+        """The next steps meet it dying, or its successor starting."""
+        if keeper := self.zone.keeper():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(keeper, signal.SIGKILL)
+
     def restart(self):
         while self.open:
             self.close()
+        (self.zone.dir / ".state/README").read_text()  # an open comes after the releases that are on their way
         if self.rng.random() < 0.5:
-            (self.zone.dir / ".state/README").read_text()  # an open comes after the releases that are on their way
             self.zone.kill()
         self.zone.restart()
 
@@ -154,6 +190,16 @@ class World:
         def contents(base):
             return {str(path.relative_to(base)): path.read_text() for path in base.rglob("*") if path.is_file()}
 
+        def permissions(base):
+            return {
+                str(path.relative_to(base)): (
+                    path.stat().st_mode,
+                    {n: os.getxattr(path, n) for n in os.listxattr(path)},
+                )
+                for path in base.rglob("*")
+            }
+
+        assert permissions(self.zone.dir) == permissions(self.plain)
         assert contents(self.zone.dir) == contents(self.plain) == {n: file.text for n, file in self.names.items()}
         self.zone.wait(status=(0, 3))
         found = Counter(self.zone.column("id") if self.expected else self.zone.rows())
@@ -161,15 +207,16 @@ class World:
 
 
 WEIGHTS = dict(create=12, append=12, write=6, close=9, truncate=5, kill=4, rename=12, link=4, delete=6, restart=1)
+WEIGHTS |= dict(annotate=6, permit=6, crash_keeper=4)
 
 
 @pytest.mark.parametrize("seed", [*range(6), *(pytest.param(n, marks=pytest.mark.soak) for n in range(6, 200))])
 def test_the_directory_and_the_table_agree_with_the_model(zone, seed):
     rng = random.Random(seed)
-    world = World(zone.mount(table="default", trigger="manual" if seed % 2 else 0), rng)
+    world = World(zone.mount(table="default", trigger="manual" if seed % 2 else 0, passthrough=seed % 3 != 2), rng)
     try:
         for _ in range(4):
-            for step in rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=30):
+            for step in rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=36):
                 print(f"\n{step} at row {world.count}:", end=" ")
                 getattr(world, step)()
             world.compare()

@@ -4,10 +4,12 @@ import os
 import shutil
 import stat
 import struct
+import subprocess
 
 import pytest
 from deliveries import move_to
-from harness import LANDFS
+from fixture_disks import Ext4Disk
+from harness import LANDFS, eventually
 
 ALICE, BOB, TEAM = 60001, 60002, 60100
 
@@ -77,8 +79,102 @@ def test_what_an_acl_underneath_denies_stays_denied(shared):
             os.utime(zone.dir / name)  # the mode comes in this reply too
 
 
-def test_a_write_takes_the_set_user_id_bit_away(shared):
-    zone = shared.mount()
+def test_an_acl_grants_access_and_a_default_acl_overrides_the_umask(zone):
+    zone.sh(f"cd $L; mkdir -m 700 partner; setfacl -m u:{ALICE}:rwx -m d:u:{BOB}:rw -m u:{BOB}:x partner")
+    zone.mount()
+    as_user(zone, ALICE, "umask 077; printf 'id\\n1\\n' >$L/partner/a.csv; mkdir $L/partner/d; mkfifo $L/partner/p")
+    assert as_user(zone, BOB, "cat $L/partner/a.csv").stdout == "id\n1\n"
+    assert [owner_and_mode(zone.underneath / "partner" / name)[2] for name in ("a.csv", "d", "p")] == [
+        0o660,
+        0o760,
+        0o660,
+    ]
+    zone.wait()
+    as_user(zone, ALICE, f"setfacl -x u:{BOB} $L/partner/a.csv; setfattr -n user.note -v x $L/partner/a.csv")
+    assert "Permission denied" in as_user(zone, BOB, "cat $L/partner/a.csv", status=1).stderr
+    zone.restart().wait()
+    assert zone.states("partner/a.csv") == ["loaded"]
+
+
+@pytest.mark.parametrize("copy", ["cp -a", "rsync -aAX"])
+def test_copies_keep_acls_and_attributes_and_so_does_the_archive(make_disk, zone, copy):
+    archive = make_disk(zone.base / "archive").path
+    zone.mount(trigger="manual", **move_to(archive))
+    zone.sh(f"""set -e; mkdir d; printf 'id\\n1\\n' >d/a.csv; setfattr -n user.origin -v acme d/a.csv
+        setfacl -m u:{ALICE}:r d/a.csv; setfacl -dm g:{TEAM}:rx d; {copy} d $L/""")
+
+    def attributes(path):
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+
+    original = attributes(zone.base / "d/a.csv")
+    assert len(original) == 2 and attributes(zone.dir / "d/a.csv") == original
+    assert attributes(zone.dir / "d") == attributes(zone.base / "d") != {}
+    zone.wait()
+    assert attributes(archive / "d/a.csv") == original
+
+
+def test_attributes_and_acls_allow_a_user_just_what_they_do_underneath(shared):
+    zone, plain = shared.mount(ignore="*"), shared.base / "plain"
+    plain.mkdir()
+    attempts = ["setfattr -n user.a -v 1 roots", "getfattr -n user.a secret", "setfattr -x user.a roots"]
+    attempts += [f"setfattr -n {name} -v 1 own" for name in ("trusted.a", "security.a", "system.nfs4_acl", "other.a")]
+    attempts += ["getfattr -dm- roots", "getfattr -n trusted.a roots", "setfattr -n user.a -v 1 own"]
+    attempts += [f"setfacl -m u:{BOB}:rw roots", "setfacl -b writable", "setfacl -k .", "setfattr -hn user.a -v 1 link"]
+    attempts += [f"setfacl -m u:{ALICE}:r {name}; stat -c %a {name}" for name in ("foreign-group", "own-group")]
+    attempts += ["echo >>writable; getfattr -m- writable"]
+    outcomes = []
+    for base in (plain, zone.dir):
+        zone.sh(f"""set -e; cd {base}; touch roots secret own writable foreign-group own-group; ln -s secret link
+            chmod 600 secret; chown -h {BOB} own link; chown {BOB}:0 foreign-group; chown {BOB}:{TEAM} own-group
+            chmod 2750 *-group; setfacl -m u:{BOB}:rw writable; setfacl -dm u:{ALICE}:r .
+            setfattr -n security.capability -v 0x0000000200200000000000000000000000000000 writable
+            for f in roots secret; do setfattr -n user.a -v 1 $f; setfattr -n trusted.a -v 1 $f; done""")
+        done = [as_user(zone, BOB, f"cd {base}; {attempt}", groups=[TEAM], status=None) for attempt in attempts]
+        outcomes.append({a: (d.returncode, d.stdout, d.stderr) for a, d in zip(attempts, done, strict=True)})
+    assert outcomes[1] == outcomes[0]
+    assert sum(status != 0 for status, *_ in outcomes[0].values()) >= 10
+
+
+@pytest.mark.parametrize("passthrough", [True, False])
+def test_reserved_blocks_are_not_for_other_users(make_disk, zone, passthrough):
+    disk = make_disk(zone.dir, "128m", Ext4Disk)
+    zone.dir.chmod(0o777)
+    zone.mount(lowSpace=0, passthrough=passthrough)
+    assert "No space left" in as_user(zone, BOB, "yes 123456 >$L/a.csv", status=1).stderr
+    zone.put("by-root.tmp", bytes(2 << 20))
+    zone.wait(status=3)
+    assert zone.states("a.csv") == ["incomplete"] and os.statvfs(disk.path).f_bavail == 0
+
+
+def test_a_user_who_leaks_descriptors_limits_nobody_else(shared):
+    zone = shared.mount(wrapper=["prlimit", "--nofile=2000"])
+    zone.put("readable.tmp", "")
+    leak = 'while exec {fd}<"$0"; do :; done 2>&1; read line'
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = ["prlimit", "--nofile=4000", "setpriv", f"--reuid={BOB}", "bash", "-c", leak, zone.dir / "readable.tmp"]
+    with subprocess.Popen(command, **pipes) as leaker:
+        assert "Too many open files" in leaker.stdout.readline()
+        for number, then in enumerate([zone.kill_keeper, zone.wait]):
+            assert "Too many open files" in as_user(zone, BOB, "cat $L/readable.tmp", status=1).stderr
+            zone.put(f"root{number}.csv", "id\n1\n")
+            as_user(zone, ALICE, f"printf 'id\\n2\\n' >$L/alice{number}.csv")
+            then()
+    assert sorted(zone.column("id")) == ["1", "1", "2", "2"]
+    eventually(lambda: as_user(zone, BOB, "cat $L/readable.tmp", status=None).returncode == 0)
+    eventually(lambda: len(os.listdir(f"/proc/{zone.daemon.pid}/fd")) < 20, "the holder to let go of them")
+
+
+def test_a_bit_that_is_set_while_another_user_has_the_file_open_goes_with_the_next_write(shared):
+    zone = shared.mount(ignore="*")
+    with (zone.dir / "f").open("wb") as file:
+        (zone.dir / "f").chmod(0o6777)
+        zone.sh(f"echo >&{file.fileno()}", user=BOB, pass_fds=[file.fileno()])
+    assert owner_and_mode(zone.underneath / "f")[2] == 0o777
+
+
+@pytest.mark.parametrize("passthrough", [True, False])
+def test_a_write_takes_the_set_user_id_bit_away(shared, passthrough):
+    zone = shared.mount(passthrough=passthrough)
     for number, change in enumerate(["echo >>", "echo >", ": >", "echo 1<>", "truncate -s1 ", "fallocate -l99 "]):
         zone.put(f"f{number}", "program").chmod(0o6777)
         as_user(zone, BOB, f"{change}$L/f{number}")
@@ -146,6 +242,7 @@ def test_a_producer_can_hold_a_job_but_not_stop_the_mount(shared):
     zone = shared.mount()
     shutil.copy(LANDFS, zone.base / "landfs")
     as_user(zone, ALICE, """./landfs run $L -- sh -c 'printf "id\\n1\\n" >$L/a.csv; exit 5'""", status=5)
+    assert "only the user who mounted" in as_user(zone, ALICE, "./landfs restart $L", status=1).stderr
     as_user(zone, ALICE, "./landfs unmount $L", status=1)
     as_user(zone, ALICE, "./landfs unmount $L --force", status=1)
     zone.wait(status=3)
@@ -174,10 +271,12 @@ def test_an_ordinary_user_can_mount(zone):
         printf 'id\\n1\\n' >$L/a.csv; install -m 444 $L/a.csv $L/b.csv
         sh -c 'exec >$L/killed.csv; printf "id\\n2\\n"; kill -9 $$' || true
         echo a >$L/write-only; chmod 200 $L/write-only; printf b >>$L/write-only; chmod 600 $L/write-only
+        umask 222; exec 3>$L/c.csv; echo id >&3; kill -9 "$(pgrep -nx landfs -P "$(pgrep -ox landfs)")"; umask 22
+        echo 1 >&3; ./landfs restart $L; exec 3>&-
         cat $L/write-only; ./landfs wait $L || [ $? = 3 ]; ls $L/.state/incomplete; ./landfs unmount $L""",
     )
     assert "a\nb" in done.stdout and "killed.csv\nUnmounted" in done.stdout
-    assert zone.column("id") == ["1", "1"]
+    assert zone.column("id") == ["1", "1", "1"]
 
 
 @pytest.mark.parametrize(("mode", "advice"), [("600", "chmod 666 /dev/fuse"), (None, "modprobe fuse")])

@@ -110,8 +110,7 @@ def test_a_busy_mount_is_left_alone_unless_forced(zone):
     assert f"({os.getpid()})" in refusal and "--force" in refusal and zone.is_mounted()
     landfs("unmount", zone.dir, "--force")
     assert zone.daemon.wait(PATIENCE) == 0
-    with pytest.raises(OSError):
-        os.close(fd)
+    os.close(fd)
     zone.daemon = None
     zone.restart().wait(status=3)
     assert "still open when landfs stopped" in zone.file("a.csv")["reason"]

@@ -48,7 +48,7 @@ def produce(zone, producer, cut, durable):
 
 
 def cut_power(zone, disks):
-    processes = [zone.daemon.pid, *zone.workers()]
+    processes = [zone.daemon.pid, zone.keeper(), *zone.workers()]
     try:
         for pid in processes:
             with contextlib.suppress(ProcessLookupError):
