@@ -1,6 +1,7 @@
 #include "ingest/worker.h"
 
 #include "base/job.h"
+#include "ingest/iceberg/iceberg.h"
 #include "ingest/load/fetch.h"
 #include "ingest/read/reader.h"
 #include "ingest/remote/buckets.h"
@@ -23,6 +24,7 @@ struct open_table {
     struct options *options;
     char *settings;
     struct catalog_entry catalog;
+    struct iceberg_upkeep iceberg;
 };
 
 struct worker {
@@ -47,12 +49,14 @@ int worker_check_options(const struct options *options, struct error *err) {
     TRY(bucket_check_options(options, err));
     TRY(queue_check_options(options, err));
     TRY(catalog_check_options(options, err));
+    TRY(iceberg_check_options(options, err));
     return delta_check_options(options, err);
 }
 
 static void close_table(void *pointer) {
     struct open_table *open = pointer;
     g_clear_pointer(&open->table, delta_close);
+    iceberg_upkeep_clear(&open->iceberg);
     options_free(open->options);
     g_free(open->settings);
     g_free(open->catalog.schema_json);
@@ -106,11 +110,26 @@ static void forget_load(struct worker *worker) {
     arena_free(&worker->load_memory);
 }
 
-static int describe_table(struct open_table *open, const struct job *job, struct table_state *state,
-                          struct arena *memory, struct error *err) {
+/* It is no part of a batch's bytes, but shows that the worker is alive. */
+static bool report_side_work(void *worker, G_GNUC_UNUSED int64_t done, G_GNUC_UNUSED int64_t total) {
+    static int64_t next;
+    if (g_get_monotonic_time() >= next) {
+        next = g_get_monotonic_time() + G_TIME_SPAN_SECOND / 10;
+        report_progress(worker, 0);
+    }
+    return true;
+}
+
+static int describe_table(struct worker *worker, struct open_table *open, const struct job *job,
+                          struct table_state *state, struct arena *memory, struct error *err) {
     TRY(delta_describe(open->table, job->source_id, state, memory, err));
-    if (!job->dry_run)
-        state->catalog_problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
+    if (job->dry_run)
+        return 0;
+    const char *problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
+    const char *iceberg_problem = iceberg_after_commit(&open->iceberg, open->table, open->options,
+                                                       &(struct delta_progress){report_side_work, worker});
+    state->catalog_problem = problem ? problem : iceberg_problem;
+    state->maintenance_due |= open->options->iceberg_catalog && state->schema_json;
     return 0;
 }
 
@@ -120,7 +139,7 @@ static int sync_table(struct worker *worker, const struct job *job, struct reply
     TRY(open_table(worker, job, &open, err));
     struct table_state *state = &reply->table;
     TRY(delta_confirm(open->table, err));
-    TRY(describe_table(open, job, state, memory, err));
+    TRY(describe_table(worker, open, job, state, memory, err));
     if (job->audit)
         TRY(delta_find_overwritten(open->table, job, reply, memory, err));
     bool is_expected = state->exists && (!job->table_id || g_strcmp0(job->table_id, state->id) == 0);
@@ -161,13 +180,18 @@ static int commit(struct worker *worker, const struct job *job, struct reply *re
     if (!worker->load)
         return error_set(err, -ESTALE, "no batch is prepared");
     TRY(load_commit(worker->load, job, err));
-    return describe_table(worker->load_table, job, &reply->table, memory, err);
+    return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }
 
-static int maintain(struct worker *worker, const struct job *job, struct error *err) {
+static int maintain(struct worker *worker, const struct job *job, struct reply *reply, struct error *err) {
     struct open_table *open;
     TRY(open_table(worker, job, &open, err));
-    return delta_maintain(open->table, job->source_id, open->options, err);
+    bool skips = iceberg_only_catalog_is_due(&open->iceberg, open->table, open->options);
+    int rc = skips ? 0 : delta_maintain(open->table, job->source_id, open->options, err);
+    int iceberg_rc = iceberg_maintain(&open->iceberg, open->table, open->options, &open->iceberg.problem);
+    if (iceberg_rc < 0)
+        reply->table.catalog_problem = open->iceberg.problem.message;
+    return rc < 0 || iceberg_rc == 0 ? rc : error_set(err, iceberg_rc, "%s", open->iceberg.problem.message);
 }
 
 static int perform(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
@@ -184,7 +208,7 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
     case JOB_COMMIT:
         return commit(worker, job, reply, memory, err);
     case JOB_MAINTAIN:
-        return maintain(worker, job, err);
+        return maintain(worker, job, reply, err);
     case JOB_LIST:
         return buckets_list(&worker->buckets, job, err);
     case JOB_RECEIVE:

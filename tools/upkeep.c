@@ -1,5 +1,6 @@
 /* The verbs optimize and vacuum. */
 #include "ingest/delta/upkeep.h"
+#include "ingest/iceberg/iceberg.h"
 
 #include "state/report/human.h"
 #include "tools/table.h"
@@ -28,6 +29,19 @@ static void put_json(struct page *page, const struct delta_upkeep *upkeep) {
 typedef int upkeep_work(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 typedef void upkeep_summary(struct page *page, const struct delta_upkeep *upkeep);
 
+/* Iceberg metadata follows before files are deleted, and again after they are replaced. A failure of it stops neither.
+ */
+static int work_with_iceberg(upkeep_work *work, struct delta_table *table, const struct options *options,
+                             struct delta_upkeep *upkeep, struct error *err) {
+    struct iceberg_upkeep iceberg = {0};
+    (void)!iceberg_maintain(&iceberg, table, options, err);
+    int rc = work(table, upkeep, err);
+    if (rc == 0)
+        rc = iceberg_maintain(&iceberg, table, options, err);
+    iceberg_upkeep_clear(&iceberg);
+    return rc;
+}
+
 static int run_upkeep(const struct invocation *call, upkeep_work *work, upkeep_summary *put_summary,
                       struct error *err) {
     AUTO_PAGE page = terminal_page(call);
@@ -38,7 +52,8 @@ static int run_upkeep(const struct invocation *call, upkeep_work *work, upkeep_s
     if (upkeep.dry_run && !page.style.json)
         upkeep.file = list_file;
     terminal_catch_interrupts();
-    int rc = work(table, &upkeep, err);
+    int rc =
+        upkeep.dry_run ? work(table, &upkeep, err) : work_with_iceberg(work, table, call->config->common, &upkeep, err);
     if (rc == -ECANCELED)
         error_set(err, rc, INTERRUPTED);
     if (rc == 0)

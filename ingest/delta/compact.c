@@ -22,6 +22,7 @@ static const int64_t BULK_FILE_REST = G_TIME_SPAN_HOUR;
 struct merge {
     GPtrArray *inputs; /* identities: the snapshot changes at each commit */
     int64_t bytes;
+    bool is_single; /* of one file, which is worth writing again by itself */
     struct data_file *output;
 };
 
@@ -156,7 +157,7 @@ static int try_merge(struct compaction *compaction, struct merge *merge, struct 
 }
 
 static int write_merge(struct compaction *compaction, struct merge *merge, struct error *err) {
-    while (!merge->output && merge->inputs->len > 1)
+    while (!merge->output && merge->inputs->len > !merge->is_single)
         TRY(try_merge(compaction, merge, err));
     compaction->bytes_done += merge->bytes;
     return 0;
@@ -240,6 +241,27 @@ int compact(struct delta_table *table, bool thorough, struct delta_upkeep *upkee
     }
     /* Unasked, one commit's worth is enough: the rest is found again next time. */
     while (!upkeep->dry_run && compaction.end < merges->len && (thorough || compaction.end == 0))
+        TRY(commit_some(&compaction, err));
+    if (compaction.damage < 0)
+        *err = compaction.problem;
+    return compaction.damage;
+}
+
+int compact_each(struct delta_table *table, const GPtrArray *identities, const struct delta_progress *progress,
+                 struct error *err) {
+    TRY(features_check_rewritable(table, err));
+    g_autofree char *table_id = g_strdup(table->snapshot.metadata.id);
+    g_autoptr(GArray) merges = g_array_new(false, false, sizeof(struct merge));
+    g_array_set_clear_func(merges, clear_merge);
+    struct delta_upkeep upkeep = {.progress = *progress};
+    struct compaction compaction = {.table = table, .upkeep = &upkeep, .table_id = table_id, .merges = merges};
+    for (size_t i = 0; i < identities->len; i++) {
+        struct merge merge = {.inputs = g_ptr_array_new_with_free_func(g_free), .is_single = true};
+        g_ptr_array_add(merge.inputs, g_strdup(identities->pdata[i]));
+        compaction.bytes_total += merge.bytes = input_at(&compaction, &merge, 0)->size;
+        g_array_append_val(merges, merge);
+    }
+    while (compaction.end < merges->len)
         TRY(commit_some(&compaction, err));
     if (compaction.damage < 0)
         *err = compaction.problem;

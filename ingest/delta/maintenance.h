@@ -6,6 +6,9 @@
 
 /* `thorough` merges all that can be; otherwise only what has piled up. */
 MUST_CHECK int compact(struct delta_table *table, bool thorough, struct delta_upkeep *upkeep, struct error *err);
+/* Writes each of the live files with these identities again, in the table's present types. */
+MUST_CHECK int compact_each(struct delta_table *table, const GPtrArray *identities,
+                            const struct delta_progress *progress, struct error *err);
 MUST_CHECK int relocate(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);

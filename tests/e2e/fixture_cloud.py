@@ -30,11 +30,11 @@ def servers(tmp_path_factory):
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "servers"
     folder.mkdir(exist_ok=True)
 
-    def addresses(kind):
+    def addresses(kind, **variables):
         note = folder / f"{kind}.json"
         with locked(folder / f"{kind}.lock", fcntl.LOCK_EX):
             if not note.exists():
-                process, found = start_server(kind, folder / kind)
+                process, found = start_server(kind, folder / kind, **variables)
                 note.write_text(json.dumps({"pid": process.pid, "addresses": found}))
             return json.loads(note.read_text())["addresses"]
 

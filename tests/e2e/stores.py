@@ -34,11 +34,11 @@ def find_program(name):
     return found
 
 
-def start_server(kind, folder):
+def start_server(kind, folder, **variables):
     """Returns the process and its addresses, once it answers. Azurite's second is for queues."""
     ports = [free_port() for _ in range(3)]
     first, second, third = map(str, ports)
-    environment = {"PATH": f"{os.environ['PATH']}:{Path(sys.executable).parent}", "HOME": str(folder)}
+    environment = {"PATH": f"{os.environ['PATH']}:{Path(sys.executable).parent}", "HOME": str(folder), **variables}
     if kind == "minio":
         command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{first}", "--certs-dir", "certs", "data"]
         environment |= {"MINIO_ROOT_USER": AWS_KEY, "MINIO_ROOT_PASSWORD": AWS_SECRET}
@@ -50,6 +50,9 @@ def start_server(kind, folder):
         command = [*JAVA, f"{TOOLS}/unity/*", "io.unitycatalog.server.UnityCatalogServer", "--port", first]
         (folder / "etc/conf").mkdir(parents=True, exist_ok=True)
         (folder / "etc/conf/server.properties").write_text("server.env=test\nserver.authorization=disable\n")
+    elif kind == "iceberg":
+        command = [*JAVA, f"{TOOLS}/iceberg-rest/*:{TOOLS}/unity/*", "org.apache.iceberg.rest.RESTCatalogServer"]
+        environment |= {"CATALOG_REST_PORT": first, "CATALOG_URI": "jdbc:sqlite:catalog.db", "CATALOG_CLIENTS": "1"}
     else:
         command = ["azurite", "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence"]
         for service, port in (("blob", first), ("queue", second), ("table", third)):
@@ -65,7 +68,7 @@ def start_server(kind, folder):
     def answers():
         assert process.poll() is None, (folder / "log").read_text()
         with contextlib.suppress(OSError):
-            path = {"minio": "/minio/health/cluster", "moto": "/moto-api/"}.get(kind, "/")
+            path = {"minio": "/minio/health/cluster", "moto": "/moto-api/", "iceberg": "/v1/config"}.get(kind, "/")
             return send(addresses[kind == "azurite"], Request("GET", path, {}, b""))[0] < 500
 
     eventually(answers, kind, timeout=170)

@@ -7,6 +7,11 @@
 char *aws_region(const struct options *options);
 /* The address that the environment gives for a service, such as "S3", or NULL. */
 const char *aws_endpoint(const char *service);
+/* Of an address such as https://glue.eu-west-1.amazonaws.com/iceberg. Both stay NULL for one that is not Amazon's. The
+ * caller frees them. */
+void aws_read_address(const char *url, char **service, char **region);
+/* https://SERVICE.REGION and the domain of that region's partition. The caller frees it. */
+char *aws_address(const char *service, const char *region);
 struct signer *aws_signer_new(const struct options *options, const char *region, const char *service);
 
 /* `scope` is "region/service". */

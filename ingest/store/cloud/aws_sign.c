@@ -20,15 +20,17 @@ static char *signature_of(const char *secret, const char *scope, const char *tex
     return g_compute_hmac_for_string(G_CHECKSUM_SHA256, key.data, key.len, text, -1);
 }
 
-static char *canonical_request(struct http_call *call, const char *payload, struct buf *names) {
+static char *canonical_request(struct http_call *call, bool is_s3, const char *payload, struct buf *names) {
     const char *host = strstr(call->url, "//") ? strstr(call->url, "//") + 2 : call->url;
     const char *path = http_url_path(call->url);
     g_autofree char *authority = g_strndup(host, path - host);
     http_pairs_add(call->headers, "host", authority);
     g_autoptr(GArray) headers = http_pairs_sorted(call->headers, "x-amz-"), query = http_pairs_sorted(call->query, "");
     g_autofree char *query_text = http_pairs_encode(query);
+    /* Every service but S3 signs the path encoded a second time. */
+    g_autofree char *signed_path = is_s3 ? g_strdup(path) : http_encode_path(path);
     struct buf text = {0};
-    buf_printf(&text, "%s\n%s\n%s\nhost:%s\n", call->method, *path ? path : "/", query_text, authority);
+    buf_printf(&text, "%s\n%s\n%s\nhost:%s\n", call->method, *path ? signed_path : "/", query_text, authority);
     buf_append_text(names, "host");
     for (guint i = 0; i < headers->len; i++) {
         const struct http_pair *header = &g_array_index(headers, struct http_pair, i);
@@ -42,14 +44,15 @@ static char *canonical_request(struct http_call *call, const char *payload, stru
 void aws_sign(const struct credentials *credentials, const char *scope, int64_t now, struct http_call *call) {
     g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(now / G_TIME_SPAN_SECOND);
     g_autofree char *stamp = g_date_time_format(moment, "%Y%m%dT%H%M%SZ");
-    bool hashed = call->body.len <= LARGEST_SIGNED_BODY || !g_str_has_suffix(scope, "/s3");
+    bool is_s3 = g_str_has_suffix(scope, "/s3"), hashed = call->body.len <= LARGEST_SIGNED_BODY || !is_s3;
     g_autofree char *payload = hashed ? sha256_hex(call->body) : g_strdup("UNSIGNED-PAYLOAD");
     http_pairs_add(call->headers, "x-amz-date", stamp);
     http_pairs_add(call->headers, "x-amz-content-sha256", payload);
     http_pairs_add(call->headers, "x-amz-security-token", credentials->token);
 
     AUTO_BUF names = {0};
-    g_autofree char *request = canonical_request(call, payload, &names), *request_hash = sha256_hex(span_of(request));
+    g_autofree char *request = canonical_request(call, is_s3, payload, &names),
+                    *request_hash = sha256_hex(span_of(request));
     g_autofree char *dated_scope = g_strdup_printf("%.8s/%s/aws4_request", stamp, scope);
     g_autofree char *text = g_strjoin("\n", "AWS4-HMAC-SHA256", stamp, dated_scope, request_hash, NULL);
     g_autofree char *signature = signature_of(credentials->secret, dated_scope, text);

@@ -117,12 +117,6 @@ static int fetch(const struct signer *signer, struct credentials *credentials, s
     return from_instance(options, credentials, err);
 }
 
-static void apply(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
-                  char **query) {
-    (void)signer, (void)query;
-    add_bearer_token(call, credentials->token);
-}
-
 struct signer *google_signer_new(const struct options *options) {
-    return signer_new(options, (struct signer){.fetch = fetch, .apply = apply});
+    return signer_new(options, (struct signer){.fetch = fetch, .apply = apply_bearer_token});
 }

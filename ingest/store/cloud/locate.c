@@ -111,8 +111,9 @@ int bucket_check_options(const struct options *options, struct error *err) {
     TRY(error_prefix(err, bucket_check_location(table, err), "table"));
     TRY(error_prefix(err, bucket_check_location(options->move_destination, err), "cleanSource.moveDestination"));
     TRY(error_prefix(err, bucket_check_location(options->bad_records_path, err), "badRecordsPath"));
-    const char *addresses[] = {options->store_endpoint, options->azure_endpoint, options->gcs_endpoint,
-                               options->sts_endpoint,   options->queue_url,      options->catalog};
+    const char *addresses[] = {
+        options->store_endpoint, options->azure_endpoint, options->gcs_endpoint,    options->sts_endpoint,
+        options->queue_url,      options->catalog,        options->iceberg_catalog, options->iceberg_token_endpoint};
     for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
         if (addresses[i] &&
             (!has_scheme(addresses[i], (const char *[]){"https", "http", NULL}) || strpbrk(addresses[i], "@?")))

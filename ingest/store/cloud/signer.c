@@ -118,6 +118,11 @@ void add_bearer_token(struct http_call *call, const char *token) {
     http_pairs_add(call->headers, "authorization", value);
 }
 
+void apply_bearer_token(G_GNUC_UNUSED const struct signer *signer, const struct credentials *credentials,
+                        struct http_call *call, G_GNUC_UNUSED char **query) {
+    add_bearer_token(call, credentials->token);
+}
+
 void hmac_sha256(struct span key, struct span text, uint8_t out[static HMAC_SIZE]) {
     GHmac *hmac = g_hmac_new(G_CHECKSUM_SHA256, key.len ? key.data : (const guchar *)"", key.len);
     g_hmac_update(hmac, text.data, (gssize)text.len);

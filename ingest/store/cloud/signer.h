@@ -48,6 +48,9 @@ struct http_call metadata_call(const char *method, const char *service, const ch
 MUST_CHECK int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *credentials,
                            struct error *err);
 void add_bearer_token(struct http_call *call, const char *token);
+/* A signer's `apply` for such a token. */
+void apply_bearer_token(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
+                        char **query);
 
 enum { HMAC_SIZE = 32 };
 /* `out` may be where `key` is. */
