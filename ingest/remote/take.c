@@ -9,7 +9,7 @@
 #include "ingest/load/source.h"
 #include "ingest/store/cloud/delete.h"
 
-enum { STEP = 8 << 20 };
+enum { STEP = 8 << 20, MAX_UPLOADS = 3 };
 
 struct original {
     const struct job_input *input;
@@ -59,7 +59,7 @@ static int fill(struct original *original, struct upload *upload, struct error *
     return rc;
 }
 
-static int copy_to(struct original *original, struct store *archive, const char *key, struct error *err) {
+static int try_to_copy(struct original *original, struct store *archive, const char *key, struct error *err) {
     struct object_info there;
     int rc = store_stat(archive, key, &there, err);
     if (rc != -ENOENT)
@@ -74,13 +74,26 @@ static int copy_to(struct original *original, struct store *archive, const char 
     return store_sync(archive, err);
 }
 
+static int copy_to(struct original *original, const struct job *job, struct store *archive, const char *key,
+                   struct error *err) {
+    int rc = try_to_copy(original, archive, key, err);
+    for (int uploads = 1; rc == -EAGAIN && uploads < MAX_UPLOADS; uploads++) {
+        io_close(&original->file.fd);
+        rc = original->source ? 0 : source_open(original->host, job, 0, NULL, &original->file, err);
+        original->unreadable = rc < 0;
+        if (rc == 0)
+            rc = try_to_copy(original, archive, key, err);
+    }
+    return rc;
+}
+
 static int archive_file(struct original *original, const struct job *job, struct store *archive, struct reply *reply,
                         struct arena *memory, struct error *err) {
     const struct job_input *input = original->input;
     const char *key = input->path;
-    int rc = bucket_guards_upload(archive, input->size) ? copy_to(original, archive, key, err) : -EEXIST;
+    int rc = bucket_guards_upload(archive, input->size) ? copy_to(original, job, archive, key, err) : -EEXIST;
     if (rc == -EEXIST)
-        rc = copy_to(original, archive, key = job->spare_name, err);
+        rc = copy_to(original, job, archive, key = job->spare_name, err);
     if (rc < 0)
         return (rc == -ENOENT || rc == -ESTALE) && !original->unreadable ? -EIO : rc;
     g_autofree char *location = g_strconcat(job->archive, "/", key, NULL);

@@ -1,5 +1,6 @@
 """Small services on loopback, written from the documents of those that cannot run here, and a proxy with faults."""
 
+import base64
 import contextlib
 import email.utils
 import http.client
@@ -206,6 +207,12 @@ def unreliable(seed, share):
     return rule
 
 
+def crc32c(data):
+    import google_crc32c
+
+    return base64.b64encode(google_crc32c.value(data).to_bytes(4)).decode()
+
+
 @dataclass
 class Blob:
     data: bytes
@@ -286,6 +293,8 @@ class Gcs(Service):
             return refusal(401, "AuthenticationRequired")
         if bucket != self.bucket:
             return refusal(404, "NoSuchBucket")
+        if (stated := request.headers.get("x-goog-hash")) and stated != f"crc32c={crc32c(request.body)}":
+            return refusal(400, "BadDigest")
         with self.lock:
             if not key:
                 return self.page(request.query)

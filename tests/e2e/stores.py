@@ -22,6 +22,7 @@ from harness import eventually
 from mocks import Request, free_port, send
 
 AWS_KEY, AWS_SECRET = "landfs", "landfs-secret"
+KMS_KEY = "lake-key"
 AZURE_ACCOUNT, AZURE_KEY = "plant", base64.b64encode(b"a key for the emulator alone").decode()
 TOOLS = Path(sys.prefix) / "opt"
 JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"]
@@ -42,10 +43,14 @@ def start_server(kind, folder, **variables):
     if kind == "minio":
         command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{first}", "--certs-dir", "certs", "data"]
         environment |= {"MINIO_ROOT_USER": AWS_KEY, "MINIO_ROOT_PASSWORD": AWS_SECRET}
+        environment |= {"MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{base64.b64encode(bytes(32)).decode()}"}
         environment |= dict.fromkeys(("MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"), "off")
     elif kind == "moto":
         command = ["moto_server", "-H", "127.0.0.1", "-p", first]
         environment |= {"AWS_EC2_METADATA_DISABLED": "true"}
+    elif kind == "fake-gcs-server":
+        command = [kind, "-scheme", "http", "-host", "127.0.0.1", "-port", first, "-backend", "memory"]
+        command += ["-public-host", "127.0.0.1"]
     elif kind == "unity":
         command = [*JAVA, f"{TOOLS}/unity/*", "io.unitycatalog.server.UnityCatalogServer", "--port", first]
         (folder / "etc/conf").mkdir(parents=True, exist_ok=True)
@@ -110,6 +115,17 @@ def checked(reply):
     return reply[2]
 
 
+def botocore_signature(method, url, headers, body, service):
+    """Of a request in eu-west-1, under the keys `key` and `secret`."""
+    from botocore import auth, awsrequest, credentials
+
+    names = headers["authorization"].split("SignedHeaders=")[1].split(",")[0].split(";")
+    request = awsrequest.AWSRequest(method, url, {name: headers[name] for name in names}, body)
+    request.context["timestamp"] = headers["x-amz-date"]
+    signer = auth.SigV4Auth(credentials.Credentials("key", "secret"), service, "eu-west-1")
+    return signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
+
+
 class S3(Store):
     def __init__(self, address):
         self.address, self.name = address, f"b{uuid.uuid4().hex}"
@@ -121,10 +137,11 @@ class S3(Store):
         keys = {"AWS_ACCESS_KEY_ID": AWS_KEY, "AWS_SECRET_ACCESS_KEY": AWS_SECRET}
         return {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1", **keys}
 
-    def signed(self, method, path, query, body, service="s3"):
+    def signed(self, method, path, query, body, service="s3", more=None):
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         scope = f"{stamp[:8]}/us-east-1/{service}/aws4_request"
         headers = {"host": self.address, "x-amz-content-sha256": "UNSIGNED-PAYLOAD", "x-amz-date": stamp}
+        headers = dict(sorted((headers | (more or {})).items()))
         path, query, names = quote(path), urlencode(sorted(query.items()), quote_via=quote), ";".join(headers)
         lines = [method, path, query, *(f"{k}:{v}" for k, v in headers.items()), "", names, "UNSIGNED-PAYLOAD"]
         text = f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n" + hashlib.sha256("\n".join(lines).encode()).hexdigest()

@@ -1,15 +1,17 @@
 """Each source of credentials, their renewal, and that no secret is shown."""
 
 import base64
+import hashlib
 import json
 import subprocess
 import time
 from datetime import UTC, datetime
+from urllib.parse import unquote
 
 import pytest
 from harness import eventually, landfs
 from mocks import Service, as_json, refusal
-from stores import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, AZURE_KEY
+from stores import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, AZURE_KEY, botocore_signature
 
 
 def is_let_in(store, *options):
@@ -64,6 +66,95 @@ def test_an_aws_role_is_assumed_with_a_web_identity_or_with_keys(cloud, keyless,
     assert request.form.items() >= {"Action": "AssumeRole", "RoleArn": "arn:lake", "ExternalId": "outer"}.items()
     assert "Credential=caller/" in request.headers["authorization"]
     assert request.headers["x-amz-security-token"] == "session"
+
+
+@pytest.fixture
+def profiles(cloud, s3, tmp_path):
+    """Sets ~/.aws/config, and returns the access key that the profile `work` then signs with."""
+    cloud.set(AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None, AWS_PROFILE="work")
+    (tmp_path / ".aws/sso/cache").mkdir(parents=True)
+
+    def key_for(config, refusal=None):
+        (tmp_path / ".aws/config").write_text(config)
+        if refusal:
+            assert refusal in landfs("show", s3.url("table"), status=(1, 2)).stderr
+            return None
+        assert is_let_in(s3)
+        return signer_of(s3.proxy.requests[-1])
+
+    return key_for
+
+
+def signer_of(request):
+    return request.headers["authorization"].split("Credential=")[1].split("/")[0]
+
+
+def test_a_profile_assumes_a_chain_of_roles(cloud, profiles, tmp_path):
+    def assume(request):
+        keys = f"<AccessKeyId>{request.form['RoleArn']}</AccessKeyId><SecretAccessKey>x</SecretAccessKey>"
+        return 200, {}, f"<Credentials>{keys}</Credentials>".encode()
+
+    sts = cloud.serve(Service(assume))
+    cloud.set(AWS_ENDPOINT_URL_STS=sts.url)
+    work = "[profile work]\nrole_arn = last\nexternal_id = outer\nrole_session_name = me\nduration_seconds = 900\n"
+    base = '[profile "the base"]\nrole_arn = first\nsource_profile = the base\n'
+    keys = "aws_access_key_id = user\naws_secret_access_key = x\n"
+    assert (
+        profiles(
+            f"{work}source_profile = middle\n[profile middle]\nrole_arn = next\nsource_profile = the base\n{base}{keys}"
+        )
+        == "last"
+    )
+    assert [(signer_of(request), request.form["RoleArn"]) for request in sts.requests] == [
+        ("user", "next"),
+        ("next", "last"),
+    ]
+    assert (
+        sts.requests[-1].form.items() >= dict(ExternalId="outer", RoleSessionName="me", DurationSeconds="900").items()
+    )
+    assert profiles(f"{work}source_profile = work\n{keys}") == "last"
+
+    (tmp_path / "token").write_text("pod-token")
+    assert profiles(f"{work}web_identity_token_file = {tmp_path}/token\n") == "last"
+    assert sts.requests[-1].form["WebIdentityToken"] == "pod-token"
+    container = cloud.serve(Service(lambda _: as_json(aws_keys())))
+    cloud.set(AWS_CONTAINER_CREDENTIALS_FULL_URI=container.url)
+    assert profiles(f"{work}credential_source = EcsContainer\n") == "last" and signer_of(sts.requests[-1]) == AWS_KEY
+
+    profiles(f"{work}source_profile = the base\n{base}", "leads in a circle")
+    profiles(work, "no source_profile or credential_source")
+    profiles(f"{work}mfa_serial = phone\n", "cannot ask for a code")
+
+
+def test_a_profile_runs_a_credential_process(profiles, tmp_path):
+    (tmp_path / "my keys").write_text(json.dumps({"Version": 1, **aws_keys(), "AccessKeyId": "made"}))
+    assert profiles(f'[profile work]\ncredential_process = cat "{tmp_path}/my keys"\n') == "made"
+    profiles("[profile work]\ncredential_process = false hush\n", "false failed; run it by hand")
+    profiles("[profile work]\ncredential_process = echo {}\n", "credential_process gave no credentials")
+
+
+@pytest.mark.parametrize("session", ["firm", "https://firm.example/start"], ids=["session", "legacy"])
+def test_a_profile_uses_the_sso_login_of_the_aws_cli(cloud, profiles, tmp_path, session):
+    keys = {
+        "accessKeyId": "single",
+        "secretAccessKey": "x",
+        "sessionToken": "y",
+        "expiration": int(time.time() + 900) * 1000,
+    }
+    portal = cloud.serve(Service(lambda _: as_json({"roleCredentials": keys})))
+    cloud.set(AWS_ENDPOINT_URL_SSO=portal.url)
+    config = "[profile work]\nsso_account_id = 123\nsso_role_name = Loader\n"
+    config += "sso_session = firm\n[sso-session firm]\n" if session == "firm" else ""
+    config += "sso_start_url = https://firm.example/start\nsso_region = eu-west-1\n"
+    profiles(config, "aws sso login")
+    cache = tmp_path / f".aws/sso/cache/{hashlib.sha1(session.encode()).hexdigest()}.json"
+    cache.write_text(json.dumps({"accessToken": "login", "expiresAt": aws_keys(-60)["Expiration"]}))
+    profiles(config, "aws sso login")
+    cache.write_text(json.dumps({"accessToken": "login", "expiresAt": aws_keys()["Expiration"]}))
+    assert profiles(config) == "single"
+    (request,) = portal.requests
+    assert (request.path, request.query) == ("/federation/credentials", {"account_id": "123", "role_name": "Loader"})
+    assert request.headers["x-amz-sso_bearer_token"] == "login"
 
 
 def test_minio_accepts_the_session_that_it_hands_out(minio):
@@ -184,6 +275,47 @@ def test_google_tokens_come_from_a_service_account_or_a_user(cloud, tmp_path):
     assert is_let_in(gcs) and claims().items() >= {"iss": "b@example.com", "aud": tokens.url}.items()
     file.write_text(json.dumps({"type": "authorized_user", "refresh_token": "again", "token_uri": tokens.url}))
     assert is_let_in(gcs) and tokens.requests[-1].form["refresh_token"] == "again"
+
+
+def test_google_tokens_come_from_an_external_account(cloud, tmp_path):
+    def answer(request):
+        if request.path == "/subject":
+            assert (request.query, request.headers["metadata"]) == ({"resource": "api://a b"}, "True")
+            return as_json({"token": "from-url"})
+        if request.path == "/account":
+            assert request.headers["authorization"] == "Bearer federated"
+            return as_json({"accessToken": "account-token", "expireTime": aws_keys()["Expiration"]})
+        return as_json({"access_token": "federated", "expires_in": 900})
+
+    def subject_token(source, **more):
+        account = {"type": "external_account", "audience": "//pool", "subject_token_type": "jwt", **more}
+        file.write_text(json.dumps(account | {"token_url": f"{tokens.url}/token", "credential_source": source}))
+        assert is_let_in(gcs)
+        form = tokens.seen("POST", "/token")[-1].form
+        assert form["audience"] == "//pool" and form["grant_type"].endswith("token-exchange")
+        return form["subject_token"]
+
+    gcs, tokens, file = cloud.store("gcs"), cloud.serve(Service(answer)), tmp_path / "credentials.json"
+    gcs.server.tokens |= {"federated", "account-token"}
+    cloud.set(GOOGLE_APPLICATION_CREDENTIALS=file, AWS_ACCESS_KEY_ID="key", AWS_SECRET_ACCESS_KEY="secret")
+    (tmp_path / "subject").write_text("from-file\n")
+    source = {"file": str(tmp_path / "subject")}
+    assert subject_token(source, service_account_impersonation_url=f"{tokens.url}/account") == "from-file"
+    assert gcs.proxy.requests[-1].headers["authorization"] == "Bearer account-token"
+    source = {"url": f"{tokens.url}/subject?resource=api://a%20b", "headers": {"Metadata": "True"}}
+    assert subject_token(source | {"format": {"type": "json", "subject_token_field_name": "token"}}) == "from-url"
+
+    cloud.set(AWS_REGION="eu-west-1")
+    address = f"{tokens.url}/{{region}}?Action=GetCallerIdentity&Version=2011-06-15"
+    proof = json.loads(unquote(subject_token({"environment_id": "aws1", "regional_cred_verification_url": address})))
+    headers = {header["key"].lower(): header["value"] for header in proof["headers"]}
+    assert proof["url"] == address.format(region="eu-west-1") and headers["x-goog-cloud-target-resource"] == "//pool"
+    assert headers["authorization"].endswith(botocore_signature("POST", proof["url"], headers, b"", "sts"))
+
+    cloud.set(GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1)
+    assert subject_token({"executable": {"command": """echo '{"id_token": "from-program"}'"""}}) == "from-program"
+    cloud.set(GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=None)
+    assert "ALLOW_EXECUTABLES=1" in landfs("show", gcs.url("table"), status=2).stderr
 
 
 @pytest.mark.parametrize("lifetime", [2, 3600], ids=["expiring", "revoked"])

@@ -5,11 +5,9 @@ import threading
 
 import pyarrow
 import pytest
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 from harness import PATIENCE, eventually, flags, landfs, read_column
 from mocks import HANG_UP, Service, as_json
+from stores import botocore_signature
 
 
 def denial(status, message):
@@ -62,12 +60,8 @@ def test_a_catalog_like_glue_gets_signatures_and_no_creation_by_commit(cloud, re
     prefix = "/v1/catalogs/123:s3%2Fcatalog/"
 
     def glue(request, forward):
-        names = request.headers["authorization"].split("SignedHeaders=")[1].split(",")[0].split(";")
-        headers = {name: request.headers[name] for name in names}
-        again = AWSRequest(request.method, rest_catalog.url + request.target, headers, request.body)
-        again.context["timestamp"] = headers["x-amz-date"]
-        signer = SigV4Auth(Credentials("key", "secret"), "glue", "eu-west-1")
-        signature = signer.signature(signer.string_to_sign(again, signer.canonical_request(again)), again)
+        url = rest_catalog.url + request.target
+        signature = botocore_signature(request.method, url, request.headers, request.body, "glue")
         if not request.headers["authorization"].endswith(signature):
             return denial(403, "The signature does not match")
         if request.path == "/v1/config":

@@ -12,8 +12,13 @@ const char *aws_endpoint(const char *service);
 void aws_read_address(const char *url, char **service, char **region);
 /* https://SERVICE.REGION and the domain of that region's partition. The caller frees it. */
 char *aws_address(const char *service, const char *region);
+/* Amazon's address for a bucket, and then `path`. The caller frees it. */
+char *aws_bucket_address(const char *bucket, const char *region, const char *path);
 struct signer *aws_signer_new(const struct options *options, const char *region, const char *service);
 
 /* `scope` is "region/service". */
 void aws_sign(const struct credentials *credentials, const char *scope, int64_t now, struct http_call *call);
+/* The first source's that applies. */
+MUST_CHECK int aws_find_credentials(const struct options *options, struct credentials *credentials, struct error *err);
+/* The same, or with `roleArn` that role's. */
 MUST_CHECK int aws_fetch_credentials(const struct signer *signer, struct credentials *credentials, struct error *err);

@@ -20,6 +20,12 @@ char *aws_address(const char *service, const char *region) {
     return g_strdup_printf("https://%s.%s.%s", service, region, domain_of(region));
 }
 
+/* A name with dots would not match the certificate of a host named after it. */
+char *aws_bucket_address(const char *bucket, const char *region, const char *path) {
+    return strchr(bucket, '.') ? g_strdup_printf("https://s3.%s.%s/%s%s", region, domain_of(region), bucket, path)
+                               : g_strdup_printf("https://%s.s3.%s.%s%s", bucket, region, domain_of(region), path);
+}
+
 void aws_read_address(const char *url, char **service, char **region) {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
     g_auto(GStrv) labels = g_strsplit(uri && g_uri_get_host(uri) ? g_uri_get_host(uri) : "", ".", 3);

@@ -1,6 +1,6 @@
 #include "ingest/store/cloud/aws.h"
 
-/* A larger body is left to TLS: hashing it would cost as much as encoding it did. */
+/* A larger body is left to TLS and its checksum: hashing it would cost as much as encoding it did. */
 enum { LARGEST_SIGNED_BODY = 256 << 10 };
 
 static char *sha256_hex(struct span data) {
@@ -25,7 +25,7 @@ static char *canonical_request(struct http_call *call, bool is_s3, const char *p
     const char *path = http_url_path(call->url);
     g_autofree char *authority = g_strndup(host, path - host);
     http_pairs_add(call->headers, "host", authority);
-    g_autoptr(GArray) headers = http_pairs_sorted(call->headers, "x-amz-"), query = http_pairs_sorted(call->query, "");
+    g_autoptr(GArray) headers = http_pairs_sorted(call->headers, "x-"), query = http_pairs_sorted(call->query, "");
     g_autofree char *query_text = http_pairs_encode(query);
     /* Every service but S3 signs the path encoded a second time. */
     g_autofree char *signed_path = is_s3 ? g_strdup(path) : http_encode_path(path);
@@ -47,7 +47,7 @@ void aws_sign(const struct credentials *credentials, const char *scope, int64_t 
     bool is_s3 = g_str_has_suffix(scope, "/s3"), hashed = call->body.len <= LARGEST_SIGNED_BODY || !is_s3;
     g_autofree char *payload = hashed ? sha256_hex(call->body) : g_strdup("UNSIGNED-PAYLOAD");
     http_pairs_add(call->headers, "x-amz-date", stamp);
-    http_pairs_add(call->headers, "x-amz-content-sha256", payload);
+    http_pairs_add(call->headers, "x-amz-content-sha256", is_s3 ? payload : NULL);
     http_pairs_add(call->headers, "x-amz-security-token", credentials->token);
 
     AUTO_BUF names = {0};
@@ -62,9 +62,19 @@ void aws_sign(const struct credentials *credentials, const char *scope, int64_t 
     http_pairs_add(call->headers, "authorization", authorization);
 }
 
+static void address_to_region(const struct signer *signer, struct http_call *call) {
+    const char *bucket = signer->amazon_bucket, *path = http_url_path(call->url);
+    g_autofree char *region = g_strndup(signer->scope, strcspn(signer->scope, "/"));
+    char *url = aws_bucket_address(bucket, region, path + (strchr(bucket, '.') ? 1 + strlen(bucket) : 0));
+    g_free(call->url);
+    call->url = url;
+}
+
 static void apply(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
                   char **query) {
     (void)query;
+    if (signer->amazon_bucket)
+        address_to_region(signer, call);
     aws_sign(credentials, signer->scope, g_get_real_time(), call);
 }
 

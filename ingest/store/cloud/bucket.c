@@ -8,6 +8,12 @@ struct http_call bucket_call(struct bucket *bucket, const char *method, const ch
         http_call_to(method, g_strconcat(bucket->url, path, NULL), bucket->signer, bucket->patience);
     if (bucket->cloud->is_google && key && method[0] != 'P')
         http_pairs_add(call.headers, "accept-encoding", "gzip");
+    const struct options *options = bucket->signer->options;
+    call.to_s3 = bucket_is_s3(bucket);
+    if (options->requester_pays && bucket_is_s3(bucket))
+        http_pairs_add(call.headers, "x-amz-request-payer", "requester");
+    if (options->requester_pays && bucket->cloud->is_google)
+        http_pairs_add(call.headers, "x-goog-user-project", options->project_id);
     return call;
 }
 
@@ -51,7 +57,8 @@ static int sync_uploads(struct store *store, struct error *err) {
 int bucket_put(struct bucket *bucket, const char *key, struct span data, bool if_absent, struct object_info *info,
                struct error *err) {
     AUTO_CALL call = bucket_call(bucket, "PUT", key);
-    call.body = data;
+    bucket_set_body(bucket, &call, data);
+    bucket_ask_for_encryption(bucket, &call);
     http_pairs_add(call.headers, "x-ms-blob-type", bucket->cloud->is_azure ? "BlockBlob" : NULL);
     http_pairs_add(call.headers, bucket->cloud->absent_header, if_absent ? bucket->cloud->absent_value : NULL);
     TRY(http_perform(&call, err));

@@ -4,6 +4,8 @@
 #include "ingest/store/backend.h"
 #include "ingest/store/cloud/signer.h"
 
+#define S3_CHECKSUM_HEADER "x-amz-checksum-crc32"
+
 struct cloud {
     const char *absent_header, *absent_value; /* makes a PUT fail if the key exists */
     const char *version_header;               /* of a reply */
@@ -39,6 +41,10 @@ struct bucket {
     struct error fault_error;
 };
 
+static inline bool bucket_is_s3(const struct bucket *bucket) {
+    return !bucket->cloud->is_azure && !bucket->cloud->is_google;
+}
+
 extern const struct store_backend cloud_backend;
 
 /* ERR_SETTING for a URL that is no bucket's or may hold a secret. A path passes. */
@@ -50,6 +56,10 @@ MUST_CHECK int bucket_locate(struct bucket *bucket, const char *location, const 
                              struct error *err);
 /* `key` is NULL for the bucket itself. */
 struct http_call bucket_call(struct bucket *bucket, const char *method, const char *key);
+/* For an object or a part of one, with a checksum that the store verifies. */
+void bucket_set_body(const struct bucket *bucket, struct http_call *call, struct span body);
+/* For the call that makes an object or starts its parts. */
+void bucket_ask_for_encryption(const struct bucket *bucket, struct http_call *call);
 /* Makes the call fail, with -EEXIST, unless the object has this version. */
 void bucket_require_version(const struct bucket *bucket, struct http_call *call, const char *version);
 void bucket_copy_version(const char *text, struct object_info *info);
@@ -80,7 +90,8 @@ MUST_CHECK int bucket_check_empty(struct store *store, const char *key, struct e
 
 MUST_CHECK int bucket_begin(struct store *store, const char *key, bool exclusive, struct upload **upload,
                             struct error *err);
-/* Like upload_begin, for a key that another writer may want too: the next sync fails if that one came first. */
+/* Like upload_begin, for a key that another writer may want too: the next sync fails if that one came first, and
+ * with -EAGAIN if the two met and a new upload may do better. */
 MUST_CHECK int bucket_begin_new(struct store *store, const char *key, struct upload **upload, struct error *err);
 /* Whether bucket_begin_new can keep that promise for an object of this size. */
 bool bucket_guards_upload(const struct store *store, int64_t size);

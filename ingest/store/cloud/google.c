@@ -45,10 +45,8 @@ static int from_service_account(const struct options *options, const char *servi
         return error_set(err, ERR_SETTING, "a Google service account needs both its address and its private key");
     int64_t now = g_get_real_time() / G_TIME_SPAN_SECOND;
     AUTO_BUF claims = {0};
-    buf_printf(&claims,
-               "{\"scope\":\"https://www.googleapis.com/auth/cloud-platform\",\"iat\":%" PRId64 ",\"exp\":%" PRId64
-               ",\"iss\":",
-               now, now + 3600);
+    buf_printf(&claims, "{\"scope\":\"" GOOGLE_SCOPE "\",\"iat\":%" PRId64 ",\"exp\":%" PRId64 ",\"iss\":", now,
+               now + 3600);
     escape_json(&claims, span_of(account));
     buf_append_text(&claims, ",\"aud\":");
     escape_json(&claims, span_of(service));
@@ -76,10 +74,15 @@ static int from_file(const struct options *options, const char *path, struct cre
         g_autofree char *account = json_member(file, "client_email"), *key = json_member(file, "private_key");
         return from_service_account(options, service, account, key, credentials, err);
     }
+    if (g_strcmp0(type, "external_account") == 0) {
+        g_autoptr(cJSON) account = cJSON_Parse(text);
+        return error_prefix(err, google_federate(options, account, credentials, err), "%s", path);
+    }
     if (g_strcmp0(type, "authorized_user") != 0)
-        return error_set(err, ERR_SETTING,
-                         "%s holds credentials of type %s; give a service_account or an authorized_user", path,
-                         type ? type : "unknown");
+        return error_set(
+            err, ERR_SETTING,
+            "%s holds credentials of type %s; give a service_account, an external_account or an authorized_user", path,
+            type ? type : "unknown");
     g_autoptr(GArray) form = http_pairs_new();
     http_pairs_add(form, "grant_type", "refresh_token");
     static const char *const names[] = {"client_id", "client_secret", "refresh_token"};

@@ -131,16 +131,13 @@ static char *refusal_message(const struct http_call *call) {
 static int describe_refusal(const struct http_call *call, const char *code, struct error *err) {
     long status = call->status;
     g_autofree char *message = refusal_message(call);
-    const char *region = http_pairs_find(call->reply_headers, "x-amz-bucket-region");
     AUTO_BUF text = {0};
     buf_printf(&text, "%s %s: HTTP %ld", call->method, call->url, status);
     if (code)
         buf_printf(&text, " %s", code);
     if (message)
         buf_printf(&text, " (%.*s)", (int)MIN(strcspn(message, "\n"), 300), message);
-    if (region && (status == 301 || status == 400))
-        buf_printf(&text, "; the bucket is in %s: set the option region", region);
-    else if (status == 401 || status == 403)
+    if (status == 401 || status == 403)
         buf_append_text(&text, "; check the credentials and what they permit");
     bool no_bucket = g_strcmp0(code, "NoSuchBucket") == 0 || g_strcmp0(code, "ContainerNotFound") == 0;
     bool is_closed = status == 401 || status == 403 || g_strcmp0(code, "BlobArchived") == 0;
@@ -153,6 +150,37 @@ static int describe_refusal(const struct http_call *call, const char *code, stru
 
 enum next_step { STEP_STOP, STEP_PAUSE, STEP_NEW_CREDENTIALS };
 
+/* AWS throttles with 400 or 403 too, under many names. A body that fails its checksum was damaged on the way. */
+static bool is_passing(const struct http_call *call, const char *code) {
+    static const char *const passing[] = {"RequestTimeout",
+                                          "OperationAborted",
+                                          "SlowDown",
+                                          "RequestLimitExceeded",
+                                          "TooManyRequestsException",
+                                          "BandwidthLimitExceeded",
+                                          "PriorRequestNotComplete",
+                                          "IDPCommunicationError",
+                                          "BadDigest",
+                                          "XAmzContentChecksumMismatch",
+                                          "XAmzContentSHA256Mismatch",
+                                          "Md5Mismatch",
+                                          NULL};
+    if (!code || (call->status == 409 && call->conflict_is_final))
+        return false;
+    code = strrchr(code, '#') ? strrchr(code, '#') + 1 : code;
+    return strstr(code, "Throttl") || g_str_equal(code, "ConditionalRequestConflict") || g_strv_contains(passing, code);
+}
+
+/* S3 refuses a request that was meant for another region, and names the bucket's. */
+static bool follow_region(const struct http_call *call) {
+    bool is_redirect = call->to_s3 && (call->status == 301 || call->status == 307 || call->status == 400);
+    const char *region = is_redirect ? http_pairs_find(call->reply_headers, "x-amz-bucket-region") : NULL;
+    if (!region || !*region || region[strspn(region, G_CSET_a_2_z G_CSET_DIGITS "-")])
+        return false;
+    signer_set_region(call->signer, region);
+    return true;
+}
+
 static int judge(struct http_call *call, enum next_step *next, struct error *err) {
     long status = call->status;
     if (status / 100 == 2) {
@@ -161,13 +189,12 @@ static int judge(struct http_call *call, enum next_step *next, struct error *err
             return 0;
     }
     g_autofree char *code = refusal_code(call);
-    static const char *const passing[] = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted", NULL};
-    /* S3 answers an expired token with 400, and the reply to a HEAD has no code. */
-    if (status == 401 || status == 403 || g_strcmp0(code, "ExpiredToken") == 0 || (status == 400 && !code))
-        *next = STEP_NEW_CREDENTIALS;
-    else if (status / 100 == 2 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
-             (code && g_strv_contains(passing, code)))
+    if (status / 100 == 2 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
+        is_passing(call, code))
         *next = STEP_PAUSE;
+    /* S3 answers an expired token with 400, and the reply to a HEAD has no code. */
+    else if (status == 401 || status == 403 || g_strcmp0(code, "ExpiredToken") == 0 || (status == 400 && !code))
+        *next = STEP_NEW_CREDENTIALS;
     return describe_refusal(call, code, err);
 }
 
@@ -199,10 +226,14 @@ static int64_t pause_before_retry(const struct http_call *call, int64_t limit) {
 }
 
 static int persist(struct http_call *call, int64_t deadline, struct error *err) {
-    bool renewed = false;
+    bool renewed = false, redirected = false;
     for (int64_t limit = first_pause;; limit = MIN(2 * limit, longest_pause)) {
         enum next_step next;
         int rc = try_once(call, &next, err);
+        if (!redirected && follow_region(call)) {
+            redirected = true;
+            continue;
+        }
         if (next == STEP_NEW_CREDENTIALS && call->signer && !renewed) {
             signer_forget(call->signer);
             renewed = true;

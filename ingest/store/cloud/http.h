@@ -28,6 +28,8 @@ struct http_call {
     int64_t patience;          /* how long to go on trying */
     int64_t silence;           /* how long one try may hear nothing; 0: as long as `patience` */
     bool to_metadata_service;  /* one quick try, and never through a proxy */
+    bool to_s3;                /* it goes on to the region that a refusal names */
+    bool conflict_is_final;    /* the same call cannot succeed after a 409 */
     const char *reply_element; /* a 200 without this XML element is an error after all; or NULL */
 
     long status;

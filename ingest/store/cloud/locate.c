@@ -30,11 +30,9 @@ static const struct cloud google = {.absent_header = "x-goog-if-generation-match
 static void locate_s3(struct bucket *bucket, const char *name, const struct options *options) {
     g_autofree char *region = aws_region(options);
     const char *endpoint = options->store_endpoint ? options->store_endpoint : aws_endpoint("S3");
-    /* A name with dots would not match the certificate of a host named after it. */
-    bucket->url = endpoint            ? g_build_path("/", endpoint, name, NULL)
-                  : strchr(name, '.') ? g_strdup_printf("https://s3.%s.amazonaws.com/%s", region, name)
-                                      : g_strdup_printf("https://%s.s3.%s.amazonaws.com", name, region);
+    bucket->url = endpoint ? g_build_path("/", endpoint, name, NULL) : aws_bucket_address(name, region, "");
     bucket->signer = aws_signer_new(options, region, "s3");
+    bucket->signer->amazon_bucket = endpoint ? NULL : g_strdup(name);
     bucket->deletes = endpoint && !options->keys_are_unique ? DELETES_UNKNOWN : DELETES_CONDITIONAL;
 }
 
@@ -111,6 +109,8 @@ int bucket_check_options(const struct options *options, struct error *err) {
     TRY(error_prefix(err, bucket_check_location(table, err), "table"));
     TRY(error_prefix(err, bucket_check_location(options->move_destination, err), "cleanSource.moveDestination"));
     TRY(error_prefix(err, bucket_check_location(options->bad_records_path, err), "badRecordsPath"));
+    if (options->sse_kms_key_id && options->given.sse && options->sse != SSE_KMS && options->sse != SSE_KMS_TWICE)
+        return error_set(err, ERR_SETTING, "sseKmsKeyId needs sse=aws:kms or sse=aws:kms:dsse");
     const char *addresses[] = {
         options->store_endpoint, options->azure_endpoint, options->gcs_endpoint,    options->sts_endpoint,
         options->queue_url,      options->catalog,        options->iceberg_catalog, options->iceberg_token_endpoint};
@@ -132,6 +132,8 @@ int bucket_locate(struct bucket *bucket, const char *location, const struct opti
     bucket->prefix = *path && path[1] ? g_build_path("/", path + 1, "/", NULL) : g_strdup("");
     if (bucket->cloud->is_azure)
         return locate_azure(bucket, location, names[1], options, err);
+    if (bucket->cloud->is_google && options->requester_pays && !options->project_id)
+        return error_set(err, ERR_SETTING, "requesterPays on GCS needs projectId, the project that pays");
     bucket->standard_url = g_strconcat(bucket->cloud->is_google ? "gs://" : "s3://", bucket->name, path, NULL);
     (bucket->cloud->is_google ? locate_gcs : locate_s3)(bucket, names[0], options);
     return 0;

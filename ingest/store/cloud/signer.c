@@ -27,6 +27,7 @@ void signer_free(struct signer *signer) {
     credentials_clear(&signer->current);
     options_free(signer->options);
     g_free(signer->scope);
+    g_free(signer->amazon_bucket);
     g_free(signer);
 }
 
@@ -59,6 +60,13 @@ int signer_sign(struct signer *signer, struct http_call *call, char **query, str
 void signer_forget(struct signer *signer) {
     pthread_mutex_lock(&signer->lock);
     signer->renew_at = 0;
+    pthread_mutex_unlock(&signer->lock);
+}
+
+void signer_set_region(struct signer *signer, const char *region) {
+    pthread_mutex_lock(&signer->lock);
+    g_free(signer->scope);
+    signer->scope = g_strconcat(region, "/s3", NULL);
     pthread_mutex_unlock(&signer->lock);
 }
 
@@ -110,6 +118,20 @@ int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *
     g_autofree char *lifetime = json_member(reply, "expires_in"), *end = json_member(reply, "expires_on");
     int64_t seconds = CLAMP(g_ascii_strtoll(end ? end : lifetime ? lifetime : "3600", NULL, 10), 0, G_MAXUINT32);
     credentials->expires = (end ? 0 : g_get_real_time()) + seconds * G_TIME_SPAN_SECOND;
+    return 0;
+}
+
+/* Its arguments may hold secrets, so only its name is shown. */
+int run_credential_program(const char *command, char **environment, char **output, struct error *err) {
+    g_auto(GStrv) words = NULL;
+    g_autoptr(GError) failure = NULL;
+    int status;
+    if (!g_shell_parse_argv(command, NULL, &words, NULL))
+        return error_set(err, ERR_SETTING, "the command that gives the credentials is empty, or has an open quote");
+    if (!g_spawn_sync(NULL, words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, output, NULL, &status, &failure))
+        return error_set(err, -EACCES, "cannot get credentials: %s", failure->message);
+    if (status != 0)
+        return error_set(err, -EACCES, "cannot get credentials: %s failed; run it by hand to see why", words[0]);
     return 0;
 }
 

@@ -17,11 +17,13 @@ void credentials_clear(struct credentials *credentials);
 
 struct signer {
     struct options *options; /* its own copy */
-    char *scope;             /* AWS: "region/service". Azure: the account */
+    char *scope;             /* AWS: "region/service", which changes under the lock. Azure: the account */
     int (*fetch)(const struct signer *signer, struct credentials *credentials, struct error *err);
     /* Adds headers. `query`, if it sets it, is encoded text to add to the call's own. */
     void (*apply)(const struct signer *signer, const struct credentials *credentials, struct http_call *call,
                   char **query);
+    /* S3: the bucket's name, if it is at Amazon's own address, which depends on its region. */
+    char *amazon_bucket;
     atomic_int_least64_t gave_up_at; /* when a call last ran out of patience, unless one has been answered since */
     pthread_mutex_t lock;            /* guards the rest, and is held while fetching so that only one thread does */
     struct credentials current;
@@ -33,6 +35,8 @@ void signer_free(struct signer *signer);
 MUST_CHECK int signer_sign(struct signer *signer, struct http_call *call, char **query, struct error *err);
 /* The service has refused them as expired. */
 void signer_forget(struct signer *signer);
+/* S3 has said that the bucket is in that region. */
+void signer_set_region(struct signer *signer, const char *region);
 
 /* The variable's value, or NULL if it is unset or empty. */
 const char *variable(const char *name);
@@ -47,6 +51,8 @@ struct http_call metadata_call(const char *method, const char *service, const ch
 /* Posts `form`, unless it is NULL, and reads an OAuth token and its lifetime from the reply. */
 MUST_CHECK int oauth_fetch(struct http_call *call, const GArray *form, struct credentials *credentials,
                            struct error *err);
+/* Runs a command line without a shell, and gives what it printed. `environment` may be NULL. The caller frees it. */
+MUST_CHECK int run_credential_program(const char *command, char **environment, char **output, struct error *err);
 void add_bearer_token(struct http_call *call, const char *token);
 /* A signer's `apply` for such a token. */
 void apply_bearer_token(const struct signer *signer, const struct credentials *credentials, struct http_call *call,

@@ -13,7 +13,7 @@ struct bucket_upload {
     struct buf pending;
     char *id; /* of an S3 multipart upload */
     /* Under the bucket's lock. */
-    GPtrArray *receipts; /* char *: for each part, its ETag or block id once it has arrived */
+    GPtrArray *receipts; /* char *: for each part that has arrived, its XML for the call that completes them */
     size_t parts_under_way;
     int fault;
     struct error fault_error;
@@ -41,6 +41,10 @@ static void upload_free(struct bucket_upload *upload) {
 static int start_multipart(struct bucket_upload *upload, struct error *err) {
     AUTO_CALL call = bucket_call(bucket_of(upload), "POST", upload->key);
     http_pairs_add(call.query, "uploads", "");
+    const struct bucket *bucket = bucket_of(upload);
+    bucket_ask_for_encryption(bucket, &call);
+    if (bucket_is_s3(bucket) && bucket->signer->options->store_checksum == CHECKSUM_CRC)
+        http_pairs_add(call.headers, "x-amz-checksum-algorithm", "CRC32");
     call.reply_element = "UploadId";
     TRY(http_perform(&call, err));
     upload->id = xml_find(buf_span(&call.reply), "UploadId");
@@ -50,27 +54,31 @@ static int start_multipart(struct bucket_upload *upload, struct error *err) {
 static int send_part(const struct transfer *transfer, char **receipt, struct error *err) {
     const struct bucket_upload *upload = transfer->upload;
     AUTO_CALL call = bucket_call(bucket_of(upload), "PUT", upload->key);
-    call.body = buf_span(&transfer->bytes);
+    bucket_set_body(bucket_of(upload), &call, buf_span(&transfer->bytes));
     /* Eight digits are valid base64 too, as a block id must be. */
     g_autofree char *number = g_strdup_printf(upload->id ? "%u" : "%08u", transfer->number);
     http_pairs_add(call.query, upload->id ? "partNumber" : "blockid", number);
     http_pairs_add(call.query, upload->id ? "uploadId" : "comp", upload->id ? upload->id : "block");
     TRY(http_perform(&call, err));
-    *receipt = g_strdup(upload->id ? http_pairs_find(call.reply_headers, "etag") : number);
-    return *receipt ? 0 : error_set(err, -EIO, "%s took a part without giving its ETag", call.url);
+    const char *etag = http_pairs_find(call.reply_headers, "etag");
+    if (upload->id && !etag)
+        return error_set(err, -EIO, "%s took a part without giving its ETag", call.url);
+    /* A store that knows no checksums does not repeat one, and may refuse the element. */
+    const char *crc = http_pairs_find(call.reply_headers, S3_CHECKSUM_HEADER);
+    g_autofree char *proof = crc ? g_markup_printf_escaped("<ChecksumCRC32>%s</ChecksumCRC32>", crc) : g_strdup("");
+    g_autofree char *tag = g_markup_escape_text(etag ? etag : "", -1);
+    *receipt = upload->id
+                   ? g_strdup_printf("<Part><PartNumber>%s</PartNumber><ETag>%s</ETag>%s</Part>", number, tag, proof)
+                   : g_strdup_printf("<Latest>%s</Latest>", number);
+    return 0;
 }
 
 static int complete(const struct bucket_upload *upload, struct error *err) {
     const char *root = upload->id ? "CompleteMultipartUpload" : "BlockList";
     AUTO_BUF parts = {0};
     buf_printf(&parts, "<%s>", root);
-    for (guint i = 0; i < upload->receipts->len; i++) {
-        g_autofree char *receipt = g_markup_escape_text(upload->receipts->pdata[i], -1);
-        if (upload->id)
-            buf_printf(&parts, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", i + 1, receipt);
-        else
-            buf_printf(&parts, "<Latest>%s</Latest>", receipt);
-    }
+    for (guint i = 0; i < upload->receipts->len; i++)
+        buf_append_text(&parts, upload->receipts->pdata[i]);
     buf_printf(&parts, "</%s>", root);
     AUTO_CALL call = bucket_call(bucket_of(upload), upload->id ? "POST" : "PUT", upload->key);
     http_pairs_add(call.query, upload->id ? "uploadId" : "comp", upload->id ? upload->id : "blocklist");
@@ -79,7 +87,10 @@ static int complete(const struct bucket_upload *upload, struct error *err) {
     http_pairs_add(call.headers, cloud->absent_header,
                    upload->only_new && !cloud->is_google ? cloud->absent_value : NULL);
     call.reply_element = upload->id ? "Bucket" : NULL; /* stores differ on the name of the root */
+    call.conflict_is_final = upload->id != NULL;
     int rc = http_perform(&call, err);
+    if (call.status == 409 && upload->id)
+        return -EAGAIN; /* S3 has given up these parts */
     /* An earlier try may have completed it. If the key is this upload's alone, its being there is proof. */
     struct object_info info;
     return rc == -ENOENT && !upload->only_new ? bucket_stat(upload->upload.store, upload->key, &info, err) : rc;
