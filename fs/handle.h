@@ -22,6 +22,7 @@ struct handle {
     int fd;                     /* underneath; -1 in `.state`, and for what has been removed and lost */
     bool fd_writes;             /* a handle that bypasses us has a read-only one, so that a lease shows other writers */
     bool deposited, tended;     /* `tended`: it was open at the last round */
+    bool emptied;               /* it has truncated the file to nothing */
     struct open_file *file;     /* only if writable, and while there is a keeper */
     pthread_mutex_t lock;       /* guards the use of `state` and of a directory's position */
     struct state_handle *state; /* only in `.state` */

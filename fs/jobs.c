@@ -32,7 +32,8 @@ int64_t jobs_find(struct jobs *jobs, pid_t thread) {
         ancestor = process_parent(ancestor);
         for (size_t i = 0; i < jobs->running->len; i++) {
             const struct job_record *job = jobs->running->pdata[i];
-            if (job->runner == ancestor)
+            /* The job lasts as long as its descriptor, so the runner's id may have gone to another user's process. */
+            if (job->runner == ancestor && job->user == process_user(ancestor))
                 return job->number;
         }
     }
@@ -56,6 +57,7 @@ int jobs_begin(struct zone *zone, uint64_t handle, pid_t thread, const char *com
         return -EBUSY;
     struct job_record *job = shared_allocate(zone->shared, RECORD_JOB);
     job->runner = runner;
+    job->user = process_user(runner);
     job->number = keeper_job_begin(zone->keeper, command);
     g_strlcpy(job->command, command, sizeof job->command);
     shared_publish(job, handle);

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/units.h"
+#include "fs/large_files.h"
 #include "fs/request.h"
 #include "fs/spin.h"
 #include "fs/writing.h"
@@ -20,6 +21,7 @@ enum {
     WATCH_INTERVAL = 5000,
     WAIT_INTERVAL = 50,
     LARGE_READ = 32 << 10,
+    OPCODE_ANSWERED = INT_MAX,                    /* so that no other request waits for it */
     LONGEST_QUEUE = 4 * MOST_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */
 };
 
@@ -168,6 +170,8 @@ static void serve_request(struct server *self) {
         writing_review_mappings(loop->zone);
     }
     request_serve(loop->zone, self->request);
+    self->opcode = OPCODE_ANSWERED;
+    AUTO_FD large_file = large_file_take_kept();
 }
 
 static void sleep_until_request(struct loop *loop) {

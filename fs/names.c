@@ -2,6 +2,7 @@
 #include "fs/names.h"
 
 #include "base/io.h"
+#include "fs/large_files.h"
 #include "fs/request.h"
 #include "fs/state_nodes.h"
 
@@ -126,21 +127,20 @@ static void on_link(fuse_req_t request, fuse_ino_t file_id, fuse_ino_t id, const
     reply_entry(request, make_link(zone_of(request), file_id, id, name, &entry), &entry);
 }
 
-/* A name is about to go. Returns whether it is its file's last. The caller closes `*pin` after its hold: a large file
- * takes long to free. */
-static bool prepare_to_remove(struct zone *zone, const struct target *parent, const char *name, int *pin) {
+/* A name is about to go. Returns whether it is its file's last. */
+static bool prepare_to_remove(struct zone *zone, const struct target *parent, const char *name) {
     handles_lose_name(zone, parent->at.id, name);
-    *pin = openat(parent->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD fd = openat(parent->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    large_file_keep(fd);
     struct stat st;
-    return *pin < 0 || fstat(*pin, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
+    return fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
 }
 
 static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool directory) {
-    AUTO_FD pin = -1;
     HOLD_UNTIL_RETURN(zone, ACCESS_RENAME);
     DECLARE_TARGET(parent);
     TRY(zone_reach_parent(zone, id, name, &parent));
-    bool last = prepare_to_remove(zone, &parent, name, &pin);
+    bool last = prepare_to_remove(zone, &parent, name);
     g_autofree char *path = location_child(&parent.at, name);
     int rc = zone->keeper && !directory ? keeper_unlink(zone->keeper, (struct place){parent.fd, name, path})
              : unlinkat(parent.fd, name, directory ? AT_REMOVEDIR : 0) < 0 ? -errno
@@ -165,13 +165,20 @@ static void finish_rename(struct zone *zone, struct intent_record *rename) {
     rename->done = true;
 }
 
+static void write_out(struct zone *zone, fuse_ino_t id) {
+    DECLARE_TARGET(file);
+    if (zone_inspect(zone, id, &file) == 0)
+        large_file_write_out(file.fd);
+}
+
 static int move_name(struct zone *zone, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,
                      unsigned flags) {
     if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
     if (request_earlier_intent() && request_earlier_intent()->done)
         return 0;
-    AUTO_FD pin = -1;
+    if (nodes_child(zone->nodes, new_id, new_name))
+        write_out(zone, nodes_child(zone->nodes, id, name));
     HOLD_UNTIL_RETURN(zone, ACCESS_RENAME);
     DECLARE_TARGET(from);
     DECLARE_TARGET(to);
@@ -188,7 +195,7 @@ static int move_name(struct zone *zone, fuse_ino_t id, const char *name, fuse_in
     rename->device = moved.st_dev;
     rename->inode = moved.st_ino;
     rename->exchange = flags & RENAME_EXCHANGE;
-    rename->replaces_last = !rename->exchange && prepare_to_remove(zone, &to, new_name, &pin);
+    rename->replaces_last = !rename->exchange && prepare_to_remove(zone, &to, new_name);
     g_strlcpy(rename->name, name, sizeof rename->name);
     g_strlcpy(rename->new_name, new_name, sizeof rename->new_name);
     request_intend(rename);

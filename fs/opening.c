@@ -1,5 +1,6 @@
 /* The handlers that open and close files. */
 #include "base/io.h"
+#include "fs/large_files.h"
 #include "fs/passthrough.h"
 #include "fs/request.h"
 #include "fs/state_nodes.h"
@@ -166,8 +167,10 @@ static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *i
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     (void)id;
     struct handle *handle = handle_of(request, info);
-    if (handle)
+    if (handle) {
+        large_file_keep(handle->fd);
         handle_release(zone_of(request), handle);
+    }
     reply_status(request, 0);
 }
 

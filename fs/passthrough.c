@@ -3,8 +3,10 @@
 #include "base/lock.h"
 #include "fs/credentials.h"
 
+#include <linux/btrfs_tree.h>
 #include <linux/magic.h>
 #include <linux/quota.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -30,7 +32,15 @@ static bool is_remote(const struct statfs *disk) {
     return false;
 }
 
-static bool has_quotas(int fd) {
+/* btrfs has a tree of quota groups only while they are on. */
+static bool has_quota_groups(int fd) {
+    struct btrfs_ioctl_search_args search = {.key = {.tree_id = BTRFS_QUOTA_TREE_OBJECTID, .nr_items = 1}};
+    return ioctl(fd, BTRFS_IOC_TREE_SEARCH, &search) == 0;
+}
+
+static bool has_quotas(int fd, const struct statfs *disk) {
+    if ((uint32_t)disk->f_type == BTRFS_SUPER_MAGIC)
+        return has_quota_groups(fd);
     struct if_dqinfo info;
     for (int type = 0; type < MAXQUOTAS; type++) {
         if (syscall(SYS_quotactl_fd, fd, QCMD((unsigned)Q_GETINFO, type), 0, &info) == 0)
@@ -60,7 +70,7 @@ static bool may_bypass(struct zone *zone, struct handle *handle, mode_t mode) {
         return true;
     /* A write that bypasses us would clear the set-ID bits even for root. */
     return !(mode & (S_ISUID | S_ISGID)) && !has_less_room(&disk, MAX(zone->low_space, LEAST_ROOM)) &&
-           !has_quotas(handle->fd) && ask_keeper(zone, handle, bypass_of(handle, BYPASS_IF_HARMLESS)) > 0;
+           !has_quotas(handle->fd, &disk) && ask_keeper(zone, handle, bypass_of(handle, BYPASS_IF_HARMLESS)) > 0;
 }
 
 static int open_backing(struct zone *zone, const struct handle *handle) {

@@ -38,19 +38,23 @@ static bool read_entry(int fd, char *text, size_t size) {
     return len > 0;
 }
 
-static pid_t read_status_field(pid_t thread, const char *label) {
+static long read_status_field(pid_t thread, const char *label) {
     char text[512];
     AUTO_FD fd = open_entry(thread, "status");
     const char *field = read_entry(fd, text, sizeof text) ? strstr(text, label) : NULL;
-    return field ? (pid_t)strtol(field + strlen(label), NULL, 10) : 0;
+    return field ? strtol(field + strlen(label), NULL, 10) : 0;
 }
 
 pid_t process_of(pid_t thread) {
-    return read_status_field(thread, "\nTgid:");
+    return (pid_t)read_status_field(thread, "\nTgid:");
 }
 
 pid_t process_parent(pid_t thread) {
-    return read_status_field(thread, "\nPPid:");
+    return (pid_t)read_status_field(thread, "\nPPid:");
+}
+
+uid_t process_user(pid_t thread) {
+    return (uid_t)read_status_field(thread, "\nUid:");
 }
 
 /* The line has an id for each namespace from ours down to the thread's. */

@@ -89,6 +89,7 @@ struct job_record {
     uint64_t handle; /* the directory through which `landfs run` began it */
     int64_t number;
     int32_t runner;
+    uint32_t user; /* the runner's real one */
     char command[512];
 };
 

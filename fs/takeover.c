@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "fs/channel.h"
+#include "fs/large_files.h"
 #include "fs/names.h"
 #include "fs/request.h"
 #include "fs/writing.h"
@@ -141,6 +142,7 @@ void takeover_run(struct zone *zone, GHashTable *kept) {
         for (size_t i = 0; i < requests->len; i++)
             request_serve_again(zone, requests->pdata[i], furthest_intent(intents, id_of(requests->pdata[i])));
     }
+    AUTO_FD large_file = large_file_take_kept();
     release_unheard(zone);
     for (size_t i = 0; i < intents->len; i++)
         shared_release(zone->shared, RECORD_INTENT, intents->pdata[i]);

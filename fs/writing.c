@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "fs/credentials.h"
 #include "fs/jobs.h"
+#include "fs/large_files.h"
 #include "fs/passthrough.h"
 #include "fs/verdict.h"
 
@@ -142,7 +143,7 @@ int writing_truncate(fuse_req_t request, struct handle *handle, int64_t size) {
     struct stamp emptied = stamp_now(handle);
     struct open_node_record *node = handle->node->record;
     LOCK_UNTIL_RETURN(&zone->handles->lock);
-    node->created = true;
+    node->created = handle->emptied = true;
     node->accused = false;
     node->flushed = emptied;
     return 0;
@@ -194,6 +195,8 @@ void writing_flush(fuse_req_t request, struct handle *handle) {
     struct handle_record *record = handle->record;
     if (!handle->file)
         return;
+    if (handle->emptied)
+        large_file_write_out(handle->fd);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
     struct closing closing = process_closing(zone->processes, caller->pid, caller->uid, caller->gid);
     struct stamp now = stamp_now(handle);

@@ -5,10 +5,11 @@ import shutil
 import stat
 import struct
 import subprocess
+import sys
 
 import pytest
 from deliveries import move_to
-from fixture_disks import Ext4Disk
+from fixture_disks import BtrfsDisk, Ext4Disk
 from harness import LANDFS, eventually
 
 ALICE, BOB, TEAM = 60001, 60002, 60100
@@ -146,6 +147,15 @@ def test_reserved_blocks_are_not_for_other_users(make_disk, zone, passthrough):
     assert zone.states("a.csv") == ["incomplete"] and os.statvfs(disk.path).f_bavail == 0
 
 
+def test_a_write_past_a_quota_group_s_limit_holds_the_stump(make_disk, zone):
+    make_disk(zone.dir, "256m", BtrfsDisk)
+    zone.sh("btrfs quota enable $L; btrfs subvolume create $L/acme; btrfs qgroup limit 2M $L/acme; chmod 777 $L/acme")
+    zone.mount(lowSpace=0)
+    assert "quota exceeded" in as_user(zone, BOB, "yes 1234567 | dd of=$L/acme/a.csv bs=4k", status=1).stderr
+    zone.wait(status=3)
+    assert "quota exceeded" in zone.file("acme/a.csv")["reason"] and zone.states("acme/a.csv") == ["incomplete"]
+
+
 def test_a_user_who_leaks_descriptors_limits_nobody_else(shared):
     zone = shared.mount(wrapper=["prlimit", "--nofile=2000"])
     zone.put("readable.tmp", "")
@@ -247,6 +257,21 @@ def test_a_producer_can_hold_a_job_but_not_stop_the_mount(shared):
     as_user(zone, ALICE, "./landfs unmount $L --force", status=1)
     zone.wait(status=3)
     assert zone.states("a.csv") == ["incomplete"]
+
+
+def test_a_job_that_outlives_its_runner_holds_no_file_of_another_user(zone):
+    (zone.base / "runner.py").write_text(f"""import fcntl, os, time
+os.setuid({ALICE})
+fcntl.ioctl(os.open(os.environ["L"], os.O_RDONLY), 0x4200DB02, bytes(512))
+if os.fork() == 0:
+    time.sleep(600)""")
+    (zone.base / "script").write_text(f"""$LANDFS mount $L bronze --state state -o settle=0
+        {sys.executable} -S runner.py & runner=$!; wait $runner
+        until echo $((runner - 1)) >/proc/sys/kernel/ns_last_pid
+            sh -c '[ $$ = $0 ] && (printf "id\\n1\\n" >$L/a.csv) && :' $runner; do :; done
+        $LANDFS wait $L --state state --timeout 20s; $LANDFS unmount $L --force""")
+    zone.sh("timeout -s KILL 80 unshare --mount --pid --fork --kill-child --mount-proc bash -e script")
+    assert zone.column("id") == ["1"]
 
 
 def in_namespace(zone, device_mode, script, status=0):
