@@ -42,7 +42,7 @@ e2e: can-mount $(OUT)/landfs $(GENERATED) $(PRELOADS)
 interop-tests: $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m 'interop and not soak' $(INTEROP_FLAGS)
 
-soak: can-mount $(OUT)/landfs $(PRELOADS)
+soak: can-mount $(OUT)/landfs $(PRELOADS) deb
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
