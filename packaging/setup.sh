@@ -132,9 +132,13 @@ for purpose; do
     bench=*)
         install_debian bindfs
         install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
+        install_pip "${purpose#bench=}" chdb==4.4.0
         install_spark "$(realpath -m "${purpose#bench=}")"
         install_conda "$(realpath -m "${purpose#bench=}")" minio minio-server
         ;;
-    soak=*) install_spark "$(realpath -m "${purpose#soak=}")" ;;
+    soak=*)
+        install_debian mmdebstrap
+        install_spark "$(realpath -m "${purpose#soak=}")"
+        ;;
     esac
 done

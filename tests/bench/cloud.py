@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "e2e"))
 from mocks import Proxy  # noqa: E402
 from stores import S3, start_server  # noqa: E402
 
-TARGET = 1.5
+TARGET = 2
 CSV = {"try_parse_dates": True}
 CASES = [  # name, input, whether the source and the table are in the bucket, Polars' reader and its options
     ("CSV to MinIO", inputs.business_csv, False, True, pl.scan_csv, CSV),

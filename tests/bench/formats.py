@@ -1,4 +1,4 @@
-"""The other formats, each in 8 large files and in files of 20 rows, beside the fastest readers that conda-forge has."""
+"""The other formats, in 8 large files, in files of 20 rows and in one file, beside the fastest readers of each."""
 
 import functools
 import importlib
@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import inputs
 import polars as pl
+import pyarrow.csv
 import pyarrow.orc
 import writers
-from loading import CORES, TYPED, Case, csv_peers, duck, polars, run_cases, shares
+from loading import CORES, CSV_AS_STRINGS, TYPED, Case, clickhouse, csv_peers, duck, polars, run_cases, shares
 from measure import compiled
 
 FIXED_STARTS = dict(
@@ -25,6 +26,8 @@ def on_each_core(read):
     """For a reader that takes one file at a time: each core reads its share of the files, and writes them as one."""
 
     def convert(paths, target):
+        if not paths:
+            return
         frames = [read(path).with_columns(filename=pl.lit(path)) for path in paths]
         pl.concat(frames, how="vertical_relaxed", rechunk=len(frames) > 100).write_parquet(target, compression="snappy")
 
@@ -69,29 +72,56 @@ def fixed_peers():
     }
 
 
+def parquet_peers():
+    return {
+        "DuckDB": duck("read_parquet(FILES, filename=true)"),
+        "Polars": polars(pl.scan_parquet),
+        "ClickHouse": clickhouse("Parquet"),
+    }
+
+
+def single_cases():
+    """One file that has no parts to give to several threads. The number is as in `cases`."""
+    bzip2 = {"pyarrow": on_each_core(lambda path: pl.from_arrow(pyarrow.csv.read_csv(path), rechunk=False))}
+    archive = {"ClickHouse": clickhouse("CSVWithNames", settings=CSV_AS_STRINGS, within=" :: *.csv")}
+    for name, write, suffix, row_bytes, peers, options, scale in [
+        ("Parquet row group", writers.one_row_group, "parquet", 104, parquet_peers(), (), 1),
+        ("gzip file", writers.gzipped_csv, "csv.gz", 104, csv_peers(False), (), 1),
+        ("zstd file", writers.zstd_csv, "csv.zst", 104, csv_peers(False), (), 1),
+        ("bzip2 file", writers.bzip2_csv, "csv.bz2", 104, bzip2, TYPED, 0.25),
+        ("zip file", writers.zipped_csv, "zip", 104, archive, (), 1),
+        ("Excel file", writers.excel, "xlsx", 430, {"calamine": on_each_core(pl.read_excel)}, TYPED, 1),
+    ]:
+        yield Case(f"One {name}", inputs.one_file_as(write, suffix, row_bytes), peers, options, scale=scale)
+
+
+def singles(bench, wanted):
+    return run_cases(bench, single_cases(), wanted)
+
+
 def cases(bench):
     layout = ", ".join(f"{name}:{at + 1}-{at + width}" for name, at, width in FIXED_FIELDS)
-    parquet = {"DuckDB": duck("read_parquet(FILES, filename=true)"), "Polars": polars(pl.scan_parquet)}
-    text = {"DuckDB": duck(DUCK_LINES), "Polars": polars(pl.scan_lines)}
+    text = {"DuckDB": duck(DUCK_LINES), "Polars": polars(pl.scan_lines), "ClickHouse": clickhouse("LineAsString")}
+    avro = {"Polars": on_each_core(pl.read_avro), "ClickHouse": clickhouse("Avro")}
     orc = on_each_core(lambda path: pl.from_arrow(pyarrow.orc.ORCFile(path).read(), rechunk=False))
     # The number is the bytes of a row: in the file or, for gzip and Excel, in what it unpacks to.
-    for name, write, suffix, row_bytes, peers, options, target in [
-        ("Parquet", writers.parquet, "parquet", 36, parquet, (), 1.5),
-        ("Gzipped CSV", writers.gzipped_csv, "csv.gz", 104, csv_peers(False), (), 1.5),
-        ("Avro", writers.avro, "avro", 47, {"Polars": on_each_core(pl.read_avro)}, (), 2),
-        ("ORC", writers.orc, "orc", 31, {"pyarrow": orc}, (), 2),
-        ("Excel", writers.excel, "xlsx", 430, {"calamine": on_each_core(pl.read_excel)}, TYPED, 2),
-        ("Text", writers.log_lines, "log", 110, text, ("format=text",), 2),
-        ("Fixed width", writers.fixed_width, "dat", 137, fixed_peers(), ("format=fixed", f"columns={layout}"), 2),
+    for name, write, suffix, row_bytes, peers, options in [
+        ("Parquet", writers.parquet, "parquet", 36, parquet_peers(), ()),
+        ("Gzipped CSV", writers.gzipped_csv, "csv.gz", 104, csv_peers(False), ()),
+        ("Avro", writers.avro, "avro", 47, avro, ()),
+        ("ORC", writers.orc, "orc", 31, {"pyarrow": orc, "ClickHouse": clickhouse("ORC")}, ()),
+        ("Excel", writers.excel, "xlsx", 430, {"calamine": on_each_core(pl.read_excel)}, TYPED),
+        ("Text", writers.log_lines, "log", 110, text, ("format=text",)),
+        ("Fixed width", writers.fixed_width, "dat", 137, fixed_peers(), ("format=fixed", f"columns={layout}")),
     ]:
         large, small = inputs.orders_as(write, suffix, row_bytes)
-        yield Case(f"{name}, 8 files", large, peers, options, target)
-        yield Case(f"{name}, 20-row files", small, peers, options, target)
+        yield Case(f"{name}, 8 files", large, peers, options)
+        yield Case(f"{name}, 20-row files", small, peers, options)
     # Last, since Spark stays running. Bare expat is no peer, as it makes no table, but shows what XML must cost.
     large, small = inputs.orders_as(writers.xml, "xml", 280)
     yield Case("XML, 8 files, beside parsing alone", large, {"bare expat": bare_expat(bench)}, target=None)
-    yield Case("XML, 8 files", large, {"Spark": spark_xml}, target=2, scale=0.2)
-    yield Case("XML, 20-row files", small, {"Spark": spark_xml}, target=2, scale=0.2)
+    yield Case("XML, 8 files", large, {"Spark": spark_xml}, scale=0.2)
+    yield Case("XML, 20-row files", small, {"Spark": spark_xml}, scale=0.2)
 
 
 def formats(bench, wanted):

@@ -194,6 +194,19 @@ def tables_csv(folder, megabytes, tables=200):
     return len(frame)
 
 
+def one_table_csv(folder, megabytes):
+    (folder / "orders").mkdir()
+    return business_csv(folder / "orders", megabytes)
+
+
+def one_file_as(write, suffix, row_bytes):
+    def single(folder, megabytes):
+        return write_split(folder, business(int(megabytes * 1e6 / row_bytes)), 1, suffix, write)
+
+    single.__name__ = f"one_{write.__name__}"
+    return single
+
+
 def orders_as(write, suffix, row_bytes):
     """Two fillers: 8 large files, and files of 20 rows."""
 
@@ -219,6 +232,13 @@ def write_repeated(path, head, body, megabytes):
 def repeated_csv(folder, megabytes):
     head, body = business_rows(min(megabytes, 100)).write_csv(datetime_format=MOMENT).encode().split(b"\n", 1)
     return write_repeated(folder / "all.csv", head + b"\n", body, megabytes)
+
+
+def backlog_csv(folder, megabytes):
+    """1,250 tiny files for each megabyte."""
+    for number in range(files := int(megabytes * 1250)):
+        (folder / f"part{number:07}.csv").write_text(f"id,item\n{number},item {number}\n")
+    return files
 
 
 def repeated_json(folder, megabytes):

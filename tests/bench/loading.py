@@ -5,19 +5,23 @@ import glob
 import os
 import shutil
 import statistics
+import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import chdb.session
 import duckdb
 import inputs
 import polars as pl
 import pyarrow.parquet as pq
-from measure import Result, emptied, landfs, seconds
+from measure import Result, compiled, emptied, landfs, seconds
 
 TYPED = ("inferColumnTypes=true",)
 CORES = len(os.sched_getaffinity(0))
 SECONDS_FOR_A_PEER = 3
+HEADLINE_TARGET = 3
+CSV_AS_STRINGS = ", input_format_csv_use_best_effort_in_schema_inference = 0"
 EVENT_KEYS = ["event_id", "time", "type", "url", "user", "latency_ms", "items", "tags"]
 
 
@@ -27,10 +31,11 @@ class Case:
     fill: Callable
     peers: dict  # name -> function(glob, output folder)
     options: tuple = ()
-    target: float | None = 1
+    target: float | None = 2
     drops_rows: bool = False
     mounted: bool = False  # each folder is a table, which takes a mount
     scale: float = 1  # of the input, where a peer would take minutes
+    shows_limit: bool = False
 
 
 def shares(pattern):
@@ -56,6 +61,19 @@ def polars(scan, then=lambda frame: frame, sink=lambda out: out / "out.parquet",
     return run
 
 
+def clickhouse(format, structure="auto", settings="", select="*", where="true", within=""):
+    session = chdb.session.Session()
+    session.query(
+        "SET output_format_parquet_compression_method = 'snappy', input_format_parallel_parsing = 1" + settings
+    )
+
+    def run(files, out):
+        query = f"SELECT {select}, _path FROM file('{files}{within}', {format}, '{structure}') WHERE {where}"
+        session.query(f"INSERT INTO FUNCTION file('{out}/out.parquet', Parquet) {query}")
+
+    return run
+
+
 def table_by_table(make_peer):
     """Each core takes its share of the folders."""
     peers = [make_peer() for _ in range(CORES)]
@@ -71,45 +89,56 @@ def table_by_table(make_peer):
     return run
 
 
+def table_peers(peers):
+    """For one table, whose files are a folder down."""
+    return {name: lambda folders, out, peer=peer: peer(f"{folders}/*", out) for name, peer in peers.items()}
+
+
 def csv_peers(typed):
     polars_options = {"try_parse_dates": True} if typed else {"infer_schema": False}
     return {
         "DuckDB": duck(f"read_csv(FILES, filename=true, all_varchar={not typed})"),
         "Polars": polars(pl.scan_csv, **polars_options),
+        "ClickHouse": clickhouse("CSVWithNames", settings="" if typed else CSV_AS_STRINGS),
     }
 
 
-def json_peers_told(keys, sql_type, polars_type):
+def json_peers_told(keys, sql_type, polars_type, clickhouse_type):
     columns = ", ".join(f"'{key}': '{sql_type}'" for key in keys)
     return {
         "DuckDB": duck(f"read_json(FILES, filename=true, columns={{{columns}}})"),
         "Polars": polars(pl.scan_ndjson, schema=dict.fromkeys(keys, polars_type)),
+        "ClickHouse": clickhouse("JSONEachRow", ", ".join(f"{key} Nullable({clickhouse_type})" for key in keys)),
     }
+
+
+def any_json_peers():
+    return {"DuckDB": duck("read_json(FILES, filename=true)"), "ClickHouse": clickhouse("JSONEachRow")}
 
 
 def json_peers(typed):
     if typed:
-        return {"DuckDB": duck("read_json(FILES, filename=true)"), "Polars": polars(pl.scan_ndjson)}
-    return json_peers_told(EVENT_KEYS, "VARCHAR", pl.String)
+        return any_json_peers() | {"Polars": polars(pl.scan_ndjson)}
+    return json_peers_told(EVENT_KEYS, "VARCHAR", pl.String, "String")
 
 
 def headline_cases():
     return [
-        Case("CSV, typed, 8 files", inputs.business_csv, csv_peers(True), TYPED, 2),
-        Case("CSV, typed, 1 file", inputs.business_csv_single, csv_peers(True), TYPED, 2),
-        Case("CSV, strings, 8 files", inputs.business_csv, csv_peers(False), (), 2),
-        Case("CSV, strings, 1 file", inputs.business_csv_single, csv_peers(False), (), 2),
-        Case("CSV, 120 numbers", inputs.numeric_csv, csv_peers(True), TYPED, 2),
-        Case("JSON, typed", inputs.event_json, json_peers(True), TYPED, 2),
-        Case("JSON, strings", inputs.event_json, json_peers(False), (), 2),
-        Case("CSV, 20-row files", inputs.small_csv, csv_peers(False), (), 2),
-        Case("JSON, 20-row files", inputs.small_json, json_peers(True), TYPED, 2),
+        Case("CSV, typed, 8 files", inputs.business_csv, csv_peers(True), TYPED),
+        Case("CSV, typed, 1 file", inputs.business_csv_single, csv_peers(True), TYPED),
+        Case("CSV, strings, 8 files", inputs.business_csv, csv_peers(False)),
+        Case("CSV, strings, 1 file", inputs.business_csv_single, csv_peers(False)),
+        Case("CSV, 120 numbers", inputs.numeric_csv, csv_peers(True), TYPED),
+        Case("JSON, typed", inputs.event_json, json_peers(True), TYPED),
+        Case("JSON, strings", inputs.event_json, json_peers(False)),
+        Case("CSV, 20-row files", inputs.small_csv, csv_peers(False)),
+        Case("JSON, 20-row files", inputs.small_json, json_peers(True), TYPED),
     ]
 
 
 def wide_cases():
     typed_csv = "read_csv(FILES, filename=true)"
-    any_json = {"DuckDB": duck("read_json(FILES, filename=true)")}
+    any_json = any_json_peers()
     rule = "quantity < 45 AND status <> 'cancelled'"
     rescued = "CASE WHEN TRY_CAST(sku AS INT) IS NULL THEN json_object('sku', sku, '_file_path', filename) END"
     misfit, as_int = pl.col("sku").cast(pl.Int32, strict=False).is_null(), pl.col("sku").cast(pl.Int32, strict=False)
@@ -127,7 +156,7 @@ def wide_cases():
         Case(
             "JSON, 2,000 sparse keys",
             inputs.sparse_json,
-            json_peers_told(inputs.SPARSE_KEYS, "BIGINT", pl.Int64),
+            json_peers_told(inputs.SPARSE_KEYS, "BIGINT", pl.Int64, "Int64"),
             TYPED,
             scale=0.1,
         ),
@@ -166,16 +195,24 @@ def wide_cases():
             {
                 "DuckDB": duck(typed_csv, where=rule),
                 "Polars": polars(pl.scan_csv, lambda frame: frame.filter(pl.sql_expr(rule)), try_parse_dates=True),
+                "ClickHouse": clickhouse("CSVWithNames", where=rule),
             },
             (*TYPED, f"expect.sound=drop {rule}"),
             drops_rows=True,
         ),
+        Case("CSV, iceberg=true", inputs.business_csv, csv_peers(True), (*TYPED, "iceberg=true")),
+        Case("CSV, compact encodings", inputs.business_csv, csv_peers(True), (*TYPED, "parquetEncodings=compact")),
+        Case("CSV, through a mount", inputs.one_table_csv, table_peers(csv_peers(True)), TYPED, mounted=True),
     ]
+
+
+def data_files(folder):
+    return [path for path in folder.rglob("*.parquet") if path.is_file() and "_delta_log" not in path.parts]
 
 
 def written(folder):
     """The rows and bytes of the data files in a folder."""
-    files = [path for path in folder.rglob("*.parquet") if path.is_file() and "_delta_log" not in path.parts]
+    files = data_files(folder)
     return sum(pq.read_metadata(path).num_rows for path in files), sum(path.stat().st_size for path in files)
 
 
@@ -214,6 +251,24 @@ def take_turns(bench, runs, folder):
     return {name: statistics.median(values[1:] or values) for name, values in times.items()}, outputs
 
 
+def machine_limit(bench, case, folder):
+    """Seconds for all cores to read and hash the input, and to compress the pages that it becomes."""
+    program, out, lines = compiled(bench, "bare_work", "-lxxhash", "-lsnappy"), bench.fresh("out"), []
+    shutil.rmtree(folder / ".landfs", ignore_errors=True)
+    contenders(replace(case, options=(*case.options, "compression=none")), folder)["landfs"](out)
+    for action, paths in ("h", folder.glob("[!.]*")), ("c", data_files(out)):
+        for path, size in ((path, path.stat().st_size) for path in paths):
+            lines += [f"{action} {at} {min(size - at, 1 << 20)} {path}\n" for at in range(0, size, 1 << 20)]
+    texts = ["".join(lines[core::CORES]).encode() for core in range(CORES)]
+
+    def work():
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(lambda text: subprocess.check_output([program], input=text), texts))
+
+    os.sync()
+    return min(seconds(work) for _ in range(3))
+
+
 def run_case(bench, case):
     folder, rows = bench.input(case.fill, bench.megabytes * case.scale)
     sizes = [path.stat().st_size for path in folder.glob("[!.]*/*" if case.mounted else "[!.]*")]
@@ -229,6 +284,8 @@ def run_case(bench, case):
     )
     if outputs[best][1]:
         note += f"; {outputs['landfs'][1] / outputs[best][1]:.2f}x {best}'s bytes"
+    if case.shows_limit:
+        note += f"; the limit is {machine_limit(bench, case, folder):.2f} s"
     return Result(case.name, shown.pop("landfs"), shown, median[best] / median["landfs"], case.target, note)
 
 
@@ -237,7 +294,7 @@ def run_cases(bench, cases, wanted):
 
 
 def headline(bench, wanted):
-    return run_cases(bench, headline_cases(), wanted)
+    return run_cases(bench, (replace(c, target=HEADLINE_TARGET, shows_limit=True) for c in headline_cases()), wanted)
 
 
 def wide(bench, wanted):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 LANDFS = str(Path(os.environ.get("LANDFS", "build/landfs")).resolve())
+RELEASE = "198ba0d"
 
 
 @dataclass
@@ -61,8 +62,23 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def landfs(*args, options=()):
+def released(bench):
+    """The first release, built from the project's history."""
+    folder = bench.scratch / f"release-{RELEASE}"
+    if not (folder / "build/landfs").exists():
+        sources = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[2])
+        subprocess.run(["tar", "-x"], cwd=emptied(folder), input=sources, check=True)
+        make = ["make", "-s", "WARNINGS=", "build/landfs"]
+        subprocess.run(make, cwd=folder, env={"PATH": os.environ["PATH"]}, check=True, stdout=subprocess.DEVNULL)
+    return folder / "build/landfs"
+
+
+def milliseconds(elapsed):
+    return f"{elapsed * 1000:,.1f} ms"
+
+
+def landfs(*args, options=(), program=LANDFS):
     flags = [arg for option in options for arg in ("-o", option)]
-    done = subprocess.run([LANDFS, *map(str, args), *flags], capture_output=True, text=True, timeout=1800)
+    done = subprocess.run([program, *map(str, args), *flags], capture_output=True, text=True, timeout=1800)
     assert done.returncode == 0, f"landfs {args[0]}: exit {done.returncode}\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
     return done.stdout

@@ -49,3 +49,6 @@ def peaks(bench, wanted):
             name = f"Peak memory, {kind}, one file of {megabytes:,.0f} MB"
             if wanted(name):
                 yield peak_of_load(bench, name, fill, megabytes, options)
+    name = f"Peak memory, a backlog of {int(bench.megabytes * 1250):,} files"
+    if wanted(name):
+        yield peak_of_load(bench, name, inputs.backlog_csv, bench.megabytes, ())

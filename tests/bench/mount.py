@@ -1,4 +1,4 @@
-"""What producers feel: writing through landfs, through bindfs, and straight to the filesystem that holds both.
+"""What producers feel: writing through landfs, its first release and bindfs, and straight to the disk under them.
 
 Each timed run is from the producers' start to their last close, into a fresh mount, and the places take turns.
 landfs registers every file in its ledger, but does not load during the run (trigger=manual)."""
@@ -6,6 +6,7 @@ landfs registers every file in its ledger, but does not load during the run (tri
 import contextlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -13,10 +14,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import Result, compiled, landfs, seconds
+from measure import LANDFS, Result, compiled, landfs, milliseconds, released, seconds
 
 TIMEOUT = 600
-IDLE_SECONDS = 10
+IDLE_SECONDS, CALM_SECONDS = 10, 0.2
+LARGE_FILE = 512 << 20
 SWITCHES = ("voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:")
 
 
@@ -26,9 +28,11 @@ class Work:
     files: int
     writes: int
     size: int
-    target: float | None
+    target: float
+    against: str
     producers: int = 1
     busy: bool = False
+    reads: bool = False
 
     def rate(self, elapsed):
         if self.files > 1:
@@ -38,15 +42,20 @@ class Work:
         return f"{self.writes * self.size / elapsed / 1e6:,.0f} MB/s"
 
 
-ONE = Work("4 KiB files", 8000, 1, 4096, 1.3)
-SIXTEEN = Work("4 KiB files, 16 producers", 500, 1, 4096, None, producers=16)
+ONE = Work("4 KiB files", 8000, 1, 4096, 1.4, "0.1.0")
 WORKS = [
     ONE,
-    Work("4 KiB files, all cores busy", 4000, 1, 4096, 0.85, busy=True),
-    SIXTEEN,
-    Work("100-byte writes", 1, 100_000, 100, 10),
-    Work("1 MiB writes", 1, 256, 1 << 20, 3),
+    Work("4 KiB files, all cores busy", 4000, 1, 4096, 1, "bindfs", busy=True),
+    Work("4 KiB files, 16 producers", 500, 1, 4096, 1, "bindfs", producers=16),
+    Work("100-byte writes", 1, 100_000, 100, 0.7, "the plain disk"),
+    Work("1 MiB writes", 1, 256, 1 << 20, 0.9, "the plain disk"),
+    Work("128 KiB reads", 1, 2048, 128 << 10, 0.9, "the plain disk", reads=True),
 ]
+DISTURBANCES = {
+    "A pause while a deleted file is closed": "exec 3>a.tmp; rm a.tmp; fill >&3; exec 3>&-",
+    "A pause while a file replaces another": "echo >b.tmp; fill >a.tmp; mv a.tmp b.tmp",
+    "A pause while an owed file is patched": "fill >a.csv; sleep 2; printf 89 1<>a.csv",
+}
 
 
 def new_folder(bench):
@@ -55,20 +64,25 @@ def new_folder(bench):
 
 
 @contextlib.contextmanager
-def landfs_mount(bench, *options):
+def landfs_mount(bench, *options, program=LANDFS):
     base = new_folder(bench)
     (base / "landing").mkdir()
-    started = landfs("mount", base / "landing", base / "bronze", "--state", base / "state", "--json", options=options)
+    arguments = (base / "landing", base / "bronze", "--state", base / "state", "--json")
+    started = landfs("mount", *arguments, options=options, program=program)
     try:
         yield base / "landing", json.loads(started)["pid"]
     finally:
-        landfs("unmount", base / "landing", "--force")
+        landfs("unmount", base / "landing", "--force", program=program)
 
 
 @contextlib.contextmanager
-def in_landfs(bench):
-    with landfs_mount(bench, "trigger=manual") as (folder, _):
+def in_landfs(bench, program=LANDFS):
+    with landfs_mount(bench, "trigger=manual", program=program) as (folder, _):
         yield folder
+
+
+def in_release(bench):
+    return in_landfs(bench, released(bench))
 
 
 @contextlib.contextmanager
@@ -94,7 +108,7 @@ def in_native(bench):
     yield new_folder(bench)
 
 
-PLACES = {"landfs": in_landfs, "bindfs": in_bindfs, "native": in_native}
+PLACES = {"landfs": in_landfs, "0.1.0": in_release, "bindfs": in_bindfs, "the plain disk": in_native}
 
 
 @contextlib.contextmanager
@@ -111,13 +125,21 @@ def busy_cores(count):
 def time_work(bench, producer, work, place):
     def produce():
         command = [producer, folder, *map(str, (work.files, work.writes, work.size))]
-        running = [subprocess.Popen(command) for _ in range(work.producers)]
+        running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(work.producers)]
         assert [process.wait() for process in running] == [0] * work.producers
 
+    def read():
+        with next(folder.glob("*.csv")).open("rb", buffering=0) as file:
+            while file.readinto(room):
+                pass
+
+    room = bytearray(work.size)
     with place(bench) as folder:
+        if work.reads:
+            produce()
         os.sync()
         with busy_cores(len(os.sched_getaffinity(0)) if work.busy else 0):
-            elapsed = seconds(produce)
+            elapsed = seconds(read if work.reads else produce)
     sizes = [entry.stat().st_size for entry in os.scandir(folder) if entry.is_file()]
     assert sizes == [work.writes * work.size] * (work.files * work.producers)
     if work.files == 1:
@@ -125,24 +147,46 @@ def time_work(bench, producer, work, place):
     return elapsed
 
 
-def writing(bench, wanted):
-    producer = compiled(bench, "producer")
+def writing(bench, producer, wanted):
     compiled(
         bench, "bare_fuse", *subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True).split()
     )
-    own = {}
     for work in (work for work in WORKS if wanted(work.name)):
         places = PLACES | ({"bare FUSE": in_bare_fuse} if work is ONE else {})
         runs = [[time_work(bench, producer, work, place) for place in places.values()] for _ in range(bench.repeats)]
         times = dict(zip(places, map(statistics.median, zip(*runs, strict=True)), strict=True))
-        own[work.name] = elapsed = times.pop("landfs")
-        note = f"against bindfs; {times['native'] / elapsed:.2f} of native"
-        if work is ONE:
-            note += f"; bare FUSE is {times['bindfs'] / times['bare FUSE']:.2f}x bindfs"
-        if work is SIXTEEN and ONE.name in own:
-            note += f"; {own[ONE.name] / elapsed:.2f}x one producer"
+        elapsed = times.pop("landfs")
+        others = ", ".join(f"{taken / elapsed:.2f}x {name}" for name, taken in times.items() if name != work.against)
         peers = {name: work.rate(taken) for name, taken in times.items()}
-        yield Result(work.name, work.rate(elapsed), peers, times["bindfs"] / elapsed, work.target, note)
+        ratio, note = times[work.against] / elapsed, f"against {work.against}; {others}"
+        yield Result(work.name, work.rate(elapsed), peers, ratio, work.target, note)
+
+
+def longest_pause(producer, folder, disturb):
+    """The longest that a producer takes over a small file while `disturb` runs."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([producer, folder, "-1", "1", "4096"], **pipes) as running:
+        time.sleep(CALM_SECONDS)
+        disturb()
+        time.sleep(CALM_SECONDS)
+        return float(running.communicate(timeout=TIMEOUT)[0])
+
+
+def bystander(bench, producer, name, script):
+    def pause(place):
+        with place(bench) as folder:
+            (folder / "small").mkdir()
+            (folder / "large").mkdir()
+            shell = ["sh", "-ec", f"fill() {{ yes 1234567 | head -c {LARGE_FILE}; }}; {script}"]
+            taken = longest_pause(
+                producer, folder / "small", lambda: subprocess.check_call(shell, cwd=folder / "large")
+            )
+        shutil.rmtree(folder.parent if folder.name == "landing" else folder)
+        return taken
+
+    places = {name: PLACES[name] for name in ("landfs", "0.1.0", "the plain disk")}
+    shown = {name: milliseconds(statistics.median(pause(place) for _ in range(3))) for name, place in places.items()}
+    return Result(name, shown.pop("landfs"), shown, note=f"of {LARGE_FILE >> 20} MiB, in another folder")
 
 
 def total_of(paths, *names):
@@ -150,15 +194,18 @@ def total_of(paths, *names):
     return sum(int(words[1]) for words in lines if words[0] in names)
 
 
+def family(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [Path(f"/proc/{pid}"), *(p for path in lists for child in path.read_text().split() for p in family(child))]
+
+
 def idle(bench):
-    """A mount that has loaded a file and has had nothing to do since: the daemon and all its children."""
+    """A mount that has loaded a file and has had nothing to do since: the holder and all its descendants."""
     with landfs_mount(bench) as (folder, daemon):
         (folder / "a.csv").write_text("id\n1\n")
         landfs("wait", folder)
         time.sleep(IDLE_SECONDS)
-        tasks = Path(f"/proc/{daemon}/task")
-        children = [pid for task in tasks.iterdir() for pid in (task / "children").read_text().split()]
-        processes = [Path(f"/proc/{pid}") for pid in (daemon, *children)]
+        processes = family(daemon)
         threads = [path for process in processes for path in process.glob("task/*/status")]
         before = total_of(threads, *SWITCHES)
         time.sleep(IDLE_SECONDS)
@@ -171,7 +218,9 @@ def idle(bench):
 
 def producers(bench, wanted):
     bench.fresh("mounts")
-    yield from writing(bench, wanted)
+    producer = compiled(bench, "producer")
+    yield from writing(bench, producer, wanted)
+    yield from (bystander(bench, producer, name, script) for name, script in DISTURBANCES.items() if wanted(name))
     if wanted("An idle mount"):
         yield idle(bench)
     bench.fresh("mounts")

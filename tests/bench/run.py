@@ -2,6 +2,8 @@
 
 import argparse
 import re
+import sys
+import time
 from pathlib import Path
 
 import chart
@@ -20,6 +22,7 @@ SUITES = {
     "wide": loading.wide,
     "cloud": cloud.minio,
     "formats": formats.formats,
+    "single": formats.singles,
     "memory": memory.peaks,
     "mount": mount.producers,
     "scale": scale.to_table,
@@ -49,10 +52,12 @@ def main():
     results, lines = [], ["| Work | landfs | Peers | Ratio | Target | Notes |", "|---|---|---|---|---|---|"]
     print(*lines, sep="\n")
     for suite in arguments.suites or SUITES:
+        start = time.monotonic()
         for result in SUITES[suite](bench, lambda name: re.search(arguments.only, name)):
             results.append(result)
             lines.append(table_row(result))
             print(lines[-1], flush=True)
+        print(f"The suite {suite} took {time.monotonic() - start:.0f} s.", file=sys.stderr)
     (bench.scratch / "report.md").write_text("\n".join(lines) + "\n")
     (bench.scratch / "performance.svg").write_text(chart.draw(results))
     print(f"\nThe report and its chart are in {arguments.scratch}.")

@@ -1,8 +1,10 @@
 """From a producer to the table: how soon, how many an hour, and whether a long history slows anything down."""
 
 import contextlib
+import json
 import os
 import shutil
+import signal
 import sqlite3
 import statistics
 import subprocess
@@ -11,13 +13,15 @@ import time
 import uuid
 from pathlib import Path
 
-from measure import Result, compiled, landfs, seconds
+from measure import Result, compiled, landfs, milliseconds, seconds
+from mount import longest_pause
 
 TIMEOUT = 600
 DELIVERIES, COMMITS = 1_000_000, 10_000
 CONTENT = "id,item\n" + "".join(f"{row},item {row}\n" for row in range(20))
 WARM_UPS, HAND_OVERS = 20, 21
 PAST_TRIGGER = 0.55
+LONGEST_PAUSE = 0.25
 WITHIN_ONE_AND_A_HALF = 0.67
 
 
@@ -71,11 +75,7 @@ class Zone:
         folder = self.landing / "bulk" / uuid.uuid4().hex
         folder.mkdir(parents=True)
         command = [producer, folder, str(files), "1", "4096"]
-        return seconds(lambda: subprocess.run(command, check=True))
-
-
-def milliseconds(elapsed):
-    return f"{elapsed * 1000:.1f} ms"
+        return seconds(lambda: subprocess.check_output(command))
 
 
 def latency(bench):
@@ -139,6 +139,20 @@ def compare(name, zones, turns, measure, spell=milliseconds):
     return Result(f"Long history: {name}", spell(old), {"empty": spell(new)}, new / old, WITHIN_ONE_AND_A_HALF, note)
 
 
+def pauses(bench, zone, producer):
+    def crash():
+        os.kill(json.loads(zone.run("status", "--json"))["pid"], signal.SIGKILL)
+        os.statvfs(zone.landing)
+
+    (zone.landing / "bulk").mkdir(exist_ok=True)
+    for event, replace in ("a restart", lambda: landfs("restart", zone.landing)), ("a crash", crash):
+        taken = [longest_pause(producer, zone.landing / "bulk", replace) for _ in range(bench.repeats)]
+        note = f"the worst of {len(taken)}, of which the median is {milliseconds(statistics.median(taken))}"
+        note += f"; at most {milliseconds(LONGEST_PAUSE)}" + " (missed)" * (max(taken) > LONGEST_PAUSE)
+        yield Result(f"Long history: a producer's pause in {event}", milliseconds(max(taken)), note=note)
+    zone.run("wait")
+
+
 def history(bench):
     files, producer = 300, compiled(bench, "producer")
     zones = old, new = Zone(bench.input(long_history, megabytes=1)[0]), Zone(bench.fresh("zone"))
@@ -149,6 +163,9 @@ def history(bench):
         assert old.loaded_files() >= DELIVERIES
         yield compare("a commit", zones, 10 * bench.repeats, lambda zone: zone.hand_over(0.01))
         yield compare("status", zones, 10 * bench.repeats, lambda zone: seconds(lambda: zone.run("status")))
+        listing = ["ls", "-l", old.landing / ".state"]
+        yield Result("Long history: `ls -l .state`", milliseconds(seconds(lambda: subprocess.check_output(listing))))
+        yield from pauses(bench, old, producer)
 
     def close(zone):
         return zone.produce(producer, files) / files

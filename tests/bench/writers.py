@@ -1,11 +1,14 @@
 """Writes the orders of inputs.py in each format. Every function takes a frame and a path."""
 
+import bz2
 import gzip
 import zipfile
 
+import cramjam
 import fastavro
 import polars as pl
 import pyarrow.orc
+import pyarrow.parquet
 
 MOMENT = "%Y-%m-%d %H:%M:%S"
 FIXED_WIDTHS = {
@@ -51,6 +54,11 @@ def parquet(frame, path):
     typed(frame).write_parquet(path, compression="snappy")
 
 
+def one_row_group(frame, path):
+    table = typed(frame).to_arrow(compat_level=pl.CompatLevel.oldest())
+    pyarrow.parquet.write_table(table, path, row_group_size=len(frame))
+
+
 def orc(frame, path):
     pyarrow.orc.write_table(typed(frame).to_arrow(compat_level=pl.CompatLevel.oldest()), path, compression="snappy")
 
@@ -63,8 +71,25 @@ def avro(frame, path):
         fastavro.writer(out, {"type": "record", "name": "order", "fields": fields}, records, "snappy", 64_000)
 
 
+def as_csv(frame):
+    return frame.write_csv(datetime_format=MOMENT).encode()
+
+
 def gzipped_csv(frame, path):
-    path.write_bytes(gzip.compress(frame.write_csv(datetime_format=MOMENT).encode(), 4))
+    path.write_bytes(gzip.compress(as_csv(frame), 4))
+
+
+def zstd_csv(frame, path):
+    path.write_bytes(cramjam.zstd.compress(as_csv(frame), level=3))
+
+
+def bzip2_csv(frame, path):
+    path.write_bytes(bz2.compress(as_csv(frame)))
+
+
+def zipped_csv(frame, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+        archive.writestr("orders.csv", as_csv(frame))
 
 
 def xml(frame, path):
