@@ -19,6 +19,9 @@ struct field *field_copy(const struct field *field) {
         .metadata = g_strdup(field->metadata),
         .type = field->type,
         .required = field->required,
+        .keeps_type = field->keeps_type,
+        .is_void = field->is_void,
+        .id = field->id,
     };
     for (size_t i = 0; i < field->child_count; i++)
         field_add(copy, field_copy(field->children[i]));
@@ -93,10 +96,10 @@ const char *type_kind_name(enum type_kind kind) {
 }
 
 void field_describe_type(const struct field *field, struct buf *out) {
-    buf_append_text(out, type_kind_name(field->type.kind));
+    buf_append_text(out, field->is_void ? "VOID" : type_kind_name(field->type.kind));
     if (field->type.kind == TYPE_DECIMAL)
         buf_printf(out, "(%d,%d)", field->type.precision, field->type.scale);
-    if (field->type.kind < TYPE_STRUCT)
+    if (field->type.kind < TYPE_STRUCT || field->is_void)
         return;
     buf_append_byte(out, '<');
     for (size_t i = 0; i < field->child_count; i++) {

@@ -38,6 +38,9 @@ struct field {
     char *metadata;    /* the rest of Delta's field metadata as a JSON object, or NULL */
     struct type type;
     bool required;
+    bool keeps_type; /* the table does not let it widen or, if it is a struct, gain fields */
+    bool is_void;    /* Delta's type of nothing but nulls, held as a struct with no fields */
+    int32_t id;      /* Parquet's field id; 0 for none */
     size_t child_count;
     struct field **children;
 };

@@ -152,10 +152,11 @@ int chain_find(struct chain *chain, int64_t batch, const struct manifest **manif
     for (int tries = 0; rc == -ENOENT && tries < FIND_TRIES; tries++)
         rc = read_fold(chain, batch, err);
     if (rc == -ENOENT)
-        return error_set(err, ERR_DAMAGED,
-                         "the manifest of batch %" PRId64 " is missing from %s/%s, so landfs cannot tell which files "
-                         "were loaded; restore that folder from a backup",
-                         batch, store_location(chain->table->store), chain->folder);
+        return error_set(
+            err, ERR_DAMAGED,
+            "the manifest of batch %" PRId64 " is missing from %s/%s, so landfs cannot tell which files "
+            "were loaded; restore that folder from a backup or, if the table is a clone, copy it from the original",
+            batch, store_location(chain->table->store), chain->folder);
     *manifest = g_hash_table_lookup(chain->manifests, &batch);
     return rc;
 }

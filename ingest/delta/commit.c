@@ -4,8 +4,10 @@
  * C2. A batch is committed only on top of the txn that its job expects, so none is committed twice.
  * C3. The rows that a batch adds and those that it takes out change in one commit. */
 #include "ingest/delta/chain.h"
+#include "ingest/delta/constraints.h"
 #include "ingest/delta/evolve.h"
 #include "ingest/delta/history.h"
+#include "ingest/delta/physical.h"
 #include "ingest/delta/properties.h"
 #include "ingest/delta/removal.h"
 
@@ -14,7 +16,8 @@ enum { MAINTENANCE_STEP = 10 };
 struct commit {
     struct delta_table *table;
     const struct delta_batch *batch;
-    char *planned_schema; /* the table's, as JSON, when the batch was planned */
+    char *planned_schema;   /* the table's, as JSON, when the batch was planned */
+    char *planned_metadata; /* its whole `metaData` then, if the batch depends on that; otherwise NULL */
     struct removal *removal;
     bool staged;
     int64_t follows;
@@ -48,6 +51,18 @@ static void append_transaction(const struct job *job, struct buf *actions) {
     buf_append_text(actions, "}\n");
 }
 
+/* Whether data files are right only for the very metadata that they were written under. */
+static bool binds_data_files(const struct delta_table *table) {
+    return column_mapping_of(&table->snapshot) != MAPPING_NONE || constraints_exist(&table->snapshot.metadata);
+}
+
+static int check_metadata(const struct commit *commit, struct error *err) {
+    bool matters = commit->batch->file_count > 0 && (commit->planned_metadata || binds_data_files(commit->table));
+    if (matters && g_strcmp0(commit->planned_metadata, commit->table->snapshot.metadata.action) != 0)
+        return error_set(err, -ESTALE, "another writer has just altered the table");
+    return 0;
+}
+
 static int compose(void *context, struct buf *actions, struct error *err) {
     struct commit *commit = context;
     struct delta_table *table = commit->table;
@@ -55,6 +70,7 @@ static int compose(void *context, struct buf *actions, struct error *err) {
     TRY(history_trace(table, batch->job->source_id, err));
     TRY(delta_check_expected(table, batch->job, err));
     TRY(delta_check_writable(table, err));
+    TRY(check_metadata(commit, err));
     const struct transaction *last = snapshot_source(&table->snapshot, batch->job->source_id);
     commit->last_version = last ? MAX(last->log_version, 0) : 0;
 
@@ -77,7 +93,8 @@ int delta_commit(struct delta_table *table, const struct delta_batch *batch, str
     if (batch->job->batch <= batch->job->previous_batch)
         return error_set(err, -ESTALE, "the batch number is not above the last one");
     g_autofree char *planned_schema = g_strdup(table->snapshot.metadata.schema_json);
-    struct commit commit = {table, batch, planned_schema, .removal = removal_new(table, batch)};
+    g_autofree char *planned_metadata = binds_data_files(table) ? g_strdup(table->snapshot.metadata.action) : NULL;
+    struct commit commit = {table, batch, planned_schema, planned_metadata, .removal = removal_new(table, batch)};
     int rc = commit.removal ? log_track_files(table, err) : 0;
     if (rc == 0)
         rc = log_commit(table, compose, &commit, err);

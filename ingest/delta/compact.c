@@ -43,8 +43,9 @@ static void clear_merge(void *data) {
     data_file_free(merge->output);
 }
 
+/* A clustered file belongs to the engine that sorted it. */
 static bool is_candidate(const struct delta_table *table, const struct live_file *file, bool thorough, int64_t target) {
-    if (file->has_vector || file->unreadable || !key_in_store(table, file->key))
+    if (file->is_clustered || file->unreadable || !key_in_store(table, file->key))
         return false;
     if (thorough)
         return file->size < target / 4 * 3;
@@ -122,22 +123,18 @@ static bool inputs_are_live(const struct compaction *compaction, const struct me
     return true;
 }
 
-static int copy_rows(void *writer, const struct column *rows, struct error *err) {
-    return parquet_writer_append(writer, rows, err);
-}
-
 /* An input that cannot be copied is taken out of the merge, which then has no output yet, and is left out of later
  * ones. */
 static int try_merge(struct compaction *compaction, struct merge *merge, struct error *err) {
     struct delta_table *table = compaction->table;
-    g_autoptr(Field) schema = stored_schema(table);
+    g_autoptr(Field) schema = copied_schema(table);
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     AUTO_REWRITE rewrite = {0};
     int64_t done = compaction->bytes_done;
     TRY(rewrite_begin(&rewrite, table, schema, input_at(compaction, merge, 0), err));
     for (size_t i = 0; i < merge->inputs->len; i++) {
         struct live_file *input = input_at(compaction, merge, i);
-        int rc = rewrite_read(&rewrite, reader, input, copy_rows, rewrite.writer, err);
+        int rc = rewrite_read(&rewrite, reader, input, rewrite_append, &rewrite, err);
         if (rc == ERR_DAMAGED || rc == -EOPNOTSUPP) {
             input->unreadable = true;
             if (compaction->damage != ERR_DAMAGED) {

@@ -105,7 +105,8 @@ static void add_field(struct statistics *statistics, const struct field *field, 
     const struct parquet_summary *summary = statistics->summary;
     if (statistics->next_leaf < summary->leaf_count && summary->leaves[statistics->next_leaf].field == field) {
         /* Bounds of the delivery id let a retraction pass over most files. */
-        indexed |= (int64_t)statistics->next_leaf < statistics->indexed || g_str_equal(field->name, DELIVERY_ID_FIELD);
+        indexed |= (int64_t)statistics->next_leaf < statistics->indexed ||
+                   g_str_equal(field->source_name ? field->source_name : field->name, DELIVERY_ID_FIELD);
         if (indexed && shown)
             add_leaf(statistics, &summary->leaves[statistics->next_leaf]);
         statistics->next_leaf++;

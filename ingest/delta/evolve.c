@@ -1,12 +1,12 @@
 #include "ingest/delta/evolve.h"
 
 #include "ingest/delta/features.h"
+#include "ingest/delta/physical.h"
 #include "ingest/delta/schema_json.h"
 #include "ingest/schema/widen.h"
 
 #define PLACEHOLDER_METADATA "{\"landfs.placeholder\":true}"
 #define TYPE_CHANGES "delta.typeChanges"
-#define WIDENING_SWITCH "delta.enableTypeWidening"
 
 bool schema_is_placeholder(const struct snapshot *snapshot) {
     const struct field *schema = snapshot->metadata.schema;
@@ -64,7 +64,7 @@ static int merge_type(struct merge *merge, struct field *holder, const char *pat
     if (theirs->required && !ours->required && !merge->as_planned)
         return conflict(merge, holder);
     if (!type_equal(theirs->type, ours->type)) {
-        if (!merge->as_planned || !type_widens(theirs->type, ours->type))
+        if (!merge->as_planned || theirs->keeps_type || !type_widens(theirs->type, ours->type))
             return conflict(merge, holder);
         record_widening(holder, path, theirs->type, ours->type);
         theirs->type = ours->type;
@@ -137,13 +137,19 @@ static int merge_struct(struct merge *merge, struct field *theirs, const struct 
 }
 
 static void append_properties(const struct snapshot *snapshot, struct members old, const struct options *options,
-                              bool widened, struct buf *actions) {
+                              const struct field *schema, bool widened, struct buf *actions) {
     append_key(actions, "configuration");
     buf_append_byte(actions, '{');
-    append_other_members(actions, member_members(old, "configuration"),
-                         (const char *const[]){widened ? WIDENING_SWITCH : NULL, NULL});
+    bool is_mapped = column_mapping_of(snapshot) != MAPPING_NONE;
+    append_other_members(
+        actions, member_members(old, "configuration"),
+        (const char *const[]){widened ? WIDENING_PROPERTY : "", is_mapped ? MAX_COLUMN_ID_PROPERTY : "", NULL});
+    if (is_mapped) {
+        g_autofree char *last_id = g_strdup_printf("%" G_GINT64_FORMAT, physical_last_id(snapshot, schema));
+        append_text_member(actions, MAX_COLUMN_ID_PROPERTY, last_id);
+    }
     if (widened)
-        append_text_member(actions, WIDENING_SWITCH, "true");
+        append_text_member(actions, WIDENING_PROPERTY, "true");
     for (size_t i = 0; snapshot->version < 0 && i < options->table_properties->len; i++) {
         const struct named_value *property = options->table_properties->pdata[i];
         append_text_member(actions, property->name, property->value);
@@ -169,7 +175,7 @@ static void append_schema(const struct snapshot *snapshot, const struct delta_ba
     schema_to_json(schema, &json);
     append_text_member(actions, "schemaString", buf_text(&json));
     append_list_member(actions, "partitionColumns", partition_columns);
-    append_properties(snapshot, old, batch->options, widened, actions);
+    append_properties(snapshot, old, batch->options, schema, widened, actions);
     buf_append_text(actions, "}}\n");
 }
 
@@ -186,8 +192,9 @@ int evolve_append_actions(const struct snapshot *snapshot, const struct delta_ba
         return 0;
     }
     const char *const *partition_columns = (const char *const *)snapshot->metadata.partition_columns;
+    g_auto(GStrv) physical = physical_names(snapshot, snapshot->metadata.schema, partition_columns);
     for (size_t i = 0; i < batch->file_count; i++)
-        if (!g_strv_equal(partition_columns, (const char *const *)batch->files[i]->partition_columns))
+        if (!g_strv_equal((const char *const *)physical, (const char *const *)batch->files[i]->partition_columns))
             return error_set(err, -ESTALE, "another writer has just partitioned the table in another way");
     if (as_planned && field_equal(snapshot->metadata.schema, batch->schema))
         return 0;

@@ -1,13 +1,14 @@
 #include "ingest/delta/features.h"
 
+#include "ingest/delta/constraints.h"
 #include "ingest/delta/properties.h"
 
 #include <inttypes.h>
 
 enum { READER_WITH_FEATURES = 3, WRITER_WITH_FEATURES = 7 };
 
-/* The first rows are also those that the old version numbers imply. Some are honoured only while they are not in use.
- */
+/* The first rows are also those that the old version numbers imply. Identity columns are honoured only while there is
+ * none. */
 static const struct feature {
     const char *name;
     int implied_by_writer;
@@ -18,15 +19,15 @@ static const struct feature {
     {"domainMetadata", 0},      {"inCommitTimestamp", 0},    {"timestampNtz", 0},
     {"typeWidening", 0},        {"typeWidening-preview", 0}, {"variantType", 0},
     {"variantType-preview", 0}, {"variantShredding", 0},     {"variantShredding-preview", 0},
-    {"vacuumProtocolCheck", 0}, {"v2Checkpoint", 0},
+    {"vacuumProtocolCheck", 0}, {"v2Checkpoint", 0},         {"rowTracking", 0},
+    {"clustering", 0},          {"checkpointProtection", 0},
 };
 
-/* `where` may be NULL. */
-static int refuse(const struct delta_table *table, const char *feature, const char *where, struct error *err) {
+static int refuse(const struct delta_table *table, const char *feature, struct error *err) {
     return error_set(err, -EOPNOTSUPP,
-                     "%s uses the table feature %s%s%s%s, which landfs cannot honour; drop the feature, or use another "
-                     "table",
-                     store_location(table->store), feature, where ? " (" : "", where ? where : "", where ? ")" : "");
+                     "%s uses the table feature %s, which landfs cannot honour; remove it with ALTER TABLE ... DROP "
+                     "FEATURE where Spark allows that, or load into another table",
+                     store_location(table->store), feature);
 }
 
 static int check_names(const struct delta_table *table, char **names, struct error *err) {
@@ -35,7 +36,7 @@ static int check_names(const struct delta_table *table, char **names, struct err
         while (i < G_N_ELEMENTS(features) && !g_str_equal(features[i].name, *names))
             i++;
         if (i == G_N_ELEMENTS(features))
-            return refuse(table, *names, NULL, err);
+            return refuse(table, *names, err);
     }
     return 0;
 }
@@ -52,33 +53,20 @@ int features_check_readable(const struct delta_table *table, struct error *err) 
     const struct snapshot *snapshot = &table->snapshot;
     TRY(check_version(table, "reader", snapshot->protocol.reader, READER_WITH_FEATURES, err));
     TRY(check_names(table, snapshot->protocol.reader_features, err));
-    const char *mapping = property_text(snapshot, "delta.columnMapping.mode");
-    if (mapping && g_ascii_strcasecmp(mapping, "none") != 0)
-        return refuse(table, "columnMapping", "delta.columnMapping.mode", err);
     if (!snapshot->metadata.schema)
         return error_set(err, snapshot->metadata.schema_code, "%s: %s", store_location(table->store),
                          snapshot->metadata.schema_problem);
     return 0;
 }
 
-static int check_field(const struct delta_table *table, const struct field *field, struct error *err) {
-    static const struct {
-        const char *key, *feature;
-    } marks[] = {
-        {"\"delta.invariants\":", "invariants"},
-        {"\"delta.generationExpression\":", "generatedColumns"},
-        {"\"delta.identity.", "identityColumns"},
-        {"\"CURRENT_DEFAULT\":", "allowColumnDefaults"},
-    };
-    for (size_t i = 0; field->metadata && i < G_N_ELEMENTS(marks); i++) {
-        if (strstr(field->metadata, marks[i].key)) {
-            g_autofree char *where = g_strconcat("on the column ", field->name, NULL);
-            return refuse(table, marks[i].feature, where, err);
-        }
-    }
-    for (size_t i = 0; i < field->child_count; i++)
-        TRY(check_field(table, field->children[i], err));
-    return 0;
+static int check_identity(const struct delta_table *table, const struct field *column, struct error *err) {
+    if (!column->metadata || !strstr(column->metadata, "\"delta.identity."))
+        return 0;
+    return error_set(
+        err, -EOPNOTSUPP,
+        "%s uses the table feature identityColumns, which landfs cannot honour; drop the column %s, or load "
+        "into another table",
+        store_location(table->store), column->name);
 }
 
 int delta_check_writable(const struct delta_table *table, struct error *err) {
@@ -88,18 +76,28 @@ int delta_check_writable(const struct delta_table *table, struct error *err) {
     TRY(features_check_readable(table, err));
     TRY(check_version(table, "writer", snapshot->protocol.writer, WRITER_WITH_FEATURES, err));
     TRY(check_names(table, snapshot->protocol.writer_features, err));
-    GHashTableIter each;
-    void *name;
-    for (g_hash_table_iter_init(&each, snapshot->metadata.properties); g_hash_table_iter_next(&each, &name, NULL);)
-        if (g_str_has_prefix(name, "delta.constraints."))
-            return refuse(table, "checkConstraints", name, err);
     if (property_text(snapshot, "delta.setTransactionRetentionDuration"))
         return error_set(
             err, -EOPNOTSUPP,
             "%s has the property delta.setTransactionRetentionDuration, with which other engines erase the "
             "record of what was loaded; unset it",
             store_location(table->store));
-    return check_field(table, snapshot->metadata.schema, err);
+    for (size_t i = 0; i < snapshot->metadata.schema->child_count; i++)
+        TRY(check_identity(table, snapshot->metadata.schema->children[i], err));
+    struct table_constraints *constraints;
+    TRY(constraints_compile(table, snapshot->metadata.schema, 0, &constraints, err));
+    constraints_free(constraints);
+    return 0;
+}
+
+bool features_support(const struct snapshot *snapshot, const char *name) {
+    const struct protocol *protocol = &snapshot->protocol;
+    if (protocol->writer >= WRITER_WITH_FEATURES)
+        return g_strv_contains((const char *const *)protocol->writer_features, name);
+    for (size_t i = 0; features[i].implied_by_writer; i++)
+        if (g_str_equal(features[i].name, name))
+            return features[i].implied_by_writer <= protocol->writer;
+    return false;
 }
 
 static bool is_listed(const struct protocol *protocol, const char *name) {
@@ -110,15 +108,14 @@ static bool is_listed(const struct protocol *protocol, const char *name) {
 
 int features_check_rewritable(const struct delta_table *table, struct error *err) {
     TRY(delta_check_writable(table, err));
-    return is_listed(&table->snapshot.protocol, "variantShredding") ? refuse(table, "variantShredding", NULL, err) : 0;
+    return is_listed(&table->snapshot.protocol, "variantShredding") ? refuse(table, "variantShredding", err) : 0;
 }
 
 int features_check_removable(const struct delta_table *table, struct error *err) {
-    static const char *const switches[] = {"delta.appendOnly", "delta.enableChangeDataFeed"};
-    for (size_t i = 0; i < G_N_ELEMENTS(switches); i++)
-        if (property_is_true(&table->snapshot, switches[i]))
-            return error_set(err, -EOPNOTSUPP, "landfs cannot take rows out of %s while its property %s is true",
-                             store_location(table->store), switches[i]);
+    if (property_is_true(&table->snapshot, "delta.appendOnly"))
+        return error_set(err, -EOPNOTSUPP,
+                         "landfs cannot take rows out of %s while its property delta.appendOnly is true",
+                         store_location(table->store));
     return features_check_rewritable(table, err);
 }
 

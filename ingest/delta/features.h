@@ -3,6 +3,8 @@
 
 #include "ingest/delta/log.h"
 
+/* Whether the protocol lists or implies the feature. A property may still leave it off. */
+bool features_support(const struct snapshot *snapshot, const char *name);
 /* -EOPNOTSUPP, naming the feature, if landfs would misread the table's rows. */
 MUST_CHECK int features_check_readable(const struct delta_table *table, struct error *err);
 /* The same if it could not copy them to other files. */

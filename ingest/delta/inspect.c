@@ -7,6 +7,15 @@
 
 #include <stdlib.h>
 
+int delta_check_schema(const struct delta_table *table, struct error *err) {
+    if (table->snapshot.version >= 0 && !table->snapshot.metadata.schema)
+        return features_check_readable(table, err);
+    if (!delta_schema(table))
+        return error_set(err, -ENOENT, "there is no Delta table at %s; a table is made when its first rows load",
+                         store_location(table->store));
+    return 0;
+}
+
 int delta_totals(struct delta_table *table, struct delta_totals *totals, struct arena *arena, struct error *err) {
     TRY(log_require_files(table, err));
     const struct snapshot *snapshot = &table->snapshot;
@@ -20,7 +29,7 @@ int delta_totals(struct delta_table *table, struct delta_totals *totals, struct 
     for (size_t i = 0; i < files->len; i++) {
         const struct live_file *file = files->pdata[i];
         totals->bytes += file->size;
-        totals->rows = totals->rows < 0 || file->rows < 0 || file->has_vector ? -1 : totals->rows + file->rows;
+        totals->rows = totals->rows < 0 || file->rows < 0 ? -1 : totals->rows + file->rows - file->deleted_rows;
     }
     return 0;
 }
@@ -189,7 +198,7 @@ int delta_audit(struct delta_table *table, struct delta_audit *audit, struct err
     g_autoptr(Field) stored = stored_schema(table);
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     g_autoptr(GPtrArray) files = snapshot_files(&table->snapshot);
-    g_autoptr(GArray) places = find_delivery_ids(table, stored);
+    g_autoptr(GArray) places = find_delivery_ids(table);
     struct census census = {audit, places};
     int64_t done = 0;
     for (size_t i = 0; i < files->len; i++) {

@@ -66,6 +66,8 @@ void log_begin_commit(const struct delta_table *table, const char *operation, co
                       struct buf *actions);
 /* `updated` is in milliseconds, or -1. */
 void append_transaction_body(const char *app, int64_t version, int64_t updated, struct buf *out);
+/* Leaves the action open after its path, partition values and size. */
+void log_begin_file_action(const char *kind, const struct data_file *file, struct buf *actions);
 void log_append_add(const struct data_file *file, bool data_change, struct buf *actions);
 void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions);
 

@@ -7,6 +7,7 @@
 
 #include "base/escape.h"
 #include "ingest/delta/properties.h"
+#include "ingest/delta/row_tracking.h"
 
 enum { MAX_RACES = 200, LOCAL_PAUSE = 500, REMOTE_PAUSE = 20000, MAX_DOUBLINGS = 7 };
 
@@ -24,6 +25,9 @@ void log_begin_commit(const struct delta_table *table, const char *operation, co
     append_integer_member(actions, "timestamp", now);
     if (table->snapshot.version >= 0)
         append_integer_member(actions, "readVersion", table->snapshot.version);
+    /* Only a MERGE updates rows. The others copy them with their ids. */
+    if (property_is_true(&table->snapshot, ROW_TRACKING_PROPERTY) && !g_str_equal(operation, "MERGE"))
+        buf_append_text(actions, ",\"tags\":{\"delta.rowTracking.preserved\":\"true\"}");
     buf_printf(actions,
                ",\"operation\":\"%s\",\"operationParameters\":%s,\"isBlindAppend\":%s,"
                "\"engineInfo\":\"landfs/" LANDFS_VERSION "\",\"txnId\":\"%s\"}}\n",
@@ -39,13 +43,17 @@ void append_transaction_body(const char *app, int64_t version, int64_t updated, 
     buf_append_byte(out, '}');
 }
 
-void log_append_add(const struct data_file *file, bool data_change, struct buf *actions) {
+void log_begin_file_action(const char *kind, const struct data_file *file, struct buf *actions) {
     g_autofree char *path = path_of_key(file->key);
-    buf_printf(actions, "{\"add\":{\"path\":\"%s\",\"partitionValues\":{", path);
+    buf_printf(actions, "{\"%s\":{\"path\":\"%s\",\"partitionValues\":{", kind, path);
     for (size_t i = 0; i < file->partition_count; i++)
         append_text_member(actions, file->partition_columns[i], file->partition_values[i]);
     buf_append_byte(actions, '}');
     append_integer_member(actions, "size", file->size);
+}
+
+void log_append_add(const struct data_file *file, bool data_change, struct buf *actions) {
+    log_begin_file_action("add", file, actions);
     append_integer_member(actions, "modificationTime", now_in_milliseconds());
     append_text_member(actions, "stats", file->statistics);
     buf_printf(actions, ",\"dataChange\":%s}}\n", data_change ? "true" : "false");
@@ -53,10 +61,16 @@ void log_append_add(const struct data_file *file, bool data_change, struct buf *
 
 void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions) {
     AUTO_ARENA arena = {0};
-    struct members add;
-    members_parse(span_of(file->action), &arena, &add);
+    static const char *const repeated[] = {"deletionVector", "baseRowId", "defaultRowCommitVersion"};
+    struct members add = live_file_action(file, &arena);
     buf_append_text(actions, "{\"remove\":{");
     append_text_member(actions, "path", member_text(add, "path"));
+    for (size_t i = 0; i < G_N_ELEMENTS(repeated); i++) {
+        if (member_value(add, repeated[i]).tag == TAG_NULL)
+            continue;
+        append_key(actions, repeated[i]);
+        json_append(actions, member_value(add, repeated[i]));
+    }
     append_integer_member(actions, "deletionTimestamp", now_in_milliseconds());
     append_integer_member(actions, "size", file->size);
     buf_printf(actions, ",\"extendedFileMetadata\":true,\"partitionValues\":%s,\"dataChange\":%s}}\n", file->partition,
@@ -86,6 +100,7 @@ int log_commit(struct delta_table *table, commit_composer *compose, void *contex
         TRY(delta_refresh(table, err));
         actions.len = 0;
         TRY(compose(context, &actions, err));
+        TRY(row_tracking_assign(&table->snapshot, &actions, err));
         int64_t version = table->snapshot.version + 1;
         g_autofree char *key = log_key(version, ".json");
         struct object_info info = {0};

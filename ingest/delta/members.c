@@ -40,6 +40,13 @@ bool members_parse(struct span text, struct arena *arena, struct members *member
     return valid;
 }
 
+struct members members_in(const char *text, struct arena *arena) {
+    struct members members = {.arena = arena};
+    if (text)
+        members_parse(span_of(text), arena, &members);
+    return members;
+}
+
 struct json_value member_value(struct members members, const char *name) {
     for (size_t i = 0; i < members.count; i++)
         if (g_str_equal(members.each[i].name, name))

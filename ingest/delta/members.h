@@ -21,6 +21,8 @@ struct members {
 struct members members_of(struct json_value container, struct arena *arena);
 /* The same from text of any origin. False, with none, unless it is one JSON object. */
 bool members_parse(struct span text, struct arena *arena, struct members *members);
+/* The same with no verdict. `text` may be NULL. */
+struct members members_in(const char *text, struct arena *arena);
 
 /* TAG_NULL if there is none. */
 struct json_value member_value(struct members members, const char *name);

@@ -21,19 +21,23 @@ bool property_is_true(const struct snapshot *snapshot, const char *name) {
     return text && g_ascii_strcasecmp(text, "true") == 0;
 }
 
-static int64_t integer(const struct snapshot *snapshot, const char *name, int64_t least, int64_t fallback) {
+int64_t property_integer(const struct snapshot *snapshot, const char *name, int64_t least, int64_t fallback) {
     const char *text = property_text(snapshot, name);
     int64_t value;
     return text && g_ascii_string_to_signed(text, 10, least, INT32_MAX, &value, NULL) ? value : fallback;
 }
 
 int64_t property_checkpoint_interval(const struct snapshot *snapshot) {
-    return integer(snapshot, CHECKPOINT_INTERVAL, 1, 50);
+    return property_integer(snapshot, CHECKPOINT_INTERVAL, 1, 50);
 }
 
 int64_t property_indexed_columns(const struct snapshot *snapshot) {
-    int64_t count = integer(snapshot, INDEXED_COLUMNS, -1, 32);
-    return count < 0 || property_text(snapshot, "delta.dataSkippingStatsColumns") ? INT64_MAX : count;
+    int64_t count = property_integer(snapshot, INDEXED_COLUMNS, -1, 32);
+    /* A clustered table needs them for its clustering columns, wherever those are. */
+    return count < 0 || g_hash_table_contains(snapshot->domains, "delta.clustering") ||
+                   property_text(snapshot, "delta.dataSkippingStatsColumns")
+               ? INT64_MAX
+               : count;
 }
 
 int64_t property_target_file_size(const struct snapshot *snapshot) {

@@ -3,9 +3,12 @@
 
 #include "ingest/delta/snapshot.h"
 
+#define ROW_TRACKING_PROPERTY "delta.enableRowTracking"
+
 /* NULL if it is unset, or there is no table. */
 const char *property_text(const struct snapshot *snapshot, const char *name);
 bool property_is_true(const struct snapshot *snapshot, const char *name);
+int64_t property_integer(const struct snapshot *snapshot, const char *name, int64_t least, int64_t fallback);
 
 int64_t property_checkpoint_interval(const struct snapshot *snapshot);
 /* How many leaves get statistics. */

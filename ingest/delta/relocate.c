@@ -47,8 +47,7 @@ static int copy_file(struct relocation *relocation, struct live_file *file, stru
 
 static void append_moved(const struct live_file *file, const char *key, struct buf *actions) {
     AUTO_ARENA arena = {0};
-    struct members add;
-    members_parse(span_of(file->action), &arena, &add);
+    struct members add = live_file_action(file, &arena);
     g_autofree char *path = path_of_key(key);
     buf_printf(actions, "{\"add\":{\"path\":\"%s\",\"dataChange\":false", path);
     append_other_members(actions, add, (const char *const[]){"path", "dataChange", NULL});

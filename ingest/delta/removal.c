@@ -1,20 +1,25 @@
 #include "ingest/delta/removal.h"
 
+#include "ingest/delta/change_feed.h"
 #include "ingest/delta/features.h"
-#include "ingest/delta/rewrite.h"
+#include "ingest/delta/physical.h"
 
 #include <stdlib.h>
 
 struct removal {
     struct delta_table *table;
+    const struct delta_batch *batch;
     GArray *ids;          /* struct span, sorted */
     GHashTable *findings; /* a live file's identity to its struct finding */
     struct parquet_reader *reader;
+    GPtrArray *inserts; /* struct data_file: the batch's rows, for the change data feed */
+    char *metadata;     /* the table's `metaData` that the findings were made under */
 };
 
 struct finding {
-    int64_t matching, other; /* rows */
-    struct data_file *rest;  /* the other rows, where there are both */
+    int64_t matching, other;   /* rows */
+    struct data_file *rest;    /* the other rows, where there are both */
+    struct data_file *deletes; /* the matching rows, for the change data feed */
 };
 
 static int compare_spans(const void *left, const void *right) {
@@ -34,11 +39,20 @@ struct removal *removal_new(struct delta_table *table, const struct delta_batch 
     struct removal *removal = g_new(struct removal, 1);
     *removal = (struct removal){
         .table = table,
+        .batch = batch,
+        .inserts = g_ptr_array_new(),
         .ids = g_steal_pointer(&ids),
         .findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .reader = parquet_reader_new(NULL),
     };
     return removal;
+}
+
+static void drop_file(struct removal *removal, struct data_file *file, bool discard) {
+    if (discard)
+        discard_data_file(removal->table, file);
+    else
+        data_file_free(file);
 }
 
 /* Drops the findings for files that are no longer live, or for all. */
@@ -48,10 +62,8 @@ static void drop_findings(struct removal *removal, bool all, bool discard) {
     for (g_hash_table_iter_init(&each, removal->findings); g_hash_table_iter_next(&each, &identity, &finding);) {
         if (!all && g_hash_table_contains(removal->table->snapshot.files, identity))
             continue;
-        if (discard)
-            discard_data_file(removal->table, ((struct finding *)finding)->rest);
-        else
-            data_file_free(((struct finding *)finding)->rest);
+        drop_file(removal, ((struct finding *)finding)->rest, discard);
+        drop_file(removal, ((struct finding *)finding)->deletes, discard);
         g_hash_table_iter_remove(&each);
     }
 }
@@ -60,6 +72,10 @@ void removal_free(struct removal *removal, bool discard) {
     if (!removal)
         return;
     drop_findings(removal, true, discard);
+    for (size_t i = 0; i < removal->inserts->len; i++)
+        drop_file(removal, removal->inserts->pdata[i], discard);
+    g_ptr_array_unref(removal->inserts);
+    g_free(removal->metadata);
     g_hash_table_destroy(removal->findings);
     g_array_unref(removal->ids);
     parquet_reader_free(removal->reader);
@@ -78,24 +94,17 @@ static bool any_id_within(const struct removal *removal, struct span low, struct
 
 static bool may_hold(const struct removal *removal, const struct live_file *file, const struct field *only_ids) {
     AUTO_ARENA arena = {0};
-    struct members add, statistics;
-    members_parse(span_of(file->action), &arena, &add);
-    struct json_value text = member_value(add, "stats");
-    if (text.tag != TAG_STRING || !members_parse(text.text, &arena, &statistics))
-        return true;
+    struct members statistics = members_in(member_text(live_file_action(file, &arena), "stats"), &arena);
     bool unknown = false;
     for (size_t i = 0; i < only_ids->child_count; i++) {
-        const char *column = only_ids->children[i]->name;
-        const char *min =
-            member_text(member_members(member_members(statistics, "minValues"), column), DELIVERY_ID_FIELD);
-        const char *max =
-            member_text(member_members(member_members(statistics, "maxValues"), column), DELIVERY_ID_FIELD);
+        const char *column = only_ids->children[i]->name, *id = only_ids->children[i]->children[0]->name;
+        const char *min = member_text(member_members(member_members(statistics, "minValues"), column), id);
+        const char *max = member_text(member_members(member_members(statistics, "maxValues"), column), id);
         if (!min || !max)
             unknown = true;
         else if (any_id_within(removal, span_of(min), span_of(max)))
             return true;
-        else if (member_integer(member_members(member_members(statistics, "nullCount"), column), DELIVERY_ID_FIELD,
-                                -1) == 0)
+        else if (member_integer(member_members(member_members(statistics, "nullCount"), column), id, -1) == 0)
             return false; /* every row has its id in this column */
     }
     return unknown;
@@ -105,8 +114,11 @@ struct pass {
     const struct removal *removal;
     struct finding *finding;
     const GArray *places;
-    struct rewrite *rewrite; /* these two only for the second pass */
+    /* Only for a pass that copies rows: */
+    bool copies_removed;
     struct column *kept;
+    row_visitor *write;
+    void *destination;
 };
 
 static bool is_removed(const struct pass *pass, const struct column *rows, size_t row) {
@@ -127,31 +139,55 @@ static int count_rows(void *context, const struct column *rows, G_GNUC_UNUSED st
     return 0;
 }
 
-static int copy_other_rows(void *context, const struct column *rows, struct error *err) {
+static int copy_rows(void *context, const struct column *rows, struct error *err) {
     struct pass *pass = context;
     g_autofree uint32_t *chosen = g_new(uint32_t, rows->length);
     size_t count = 0;
     for (size_t row = 0; row < rows->length; row++)
-        if (!is_removed(pass, rows, row))
+        if (is_removed(pass, rows, row) == pass->copies_removed)
             chosen[count++] = row;
     if (count == 0)
         return 0;
-    column_truncate(pass->kept, 0);
-    for (size_t i = 0; i < rows->child_count; i++)
-        column_take(pass->kept->children[i], rows->children[i], chosen, count, NULL);
-    column_pad(pass->kept, count);
-    return parquet_writer_append(pass->rewrite->writer, pass->kept, err);
+    take_rows(pass->kept, rows, chosen, count);
+    return pass->write(pass->destination, pass->kept, err);
+}
+
+static int write_rest(struct removal *removal, const struct live_file *file, struct finding *finding,
+                      struct error *err) {
+    g_autoptr(Field) schema = copied_schema(removal->table);
+    g_autoptr(GArray) places = find_delivery_ids(removal->table);
+    g_autoptr(Column) kept = column_for_field(schema);
+    AUTO_REWRITE rewrite = {0};
+    TRY(rewrite_begin(&rewrite, removal->table, schema, file, err));
+    struct pass pass = {removal, finding, places, false, kept, rewrite_append, &rewrite};
+    TRY(rewrite_read(&rewrite, removal->reader, file, copy_rows, &pass, err));
+    return rewrite_finish(&rewrite, &finding->rest, err);
+}
+
+static int write_deletes(struct removal *removal, const struct live_file *file, struct finding *finding,
+                         struct error *err) {
+    struct delta_table *table = removal->table;
+    g_autoptr(Field) schema = stored_schema(table);
+    g_autoptr(GArray) places = find_delivery_ids(table);
+    g_autoptr(Column) kept = column_for_field(schema);
+    AUTO_CHANGE_FILE deletes = {0};
+    TRY(change_file_begin(&deletes, table, schema, data_file_beside(table, file), "delete", err));
+    struct pass pass = {removal, finding, places, true, kept, change_file_append, &deletes};
+    TRY(read_live_file(table, removal->reader, file, schema, copy_rows, &pass, err));
+    return rewrite_finish(&deletes.rewrite, &finding->deletes, err);
 }
 
 /* The table's metadata columns, with nothing but their delivery ids. */
 static struct field *schema_of_ids(const struct delta_table *table) {
-    const struct field *schema = table->snapshot.metadata.schema;
-    g_autoptr(GArray) places = find_delivery_ids(table, schema);
+    g_autoptr(Field) schema = stored_schema(table);
+    g_autoptr(GArray) places = find_delivery_ids(table);
     struct field *only_ids = field_new("", schema->type);
     for (size_t i = 0; i < places->len; i++) {
         struct id_place place = g_array_index(places, struct id_place, i);
         const struct field *holder = schema->children[place.holder];
-        field_add(field_add(only_ids, field_new(holder->name, holder->type)), field_copy(holder->children[place.id]));
+        struct field *copy = field_add(only_ids, field_new(holder->name, holder->type));
+        copy->id = holder->id;
+        field_add(copy, field_copy(holder->children[place.id]));
     }
     return only_ids;
 }
@@ -170,23 +206,34 @@ static int examine(struct removal *removal, const struct live_file *file, const 
         g_array_append_vals(id_places, &(struct id_place){i, 0}, 1);
     struct pass pass = {.removal = removal, .finding = finding, .places = id_places};
     TRY(read_live_file(table, removal->reader, file, only_ids, count_rows, &pass, err));
-    if (finding->matching == 0 || finding->other == 0)
-        return 0;
-    g_autoptr(Field) schema = stored_schema(table);
-    g_autoptr(GArray) places = find_delivery_ids(table, schema);
-    AUTO_REWRITE rewrite = {0};
-    TRY(rewrite_begin(&rewrite, table, schema, file, err));
-    g_autoptr(Column) kept = column_for_field(schema);
-    pass = (struct pass){removal, finding, places, &rewrite, kept};
-    TRY(rewrite_read(&rewrite, removal->reader, file, copy_other_rows, &pass, err));
-    return rewrite_finish(&rewrite, &finding->rest, err);
+    if (finding->matching && change_feed_is_on(&table->snapshot))
+        TRY(write_deletes(removal, file, finding, err));
+    return finding->matching && finding->other ? write_rest(removal, file, finding, err) : 0;
+}
+
+static int append_inserts(struct removal *removal, struct buf *actions, struct error *err) {
+    const struct delta_batch *batch = removal->batch;
+    for (size_t i = 0; i < batch->file_count; i++) {
+        if (i == removal->inserts->len) {
+            g_autoptr(Field) stored = physical_stored(&removal->table->snapshot, batch->schema);
+            struct data_file *inserts;
+            TRY(change_file_of_added(removal->table, stored, batch->files[i], &inserts, err));
+            g_ptr_array_add(removal->inserts, inserts);
+        }
+        log_append_change(removal->inserts->pdata[i], actions);
+    }
+    return 0;
 }
 
 int removal_append_actions(struct removal *removal, struct buf *actions, struct error *err) {
     if (removal->table->snapshot.version < 0)
         return 0;
     TRY(features_check_removable(removal->table, err));
-    drop_findings(removal, false, true);
+    const char *metadata = removal->table->snapshot.metadata.action;
+    drop_findings(removal, g_strcmp0(removal->metadata, metadata) != 0, true);
+    g_free(removal->metadata);
+    removal->metadata = g_strdup(metadata);
+    bool has_changes = false;
     g_autoptr(Field) only_ids = schema_of_ids(removal->table);
     g_autoptr(GPtrArray) files = snapshot_files(&removal->table->snapshot);
     for (size_t i = 0; i < files->len; i++) {
@@ -201,6 +248,9 @@ int removal_append_actions(struct removal *removal, struct buf *actions, struct 
             log_append_remove(file, true, actions);
         if (finding->rest)
             log_append_add(finding->rest, true, actions);
+        if (finding->deletes)
+            log_append_change(finding->deletes, actions);
+        has_changes |= finding->deletes != NULL;
     }
-    return 0;
+    return has_changes ? append_inserts(removal, actions, err) : 0;
 }

@@ -5,7 +5,7 @@
 
 struct removal;
 
-/* For the batch's OUTCOME_REMOVED entries; NULL if it has none. */
+/* For the batch's OUTCOME_REMOVED entries; NULL if it has none. The batch must outlive it. */
 struct removal *removal_new(struct delta_table *table, const struct delta_batch *batch);
 /* `discard`: it is certain that nothing was committed, so the files that it wrote can go. */
 void removal_free(struct removal *removal, bool discard);

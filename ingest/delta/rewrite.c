@@ -2,17 +2,21 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "ingest/delta/deletion_vector.h"
+#include "ingest/delta/physical.h"
+#include "ingest/delta/row_tracking.h"
 #include "ingest/schema/widen.h"
 
 #include <inttypes.h>
 
 struct field *stored_schema(const struct delta_table *table) {
-    const struct metadata *metadata = &table->snapshot.metadata;
-    struct field *stored = field_new("", (struct type){.kind = TYPE_STRUCT});
-    for (size_t i = 0; i < metadata->schema->child_count; i++)
-        if (!g_strv_contains((const char *const *)metadata->partition_columns, metadata->schema->children[i]->name))
-            field_add(stored, field_copy(metadata->schema->children[i]));
-    return stored;
+    return physical_stored(&table->snapshot, table->snapshot.metadata.schema);
+}
+
+struct field *copied_schema(const struct delta_table *table) {
+    struct field *schema = stored_schema(table);
+    row_tracking_add_columns(&table->snapshot, schema);
+    return schema;
 }
 
 bool is_metadata_column(const struct field *field) {
@@ -20,14 +24,16 @@ bool is_metadata_column(const struct field *field) {
            field_find(field, "row_index") >= 0 && field_find(field, "ingest_time") >= 0;
 }
 
-GArray *find_delivery_ids(const struct delta_table *table, const struct field *schema) {
+GArray *find_delivery_ids(const struct delta_table *table) {
+    const struct metadata *metadata = &table->snapshot.metadata;
     GArray *places = g_array_new(false, false, sizeof(struct id_place));
-    for (size_t i = 0; i < schema->child_count; i++) {
-        const struct field *holder = schema->children[i];
+    for (size_t i = 0, stored = 0; i < metadata->schema->child_count; i++) {
+        const struct field *holder = metadata->schema->children[i];
         bool is_ours = g_str_equal(holder->name, table->metadata_column) || is_metadata_column(holder);
         ssize_t id = is_ours ? field_find(holder, DELIVERY_ID_FIELD) : -1;
         if (id >= 0 && holder->children[id]->type.kind == TYPE_STRING)
-            g_array_append_vals(places, &(struct id_place){i, (size_t)id}, 1);
+            g_array_append_vals(places, &(struct id_place){stored, (size_t)id}, 1);
+        stored += !g_strv_contains((const char *const *)metadata->partition_columns, holder->name);
     }
     return places;
 }
@@ -48,8 +54,13 @@ const char *key_in_store(const struct delta_table *table, const char *key) {
     return outside ? NULL : key;
 }
 
+static char **physical_partition_columns(const struct delta_table *table) {
+    const struct metadata *metadata = &table->snapshot.metadata;
+    return physical_names(&table->snapshot, metadata->schema, (const char *const *)metadata->partition_columns);
+}
+
 const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena) {
-    char **columns = table->snapshot.metadata.partition_columns;
+    g_auto(GStrv) columns = physical_partition_columns(table);
     const char **values = arena_alloc(arena, (g_strv_length(columns) + 1) * sizeof *values);
     struct members stated;
     members_parse(span_of(file->partition), arena, &stated);
@@ -85,16 +96,61 @@ int read_parquet(struct parquet_reader *reader, const struct blob *blob, const s
     return read_batches(reader, blob, wanted, false, visit, context, err);
 }
 
-struct counted {
+void take_rows(struct column *kept, const struct column *rows, const uint32_t *chosen, size_t count) {
+    column_truncate(kept, 0);
+    for (size_t i = 0; i < rows->child_count; i++)
+        column_take(kept->children[i], rows->children[i], chosen, count, NULL);
+    column_pad(kept, count);
+}
+
+/* From the rows that a data file holds to those that the table has of it. */
+struct live_reading {
+    struct delta_table *table;
+    const struct live_file *file;
+    struct parquet_reader *reader;
+    const struct field *schema;
     row_visitor *visit;
     void *context;
-    int64_t rows;
+    int64_t rows; /* so far, deleted ones too */
+    struct buf deleted;
+    struct column *kept; /* set once the deletion vector has been read */
 };
 
-static int count_and_visit(void *context, const struct column *rows, struct error *err) {
-    struct counted *counted = context;
-    counted->rows += (int64_t)rows->length;
-    return counted->visit(counted->context, rows, err);
+static int read_vector(struct live_reading *reading, struct error *err) {
+    size_t count;
+    const struct row_group *groups = parquet_reader_groups(reading->reader, &count);
+    int64_t rows = count ? groups[count - 1].first_row + groups[count - 1].rows : 0;
+    if (rows != reading->file->rows || rows > UINT32_MAX)
+        return error_set(err, ERR_DAMAGED, "it has a deletion vector, and not the number of rows that the log says");
+    reading->kept = column_for_field(reading->schema);
+    return deletion_vector_read(reading->table, reading->file, rows, &reading->deleted, err);
+}
+
+static int visit_live_rows(void *context, const struct column *rows, struct error *err) {
+    struct live_reading *reading = context;
+    AUTO_ARENA arena = {0};
+    int64_t first = reading->rows;
+    reading->rows += (int64_t)rows->length;
+    rows = row_tracking_fill(&reading->table->snapshot, reading->file, reading->schema, rows, first, &arena);
+    if (!reading->file->has_vector)
+        return reading->visit(reading->context, rows, err);
+    if (!reading->kept)
+        TRY(read_vector(reading, err));
+    g_autofree uint32_t *chosen = g_new(uint32_t, rows->length);
+    size_t count = 0;
+    for (size_t row = 0; row < rows->length; row++)
+        if (!row_is_deleted(&reading->deleted, first + (int64_t)row))
+            chosen[count++] = row;
+    if (count == 0)
+        return 0;
+    take_rows(reading->kept, rows, chosen, count);
+    return reading->visit(reading->context, reading->kept, err);
+}
+
+static void forget_ids(struct field *field) {
+    field->id = 0;
+    for (size_t i = 0; i < field->child_count; i++)
+        forget_ids(field->children[i]);
 }
 
 static int check_count(int64_t found, int64_t stated, const char *unit, struct error *err) {
@@ -107,21 +163,26 @@ static int read_checked(struct delta_table *table, struct parquet_reader *reader
                         const struct field *wanted, bool exactly, row_visitor *visit, void *context,
                         struct error *err) {
     const char *key = key_in_store(table, file->key), *location = store_location(table->store);
-    if (!key || file->has_vector)
-        return error_set(err, -EOPNOTSUPP, "landfs cannot read the data file %s of %s: %s", file->key, location,
-                         key ? "it has a deletion vector; REORG TABLE ... APPLY (PURGE) rewrites it without"
-                             : "it lies outside the table");
+    if (!key)
+        return error_set(err, -EOPNOTSUPP, "landfs cannot read the data file %s of %s: it lies outside the table",
+                         file->key, location);
     g_autoptr(Object) object = NULL;
     int rc = object_open(table->store, key, file->size, &object, err);
     if (rc == -ENOENT)
         return error_set(err, ERR_DAMAGED, "the data file %s/%s is missing", location, key);
     TRY(rc);
-    struct counted counted = {visit, context, 0};
+    /* Files from before a table was mapped by name have no ids. */
+    g_autoptr(Field) by_name = column_mapping_of(&table->snapshot) == MAPPING_BY_NAME ? field_copy(wanted) : NULL;
+    if (by_name)
+        forget_ids(by_name);
+    struct live_reading reading = {table, file, reader, wanted, visit, .context = context};
     rc = check_count(object->blob.size, file->size, "bytes", err);
     if (rc == 0)
-        rc = read_batches(reader, &object->blob, wanted, exactly, count_and_visit, &counted, err);
+        rc = read_batches(reader, &object->blob, by_name ? by_name : wanted, exactly, visit_live_rows, &reading, err);
     if (rc == 0)
-        rc = check_count(counted.rows, file->rows, "rows", err);
+        rc = check_count(reading.rows, file->rows, "rows", err);
+    buf_free(&reading.deleted);
+    column_free(reading.kept);
     return rc == ERR_DAMAGED || rc == -EOPNOTSUPP ? error_prefix(err, rc, "the data file %s/%s", location, key) : rc;
 }
 
@@ -132,13 +193,18 @@ int read_live_file(struct delta_table *table, struct parquet_reader *reader, con
 
 struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file) {
     AUTO_ARENA arena = {0};
-    return data_file_new((const char *const *)table->snapshot.metadata.partition_columns,
-                         partition_values_of(table, file, &arena));
+    g_auto(GStrv) columns = physical_partition_columns(table);
+    return data_file_new((const char *const *)columns, partition_values_of(table, file, &arena));
 }
 
 int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
                   const struct live_file *like, struct error *err) {
-    *rewrite = (struct rewrite){.table = table, .schema = schema, .file = data_file_beside(table, like)};
+    return rewrite_begin_at(rewrite, table, schema, data_file_beside(table, like), err);
+}
+
+int rewrite_begin_at(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
+                     struct data_file *file, struct error *err) {
+    *rewrite = (struct rewrite){.table = table, .schema = schema, .file = file};
     TRY(upload_begin(table->store, rewrite->file->key, &rewrite->upload, err));
     rewrite->writer = parquet_writer_new(
         &(struct parquet_settings){.schema = schema, .compression = table->compression, .encodings = table->encodings},
@@ -149,6 +215,10 @@ int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const stru
 int rewrite_read(const struct rewrite *rewrite, struct parquet_reader *reader, const struct live_file *file,
                  row_visitor *visit, void *context, struct error *err) {
     return read_checked(rewrite->table, reader, file, rewrite->schema, true, visit, context, err);
+}
+
+int rewrite_append(void *rewrite, const struct column *rows, struct error *err) {
+    return parquet_writer_append(((struct rewrite *)rewrite)->writer, rows, err);
 }
 
 int rewrite_finish(struct rewrite *rewrite, struct data_file **file, struct error *err) {

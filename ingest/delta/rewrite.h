@@ -5,15 +5,17 @@
 #include "ingest/delta/log.h"
 #include "ingest/parquet/reader.h"
 
-/* The table's schema without its partition columns: what a data file holds. */
+/* The table's schema as a data file holds it: with physical names (physical.h), and without partition columns. */
 struct field *stored_schema(const struct delta_table *table);
+/* The same for rows that are copied to another file, with the hidden columns of row tracking after the others. */
+struct field *copied_schema(const struct delta_table *table);
 
-/* Positions: of a metadata column in a schema, and of the delivery id within it. */
+/* Positions: of a metadata column in the stored schema, and of the delivery id within it. */
 struct id_place {
     size_t holder, id;
 };
 /* All of them, since sources may name theirs differently, and one may change its name. The caller unrefs the array. */
-GArray *find_delivery_ids(const struct delta_table *table, const struct field *schema);
+GArray *find_delivery_ids(const struct delta_table *table);
 /* NULL if the rows have none. */
 const struct column *delivery_ids(const struct column *rows, struct id_place place);
 
@@ -26,10 +28,13 @@ const char **partition_values_of(const struct delta_table *table, const struct l
  */
 MUST_CHECK int read_parquet(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
                             row_visitor *visit, void *context, struct error *err);
-/* The same; also ERR_DAMAGED if the file is missing or is not as the log says; -EOPNOTSUPP if it has a deletion vector.
- */
+/* The same, less the rows that a deletion vector takes away. Also ERR_DAMAGED if the file is missing or is not as the
+ * log says. */
 MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
                               const struct field *wanted, row_visitor *visit, void *context, struct error *err);
+
+/* Makes `kept`, which came from column_for_field, hold just the chosen ones of `rows`. */
+void take_rows(struct column *kept, const struct column *rows, const uint32_t *chosen, size_t count);
 
 /* With a new key in the partition of `file`. */
 struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file);
@@ -46,9 +51,14 @@ struct rewrite {
 /* In the partition of `like`. */
 MUST_CHECK int rewrite_begin(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
                              const struct live_file *like, struct error *err);
+/* In the place of `file`, which it takes. */
+MUST_CHECK int rewrite_begin_at(struct rewrite *rewrite, struct delta_table *table, const struct field *schema,
+                                struct data_file *file, struct error *err);
 /* read_live_file for rows that are to be copied: also -EOPNOTSUPP if that would change a value. */
 MUST_CHECK int rewrite_read(const struct rewrite *rewrite, struct parquet_reader *reader, const struct live_file *file,
                             row_visitor *visit, void *context, struct error *err);
+/* A row_visitor. */
+MUST_CHECK int rewrite_append(void *rewrite, const struct column *rows, struct error *err);
 MUST_CHECK int rewrite_finish(struct rewrite *rewrite, struct data_file **file, struct error *err);
 /* Removes the file unless it was finished. A zeroed rewrite is valid. */
 void rewrite_clear(struct rewrite *rewrite);

@@ -52,6 +52,11 @@ static int parse_child(struct field *parent, const char *name, struct json_value
     struct type type;
     if (!name || !type_name)
         return error_set(err, ERR_DAMAGED, "a field of the table's schema has no name or no type");
+    if (g_str_equal(type_name, "void")) {
+        struct field *field = field_add(parent, field_new(name, (struct type){.kind = TYPE_STRUCT}));
+        field->is_void = field->keeps_type = true;
+        return 0;
+    }
     if (!parse_type_name(type_name, &type))
         return error_set(err, -EOPNOTSUPP, "the column %s has the type %s, which landfs does not support", name,
                          type_name);
@@ -117,8 +122,8 @@ static void append_field(struct buf *out, const struct field *field) {
 }
 
 void schema_to_json(const struct field *schema, struct buf *out) {
-    g_autofree char *name = delta_type_name(schema->type);
-    if (schema->type.kind < TYPE_STRUCT) {
+    g_autofree char *name = schema->is_void ? g_strdup("void") : delta_type_name(schema->type);
+    if (schema->type.kind < TYPE_STRUCT || schema->is_void) {
         escape_json(out, span_of(name));
         return;
     }

@@ -1,6 +1,8 @@
 #include "ingest/delta/snapshot.h"
 
+#include "ingest/delta/constraints.h"
 #include "ingest/delta/schema_json.h"
+#include "ingest/delta/string_limits.h"
 
 static void free_file(void *data) {
     struct live_file *file = data;
@@ -88,6 +90,26 @@ static bool apply_protocol(struct snapshot *snapshot, const struct action *actio
     return snapshot->protocol.reader > 0 && snapshot->protocol.writer > 0;
 }
 
+static void keep_types(struct field *field, bool of_structs) {
+    field->keeps_type |= of_structs || !type_is_nested(field->type);
+    for (size_t i = 0; i < field->child_count; i++)
+        keep_types(field->children[i], of_structs);
+}
+
+/* delta-rs cannot open a table whose partition column was widened. The declared type of a column with a VARCHAR in it
+ * lists all of its fields. */
+static void mark_kept_types(struct metadata *metadata) {
+    const char *widening = g_hash_table_lookup(metadata->properties, WIDENING_PROPERTY);
+    bool has_constraints = constraints_exist(metadata);
+    for (size_t i = 0; i < metadata->schema->child_count; i++) {
+        struct field *column = metadata->schema->children[i];
+        if ((widening && g_ascii_strcasecmp(widening, "true") != 0) ||
+            g_strv_contains((const char *const *)metadata->partition_columns, column->name) ||
+            (has_constraints && constraints_involve(metadata, column)))
+            keep_types(column, string_limits_apply(column));
+    }
+}
+
 static bool apply_metadata(struct snapshot *snapshot, const struct action *action) {
     struct metadata *metadata = &snapshot->metadata;
     clear_metadata(metadata);
@@ -108,6 +130,8 @@ static bool apply_metadata(struct snapshot *snapshot, const struct action *actio
     metadata->schema_code = schema_from_json(metadata->schema_json, &metadata->schema, &problem);
     if (metadata->schema_code < 0)
         metadata->schema_problem = g_strdup(problem.message);
+    else
+        mark_kept_types(metadata);
     return true;
 }
 
@@ -180,8 +204,11 @@ static bool apply_add(struct snapshot *snapshot, const struct action *action) {
         .modified = member_time(action->members, "modificationTime") * 1000,
         .rows = stated_rows(action->members),
         .sequence = snapshot->next_sequence++,
+        .deleted_rows = member_integer(member_members(action->members, "deletionVector"), "cardinality", 0),
+        .is_clustered = member_text(action->members, "clusteringProvider"),
         .has_portable_path = path_is_portable(path),
     };
+    file->deleted_rows = CLAMP(file->deleted_rows, 0, MAX(file->rows, 0));
     file->identity = identify(file->key, action->members);
     file->has_vector = !g_str_equal(file->identity, file->key);
     g_hash_table_remove(snapshot->tombstones, file->identity);

@@ -5,6 +5,7 @@
 #include "ingest/delta/paths.h"
 
 #define OWN_APP_PREFIX "landfs/"
+#define WIDENING_PROPERTY "delta.enableTypeWidening"
 
 struct live_file {
     char *identity;  /* its decoded path, and its deletion vector if it has one */
@@ -12,9 +13,11 @@ struct live_file {
     char *action;    /* the body of its `add` */
     char *partition; /* its partitionValues, as JSON */
     int64_t size, modified;
-    int64_t rows;     /* -1 with no statistics */
-    int64_t sequence; /* the order in which the files were met */
-    bool has_vector;  /* some of its rows are deleted by a deletion vector */
+    int64_t rows;         /* -1 with no statistics */
+    int64_t sequence;     /* the order in which the files were met */
+    int64_t deleted_rows; /* how many of `rows` its deletion vector takes away */
+    bool is_clustered;
+    bool has_vector; /* some of its rows are deleted by a deletion vector */
     bool has_portable_path;
     bool unreadable; /* compaction has given up on it */
 };
@@ -76,6 +79,16 @@ MUST_CHECK int snapshot_apply(struct snapshot *snapshot, const char *kind, struc
                               struct arena *arena, struct error *err);
 /* Applies a whole commit. After a failure the snapshot is of no further use. */
 MUST_CHECK int snapshot_apply_commit(struct snapshot *snapshot, struct span commit, int64_t version, struct error *err);
+
+/* The members of its `add`. */
+static inline struct members live_file_action(const struct live_file *file, struct arena *arena) {
+    return members_in(file->action, arena);
+}
+
+/* Those that landfs does not hold elsewhere in the field, which may be NULL. */
+static inline struct members field_metadata(const struct field *field, struct arena *arena) {
+    return members_in(field ? field->metadata : NULL, arena);
+}
 
 /* NULL if that source has never committed. */
 struct transaction *snapshot_source(const struct snapshot *snapshot, const char *source_id);

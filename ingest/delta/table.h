@@ -35,6 +35,16 @@ MUST_CHECK int delta_check_expected(struct delta_table *table, const struct job 
 MUST_CHECK int delta_describe(struct delta_table *table, const char *source_id, struct table_state *state,
                               struct arena *arena, struct error *err);
 
+/* With column mapping, gives each new field of a load's schemas its physical name and id. A field gets the same ones in
+ * every schema, since data files that were written under an earlier plan are kept. */
+struct column_namer;
+struct column_namer *column_namer_new(const struct delta_table *table);
+void column_namer_apply(struct column_namer *namer, struct field *schema);
+void column_namer_free(struct column_namer *namer);
+/* A column, and a list of columns, as data files name them (physical.h). The caller frees the result. */
+struct field *delta_physical_field(const struct delta_table *table, const struct field *field);
+char **delta_physical_names(const struct delta_table *table, const struct field *schema, const char *const *names);
+
 /* A finished data file that no commit names yet. */
 struct data_file {
     char *key;

@@ -3,10 +3,14 @@
  * V1. A data file is deleted only if it is known to be the table's: the log removed it, or landfs named it and it lies
  *     where this table's files do. Whatever else somebody keeps in the folder stays.
  * V2. Files are told apart by the last part of their key, so no spelling of a path can make a live file look unused.
- * V3. The log is cleaned oldest first, and only below a checkpoint that has just been read. */
+ * V3. The log is cleaned oldest first, and only below a checkpoint that has just been read.
+ * V4. Protected checkpoints stand in for commits that use a dropped feature. They go all at once, after those commits.
+ */
+#include "ingest/delta/change_feed.h"
 #include "ingest/delta/checkpoint.h"
 #include "ingest/delta/log.h"
 #include "ingest/delta/maintenance.h"
+#include "ingest/delta/physical.h"
 #include "ingest/delta/properties.h"
 
 /* A younger file may belong to a commit in flight, whatever the table's retention. */
@@ -21,9 +25,10 @@ struct sweep {
     struct delta_table *table;
     GArray *doomed;
     int64_t now, retention;
-    GHashTable *last_used;   /* the last part of a key to its tombstone, or to NULL while it is live */
-    int64_t expired_version; /* the last commit that is past the log's retention */
-    GArray *checkpoints;     /* int64_t */
+    char **partition_columns; /* their physical names */
+    GHashTable *last_used;    /* the last part of a key to its tombstone, or to NULL while it is live */
+    int64_t expired_version;  /* the last commit that is past the log's retention */
+    GArray *checkpoints;      /* int64_t */
 };
 
 static void clear_doomed(void *doomed) {
@@ -37,7 +42,9 @@ static GArray *doomed_new(void) {
 }
 
 static int by_key(const void *left, const void *right) {
-    return strcmp(((const struct doomed *)left)->key, ((const struct doomed *)right)->key);
+    const char *a = ((const struct doomed *)left)->key, *b = ((const struct doomed *)right)->key;
+    int checkpoints_last = (strstr(a, ".checkpoint.") != NULL) - (strstr(b, ".checkpoint.") != NULL);
+    return checkpoints_last ? checkpoints_last : strcmp(a, b);
 }
 
 static int delete_doomed(struct sweep *sweep, struct delta_upkeep *upkeep, struct error *err) {
@@ -78,13 +85,18 @@ static void note_uses(struct sweep *sweep) {
         g_hash_table_insert(sweep->last_used, g_strdup(last_part(((struct live_file *)value)->key)), NULL);
 }
 
-static bool is_in_partition_folder(const struct delta_table *table, const char *key) {
-    for (char **column = table->snapshot.metadata.partition_columns; *column; column++) {
+static bool is_in_partition_folder(const struct sweep *sweep, const char *key) {
+    key += g_str_has_prefix(key, CHANGE_DATA_FOLDER) ? strlen(CHANGE_DATA_FOLDER) : 0;
+    for (char **column = sweep->partition_columns; *column; column++) {
         if (!key_has_partition_folder(key, *column))
             return false;
         key = strchr(key, '/') + 1;
     }
     return !strchr(key, '/');
+}
+
+static bool is_tombstone_of(const struct tombstone *tombstone, const char *key) {
+    return g_str_has_prefix(tombstone->identity, key) && strcspn(tombstone->identity, "\n") == strlen(key);
 }
 
 static bool is_unused(const struct sweep *sweep, const char *key, const struct object_info *info) {
@@ -95,8 +107,8 @@ static bool is_unused(const struct sweep *sweep, const char *key, const struct o
     void *tombstone;
     if (g_hash_table_lookup_extended(sweep->last_used, name, NULL, &tombstone))
         return tombstone && ((struct tombstone *)tombstone)->deleted <= sweep->now - sweep->retention &&
-               g_hash_table_contains(sweep->table->snapshot.tombstones, key);
-    return name_fits(DATA_FILE_PREFIX UUID_PATTERN ".parquet", name) && is_in_partition_folder(sweep->table, key) &&
+               is_tombstone_of(tombstone, key);
+    return name_fits(DATA_FILE_PREFIX UUID_PATTERN ".parquet", name) && is_in_partition_folder(sweep, key) &&
            info->modified < sweep->now - MAX(sweep->retention, ORPHAN_AGE);
 }
 
@@ -111,7 +123,10 @@ int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct e
     g_autoptr(GArray) doomed = doomed_new();
     g_autoptr(GHashTable) last_used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     upkeep->retention = property_file_retention(&table->snapshot);
-    struct sweep sweep = {table, doomed, g_get_real_time(), upkeep->retention, .last_used = last_used};
+    const struct metadata *metadata = &table->snapshot.metadata;
+    g_auto(GStrv) columns =
+        physical_names(&table->snapshot, metadata->schema, (const char *const *)metadata->partition_columns);
+    struct sweep sweep = {table, doomed, g_get_real_time(), upkeep->retention, columns, .last_used = last_used};
     note_uses(&sweep);
     TRY(store_list(table->store,
                    &(struct listing){.folder = "", .recursive = true, .visit = judge_file, .context = &sweep}, err));
@@ -153,7 +168,7 @@ int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep, struct er
     for (size_t i = 0; i < checkpoints->len; i++)
         if (g_array_index(checkpoints, int64_t, i) <= sweep.expired_version)
             kept = MAX(kept, g_array_index(checkpoints, int64_t, i));
-    if (kept == 0)
+    if (kept == 0 || kept < property_integer(&table->snapshot, "delta.requireCheckpointProtectionBeforeVersion", 0, 0))
         return 0;
     AUTO_SNAPSHOT trial;
     snapshot_init(&trial, true);

@@ -7,6 +7,7 @@ int hand_open(struct hand *hand, struct load *load, struct error *err) {
     TRY(reader_new(load->options, &hand->reader, err));
     TRY(shaper_new(load->rules, hand->layout->plan, &hand->shaper, err));
     shaper_partition(hand->shaper, hand->layout->partition_places, hand->layout->partition_count);
+    shaper_constrain(hand->shaper, hand->layout->constraints);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "ingest/load/layout.h"
 
+#include "ingest/delta/constraints.h"
+
 static char **split_names(const char *list) {
     char **names = g_strsplit(list ? list : "", ",", -1);
     for (char **name = names; *name; name++)
@@ -9,7 +11,9 @@ static char **split_names(const char *list) {
 
 int destination_open(struct destination *destination, const struct options *options, struct delta_table *table,
                      struct error *err) {
-    *destination = (struct destination){options, table, NULL, split_names(options->partition_by)};
+    *destination = (struct destination){
+        options,          table, NULL, split_names(options->partition_by), table ? column_namer_new(table) : NULL,
+        g_get_real_time()};
     const char *const *existing = table ? delta_partition_columns(table) : NULL;
     if (existing) {
         g_autofree char *wanted = g_strjoinv(",", destination->partition_columns);
@@ -30,6 +34,7 @@ int destination_open(struct destination *destination, const struct options *opti
 void destination_close(struct destination *destination) {
     g_clear_pointer(&destination->bad_records, store_close);
     g_clear_pointer(&destination->partition_columns, g_strfreev);
+    g_clear_pointer(&destination->namer, column_namer_free);
 }
 
 static ssize_t find_column(const struct field *schema, const char *name) {
@@ -66,6 +71,12 @@ static int place_partitions(struct layout *layout, struct error *err) {
 
 static void place_stored(struct layout *layout) {
     const struct field *schema = layout->plan->schema;
+    const struct delta_table *table = layout->destination->table;
+    if (table) {
+        column_namer_apply(layout->destination->namer, layout->plan->schema);
+        layout->physical_partition_columns =
+            delta_physical_names(table, schema, (const char *const *)layout->partition_columns);
+    }
     layout->stored = field_new("", schema->type);
     layout->stored_places = g_new(size_t, schema->child_count);
     for (size_t i = 0; i < schema->child_count; i++) {
@@ -74,16 +85,19 @@ static void place_stored(struct layout *layout) {
         if (i == plan_metadata_place(layout->plan))
             layout->metadata_place = layout->stored->child_count;
         layout->stored_places[layout->stored->child_count] = i;
-        field_add(layout->stored, field_copy(schema->children[i]));
+        field_add(layout->stored,
+                  table ? delta_physical_field(table, schema->children[i]) : field_copy(schema->children[i]));
     }
-    const struct field *metadata = layout->stored->children[layout->metadata_place];
-    layout->row_index = metadata->children[field_find(metadata, "row_index")];
+    ssize_t row_index = field_find(schema->children[plan_metadata_place(layout->plan)], "row_index");
+    layout->row_index = layout->stored->children[layout->metadata_place]->children[row_index];
 }
 
 int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout, struct error *err) {
     struct layout *made = g_new(struct layout, 1);
     *made = (struct layout){.destination = destination, .plan = plan};
     int rc = place_partitions(made, err);
+    if (rc == 0 && destination->table)
+        rc = constraints_compile(destination->table, plan->schema, destination->opened, &made->constraints, err);
     if (rc < 0) {
         layout_free(made);
         return rc;
@@ -94,10 +108,12 @@ int layout_new(const struct destination *destination, struct plan *plan, struct 
 }
 
 void layout_free(struct layout *layout) {
+    constraints_free(layout->constraints);
     field_free(layout->stored);
     g_free(layout->stored_places);
     g_free(layout->partition_places);
     g_strfreev(layout->partition_columns);
+    g_strfreev(layout->physical_partition_columns);
     plan_free(layout->plan);
     g_free(layout);
 }

@@ -7,9 +7,11 @@
 /* Where a load writes. */
 struct destination {
     const struct options *options;
-    struct delta_table *table; /* NULL: nothing is written */
-    struct store *bad_records; /* or NULL */
-    char **partition_columns;  /* NULL-terminated */
+    struct delta_table *table;  /* NULL: nothing is written */
+    struct store *bad_records;  /* or NULL */
+    char **partition_columns;   /* NULL-terminated */
+    struct column_namer *namer; /* NULL with no table */
+    int64_t opened;             /* the time that the table's defaults name */
 };
 
 struct layout {
@@ -17,12 +19,14 @@ struct layout {
     struct plan *plan;
     const char *missing_partition; /* a partition column that the plan lacks, so that no row can be written; or NULL */
     char **partition_columns;      /* as the schema spells them */
+    char **physical_partition_columns; /* as data files do; NULL with no table */
     size_t partition_count;
     size_t *partition_places; /* positions in the plan's schema */
     size_t *stored_places;    /* the same, for each child of `stored` */
     struct field *stored;     /* the schema of a data file */
     size_t metadata_place;    /* among the children of `stored` */
     const struct field *row_index;
+    struct table_constraints *constraints; /* or NULL */
 };
 
 MUST_CHECK int destination_open(struct destination *destination, const struct options *options,

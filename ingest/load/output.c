@@ -98,7 +98,7 @@ static int begin_file(struct output *output, size_t partition, struct error *err
     if (output->open_count >= output->open_limit)
         TRY(finish_files(output, err));
     struct open_file *open = file_of(output, partition);
-    open->file = data_file_new((const char *const *)layout->partition_columns,
+    open->file = data_file_new((const char *const *)layout->physical_partition_columns,
                                output->scatter ? scatter_values(output->scatter, partition) : NULL);
     int rc = upload_begin(table_store(output), open->file->key, &open->upload, err);
     if (rc < 0) {

@@ -15,8 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParquetReader, parquet_reader_free)
 /* Leaves the previous file and reads the footer. `blob` must outlive the reading.
  *
  * With `wanted` NULL, batches have all of the file's columns. Otherwise only those of `wanted` are read: at every depth
- * the children are, by position, those of `wanted`, matched by name (exactly, or else in any ASCII case) and NULL where
- * the file has none. Leaves keep the file's type, for column_widen to check. `wanted` must outlive the reading. */
+ * the children are, by position, those of `wanted`, matched by id or, with none, by name (exactly, or else in any ASCII
+ * case), and NULL where the file has none. Leaves keep the file's type, for column_widen to check. `wanted` must
+ * outlive the reading. */
 MUST_CHECK int parquet_reader_open(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
                                    struct error *err);
 

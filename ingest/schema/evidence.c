@@ -204,7 +204,9 @@ static void note_wider(struct evidence *evidence, struct parser *parser, const s
         note_digits(evidence, whole_digits, scale);
 }
 
-static bool may_widen(const struct rules *rules) {
+static bool may_widen(const struct rules *rules, const struct node *node) {
+    if (node->committed && node->committed->keeps_type)
+        return false;
     return rules->evolution == EVOLUTION_WIDEN || rules->options->fail_on_widened_fields;
 }
 
@@ -218,7 +220,7 @@ void evidence_note(struct evidence *evidence, const struct rules *rules, struct 
                    const struct column *column, size_t rows, enum naming naming) {
     struct type base = base_type(node);
     rows = column->constant ? MIN(rows, 1) : rows;
-    if (base.kind != TYPE_TEXT && !may_widen(rules))
+    if (base.kind != TYPE_TEXT && !may_widen(rules, node))
         return;
     if (column->type.kind != TYPE_TEXT) {
         bool unfit = column->type.kind >= TYPE_STRUCT && (node->depth >= DEEPEST_FIELD || column->child_count == 0);

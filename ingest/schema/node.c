@@ -157,6 +157,8 @@ void node_free(struct node *node) {
 
 bool node_grows(const struct rules *rules, const struct node *node) {
     bool evolves = rules->evolution == EVOLUTION_ADD || rules->evolution == EVOLUTION_WIDEN;
+    if (node->committed && node->committed->keeps_type)
+        return false;
     if (node_is_declared(node))
         return evolves && rules->options->schema;
     /* The other modes freeze what the first load with data found. Committed members come first. */

@@ -11,7 +11,7 @@ struct line {
 
 /* The struct whose fields are listed under this one, if any, with the type that leads to it in `type`. */
 static const struct field *describe_outline(const struct field *field, struct buf *type) {
-    if (field->type.kind == TYPE_STRUCT) {
+    if (field->type.kind == TYPE_STRUCT && !field->is_void) {
         buf_append_text(type, type_kind_name(TYPE_STRUCT));
         return field;
     }

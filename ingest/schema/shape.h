@@ -73,6 +73,14 @@ struct shaped {
     int64_t bad_row;         /* with ERR_BAD_DATA: the row of the batch that is to blame, or -1 */
 };
 
+/* What the table itself asks of its rows. Any number of threads may share one. */
+struct table_constraints {
+    const struct column **defaults; /* by position in the plan's schema: a constant column, or NULL */
+    /* Fills in the generated ones among `columns`, and checks them all. With ERR_BAD_DATA it sets `*bad_row`. */
+    int (*enforce)(const struct table_constraints *constraints, const struct column **columns, size_t rows,
+                   struct arena *arena, int64_t *bad_row, struct error *err);
+};
+
 /* One thread's. */
 struct shaper;
 MUST_CHECK int shaper_new(const struct rules *rules, const struct plan *plan, struct shaper **shaper,
@@ -80,6 +88,8 @@ MUST_CHECK int shaper_new(const struct rules *rules, const struct plan *plan, st
 void shaper_free(struct shaper *shaper);
 /* Says where the table's partition columns are in the schema. `places` must outlive the shaper. */
 void shaper_partition(struct shaper *shaper, const size_t *places, size_t count);
+/* `constraints` may be NULL, and must outlive the shaper. */
+void shaper_constrain(struct shaper *shaper, const struct table_constraints *constraints);
 /* Call before the first batch of each file, zip member or part. `origin` must last until the next call. */
 void shaper_begin(struct shaper *shaper, const struct origin *origin);
 /* 0, SHAPE_OUTGROWN, or ERR_BAD_DATA. The batch's rows get `row_index` from `first_row_index` on, dropped ones too. */

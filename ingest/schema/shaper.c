@@ -1,8 +1,9 @@
 /* A batch's way to the table's rows: convert, fill landfs's own columns, leave out corrupt records if so told, compute
- * columns, apply expectations, check NOT NULL. The tally changes only when all of that has succeeded. */
+ * columns, apply expectations, check the table's constraints and NOT NULL. The tally changes only when all of that has
+ * succeeded. */
 #include "base/escape.h"
 #include "ingest/json/unique_keys.h"
-#include "ingest/schema/convert.h"
+#include "ingest/schema/defaults.h"
 #include "ingest/schema/folders.h"
 #include "ingest/schema/render.h"
 #include "ingest/schema/sql/engine.h"
@@ -17,6 +18,7 @@ struct shaper {
     struct engine *engine; /* NULL without formulas */
     const size_t *partition_places;
     size_t partition_count;
+    const struct table_constraints *constraints; /* or NULL */
 
     struct arena file_arena;
     struct span path_json;
@@ -58,6 +60,10 @@ void shaper_free(struct shaper *shaper) {
 void shaper_partition(struct shaper *shaper, const size_t *places, size_t count) {
     shaper->partition_places = places;
     shaper->partition_count = count;
+}
+
+void shaper_constrain(struct shaper *shaper, const struct table_constraints *constraints) {
+    shaper->constraints = constraints;
 }
 
 static struct column *origin_constant(struct shaper *shaper, enum origin_field which) {
@@ -376,6 +382,10 @@ static int shape_rows(struct shaper *shaper, const struct batch *batch, struct t
     PROCEED(convert_members(&shaper->converter, plan->root, &parts, shaper->children, &shaper->leftovers, err));
     for (size_t i = 0; i < shaper->folder_count; i++)
         PROCEED(apply_folder(shaper, &shaper->folders[i], err));
+    const struct table_constraints *constraints = shaper->constraints;
+    if (constraints)
+        defaults_fill(&shaper->converter, plan, constraints->defaults, &shaper->leftovers, shaper->children,
+                      shaper->rows.length);
     for (size_t i = 0; rules->rescued_column && i < shaper->partition_count; i++)
         rescue_empty_strings(shaper, shaper->partition_places[i]);
     const struct column *rescued = gather_rescued(shaper, batch, rules->rescued_column != NULL);
@@ -389,6 +399,9 @@ static int shape_rows(struct shaper *shaper, const struct batch *batch, struct t
         TRY(apply_mode(shaper, batch, rescued, counts, bad_row, err));
     if (shaper->engine)
         TRY(apply_formulas(shaper, counts, bad_row, err));
+    if (constraints)
+        TRY(constraints->enforce(constraints, shaper->children, shaper->rows.length, &shaper->converter.scratch.arena,
+                                 bad_row, err));
     return plan->has_required ? check_required(shaper, bad_row, err) : 0;
 }
 

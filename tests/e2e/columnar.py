@@ -1,5 +1,6 @@
 """What the tests of Parquet and ORC share: seeded tables of every type, and their comparison."""
 
+import datetime as dt
 import io
 
 import numpy as np
@@ -121,3 +122,18 @@ def assert_same(got, expected):
         theirs = theirs.cast(ours.type)
         # Only their texts make a NaN equal to a NaN.
         assert ours.equals(theirs) or repr(ours.to_pylist()) == repr(theirs.to_pylist()), name
+
+
+def plain(value):
+    """A value of any engine in one form: maps are sorted pairs, times have no zone, and bytes are bytes."""
+    if isinstance(value, dict):
+        value = [*value.items()]
+    if isinstance(value, list | tuple):
+        return (
+            [plain(item) for item in value]
+            if not (value and isinstance(value[0], tuple))
+            else sorted(map(plain, value))
+        )
+    if isinstance(value, dt.datetime):
+        return value.replace(tzinfo=None)
+    return bytes(value) if isinstance(value, bytearray) else value

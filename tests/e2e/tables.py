@@ -3,11 +3,12 @@
 import collections
 import json
 import threading
+import uuid
 from urllib.parse import quote, unquote
 
 from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError
-from harness import OWN_COLUMNS, table_exists
+from harness import OWN_COLUMNS, json_lines, landfs, table_exists
 
 DELTA_RS = threading.Lock()  # its Python binding can hang when one thread reads while another deletes
 
@@ -87,3 +88,37 @@ def respell_as_first_release(table):
             (table / unquote(add["path"])).rename(table / old)
             add["path"] = quote(old, safe="/=")
         commit.write_text("".join(json.dumps(action) + "\n" for action in actions))
+
+
+def create_table(table, columns, properties=None, features=(), partition_by=()):
+    """An empty table as another engine would make it. A column is a name, a type and perhaps its metadata."""
+    readers = [name for name in features if name in ("columnMapping", "deletionVectors", "timestampNtz")]
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": readers, "writerFeatures": [*features]}
+    metadata = {
+        "id": str(uuid.uuid4()),
+        "format": {"provider": "parquet", "options": {}},
+        "schemaString": json.dumps(struct_of(*columns)),
+        "partitionColumns": [*partition_by],
+        "configuration": properties or {},
+    }
+    (table / "_delta_log").mkdir(parents=True)
+    (table / f"_delta_log/{0:020}.json").write_text(json_file({"protocol": protocol}, {"metaData": metadata}))
+
+
+def struct_of(*columns):
+    fields = [{"name": name, "type": kind, "nullable": True, "metadata": dict(*rest)} for name, kind, *rest in columns]
+    return {"type": "struct", "fields": fields}
+
+
+def last_version(table):
+    return int(max(table.glob("_delta_log/" + "[0-9]" * 20 + ".json")).stem)
+
+
+def commit_actions(table, *actions):
+    (table / f"_delta_log/{last_version(table) + 1:020}.json").write_text(json_file(*actions))
+
+
+def shown(table, *columns):
+    """Those columns of every row, as `landfs show` gives them."""
+    rows = json_lines(landfs("show", table, "--json").stdout)
+    return sorted((tuple(row[name] for name in columns) for row in rows), key=lambda row: row[0])

@@ -193,7 +193,7 @@ def test_input_past_a_limit_is_refused_by_name(source):
 def test_a_variant_column_is_read_by_duckdb(source):
     records = [{"id": 2**40, "tags": ["a", "x" * 99], "on": True, "none": None, "user": {"é": -1}}, {"f": 1e100}]
     source.put("a.json", FRAMINGS["lines"](records))
-    source.load(singleVariantColumn="v")
+    source.load(singleVariantColumn="v", parquetEncodings="compact")
     found = duckdb.sql(f"select v::json from '{source.table}/*.parquet' order by _ingest.row_index").fetchall()
     assert [json.loads(text) for (text,) in found] == records
 

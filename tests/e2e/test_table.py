@@ -120,13 +120,13 @@ def test_a_new_column_keeps_what_other_engines_put_in_the_metadata(source):
 @pytest.mark.parametrize(
     ("protocol", "properties", "field", "named"),
     [
-        ({"minWriterVersion": 7, "writerFeatures": ["rowTracking"]}, {}, {}, "rowTracking"),
+        ({"minWriterVersion": 7, "writerFeatures": ["icebergCompatV2"]}, {}, {}, "icebergCompatV2"),
         ({"minReaderVersion": 3, "readerFeatures": ["catalogManaged"]}, {}, {}, "catalogManaged"),
         ({"minWriterVersion": 8}, {}, {}, "writer of version 8"),
-        ({}, {"delta.columnMapping.mode": "name"}, {}, "columnMapping"),
-        ({}, {"delta.constraints.positive": "id > 0"}, {}, "checkConstraints"),
         ({}, {"delta.setTransactionRetentionDuration": "interval 1 day"}, {}, "setTransactionRetentionDuration"),
-        ({}, {}, {"delta.generationExpression": "1"}, "generatedColumns"),
+        ({}, {}, {"delta.generationExpression": "uuid()"}, "uuid"),
+        ({}, {}, {"CURRENT_DEFAULT": "current_user()"}, "current_user"),
+        ({}, {}, {"delta.identity.start": 1}, "identityColumns"),
     ],
 )
 def test_a_feature_that_cannot_be_honoured_is_refused_by_name(source, protocol, properties, field, named):
@@ -370,7 +370,7 @@ def test_a_lost_ledger_is_rebuilt_through_a_v2_checkpoint_and_its_files_are_carr
     assert queried_ids(source) == [1, 2, 3, 4]
 
 
-def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves_them(source):
+def test_a_checkpoint_carries_deletion_vectors_and_domains(source):
     deliver(source, [1, 2, 3])
     add = log_actions(source.table, "add")[0]
     vector = {"storageType": "u", "pathOrInlineDv": "a" * 20, "offset": 1, "sizeInBytes": 34, "cardinality": 1}
@@ -393,7 +393,7 @@ def test_a_checkpoint_carries_deletion_vectors_and_domains_and_compaction_leaves
                 "configuration": {"delta.enableInCommitTimestamps": "true"},
             }
         },
-        {"add": {**add, "deletionVector": vector}},
+        {"add": {**add, "deletionVector": vector, "clusteringProvider": "keeps it out of compaction"}},
         {"remove": {"path": add["path"], "dataChange": True, "deletionTimestamp": int(time.time() * 1000)}},
         {"domainMetadata": {"domain": "d", "configuration": "{}", "removed": False}},
     )

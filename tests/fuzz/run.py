@@ -92,6 +92,10 @@ def seeds():
     return {name: [b"\0" + seed for seed in found] for name, found in readers.items()} | {
         "json_text": [JSON],
         "delta_log": ours["log"],
+        "delta_sql": [
+            b"b IN (1, 2) AND g LIKE 'a%' OR abs(e * 2) > d",
+            b"date_format(h, 'yyyy-MM') || CAST(f AS STRING)",
+        ],
         "manifest": ours["manifest"],
         "ddl": [DDL],
         "cloud": CLOUD,

@@ -7,13 +7,14 @@ static bool is_record(struct type type) {
     return type.kind == TYPE_STRUCT || type.kind == TYPE_VARIANT;
 }
 
-static const struct stored_field *find_member(const struct stored_field *parent, const char *name, size_t likely) {
+static const struct stored_field *find_member(const struct stored_field *parent, const struct field *wanted,
+                                              size_t likely) {
     const struct stored_field *in_other_case = NULL;
     for (size_t i = 0; i < parent->child_count; i++) {
         const struct stored_field *child = parent->children[(likely + i) % parent->child_count];
-        if (g_str_equal(child->name, name))
+        if (wanted->id ? child->id == wanted->id : g_str_equal(child->name, wanted->name))
             return child;
-        if (!in_other_case && g_ascii_strcasecmp(child->name, name) == 0)
+        if (!in_other_case && !wanted->id && g_ascii_strcasecmp(child->name, wanted->name) == 0)
             in_other_case = child;
     }
     return in_other_case;
@@ -37,8 +38,9 @@ static int add_children(struct assembly *parent, GPtrArray *leaves, struct error
     parent->children = g_new(struct assembly *, count + 1);
     for (size_t i = 0; i < count; i++) {
         const struct stored_field *member =
-            wanted && is_record(wanted->type) ? find_member(stored, wanted->children[i]->name, i) : stored->children[i];
-        if (member)
+            wanted && is_record(wanted->type) ? find_member(stored, wanted->children[i], i) : stored->children[i];
+        /* A column of Parquet's null type fits any other. */
+        if (member && !(wanted && member->conversion == CONVERT_NULL))
             TRY(add_child(parent, member, wanted ? wanted->children[i] : NULL, false, leaves, err));
         else
             column_add(parent->place.column, NULL);

@@ -6,7 +6,7 @@
 
 struct element {
     struct span name;
-    int64_t physical, length, repetition, children, converted, scale, precision;
+    int64_t physical, length, repetition, children, converted, scale, precision, id;
     enum logical logical;
     int64_t bits, unit;
     bool is_signed, utc;
@@ -85,7 +85,7 @@ static struct element parse_element(struct thrift_in *in) {
     struct element element = {.physical = -1, .converted = CONVERTED_NONE};
     int64_t *const numbers[] = {
         [1] = &element.physical,  [2] = &element.length, [3] = &element.repetition, [5] = &element.children,
-        [6] = &element.converted, [7] = &element.scale,  [8] = &element.precision};
+        [6] = &element.converted, [7] = &element.scale,  [8] = &element.precision,  [9] = &element.id};
     for (struct thrift_field field = {0}; thrift_next(in, &field);) {
         if ((size_t)field.id < G_N_ELEMENTS(numbers) && numbers[field.id])
             *numbers[field.id] = thrift_get_integer(in, field);
@@ -234,6 +234,7 @@ static int build(struct builder *builder, struct levels levels, size_t depth, bo
     AUTO_BUF name = {0};
     escape_invalid_utf8(&name, element->name);
     field->name = arena_strdup(builder->arena, buf_text(&name));
+    field->id = element->id;
     field->levels = levels;
     field->levels.definition += element->repetition == REPETITION_OPTIONAL;
     field->type.kind = TYPE_ARRAY;

@@ -31,6 +31,7 @@ struct levels {
 
 struct stored_field {
     const char *name;
+    int64_t id; /* 0 for none */
     struct type type;
     struct levels levels;
     size_t child_count;

@@ -80,7 +80,7 @@ static void put_empty_struct(struct thrift_out *to, int id) {
     thrift_put_end(&empty);
 }
 
-static void put_annotations(struct thrift_out *element, struct type type) {
+static void put_annotations(struct thrift_out *element, struct type type, int32_t id) {
     static const struct {
         enum logical logical;
         enum converted converted;
@@ -97,14 +97,16 @@ static void put_annotations(struct thrift_out *element, struct type type) {
         [TYPE_MAP] = {LOGICAL_MAP, CONVERTED_MAP},
     };
     enum logical logical = annotations[type.kind].logical;
-    if (logical == LOGICAL_NONE)
-        return;
-    if (annotations[type.kind].converted != CONVERTED_NONE)
+    if (logical != LOGICAL_NONE && annotations[type.kind].converted != CONVERTED_NONE)
         thrift_put_i32(element, 6, annotations[type.kind].converted);
     if (logical == LOGICAL_DECIMAL) {
         thrift_put_i32(element, 7, type.scale);
         thrift_put_i32(element, 8, type.precision);
     }
+    if (id)
+        thrift_put_i32(element, 9, id);
+    if (logical == LOGICAL_NONE)
+        return;
     struct thrift_out choice = thrift_put_struct(element, 10), details = thrift_put_struct(&choice, logical);
     if (logical == LOGICAL_DECIMAL) {
         thrift_put_i32(&details, 1, type.scale);
@@ -131,7 +133,7 @@ static size_t count_elements(const struct node *node) {
     return count;
 }
 
-static void put_elements(struct buf *out, const struct node *node) {
+static void put_elements(struct buf *out, const struct tree *tree, const struct node *node) {
     struct thrift_out element = {.out = out};
     if (node->leaf)
         thrift_put_i32(&element, 1, node->leaf->physical);
@@ -142,7 +144,11 @@ static void put_elements(struct buf *out, const struct node *node) {
     thrift_put_binary(&element, 4, span_of(node->name));
     if (!node->leaf)
         thrift_put_i32(&element, 5, node_repeats(node) ? 1 : (int32_t)node->child_count);
-    put_annotations(&element, node->leaf ? node->leaf->type : node->field->type);
+    struct type type = node->leaf ? node->leaf->type : node->field->type;
+    /* Delta asks only for the struct, and Spark 4.0 reads no column of a file that annotates a variant. */
+    if (type.kind == TYPE_VARIANT && tree->is_portable)
+        type.kind = TYPE_STRUCT;
+    put_annotations(&element, type, node->field->id);
     thrift_put_end(&element);
     if (node_repeats(node)) {
         struct thrift_out repeated = {.out = out};
@@ -152,7 +158,7 @@ static void put_elements(struct buf *out, const struct node *node) {
         thrift_put_end(&repeated);
     }
     for (size_t i = 0; i < node->child_count; i++)
-        put_elements(out, &node->children[i]);
+        put_elements(out, tree, &node->children[i]);
 }
 
 static void put_group(struct buf *out, const struct written_group *group, size_t leaf_count) {
@@ -183,7 +189,7 @@ void metadata_put_footer(struct buf *out, const struct tree *tree, const struct 
     struct thrift_out file = {.out = out};
     thrift_put_i32(&file, 1, 1);
     thrift_put_list(&file, 2, THRIFT_STRUCT, count_elements(&tree->root));
-    put_elements(out, &tree->root);
+    put_elements(out, tree, &tree->root);
     thrift_put_i64(&file, 3, rows);
     thrift_put_list(&file, 4, THRIFT_STRUCT, count);
     for (size_t i = 0; i < count; i++)

@@ -48,6 +48,7 @@ static void add_children(struct node *node, const struct parquet_settings *setti
 void tree_init(struct tree *tree, const struct parquet_settings *settings) {
     GPtrArray *leaves = g_ptr_array_new();
     tree->root = (struct node){.field = settings->schema, .name = "schema", .required = true};
+    tree->is_portable = settings->encodings == PARQUET_ENCODINGS_PORTABLE;
     add_children(&tree->root, settings, leaves);
     tree->leaf_count = leaves->len;
     tree->leaves = (const struct node **)g_ptr_array_free(leaves, false);

@@ -20,6 +20,7 @@ struct node {
 
 struct tree {
     struct node root;
+    bool is_portable;
     size_t leaf_count;
     const struct node **leaves;
 };
