@@ -3,17 +3,21 @@
 set -eu
 . packaging/installers.sh
 
-# install_spark DIR NAME VERSION DELTA_ARTIFACT
+# install_spark DIR NAME VERSION
 install_spark() {
-    home=$1/opt/$2
-    if [ ! -d "$home/pyspark-$3.dist-info" ]; then
-        echo "Installing Spark $3 into $home"
-        rm -rf "$home"
-        install_pip "$1" --no-compile --target "$home" "pyspark==$3"
-    fi
-    install_jars "$home/delta" "$4"
+    [ ! -d "$1/opt/$2/pyspark-$3.dist-info" ] || return 0
+    echo "Installing Spark $3 into $1/opt/$2"
+    rm -rf "$1/opt/$2"/py*
+    install_pip "$1" --no-compile --upgrade --target "$1/opt/$2" "pyspark==$3"
 }
 
+# Most of the time goes on downloads, so they run side by side.
+install_spark "$1" spark-4 4.2.0 &
+current=$!
+install_spark "$1" spark-3 3.5.7 &
+older=$!
 command -v java >/dev/null || install_debian openjdk-17-jre-headless
-install_spark "$1" spark-4 4.2.0 io.delta:delta-spark_4.2_2.13:4.4.1
-install_spark "$1" spark-3 3.5.7 io.delta:delta-spark_2.12:3.3.2
+install_jars "$1/opt/spark-4/delta" io.delta:delta-spark_4.2_2.13:4.4.1
+install_jars "$1/opt/spark-3/delta" io.delta:delta-spark_2.12:3.3.2
+wait "$current"
+wait "$older"
