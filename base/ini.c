@@ -22,6 +22,19 @@ static int take_line(void *context, const char *section, const char *name, const
     return parse->rc == 0;
 }
 
+/* As fgets, but a CR ends a line too. Otherwise a file with only those would be one long comment. */
+static char *read_line(char *line, int size, void *stream) {
+    int len = 0;
+    for (int byte = 0; byte != '\n' && len < size - 1 && (byte = getc(stream)) != EOF; line[len++] = (char)byte) {
+        int next = byte == '\r' ? getc(stream) : '\n';
+        if (next != '\n')
+            ungetc(next, stream);
+        byte = byte == '\r' ? '\n' : byte;
+    }
+    line[len] = '\0';
+    return len ? line : NULL;
+}
+
 static void configure(void) {
     ini_allow_inline_comments = ini_allow_multiline = ini_use_stack = false;
     ini_allow_realloc = ini_stop_on_first_error = true;
@@ -43,7 +56,7 @@ int ini_visit(const char *file, struct span text, ini_visitor *visit, void *cont
     if (!stream)
         return error_errno(err, "cannot read the configuration %s", file);
     struct parse parse = {.visit = visit, .context = context, .err = err};
-    int line = ini_parse_file(stream, take_line, &parse);
+    int line = ini_parse_stream(read_line, stream, take_line, &parse);
     fclose(stream);
     if (line != 0 && parse.rc == 0)
         parse.rc = error_set(err, ERR_SETTING, "expected `name = value`, `[section]` or a comment");

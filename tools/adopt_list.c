@@ -146,7 +146,8 @@ int adopt_list_read(const char *csv, const char *source, GHashTable **paths, int
     g_autoptr(GPtrArray) ingested = g_ptr_array_new_with_free_func(g_free),
                          stateless = g_ptr_array_new_with_free_func(g_free);
     struct list list = {.csv = csv, .ingested = ingested, .stateless = stateless};
-    TRY(preview_files(&csv, 1, options, &(struct preview_visitor){&list, take_schema, take_file, take_rows}, err));
+    TRY(preview_files(&csv, 1, options, &(struct preview_visitor){&list, take_schema, take_file, take_rows, NULL},
+                      err));
     *uncommitted = list.uncommitted;
     const GPtrArray *chosen = list.has_states ? ingested : stateless;
     if (chosen->len == 0)

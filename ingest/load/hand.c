@@ -21,12 +21,15 @@ void hand_close(struct hand *hand) {
 
 int hand_begin(struct hand *hand, const struct input *input, const struct blob *blob, struct error *err) {
     const struct job_input *job = input->job;
+    const char *table = hand->load->job->table;
     hand->request = (struct read_request){
         .blob = blob,
         .path = job->path,
         .modified = job->modified,
         .known = hand->layout->plan->known,
         .open_new = hand->layout->plan->open_new,
+        /* The table `default` takes whatever lands at the top of a source. */
+        .feed_columns = table && g_str_has_suffix(table, "/default") ? NULL : hand->layout->plan->feed,
         .remembered_header = input_previous(input)->header,
         .may_resume = job->may_resume || input->kind == OUTCOME_APPENDED,
         .cut_sign = unfinished_sign(job, hand->load->options),

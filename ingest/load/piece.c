@@ -99,6 +99,7 @@ static int read_records(struct pass *pass, struct error *err) {
     reading->begin = facts->begin;
     reading->end = facts->end;
     reading->trailer_rows = facts->trailer_rows;
+    reading->blank_rows = facts->blank_rows;
     reading->keep_source = facts->keep_source;
     reading->open_ended = facts->open_ended;
     reading->dialect = g_strdup(facts->dialect);

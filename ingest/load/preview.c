@@ -44,6 +44,13 @@ static int describe_object(struct store *bucket, const char *url, struct job_inp
 static int visit_rows(struct hand *hand, const struct input *input, const struct blob *blob,
                       const struct preview_visitor *visitor, struct tally *tally, struct error *err) {
     TRY(hand_begin(hand, input, blob, err));
+    /* By now the file's own names are known columns, and would hide any doubt. */
+    struct read_request first_sight = hand->request;
+    const struct read_facts *facts;
+    first_sight.known = NULL;
+    if (visitor->runner_up && reader_open(hand->reader, &first_sight, &facts, err) == 0 && facts->runner_up)
+        visitor->runner_up(visitor->context, facts->runner_up);
+    TRY(hand_begin(hand, input, blob, err));
     const struct batch *batch;
     int rc;
     for (int64_t records = 0; (rc = hand_next(hand, &batch, err)) > 0; records += (int64_t)batch->root->length) {

@@ -51,8 +51,10 @@ static int64_t records_read(const struct input *input) {
 }
 
 static void check_count(struct load *load, struct input *input, int64_t stated, const char *where) {
-    int64_t records = records_read(input);
-    if (input->excluded || stated < 0 || stated == records)
+    int64_t records = records_read(input), blank_rows = 0;
+    for (size_t i = 0; i < input->pieces_used; i++)
+        blank_rows += input->pieces[i].reading.blank_rows;
+    if (input->excluded || stated < 0 || stated == records || stated == records + blank_rows)
         return;
     g_autofree char *reason = g_strdup_printf("its %s states %" PRId64 " rows, but it has %" PRId64
                                               "; have it sent again, or release it as it is",

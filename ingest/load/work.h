@@ -18,7 +18,7 @@ struct reading {
     int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, or -ESTALE for a file that changed */
     char *reason;
     bool opened, wrote_rows, surveyed, keep_source, open_ended, mends;
-    int64_t begin, end, records, trailer_rows;
+    int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;
     struct tally tally;
 };

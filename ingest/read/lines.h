@@ -23,6 +23,10 @@ static inline size_t line_end_at(struct span sep, const uint8_t *at, const uint8
 /* The next line end, or `end`. Reads into the padding. */
 const uint8_t *line_find_end(struct span sep, const uint8_t *at, const uint8_t *end);
 
+static inline bool is_one_of(uint8_t byte, const char *characters) {
+    return byte && strchr(characters, byte);
+}
+
 static inline bool is_blank(uint8_t byte) {
     return byte == ' ' || byte == '\t';
 }

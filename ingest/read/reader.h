@@ -20,6 +20,8 @@ struct read_request {
      */
     const struct field *known;
     bool open_new;
+    /* The columns that earlier commits took from files, of which a header must have one; or NULL. */
+    const struct field *feed_columns;
     const char *remembered_header; /* `header` of this path's last load, or NULL */
     bool may_resume;               /* see job_input */
     const char *cut_sign;          /* why a last line without its end is not to be trusted, or NULL */
@@ -49,6 +51,10 @@ struct read_facts {
     bool splittable;      /* reader_select works */
     bool open_ended; /* lines that show no cut by themselves, and the last has no end; known at the end of the file */
     bool mends;      /* why it was refused: it completes the last record before `append_offset`, to a line end */
+    /* The options of another reading that was nearly as likely, or NULL. */
+    const char *runner_up;
+    /* Lines of nothing but separators so far. They give no rows, but a stated count may include them. */
+    int64_t blank_rows;
     int64_t trailer_rows; /* the count that the trailer states, or -1; known when the end of the file is reached */
     int64_t begin, end; /* where the first record read starts, and the first one not read; final after the last batch */
 };

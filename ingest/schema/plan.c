@@ -282,6 +282,18 @@ static struct field *known_fields(const struct rules *rules, const struct full_p
     return known;
 }
 
+static struct field *feed_fields(const struct rules *rules, const struct node *root) {
+    struct field *feed = NULL;
+    for (size_t i = 0; i < root->member_count && !rules->options->single_variant_column; i++) {
+        const struct field *committed = root->members[i]->committed;
+        if (!committed || !committed->origin || root->members[i]->from_folder)
+            continue;
+        feed = feed ? feed : field_new("", (struct type){.kind = TYPE_STRUCT});
+        field_add(feed, field_new(committed->name, (struct type){0}))->source_name = g_strdup(committed->source_name);
+    }
+    return feed;
+}
+
 static bool has_required(const struct field *field) {
     for (size_t i = 0; field->type.kind != TYPE_VARIANT && i < field->child_count; i++)
         if ((field->children[i]->required && !(field->type.kind == TYPE_MAP && i == 0)) ||
@@ -299,6 +311,7 @@ static int fill_plan(const struct planning *planning) {
     if (rules->computed_count || rules->expectation_count)
         TRY(program_compile(rules, plan->plan.schema, &plan->program, planning->err));
     plan->plan.known = known_fields(rules, plan);
+    plan->plan.feed = feed_fields(rules, plan->root);
     plan->plan.open_new = rules->options->infer_column_types && node_grows(rules, plan->root);
     plan->has_required = has_required(plan->plan.schema);
     return 0;
@@ -331,6 +344,7 @@ void plan_free(struct plan *plan) {
     node_free(full->root);
     field_free(plan->schema);
     field_free(plan->known);
+    field_free(plan->feed);
     g_free(plan);
 }
 

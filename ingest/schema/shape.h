@@ -30,6 +30,7 @@ struct origin {
 struct plan {
     struct field *schema; /* the whole table's; new data columns go before landfs's own */
     struct field *known;  /* for read_request: the columns that files fill, with hints that no file has met yet */
+    struct field *feed;   /* for read_request: the committed columns that came from files, or NULL */
     bool open_new;        /* for read_request */
     const struct field *committed; /* the table's, or NULL */
 };

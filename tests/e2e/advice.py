@@ -2,16 +2,15 @@
 
 import re
 
-SETTING = r"""([a-z]\w+)=("[^"]+"(?=[ ,;]|$)|[^ ]*?(?=[,;]?(?: |$)))"""
+SETTING = r"""( and )?(?:`(\w+)=([^`]*)`|(\w+)="([^"]+)"|(\w+)=([^\s,;]+))"""
 
 
 def advised_options(reason):
     """One dict for each alternative, in the order given. Settings that `and` joins belong together."""
     alternatives = []
-    advice = reason[reason.index("; set ") :] if "; set " in reason else ""
-    for found in re.finditer(f"( and )?{SETTING}", advice):
+    for found in re.finditer(SETTING, reason.partition("; set ")[2]):
         if not (found[1] and alternatives):
             alternatives.append({})
-        value = found[3]
-        alternatives[-1][found[2]] = value[1:-1] if len(value) > 2 and value[0] == value[-1] == '"' else value
+        name, value = (part for part in found.groups()[1:] if part is not None)
+        alternatives[-1][name] = value
     return alternatives

@@ -46,7 +46,7 @@ def test_repeated_blank_and_odd_names_keep_their_values(source):
         source.load()
     first, second = source.data()
     assert first == second
-    assert list(first.values()) == ["0", "1", "x", "y", "2", "3", "4", "5", None]
+    assert list(first.values()) == ["0", "1", "x", "y", "2", "3", "4", "5"]
     assert (first["id"], first["note"]) == ("1", "x")
     assert source_names(source.table)["Total_€"] == "Total (€)"
 
@@ -144,7 +144,7 @@ def test_little_evidence_shows_a_header_at_the_start_of_an_append(source):
     appends = {
         "a.csv": ("id\n1\n", "id\n2\n"),
         "b.csv": ("id,qty,price\n3,1,2\n", "id,cost,count\n4,5,6\n"),
-        "c.csv": ("id,qty,price\n5,1,2\n", "id,few,dear\n"),
+        "c.csv": ("id,qty,price\n5,1,2\n", "id,7,dear\n"),
     }
     for count, status in ((1, 0), (2, 3)):
         for name, parts in appends.items():
@@ -155,6 +155,7 @@ def test_little_evidence_shows_a_header_at_the_start_of_an_append(source):
 
 def test_clean_up_spares_a_lone_row_that_was_taken_for_a_header(source):
     lone = source.put("a.csv", "ann,login\n")
+    source.load(**DELETE)
     source.put("b.csv", "id,v,w\n1,x,y\n")
     source.load(**DELETE)
     source.put("c.csv", "id,v,w\n")

@@ -45,7 +45,7 @@ def test_repeated_and_blank_names_get_the_same_substitutes_in_every_file(source)
     for name in ("a.csv", "b.csv"):
         source.put(name, ",id,note,note,Note,\n0,1,x,y,z,\n")
         source.load()
-    assert source.data() == [{"_c0": "0", "id": "1", "note": "x", "note_2": "y", "Note_3": "z", "_c5": None}] * 2
+    assert source.data() == [{"_c0": "0", "id": "1", "note": "x", "note_2": "y", "Note_3": "z"}] * 2
 
 
 def test_names_that_delta_rejects_are_replaced_and_can_be_looked_up(source):

@@ -8,10 +8,11 @@ from decimal import Decimal
 
 from deliveries import DELETE
 
-FORMATS = [0, 14, 22, 21, 46, 164, 165]
-NUMBER, DATE, DATE_TIME, TIME, DURATION, OWN_DATE, OWN_NUMBER = range(len(FORMATS))
+FORMATS = [0, 14, 22, 21, 46, 164, 165, 166]
+NUMBER, DATE, DATE_TIME, TIME, DURATION, OWN_DATE, OWN_NUMBER, ZEROS = range(len(FORMATS))
 STYLES = (
-    '<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-409]d\\-mmm\\-yy;@"/>'
+    '<styleSheet><numFmts><numFmt numFmtId="166" formatCode="00000"/>'
+    '<numFmt numFmtId="164" formatCode="[$-409]d\\-mmm\\-yy;@"/>'
     '<numFmt numFmtId="165" formatCode="[Red]0.0 &quot;days&quot;"/></numFmts>'
     '<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs><cellXfs>'
     + "".join(f'<xf numFmtId="{number}"/>' for number in FORMATS)
@@ -133,10 +134,11 @@ def test_list_sheets(source):
 
 
 def test_a_workbook_that_holds_more_is_never_deleted(source):
+    source.put("lone.xlsx", workbook({"s": [["ann", "login"]]}))
+    source.load(**DELETE)
     source.put("all.xlsx", workbook({"Notes": TWO_SHEETS["Notes"], "Sheet2": []}))
     source.put("more.xlsx", workbook(TWO_SHEETS))
     source.put("uncalculated.xlsx", workbook({"s": [["note"], ["y"], ["<c><f>1+1</f><v/></c>"]]}))
-    source.put("lone.xlsx", workbook({"s": [["ann", "login"]]}))
     source.load(**DELETE)
     assert source.column("note") == ["x", "x", "y"]
     assert sorted(path.name for path in source.dir.glob("*.xlsx")) == ["lone.xlsx", "more.xlsx", "uncalculated.xlsx"]
@@ -173,3 +175,20 @@ def test_a_workbook_with_comments_is_not_deleted(source):
     source.load(**DELETE)
     assert (source.column("id"), path.exists()) == (["1"], True)
     assert "comments" in source.file("a.xlsx")["reason"]
+
+
+def test_a_format_of_zeros_is_part_of_the_value(source):
+    source.put(
+        "a.xlsx", workbook({"S": [["zip"], *([number(stored, ZEROS)] for stored in (2035, 97007, 123456, 2.5))]})
+    )
+    source.load(inferColumnTypes=True)
+    assert source.column("zip") == ["02035", "97007", "123456", "2.5"]
+
+
+def test_the_sheet_with_the_table_s_columns_is_read(source):
+    source.put("a.csv", "id,item\n1,tea\n")
+    source.load()
+    source.put("b.xlsx", workbook({"Empty": [], "Notes": [["Read me"], ["x"]], "Data": [["id", "item"], [3, "jam"]]}))
+    source.load()
+    assert source.data() == [{"id": "1", "item": "tea"}, {"id": "3", "item": "jam"}]
+    assert "Notes" in source.file("b.xlsx")["reason"]

@@ -119,13 +119,13 @@ def test_a_column_has_been_rescued_for_days(source):
 
 def test_an_archived_file_was_read_with_the_wrong_separator(zone):
     zone.mount(sep=",", **move_to(zone.base / "archive"))
-    for name, content in (("good", "id,city,qty\n1,Oslo,5\n"), ("odd", "id;city, country;qty\n2;Rome, Italy;7\n")):
+    for name, content in (("good", "id,city,qty\n1,Oslo,5\n"), ("odd", "id;qty;region, city\n2;7;Italy, Rome\n")):
         zone.put(f"orders/{name}.csv", content)
         zone.wait()
     assert not (zone.dir / "orders/odd.csv").exists()
     story = paste(status(zone), "why", "odd.csv")
     assert "sep=," in story and f"{zone.base}/archive/orders/odd.csv" in story
-    assert "Rome, Italy" in paste(story, "preview", extra="-o 'sep=;'")
+    assert "Italy, Rome" in paste(story, "preview", extra="-o 'sep=;'")
     paste(story, "reload", extra="-o 'sep=;'")
     assert [(row["id"], row["qty"]) for row in zone.data("orders")] == [("1", "5"), ("2", "7")]
     assert (zone.base / "archive/orders/odd.csv").exists()

@@ -12,7 +12,8 @@ REAL_EXPORTS = ("bank-exports/", "us-government/", "fivethirtyeight/", "messytab
 
 
 def previewed(path, options):
-    rows = json_lines(landfs("preview", path, "--json", *flags(options)).stdout)
+    """Closing rows stay, since the listed counts include them."""
+    rows = json_lines(landfs("preview", path, "--json", *flags(options | {"closingRows": "keep"})).stdout)
     return [[value for name, value in row.items() if name not in OWN_COLUMNS] for row in rows]
 
 
@@ -28,10 +29,10 @@ def by_python(path, options):
 
 def test_csv_files_give_pythons_values(corpus):
     for path, options, count in listed(corpus, "csv"):
-        rows = previewed(corpus / path, options)
-        assert len(rows) == count, path
+        rows, written = previewed(corpus / path, options), by_python(corpus / path, options)
+        assert len(written) == count, path
         null = options.get("nullValue")
-        for found, expected in zip(rows, by_python(corpus / path, options), strict=True):
+        for found, expected in zip(rows, [row for row in written if "".join(row).strip()], strict=True):
             padded = (expected + [""] * len(found))[: len(found)]
             assert [value or "" for value in found] == ["" if value == null else value for value in padded], path
         only_encoding = {name: value for name, value in options.items() if name == "encoding"}

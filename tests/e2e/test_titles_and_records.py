@@ -120,7 +120,7 @@ def test_a_file_that_is_sent_again_with_other_names_does_not_load_them_as_a_reco
     source.put("a.csv", "first,last,city\nAl,Berg,Oslo\n")
     source.load(**options)
     source.put("a.csv", "surname,given name,town\nRuiz,Bo,Rome\nLee,Cy,Bern\n")
-    assert "none of their names" in source.load(status=3, **options).stdout
+    assert "header=false" in source.load(status=3, **options).stdout
     assert (visible(source.dir), len(source.rows())) == (["a.csv"], 1)
 
 

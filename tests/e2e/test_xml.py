@@ -5,9 +5,10 @@ import json
 import random
 import xml.etree.ElementTree as ET
 
+from advice import advised_options
 from corpus_rows import listed
 from deliveries import DELETE
-from harness import Source
+from harness import Source, flags, json_lines, landfs
 from memory_cap import load_capped
 
 SPACE = " \t\r\n"
@@ -104,14 +105,16 @@ def test_the_table_decides_the_row_of_a_file_with_only_one(source):
     assert source.column("id") == ["1", "2", "3"]
 
 
-def test_data_outside_inferred_rows_is_never_cleaned_away(source):
+def test_data_before_inferred_rows_is_the_preamble_and_data_after_them_needs_a_row_tag(source):
     rows = "<i><a>1</a></i><i><a>2</a></i>"
     before = source.put("before.xml", f'<r day="mon"><from>Oslo</from>{rows}</r>')
-    after = source.put("after.xml", f"<r>{rows}<total>3</total></r>")
-    source.load(**DELETE)
-    assert [origin["preamble"] for origin in source.column("_ingest")] == [None] * 2 + ["r/@day: mon\nr/from: Oslo"] * 2
+    after = source.put("after.xml", f"<doc><r>{rows}<total><sum>3</sum></total></r></doc>")
+    source.load(status=3, **DELETE)
+    assert [origin["preamble"] for origin in source.column("_ingest")] == ["r/@day: mon\nr/from: Oslo"] * 2
     assert after.exists() and not before.exists()
-    assert "rowTag" in source.file("after.xml")["reason"]
+    choices = advised_options(source.file("after.xml")["reason"])
+    previews = [json_lines(landfs("preview", after, "--json", *flags(options)).stdout) for options in choices]
+    assert [[list(row)[:-3] for row in rows] for rows in previews] == [[["i", "total"]], [["a"], ["a"]], [["sum"]]]
 
 
 def test_bad_files_are_set_aside_with_their_cause(source):

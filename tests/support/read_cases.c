@@ -51,6 +51,7 @@ static bool holds(const struct read_case *c, const char *default_path) {
     buf_append_text(&bytes, c->loaded ? c->loaded : "");
     struct read_request how = {.path = c->path ? c->path : default_path,
                                .known = known,
+                               .feed_columns = c->known && !options->schema_hints ? known : NULL,
                                .remembered_header = c->remembered,
                                .may_resume = c->remembered != NULL,
                                .append_offset = (int64_t)bytes.len,

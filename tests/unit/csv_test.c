@@ -14,7 +14,7 @@ static void reads_quotes_and_line_ends(void **state G_GNUC_UNUSED) {
         {.text = "a,b\n", .expected = ""},
         {.text = "\n\n", .expected = ""},
         {.text = "\357\273\277", .expected = ""},
-        {.text = "a,b\n\"x,\"\"y\"\"\r\n\",\"\"\n,\n", .expected = "a=\"x,\\\"y\\\"\\r\\n\" b=\"\"\n\n"},
+        {.text = "a,b\n\"x,\"\"y\"\"\r\n\",\"\"\n,\n", .expected = "a=\"x,\\\"y\\\"\\r\\n\" b=\"\"\n"},
         {.text = "a,b\n5\" disk,\"x\" \n\"\"\"\",2\n", .expected = "a=\"5\\\" disk\" b=\"x\"\na=\"\\\"\" b=\"2\"\n"},
         {.text = "a\n1\n\"\"\n \n", .expected = "a=\"1\"\na=\"\"\na=\" \"\n"},
         {.text = "a,b\n\"x\\\"y\",2\n", .expected = "a=\"x\\\"y\" b=\"2\"\n"},
@@ -120,8 +120,8 @@ static void detects_the_separator(void **state G_GNUC_UNUSED) {
         {.text = "a, b\n1, \"x, y\"\n", .expected = "a=\"1\" b=\"x, y\"\n"},
         {.text = "a, b\n1, 2\n", .expected = "a=\"1\" b=\"2\"\n", .known = "a,b"},
         {.text = "a,b\n1, 2\n", .expected = "a=\"1\" b=\" 2\"\n"},
-        {.text = "a^b\n1^2\n", .expected = "failed: split by '^', not ','; set `sep`"},
-        {.text = "a;b\n1;2\n", .expected = "failed: split by ';', not ','", .settings = "sep=,"},
+        {.text = "a^b\n1^2\n", .expected = "a=\"1\" b=\"2\"\n"},
+        {.text = "a;b\n1;2\n", .expected = "failed: another character does; set `sep=;`", .settings = "sep=,"},
         {.text = "a:b\n1:2\n", .expected = "a:b=\"1:2\"\n", .known = "a:b"},
         {.text = "a|b\n1|2\n", .expected = "a=\"1\" b=\"2\"\n"},
         {.text = "a,b\n1,x;y;z\n2,p;q;r\n", .expected = "a=\"1\" b=\"x;y;z\"\na=\"2\" b=\"p;q;r\"\n"},
@@ -131,28 +131,30 @@ static void detects_the_separator(void **state G_GNUC_UNUSED) {
          .expected = "a=\"1,5\" b=\"2,5\" c=\"3,5\"\na=\"1,5\" b=\"2,5\" c=\"3,5\"\na=\"1,5\"corrupt:1,5\n"},
         {.text = "note\nx;y\nz\nw\n", .expected = "note=\"x;y\"\nnote=\"z\"\nnote=\"w\"\n"},
         {.text = "name\nSmith, Jo\n", .expected = "name=\"Smith, Jo\"\n", .path = "a.tsv", .known = "name"},
-        {.text = "a,b;c\nx,y;z\n", .expected = "failed: set `sep`"},
+        {.text = "a,b;c\nx,y;z\n", .expected = "failed: set `sep=,`, or `sep=;`"},
         {.text = "a,b;c\nx,y;z\n", .expected = "a,b=\"x,y\" c=\"z\"\n", .known = "c,A B"},
-        {.text = "tags\na|b\nc|d\n", .expected = "failed: could be a title or the header"},
+        {.text = "tags\na|b\nc|d\n", .expected = "failed: set `sep=,`, or `sep=|` and skipRows=1"},
         {.text = "tags\na|b\nc|d\n", .expected = "tags=\"a|b\"\ntags=\"c|d\"\n", .known = "tags"},
-        {.text = "amount\n10,5\n2,1\n", .expected = "failed: could be a title or the header"},
+        {.text = "amount\n10,5\n2,1\n", .expected = "amount=\"10,5\"\namount=\"2,1\"\n"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
 }
 
 static void never_takes_a_spaced_table_for_one_column(void **state G_GNUC_UNUSED) {
-    static const char SPACES[] = "failed: fields; set sep=\\u0020", TABLE[] = "id name qty\n1 \"A B\" 5\n2 C 6\n";
+    static const char ROWS[] = "id=\"1\" name=\"A B\" qty=\"5\"\nid=\"2\" name=\"C\" qty=\"6\"\n";
+    static const char SPACES[] = "failed: `sep=\\u0020`", TABLE[] = "id name qty\n1 \"A B\" 5\n2 C 6\n";
     static const struct read_case cases[] = {
-        {.text = TABLE, .expected = SPACES},
-        {.text = TABLE, .expected = SPACES, .path = "a.txt"},
-        {.text = "id qty\n1 5\n", .expected = SPACES},
-        {.text = "  id   qty\n   1    50\n", .expected = SPACES},
-        {.text = "  id   qty\n   1    50\n", .expected = SPACES, .known = "id,qty"},
+        {.text = TABLE, .expected = ROWS},
+        {.text = TABLE, .expected = ROWS, .path = "a.txt"},
+        {.text = "id qty\n1 5\n", .expected = "id qty=\"1 5\"\n"},
+        {.text = "  id   qty\n   1    50\n", .expected = "id=\"1\" qty=\"50\"\n"},
+        {.text = "  id   qty\n   1    50\n", .expected = "id=\"1\" qty=\"50\"\n", .known = "id,qty"},
         {.text = "Stock\n\nid name qty\n1 A 5\n2 C 6\n", .expected = SPACES},
-        {.text = "id qty\n   \n1 5\n", .expected = SPACES},
-        {.text = "1 2.5\n3 4.5\n", .expected = SPACES},
+        {.text = "id qty n\n   \n1 5 7\n2 6 8\n3 7 9\n",
+         .expected = "id=\"1\" n=\"7\" qty=\"5\"\nid=\"2\" n=\"8\" qty=\"6\"\nid=\"3\" n=\"9\" qty=\"7\"\n"},
+        {.text = " a  b\n 1  \"x y\" \n", .expected = "a=\"1\" b=\"x y\"\n", .settings = "sep=\\s+"},
         {.text = "name city land\nAnn Oslo NO\nBob Rome IT\n", .expected = SPACES},
-        {.text = "1^2\n3^4\n", .expected = "failed: split by '^'"},
+        {.text = "1^2\n3^4\n", .expected = "_c0=\"1\" _c1=\"2\"\n_c0=\"3\" _c1=\"4\"\n"},
         {.text = "qty id\n5 \"1 a\"\n", .expected = "id=\"1 a\" qty=\"5\"\n", .known = "id,qty"},
         {.text = "id qty\n1 5\n", .expected = "id=\"1\" qty=\"5\"\n", .known = "id,qty", .path = "a.dat"},
         {.text = "id qty\n1 5\n", .expected = "id qty=\"1 5\"\n", .settings = "sep=,"},
@@ -181,9 +183,10 @@ static void detects_titles(void **state G_GNUC_UNUSED) {
         {.text = "Exported by,Ann\na,b,c\n1,x,2\n", .expected = "a=\"1\" b=\"x\" c=\"2\"\n"},
         {.text = "Staff list\nname,city\nAnn,Oslo\n", .expected = "city=\"Oslo\" name=\"Ann\"\n"},
         {.text = "Report,Stock\na,b\n1,2\n", .expected = "a=\"1\" b=\"2\"\n", .known = "a,b"},
-        {.text = "Report,Stock\n\na,b\n1,2\n", .expected = "failed: could be a title or the header"},
-        {.text = "Item,Values\na,b\n1,2\n3,4\n", .expected = "failed: could be a title or the header"},
-        {.text = "Stock report\n1,2,3\n4,5,6\n", .expected = "failed: skipRows"},
+        {.text = "Report,Stock\n\na,b\n1,2\n", .expected = "failed: could be a title or part of the table"},
+        {.text = "Item,Values\na,b\n1,2\n3,4\n",
+         .expected = "Item=\"a\" Values=\"b\"\nItem=\"1\" Values=\"2\"\nItem=\"3\" Values=\"4\"\n"},
+        {.text = "Stock report\n1,2,3\n4,5,6\n", .expected = "failed: two ways"},
         {.text = ",a\nx,y\nz,w\n", .expected = "=\"x\" a=\"y\"\n=\"z\" a=\"w\"\n"},
         {.text = "a,b,c,d\nx,,,\np,q,r,s\nt,u,v,w\n",
          .expected = "a=\"x\"\na=\"p\" b=\"q\" c=\"r\" d=\"s\"\na=\"t\" b=\"u\" c=\"v\" d=\"w\"\n"},
@@ -203,12 +206,18 @@ static void tells_a_header_from_data(void **state G_GNUC_UNUSED) {
          .expected = "_c0=\"Ann\" _c1=\"5\" _c2=\"NA\"\n_c0=\"Bob\" _c1=\"6\" _c2=\"7\"\n"},
         {.text = "a@x.org,Ann\n", .expected = "_c0=\"a@x.org\" _c1=\"Ann\"\n"},
         {.text = "land,2019,2020\nNO,5.1,5.2\n", .expected = "2019=\"5.1\" 2020=\"5.2\" land=\"NO\"\n"},
-        {.text = "Ann,5,unknown\nBob,6,7\n", .expected = "failed: could be a header or data; set header=false"},
-        {.text = "x,y\n1,2\n", .expected = "failed: none of their names; set header=false", .known = "a,b"},
+        {.text = "Ann,5,unknown\nBob,6,7\n",
+         .expected = "_c0=\"Ann\" _c1=\"5\" _c2=\"unknown\"\n_c0=\"Bob\" _c1=\"6\" _c2=\"7\"\n"},
+        {.text = "x,y\n1,2\n",
+         .expected = "failed: has none of the columns of the table's earlier files",
+         .known = "a,b"},
         {.text = "1,2\n", .expected = "failed: header=false", .known = "a,b"},
         {.text = "1,2\n", .expected = "failed: header=false", .known = "a,b", .settings = "header=true"},
         {.text = "1,2\n", .expected = "a=\"1\" b=\"2\"\n", .known = "a,b", .settings = "header=false"},
-        {.text = "x,y\n1,2\n", .expected = "x=\"1\" y=\"2\"\n", .known = "a,b", .settings = "header=true"},
+        {.text = "x,y\n1,2\n",
+         .expected = "failed: has none of the columns",
+         .known = "a,b",
+         .settings = "header=true"},
         {.text = " B ,x\n1,2\n", .expected = " B =\"1\" x=\"2\"\n", .known = "a,b"},
         {.text = "x,y\n", .expected = "_c0=\"x\" _c1=\"y\"\n", .known = "_c0,_c1"},
         {.text = "x\n1\n", .expected = "x=\"1\"\n", .known = "a", .settings = "schemaHints=a INT"},
@@ -216,14 +225,14 @@ static void tells_a_header_from_data(void **state G_GNUC_UNUSED) {
         {.text = "x,y\n", .expected = "a=\"x\" b=\"y\"\n", .remembered = ",\na,b", .known = "a,b"},
         {.text = "1,5;2\n", .expected = "a=\"1,5\" b=\"2\"\n", .remembered = ";\na;b"},
         {.text = "b,a\n2,1\n", .expected = "a=\"1\" b=\"2\"\n", .remembered = ",\na,b"},
-        {.text = "x,y\n1,2\n", .expected = "failed: none of their names", .remembered = ",\na,b", .known = "a,b"},
+        {.text = "x,y\n1,2\n", .expected = "failed: header=false", .remembered = ",\na,b", .known = "a,b"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
 }
 
 static void adds_no_columns_for_a_headerless_file_of_another_width(void **state G_GNUC_UNUSED) {
-    static const char WIDTH[] = "failed: has 3 fields where the table has 2 columns; add a header, or set header=false";
-    static const char DOUBT[] = "failed: none of the table's names, and could be a header or data";
+    static const char WIDTH[] = "failed: has 3 fields where the table has 2 columns; set header=false";
+    static const char DOUBT[] = "failed: header=false";
     static const struct read_case cases[] = {
         {.text = "1,x,2\n", .expected = WIDTH, .known = "a,b"},
         {.text = "Ann,Oslo,Norway\nBob,Rome,Italy\n", .expected = DOUBT, .known = "a,b"},
@@ -233,9 +242,9 @@ static void adds_no_columns_for_a_headerless_file_of_another_width(void **state 
          .expected = "_c2=\"2\" a=\"1\" b=\"x\"\n",
          .known = "a,b",
          .settings = "header=false & enforceSchema=true"},
-        {.text = "name,city\nAnn,Oslo\n", .expected = "city=\"Oslo\" name=\"Ann\"\n", .known = "a,b,c"},
+        {.text = "name,city\nAnn,Oslo\n", .expected = "failed: has none of the columns", .known = "a,b,c"},
         {.text = "Name,City\nAnn,Oslo\n", .expected = "City=\"Oslo\" Name=\"Ann\"\n", .known = "name,b,c"},
-        {.text = "x,y\n1,2\n", .expected = "x=\"1\" y=\"2\"\n", .known = "a,b,c"},
+        {.text = "x,y\n1,2\n", .expected = "failed: has none of the columns", .known = "a,b,c"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);
 }
@@ -243,7 +252,7 @@ static void adds_no_columns_for_a_headerless_file_of_another_width(void **state 
 static void doubts_words_that_go_with_the_values_below(void **state G_GNUC_UNUSED) {
     static const char DOUBT[] = "failed: could be a header or data";
     static const struct read_case cases[] = {
-        {.text = "A001,Ann\nA17,Bob\n", .expected = DOUBT},
+        {.text = "A001,Ann\nA17,Bob\n", .expected = "_c0=\"A001\" _c1=\"Ann\"\n_c0=\"A17\" _c1=\"Bob\"\n"},
         {.text = "EUR,Ann\nUSD,Bob\nEUR,Cy\n", .expected = DOUBT},
         {.text = "Ann,SKU-1042\nBob,REF-77\n", .expected = DOUBT},
         {.text = "Ann,12 Elm Street\nBob,7 Broadway\n", .expected = DOUBT},
@@ -263,8 +272,9 @@ static void doubts_words_that_go_with_the_values_below(void **state G_GNUC_UNUSE
         {.text = "key,v\nkey,x\n", .expected = "key=\"key\" v=\"x\"\n", .known = "key,v"},
         {.text = "key,v\nkey,1\n", .expected = "key=\"key\" v=\"1\"\n"},
         {.text = ",0,1\n0,5,6\n", .expected = "0=\"5\" 1=\"6\" =\"0\"\n"},
-        {.text = "# by x, y\n# at noon\na,b\n1,x\n# mid\n", .expected = "a=\"1\" b=\"x\"\na=\"# mid\"corrupt:# mid\n"},
-        {.text = "Staff, May\n\nname,city\nAl,Oslo\nBo,Rome\n", .expected = "failed: could be a title or the header"},
+        {.text = "# by x, y\n# at noon\na,b\n1,x\n# mid\n", .expected = "a=\"1\" b=\"x\"\ncorrupt:# mid\n"},
+        {.text = "Staff, May\n\nname,city\nAl,Oslo\nBo,Rome\n",
+         .expected = "city=\"Oslo\" name=\"Al\"\ncity=\"Rome\" name=\"Bo\"\n"},
         {.text = "<!DOCTYPE html>\n<p>Error 502\n", .expected = "failed: it starts like a web page", .known = "a,b"},
         {.text = "{\"a\":1,\"b\":2}\n", .expected = "failed: it starts like JSON"},
         {.text = "{\"a\"}\n", .expected = "_c0=\"{\\\"a\\\"}\"\n", .settings = "header=false"},
@@ -338,8 +348,10 @@ static void scan_agrees_with_the_parser_on_noise(void **state G_GNUC_UNUSED) {
         struct options *options[2];
         struct reader *readers[2];
         for (int slow = 0; slow < 2; slow++) {
-            g_autofree char *all = g_strdup_printf("%s & sep=%s & skipRows=0 & header=true%s", settings[s],
-                                                   slow ? ",~" : ",", s == 1 ? "" : " & escape=\"");
+            g_autofree char *all =
+                g_strdup_printf("quote=\" & ignoreLeadingWhiteSpace=false & quotedLines=false & closingRows=keep & "
+                                "enforceSchema=true & %s & sep=%s & skipRows=0 & headerRows=1%s",
+                                settings[s], slow ? ",~" : ",", s == 1 ? "" : " & escape=\"");
             options[slow] = options_from(all);
             assert_int_equal(reader_new(options[slow], &readers[slow], &err), 0);
         }

@@ -174,7 +174,6 @@ static void refuses_settings_that_cannot_work(void **state G_GNUC_UNUSED) {
         {"sep=", "sep is empty"},
         {"sep=\"", "must differ"},
         {"quote=ab", "one ASCII character"},
-        {"headerRows=2", "0 or 1"},
         {"dataAddress=a!F9:B2", "not a range"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -2,11 +2,14 @@
 
 #include "base/escape.h"
 #include "base/job.h"
+#include "ingest/read/csv/checks.h"
+#include "ingest/read/csv/ends.h"
 #include "ingest/read/csv/guess.h"
 #include "ingest/read/csv/head.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/lines.h"
-#include "ingest/read/rehead.h"
+#include "ingest/read/tabular/closing_rows.h"
+#include "ingest/read/tabular/repeated_header.h"
 #include "ingest/simd/utf8.h"
 
 #include <inttypes.h>
@@ -36,11 +39,14 @@ struct csv {
     bool finished, gave_batch;
 
     struct grid grid;
-    struct rehead rehead;
+    struct header_search header_search;
     struct csv_index index;
     struct csv_record record;
-    size_t at;  /* in the window: where the next record starts */
-    size_t nul; /* in the window: no NUL byte is between `at` and this */
+    size_t at;          /* in the window: where the next record starts */
+    size_t nul;         /* in the window: no NUL byte is between `at` and this */
+    size_t closing;     /* in the window: where the totals and footnotes start, or SIZE_MAX */
+    struct span window; /* that the grid's rows came from */
+    int64_t window_position;
 };
 
 static int parse_character(const char *name, const char *text, int *byte, struct error *err) {
@@ -63,13 +69,14 @@ static int parse_options(struct csv *csv, struct error *err) {
     unescape_option(options->sep, &csv->sep);
     unescape_option(options->line_sep, &csv->line_sep);
     buf_append_text(&csv->empty_value, options->empty_value ? options->empty_value : "");
-    *d = (struct csv_dialect){.sep = buf_span(&csv->sep),
+    *d = (struct csv_dialect){.quoted_lines = options->quoted_lines,
                               .line_sep = buf_span(&csv->line_sep),
                               .multi_line = options->multi_line,
                               .trim_start = options->ignore_leading_white_space,
                               .trim_end = options->ignore_trailing_white_space,
                               .stray_quotes = options->stray_quotes,
                               .max_fields = (size_t)options->max_columns};
+    csv_set_separator(d, buf_span(&csv->sep));
     TRY(parse_character("quote", options->quote, &d->quote, err));
     TRY(parse_character("escape", options->escape, &d->escape, err));
     TRY(parse_character("charToEscapeQuoteEscaping", options->escape_escape, &d->escape_escape, err));
@@ -97,16 +104,23 @@ static void csv_destroy(void *state) {
     buf_free(&csv->empty_value);
     buf_free(&csv->description);
     buf_free(&csv->record.storage);
-    buf_free(&csv->rehead.names);
+    buf_free(&csv->header_search.names);
     csv_head_free(&csv->head);
     csv_index_free(&csv->index);
     grid_clear(&csv->grid);
     g_free(csv);
 }
 
+static bool row_follows_gap(void *state, size_t row) {
+    const struct csv *csv = state;
+    return csv_follows_gap(&csv->head.dialect, csv->window, (size_t)(csv->grid.positions[row] - csv->window_position));
+}
+
 static int csv_create(const struct options *options, void **state, struct error *err) {
     struct csv *csv = g_new0(struct csv, 1);
     csv->options = options;
+    csv->header_search =
+        (struct header_search){.head = &csv->head.table, .follows_gap = row_follows_gap, .reader = csv};
     int rc = parse_options(csv, err);
     if (rc < 0)
         csv_destroy(csv);
@@ -129,16 +143,22 @@ static const char *describe(struct csv *csv) {
     if (!head->has_columns)
         return buf_text(text);
     buf_append_text(text, " sep=");
-    escape_printable(text, head->dialect.sep);
-    buf_append_text(text, head->has_header       ? " header=true"
-                          : head->remembered.len ? DIALECT_REMEMBERED
-                                                 : " header=false");
+    escape_printable(text, csv_separator_text(&head->dialect));
+    buf_append_text(text, head->layout.header_rows     ? " header=true"
+                          : head->layout.is_remembered ? DIALECT_REMEMBERED
+                                                       : " header=false");
+    if (head->layout.header_rows > 1)
+        buf_printf(text, " headerRows=%zu", head->layout.header_rows);
+    if (head->dialect.quote != '"')
+        buf_printf(text, " quote=%.*s", head->dialect.quote != CSV_NONE, &(char){(char)head->dialect.quote});
     if (head->dialect.escape != CSV_NONE)
         buf_printf(text, " escape=%c", head->dialect.escape);
     if (head->dialect.trim_start)
         buf_append_text(text, " ignoreLeadingWhiteSpace=true");
-    if (head->title_rows)
-        buf_printf(text, " titles=%zu", head->title_rows);
+    if (head->dialect.quoted_lines)
+        buf_append_text(text, " quotedLines=true");
+    if (head->layout.titles)
+        buf_printf(text, " titles=%zu", head->layout.titles);
     return buf_text(text);
 }
 
@@ -160,7 +180,8 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     facts->dialect = describe(csv);
     facts->header = csv->head.remembered.len ? buf_text(&csv->head.remembered) : NULL;
     facts->preamble = csv->head.preamble.len ? buf_text(&csv->head.preamble) : NULL;
-    facts->remark = csv->head.remark;
+    facts->runner_up = csv->head.table.runner_up.len ? buf_text(&csv->head.table.runner_up) : NULL;
+    facts->remark = csv->head.table.remark;
     facts->keep_source = facts->remark != NULL;
     facts->appendable = true;
     facts->splittable = csv->head.has_columns;
@@ -213,9 +234,11 @@ static void add_row(struct csv *csv, const struct csv_record *record, size_t wid
     grid_reserve(grid, 1);
     for (size_t i = 0; i < grid->width; i++)
         grid_set_text(grid, i, i < width ? record->fields[i] : (struct span){0});
-    bool is_usual = width == csv->head.usual_width;
+    const struct table_head *table = &csv->head.table;
+    bool is_usual = width == table->record_width || (width <= table->header_width && width >= table->record_width);
     for (size_t i = grid->width; i < width; i++)
-        if (record->fields[i].len > 0 || (!is_usual && i + 1 == width && !grid->pending_rescue.len))
+        if (record->fields[i].len > 0 ||
+            (!is_usual && width > table->record_width && i + 1 == width && !grid->pending_rescue.len))
             grid_rescue_unnamed(grid, i, record->fields[i]);
 }
 
@@ -234,35 +257,68 @@ static bool looks_like_utf16(struct span raw) {
     return false;
 }
 
-static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw, struct error *err) {
+/* Whether a record with stray quotes is sound if backslashes escape them, which detection did not see soon enough. */
+static bool needs_escape(struct csv *csv, struct span raw) {
+    struct csv_dialect dialect = csv->head.dialect;
+    if (csv->options->escape || dialect.escape != CSV_NONE || csv->as_is || !memchr(raw.data, '\\', raw.len) ||
+        csv->stream->position + (int64_t)(csv->at + raw.len) < csv->head.examined)
+        return false;
+    dialect.escape = dialect.escape_escape = '\\';
+    struct csv_record *record = &csv->head.record;
+    return csv_parse(&dialect, raw, true, &csv->grid.arena, record) == CSV_RECORD && record->strays == 0 &&
+           record->width == csv->head.table.record_width;
+}
+
+static int check_record(struct csv *csv, enum csv_outcome outcome, struct span raw, bool has_nul, struct error *err) {
     const struct csv_record *record = &csv->record;
-    const struct options *options = csv->options;
-    size_t least = csv->head.usual_width > csv->grid.width ? csv->head.usual_width : csv->head.named_width;
-    bool is_short = outcome == CSV_RECORD && record->width < least;
-    bool has_nul =
-        csv->at + raw.len > csv->nul && !csv_splits_at_nul(&csv->head.dialect) && memchr(raw.data, 0, raw.len);
+    const struct table_head *table = &csv->head.table;
     if (has_nul && looks_like_utf16(raw))
         return refuse_record(csv, raw, ERR_BAD_DATA, "the encoding changes to UTF-16 here",
                              "have all of the file written in one encoding", err);
-    if (record->strays && options->stray_quotes == STRAY_RAISE_ERROR)
+    if (record->strays && needs_escape(csv, raw))
+        return refuse_record(csv, raw, ERR_BAD_DATA, "a backslash escapes a quote", "set `escape=\\`", err);
+    if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
         return refuse_record(csv, raw, ERR_BAD_DATA, "a quoted field holds a stray quote",
                              "double it, or set `escape` or unescapedQuoteHandling", err);
     if (outcome == CSV_OPEN_AT_END && !csv->as_is)
         return refuse_record(csv, raw, ERR_CUT, "the file ends inside a quoted field", "send the whole file", err);
-    if (is_short && record->next == record->len && !csv->as_is)
+    if (outcome == CSV_RECORD && record->width < MIN(table->record_width, table->named_width) &&
+        record->next == record->len && !csv->as_is)
         return refuse_record(csv, raw, ERR_CUT, "the last row is short and has no line end",
                              "send the whole file, or set `trailer` if that line is a footer", err);
-    add_row(csv, record, outcome == CSV_RECORD && !has_nul ? record->width : 0);
-    if (has_nul)
-        grid_mark_corrupt(&csv->grid, raw, "the row holds NUL bytes");
-    else if (outcome != CSV_RECORD)
-        grid_mark_corrupt(&csv->grid, raw, "a quote is not closed");
-    else if (record->strays && !options->given.stray_quotes)
-        grid_mark_corrupt(&csv->grid, raw, "a quoted field holds a stray quote");
-    else if (is_short)
-        grid_mark_corrupt(&csv->grid, raw, "the row has too few fields");
-    else if (csv->grid.pending_rescue.len && (options->mode != MODE_PERMISSIVE || options->bad_records_path))
-        grid_mark_corrupt(&csv->grid, raw, "the row has too many fields");
+    return 0;
+}
+
+/* Why a record whose fields fill the columns is corrupt all the same; or NULL. */
+static const char *find_flaw(struct csv *csv) {
+    const struct csv_record *record = &csv->record;
+    const struct table_head *table = &csv->head.table;
+    const struct options *options = csv->options;
+    if (record->strays && !options->given.stray_quotes)
+        return "a quoted field holds a stray quote";
+    if (record->width < table->named_width ||
+        (record->width < table->record_width && table->record_width > table->header_width))
+        return "the row has too few fields";
+    if (csv->grid.pending_rescue.len && (options->mode != MODE_PERMISSIVE || options->bad_records_path))
+        return "the row has too many fields";
+    if (csv_is_seldom_quoted(&csv->head.dialect) && !options->given.quote && !csv->head.uses_quotes &&
+        csv_swallows_records(&csv->head.dialect, record))
+        return "its quotes hold whole records; set `quote=` if they are only text";
+    return NULL;
+}
+
+static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw, struct error *err) {
+    bool has_nul =
+        csv->at + raw.len > csv->nul && !csv_splits_at_nul(&csv->head.dialect) && memchr(raw.data, 0, raw.len);
+    TRY(check_record(csv, outcome, raw, has_nul, err));
+    const char *unreadable = has_nul                   ? "the row holds NUL bytes"
+                             : outcome != CSV_RECORD   ? "a quote is not closed"
+                             : csv->at >= csv->closing ? CLOSING_ROW
+                                                       : NULL;
+    add_row(csv, &csv->record, unreadable ? 0 : csv->record.width);
+    const char *flaw = unreadable ? unreadable : find_flaw(csv);
+    if (flaw)
+        grid_mark_corrupt(&csv->grid, raw, flaw);
     grid_end_row(&csv->grid, csv->stream->position + (int64_t)csv->at);
     return 0;
 }
@@ -285,9 +341,9 @@ static int take_one(struct csv *csv, struct error *err) {
         return csv_refuse_width(&csv->head.dialect, stream, position, err);
     TRY(stream_check_record(stream, position, record->len, err));
     struct span raw = {text.data, record->len};
-    bool blank =
-        record->width == 1 && line_is_empty(raw) && (csv->grid.width > 1 || (raw.data[0] == 0x1a && record->next == 1));
-    if (outcome != CSV_EMPTY && outcome != CSV_COMMENT && !blank)
+    bool blank = csv_record_is_blank(record) && (csv->grid.width > 1 || record->width != 1 || !record->fields->len);
+    csv->facts->blank_rows += blank && record->width > 1;
+    if (outcome != CSV_COMMENT && !blank)
         TRY(add_record(csv, outcome, raw, err));
     csv->at += record->next;
     return 1;
@@ -299,16 +355,20 @@ static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t m
     const uint8_t *text = csv->stream->data + origin;
     const int64_t position = csv->stream->position + (int64_t)origin;
     const uint32_t *starts = index->starts, *lines = index->lines;
-    const size_t width = csv->grid.width, usual = MAX(csv->head.usual_width, width),
+    const size_t width = csv->grid.width, usual = MAX(csv->head.table.record_width, width),
                  stop = (size_t)(csv->stop - position);
     const int comment = csv->head.dialect.comment;
+    /* Trimming may leave nothing of a line that starts with an empty field. The full parser tells. */
+    const bool trims = csv->head.dialect.trim_start || csv->head.dialect.trim_end;
     uint32_t firsts[TILE_ROWS], first = line ? lines[line - 1] : 0;
     size_t count = 0, room = most_rows - csv->grid.rows;
     for (; line < index->line_count && room > 0; first = lines[line++]) {
         uint32_t next = lines[line], start = starts[first];
         if (starts[next] - start == 1)
             continue;
-        bool fits = next - first == usual && starts[next] - starts[first + width] == usual - width;
+        bool fits = next - first == usual && starts[next] - starts[first + width] == usual - width &&
+                    starts[next] - start > usual &&
+                    !(trims && (is_blank(text[start]) || starts[first + 1] - start == 1));
         if (!fits || start >= stop || (comment != CSV_NONE && text[start] == comment))
             break;
         firsts[count++] = first;
@@ -353,10 +413,11 @@ static int take_window(struct csv *csv, struct error *err) {
             const uint8_t *nul = memchr(stream->data + csv->at, 0, view - csv->at);
             csv->nul = nul ? (size_t)(nul - stream->data) : view;
         }
-        /* Only the full parser sees NULs. */
-        int odd = scans ? take_scanned(csv, csv->nul, most_rows, err) : 1;
+        /* Only the full parser sees NULs and closing rows. */
+        size_t plain = MIN(csv->nul, csv->closing);
+        int odd = scans && plain > csv->at ? take_scanned(csv, plain, most_rows, err) : 1;
         TRY(odd);
-        odd |= csv->nul < view;
+        odd |= plain < view;
         if (csv->at >= view || csv->grid.rows == most_rows || is_at_stop(csv) || (!odd && !is_last && csv->at > 0))
             break;
         int taken = take_one(csv, err);
@@ -399,7 +460,7 @@ static int apply_value_options(struct csv *csv, struct error *err) {
 static int sift_headers(struct csv *csv, struct error *err) {
     if (!csv->head.remembered.len || csv->options->enforce_schema || csv->grid.rows == 0)
         return 0;
-    ssize_t row = rehead_sift(&csv->rehead, &csv->grid, csv->starts_append);
+    ssize_t row = repeated_headers_remove(&csv->header_search, &csv->grid, csv->starts_append);
     csv->starts_append = false;
     if (row < 0)
         return 0;
@@ -411,8 +472,14 @@ static int sift_headers(struct csv *csv, struct error *err) {
 /* One step through the stream, which may find no row. */
 static int step(struct csv *csv, struct error *err) {
     struct stream *stream = csv->stream;
-    TRY(stream_fill(stream, csv->step, err));
+    TRY(stream_fill(stream, csv->step + CSV_CLOSING_REACH, err));
     csv->at = csv->nul = 0;
+    csv->window = (struct span){stream->data, stream->len};
+    csv->window_position = stream->position;
+    csv->closing = SIZE_MAX;
+    if (stream->ends && stream->len < csv->step + CSV_CLOSING_REACH && !csv->growing &&
+        csv->options->closing_rows == CLOSING_FLAG)
+        csv->closing = csv_find_closing_rows(&csv->head, csv->window, stream->position == csv->head.first_record);
     int progress = is_at_stop(csv) ? 1 : take_window(csv, err);
     /* Text in another encoding misleads the parser, so that is the first thing to report. */
     if (progress == ERR_CUT)

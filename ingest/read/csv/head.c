@@ -1,32 +1,27 @@
 #include "ingest/read/csv/head.h"
 
-#include "base/escape.h"
-#include "ingest/read/csv/detect.h"
+#include "ingest/read/csv/checks.h"
 #include "ingest/read/lines.h"
 
-enum { FIRST_SAMPLE = 32 << 10, LARGE_SAMPLE = 1 << 20, ENOUGH_ROWS = 12 };
-
-int csv_refuse_width(const struct csv_dialect *dialect, struct stream *stream, int64_t position, struct error *err) {
-    return stream_fail(stream, position, err, ERR_BAD_DATA,
-                       "the row has more than %zu fields; raise maxColumns if that is right", dialect->max_fields);
-}
+enum { FIRST_SAMPLE = 64 << 10, LARGE_SAMPLE = 1 << 20, ENOUGH_ROWS = 12, MAX_TYPICAL_NAME = 64 };
 
 /* Samples more and more until there are rows enough. An append is judged by the `loaded` bytes before it. */
-static int sample_stream(struct csv_detection *d, struct stream *stream, int64_t loaded, struct csv_trial *best,
+static int sample_stream(struct csv_detection *d, struct stream *stream, int64_t loaded, bool growing,
                          struct error *err) {
     for (size_t size = FIRST_SAMPLE;; size *= 2) {
         TRY(stream_fill(stream, size + 1, err));
         size_t all = loaded > 0 ? MIN(stream->len, (size_t)loaded) : stream->len;
         bool whole = all <= size && (stream->ends || all == (size_t)loaded);
         d->text = (struct span){stream->data, MIN(all, size)};
-        d->ends = whole && (!d->request->growing || all < stream->len);
-        csv_choose_dialect(d, best);
-        if (whole || best->top.matches > 0 || best->obstacle == CSV_TOO_WIDE || best->count >= ENOUGH_ROWS ||
-            (best->count > 0 && size >= LARGE_SAMPLE))
+        d->ends = whole && (!growing || all < stream->len);
+        d->rules.is_append = loaded > 0;
+        csv_rank_dialects(d);
+        size_t count = d->best->sample.count;
+        if (whole || d->best->ranking.best.matches > 1 || d->best->obstacle == CSV_TOO_WIDE || count >= ENOUGH_ROWS ||
+            (count > 0 && size >= LARGE_SAMPLE))
             return 0;
-        if (best->count == 0)
+        if (count == 0)
             TRY(stream_check_record(stream, stream->position, size, err));
-        arena_reset(d->arena);
     }
 }
 
@@ -64,224 +59,137 @@ static int skip_to_rows(struct csv_head *head, const struct options *options, st
     }
 }
 
-/* A path's header is remembered as its separator, a line feed and its text. True if the first row is as wide. */
-static bool fits_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
-                            struct csv_trial *body) {
-    const char *remembered = d->request->remembered_header, *text = remembered ? strchr(remembered, '\n') : NULL;
-    if (!text || text == remembered)
-        return false;
+static void recall_header(struct csv_detection *d, const char *remembered) {
+    const char *names = remembered ? strchr(remembered, '\n') : NULL;
+    if (!names || names == remembered)
+        return;
     struct span copy = arena_copy(d->arena, span_of(remembered));
-    size_t sep_len = (size_t)(text - remembered);
-    names->dialect = best->dialect;
-    names->dialect.sep = (struct span){copy.data, sep_len};
-    body->dialect = names->dialect;
-    csv_read_sample(d, names, (struct span){copy.data + sep_len + 1, copy.len - sep_len - 1}, true, 1);
-    csv_read_sample(d, body, d->text, d->ends, 1);
-    return names->count && body->count && names->rows->width == body->rows->width &&
-           (body->rows->width > 1 || top_width(best) == 1);
+    struct span sep = {copy.data, (size_t)(names - remembered)};
+    struct csv_reading reading;
+    reading.dialect = *d->stated;
+    csv_set_separator(&reading.dialect, sep);
+    csv_read_rows(d, &reading, (struct span){copy.data + sep.len + 1, copy.len - sep.len - 1}, true, 1);
+    if (reading.sample.count > 0) {
+        d->remembered_sep = sep;
+        d->remembered = reading.sample.rows[0];
+    }
 }
 
-/* 1 if the file starts with records that belong under the header that its path had, which is then in `names`. */
-static int continues_remembered(struct csv_detection *d, const struct csv_trial *best, struct csv_trial *names,
-                                struct error *err) {
-    const struct table_top *top = &best->top;
-    bool has_header =
-        top->matches > 0 || (top->role == ROW_NAMES && (top->contrast || top->row > 0 || d->options->given.header));
-    struct csv_trial body;
-    if ((has_header && !top->records_above) || says_no_header(d->options) || !fits_remembered(d, best, names, &body))
-        return 0;
-    if (top->records_above)
-        return top->records_above > 1 && d->request->may_resume &&
-               rows_count_shared_names(names->rows, &best->rows[top->row]) == names->rows->width;
-    if (top->role == ROW_DATA)
-        return 1;
-    /* Words alone could as well be new names, unless the path's last file was taken away from under its producer. */
-    size_t shared = rows_count_shared_names(names->rows, body.rows);
-    bool stands_out = top->role == ROW_NAMES && best->count > 1 && !top->blends_in;
-    if (!d->request->may_resume || 2 * shared > names->rows->width || (stands_out && d->request->append_offset == 0))
-        return 0;
-    if (shared == 0)
-        return 1;
-    g_autofree char *shown = row_describe(body.rows);
-    return error_set(err, ERR_BAD_DATA,
-                     "the first row (%s) could be a header or data; set header=false if it is data, or header=true if "
-                     "it names columns",
-                     shown);
+/* The names are written so that the stated dialect reads them, whatever was detected beside the separator. */
+static void remember_header(struct csv_head *head, struct csv_detection *d) {
+    struct buf *out = &head->remembered;
+    const struct csv_dialect *dialect = &d->best->dialect;
+    struct span sep = csv_separator_text(dialect), line = d->best->lines[head->layout.titles];
+    buf_printf(out, "%.*s\n", SPAN_PRINTF(sep));
+    if (head->layout.header_rows == 1 && !head->layout.lacks_first_name && dialect->quote == d->stated->quote &&
+        dialect->escape == d->stated->escape && !dialect->quoted_lines && !dialect->trim_start) {
+        buf_append(out, line.data, line.len);
+        return;
+    }
+    struct cell_row names = layout_names(&d->best->sample, &head->layout, d->arena);
+    uint8_t quote = (uint8_t)d->stated->quote;
+    for (size_t i = 0; i < names.width; i++) {
+        buf_append(out, dialect->sep.data, i ? dialect->sep.len : 0);
+        buf_append(out, &quote, d->stated->quote != CSV_NONE);
+        for (const uint8_t *at = names.cells[i].data; at && at < names.cells[i].data + names.cells[i].len; at++) {
+            buf_append(out, at, *at == d->stated->quote);
+            buf_append_byte(out, *at);
+        }
+        buf_append(out, &quote, d->stated->quote != CSV_NONE);
+    }
 }
 
-static int use_header(struct csv_head *head, struct csv_detection *d, const struct csv_trial *trial, struct grid *grid,
-                      struct error *err) {
-    const struct sample_row *row = &trial->rows[trial->top.row];
-    struct span raw = trial->raw[trial->top.row];
-    buf_append(&head->remembered, trial->dialect.sep.data, trial->dialect.sep.len);
-    buf_append_byte(&head->remembered, '\n');
-    buf_append(&head->remembered, raw.data, raw.len);
-    while (head->named_width > 1 && trim_end(row->cells[head->named_width - 1]).len == 0)
-        head->named_width--;
-    return header_apply(grid, row->cells, row->width, 0, &d->known, d->options, err);
-}
-
-static void keep_titles(struct csv_head *head, const struct csv_trial *trial) {
-    struct span sep = trial->dialect.sep;
-    head->title_rows = trial->top.row;
-    for (size_t r = 0; r < trial->top.row; r++) {
-        struct span line = trial->raw[r];
+static void keep_titles(struct csv_head *head, const struct csv_reading *reading) {
+    struct span sep = reading->dialect.sep;
+    for (size_t r = 0; r < head->layout.first_record; r++) {
+        struct span line = reading->lines[r];
         /* A spreadsheet pads a title to the table's width. */
         while (line.len >= sep.len && memcmp(line.data + line.len - sep.len, sep.data, sep.len) == 0)
             line.len -= sep.len;
-        preamble_add(&head->preamble, line);
+        if (r < head->layout.titles || r >= head->layout.titles + head->layout.header_rows)
+            preamble_add(&head->preamble, line);
     }
 }
 
-/* A failed download, or an export under the wrong extension, would otherwise add its first line to the columns. */
-static int check_is_csv(const struct options *options, const struct stream *stream, struct error *err) {
-    static const struct {
-        const char *start, *kind;
-    } others[] = {{"<!doctype html", "a web page"},
-                  {"<html", "a web page"},
-                  {"<?xml", "XML"},
-                  {"{\"", "JSON"},
-                  {"[{\"", "JSON"},
-                  {"%PDF-", "a PDF"},
-                  {"PAR1\x15", "Parquet"},
-                  {"\xd0\xcf\x11\xe0", "an .xls workbook"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(others) && !says_no_header(options); i++) {
-        size_t len = strlen(others[i].start);
-        if (stream->len >= len && g_ascii_strncasecmp((const char *)stream->data, others[i].start, len) == 0)
-            return error_set(err, ERR_BAD_DATA,
-                             "it starts like %s, not like CSV; have the right file sent, or set `format`, or "
-                             "header=false if that is a record",
-                             others[i].kind);
+/* The cheapest reading that gives other records than the best: in the same dialect, or in another. */
+static void find_rivals(struct csv_detection *d, struct stream *stream, struct table_reading rivals[static 2]) {
+    const struct csv_reading *best = d->best, *second = best;
+    const struct layout *layout = &best->ranking.runner_up;
+    for (const struct csv_reading *other = d->readings; other; other = other->next) {
+        bool same_sep = span_equal(other->dialect.sep, best->dialect.sep);
+        if (other->ranking.best.cost < layout->cost &&
+            other->ranking.best.fingerprint != best->ranking.best.fingerprint &&
+            (other->ranking.best.record_width > 1 || best->ranking.best.record_width > 1) &&
+            !(same_sep && other->dialect.trim_start != best->dialect.trim_start)) {
+            second = other;
+            layout = &other->ranking.best;
+        }
     }
-    return 0;
+    rivals[0] = (struct table_reading){.sample = &best->sample, .layout = &best->ranking.best};
+    rivals[1] = (struct table_reading){.sample = &second->sample, .layout = layout};
+    for (size_t i = 0; i < 2 && layout_is_close(rivals[0].layout, layout); i++) {
+        const struct csv_reading *own = i ? second : best, *rival = i ? best : second;
+        rivals[i].skip_rows =
+            stream_line(stream, stream->position + (own->lines[rivals[i].layout->titles].data - stream->data)) - 1;
+        rivals[i].dialect = second != best ? csv_dialect_options(&own->dialect, &rival->dialect, d->arena) : NULL;
+    }
 }
 
-static int check_top(const struct csv_trial *best, struct stream *stream, size_t len, struct error *err) {
-    TRY(stream_check_utf8(stream, len, err));
-    const uint8_t *zero = memchr(stream->data, 0, len);
-    if (zero && !csv_splits_at_nul(&best->dialect))
-        return stream_fail(stream, stream->position + (zero - stream->data), err, ERR_BAD_DATA,
-                           "there is a NUL byte, so this is not CSV in UTF-8; set `encoding` (UTF-16LE, perhaps) or "
-                           "`format`");
-    return stream_check_record(stream, stream->position, best->raw[best->top.row].len, err);
-}
-
-static int check_separator(const struct csv_detection *d, const struct csv_trial *best, struct error *err) {
-    if (best->spaced_width)
+static int settle_columns(struct csv_head *head, struct csv_detection *d, const struct read_request *request,
+                          struct stream *stream, struct grid *grid, struct error *err) {
+    const struct csv_reading *best = d->best;
+    const struct layout *layout = &best->ranking.best;
+    struct span last = best->lines[MAX(layout->first_record, layout->titles + 1) - 1];
+    const uint8_t *after = last.data + last.len;
+    TRY(csv_check_text(&best->dialect, stream, (size_t)(after - stream->data), err));
+    if (d->stated->sep.len && !span_equal(d->stated->sep, best->dialect.sep))
         return error_set(
             err, ERR_BAD_DATA,
-            "spaces split the rows into %zu fields; set sep=\\u0020, or format=fixed and `columns` if they "
-            "are aligned, or sep=, or format=text if each is one value",
-            best->spaced_width);
-    const char *missed =
-        known_is_one_column(&d->known) && best->top.role != ROW_NAMES ? NULL : csv_missed_separator(best);
-    if (!best->rival && !missed)
-        return 0;
-    g_autofree char *used = escape_excerpt(best->dialect.sep);
-    g_autofree char *other = escape_excerpt(missed ? span_of(missed) : (struct span){(const uint8_t *)&best->rival, 1});
-    if (missed)
-        return error_set(err, ERR_BAD_DATA,
-                         "the rows are split by '%s', not '%s'; set `sep`, or `schema` if there is only one column",
-                         other, used);
-    return error_set(err, ERR_BAD_DATA, "'%s' and '%s' fit equally well as the separator; set `sep`", used, other);
-}
-
-static bool converts_fractions(const struct csv_detection *d) {
-    const struct field *fields = d->known.fields;
-    for (size_t i = 0; fields && i < fields->child_count; i++) {
-        enum type_kind kind = fields->children[i]->type.kind;
-        if (kind == TYPE_FLOAT || kind == TYPE_DOUBLE || kind == TYPE_DECIMAL)
-            return true;
-    }
-    return d->request->open_new;
-}
-
-/* Semicolons are the mark of a decimal comma, beside which 12.500 is twelve and a half thousand. */
-static int check_points(struct csv_detection *d, const struct csv_dialect *dialect, struct error *err) {
-    if (d->options->locale || !span_equal(dialect->sep, span_of(";")) || !converts_fractions(d))
-        return 0;
-    struct csv_trial trial;
-    trial.dialect = *dialect;
-    csv_read_sample(d, &trial, d->text, d->ends, SAMPLE_ROWS);
-    struct span doubtful = sample_doubtful_point(trial.rows, trial.count);
-    return doubtful.len == 0 ? 0
-                             : error_set(err, ERR_BAD_DATA,
-                                         "the point in %.*s could mark thousands or decimals; set locale=de-DE for "
-                                         "thousands, or locale=en-US for decimals",
-                                         SPAN_PRINTF(doubtful));
-}
-
-/* One row that is too long and ends with an empty field has probably been shifted. Only its neighbours excuse it. */
-static size_t find_usual_width(struct csv_detection *d, const struct csv_trial *best, size_t width) {
-    struct csv_trial trial;
-    trial.dialect = best->dialect;
-    size_t first = best->top.row + 1, alike = 0;
-    csv_read_sample(d, &trial, d->text, d->ends, first + 1);
-    if (trial.count <= first || trial.rows[first].width <= width)
-        return width;
-    csv_read_sample(d, &trial, d->text, d->ends, SAMPLE_ROWS);
-    for (size_t r = first; r < trial.count; r++)
-        alike += trial.rows[r].width == trial.rows[first].width && !trial.rows[r].cells[trial.rows[r].width - 1].data;
-    return alike > 1 && 2 * alike > trial.count - first ? trial.rows[first].width : width;
-}
-
-static int settle_columns(struct csv_head *head, struct csv_detection *d, struct stream *stream,
-                          const struct csv_trial *best, struct grid *grid, struct error *err) {
-    const struct sample_row *row = &best->rows[best->top.row];
-    struct span raw = best->raw[best->top.row];
-    size_t begin = (size_t)(raw.data - stream->data);
-    TRY(check_top(best, stream, begin + raw.len, err));
+            "`sep` splits no row, but another character does; set %s, or `schema` if there is only one column",
+            csv_dialect_options(&best->dialect, d->stated, d->arena));
+    TRY(csv_check_points(d, request->open_new, err));
+    struct table_reading rivals[2];
+    find_rivals(d, stream, rivals);
+    struct header_request how = {.request = request,
+                                 .options = d->options,
+                                 .rules = &d->rules,
+                                 .arena = d->arena,
+                                 .remembered = &d->remembered,
+                                 .has_all_rows = d->ends};
+    TRY(header_settle(&how, rivals[0], rivals[1], grid, &head->table, err));
     head->has_columns = true;
-    TRY(check_points(d, &best->dialect, err));
-    struct csv_trial names;
-    int continues = continues_remembered(d, best, &names, err);
-    TRY(continues);
-    if (continues) {
-        head->dialect = names.dialect;
-        head->named_width = head->usual_width = names.rows->width;
-        return use_header(head, d, &names, grid, err);
-    }
-    TRY(check_separator(d, best, err));
-    struct header_setting setting = {d->options->given.header, d->options->header, "header=true", "header=false",
-                                     "set `skipRows` to the number of title lines, such as 1, or to 0 for none"};
-    int named = d->options->enforce_schema && best->top.role == ROW_NAMES && !best->top.records_above &&
-                        !says_no_header(d->options)
-                    ? 1
-                    : header_decide(&best->top, row, &d->known, &setting, err);
-    TRY(named);
-    head->dialect = best->dialect;
-    head->has_header = named;
-    if (named && best->count == best->top.row + 1 && d->ends)
-        head->remark = header_remark_without_rows(&best->top, row, &d->known, &setting);
-    head->named_width = row->width;
-    head->usual_width = find_usual_width(d, best, row->width);
+    head->uses_quotes = best->uses_quotes;
+    head->layout = *layout;
     keep_titles(head, best);
-    TRY(named ? use_header(head, d, best, grid, err)
-              : header_apply(grid, NULL, row->width, 0, &d->known, d->options, err));
-    const uint8_t *after = raw.data + raw.len;
-    stream_consume(stream,
-                   named ? begin + raw.len + line_end_at(head->dialect.line_sep, after, stream->data + stream->len)
-                         : begin);
+    if (layout->is_remembered)
+        buf_append_text(&head->remembered, request->remembered_header);
+    else if (layout->header_rows)
+        remember_header(head, d);
+    head->dialect = best->dialect;
+    head->examined = stream->position + (int64_t)d->text.len;
+    after = layout->header_rows ? after + line_end_at(head->dialect.line_sep, after, stream->data + stream->len)
+                                : last.data;
+    stream_consume(stream, (size_t)(after - stream->data));
+    head->first_record = stream->position;
     return 0;
 }
 
-static int detect(struct csv_head *head, struct csv_detection *d, struct stream *stream, struct grid *grid,
-                  struct error *err) {
-    struct csv_trial best;
+static int detect(struct csv_head *head, struct csv_detection *d, const struct read_request *request,
+                  struct stream *stream, struct grid *grid, struct error *err) {
     TRY(skip_to_rows(head, d->options, stream, err));
-    TRY(check_is_csv(d->options, stream, err));
-    int64_t loaded = d->request->append_offset - stream->position;
-    TRY(sample_stream(d, stream, loaded, &best, err));
-    if (best.count == 0 && loaded > 0)
-        TRY(sample_stream(d, stream, 0, &best, err));
-    if (best.count > 0) {
-        csv_detect_spacing(d, &best);
-        return settle_columns(head, d, stream, &best, grid, err);
-    }
-    if (best.obstacle == CSV_TOO_WIDE)
-        return csv_refuse_width(&best.dialect, stream, stream->position, err);
-    if (best.obstacle == CSV_OPEN_AT_END)
-        return stream_fail(stream, stream->position, err, d->request->as_is ? ERR_BAD_DATA : ERR_CUT,
+    if (d->rules.header_rows != 0)
+        TRY(csv_check_format(stream, err));
+    recall_header(d, request->remembered_header);
+    int64_t loaded = request->append_offset - stream->position;
+    TRY(sample_stream(d, stream, loaded, request->growing, err));
+    if (d->best->sample.count == 0 && loaded > 0)
+        TRY(sample_stream(d, stream, 0, request->growing, err));
+    if (d->best->sample.count > 0)
+        return settle_columns(head, d, request, stream, grid, err);
+    if (d->best->obstacle == CSV_TOO_WIDE)
+        return csv_refuse_width(&d->best->dialect, stream, stream->position, err);
+    if (d->best->obstacle == CSV_OPEN_AT_END)
+        return stream_fail(stream, stream->position, err, request->as_is ? ERR_BAD_DATA : ERR_CUT,
                            "the file ends inside the quotes of its first row");
     if (d->ends)
         stream_consume(stream, stream->len);
@@ -295,19 +203,38 @@ static struct csv_detection begin_detection(struct csv_head *head, const struct 
                                   .arena = &head->arena,
                                   .record = &head->record,
                                   .options = options,
-                                  .request = request,
-                                  .known = known_of(request, options)};
+                                  .path = request->path,
+                                  .rules = layout_rules_of(request, options)};
 }
 
 int csv_read_head(struct csv_head *head, const struct options *options, const struct read_request *request,
                   struct stream *stream, struct grid *grid, struct error *err) {
     struct csv_detection d = begin_detection(head, options, request);
-    head->has_columns = head->has_header = false;
-    head->remark = NULL;
-    head->title_rows = head->preamble.len = head->remembered.len = 0;
-    int rc = detect(head, &d, stream, grid, err);
-    known_clear(&d.known);
+    head->has_columns = false;
+    head->table.remark = NULL;
+    head->preamble.len = head->remembered.len = head->table.runner_up.len = 0;
+    int rc = detect(head, &d, request, stream, grid, err);
+    known_columns_clear(&d.rules.known);
     return rc;
+}
+
+static bool is_plainly_a_table(const struct csv_reading *reading, bool is_log) {
+    const struct layout *layout = &reading->ranking.best;
+    const struct cell_row *top = &reading->sample.rows[layout->titles];
+    size_t records = reading->sample.count - layout->first_record, longest = 0;
+    if (layout->matches > 0 || layout->record_width < 2 || 4 * layout->ragged > records || top->width < 2)
+        return layout->matches > 0;
+    if (reading->dialect.sep.data[0] == ' ')
+        return layout->has_contrast && top->width > 2 && records > 1 && layout->ragged == 0 &&
+               (!is_log || top->is_announced);
+    for (size_t i = 0; i < top->width; i++)
+        longest = MAX(longest, top->cells[i].len);
+    bool is_prose = reading->dialect.sep.data[0] == ',' &&
+                    (reading->dialect.trim_start || trim_start(top->cells[1]).len < top->cells[1].len);
+    if (layout->header_rows)
+        return layout->has_contrast || (!is_prose && longest <= MAX_TYPICAL_NAME && top->width == layout->record_width);
+    /* Log lines are alike too, and a comma often follows their seconds. */
+    return !is_prose && layout->ragged + layout->titles == 0 && top->width > 2 && !is_log;
 }
 
 bool csv_is_table(struct csv_head *head, const struct options *options, const struct read_request *request,
@@ -317,14 +244,16 @@ bool csv_is_table(struct csv_head *head, const struct options *options, const st
     struct csv_detection d = begin_detection(head, options, request);
     d.text = text;
     d.ends = ends;
-    bool is_table = csv_looks_like_table(&d);
-    known_clear(&d.known);
-    return is_table;
+    d.only_common_separators = true;
+    csv_rank_dialects(&d);
+    known_columns_clear(&d.rules.known);
+    return d.best->sample.count > 0 && is_plainly_a_table(d.best, path_has_extension(request->path, ".log"));
 }
 
 void csv_head_free(struct csv_head *head) {
     buf_free(&head->preamble);
     buf_free(&head->remembered);
+    buf_free(&head->table.runner_up);
     buf_free(&head->record.storage);
     arena_free(&head->arena);
 }

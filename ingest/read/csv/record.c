@@ -109,6 +109,19 @@ static enum csv_outcome parse_quoted(struct parser *p, struct span *field) {
     }
 }
 
+/* An escape makes a separator, a quote, a line end or itself literal. Before anything else, as in \N, it is text. */
+static struct span parse_escaped(struct parser *p) {
+    const struct csv_dialect *d = p->dialect;
+    AUTO_BUF text = {0};
+    while (!is_field_end(p, p->at)) {
+        const uint8_t *next = p->at + 1;
+        p->at +=
+            *p->at == d->escape && next < p->end && (*next == d->escape || *next == d->quote || is_field_end(p, next));
+        buf_append_byte(&text, *p->at++);
+    }
+    return arena_copy(p->arena, buf_span(&text));
+}
+
 static enum csv_outcome parse_field(struct parser *p, struct span *field) {
     if (p->dialect->trim_start)
         p->at = skip_blanks(p, p->at);
@@ -116,7 +129,12 @@ static enum csv_outcome parse_field(struct parser *p, struct span *field) {
         return parse_quoted(p, field);
     const uint8_t *start = p->at;
     p->at = find_field_end(p, start);
-    *field = p->dialect->trim_end ? trim_end(between(start, p->at)) : between(start, p->at);
+    *field = between(start, p->at);
+    if (p->dialect->escapes_unquoted && memchr(start, p->dialect->escape, field->len)) {
+        p->at = start;
+        *field = parse_escaped(p);
+    }
+    *field = p->dialect->trim_end ? trim_end(*field) : *field;
     if (field->len == 0)
         field->data = NULL;
     return CSV_RECORD;
@@ -124,6 +142,10 @@ static enum csv_outcome parse_field(struct parser *p, struct span *field) {
 
 static enum csv_outcome parse_fields(struct parser *p, struct csv_record *record) {
     for (;; p->at += p->dialect->sep.len) {
+        while (p->dialect->merges_spaces && p->at < p->end && *p->at == ' ')
+            p->at++;
+        if (p->dialect->merges_spaces && record->width > 0 && is_field_end(p, p->at))
+            return CSV_RECORD;
         if (record->width++ == p->dialect->max_fields)
             return CSV_TOO_WIDE;
         struct span *field = (struct span *)buf_reserve(&record->storage, sizeof *field);
@@ -135,20 +157,45 @@ static enum csv_outcome parse_fields(struct parser *p, struct csv_record *record
     }
 }
 
+/* A spreadsheet that has opened a file with the wrong separator saves each line as one field. */
+static enum csv_outcome parse_quoted_line(struct parser *p, struct csv_record *record) {
+    struct span line = *(const struct span *)record->storage.data;
+    struct parser inner = {.dialect = p->dialect, .at = line.data, .end = line.data + line.len, .arena = p->arena};
+    record->storage.len = record->width = 0;
+    enum csv_outcome outcome = parse_fields(&inner, record);
+    p->strays += inner.strays;
+    return outcome == CSV_TOO_WIDE || (outcome == CSV_RECORD && inner.at == inner.end) ? outcome : CSV_UNCLOSED;
+}
+
+bool csv_record_is_blank(const struct csv_record *record) {
+    for (size_t i = 0; i < record->width; i++)
+        if (record->fields[i].data &&
+            (record->width > 1 || record->fields->len == 0 || !line_is_empty(*record->fields)))
+            return false;
+    return record->is_whole;
+}
+
 enum csv_outcome csv_parse(const struct csv_dialect *dialect, struct span text, bool ends, struct arena *arena,
                            struct csv_record *record) {
     struct parser p = {.dialect = dialect, .at = text.data, .end = text.data + text.len, .arena = arena};
     record->storage.len = record->width = 0;
     enum csv_outcome outcome = CSV_EMPTY;
-    if (*p.at == dialect->comment) {
+    /* DOS programs end a file with Ctrl-Z. */
+    bool has_end_mark = ends && p.end[-1] == 0x1a;
+    p.end -= has_end_mark;
+    if (p.at < p.end && *p.at == dialect->comment) {
         p.at = line_find_end(dialect->line_sep, p.at, p.end);
         outcome = CSV_COMMENT;
-    } else if (!line_end_at(dialect->line_sep, p.at, p.end)) {
+    } else if (p.at < p.end && !line_end_at(dialect->line_sep, p.at, p.end)) {
         outcome = parse_fields(&p, record);
+        if (dialect->quoted_lines && outcome == CSV_RECORD && record->width == 1 && *text.data == dialect->quote &&
+            p.strays == 0)
+            outcome = parse_quoted_line(&p, record);
     }
     record->fields = (const struct span *)record->storage.data;
     record->strays = p.strays;
+    record->is_whole = outcome == CSV_RECORD || outcome == CSV_EMPTY;
     record->len = (size_t)(p.at - text.data);
-    record->next = record->len + line_end_at(dialect->line_sep, p.at, p.end);
+    record->next = record->len + line_end_at(dialect->line_sep, p.at, p.end) + (has_end_mark && p.at == p.end);
     return p.at == p.end && !ends && outcome != CSV_TOO_WIDE ? CSV_UNFINISHED : outcome;
 }

@@ -6,7 +6,7 @@
 enum { RUN_BLOCKS = 64 };
 
 bool csv_can_scan(const struct csv_dialect *dialect) {
-    return dialect->sep.len == 1 && !csv_splits_at_nul(dialect) &&
+    return dialect->sep.len == 1 && !csv_splits_at_nul(dialect) && !dialect->merges_spaces && !dialect->quoted_lines &&
            (dialect->line_sep.len <= 1 || span_equal(dialect->line_sep, span_of("\r\n")));
 }
 
@@ -63,15 +63,15 @@ SIMD_INLINE void mark_odd_characters(enum simd_level level, const struct csv_dia
     for (size_t i = 0; i < run->count; i++, at += SIMD_BLOCK) {
         const uint8_t *block = text.data + at;
         run->odd_inside[i] = (d->escape == CSV_NONE ? 0 : simd_equal(level, block, (uint8_t)d->escape)) |
-                             (d->multi_line ? 0 : run->line_ends[i]);
-        run->odd_outside[i] = 0;
+                             (d->multi_line && !csv_is_seldom_quoted(d) ? 0 : run->line_ends[i]);
+        run->odd_outside[i] = d->escapes_unquoted ? simd_equal(level, block, (uint8_t)d->escape) : 0;
         if (d->line_sep.len != 2)
             continue;
         /* With lineSep=\r\n, a CR or an LF by itself is data. */
         uint64_t feeds = simd_equal(level, block, '\n'), backs = run->line_ends[i] & ~feeds;
         uint64_t feed_follows = at + SIMD_BLOCK < text.len && block[SIMD_BLOCK] == '\n';
         uint64_t before_feed = (feeds >> 1 | feed_follows << 63) & simd_first_bits(text.len - at - 1);
-        run->odd_outside[i] = (backs & ~before_feed) | (feeds & ~(backs << 1 | (at > 0 && block[-1] == '\r')));
+        run->odd_outside[i] |= (backs & ~before_feed) | (feeds & ~(backs << 1 | (at > 0 && block[-1] == '\r')));
     }
 }
 
@@ -110,7 +110,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
     for (size_t at = 0, most = 2; at < text.len && !odd; most = MIN(2 * most, RUN_BLOCKS)) {
         run.count = MIN((text.len - at + SIMD_BLOCK - 1) / SIMD_BLOCK, most);
         quoted |= mark_characters(level, d, text.data + at, &run);
-        if (has_odd) {
+        if (has_odd || (quoted && csv_is_seldom_quoted(d))) {
             mark_odd_characters(level, d, text, at, &run);
             odd = follow_quotes(level, &run, true, &carries);
         } else if (quoted) {

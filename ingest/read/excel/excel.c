@@ -2,9 +2,9 @@
 #include "base/escape.h"
 #include "ingest/read/excel/sheet.h"
 #include "ingest/read/format.h"
-#include "ingest/read/header.h"
 #include "ingest/read/lines.h"
-#include "ingest/read/rehead.h"
+#include "ingest/read/tabular/closing_rows.h"
+#include "ingest/read/tabular/repeated_header.h"
 
 #include <inttypes.h>
 
@@ -22,8 +22,10 @@ struct excel {
     struct read_facts *facts;
     struct buf dialect, preamble, remark;
     struct grid grid;
-    struct rehead rehead;
+    struct table_head table;
+    struct header_search header_search;
     size_t first_column;
+    int64_t first_record; /* its row number */
     bool has_header, lists_sheets, has_rows_left;
 
     /* The first rows, which were read to find the header. */
@@ -55,7 +57,8 @@ static void excel_destroy(void *state) {
     workbook_free(&excel->book);
     sheet_cursor_free(&excel->cursor);
     grid_clear(&excel->grid);
-    buf_free(&excel->rehead.names);
+    buf_free(&excel->header_search.names);
+    buf_free(&excel->table.runner_up);
     arena_free(&excel->sample_arena);
     buf_free(&excel->dialect);
     buf_free(&excel->preamble);
@@ -67,17 +70,24 @@ static void excel_destroy(void *state) {
 static int parse_options(struct excel *excel, struct error *err) {
     const struct options *options = excel->options;
     TRY(workbook_init(&excel->book, options, err));
-    if (options->header_rows > 1)
-        return error_set(err, ERR_SETTING,
-                         "headerRows is 0 or 1; to leave out rows above the header, set dataAddress or skipRows");
     excel->range = WHOLE_SHEET;
     excel->lists_sheets = options->excel_operation == EXCEL_LIST_SHEETS;
     return options->data_address && *options->data_address ? parse_address(excel, options->data_address, err) : 0;
 }
 
+static bool row_follows_gap(void *state, size_t row) {
+    const struct grid *grid = &((const struct excel *)state)->grid;
+    const int64_t *numbers = grid->positions;
+    bool follows_title = row > 1 && grid->width > 1 && grid->columns[1]->tags[row - 1] == TAG_NULL;
+    return (row > 0 && numbers[row] > numbers[row - 1] + 1) ||
+           (follows_title && numbers[row - 1] > numbers[row - 2] + 1);
+}
+
 static int excel_create(const struct options *options, void **state, struct error *err) {
     struct excel *excel = g_new0(struct excel, 1);
     excel->options = options;
+    excel->header_search =
+        (struct header_search){.head = &excel->table, .follows_gap = row_follows_gap, .reader = excel};
     int rc = parse_options(excel, err);
     if (rc < 0)
         excel_destroy(excel);
@@ -166,7 +176,7 @@ static int read_sample(struct excel *excel, struct error *err) {
 }
 
 /* Shows the sampled rows from `from` on as a rectangle, whose left edge becomes the first column. */
-static void frame_sample(struct excel *excel, size_t from, struct sample_row *rows) {
+static void frame_sample(struct excel *excel, size_t from, struct table_sample *sample) {
     size_t first = SHEET_COLUMNS, end = 0;
     for (size_t r = from; r < excel->sampled_count; r++) {
         first = MIN(first, excel->sampled[r].first);
@@ -179,68 +189,97 @@ static void frame_sample(struct excel *excel, size_t from, struct sample_row *ro
         const struct sheet_row *row = &excel->sampled[r];
         struct span *cells = arena_alloc(&excel->sample_arena, (end - first) * sizeof *cells);
         memcpy(cells, row->cells + first, (row->end - first) * sizeof *cells);
-        rows[r] = (struct sample_row){cells, end - first, r > 0 && row->number > row[-1].number + 1};
+        sample->rows[r] = (struct cell_row){
+            .cells = cells, .width = end - first, .after_gap = r > 0 && row->number > row[-1].number + 1};
     }
+    sample->count = excel->sampled_count;
 }
 
-static int settle_columns(struct excel *excel, struct known *known, struct error *err) {
-    const struct options *options = excel->options;
-    struct header_setting setting = {options->header_rows >= 0 || options->given.header,
-                                     options->header_rows >= 0 ? options->header_rows == 1 : options->header,
-                                     "headerRows=1", "headerRows=0",
-                                     "set dataAddress to the table's cells, or skipRows"};
-    struct sample_row rows[SAMPLE_ROWS];
-    frame_sample(excel, 0, rows);
-    struct table_top top = top_locate(rows, excel->sampled_count, known,
-                                      excel->has_range || options->skip_rows >= 0 || !setting.value ? FIND_NO_TITLES
-                                      : setting.stated                                              ? FIND_SPARSE_TITLES
-                                                                                                    : FIND_ALL_TITLES);
-    if (top.row > 0)
-        frame_sample(excel, top.row, rows);
-    const struct sample_row *row = &rows[top.row];
-    int named = header_decide(&top, row, known, &setting, err);
-    TRY(named);
-    const char *remark =
-        named && excel->sampled_count == top.row + 1 ? header_remark_without_rows(&top, row, known, &setting) : NULL;
-    if (remark)
-        add_remark(excel, remark);
-    for (size_t r = 0; r < top.row; r++)
-        add_title(excel, &excel->sampled[r]);
-    excel->has_header = named;
-    excel->sampled_next = top.row + (size_t)named;
-    buf_printf(&excel->dialect, " headerRows=%d", named);
-    if (top.row > 0)
-        buf_printf(&excel->dialect, " titles=%zu", top.row);
-    return header_apply(&excel->grid, named ? row->cells : NULL, row->width, 1, known, options, err);
-}
-
-static int open_sheet(struct excel *excel, const struct read_request *request, const struct sheet *sheet,
-                      struct error *err) {
-    buf_append_text(&excel->dialect, " sheet=");
-    escape_printable(&excel->dialect, span_of(sheet->name));
-    TRY(workbook_read_shared(&excel->book, err));
+/* Reads the first rows of a sheet, and ranks the ways to read them. A sheet with no rows has no ranking. */
+static int sample_sheet(struct excel *excel, const struct sheet *sheet, struct layout_rules *rules,
+                        struct table_sample *sample, struct layout_ranking *ranking, struct error *err) {
+    excel->preamble.len = excel->sampled_count = 0;
+    arena_reset(&excel->sample_arena);
+    *ranking = (struct layout_ranking){0};
     TRY(sheet_open(&excel->cursor, &excel->book, sheet, excel->range, err));
     TRY(read_sample(excel, err));
+    if (excel->sampled_count == 0)
+        return 0;
+    frame_sample(excel, 0, sample);
+    *ranking = layout_rank(sample, rules, &excel->sample_arena);
+    return 0;
+}
+
+/* Moves `*sheet` on to the visible one with the most of the table's columns, or failing that to one with cells. */
+static int find_table_sheet(struct excel *excel, struct layout_rules *rules, const struct sheet **sheet,
+                            struct error *err) {
+    struct table_sample sample = {0};
+    struct layout_ranking ranking;
+    size_t most = 0;
+    for (const struct sheet *other = *sheet; other < sheet_at(excel, excel->book.sheets->len); other++) {
+        if (!other->part || (other->hidden && other != *sheet))
+            continue;
+        TRY(sample_sheet(excel, other, rules, &sample, &ranking, err));
+        size_t merit = excel->sampled_count ? 1 + ranking.best.matches : 0;
+        *sheet = merit > most ? other : *sheet;
+        most = MAX(most, merit);
+        /* A sheet that has most of them has no rival. */
+        if (most > 0 && (!rules->known.fields || 2 * (most - 1) > rules->known.fields->child_count))
+            break;
+    }
+    return 0;
+}
+
+static struct table_reading reading_of(const struct excel *excel, const struct table_sample *sample,
+                                       const struct layout *layout) {
+    return (struct table_reading){.sample = sample,
+                                  .layout = layout,
+                                  .skip_rows = excel->sampled[layout->titles].number - excel->range.first_row};
+}
+
+static int open_sheet(struct excel *excel, const struct read_request *request, struct layout_rules *rules,
+                      const struct sheet *sheet, struct error *err) {
+    struct table_sample sample = {0};
+    struct layout_ranking ranking;
+    struct layout *best = &ranking.best;
+    buf_append_text(&excel->dialect, " sheet=");
+    escape_printable(&excel->dialect, span_of(sheet->name));
+    TRY(sample_sheet(excel, sheet, rules, &sample, &ranking, err));
     excel->has_rows_left = excel->sampled_count > 0;
     if (!excel->has_rows_left)
         return 0;
-    struct known known = known_of(request, excel->options);
-    int rc = settle_columns(excel, &known, err);
-    known_clear(&known);
-    return rc;
+    header_keep_titles(&sample, best, &excel->preamble);
+    /* The titles may reach further left or right than the table. */
+    frame_sample(excel, best->titles, &sample);
+    best->record_width = sample.rows[best->titles].width;
+    struct header_request how = {.request = request,
+                                 .options = excel->options,
+                                 .rules = rules,
+                                 .arena = &excel->sample_arena,
+                                 .first_number = 1,
+                                 .has_all_rows = true};
+    TRY(header_settle(&how, reading_of(excel, &sample, best), reading_of(excel, &sample, &ranking.runner_up),
+                      &excel->grid, &excel->table, err));
+    if (excel->table.remark)
+        add_remark(excel, excel->table.remark);
+    excel->facts->runner_up = excel->table.runner_up.len ? buf_text(&excel->table.runner_up) : NULL;
+    excel->has_header = best->header_rows > 0;
+    excel->sampled_next = best->first_record;
+    excel->first_record = best->first_record < sample.count ? excel->sampled[best->first_record].number : 0;
+    buf_printf(&excel->dialect, " headerRows=%zu", best->header_rows);
+    if (best->titles > 0)
+        buf_printf(&excel->dialect, " titles=%zu", best->titles);
+    return 0;
 }
 
-static int excel_open(void *state, const struct read_request *request, struct stream *stream G_GNUC_UNUSED,
-                      struct read_facts *facts, struct error *err) {
-    struct excel *excel = state;
-    excel->facts = facts;
-    excel->dialect.len = excel->preamble.len = excel->remark.len = excel->sampled_count = excel->sampled_next = 0;
-    excel->cursor.uncalculated = false;
-    excel->has_rows_left = excel->lists_sheets;
-    arena_reset(&excel->sample_arena);
-    buf_append_text(&excel->dialect, "excel");
+static int open_book(struct excel *excel, const struct read_request *request, struct layout_rules *rules,
+                     struct error *err) {
     TRY(workbook_open(&excel->book, request->blob, err));
     const struct sheet *sheet = excel->lists_sheets ? NULL : choose_sheet(excel);
+    if (sheet)
+        TRY(workbook_read_shared(&excel->book, err));
+    if (sheet && !excel->sheet_name && excel->book.sheets->len > 1)
+        TRY(find_table_sheet(excel, rules, &sheet, err));
     AUTO_BUF unread = {0};
     TRY(list_unread(excel, sheet, &unread, err));
     if (!sheet && !excel->lists_sheets && !(excel->sheet_name && excel->options->ignore_missing_sheet))
@@ -254,8 +293,24 @@ static int excel_open(void *state, const struct read_request *request, struct st
     }
     if (workbook_has_comments(&excel->book))
         add_remark(excel, "its cells have comments, which are not loaded");
-    if (sheet)
-        TRY(open_sheet(excel, request, sheet, err));
+    return sheet ? open_sheet(excel, request, rules, sheet, err) : 0;
+}
+
+static int excel_open(void *state, const struct read_request *request, struct stream *stream G_GNUC_UNUSED,
+                      struct read_facts *facts, struct error *err) {
+    struct excel *excel = state;
+    excel->facts = facts;
+    excel->dialect.len = excel->preamble.len = excel->remark.len = excel->sampled_count = excel->sampled_next = 0;
+    excel->cursor.uncalculated = false;
+    excel->has_rows_left = excel->lists_sheets;
+    arena_reset(&excel->sample_arena);
+    buf_append_text(&excel->dialect, "excel");
+    struct layout_rules rules = layout_rules_of(request, excel->options);
+    rules.finds_titles &= !excel->has_range;
+    rules.is_append = false;
+    int rc = open_book(excel, request, &rules, err);
+    known_columns_clear(&rules.known);
+    TRY(rc);
     facts->dialect = buf_text(&excel->dialect);
     facts->preamble = excel->preamble.len ? buf_text(&excel->preamble) : NULL;
     return 0;
@@ -291,23 +346,65 @@ static void add_row(struct excel *excel, const struct sheet_row *row) {
     grid_end_row(grid, row->number);
 }
 
+/* Whether the grid's row would be a total or a footnote, if only such rows followed it. */
+static bool may_close_table(struct excel *excel, size_t row, struct buf *text) {
+    struct grid *grid = &excel->grid;
+    if (excel->options->closing_rows != CLOSING_FLAG || grid->positions[row] == excel->first_record ||
+        (row < grid->rescued->length && grid->rescued->tags[row] != TAG_NULL))
+        return false;
+    struct span *cells = arena_alloc(&grid->arena, grid->width * sizeof *cells);
+    for (size_t i = 0; i < grid->width; i++) {
+        cells[i] = grid->columns[i]->spans[row];
+        buf_append_text(text, i ? "," : "");
+        buf_append(text, cells[i].data, cells[i].len);
+    }
+    return row_closes_table(&(struct cell_row){.cells = cells, .width = grid->width}, &excel->table);
+}
+
+static void flag_closing_rows(struct excel *excel) {
+    struct grid *grid = &excel->grid;
+    struct span texts[MAX_CLOSING_ROWS];
+    size_t rows = grid->rows, count = 0;
+    for (; count < MIN(rows, MAX_CLOSING_ROWS); count++) {
+        AUTO_BUF text = {0};
+        if (!may_close_table(excel, rows - 1 - count, &text))
+            break;
+        texts[count] = arena_copy(&grid->arena, buf_span(&text));
+    }
+    for (grid->rows -= count; count-- > 0; grid->rows++) {
+        for (size_t i = 0; i < grid->width; i++)
+            grid_set_text(grid, i, (struct span){0});
+        grid_mark_corrupt(grid, texts[count], CLOSING_ROW);
+    }
+}
+
+/* A full batch goes on for as long as its last row may be a closing one, so that those all come in the last batch. */
+static bool batch_has_room(struct excel *excel, size_t bytes, size_t *overrun) {
+    AUTO_BUF text = {0};
+    if (excel->grid.rows < grid_row_limit(&excel->grid) && bytes < BATCH_BYTES)
+        return true;
+    return (*overrun)++ < MAX_CLOSING_ROWS && may_close_table(excel, excel->grid.rows - 1, &text);
+}
+
 static int read_rows(struct excel *excel, struct error *err) {
     struct grid *grid = &excel->grid;
     grid_begin(grid);
     while (excel->sampled_next < excel->sampled_count)
         add_row(excel, &excel->sampled[excel->sampled_next++]);
-    for (size_t bytes = 0; grid->rows < grid_row_limit(grid) && bytes < BATCH_BYTES;
+    for (size_t bytes = 0, overrun = 0; batch_has_room(excel, bytes, &overrun);
          bytes += row_bytes(&excel->cursor.row)) {
         int rc = sheet_next_row(&excel->cursor, &grid->arena, err);
         TRY(rc);
         if (rc == 0) {
             excel->has_rows_left = false;
+            flag_closing_rows(excel);
             break;
         }
         add_row(excel, &excel->cursor.row);
     }
-    ssize_t other =
-        excel->has_header && !excel->options->enforce_schema ? rehead_sift(&excel->rehead, grid, false) : -1;
+    ssize_t other = excel->has_header && !excel->options->enforce_schema
+                        ? repeated_headers_remove(&excel->header_search, grid, false)
+                        : -1;
     if (other >= 0)
         return error_set(err, ERR_BAD_DATA,
                          "row %" PRId64 ": " SECOND_HEADER

@@ -25,6 +25,9 @@ enum number_style style_of_builtin(int64_t id) {
 }
 
 enum number_style style_of_code(const char *code) {
+    size_t zeros = strspn(code, "0");
+    if (zeros > 1 && zeros <= STYLE_LAST - STYLE_ZEROS && (code[zeros] == '\0' || code[zeros] == ';'))
+        return (enum number_style)(STYLE_ZEROS + zeros);
     bool date = false, time = false, month_or_minute = false;
     for (const char *at = code; *at && *at != ';'; at++) {
         char letter = g_ascii_tolower(*at);
@@ -98,12 +101,19 @@ enum tag number_respell(struct buf *text, enum number_style style, bool from_190
     struct json_scanner scanner = {.end = start + text->len, .limits.number_length = text->len};
     if (json_scan_number(SIMD_PLAIN, &scanner, start) != scanner.end)
         return TAG_VALUE;
-    if (style != STYLE_NUMBER && respell_as_time(text, style, from_1904))
+    if (style != STYLE_NUMBER && style < STYLE_ZEROS && respell_as_time(text, style, from_1904))
         return TAG_VALUE;
     if (text->len > EXACT_DIGITS + 1 || memchr(text->data, 'E', text->len))
         shorten(text);
     /* Some programs store 7 as 7.0. */
     if (text->len > 2 && memcmp(text->data + text->len - 2, ".0", 2) == 0)
         text->len -= 2;
-    return TAG_NUMBER;
+    size_t width = style > STYLE_ZEROS ? style - STYLE_ZEROS : 0, len = text->len;
+    if (len >= width || strspn(buf_text(text), "0123456789") < len)
+        return TAG_NUMBER;
+    buf_reserve(text, width);
+    memmove(text->data + width - len, text->data, len);
+    memset(text->data, '0', width - len);
+    text->len = width;
+    return TAG_VALUE;
 }

@@ -3,7 +3,16 @@
 
 #include "ingest/column/column.h"
 
-enum number_style { STYLE_NUMBER, STYLE_DATE, STYLE_DATE_TIME, STYLE_TIME, STYLE_DURATION };
+/* STYLE_ZEROS + N is a format of N zeros, such as `00000` for a postal code. */
+enum number_style {
+    STYLE_NUMBER,
+    STYLE_DATE,
+    STYLE_DATE_TIME,
+    STYLE_TIME,
+    STYLE_DURATION,
+    STYLE_ZEROS,
+    STYLE_LAST = STYLE_ZEROS + 40
+};
 
 enum number_style style_of_builtin(int64_t id);
 enum number_style style_of_code(const char *code);

@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
-#include "ingest/read/json/frame.h"
+#include "ingest/read/json/array_rows.h"
 #include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"
 
@@ -36,6 +36,7 @@ struct json {
     const struct options *options;
     struct shredder *shredder;
     struct frame frame;
+    struct array_rows array_rows;
     struct json_file file;
 };
 
@@ -55,6 +56,7 @@ static int json_create(const struct options *options, void **state, struct error
 static void json_destroy(void *state) {
     struct json *json = state;
     shredder_free(json->shredder);
+    array_rows_free(&json->array_rows);
     buf_free(&json->frame.strict);
     buf_free(&json->frame.line_sep);
     g_free(json);
@@ -96,6 +98,19 @@ static int json_open(void *state, const struct read_request *request, struct str
     facts->appendable = true;
     facts->splittable = json->frame.line_sep.len == 0;
     facts->begin = facts->end = stream->position;
+    struct array_rows *rows = &json->array_rows;
+    rows->is_table = false;
+    if (file->array_file && !json->options->single_variant_column)
+        TRY(array_rows_open(rows, &json->frame, request, stream,
+                            frame_gap(&json->frame, first + 1, stream->data + stream->len, true), err));
+    if (rows->is_table) {
+        facts->dialect = "json array of arrays";
+        facts->splittable = false;
+        facts->preamble = rows->preamble.len ? buf_text(&rows->preamble) : NULL;
+        facts->runner_up = rows->head.runner_up.len ? buf_text(&rows->head.runner_up) : NULL;
+        facts->remark = rows->head.remark;
+        facts->keep_source = facts->remark != NULL;
+    }
     return 0;
 }
 
@@ -210,9 +225,19 @@ static int take_unfinished(struct json *json, const uint8_t *value, struct error
 static int take_repaired(struct json *json, const uint8_t *value, const uint8_t *after, bool item, struct error *err) {
     struct json_file *file = &json->file;
     file->on_trial &= !item && !json_opens(*value);
-    if (*value != '{' && !json->options->single_variant_column)
+    struct array_rows *rows = &json->array_rows;
+    struct span record = buf_span(&json->frame.strict);
+    if (rows->is_table && item && *value == '[') {
+        if (position_of(file, value) < rows->first_record ||
+            json_scan_space(record.data + 1, record.data + record.len)[0] == ']')
+            return conclude(json, SHRED_ADDED, value, after, err);
+        if (!array_rows_name(rows, record))
+            return take_corrupt(json, value, after, "the array has another length than the header", err);
+        record = buf_span(&rows->object);
+    } else if (*value != '{' && !json->options->single_variant_column) {
         return take_corrupt(json, value, after, "the record is not a JSON object", err);
-    int outcome = shredder_add_copy(json->shredder, buf_span(&json->frame.strict), position_of(file, value), err);
+    }
+    int outcome = shredder_add_copy(json->shredder, record, position_of(file, value), err);
     if (outcome == SHRED_NOT_STRICT)
         return take_corrupt(json, value, after, "a string is longer than maxStringLen", err);
     return conclude(json, outcome, value, after, err);

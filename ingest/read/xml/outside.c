@@ -1,12 +1,11 @@
 #include "ingest/read/xml/outside.h"
 
-#include "base/escape.h"
 #include "ingest/read/xml/document.h"
 
 enum { PREAMBLE_SIZE = 4 << 10 };
 
 void xml_outside_begin(struct xml_outside *outside) {
-    outside->path.len = outside->text.len = outside->preamble.len = outside->remark.len = 0;
+    outside->path.len = outside->text.len = outside->preamble.len = outside->left_out.len = 0;
     outside->past_head = outside->muted = outside->in_elements = false;
 }
 
@@ -14,7 +13,7 @@ void xml_outside_free(struct xml_outside *outside) {
     buf_free(&outside->path);
     buf_free(&outside->text);
     buf_free(&outside->preamble);
-    buf_free(&outside->remark);
+    buf_free(&outside->left_out);
 }
 
 static void note(struct xml_outside *outside, const char *attribute, struct span text) {
@@ -26,12 +25,8 @@ static void note(struct xml_outside *outside, const char *attribute, struct span
         text = xml_trim(text);
         buf_printf(&outside->preamble, "%s%s%s%s: %.*s", outside->preamble.len ? "\n" : "", path, attribute ? "/@" : "",
                    attribute ? attribute : "", SPAN_PRINTF(text));
-    } else if (outside->remark.len == 0) {
-        g_autofree char *shown = escape_excerpt(buf_span(&outside->path));
-        buf_printf(
-            &outside->remark,
-            "%s holds data outside the rows, which is not loaded, so the file is kept; set rowTag to accept that",
-            shown);
+    } else if (outside->left_out.len == 0) {
+        buf_append(&outside->left_out, outside->path.data, outside->path.len);
     }
 }
 

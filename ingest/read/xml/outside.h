@@ -8,10 +8,10 @@ struct xml_outside {
     struct buf path; /* of the open elements, such as "/export/head" */
     struct buf text; /* the start of the text since the last tag */
     struct buf preamble;
-    struct buf remark; /* says where data was first left out; empty if none was */
-    bool past_head;    /* the first row has been met */
-    bool muted;        /* the head is being read again, and its data has been noted already */
-    bool in_elements;  /* an element under the root has held data */
+    struct buf left_out; /* the path at which data was first left out; empty if none was */
+    bool past_head;      /* the first row has been met */
+    bool muted;          /* the head is being read again, and its data has been noted already */
+    bool in_elements;    /* an element under the root has held data */
 };
 
 void xml_outside_begin(struct xml_outside *outside);

@@ -2,7 +2,7 @@
  *
  * X1. A part starts at a row that has the same ancestors as the file's first. Its parser reads the file's head, up to
  *     that first row, and then jumps: it is in the state that a parser from the start would be in.
- * X2. If data outside the rows is left out, and the user did not choose rowTag, the file is kept. */
+ * X2. If data outside the rows is left out, and the user did not choose rowTag, the file fails. */
 #include "base/escape.h"
 #include "ingest/json/repair.h"
 #include "ingest/json/shred.h"
@@ -45,7 +45,7 @@ struct xml {
     char *tag;
     struct xml_outside outside;
     struct buf first_path; /* of the first row's parent */
-    struct buf dialect, json;
+    struct buf dialect, remark, json;
     GArray *queue; /* struct queued_row */
     size_t taken;
     struct xml_file file;
@@ -74,6 +74,7 @@ static void xml_destroy(void *state) {
     xml_outside_free(&xml->outside);
     buf_free(&xml->first_path);
     buf_free(&xml->dialect);
+    buf_free(&xml->remark);
     buf_free(&xml->json);
     g_free(xml->tag);
     g_free(xml);
@@ -371,16 +372,41 @@ static int shred(struct xml *xml, const struct queued_row *queued, struct error 
     return error_prefix(err, outcome, "line %" G_GINT64_FORMAT, stream_line(xml->file.stream, queued->position));
 }
 
+/* The candidates are the element that holds both the rows and the data, the rows, and the data's own element. */
+static int report_left_out(struct xml *xml, struct error *err) {
+    g_autofree char *path = escape_excerpt(buf_span(&xml->outside.left_out));
+    g_auto(GStrv) lost = g_strsplit(buf_text(&xml->outside.left_out), "/", -1);
+    g_auto(GStrv) rows = g_strsplit(buf_text(&xml->first_path), "/", -1);
+    size_t shared = 0;
+    while (lost[shared] && rows[shared] && g_str_equal(lost[shared], rows[shared]))
+        shared++;
+    struct buf *text = &xml->remark;
+    text->len = 0;
+    if (xml->file.as_is) {
+        buf_printf(text, "%s holds data outside the rows, which is not loaded, so the file is kept", path);
+        xml->file.facts->remark = buf_text(text);
+        xml->file.facts->keep_source = true;
+        return 0;
+    }
+    if (shared > 1)
+        buf_printf(text, "rowTag=%s to keep it all, or ", lost[shared - 1]);
+    buf_printf(text, "rowTag=%s to leave it out", xml->tag ? xml->tag : lost[1]);
+    if (shared > 0 && lost[shared])
+        buf_printf(text, ", or rowTag=%s to load only that", lost[shared]);
+    AUTO_BUF advice = {0};
+    escape_printable(&advice, buf_span(text));
+    return error_set(err, ERR_BAD_DATA, "%s holds data outside the elements that look like rows; set %s", path,
+                     buf_text(&advice));
+}
+
 static int xml_next(void *state, const struct batch **batch, struct error *err) {
     struct xml *xml = state;
     if (xml->taken == xml->queue->len)
         empty_queue(xml);
     while (!xml->file.finished && xml->json.len < BATCH_BYTES)
         TRY(feed(xml, err));
-    if (xml->outside.remark.len > 0 && !xml->options->row_tag) {
-        xml->file.facts->remark = buf_text(&xml->outside.remark);
-        xml->file.facts->keep_source = true;
-    }
+    if (xml->outside.left_out.len > 0 && !xml->options->row_tag)
+        TRY(report_left_out(xml, err));
     if (xml->taken == xml->queue->len)
         return 0;
     shredder_begin_batch(xml->shredder);

@@ -18,7 +18,9 @@ struct span parse_trim(struct json_value value) {
 }
 
 static bool may_spell(struct json_value value, enum tag token, enum footing footing) {
-    return value.tag == TAG_VALUE || value.tag == token || (value.tag == TAG_STRING && footing == FOOTING_DECLARED);
+    /* Some producers quote their numbers, and a column that has its type loses nothing by taking them. */
+    enum footing needed = token == TAG_NUMBER ? FOOTING_SETTLED : FOOTING_DECLARED;
+    return value.tag == TAG_VALUE || value.tag == token || (value.tag == TAG_STRING && footing >= needed);
 }
 
 bool parse_number(const struct parser *parser, enum footing footing, struct json_value value, struct number *number) {

@@ -1,0 +1,42 @@
+/* The dialect's part of the detection model. The start of the file is read in each dialect that its characters suggest.
+ * A reading costs its best layout, and the separators and quotes that it leaves unexplained. */
+#pragma once
+
+#include "ingest/read/csv/record.h"
+#include "ingest/read/tabular/layout.h"
+
+/* The first rows, as one dialect reads them. */
+struct csv_reading {
+    struct csv_dialect dialect;
+    struct table_sample sample;
+    struct span lines[SAMPLE_ROWS]; /* the text of each row */
+    enum csv_outcome obstacle;      /* what ended the sample early, if anything did */
+    size_t flawed;                  /* records with stray or open quotes */
+    bool uses_quotes;               /* some field is plainly enclosed in them */
+    bool is_sound;                  /* nothing in it hints at another way of quoting */
+    struct layout_ranking ranking;  /* with all costs; zeroed if there is no row */
+    struct csv_reading *next;
+};
+
+struct csv_detection {
+    const struct csv_dialect *stated; /* its `sep` may be empty */
+    struct arena *arena;              /* holds the readings */
+    struct csv_record *record;
+    const struct options *options;
+    const char *path;
+    struct layout_rules rules;
+    struct span text, sampled; /* the start of the file, and the part of that with the first rows */
+    bool ends;
+    bool only_common_separators;
+    struct span remembered_sep; /* of the header that the path had, or empty */
+    struct cell_row remembered;
+    struct csv_reading *readings, *best;
+};
+
+/* Reads at most `most` rows of `text`, which is padded. */
+void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct span text, bool ends, size_t most);
+/* Sets `readings` and `best`. */
+void csv_rank_dialects(struct csv_detection *d);
+/* Whether the record's quotes hold lines that would plainly be whole records without them. */
+bool csv_swallows_records(const struct csv_dialect *dialect, const struct csv_record *record);
+bool path_has_extension(const char *path, const char *extension);

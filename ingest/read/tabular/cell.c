@@ -1,0 +1,99 @@
+#include "ingest/read/tabular/cell.h"
+
+#include "ingest/read/lines.h"
+
+enum { MAX_EXAMINED = 48, MIN_HASH_LENGTH = 16 };
+
+bool cell_is_among(struct span text, const char *words) {
+    for (const char *word = words + 1, *at = word; *at; at++) {
+        if (*at != ' ')
+            continue;
+        if ((size_t)(at - word) == text.len && g_ascii_strncasecmp(word, (const char *)text.data, text.len) == 0)
+            return true;
+        word = at + 1;
+    }
+    return false;
+}
+
+/* Past signs, brackets and currency symbols. */
+static size_t number_start(struct span text) {
+    size_t at = 0;
+    for (size_t len; at < text.len; at += len) {
+        len = (size_t)g_utf8_skip[text.data[at]];
+        gunichar character = g_utf8_get_char_validated((const char *)text.data + at, (gssize)(text.len - at));
+        if (len > 1 ? g_unichar_type(character) != G_UNICODE_CURRENCY_SYMBOL : !is_one_of(text.data[at], "+-$(.<>= "))
+            break;
+    }
+    return at;
+}
+
+struct cell_class cell_classify(struct span cell) {
+    struct span text = trim_end(trim_start(cell));
+    size_t digits = 0, letters = 0, capitals = 0, hex = 0, dividers = 0, dots = 0, len = MIN(text.len, MAX_EXAMINED);
+    uint32_t stem = 0, shape = 0;
+    for (size_t i = 0, last = 0; i < len; i++) {
+        uint8_t byte = text.data[i];
+        size_t mark = g_ascii_isdigit(byte) ? '9' : g_ascii_isalpha(byte) || byte >= 0x80 || byte == ' ' ? 'a' : byte;
+        digits += mark == '9';
+        letters += mark == 'a' && byte != ' ' && (byte < 0x80 || (byte >= 0xc3 && byte != 0xe2));
+        capitals += g_ascii_isupper(byte);
+        hex += g_ascii_isxdigit(byte) || byte == '-';
+        dividers += last == '9' && (byte == '-' || byte == '/' || byte == ':');
+        dots += byte == '.';
+        stem = mark == '9' && last == '9' ? stem : stem * 31 + (mark == '9' ? '9' : byte);
+        shape = mark == last ? shape : shape * 31 + (uint32_t)mark;
+        last = mark;
+    }
+    struct cell_class class = {.kind = CELL_WORDS, .shape = shape, .stem = stem};
+    size_t start = digits ? number_start(text) : 0;
+    bool leads_with_digit = start < len && g_ascii_isdigit(text.data[start]);
+    bool is_address = len > 5 && !memchr(text.data, ' ', len) &&
+                      ((dots && memchr(text.data + 1, '@', len - 1)) || memmem(text.data, len, "://", 3));
+    if (len == 0) {
+        class.kind = CELL_EMPTY;
+    } else if ((digits + letters == 0 && !cell_is_among(text, " # % ")) ||
+               (len <= 4 && cell_is_among(text, " NA N/A #N/A NaN null None \\N n.a. "))) {
+        class.kind = CELL_PLACEHOLDER;
+    } else if (is_address || (len >= MIN_HASH_LENGTH && hex == len && digits && letters) ||
+               (len <= 5 && cell_is_among(text, " true false "))) {
+        class = (struct cell_class){.kind = CELL_OTHER_VALUE};
+    } else if (leads_with_digit && digits > letters) {
+        class.kind = dividers || (dots == 2 && digits == 8) ? CELL_PERIOD : CELL_NUMBER;
+        class.is_year = len == 4 && digits == 4 && (!memcmp(text.data, "19", 2) || !memcmp(text.data, "20", 2));
+        class.shape += class.is_year;
+    } else if (leads_with_digit || digits >= 3 || (digits == 2 && capitals == letters)) {
+        class.kind = CELL_CODE;
+    } else {
+        bool is_abbreviation = capitals == len && len > 1 && len <= 4, has_comma = memmem(text.data, len, ", ", 2);
+        class.is_unlike_names = is_abbreviation || has_comma;
+        class.shape = is_abbreviation
+                          ? (uint32_t)len
+                          : 8U + 4U * has_comma + 2U * g_ascii_islower(text.data[0]) + (capitals == letters);
+    }
+    return class;
+}
+
+size_t cell_count_spaces(struct span cell) {
+    size_t spaces = 0;
+    for (size_t i = 0; i < cell.len; i++)
+        spaces += cell.data[i] == ' ';
+    return spaces;
+}
+
+struct span row_cell(const struct cell_row *row, size_t column) {
+    return column < row->width && row->cells[column].len ? trim_end(trim_start(row->cells[column])) : span_of("");
+}
+
+size_t row_count_filled(const struct cell_row *row) {
+    size_t filled = 0;
+    for (size_t i = 0; i < row->width; i++)
+        filled += trim_end(row->cells[i]).len > 0;
+    return filled;
+}
+
+size_t row_first_filled(const struct cell_row *row) {
+    size_t column = 0;
+    while (column < row->width && trim_end(row->cells[column]).len == 0)
+        column++;
+    return column;
+}

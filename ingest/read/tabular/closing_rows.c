@@ -1,0 +1,41 @@
+#include "ingest/read/tabular/closing_rows.h"
+
+#define TOTALS \
+    " total totals subtotal sum summe gesamt gesamtsumme insgesamt totaal totale totalt totaux summa suma razem "
+#define NOTES " note notes source sources copyright generated printed exported quelle fuente end "
+
+static struct span first_word(struct span text) {
+    size_t len = 0;
+    while (len < text.len && g_ascii_isalpha(text.data[len]))
+        len++;
+    return (struct span){text.data, len};
+}
+
+/* "Total" and "Grand total:" say enough. "Total Wine" may be a customer, unless it stands where values belong. */
+static bool is_total(struct span label, bool is_misplaced) {
+    if (label.len > 6 && cell_is_among(first_word(label), " grand "))
+        label = (struct span){label.data + 6, label.len - 6};
+    struct span word = first_word(label);
+    return cell_is_among(word, TOTALS) && (is_misplaced || word.len + (label.data[label.len - 1] == ':') == label.len);
+}
+
+bool row_closes_table(const struct cell_row *row, const struct table_head *head) {
+    size_t first = row_first_filled(row), numbers = 0;
+    struct span label = row_cell(row, first), word = first_word(label);
+    enum cell_kind kind = cell_classify(label).kind;
+    if (head->width < 2 || kind < CELL_WORDS || kind > CELL_CODE)
+        return false;
+    bool is_misplaced = first == head->value_column;
+    if (row_count_filled(row) == 1 && first == 0)
+        return (is_misplaced && memchr(label.data, ' ', label.len)) || label.data[0] == '*' ||
+               (cell_is_among(word, NOTES) && (is_misplaced || memchr(label.data, ':', label.len))) ||
+               (cell_count_spaces(label) > 2 && !head->starts_with_prose &&
+                (row->width == 1 || label.data[label.len - 1] == '.'));
+    for (size_t i = first + 1; i < row->width; i++) {
+        kind = cell_classify(row->cells[i]).kind;
+        if (kind > CELL_PLACEHOLDER && kind != CELL_NUMBER)
+            return false;
+        numbers += kind == CELL_NUMBER;
+    }
+    return numbers > 0 && is_total(label, is_misplaced);
+}

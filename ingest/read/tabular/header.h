@@ -1,0 +1,44 @@
+/* From the layout that won to the table's columns, or to the refusal of a file that has no clear winner. */
+#pragma once
+
+#include "ingest/read/grid.h"
+#include "ingest/read/tabular/layout.h"
+
+/* One way to read a file, for messages. */
+struct table_reading {
+    const struct table_sample *sample;
+    const struct layout *layout;
+    int64_t skip_rows;   /* the value of skipRows that leaves out its titles */
+    const char *dialect; /* the options that set it apart from its rival's dialect, or NULL */
+};
+
+/* The columns, and what the rows after the sample are compared with. */
+struct table_head {
+    size_t width;           /* without unnamed, empty columns at the end */
+    size_t named_width;     /* up to the last name */
+    size_t header_width;    /* as written */
+    size_t record_width;    /* of most records */
+    size_t value_column;    /* the first in which the first record has a number or a date; or SIZE_MAX */
+    bool starts_with_prose; /* the first record starts with three words or more */
+    bool is_double_spaced;  /* blank lines between the records mean nothing */
+    const char *remark;     /* why a file with no record must be kept, or NULL */
+    struct buf runner_up;   /* the options of a reading that came close; else empty */
+};
+
+struct header_request {
+    const struct read_request *request;
+    const struct options *options;
+    struct layout_rules *rules;
+    struct arena *arena;
+    const struct cell_row *remembered; /* or NULL */
+    size_t first_number;               /* of the column `_c<N>` */
+    bool has_all_rows;                 /* the sample is the whole file */
+};
+
+/* ERR_BAD_DATA if `runner_up` is too close, or the file does not belong with the table. Otherwise sets the grid's
+ * columns and `head`. */
+MUST_CHECK int header_settle(const struct header_request *how, struct table_reading best,
+                             struct table_reading runner_up, struct grid *grid, struct table_head *head,
+                             struct error *err);
+/* Adds the titles, and a ruler or units, to a preamble. */
+void header_keep_titles(const struct table_sample *sample, const struct layout *layout, struct buf *preamble);

@@ -1,0 +1,53 @@
+#include "ingest/read/tabular/known_columns.h"
+
+enum { MAX_NAME_LENGTH = 1024 };
+
+/* Its letters and digits in lower case, or all of a name that has none. NULL if it cannot be a name. */
+static char *loose_key(struct span name) {
+    if (name.len == 0 || name.len > MAX_NAME_LENGTH || !g_utf8_validate_len((const char *)name.data, name.len, NULL))
+        return NULL;
+    g_autofree char *folded = g_utf8_casefold((const char *)name.data, (gssize)name.len);
+    GString *key = g_string_sized_new(name.len);
+    for (const char *at = folded; *at; at = g_utf8_next_char(at))
+        if (g_unichar_isalnum(g_utf8_get_char(at)))
+            g_string_append_unichar(key, g_utf8_get_char(at));
+    return g_string_free(key->len ? key : g_string_append(key, folded), FALSE);
+}
+
+struct known_columns known_columns_of(const struct field *fields, const struct options *options) {
+    struct known_columns known = {.fields = fields && fields->child_count ? fields : NULL};
+    bool are_hints = options->schema_hints && !options->schema;
+    size_t numbered = 0;
+    for (size_t i = 0; known.fields && i < fields->child_count; i++) {
+        const struct field *field = fields->children[i];
+        are_hints &= field->origin == NULL;
+        numbered += g_str_has_prefix(field->name, "_c") && g_ascii_isdigit(field->name[2]);
+    }
+    known.count = known.fields && !are_hints ? fields->child_count : 0;
+    known.are_numbered = numbered > 0 && numbered == known.count;
+    return known;
+}
+
+void known_columns_clear(struct known_columns *known) {
+    g_clear_pointer(&known->keys, g_hash_table_unref);
+}
+
+size_t known_columns_match(struct known_columns *known, const struct cell_row *row) {
+    size_t matches = 0, count = known->fields && !known->are_numbered ? known->fields->child_count : 0;
+    /* The usual header has the table's names in their order, which needs no hashing. */
+    while (matches < MIN(count, row->width) &&
+           span_equal(name_in_files(known->fields->children[matches]), row->cells[matches]))
+        matches++;
+    for (size_t column = matches; count > 0 && column < row->width; column++) {
+        if (!known->keys) {
+            known->keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+            for (size_t i = 0; i < count; i++) {
+                char *key = loose_key(name_in_files(known->fields->children[i]));
+                g_hash_table_add(known->keys, key ? key : g_strdup(""));
+            }
+        }
+        g_autofree char *key = loose_key(row_cell(row, column));
+        matches += key && g_hash_table_contains(known->keys, key);
+    }
+    return matches;
+}

@@ -1,0 +1,239 @@
+"""The detection model: dialects, titles, headers and closing rows, in first files and in later ones."""
+
+import json
+
+import pytest
+from advice import advised_options
+from deliveries import verb
+from detection_score import advice_works, by_landfs
+from harness import Source, landfs
+from random_tables import Table, clean_table, saved_table
+from tables import rescued, types
+from test_excel import workbook
+
+NAMES, ROWS = ["id", "item", "qty"], [["1", "tea", "5"], ["2", "milk, oat", "6"]]
+SAVED = {
+    "a long separator": "id~|~item~|~qty\n1~|~tea~|~5\n2~|~milk, oat~|~6\n",
+    "doubled bars": "id||item||qty\n1||tea||5\n2||milk, oat||6\n",
+    "bars with spaces": "id | item | qty\n1 | tea | 5\n2 | milk, oat | 6\n",
+    "aligned spaces": 'id  item         qty\n 1  tea            5\n 2  "milk, oat"    6\n',
+    "apostrophes": "'id','item','qty'\n1,'tea',5\n2,'milk, oat',6\n",
+    "a space before quotes": 'id,item,qty\n1, "tea",5\n2, "milk, oat",6\n',
+    "whole lines in quotes": '"id,item,qty"\n"1,tea,5"\n"2,""milk, oat"",6"\n',
+    "an escaped separator": "id,item,qty\n1,tea,5\n2,milk\\, oat,6\n",
+    "a ruler": 'id,item,qty\n--,----,---\n1,tea,5\n2,"milk, oat",6\n',
+    "units": 'id,item,qty\n,,[kg]\n1,tea,5\n2,"milk, oat",6\n',
+    "a Fields line": '#Version: 1.0\n#Fields: id,item,qty\n1,tea,5\n#Fields: id,item,qty\n2,"milk, oat",6\n',
+    "empty rows": ',,\nid,item,qty\n1,tea,5\n,,\n2,"milk, oat",6\n,,\n,,\n',
+    "a separator after every line": "id;item;qty;\n1;tea;5;\n2;milk, oat;6;\n",
+    "a separator after every record": "id;item;qty\n1;tea;5;\n2;milk, oat;6;\n",
+    "Ctrl-Z": 'id,item,qty\r\n1,tea,5\r\n2,"milk, oat",6\x1a',
+    "titles": 'Stock,,\nPrinted,2024-05-01,\n,,\nid,item,qty\n1,tea,5\n2,"milk, oat",6\n',
+}
+
+
+def outcome(tmp_path, text, names, rows, name="a.csv", **options):
+    """What `preview` makes of the text. A refusal counts only if its advice gives the rows."""
+    path, table = tmp_path / name, Table(names, rows)
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    found, reason = by_landfs(table, path, options)
+    assert not reason or advice_works(table, path, reason, options), reason
+    return found
+
+
+def flagged(source):
+    return [row["_corrupt_record"] for row in source.rows() if row["_corrupt_record"] or row["_rescued_data"]]
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_saved_file_gives_the_clean_table_as_a_first_file_and_as_a_second(source, text):
+    for name in ("a.csv", "b.csv"):
+        source.put(name, text)
+        source.load()
+    assert source.data() == [dict(zip(NAMES, row, strict=True)) for row in ROWS] * 2
+    assert flagged(source) == []
+
+
+@pytest.mark.parametrize("kind", ["a long separator", "apostrophes", "whole lines in quotes", "a ruler", "titles"])
+def test_a_detected_dialect_serves_appends_and_a_file_that_goes_on_without_its_header(source, kind):
+    last_line = SAVED[kind].splitlines(keepends=True)[-1]
+    for text in (SAVED[kind], SAVED[kind] + last_line.replace("2", "3"), last_line.replace("2", "4")):
+        source.put("a.csv", text)
+        source.load()
+    assert [list(row.values()) for row in source.data()] == ROWS + [[n, "milk, oat", "6"] for n in "34"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        (
+            "Name,Payroll,,Contract,\n,Heads,FTE,Heads,FTE\nNorth,164,147.9,12,11.5\nSouth,42,36.4,3,2.5\n",
+            ["Name", "Payroll_Heads", "Payroll_FTE", "Contract_Heads", "Contract_FTE"],
+            [["North", "164", "147.9", "12", "11.5"], ["South", "42", "36.4", "3", "2.5"]],
+        ),
+        ("size,36,37,38\nboot,0.5,0.25,1.5\n", ["size", "36", "37", "38"], [["boot", "0.5", "0.25", "1.5"]]),
+        ("h\tw\nr1\t170\t65\nr2\t181\t80\n", ["_c0", "h", "w"], [["r1", "170", "65"], ["r2", "181", "80"]]),
+        (
+            'id\ttitle\tyear\n1\t"Dawn\t1977\n2\tNoon\t1978\n3\tSingle 12"\t1983\n',
+            ["id", "title", "year"],
+            [["1", '"Dawn', "1977"], ["2", "Noon", "1978"], ["3", 'Single 12"', "1983"]],
+        ),
+        ('id,note\n1,"k|a|b\n1|x|2\n2|y|3\n3|z|4"\n', ["id", "note"], [["1", "k|a|b\n1|x|2\n2|y|3\n3|z|4"]]),
+        (
+            "s,n,x\nOH,**,**\nWA,**,**\nPR,160,4.4\n",
+            ["s", "n", "x"],
+            [["OH", "**", "**"], ["WA", "**", "**"], ["PR", "160", "4.4"]],
+        ),
+    ],
+)
+def test_headers_and_quotes_of_other_shapes(tmp_path, text, names, rows):
+    assert outcome(tmp_path, text, names, rows) == "right"
+
+
+def test_several_header_rows_can_be_stated(tmp_path):
+    names, rows = ["a_x_p", "a_x_q", "a_y_r", "s"], [["1", "2", "3", "4"]]
+    assert outcome(tmp_path, "a,,,s\nx,,y,\np,q,r,\n1,2,3,4\n", names, rows, headerRows=3) == "right"
+    sheet = workbook({"S": [["a", None, None, "s"], ["x", None, "y"], ["p", "q", "r"], [1, 2, 3, 4]]})
+    assert outcome(tmp_path, sheet, names, rows, name="a.xlsx", headerRows=3) == "right"
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("a,b;c\nx,y;z\n", ["a,b", "c"], [["x,y", "z"]]),
+        ("3\n2.2,137\n3.6,778\n3.7,1101\n", None, [["2.2", "137"], ["3.6", "778"], ["3.7", "1101"]]),
+        ("Report,Stock\n\na,b\n1,2\n", ["a", "b"], [["1", "2"]]),
+        ("EUR,Ann\nUSD,Bob\nEUR,Cy\n", None, [["EUR", "Ann"], ["USD", "Bob"], ["EUR", "Cy"]]),
+    ],
+)
+def test_a_close_call_is_refused_with_advice_that_works(tmp_path, text, names, rows):
+    assert outcome(tmp_path, text, names, rows) == "refused"
+
+
+@pytest.mark.parametrize(("count", "expected"), [(100, "right"), (20000, "refused")])
+def test_a_late_backslash_counts(tmp_path, count, expected):
+    text = '"id","name"\n' + '"1","a\\\\b"\n' * count + '"2","Hotel \\"Sol\\""\n'
+    assert outcome(tmp_path, text, ["id", "name"], [["1", "a\\b"]] * count + [["2", 'Hotel "Sol"']]) == expected
+
+
+def test_late_quotes_that_swallow_records_are_flagged(source):
+    source.put("a.tsv", "id\ttitle\tyear\n" + "1\tNoon\t1978\n" * 9000 + '2\t"Dawn\t1977\n3\tx\t1\n4\t12"\t1983\n')
+    source.load()
+    assert flagged(source) == ['2\t"Dawn\t1977\n3\tx\t1\n4\t12"\t1983']
+
+
+def test_preview_shows_a_runner_up_that_came_close(tmp_path):
+    for text, is_close in (("A001,Ann\nA17,Bob\n", True), ("id,qty\n1,5\n2,6\n", False)):
+        (tmp_path / "a.csv").write_text(text)
+        assert ("For the runner-up, set header=true." in landfs("preview", tmp_path / "a.csv").stdout) == is_close
+
+
+@pytest.mark.parametrize("count", [2, 30000])
+@pytest.mark.parametrize("is_excel", [False, True])
+def test_closing_rows_change_no_sum_and_no_type(source, count, is_excel):
+    rows = [["n", "item", "amount"], *[[7, "tea", 5]] * count, ["Total", None, 5 * count], [], ["Source: the till"]]
+    text = "".join(",".join(str(cell or "") for cell in row) + "\n" for row in rows)
+    source.put("a.xlsx" if is_excel else "a.csv", workbook({"S": rows}) if is_excel else text)
+    source.load(inferColumnTypes=True, pieceSize="64k")
+    assert types(source.table) == {"n": "long", "item": "string", "amount": "long"}
+    assert sum(amount or 0 for amount in source.column("amount")) == 5 * count
+    assert [text.rstrip(",") for text in flagged(source)] == [f"Total,,{5 * count}", "Source: the till"]
+
+
+@pytest.mark.parametrize("last", ["Total Wine,5,", "Total,5,Paris", "Ann Lee,,"])
+def test_a_last_record_that_only_resembles_a_closing_row_is_a_record(tmp_path, last):
+    rows = [["Acme", "4", "Oslo"], last.split(",")]
+    assert outcome(tmp_path, f"who,n,city\nAcme,4,Oslo\n{last}\n", ["who", "n", "city"], rows) == "right"
+
+
+def test_closing_rows_can_be_kept(tmp_path):
+    rows = [["a", "4"], ["Total", "4"]]
+    assert outcome(tmp_path, "k,n\na,4\nTotal,4\n", ["k", "n"], rows, closingRows="keep") == "right"
+
+
+@pytest.mark.parametrize("count", [2, 5000])
+@pytest.mark.parametrize("between", ["\n", ",,\nCustomers,,\n"])
+def test_a_second_table_fails_the_file(source, count, between):
+    source.put("a.csv", "id,item,qty\n" + "1,tea,5\n" * count + between + "customer,city,since\nAcme,Oslo,2019\n")
+    assert f"line {count + 2 + between.count(chr(10))}: this is a second header" in source.load(status=3).stdout
+
+
+@pytest.mark.parametrize("stated", [2, 3])
+def test_a_stated_count_may_include_rows_of_separators(source, stated):
+    source.put("a.csv", f"id,v\n1,a\n,\n2,b\nEND,{stated}\n")
+    source.load(trailer=r"END,(\d+)")
+    assert source.column("id") == ["1", "2"]
+
+
+def test_short_rows_with_no_last_line_end_are_flagged_and_not_taken_for_a_cut(source):
+    source.put("a.csv", "id,name,approve\n1,tea\n2,milk\n3,jam")
+    source.load()
+    assert (source.column("name"), len(flagged(source))) == (["tea", "milk", "jam"], 3)
+
+
+def test_a_file_from_another_feed_waits_to_be_released(source):
+    source.put("a.csv", "id,qty\n1,5\n")
+    source.load()
+    path = source.put("b.csv", "name,born,city\nAnn,1980,Oslo\n")
+    assert "none of the columns of the table's earlier files" in source.load(status=3).stdout
+    verb(source, "release", path)
+    assert source.column("name") == [None, "Ann"]
+
+
+def test_the_default_table_takes_any_feed(tmp_path):
+    source = Source(tmp_path)
+    source.table = tmp_path / "default"
+    for name, text in (("a.csv", "id,qty\n1,5\n"), ("b.csv", "name,born\nAnn,1980\n")):
+        source.put(name, text)
+        source.load()
+    assert source.column("name") == [None, "Ann"]
+
+
+def test_records_without_a_header_need_the_advised_option(source):
+    source.put("a.csv", "id,v\n1,x\n")
+    source.load()
+    for name, text in (("b.csv", "2,y\n"), ("c.csv", "3,z,7\n")):
+        path = source.put(name, text)
+        source.load(status=3)
+        settings = [f"-o{k}={v}" for k, v in advised_options(source.file(name)["reason"])[0].items()]
+        verb(source, "retry", path, *settings)
+    assert source.column("v") == ["x", "y", "z"]
+
+
+def test_a_json_array_of_arrays_is_a_table(source):
+    source.put("a.json", json.dumps([["Stock"], [], ["id", "tags"], [1, ["a"]], [2, None], [3]], indent=1))
+    source.load(inferColumnTypes=True)
+    assert source.data()[:2] == [{"id": 1, "tags": ["a"]}, {"id": 2, "tags": None}]
+    assert [json.loads(text) for text in flagged(source)] == [[3]]
+    assert source.rows()[0]["_ingest"]["preamble"] == "Stock"
+
+
+def test_a_json_array_of_arrays_may_have_no_header(tmp_path):
+    rows = [[str(n), "tea"] for n in range(20000)]
+    assert outcome(tmp_path, json.dumps([[int(n), item] for n, item in rows]), None, rows, name="a.json") == "right"
+
+
+def test_a_quoted_json_number_fits_a_column_of_numbers_if_it_loses_nothing(source):
+    for name, text in (("a.json", '{"n":1,"x":0.5}\n'), ("b.json", '{"n":"3","x":"2.5"}\n{"n":"007","x":"1,5"}\n')):
+        source.put(name, text)
+        source.load(inferColumnTypes=True)
+    assert source.data() == [{"n": 1, "x": 0.5}, {"n": 3, "x": 2.5}, {"n": None, "x": None}]
+    assert rescued(source) == [None, None, {"n": "007", "x": "1,5"}]
+
+
+def test_a_configuration_may_end_its_lines_with_cr(tmp_path):
+    (tmp_path / "a.ini").write_bytes(b"# feed\rnullValue = milk\r")
+    (tmp_path / "a.csv").write_text("id,item\n1,milk\n")
+    assert json.loads(landfs("preview", "-c", tmp_path / "a.ini", tmp_path / "a.csv", "--json").stdout)["item"] is None
+
+
+def test_every_clean_random_table_loads_with_no_option(tmp_path):
+    for seed in range(300):
+        table = clean_table(seed)
+        assert outcome(tmp_path, table.text, table.names, table.rows) == "right", seed
+
+
+def test_random_tables_as_people_save_them(tmp_path):
+    tables = [saved_table(seed) for seed in range(300)]
+    outcomes = [outcome(tmp_path, table.text, table.names, table.rows) for table in tables]
+    assert outcomes.count("right") >= 285 and outcomes.count("silently wrong") <= 5
