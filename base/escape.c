@@ -66,7 +66,17 @@ void escape_invalid_utf8(struct buf *out, struct span text) {
     escape_text(out, text, false);
 }
 
+static _Thread_local bool withholds_excerpts;
+
+void escape_withhold_excerpts(bool withhold) {
+    withholds_excerpts = withhold;
+}
+
 char *escape_excerpt(struct span text) {
+    return withholds_excerpts ? g_strdup(WITHHELD) : escape_name(text);
+}
+
+char *escape_name(struct span text) {
     size_t len = MIN(text.len, EXCERPT_BYTES);
     while (len < text.len && len > EXCERPT_BYTES - 3 && (text.data[len] & 0xC0) == 0x80)
         len--;

@@ -9,5 +9,10 @@ void escape_json(struct buf *out, struct span text);
 void escape_printable(struct buf *out, struct span text);
 /* Valid UTF-8 for a string column: only bytes that are not UTF-8 change, to \xNN. For file names. */
 void escape_invalid_utf8(struct buf *out, struct span text);
-/* The printable start of a record or value, for a message. The caller frees it. */
+/* The printable start of a name, for a message. The caller frees it. */
+char *escape_name(struct span text);
+/* The same for a record or a value; but only WITHHELD while this thread reads files of which something is secret. */
 char *escape_excerpt(struct span text);
+void escape_withhold_excerpts(bool withhold);
+
+#define WITHHELD "(withheld by exclude)"

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { LONGEST_WORD = 63 };
+enum { LONGEST_WORD = 63, MAX_EDITS = 2 };
 
 /* Edits, ignoring case, with a swap of neighbours counting as one. */
 static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len) {
@@ -29,8 +29,10 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate) {
     if (typed_len > LONGEST_WORD || len > LONGEST_WORD)
         return;
     size_t distance = edit_distance(suggestion->typed, typed_len, candidate, len);
-    bool abbreviates = typed_len >= 3 && g_ascii_strncasecmp(suggestion->typed, candidate, typed_len) == 0;
-    if ((abbreviates || distance <= 1 + typed_len / 3) && (!suggestion->best[0] || distance < suggestion->distance)) {
+    size_t allowed = typed_len < 3 ? 0 : MIN((typed_len + 2) / 4, MAX_EDITS);
+    bool abbreviates =
+        typed_len >= 3 && 2 * typed_len >= len && g_ascii_strncasecmp(suggestion->typed, candidate, typed_len) == 0;
+    if ((abbreviates || distance <= allowed) && (!suggestion->best[0] || distance < suggestion->distance)) {
         g_strlcpy(suggestion->best, candidate, sizeof suggestion->best);
         suggestion->distance = distance;
     }

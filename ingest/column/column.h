@@ -56,7 +56,7 @@ struct column {
  * spellings of one key. */
 enum naming { NAMING_HEADER, NAMING_JSON, NAMING_XML };
 
-/* Some rows of one file, as its reader found them. The last three columns may be NULL, for all null. */
+/* Some rows of one file, as its reader found them. Any column but the root may be NULL, for all null. */
 struct batch {
     struct column *root; /* a struct with no null rows; the tags of a root are never read, and may be NULL */
     /* Changes whenever the names, types or number of the columns do, at any depth, and never repeats in a process
@@ -66,7 +66,8 @@ struct batch {
     const int64_t *positions;      /* where each row starts, for reader_locate; or NULL */
     struct column *rescued;        /* JSON members without braces: what the reader itself could put in no column */
     struct column *corrupt;        /* the raw text of a record that could not be parsed, or of a short row */
-    struct column *corrupt_reason; /* why, for those rows */
+    struct column *corrupt_reason; /* why, for those rows; it quotes nothing of them */
+    const struct column **hidden;  /* after a projector: the excluded values that expressions read */
 };
 
 uint64_t batch_new_layout(void);

@@ -1,10 +1,13 @@
 #include "ingest/load/hand.h"
 
+#include "base/escape.h"
 #include "ingest/load/unfinished.h"
 
 int hand_open(struct hand *hand, struct load *load, struct error *err) {
     *hand = (struct hand){.load = load, .layout = load_layout(load)};
     TRY(reader_new(load->options, &hand->reader, err));
+    hand->projector = projector_new(load->rules);
+    escape_withhold_excerpts(load->options->exclude->len > 0);
     TRY(shaper_new(load->rules, hand->layout->plan, &hand->shaper, err));
     shaper_partition(hand->shaper, hand->layout->partition_places, hand->layout->partition_count);
     shaper_constrain(hand->shaper, hand->layout->constraints);
@@ -12,6 +15,8 @@ int hand_open(struct hand *hand, struct load *load, struct error *err) {
 }
 
 void hand_close(struct hand *hand) {
+    escape_withhold_excerpts(false);
+    g_clear_pointer(&hand->projector, projector_free);
     g_clear_pointer(&hand->shaper, shaper_free);
     g_clear_pointer(&hand->reader, reader_free);
     buf_free(&hand->file_bytes);
@@ -27,6 +32,7 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
         .path = job->path,
         .modified = job->modified,
         .known = hand->layout->plan->known,
+        .other_names = hand->layout->plan->other_names,
         .open_new = hand->layout->plan->open_new,
         /* The table `default` takes whatever lands at the top of a source. */
         .feed_columns = table && g_str_has_suffix(table, "/default") ? NULL : hand->layout->plan->feed,
@@ -69,8 +75,10 @@ int hand_next(struct hand *hand, const struct batch **batch, struct error *err) 
         rc = reader_next(hand->reader, batch, err);
         request_count_step(&hand->request);
     } while (rc > 0 && (*batch)->root->length == 0);
-    if (rc > 0)
-        follow_origin(hand);
+    if (rc <= 0)
+        return rc;
+    follow_origin(hand);
+    TRY(projector_apply(hand->projector, batch, err));
     return rc;
 }
 

@@ -9,6 +9,7 @@ struct hand {
     struct load *load;
     const struct layout *layout;
     struct reader *reader;
+    struct projector *projector;
     struct shaper *shaper;
     struct buf file_bytes, scratch;
     /* Of the input that is open. */

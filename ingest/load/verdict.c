@@ -94,6 +94,10 @@ static void report_tally(struct load *load, const struct tally *tally, struct ou
     outcome->rescued_rows = tally->rescued_rows;
     outcome->corrupt_rows = tally->corrupt_rows;
     outcome->dropped_rows = tally->dropped_rows;
+    if (tally->corrupt_rows && load->options->exclude->len && load->options->mode != MODE_DROP_MALFORMED) {
+        outcome->keep_source = true;
+        outcome->reason = "`exclude` keeps its corrupt records out of the table, so clean-up will not delete it";
+    }
     AUTO_BUF names = {0};
     for (guint i = 0; tally->rescued_columns && i < tally->rescued_columns->len; i++)
         buf_printf(&names, "%s%s", i ? "," : "", (const char *)tally->rescued_columns->pdata[i]);

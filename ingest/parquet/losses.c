@@ -36,7 +36,7 @@ char *place_path(const struct place *place) {
     g_autoptr(GString) path = g_string_new(place->column->name);
     while ((place = place->parent) && place->parent)
         g_string_prepend(g_string_prepend_c(path, '.'), place->column->name);
-    return escape_excerpt(span_of(path->str));
+    return escape_name(span_of(path->str));
 }
 
 int place_check_keys(const struct place *place, struct error *err) {

@@ -52,7 +52,7 @@ void reader_free(struct reader *reader) {
 static int in_member(struct reader *reader, int code, struct error *err) {
     if (code >= 0)
         return code;
-    g_autofree char *name = escape_excerpt(span_of(reader->facts.member));
+    g_autofree char *name = escape_name(span_of(reader->facts.member));
     return error_prefix(err, code, "member %s", name);
 }
 
@@ -65,7 +65,7 @@ static bool is_clutter(const char *path) {
 
 static void leave_out(struct reader *reader, const char *name) {
     if (reader->members_left_out++ < NAMED_IN_REMARK) {
-        g_autofree char *shown = escape_excerpt(span_of(name));
+        g_autofree char *shown = escape_name(span_of(name));
         buf_printf(&reader->left_out, "%s%s", reader->left_out.len ? ", " : "", shown);
     }
     reader->remark.len = 0;
@@ -218,6 +218,6 @@ char *reader_locate(struct reader *reader, int64_t position) {
     char *place = file_locate(reader->file, position);
     if (!reader->zip)
         return place;
-    g_autofree char *within = place, *name = escape_excerpt(span_of(reader->facts.member));
+    g_autofree char *within = place, *name = escape_name(span_of(reader->facts.member));
     return g_strdup_printf("member %s: %s", name, within);
 }

@@ -22,6 +22,7 @@ struct read_request {
     bool open_new;
     /* The columns that earlier commits took from files, of which a header must have one; or NULL. */
     const struct field *feed_columns;
+    char *const *other_names;      /* that files use for those columns, up to a NULL; or NULL */
     const char *remembered_header; /* `header` of this path's last load, or NULL */
     bool may_resume;               /* see job_input */
     const char *cut_sign;          /* why a last line without its end is not to be trusted, or NULL */

@@ -29,7 +29,7 @@ static double type_similarity(const struct column *column, const struct field *f
 }
 
 static int refuse_union(const struct column *column, struct error *err) {
-    g_autofree char *name = escape_excerpt(span_of(column->name));
+    g_autofree char *name = escape_name(span_of(column->name));
     return error_set(err, ERR_BAD_DATA,
                      "the table numbers the members of the union `%s`, and their types do not tell which is which; set "
                      "enableStableIdentifiersForUnionType=false if every file lists them in one order, or true to add "

@@ -278,3 +278,30 @@ int ddl_read_hints(const char *text, struct field **hints, struct error *err) {
     *hints = g_steal_pointer(&root);
     return 0;
 }
+
+static int read_path(struct ddl *ddl, GPtrArray *paths) {
+    g_autoptr(GStrvBuilder) path = g_strv_builder_new();
+    AUTO_BUF name = {0};
+    int depth = 0;
+    do {
+        TRY(check_depth(ddl, ++depth));
+        size_t len = word_length(ddl);
+        if (strcspn(ddl->at, ";|[") < len)
+            return expected(ddl, "names with commas between them, and no step for an array,");
+        TRY(read_name(ddl, &name));
+        g_strv_builder_add(path, buf_text(&name));
+    } while (takes(ddl, '.'));
+    g_ptr_array_add(paths, g_strv_builder_end(path));
+    return 0;
+}
+
+int ddl_read_paths(const char *text, GPtrArray *paths, struct error *err) {
+    struct ddl ddl = {text, err};
+    TRY(check_encoding(text, err));
+    while (peek(&ddl)) {
+        TRY(read_path(&ddl, paths));
+        if (!takes(&ddl, ',') && peek(&ddl))
+            return expected(&ddl, "a comma, or `backticks` around a name with spaces,");
+    }
+    return 0;
+}

@@ -12,6 +12,8 @@ static struct span unescape(const char *start, const char *end, struct arena *ar
 }
 
 static bool is_wanted(const struct rules *rules, const char *key) {
+    if (projection_excludes(&rules->projection, key))
+        return false;
     for (char **name = rules->folders; name && *name; name++)
         if (names_are_alike(*name, key))
             return true;

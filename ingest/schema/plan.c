@@ -279,6 +279,7 @@ static struct field *known_fields(const struct rules *rules, const struct full_p
     for (size_t i = 0; i < schema->child_count; i++)
         if (filled[i])
             field_add(known, field_copy(schema->children[i]));
+    projection_add_known(rules, known);
     return known;
 }
 
@@ -312,6 +313,7 @@ static int fill_plan(const struct planning *planning) {
         TRY(program_compile(rules, plan->plan.schema, &plan->program, planning->err));
     plan->plan.known = known_fields(rules, plan);
     plan->plan.feed = feed_fields(rules, plan->root);
+    plan->plan.other_names = rules->projection.other_names;
     plan->plan.open_new = rules->options->infer_column_types && node_grows(rules, plan->root);
     plan->has_required = has_required(plan->plan.schema);
     return 0;

@@ -141,7 +141,8 @@ static int read_options(struct rules *rules, struct error *err) {
     TRY(read_expectations(rules, err));
     if (options->single_variant_column && rules_own_name(rules, options->single_variant_column))
         return error_set(err, ERR_SETTING, "singleVariantColumn: landfs already fills a column of that name");
-    return program_check(rules, err);
+    TRY(program_check(rules, err));
+    return projection_compile(rules, err);
 }
 
 int rules_compile(const struct options *options, struct rules **rules, struct error *err) {
@@ -169,6 +170,7 @@ void rules_free(struct rules *rules) {
         return;
     notation_clear(&rules->notation);
     field_free(rules->hints);
+    projection_clear(&rules->projection);
     g_strfreev(rules->folders);
     formulas_free(rules->computed, rules->computed_count);
     formulas_free(rules->expectations, rules->expectation_count);

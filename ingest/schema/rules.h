@@ -1,6 +1,7 @@
 /* The schema options, parsed, as the parts of this folder see them. */
 #pragma once
 
+#include "ingest/schema/projection.h"
 #include "ingest/schema/shape.h"
 #include "ingest/schema/value/notation.h"
 
@@ -26,6 +27,7 @@ struct rules {
     char **folders; /* partitionColumns; NULL if unset */
     size_t computed_count, expectation_count;
     struct formula *computed, *expectations;
+    struct projection projection;
     GHashTable *own_keys; /* name_key of each column that landfs fills */
 };
 

@@ -20,6 +20,13 @@ struct rules;
 MUST_CHECK int rules_compile(const struct options *options, struct rules **rules, struct error *err);
 void rules_free(struct rules *rules);
 
+/* Applies `rename.NAME` and `exclude`. A batch passes through one before anything else sees it. One thread's. */
+struct projector;
+struct projector *projector_new(const struct rules *rules);
+void projector_free(struct projector *projector);
+/* Puts a batch in the place of `*batch` that is valid as long as that one, and until the next call. */
+MUST_CHECK int projector_apply(struct projector *projector, const struct batch **batch, struct error *err);
+
 /* What a row's `_ingest` and its partition columns come from. Strings are raw: they need not be UTF-8 or padded. */
 struct origin {
     const char *delivery_id, *path, *preamble, *source;
@@ -28,10 +35,11 @@ struct origin {
 
 /* The schema of one load. Immutable; any number of threads may share one. */
 struct plan {
-    struct field *schema; /* the whole table's; new data columns go before landfs's own */
-    struct field *known;  /* for read_request: the columns that files fill, with hints that no file has met yet */
-    struct field *feed;   /* for read_request: the committed columns that came from files, or NULL */
-    bool open_new;        /* for read_request */
+    struct field *schema;     /* the whole table's; new data columns go before landfs's own */
+    struct field *known;      /* for read_request: the columns that files fill, with hints that no file has met yet */
+    struct field *feed;       /* for read_request: the committed columns that came from files, or NULL */
+    char *const *other_names; /* for read_request */
+    bool open_new;            /* for read_request */
     const struct field *committed; /* the table's, or NULL */
 };
 /* Where the metadata column is in its schema. */

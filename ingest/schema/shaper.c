@@ -27,7 +27,8 @@ struct shaper {
     struct column *origin[ORIGIN_FIELD_COUNT];
 
     struct column rows, metadata;
-    const struct column **children; /* of `rows` */
+    const struct column **children; /* of `rows`; then the batch's hidden columns */
+    size_t column_count;
     struct leftovers leftovers;
     struct buf bad_records;
 };
@@ -36,7 +37,8 @@ int shaper_new(const struct rules *rules, const struct plan *plan, struct shaper
     struct shaper *made = g_new0(struct shaper, 1);
     made->rules = rules;
     made->plan = full_plan_of(plan);
-    made->children = g_new0(const struct column *, plan->schema->child_count);
+    made->column_count = plan->schema->child_count + rules->projection.hidden->len;
+    made->children = g_new0(const struct column *, made->column_count);
     converter_init(&made->converter, rules, made->plan);
     int rc = made->plan->program ? engine_new(rules, made->plan->program, &made->engine, err) : 0;
     if (rc < 0)
@@ -99,7 +101,7 @@ void shaper_begin(struct shaper *shaper, const struct origin *origin) {
     set_origin_text(shaper, ORIGIN_DELIVERY_ID, origin->delivery_id);
     set_origin_text(shaper, ORIGIN_FILE_PATH, origin->path);
     set_origin_text(shaper, ORIGIN_FILE_NAME, slash ? slash + 1 : origin->path);
-    set_origin_text(shaper, ORIGIN_PREAMBLE, origin->preamble);
+    set_origin_text(shaper, ORIGIN_PREAMBLE, shaper->rules->projection.excluded->len ? NULL : origin->preamble);
     set_origin_text(shaper, ORIGIN_SOURCE, origin->source);
     origin_constant(shaper, ORIGIN_FILE_SIZE)->longs[0] = origin->size;
     origin_constant(shaper, ORIGIN_MODIFICATION_TIME)->longs[0] = origin->modified;
@@ -264,7 +266,7 @@ static void keep_rows(struct shaper *shaper, const uint32_t *kept, size_t count)
     const struct field *schema = shaper->plan->plan.schema;
     if (count == shaper->rows.length)
         return;
-    for (size_t i = 0; i < schema->child_count; i++) {
+    for (size_t i = 0; i < shaper->column_count; i++) {
         const struct column *column = shaper->children[i];
         if (!column || column == &shaper->metadata)
             continue;
@@ -316,7 +318,8 @@ static int apply_mode(struct shaper *shaper, const struct batch *batch, const st
         if (options->mode == MODE_FAIL_FAST || options->bad_records_path)
             append_reason(&reason, batch, misfits, row);
         if (options->mode == MODE_FAIL_FAST) {
-            g_autofree char *excerpt = escape_excerpt(record);
+            /* A projector has taken out of the record what may not be shown. */
+            g_autofree char *excerpt = escape_name(record);
             *bad_row = (int64_t)row;
             return error_set(err, ERR_BAD_DATA, "a record is corrupt (%s), and mode is FAILFAST: %s", buf_text(&reason),
                              excerpt);
@@ -378,6 +381,8 @@ static int shape_rows(struct shaper *shaper, const struct batch *batch, struct t
                       struct error *err) {
     const struct full_plan *plan = shaper->plan;
     const struct rules *rules = shaper->rules;
+    for (guint i = 0; i < rules->projection.hidden->len; i++)
+        shaper->children[plan->plan.schema->child_count + i] = batch->hidden[i];
     struct unfolded parts = unfold_batch(rules, &shaper->converter.scratch, batch);
     PROCEED(convert_members(&shaper->converter, plan->root, &parts, shaper->children, &shaper->leftovers, err));
     for (size_t i = 0; i < shaper->folder_count; i++)

@@ -140,7 +140,7 @@ bool is_left_out(const struct rules *rules, const struct unfolded *parts, size_t
 }
 
 int refuse_new_column(const struct node *parent, const char *name, struct error *err) {
-    g_autofree char *shown = escape_excerpt(span_of(name)), *within = escape_excerpt(span_of(parent->source));
+    g_autofree char *shown = escape_name(span_of(name)), *within = escape_name(span_of(parent->source));
     return error_set(
         err, ERR_BAD_DATA,
         "the column \"%s\"%s%s is not in the table, and schemaEvolutionMode is failOnNewColumns; add it to "

@@ -203,6 +203,23 @@ def wide_cases():
         Case("CSV, iceberg=true", inputs.business_csv, csv_peers(True), (*TYPED, "iceberg=true")),
         Case("CSV, compact encodings", inputs.business_csv, csv_peers(True), (*TYPED, "parquetEncodings=compact")),
         Case("CSV, through a mount", inputs.one_table_csv, table_peers(csv_peers(True)), TYPED, mounted=True),
+        Case(
+            "CSV, a column excluded",
+            inputs.business_csv,
+            {
+                "DuckDB": duck(typed_csv, "* EXCLUDE (sku)"),
+                "Polars": polars(pl.scan_csv, lambda frame: frame.drop("sku"), try_parse_dates=True),
+            },
+            (*TYPED, "exclude=sku"),
+            2,
+        ),
+        Case(
+            "CSV, a column hashed",
+            inputs.business_csv,
+            {"DuckDB": duck(typed_csv, "* REPLACE (sha256(sku) AS sku)")},
+            (*TYPED, "exclude=sku", "column.sku=sha2(sku, 256)"),
+            2,
+        ),
     ]
 
 

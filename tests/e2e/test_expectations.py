@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 from harness import json_lines, landfs
+from regexp_cases import CALLS, TEXTS
 from tables import json_file, log_actions, rescued, types
 
 ORDERS = "id,qty,price,mail\n1,10,2.50,a@x.no\n2,9,1.00,nobody\n3,-1,4.00,\n4,few,1.00,d@x.no\n"
@@ -208,3 +209,11 @@ def test_text_from_a_function_compares_as_a_number_and_a_time_in_any_spelling(so
     said = source.load(schemaHints="day DATE, moment TIMESTAMP", **{"expect.p": f"drop {predicate}"}).stdout
     assert source.column("id") == ["1"]
     assert "1 dropped" in said
+
+
+def test_patterns_extract_and_replace(source):
+    source.put("a.json", json_file(*({"v": text} for text in TEXTS)))
+    plain = {"column.plain": r"regexp_replace(v, '\d', '#')", "column.large": r"regexp_extract(v, '(\d+)') > 9"}
+    source.load(**{f"column.c{number}": call for number, call in enumerate(CALLS)}, **plain)
+    assert {call: source.column(f"c{number}") for number, call in enumerate(CALLS)} == CALLS
+    assert source.column("plain")[0] == "ab-##, é-###" and source.column("large") == [True, None, None]

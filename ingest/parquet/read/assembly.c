@@ -62,7 +62,7 @@ int assembly_new(const struct stored_field *stored, const struct field *wanted, 
     *assembly = (struct assembly){
         .place.column = column_new(wanted ? wanted->name : stored->name, type), .stored = stored, .wanted = wanted};
     if (wanted && (type_is_nested(type) || type_is_nested(wanted->type)) && type.kind != wanted->type.kind) {
-        g_autofree char *name = escape_excerpt(span_of(wanted->name));
+        g_autofree char *name = escape_name(span_of(wanted->name));
         return error_set(err, ERR_BAD_DATA, "its column %s is %s, where %s was expected", name,
                          type_kind_name(type.kind), type_kind_name(wanted->type.kind));
     }

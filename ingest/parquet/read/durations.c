@@ -81,7 +81,7 @@ void durations_apply_note(const struct stored_field *root, struct span note, enu
 int durations_check(const struct stored_field *stored, const struct field *known, struct error *err) {
     if (known && stored->conversion == CONVERT_DURATION_TEXT && known->type.kind >= TYPE_BYTE &&
         known->type.kind <= TYPE_DECIMAL) {
-        g_autofree char *name = escape_excerpt(span_of(stored->name));
+        g_autofree char *name = escape_name(span_of(stored->name));
         return error_set(err, ERR_BAD_DATA,
                          "`%s` is a duration, and the table's column holds numbers of no recorded unit; set "
                          "durationUnit=%s if they are in this file's unit, or else give theirs",

@@ -120,7 +120,7 @@ static int choose_codec(struct span name, enum codec *codec, struct error *err) 
         if (span_equal(name, span_of(CODECS[i].name)))
             return 0;
     }
-    g_autofree char *excerpt = escape_excerpt(name);
+    g_autofree char *excerpt = escape_name(name);
     return error_set(err, ERR_BAD_DATA, "the Avro codec `%s` is not a standard one", excerpt);
 }
 
@@ -291,7 +291,7 @@ static int decode_block(struct avro *avro, struct block *block, int64_t *cells, 
         decoder->rescued.len = 0;
         avro_decode(decoder, &avro->plan.step);
         if (G_UNLIKELY(decoder->in.fault)) {
-            g_autofree char *path = escape_excerpt(span_of(decoder->fault_path ? decoder->fault_path : ""));
+            g_autofree char *path = escape_name(span_of(decoder->fault_path ? decoder->fault_path : ""));
             return error_set(err, ERR_BAD_DATA, "field `%s`: %s", path, decoder->in.fault);
         }
         if (G_UNLIKELY(decoder->rescued.len > 0))

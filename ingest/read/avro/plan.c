@@ -29,7 +29,7 @@ static struct place place_in(struct planner *planner, const struct place *above,
 }
 
 static int refuse(struct planner *planner, const struct place *place, const char *reason) {
-    g_autofree char *path = escape_excerpt(span_of(place->path));
+    g_autofree char *path = escape_name(span_of(place->path));
     return error_set(planner->err, ERR_BAD_DATA, "the field `%s` %s", path, reason);
 }
 

@@ -34,7 +34,7 @@ void workbook_free(struct workbook *book) {
 int workbook_enter(struct workbook *book, const char *part, struct error *err) {
     ssize_t index = zip_find(book->zip, part);
     if (index < 0) {
-        g_autofree char *shown = escape_excerpt(span_of(part));
+        g_autofree char *shown = escape_name(span_of(part));
         return error_set(err, ERR_BAD_DATA, "it is not a whole .xlsx workbook: %s is missing; save it again as .xlsx",
                          shown);
     }

@@ -95,10 +95,10 @@ static int refuse_headerless(const struct header_request *how, struct table_read
 /* A header that has none of the names of the table's earlier files is in the wrong folder, or is no header. */
 static int check_feed(const struct header_request *how, const struct cell_row *names, struct error *err) {
     const struct field *feed = how->request->feed_columns;
-    AUTO_KNOWN_COLUMNS earlier = {.fields = feed};
+    AUTO_KNOWN_COLUMNS earlier = {.fields = feed, .other_names = how->request->other_names};
     if (!feed || how->request->as_is || how->rules->is_append || known_columns_match(&earlier, names) > 0)
         return 0;
-    g_autofree char *shown = describe_row(names), *name = escape_excerpt(name_in_files(feed->children[0]));
+    g_autofree char *shown = describe_row(names), *name = escape_name(name_in_files(feed->children[0]));
     return error_set(
         err, ERR_BAD_DATA,
         "its header \"%s\" has none of the columns of the table's earlier files, such as %s; move it if it "

@@ -14,8 +14,10 @@ static char *loose_key(struct span name) {
     return g_string_free(key->len ? key : g_string_append(key, folded), FALSE);
 }
 
-struct known_columns known_columns_of(const struct field *fields, const struct options *options) {
-    struct known_columns known = {.fields = fields && fields->child_count ? fields : NULL};
+struct known_columns known_columns_of(const struct read_request *request, const struct options *options) {
+    const struct field *fields = request->known;
+    struct known_columns known = {.fields = fields && fields->child_count ? fields : NULL,
+                                  .other_names = request->other_names};
     bool are_hints = options->schema_hints && !options->schema;
     size_t numbered = 0;
     for (size_t i = 0; known.fields && i < fields->child_count; i++) {
@@ -32,6 +34,19 @@ void known_columns_clear(struct known_columns *known) {
     g_clear_pointer(&known->keys, g_hash_table_unref);
 }
 
+static void add_key(struct known_columns *known, struct span name) {
+    char *key = loose_key(name);
+    g_hash_table_add(known->keys, key ? key : g_strdup(""));
+}
+
+static void make_keys(struct known_columns *known) {
+    known->keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < known->fields->child_count; i++)
+        add_key(known, name_in_files(known->fields->children[i]));
+    for (char *const *name = known->other_names; name && *name; name++)
+        add_key(known, span_of(*name));
+}
+
 size_t known_columns_match(struct known_columns *known, const struct cell_row *row) {
     size_t matches = 0, count = known->fields && !known->are_numbered ? known->fields->child_count : 0;
     /* The usual header has the table's names in their order, which needs no hashing. */
@@ -39,13 +54,8 @@ size_t known_columns_match(struct known_columns *known, const struct cell_row *r
            span_equal(name_in_files(known->fields->children[matches]), row->cells[matches]))
         matches++;
     for (size_t column = matches; count > 0 && column < row->width; column++) {
-        if (!known->keys) {
-            known->keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-            for (size_t i = 0; i < count; i++) {
-                char *key = loose_key(name_in_files(known->fields->children[i]));
-                g_hash_table_add(known->keys, key ? key : g_strdup(""));
-            }
-        }
+        if (!known->keys)
+            make_keys(known);
         g_autofree char *key = loose_key(row_cell(row, column));
         matches += key && g_hash_table_contains(known->keys, key);
     }

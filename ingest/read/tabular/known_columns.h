@@ -6,12 +6,13 @@
 
 struct known_columns {
     const struct field *fields; /* or NULL */
+    char *const *other_names;   /* as read_request has them */
     size_t count;               /* 0 unless they are a table's or a schema's, and not only hints */
     bool are_numbered;          /* the table came from files without a header */
     GHashTable *keys;           /* made on first use */
 };
 
-struct known_columns known_columns_of(const struct field *fields, const struct options *options);
+struct known_columns known_columns_of(const struct read_request *request, const struct options *options);
 void known_columns_clear(struct known_columns *known);
 /* How many of the row's cells are names of columns. */
 size_t known_columns_match(struct known_columns *known, const struct cell_row *row);

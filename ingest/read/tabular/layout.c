@@ -394,7 +394,7 @@ bool layout_is_close(const struct layout *best, const struct layout *runner_up) 
 
 struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options) {
     int64_t header_rows = options->header_rows >= 0 ? options->header_rows : options->header ? -1 : 0;
-    return (struct layout_rules){.known = known_columns_of(request->known, options),
+    return (struct layout_rules){.known = known_columns_of(request, options),
                                  .finds_titles = options->skip_rows < 0 && header_rows != 0,
                                  .needs_header = header_rows < 0 && options->given.header,
                                  .header_rows = header_rows,

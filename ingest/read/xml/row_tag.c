@@ -144,9 +144,9 @@ static int choose(const struct kind *root, const struct kind **row, struct error
     const struct kind *lists[2];
     size_t count = find_lists(root, lists, 0);
     if (count > 1) {
-        g_autofree char *first = escape_excerpt(span_of(lists[0]->name));
-        g_autofree char *second = escape_excerpt(span_of(lists[1]->name));
-        g_autofree char *whole = escape_excerpt(span_of(root->name));
+        g_autofree char *first = escape_name(span_of(lists[0]->name));
+        g_autofree char *second = escape_name(span_of(lists[1]->name));
+        g_autofree char *whole = escape_name(span_of(root->name));
         return error_set(
             err, ERR_BAD_DATA,
             "both <%s> and <%s> repeat: set rowTag to the one that makes a row, or to %s for one row a file", first,

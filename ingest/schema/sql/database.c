@@ -1,4 +1,5 @@
-#include "ingest/schema/sql/database.h"
+#include "base/escape.h"
+#include "ingest/schema/sql/functions.h"
 
 #include <math.h>
 
@@ -29,25 +30,28 @@ static void within_64_bits(sqlite3_context *context, G_GNUC_UNUSED int count, sq
     sqlite3_result_value(context, arguments[0]);
     if (sqlite3_value_numeric_type(arguments[0]) == SQLITE_INTEGER || fabs(sqlite3_value_double(arguments[0])) < 0x1p63)
         return;
-    g_autofree char *message = g_strdup_printf("%.15g is too large for CAST to an integer; cast it to DOUBLE, or give "
+    g_autofree char *number = g_strdup_printf("%.15g", sqlite3_value_double(arguments[0]));
+    g_autofree char *shown = escape_excerpt(span_of(number));
+    g_autofree char *message = g_strdup_printf("%s is too large for CAST to an integer; cast it to DOUBLE, or give "
                                                "its column a DECIMAL type in schemaHints",
-                                               sqlite3_value_double(arguments[0]));
+                                               shown);
     sqlite3_result_error(context, message, -1);
 }
 
-int database_open(sqlite3 **database, struct error *err) {
+int database_open(const char *hmac_key, sqlite3 **database, struct error *err) {
     int rc = sqlite3_open_v2(":memory:", database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (rc == SQLITE_OK)
         rc = sqlite3_db_config(*database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
     if (rc == SQLITE_OK)
-        rc = sqlite3_create_function(*database, "regexp", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, regexp, NULL,
-                                     NULL);
+        rc = sqlite3_create_function(*database, "regexp", 2, PURE_FUNCTION, NULL, regexp, NULL, NULL);
     if (rc == SQLITE_OK)
-        rc = sqlite3_create_function(*database, NUMBER_OF, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, number_of, NULL,
-                                     NULL);
+        rc = sqlite3_create_function(*database, NUMBER_OF, 1, PURE_FUNCTION, NULL, number_of, NULL, NULL);
     if (rc == SQLITE_OK)
-        rc = sqlite3_create_function(*database, WITHIN_64_BITS, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
-                                     within_64_bits, NULL, NULL);
+        rc = sqlite3_create_function(*database, WITHIN_64_BITS, 1, PURE_FUNCTION, NULL, within_64_bits, NULL, NULL);
+    if (rc == SQLITE_OK)
+        rc = hash_functions_add(*database, hmac_key);
+    if (rc == SQLITE_OK)
+        rc = regexp_functions_add(*database);
     return rc == SQLITE_OK ? 0 : error_set(err, -EIO, "cannot start SQLite: %s", sqlite3_errstr(rc));
 }
 

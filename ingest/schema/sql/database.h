@@ -9,8 +9,10 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-/* In memory, for one thread, with REGEXP. Close it even if this fails. */
-MUST_CHECK int database_open(sqlite3 **database, struct error *err);
+#define PURE_FUNCTION (SQLITE_UTF8 | SQLITE_DETERMINISTIC)
+
+/* In memory, for one thread, with REGEXP and the functions of functions.h. Close it even if this fails. */
+MUST_CHECK int database_open(const char *hmac_key, sqlite3 **database, struct error *err);
 /* ERR_SETTING, with SQLite's message. */
 MUST_CHECK int database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement, struct error *err);
 

@@ -18,7 +18,7 @@ struct engine {
 
 static int prepare_statements(struct engine *engine, struct error *err) {
     const struct program *program = engine->program;
-    TRY(database_open(&engine->database, err));
+    TRY(database_open(engine->rules->options->hmac_key, &engine->database, err));
     TRY(batch_table_attach(engine->database, &engine->table, err));
     for (size_t i = 0; i < formula_count(engine->rules); i++) {
         /* An expectation's statement leaves SQLite only for the rows that break it. */
@@ -86,7 +86,11 @@ static int step(struct engine *engine, size_t formula, struct error *err) {
     int rc = sqlite3_step(engine->statements[formula]);
     if (rc == SQLITE_ROW || rc == SQLITE_DONE)
         return rc == SQLITE_ROW;
-    return error_set(err, rc == SQLITE_NOMEM ? -ENOMEM : ERR_BAD_DATA, "%s", sqlite3_errmsg(engine->database));
+    /* Some of SQLite's messages quote an argument. */
+    const char *message = sqlite3_errmsg(engine->database);
+    size_t len = engine->rules->projection.hidden->len ? strcspn(message, "'\"") : strlen(message);
+    return error_set(err, rc == SQLITE_NOMEM ? -ENOMEM : ERR_BAD_DATA, "%.*s%s", (int)len, message,
+                     message[len] ? WITHHELD : "");
 }
 
 /* SQLite spells a double with 15 digits. That hides the noise in 0.1 * 3, but would round a large amount. */

@@ -2,13 +2,14 @@
 
 #include "base/units.h"
 #include "ingest/json/spell.h"
+#include "ingest/schema/sql/functions.h"
 #include "ingest/schema/value/calendar.h"
 #include "ingest/schema/value/parse.h"
 
 #define ARITHMETIC " + - * / % "
 #define COMPARISONS " = == != <> < <= > >= <=> IS IN BETWEEN "
 #define NUMBER_FUNCTIONS " ABS ROUND CEIL CEILING FLOOR SIGN SQRT POW POWER MOD LN LOG EXP "
-#define TEXT_FUNCTIONS " TRIM LTRIM RTRIM REPLACE SUBSTR SUBSTRING STRFTIME LOWER UPPER PRINTF FORMAT "
+#define TEXT_FUNCTIONS " TRIM LTRIM RTRIM REPLACE SUBSTR SUBSTRING STRFTIME LOWER UPPER PRINTF FORMAT" REGEXP_FUNCTIONS
 #define CHOOSING_FUNCTIONS " COALESCE IFNULL NULLIF MIN MAX "
 
 int expression_read(const char *sql, struct expression *expression, struct error *err) {
@@ -158,6 +159,8 @@ void expression_find_numbers(struct expression *expression, bool predicate) {
         input->as_number =
             input->field && input->field->type.kind == TYPE_STRING && is_used_as_number(expression, i, i, predicate);
         const struct token *token = &expression->tokens[i];
+        input->as_text = input->field && i > 2 && token_is(token - 1, " ( ") && token_is(token + 1, " ) , ") &&
+                         (token_is(token - 2, HASH_FUNCTIONS) || token_is(token - 2, REGEXP_FUNCTIONS));
         size_t close =
             token->kind == TOKEN_FUNCTION && token_is(token, TEXT_FUNCTIONS) ? end_of_call(expression->tokens, i) : 0;
         if (close && close < expression->end &&
@@ -194,6 +197,40 @@ static bool opens_integer_cast(const struct token *token) {
     return false;
 }
 
+/* Whether the token is all of an argument, but not the first, of regexp_extract or regexp_replace. */
+static bool is_pattern(const struct token *token) {
+    if (!token_is(token - 1, " , ") || !token_is(token + 1, " , ) ") || token->depth == 0)
+        return false;
+    const struct token *open = token;
+    while (open->depth >= token->depth)
+        open--;
+    return token_is(open - 1, REGEXP_FUNCTIONS);
+}
+
+/* Spark's literals double a backslash, and SQLite's do not. Both '\\d' and '\d' are a digit here. */
+static void append_literal(struct buf *sql, const struct token *token) {
+    bool halves = is_pattern(token);
+    for (const uint8_t *at = token->text.data, *end = at + token->text.len; at < end; at++) {
+        buf_append_byte(sql, *at);
+        at += halves && at[0] == '\\' && at[1] == '\\';
+    }
+}
+
+void expression_append_trial(struct buf *sql, const struct expression *expression, size_t function) {
+    const struct token *name = &expression->tokens[function];
+    buf_printf(sql, "SELECT %.*s(''", SPAN_PRINTF(name->text));
+    for (const struct token *token = name + 2; token->depth > name->depth; token++) {
+        if (token->depth > name->depth + 1 || !token_is(token, " , "))
+            continue;
+        buf_append_byte(sql, ',');
+        if ((token[1].kind == TOKEN_STRING || token[1].kind == TOKEN_NUMBER) && token_is(token + 2, " , ) "))
+            append_literal(sql, token + 1);
+        else
+            buf_append_text(sql, token_is(name, " SHA2 ") ? "256" : "NULL");
+    }
+    buf_append_byte(sql, ')');
+}
+
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs) {
     buf_append_byte(sql, '(');
     for (size_t i = 1; i < expression->end; i++) {
@@ -218,7 +255,7 @@ void expression_append(struct buf *sql, const struct expression *expression, GAr
             buf_append_text(sql, token_is(token, " STRING ") ? "TEXT" : "INTEGER");
         } else if (token->kind == TOKEN_STRING) {
             if (!append_time(sql, expression, i))
-                buf_append(sql, token->text.data, token->text.len);
+                append_literal(sql, token);
         } else if (token->kind != TOKEN_KEYWORD || !token_is(token, " DATE TIMESTAMP ")) {
             buf_append(sql, token->text.data, token->text.len);
         }
@@ -262,6 +299,8 @@ struct type expression_type(const struct expression *expression, sqlite3 *databa
         return expression->inputs[1].field->type;
     if (expression_has(expression, COMPARISONS "AND OR NOT LIKE GLOB REGEXP RLIKE ISNULL NOTNULL TRUE FALSE ", 0))
         return (struct type){.kind = TYPE_BOOLEAN};
+    if (is_call_of(expression, HASH_FUNCTIONS) || is_call_of(expression, REGEXP_FUNCTIONS))
+        return (struct type){.kind = TYPE_STRING};
     if (is_call_of(expression, " DATE CURRENT_DATE "))
         return (struct type){.kind = TYPE_DATE};
     if (is_call_of(expression, " DATETIME TIMESTAMP CURRENT_TIMESTAMP "))

@@ -10,6 +10,7 @@ struct input {
     size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
     const struct field *field;
     bool as_number;
+    bool as_text;                     /* it is hashed or searched, so a decimal keeps every digit */
     bool opens_number, closes_number; /* a call that gives text, which is to be read as a number */
 };
 
@@ -31,6 +32,8 @@ void expression_clear(struct expression *expression);
 void expression_find_numbers(struct expression *expression, bool predicate);
 /* With `inputs`, each column is added to them and called c0, c1, ...; without, it becomes a typical value. */
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs);
+/* A statement that calls the function at that position on an empty text, with null for all but literal arguments. */
+void expression_append_trial(struct buf *sql, const struct expression *expression, size_t function);
 /* Whether one of the words occurs inside no more than `deepest` parentheses. */
 bool expression_has(const struct expression *expression, const char *words, int deepest);
 /* By the outermost operation where that tells, or else by what it gives for typical values. */

@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "ingest/schema/names.h"
+#include "ingest/schema/sql/functions.h"
 
 static int check_token(const struct rules *rules, const struct token *token, struct error *err) {
     if (token_is(token - 1, " AS ") && token_is(token, " DATE TIMESTAMP TIMESTAMP_NTZ BOOLEAN "))
@@ -9,6 +10,8 @@ static int check_token(const struct rules *rules, const struct token *token, str
                          "SQLite would make a number of CAST(... AS %.*s); use date(...) or datetime(...), or give the "
                          "column its type in schemaHints",
                          SPAN_PRINTF(token->text));
+    if (token_is(token, " HMAC ") && (!rules->options->hmac_key || !*rules->options->hmac_key))
+        return error_set(err, ERR_SETTING, "hmac needs a key; set hmacKey in a file of settings");
     if (token->kind == TOKEN_COLUMN && token[-1].kind == TOKEN_COLUMN)
         return error_set(err, ERR_SETTING,
                          "nothing joins %.*s and %.*s; put a name that has spaces in `backticks`, and start an "
@@ -19,6 +22,21 @@ static int check_token(const struct rules *rules, const struct token *token, str
         return error_set(err, ERR_SETTING,
                          "%s.row_index is not known yet while a large file loads in parts; the other fields of %s are",
                          token->path[0], token->path[0]);
+    return 0;
+}
+
+/* So that a bad pattern or length is a bad setting, and fails no file. */
+static int check_calls(sqlite3 *database, const struct expression *expression, struct error *err) {
+    for (size_t i = 1; i < expression->end; i++) {
+        AUTO_BUF sql = {0};
+        g_autoptr(sqlite3_stmt) trial = NULL;
+        if (!token_is(&expression->tokens[i], HASH_FUNCTIONS) && !token_is(&expression->tokens[i], REGEXP_FUNCTIONS))
+            continue;
+        expression_append_trial(&sql, expression, i);
+        TRY(database_prepare(database, buf_text(&sql), &trial, err));
+        if (sqlite3_step(trial) != SQLITE_ROW)
+            return error_set(err, ERR_SETTING, "%s", sqlite3_errmsg(database));
+    }
     return 0;
 }
 
@@ -33,14 +51,15 @@ static int check_formula(const struct rules *rules, sqlite3 *database, const str
     buf_append_text(&sql, "SELECT 1 WHERE ");
     expression_append(&sql, &expression, NULL);
     g_autoptr(sqlite3_stmt) statement = NULL;
-    return database_prepare(database, buf_text(&sql), &statement, err);
+    TRY(database_prepare(database, buf_text(&sql), &statement, err));
+    return check_calls(database, &expression, err);
 }
 
 int program_check(const struct rules *rules, struct error *err) {
     if (formula_count(rules) == 0)
         return 0;
     g_autoptr(sqlite3) database = NULL;
-    TRY(database_open(&database, err));
+    TRY(database_open(rules->options->hmac_key, &database, err));
     for (size_t i = 0; i < formula_count(rules); i++)
         TRY(error_prefix(err, check_formula(rules, database, formula_at(rules, i), err), "%s",
                          formula_at(rules, i)->option));
@@ -89,6 +108,19 @@ static char *advise(const struct compiling *compiling, const struct token *token
     return g_strdup(token->text.data[0] == '"' ? "put text in 'single quotes'" : "correct the name");
 }
 
+/* A computed column takes the place of an excluded one of its name, for the formulas after it. */
+static bool resolve_hidden(const struct compiling *compiling, const struct token *token, struct input *input) {
+    const struct rules *rules = compiling->rules;
+    ssize_t place = projection_find_hidden(rules, token->path);
+    for (size_t i = 0; i < compiling->computed; i++)
+        place = names_are_alike(token->path[0], rules->computed[i].name) ? -1 : place;
+    if (place < 0)
+        return false;
+    input->path[input->depth++] = compiling->schema->child_count + (size_t)place;
+    input->field = g_array_index(rules->projection.hidden, struct hidden_input, place).field;
+    return true;
+}
+
 static void resolve_column(const struct compiling *compiling, const struct formula *formula, const struct token *token,
                            struct input *input) {
     const struct field *field = compiling->schema;
@@ -112,7 +144,8 @@ static int compile_formula(const struct compiling *compiling, const struct formu
                            struct expression *expression, char **sql, struct error *err) {
     TRY(expression_read(formula->sql, expression, err));
     for (size_t i = 1; i < expression->end; i++)
-        if (expression->tokens[i].kind == TOKEN_COLUMN)
+        if (expression->tokens[i].kind == TOKEN_COLUMN &&
+            !resolve_hidden(compiling, &expression->tokens[i], &expression->inputs[i]))
             resolve_column(compiling, formula, &expression->tokens[i], &expression->inputs[i]);
     expression_find_numbers(expression, predicate);
     struct buf text = {0};
@@ -149,7 +182,7 @@ int program_compile(const struct rules *rules, struct field *schema, struct prog
     made->computations = g_new0(struct computation, rules->computed_count);
     made->predicates = g_new0(char *, rules->expectation_count + 1);
     g_autoptr(sqlite3) database = NULL;
-    TRY(database_open(&database, err));
+    TRY(database_open(rules->options->hmac_key, &database, err));
     struct compiling compiling = {rules, schema, made, database, 0};
     for (; compiling.computed < rules->computed_count; compiling.computed++) {
         const struct formula *formula = &rules->computed[compiling.computed];

@@ -147,14 +147,14 @@ static int cursor_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, 
             sqlite3_result_blob64(context, text.data, text.len, SQLITE_STATIC);
         else
             sqlite3_result_text64(context, (const char *)text.data, text.len, SQLITE_STATIC, SQLITE_UTF8);
+    } else if (table->inputs[index].as_text || (kind != TYPE_BOOLEAN && !type_is_number(column->type))) {
+        give_rendered(context, table, (size_t)index, slot);
     } else if (kind == TYPE_BOOLEAN) {
         sqlite3_result_int(context, column->booleans[slot]);
     } else if (kind == TYPE_DOUBLE || kind == TYPE_FLOAT) {
         sqlite3_result_double(context, kind == TYPE_DOUBLE ? column->doubles[slot] : column->floats[slot]);
-    } else if (type_is_number(column->type)) {
-        give_unscaled(context, load_unscaled(column, slot), column->type.scale);
     } else {
-        give_rendered(context, table, (size_t)index, slot);
+        give_unscaled(context, load_unscaled(column, slot), column->type.scale);
     }
     return SQLITE_OK;
 }
