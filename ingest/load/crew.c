@@ -1,5 +1,6 @@
 #include "ingest/load/crew.h"
 
+#include "base/side_jobs.h"
 #include "base/units.h"
 #include "ingest/load/piece.h"
 
@@ -7,6 +8,7 @@ enum {
     REPORT_EVERY = 100 * G_TIME_SPAN_MILLISECOND,
     SYNC_EVERY = 25 * G_TIME_SPAN_MILLISECOND,
     WORTH_SYNCING_EARLY = 32 << 20,
+    BYTES_FOR_A_THREAD = 256 << 10, /* that has no task, and only helps */
 };
 
 static void record_fault(struct load *load, int rc, const struct error *err) {
@@ -28,8 +30,7 @@ static int run_task(struct hand *hand, struct task *task, struct error *err) {
     return 0;
 }
 
-static void *work(void *context) {
-    struct load *load = context;
+static void run_tasks(struct load *load) {
     struct error err;
     AUTO_HAND hand;
     int rc = hand_open(&hand, load, &err);
@@ -39,6 +40,12 @@ static void *work(void *context) {
             rc = run_task(&hand, load_task(load, number), &err);
     if (rc < 0)
         record_fault(load, rc, &err);
+}
+
+static void *work(void *load) {
+    side_jobs_enter();
+    run_tasks(load);
+    side_jobs_help();
     return NULL;
 }
 
@@ -68,7 +75,7 @@ int crew_run_round(struct load *load, struct error *err) {
     size_t to_do = 0, helpers = 0;
     for (guint i = 0; i < load->tasks->len; i++)
         to_do += !load_task(load, i)->layout;
-    size_t wanted = MIN(to_do, (size_t)load->threads);
+    size_t wanted = MIN(MAX(to_do, (size_t)load->cost / BYTES_FOR_A_THREAD), (size_t)load->threads);
     g_autofree pthread_t *threads = g_new(pthread_t, wanted);
     load->next_task = 0;
     while (helpers + 1 < wanted && start_thread(&threads[helpers], work, load, err) == 0)

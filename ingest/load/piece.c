@@ -163,6 +163,8 @@ static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
                          "name, or set allowOverwrites=true and retry it");
     int64_t fresh = job->size - first_new_byte(input);
     size_t worth = (size_t)((double)input->piece_count * (double)fresh / (double)MAX(job->size, 1) + 0.5);
+    if (hand->facts->slow_to_select)
+        worth = MIN(worth, (size_t)hand->load->threads);
     input->pieces_used = hand->facts->splittable ? MAX(worth, 1) : 1;
     raise_flag(hand->load, input, &input->announced);
 

@@ -1,5 +1,8 @@
 #include "ingest/read/decompress.h"
 
+#include "base/side_jobs.h"
+#include "ingest/read/bzip2_blocks.h"
+
 #include <bzlib.h>
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
@@ -8,15 +11,28 @@
 #include <zstd.h>
 
 enum { INPUT_STEP = 64 << 10, OUTPUT_STEP = 1 << 30, XZ_MEMORY_LIMIT = 256 << 20 };
+enum { AHEAD_SIZE = 512 << 10 }; /* what a helper unpacks while the last such stretch is read */
+_Static_assert(INPUT_STEP < AHEAD_SIZE / 2, "the first job tops its input up");
 enum step { STEP_DAMAGED, STEP_MORE, STEP_MEMBER_END };
 
 struct decompressor {
-    const struct codec *codec;
+    struct side_job job; /* first, so that a job is its decompressor */
     const struct blob *blob;
-    int64_t next_input; /* the offset that follows `input` */
+    int64_t given, to_skip; /* the second were given already, by `blocks` */
+    struct bzip2_blocks *blocks;
+    struct buf behind; /* the output of the last job */
+    struct span unread;
+    bool is_ahead; /* a job has been offered, and owns the rest of the fields */
+
+    struct buf ahead;
+    uint8_t *ahead_input;
+    int rc; /* is reported once all the bytes before it have been given */
+    struct error error;
+    const struct codec *codec;
+    int64_t size, next_input; /* of the blob; the offset that follows `input` */
     struct span input;
     struct buf scratch;
-    bool in_member;
+    bool in_member, ended;
     uint8_t *out;
     size_t room;
     const char *damage;
@@ -49,10 +65,15 @@ static enum step damaged(struct decompressor *d, const char *damage) {
     return STEP_DAMAGED;
 }
 
-static void gzip_begin(struct decompressor *d) {
+static void deflate_begin(struct decompressor *d) {
     if (!d->gzip)
         d->gzip = g_new(struct inflate_state, 1);
     isal_inflate_init(d->gzip);
+    d->in_gzip_header = false;
+}
+
+static void gzip_begin(struct decompressor *d) {
+    deflate_begin(d);
     /* Left to itself, ISA-L forgets a header's flags when the header spans two inputs. */
     d->gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
     d->gzip_header = (struct isal_gzip_header){0};
@@ -157,6 +178,8 @@ static const struct codec codecs[] = {
     [LZ4] = {"lz4", {"lz4"}, "\x04\x22\x4d\x18", lz4_begin, lz4_step},
 };
 
+static const struct codec bare_deflate = {.name = "zip", .step = gzip_step};
+
 static bool has_at(struct span bytes, size_t at, const char *text) {
     return bytes.len >= at + strlen(text) && memcmp(bytes.data + at, text, strlen(text)) == 0;
 }
@@ -193,6 +216,11 @@ struct decompressor *decompressor_new(void) {
 void decompressor_free(struct decompressor *decompressor) {
     if (!decompressor)
         return;
+    side_job_cancel(&decompressor->job);
+    g_clear_pointer(&decompressor->blocks, bzip2_blocks_free);
+    buf_free(&decompressor->ahead);
+    buf_free(&decompressor->behind);
+    g_free(decompressor->ahead_input);
     g_free(decompressor->gzip);
     ZSTD_freeDCtx(decompressor->zstd);
     BZ2_bzDecompressEnd(&decompressor->bzip2);
@@ -203,15 +231,27 @@ void decompressor_free(struct decompressor *decompressor) {
 }
 
 void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob) {
+    side_job_cancel(&decompressor->job);
+    g_clear_pointer(&decompressor->blocks, bzip2_blocks_free);
+    if (codec == &codecs[BZIP2] && blob->size > INPUT_STEP)
+        decompressor->blocks = bzip2_blocks_new(blob);
     decompressor->codec = codec;
     decompressor->blob = blob;
-    decompressor->next_input = 0;
-    decompressor->input = span_of("");
-    decompressor->in_member = false;
+    decompressor->size = blob->size;
+    decompressor->next_input = decompressor->given = decompressor->to_skip = decompressor->rc = 0;
+    decompressor->input = decompressor->unread = span_of("");
+    decompressor->in_member = decompressor->ended = decompressor->is_ahead = false;
+}
+
+void decompressor_start_deflate(struct decompressor *decompressor, const struct blob *blob, int64_t offset) {
+    decompressor_start(decompressor, &bare_deflate, blob);
+    decompressor->next_input = offset;
+    deflate_begin(decompressor);
+    decompressor->in_member = true;
 }
 
 static int refill(struct decompressor *d, struct error *err) {
-    size_t len = MIN(d->blob->size - d->next_input, INPUT_STEP);
+    size_t len = MIN(d->size - d->next_input, INPUT_STEP);
     if (d->input.len > 0 || len == 0)
         return 0;
     TRY(blob_view(d->blob, d->next_input, len, &d->scratch, &d->input, err));
@@ -219,26 +259,29 @@ static int refill(struct decompressor *d, struct error *err) {
     return 0;
 }
 
-/* 1 if a member follows, 0 at the end of the file. Tapes and block devices pad a file with zeros. */
-static int begin_member(struct decompressor *d, struct error *err) {
-    for (;; advance(d, 1, 0)) {
-        TRY(refill(d, err));
-        if (d->input.len == 0)
-            return 0;
-        if (d->input.data[0] != 0)
-            break;
-    }
-    d->codec->begin(d);
-    d->in_member = true;
-    return 1;
+/* Enough input for a job, in memory that outlives the blob. */
+static int top_up(struct decompressor *d, struct error *err) {
+    size_t kept = d->input.len, len = MIN((size_t)(d->size - d->next_input), AHEAD_SIZE - kept);
+    if (!d->ahead_input)
+        d->ahead_input = g_malloc(AHEAD_SIZE + BUF_PADDING);
+    d->input.data = memmove(d->ahead_input, d->input.data, kept);
+    TRY(blob_read(d->blob, d->next_input, d->ahead_input + kept, len, err));
+    d->input.len += len;
+    d->next_input += (int64_t)len;
+    return 0;
 }
 
-static int fill_output(struct decompressor *d, struct error *err) {
-    while (d->room > 0) {
-        int rc = d->in_member ? 1 : begin_member(d, err);
-        if (rc <= 0)
-            return rc;
-        TRY(refill(d, err));
+/* Until the output is full, the input is used up or the file has ended. It does not touch the blob. */
+static int decode(struct decompressor *d, struct error *err) {
+    while (d->room > 0 && !d->ended) {
+        /* Tapes and block devices pad a file with zeros. */
+        while (!d->in_member && d->input.len > 0 && d->input.data[0] == 0)
+            advance(d, 1, 0);
+        d->ended = !d->in_member && d->input.len == 0 && d->next_input == d->size;
+        if (d->ended || (d->input.len == 0 && d->next_input < d->size))
+            return 0;
+        if (!d->in_member)
+            d->codec->begin(d);
         size_t input = d->input.len, room = d->room;
         enum step step = d->codec->step(d);
         bool stuck = step == STEP_MORE && input == d->input.len && room == d->room;
@@ -249,19 +292,83 @@ static int fill_output(struct decompressor *d, struct error *err) {
                              d->codec->name, d->next_input - (int64_t)d->input.len, d->damage);
         if (stuck)
             return error_set(err, ERR_CUT, "the %s data is truncated after %" PRId64 " bytes; send the whole file",
-                             d->codec->name, d->blob->size);
+                             d->codec->name, d->size);
         d->in_member = step == STEP_MORE;
+        d->ended = !d->in_member && d->codec == &bare_deflate;
     }
     return 0;
 }
 
+static void decode_ahead(struct side_job *job) {
+    struct decompressor *d = (struct decompressor *)job;
+    d->ahead.len = 0;
+    d->out = buf_reserve(&d->ahead, AHEAD_SIZE);
+    d->room = AHEAD_SIZE;
+    d->rc = decode(d, &d->error);
+    d->ahead.len = AHEAD_SIZE - d->room;
+}
+
+/* Takes what the job has made, and offers the next one. */
+static void turn_over(struct decompressor *d) {
+    if (d->is_ahead) {
+        side_job_finish(&d->job);
+        struct buf made = d->ahead;
+        d->ahead = d->behind;
+        d->behind = made;
+        d->unread = buf_span(&made);
+    }
+    if (d->rc == 0 && !d->ended && d->input.len < AHEAD_SIZE / 2)
+        d->rc = top_up(d, &d->error);
+    d->is_ahead = d->rc == 0 && !d->ended;
+    if (d->is_ahead)
+        side_job_offer(&d->job, decode_ahead, true);
+}
+
+/* If that gives up, the file is read again in order, which finds what is wrong with it. */
+static void take_block(struct decompressor *d) {
+    enum bzip2_outcome outcome = bzip2_blocks_next(d->blocks, &d->unread);
+    if (outcome == BZIP2_MORE)
+        return;
+    g_clear_pointer(&d->blocks, bzip2_blocks_free);
+    d->unread = span_of("");
+    d->ended = outcome == BZIP2_ENDED;
+    d->to_skip = d->given;
+}
+
+/* Returns how many bytes it gave, which may be none. */
+static size_t give_some(struct decompressor *d, uint8_t *out, size_t len) {
+    if (d->unread.len > 0) {
+        len = MIN(len, d->unread.len);
+        memcpy(out, d->unread.data, len);
+        d->unread = (struct span){d->unread.data + len, d->unread.len - len};
+        return len;
+    }
+    if (d->blocks) {
+        take_block(d);
+        return 0;
+    }
+    if (d->is_ahead || (d->given >= AHEAD_SIZE && side_jobs_helpers() > 0)) {
+        turn_over(d);
+        return 0;
+    }
+    d->out = out;
+    d->room = MIN(len, OUTPUT_STEP);
+    if ((d->rc = refill(d, &d->error)) == 0)
+        d->rc = decode(d, &d->error);
+    return (size_t)(d->out - out);
+}
+
 int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t len, size_t *got, struct error *err) {
-    int rc;
-    decompressor->out = out;
-    do {
-        decompressor->room = MIN(len - (size_t)(decompressor->out - out), OUTPUT_STEP);
-        rc = fill_output(decompressor, err);
-        *got = (size_t)(decompressor->out - out);
-    } while (rc == 0 && decompressor->room == 0 && *got < len);
-    return rc;
+    struct decompressor *d = decompressor;
+    for (*got = 0; *got < len && (d->unread.len > 0 || d->is_ahead || (d->rc == 0 && !d->ended));) {
+        bool skips = d->to_skip > 0;
+        size_t some = give_some(d, out + *got, skips ? MIN(len - *got, (size_t)d->to_skip) : len - *got);
+        d->to_skip -= skips ? (int64_t)some : 0;
+        d->given += skips ? 0 : (int64_t)some;
+        *got += skips ? 0 : some;
+    }
+    if (*got == len || d->rc == 0)
+        return 0;
+    *err = d->error;
+    return d->rc;
 }

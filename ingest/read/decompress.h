@@ -16,6 +16,8 @@ struct decompressor;
 struct decompressor *decompressor_new(void);
 void decompressor_free(struct decompressor *decompressor);
 void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob);
+/* For the bare deflate stream at `offset`, which has no checksum. Whatever follows its end is left alone. */
+void decompressor_start_deflate(struct decompressor *decompressor, const struct blob *blob, int64_t offset);
 /* Fills `out`, unless the file ends first; only then have all the checksums been verified. `*got` holds on failure. */
 MUST_CHECK int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t len, size_t *got,
                                  struct error *err);

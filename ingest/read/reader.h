@@ -42,6 +42,7 @@ static inline void request_count_step(const struct read_request *request) {
 
 /* What reader_open found out. The strings last until the next reader_open. */
 struct read_facts {
+    bool slow_to_select;  /* so it should have no more parts than there are threads */
     const char *dialect;  /* "csv sep=; header=true" */
     const char *header;   /* what to remember for later files of this path, or NULL */
     const char *preamble; /* the title lines, or NULL */

@@ -3,11 +3,14 @@
 #include "base/escape.h"
 #include "base/lazy.h"
 #include "ingest/parquet/bits.h"
+#include "ingest/read/decompress.h"
 #include "ingest/read/stream.h"
+#include "ingest/read/zip_directory.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>
+#include <isa-l/crc.h>
 #include <locale.h>
 #include <stdio.h>
 
@@ -49,6 +52,13 @@ struct zip {
     const struct member *current;
     int64_t offset; /* in the current member */
     struct buf content;
+
+    /* A large deflated member is unpacked here, at nearly three times the speed of libarchive. */
+    int64_t directory_offset, directory_size;
+    GArray *deflated; /* struct deflated_member; NULL until one is looked for */
+    struct decompressor *decompressor;
+    const struct deflated_member *inflating;
+    uint32_t checksum;
 };
 
 bool zip_has_magic(struct span start) {
@@ -141,6 +151,8 @@ static int check_whole(struct zip *zip, struct error *err) {
         return error_set(
             err, ERR_BAD_DATA,
             "it has bytes before or after the zip, as when two files are joined; send each as a file of its own");
+    zip->directory_offset = load32(end + DIRECTORY_OFFSET_AT);
+    zip->directory_size = load32(end + DIRECTORY_SIZE_AT);
     return 0;
 }
 
@@ -191,6 +203,8 @@ void zip_close(struct zip *zip) {
     LIBARCHIVE(archive_read_free)(zip->archive);
     buf_free(&zip->input);
     buf_free(&zip->content);
+    g_clear_pointer(&zip->deflated, g_array_unref);
+    decompressor_free(zip->decompressor);
     g_free(zip);
 }
 
@@ -209,6 +223,24 @@ ssize_t zip_find(const struct zip *zip, const char *name) {
     return -1;
 }
 
+/* libarchive has read the member's header, and so stands at its data. */
+static int begin_inflating(struct zip *zip, struct error *err) {
+    int64_t data_offset = LIBARCHIVE(archive_filter_bytes)(zip->archive, 0);
+    if (!zip->deflated) {
+        zip->decompressor = decompressor_new();
+        zip->deflated = g_array_new(false, false, sizeof(struct deflated_member));
+        TRY(zip_directory_list(zip->blob, zip->directory_offset, zip->directory_size, SMALL_MEMBER, zip->deflated,
+                               err));
+    }
+    for (guint i = 0; i < zip->deflated->len; i++)
+        if (g_array_index(zip->deflated, struct deflated_member, i).data_offset == data_offset)
+            zip->inflating = &g_array_index(zip->deflated, struct deflated_member, i);
+    if (zip->inflating)
+        decompressor_start_deflate(zip->decompressor, zip->blob, data_offset);
+    zip->checksum = 0;
+    return 0;
+}
+
 static int enter_current(struct zip *zip, struct error *err) {
     if (zip->entries_read > zip->current->entry)
         TRY(rewind_archive(zip, err));
@@ -218,10 +250,31 @@ static int enter_current(struct zip *zip, struct error *err) {
         TRY(next_entry(zip, &entry, &name, err));
     }
     zip->offset = 0;
+    zip->inflating = NULL;
+    return zip->current->size > SMALL_MEMBER ? begin_inflating(zip, err) : 0;
+}
+
+static int inflate_more(struct zip *zip, uint8_t *out, size_t len, struct error *err) {
+    size_t got, more = 0;
+    int rc = decompressor_read(zip->decompressor, out, len, &got, err);
+    zip->checksum = crc32_gzip_refl(zip->checksum, out, got);
+    bool is_last = (zip->offset += (int64_t)got) == zip->current->size;
+    if (rc == 0 && is_last)
+        rc = decompressor_read(zip->decompressor, &(uint8_t){0}, 1, &more, err);
+    if (rc < 0)
+        return rc == ERR_CUT ? ERR_BAD_DATA : rc; /* its directory is there, so nothing is missing */
+    if (got < len || more > 0 || (is_last && zip->checksum != zip->inflating->checksum))
+        return error_set(err, ERR_BAD_DATA,
+                         "the zip is damaged: the member at byte %" PRId64
+                         " has a wrong checksum or size; send the file "
+                         "again",
+                         zip->inflating->data_offset);
     return 0;
 }
 
 static int take(struct zip *zip, uint8_t *out, size_t len, struct error *err) {
+    if (zip->inflating)
+        return inflate_more(zip, out, len, err);
     for (size_t done = 0; done < len;) {
         la_ssize_t got = LIBARCHIVE(archive_read_data)(zip->archive, out + done, len - done);
         if (got <= 0)

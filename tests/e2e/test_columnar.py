@@ -13,7 +13,7 @@ import pyarrow.orc as orc
 import pyarrow.parquet as pq
 import pyarrow.parquet.encryption as encryption
 import pytest
-from columnar import as_orc, as_parquet, assert_same, every_type, loaded, noise
+from columnar import as_orc, as_parquet, assert_same, data_files, every_type, loaded, noise
 from corpus_rows import listed
 from deliveries import states
 from harness import Source
@@ -68,6 +68,25 @@ def test_public_files_load_value_for_value(tmp_path, corpus, kind):
             assert_same(got, expected)
         except AssertionError as error:
             raise AssertionError(f"{entry.path}: {error}") from error
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"data_page_size": 300, "write_batch_size": 7, "dictionary_pagesize_limit": 2000},
+        {"data_page_size": 2000, "data_page_version": "2.0", "row_group_size": 2100},
+        {"data_page_size": 2000, "use_dictionary": False, "column_encoding": {"url": "DELTA_BYTE_ARRAY"}},
+        {},
+    ],
+)
+def test_threads_share_a_row_group(source, options):
+    table = every_type(5000)
+    source.put("a.parquet", as_parquet(table, **options))
+    source.load(threads=5, pieceSize="20k", maintenance=False)
+    assert len(data_files(source)) == 5
+    got = loaded(source)
+    assert_same(got, table)
+    assert pc.struct_field(got["_ingest"], "row_index").to_pylist() == list(range(5000))
 
 
 def test_every_parquet_codec_page_version_and_encoding(source):

@@ -9,11 +9,14 @@ import random
 import shlex
 import subprocess
 import zipfile
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from columnar import loaded
 from deliveries import DELETE, states
+from deltalake import DeltaTable
 from memory_cap import load_capped
 
 NUMBERS = "id\n" + "".join(f"{n}\n" for n in range(100_000))
@@ -25,6 +28,45 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
         for name, content in members.items():
             archive.writestr(name, content)
     return out.getvalue()
+
+
+LONG_TEXT = "id,note\n" + "".join(f"{n},note {n * 7919 % 100_003} of {n % 977}\n" for n in range(150_000))
+LARGE_WRAPPINGS = {
+    "csv.gz": lambda text: gzip.compress(text[:999_999], 1) + gzip.compress(text[999_999:], 1) + bytes(600_000),
+    "csv.zst": lambda text: pa.compress(text, "zstd", asbytes=True),
+    "csv.bz2": lambda text: bz2.compress(text[:999_999], 1) + bz2.compress(text[999_999:], 2),
+    "zip": lambda text: zipped(
+        {"a.csv": text[: text.index(b"\n70000,") + 1], "b.csv": text[:7] + text[text.index(b"\n70000,") :]}
+    ),
+}
+
+
+@pytest.mark.parametrize("ending", LARGE_WRAPPINGS)
+def test_a_large_file_that_other_threads_help_to_unpack_loads_whole_or_not_at_all(source, ending):
+    packed = LARGE_WRAPPINGS[ending](LONG_TEXT.encode())
+    late = len(packed.rstrip(b"\0")) * 9 // 10
+    source.put(f"good.{ending}", packed)
+    source.load(threads=3)
+    for name, content in ("cut", packed[:late]), ("damaged", packed[:late] + b"UUUU" + packed[late + 4 :]):
+        source.put(f"{name}.{ending}", content)
+        source.load(threads=3, status=3)
+    assert states(source) == {f"good.{ending}": "loaded", f"cut.{ending}": "incomplete", f"damaged.{ending}": "failed"}
+    table = DeltaTable(source.table).to_pyarrow_table(columns=["id", "note"])
+    assert sorted(map(",".join, zip(*table.to_pydict().values(), strict=True))) == sorted(LONG_TEXT.splitlines()[1:])
+
+
+def test_a_bzip2_block_of_long_runs_among_usual_ones_loads(source):
+    lines = [*LONG_TEXT.splitlines(), *["x" * 100_000] * 30, "last"]
+    source.put("a.txt.bz2", bz2.compress("".join(f"{line}\n" for line in lines).encode(), 1))
+    source.load(threads=3, format="text")
+    assert loaded(source)["value"].to_pylist() == lines
+
+
+def test_a_large_member_s_checksum_is_verified(source):
+    packed = zipped({"a.csv": LONG_TEXT})
+    source.put("a.zip", packed.replace(zlib.crc32(LONG_TEXT.encode()).to_bytes(4, "little"), b"1234"))
+    source.load(status=3)
+    assert "wrong checksum" in source.file("a.zip")["reason"] and source.rows() == []
 
 
 def parquet_of(values):

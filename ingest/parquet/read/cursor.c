@@ -44,6 +44,7 @@ int cursor_begin(struct cursor *cursor, const struct chunk_facts *chunk, const s
     cursor->codec = codecs[chunk->codec];
     cursor->end_offset = chunk->offset + MIN(chunk->packed_size, blob->size - chunk->offset);
     cursor->chunk_left = chunk->entries;
+    cursor->rows_to_skip = 0;
     cursor->page_left = cursor->window.len = cursor->values.dictionary.count = cursor->values.previous.len = 0;
     return 0;
 }
@@ -172,6 +173,20 @@ static bool gives_spans(const struct cursor *cursor) {
     return physical_slot_size(cursor->values.leaf) == sizeof(struct span);
 }
 
+/* Only a column with no lists has as many rows as entries. Old writers let a prefix refer to the page before. */
+static bool skip_page(struct cursor *cursor, const struct page_header *header, const struct blob *blob) {
+    int64_t count = header->details[DETAIL_COUNT];
+    if (cursor->rows_to_skip == 0 || (header->type != PAGE_DATA && header->type != PAGE_DATA_V2) ||
+        levels_of(cursor)->repetition > 0 || count > MIN(cursor->rows_to_skip, cursor->chunk_left) ||
+        header->details[header->type == PAGE_DATA ? V1_ENCODING : V2_ENCODING] == PAGE_DELTA_PREFIX ||
+        header->packed_size > blob->size - cursor->next_offset)
+        return false;
+    cursor->rows_to_skip -= count;
+    cursor->chunk_left -= count;
+    cursor->next_offset += header->packed_size;
+    return true;
+}
+
 /* Leaves `page_left` 0 only at the end of the chunk. */
 static int find_entries(struct cursor *cursor, struct batch_context *context, struct error *err) {
     while (cursor->page_left == 0 && cursor->chunk_left > 0) {
@@ -182,6 +197,8 @@ static int find_entries(struct cursor *cursor, struct batch_context *context, st
         struct page_header header;
         cursor->page_offset = cursor->next_offset;
         TRY(read_header(cursor, context, &header, err));
+        if (skip_page(cursor, &header, context->blob))
+            continue;
         if (header.type == PAGE_DICTIONARY && cursor->values.dictionary.count > 0)
             return error_set(err, ERR_BAD_DATA, "it is damaged: it has fewer values than the footer counts");
         struct buf *page = header.type == PAGE_DICTIONARY ? &cursor->dictionary_page : &cursor->page;
@@ -301,6 +318,20 @@ int cursor_read(struct cursor *cursor, struct batch_context *context, size_t row
     if (rows > 0 || (last && (cursor->page_left > 0 || cursor->chunk_left > 0)))
         return error_set(err, ERR_BAD_DATA, "it is damaged: it has %s rows than the footer counts",
                          rows > 0 ? "fewer" : "more");
+    return 0;
+}
+
+int cursor_skip(struct cursor *cursor, struct batch_context *context, int64_t rows, size_t step, struct error *err) {
+    for (cursor->rows_to_skip = rows; cursor->rows_to_skip > 0;) {
+        size_t count = step;
+        arena_reset(&context->arena);
+        context->expanded = 0;
+        TRY(cursor_prepare(cursor, context, &count, err));
+        /* Within one page, so that none is left out in the middle of these rows. */
+        count = (size_t)MIN((int64_t)MAX(MIN(count, cursor->page_left), 1), cursor->rows_to_skip);
+        TRY(cursor_read(cursor, context, count, false, err));
+        cursor->rows_to_skip -= (int64_t)count;
+    }
     return 0;
 }
 

@@ -15,6 +15,7 @@ struct cursor {
     int64_t page_offset, next_offset, end_offset;
     int64_t chunk_left; /* entries in later pages */
     size_t page_left;
+    int64_t rows_to_skip;
     struct hybrid_reader definition_reader, repetition_reader;
     struct buf ahead; /* repetition levels of this page that are decoded, from `ahead_at` */
     size_t ahead_at;
@@ -26,6 +27,9 @@ struct cursor {
 
 MUST_CHECK int cursor_begin(struct cursor *cursor, const struct chunk_facts *chunk, const struct blob *blob,
                             struct error *err);
+/* Passes over the chunk's first rows, decoding at most `step` at a time of those whose pages it cannot leave out. */
+MUST_CHECK int cursor_skip(struct cursor *cursor, struct batch_context *context, int64_t rows, size_t step,
+                           struct error *err);
 /* Ends the last batch, and lowers `*rows` to what it can give for little memory. */
 MUST_CHECK int cursor_prepare(struct cursor *cursor, struct batch_context *context, size_t *rows, struct error *err);
 /* With `last`, the chunk must end there. */

@@ -23,7 +23,9 @@ struct parquet_reader {
     GPtrArray *leaves; /* struct assembly * */
 
     size_t next_group, end_group;
+    int64_t first_row, end_row;  /* of those that are wanted */
     int64_t next_row, rows_left; /* of the row group that is being read */
+    int64_t group_end;
     size_t batch_rows;
     bool owes_columns; /* a file without rows still has a batch */
     struct buf chunks; /* struct chunk_facts */
@@ -116,8 +118,22 @@ int parquet_reader_check_durations(const struct parquet_reader *reader, const st
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end) {
     reader->next_group = first;
     reader->end_group = MIN(end, reader->footer.group_count);
-    reader->rows_left = 0;
+    reader->first_row = reader->rows_left = 0;
+    reader->end_row = INT64_MAX;
     reader->owes_columns = false;
+}
+
+/* A group that claims to have no rows is read too, to check that. */
+void parquet_reader_select_rows(struct parquet_reader *reader, int64_t first, int64_t end) {
+    size_t count, first_group = 0, end_group = 0;
+    const struct row_group *groups = parquet_reader_groups(reader, &count);
+    for (size_t i = 0; i < count; i++) {
+        first_group += groups[i].first_row < first && groups[i].first_row + groups[i].rows <= first;
+        end_group += groups[i].first_row + MIN(groups[i].rows, 1) <= end;
+    }
+    parquet_reader_select(reader, first_group, end_group);
+    reader->first_row = first;
+    reader->end_row = end;
 }
 
 static int blame(const struct parquet_reader *reader, const struct assembly *column, int rc, struct error *err) {
@@ -148,8 +164,14 @@ static int begin_group(struct parquet_reader *reader, struct error *err) {
         size += fabs((double)chunk->plain_size) + (double)chunk->entries * BYTES_PER_ENTRY;
     }
     reader->batch_rows = (size_t)CLAMP((double)group->rows * BATCH_SIZE / size, 1, BATCH_MAX_ROWS);
-    reader->next_row = group->first_row;
-    reader->rows_left = group->rows;
+    reader->group_end = group->first_row + group->rows;
+    reader->next_row = MAX(group->first_row, reader->first_row);
+    reader->rows_left = MAX(MIN(reader->group_end, reader->end_row) - reader->next_row, 0);
+    int64_t skipped = reader->rows_left > 0 ? reader->next_row - group->first_row : 0;
+    for (guint i = 0; skipped > 0 && i < reader->leaves->len; i++) {
+        const struct assembly *leaf = reader->leaves->pdata[i];
+        TRY(blame(reader, leaf, cursor_skip(leaf->cursor, &reader->context, skipped, reader->batch_rows, err), err));
+    }
     return 0;
 }
 
@@ -177,7 +199,7 @@ static int read_batch(struct parquet_reader *reader, struct error *err) {
     for (size_t i = 0; i < count; i++)
         TRY(blame(reader, leaves[i], cursor_prepare(leaves[i]->cursor, &reader->context, &rows, err), err));
     rows = MAX(rows, MIN(most, FEW_ROWS));
-    bool last = (int64_t)rows == reader->rows_left;
+    bool last = reader->next_row + (int64_t)rows == reader->group_end;
     for (size_t i = 0; i < count; i++)
         TRY(blame(reader, leaves[i], cursor_read(leaves[i]->cursor, &reader->context, rows, last, err), err));
     const struct assembly *blamed = NULL;

@@ -18,6 +18,8 @@ struct page_store {
     struct buf bytes;
     enum codec codec;
     bool overflowed; /* a page was too large for the format, and was dropped */
+    GQueue offered;  /* pages that another thread may be compressing */
+    bool is_settled; /* until that is cleared, none is offered */
 };
 
 struct extent {
@@ -39,6 +41,8 @@ struct page {
     struct piece pieces[3];
 };
 
+/* The list must stay where it is, and its extents and sizes mean nothing, until page_store_settle. */
 void pages_add(struct page_store *store, struct page_list *list, const struct page *page);
-/* Forgets the pages, which must all have been written, and gives up the memory. */
+void page_store_settle(struct page_store *store);
+/* Forgets the pages, and gives up the memory. */
 void page_store_release(struct page_store *store);

@@ -134,6 +134,7 @@ static int write_chunk(struct parquet_writer *writer, size_t leaf, const struct 
 static int end_group(struct parquet_writer *writer, const int64_t *late_shift, struct error *err) {
     if (writer->group_rows == 0)
         return 0;
+    page_store_settle(&writer->context.store);
     TRY(stage_magic(writer, err));
     g_array_append_vals(writer->groups, &(struct written_group){.rows = writer->group_rows}, 1);
     struct written_group *group = &g_array_index(writer->groups, struct written_group, writer->groups->len - 1);
@@ -167,6 +168,7 @@ int parquet_writer_append(struct parquet_writer *writer, const struct column *ro
     enter(writer);
     for (size_t first = 0; first < rows->length; first += SLICE_ROWS) {
         size_t count = MIN(rows->length - first, SLICE_ROWS);
+        writer->context.store.is_settled = false;
         TRY(tree_shred(&writer->tree, &writer->context, rows, first, count, err));
         writer->group_rows += (int64_t)count;
         writer->summary.rows += (int64_t)count;
