@@ -16,14 +16,6 @@ char *job_settings_key(const struct job *job) {
     return g_string_free(key, false);
 }
 
-bool removal_applies(const struct job_removal *removal, const struct outcome *outcomes) {
-    if (removal->input < 0)
-        return true;
-    const struct outcome *outcome = &outcomes[removal->input];
-    bool resumes = load_resumes(&outcome->mark, outcome->dialect);
-    return outcome->kind == OUTCOME_LOADED && !(removal->unless_resumed && resumes);
-}
-
 int64_t object_stamp(const char *path, const char *version) {
     return (int64_t)(XXH3_64bits_withSeed(version, strlen(version), XXH3_64bits(path, strlen(path))) >> 2) | INT64_C(1)
                                                                                                                  << 62;
@@ -35,11 +27,20 @@ static void wire_mark(struct wire *wire, struct load_mark *mark) {
     WIRE_VALUE(wire, mark->next_row_index);
     wire_text(wire, &mark->header);
     wire_flag(wire, &mark->open_ended);
+    WIRE_VALUE(wire, mark->content_size);
+    WIRE_VALUE(wire, mark->content_hash);
+    wire_text(wire, &mark->sample);
+    wire_text(wire, &mark->hasher_state);
 }
 
-static void wire_original(struct wire *wire, struct original_load *original) {
-    WIRE_VALUE(wire, original->number);
-    wire_mark(wire, &original->mark);
+static void wire_related(struct wire *wire, struct related_load *load) {
+    WIRE_VALUE(wire, load->number);
+    wire_mark(wire, &load->mark);
+    wire_flag(wire, &load->is_compared);
+    wire_flag(wire, &load->is_earlier_version);
+    wire_flag(wire, &load->is_retracted);
+    wire_flag(wire, &load->is_tailed_log);
+    wire_flag(wire, &load->yields);
 }
 
 static void wire_input(struct wire *wire, struct job_input *input) {
@@ -51,12 +52,17 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     WIRE_VALUE(wire, input->size);
     WIRE_VALUE(wire, input->modified);
     WIRE_VALUE(wire, input->file_key);
-    wire_mark(wire, &input->previous);
-    WIRE_VALUE(wire, input->previous_number);
-    WIRE_ARRAY(wire, input->originals, input->original_count, wire_original);
-    wire_flag(wire, &input->whole);
+    WIRE_VALUE(wire, input->number);
+    WIRE_VALUE(wire, input->alias);
+    WIRE_VALUE(wire, input->resumes);
+    WIRE_VALUE(wire, input->policy);
+    WIRE_VALUE(wire, input->follows);
+    WIRE_ARRAY(wire, input->related, input->related_count, wire_related);
+    wire_text(wire, &input->header);
+    wire_flag(wire, &input->is_append);
+    wire_flag(wire, &input->path_open_ended);
     wire_flag(wire, &input->may_resume);
-    wire_flag(wire, &input->only_new);
+    wire_flag(wire, &input->continues_path);
     wire_flag(wire, &input->as_is);
     wire_flag(wire, &input->released);
     wire_flag(wire, &input->line_end_waived);
@@ -66,13 +72,6 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->writer);
     WIRE_VALUE(wire, input->expected_rows);
     wire_text(wire, &input->expected_sha256);
-}
-
-static void wire_removal(struct wire *wire, struct job_removal *removal) {
-    wire_text(wire, &removal->id);
-    WIRE_VALUE(wire, removal->input);
-    wire_flag(wire, &removal->unless_resumed);
-    wire_flag(wire, &removal->has_rows);
 }
 
 static void wire_expectation(struct wire *wire, struct expectation_count *count) {
@@ -91,7 +90,9 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     wire_mark(wire, &outcome->mark);
     WIRE_VALUE(wire, outcome->modified);
     WIRE_VALUE(wire, outcome->file_key);
+    WIRE_VALUE(wire, outcome->alias);
     WIRE_VALUE(wire, outcome->continues);
+    WIRE_VALUE(wire, outcome->replaces);
     WIRE_VALUE(wire, outcome->rows);
     WIRE_VALUE(wire, outcome->rescued_rows);
     WIRE_VALUE(wire, outcome->corrupt_rows);
@@ -116,7 +117,7 @@ static void wire_job(struct wire *wire, void *message) {
     WIRE_VALUE(wire, job->batch);
     WIRE_ARRAY(wire, job->settings, job->setting_count, wire_text);
     WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
-    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
+    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_text);
     WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
     WIRE_VALUE(wire, job->shard);
     WIRE_VALUE(wire, job->kin_stamp);

@@ -5,6 +5,7 @@
  * them; otherwise JOB_DISCARD removes them. A worker holds one prepared batch at a time. */
 #pragma once
 
+#include "base/endings.h"
 #include "base/shard.h"
 #include "base/wire.h"
 
@@ -21,20 +22,37 @@ struct content_hash {
     uint64_t high, low;
 };
 
-/* How far a path has been loaded: all that is needed to tell a duplicate or an append, and to go on from there. */
+static inline bool hashes_equal(struct content_hash a, struct content_hash b) {
+    return a.high == b.high && a.low == b.low;
+}
+
+/* How far a file has been loaded: all that is needed to compare another with it, and to go on from there. */
 struct load_mark {
-    int64_t size;             /* bytes from the start of the file; 0 with no earlier load */
+    int64_t size;             /* stored bytes, from the start of the file */
     struct content_hash hash; /* of those bytes */
     int64_t next_row_index;
     const char *header; /* the reader's own note of the first header and dialect, or NULL */
     bool open_ended;    /* CSV, text or fixed-width lines with no final line end: the last record may be cut */
+    /* After decompression and `decode`; of a zip, its members in order. In format 3, the stored bytes again. */
+    int64_t content_size;
+    struct content_hash content_hash;
+    /* Only a worker looks into these two. */
+    const char *sample;       /* of its first and last records; NULL in format 3, and for an adopted file */
+    const char *hasher_state; /* spares an append from reading the old bytes; NULL for most, and in every manifest */
 };
 
-/* A load that a file may be a copy of, perhaps with more lines and perhaps compressed since. */
-struct original_load {
+/* An earlier load that a file is compared with: see base/rule.h. */
+struct related_load {
     int64_t number; /* of its delivery */
     struct load_mark mark;
+    bool is_compared;        /* if not, it counts as different, but may be replaced */
+    bool is_earlier_version; /* of this file or path, so a rewrite may replace it */
+    bool is_retracted;
+    bool is_tailed_log; /* the file is a rotated copy of it, and the same if it is shorter and starts alike */
+    bool yields;        /* it is left out if an input that the file `follows` was accepted */
 };
+
+enum rewrite_policy { REWRITE_ASK, REWRITE_ADD, REWRITE_REPLACE, REWRITE_REFUSE };
 
 struct job_input {
     const char *id;       /* the delivery's id */
@@ -44,16 +62,22 @@ struct job_input {
     uint64_t inode;       /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
     int64_t size;         /* the owed length; the file may have grown since */
     int64_t modified;
-    int64_t file_key; /* for its outcome */
-    struct load_mark previous;
-    int64_t previous_number; /* for its outcome */
-    size_t original_count;   /* for if it neither repeats nor extends `previous`; the shortest first */
-    struct original_load *originals;
-    bool whole;      /* load from the first byte even if `previous` is a prefix, or the same */
-    bool may_resume; /* the file of `previous` has left the path, so its producer may have gone on without a header */
-    bool only_new;   /* allowOverwrites=false: content that neither repeats nor extends `previous` is `failed` */
-    bool as_is;      /* released by an operator: a cut last record or a missing trailer does not hold it back */
-    bool released;   /* as_is by an operator's word, and not because the bytes are about to go */
+    int64_t number;          /* of the delivery */
+    int64_t file_key, alias; /* for its outcome */
+    int64_t resumes;         /* its outcome's `continues`, if it loads whole */
+    size_t related_count;    /* with none, it loads whole */
+    struct related_load *related;
+    enum rewrite_policy policy;
+    /* The place among the inputs of the version before it, or -1. The nearest such version that is accepted is the
+     * first related load, and takes the place of `header` and `path_open_ended`. */
+    int64_t follows;
+    bool is_append;       /* a mount saw nothing but appends since the first related load */
+    const char *header;   /* of its path's last load, or NULL */
+    bool path_open_ended; /* the same load's `open_ended` */
+    bool may_resume;      /* that load's file has left the path, so its producer may have gone on without a header */
+    bool continues_path;  /* it is known to have: the file was made by `>>` after clean-up */
+    bool as_is;           /* released by an operator: a cut last record or a missing trailer does not hold it back */
+    bool released;        /* as_is by an operator's word, and not because the bytes are about to go */
     bool line_end_waived; /* a load of this table had `waives_line_end` */
     bool growing;         /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
@@ -63,14 +87,6 @@ struct job_input {
     const char *writer;          /* "alice (rsync)", or NULL */
     int64_t expected_rows;       /* from a marker, or -1 */
     const char *expected_sha256; /* from a marker, in hex, or NULL */
-};
-
-/* Rows to take out in the same commit. */
-struct job_removal {
-    const char *id;
-    int64_t input;       /* only if this input loads whole; -1: in any case */
-    bool unless_resumed; /* and not if that is empty, or goes on under the remembered header */
-    bool has_rows;
 };
 
 enum job_kind {
@@ -98,8 +114,8 @@ struct job {
     const char **settings;
     size_t input_count;
     struct job_input *inputs;
-    size_t removal_count;
-    struct job_removal *removals;
+    size_t removal_count; /* JOB_COMMIT: the ids of deliveries whose rows go in the same commit */
+    const char **removals;
     size_t record_count; /* JOB_LOAD: more entries for the manifest, to be written as they are */
     struct outcome *records;
     struct shard shard;               /* the objects to tell of */
@@ -129,15 +145,15 @@ int64_t object_stamp(const char *path, const char *version);
 /* The first five are also the actions of a manifest, and are stored: never renumber them. */
 enum outcome_kind {
     OUTCOME_LOADED,    /* from the first byte */
-    OUTCOME_APPENDED,  /* from `previous.size` */
-    OUTCOME_DUPLICATE, /* the bytes of `previous` */
+    OUTCOME_APPENDED,  /* from where the load that it `continues` ends */
+    OUTCOME_DUPLICATE, /* the content of the load that it `continues` */
     OUTCOME_REMOVED,   /* in a manifest: this delivery's rows were taken out */
     OUTCOME_ADOPTED,   /* in a manifest: another tool loaded it */
     OUTCOME_INCOMPLETE,
     OUTCOME_FAILED,
     OUTCOME_IGNORED,
-    OUTCOME_CHANGED, /* the file is gone or was written to while it was read: look at it again */
-    OUTCOME_MENDS,   /* it completes the cut last record of `continues`: load it whole, in place of that one's rows */
+    OUTCOME_CHANGED,   /* the file is gone or was written to while it was read: look at it again */
+    OUTCOME_UNDECIDED, /* it is like the load that it `continues`, and an operator has to choose */
 };
 
 struct expectation_count {
@@ -155,7 +171,9 @@ struct outcome {
     struct load_mark mark;
     int64_t modified;
     int64_t file_key;  /* tells its file from every other, under any name; 0 if unknown */
-    int64_t continues; /* the number of the delivery that it appends to or repeats, or 0 */
+    int64_t alias;     /* the keeper's key for another name or file that it is known by, or 0 */
+    int64_t continues; /* the number of the delivery that it appends to, repeats or resumes, or 0 */
+    int64_t replaces;  /* the number of the delivery whose rows are to go for it, or 0; not in a manifest */
     int64_t rows, rescued_rows, corrupt_rows, dropped_rows;
     const char *rescued_columns; /* comma-separated names of the columns that had values rescued, or NULL */
     bool keep_source;            /* something in the file is not in the table: clean-up must not delete it */
@@ -175,9 +193,6 @@ static inline bool dialect_is_remembered(const char *dialect) {
 static inline bool load_resumes(const struct load_mark *mark, const char *dialect) {
     return mark->size == 0 || dialect_is_remembered(dialect);
 }
-
-/* `outcomes` are those of the removal's job. */
-bool removal_applies(const struct job_removal *removal, const struct outcome *outcomes);
 
 enum reply_kind {
     REPLY_DONE,

@@ -2,8 +2,8 @@
 
 #include "base/filesystem_tag.h"
 #include "base/io.h"
+#include "base/path.h"
 #include "fs/process.h"
-#include "state/paths.h"
 
 #include <fcntl.h>
 #include <stdio.h>

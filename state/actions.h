@@ -21,12 +21,6 @@ struct request {
 MUST_CHECK int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *files, size_t count,
                           const struct request *request, struct error *err);
 
-struct target;
-struct outcome;
-/* Called with the lock held, for the entries of commits that another writer overwrote: reloads their files. */
-void keeper_reload_overwritten(struct keeper *keeper, struct target *target, const struct outcome *entries,
-                               size_t count);
-
 /* Accepts a table as it now is (NULL: every paused one): what it lacks is loaded again, where the files are still
  * there. Refuses a table that is not paused. Loading then goes on in the background; see keeper_wait. */
 MUST_CHECK int keeper_reset(struct keeper *keeper, const char *table, const struct request *request, struct error *err);

@@ -11,9 +11,6 @@
 
 #include <sys/types.h>
 
-/* Hidden at the top of the source, and not to be reached through the mount. */
-#define PRIVATE_DIRECTORY ".landfs"
-
 void keeper_lock(struct keeper *keeper);
 void keeper_unlock(struct keeper *keeper);
 

@@ -4,7 +4,10 @@
 #pragma once
 
 #include "base/config.h"
-#include "state/lifecycle.h"
+#include "state/model/lifecycle.h"
+
+/* Hidden at the top of the source, and not to be reached through the mount. */
+#define PRIVATE_DIRECTORY ".landfs"
 
 struct keeper;
 

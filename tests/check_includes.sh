@@ -10,7 +10,7 @@ layer() {
         echo "there is no folder $folder" >&2
         exit 1
     fi
-    allowed=$(printf '%s/|' "$folder" "$@")
+    allowed=$(printf '%s[/"]|' "$folder" "$@")
     if grep -rn --include='*.[ch]' '^#include "' "$folder" | grep -Ev "#include \"(${allowed%|})"; then
         echo "$folder may include only: $*" >&2
         status=1
@@ -19,7 +19,16 @@ layer() {
 
 layer base
 layer state base
-layer fs state base
+# The keeper's folders, each of which may include those before it. The headers in state/ itself are its interface.
+below="base state/keeper.h state/files.h state/actions.h"
+for job in model routing ledger core intake loading operator dispatch source daemon; do
+    # shellcheck disable=SC2086 # a list of words
+    layer "state/$job" $below
+    below="$below state/$job"
+done
+layer state/report state/control/settings.h state/ledger state/model state/routing state/keeper.h base
+layer state/control state/report state/ledger state/model state/keeper.h state/actions.h base
+layer fs state/files.h state/keeper.h state/actions.h state/control state/report base
 layer ingest base
 layer ingest/simd base
 layer ingest/column base

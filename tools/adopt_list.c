@@ -1,9 +1,9 @@
 #include "tools/adopt_list.h"
 
 #include "base/io.h"
+#include "base/path.h"
 #include "ingest/load/preview.h"
 #include "ingest/schema/render.h"
-#include "state/paths.h"
 
 #include <fcntl.h>
 #include <unistd.h>

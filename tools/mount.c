@@ -1,7 +1,7 @@
 #include "base/io.h"
+#include "base/path.h"
 #include "fs/holder.h"
 #include "fs/mounts.h"
-#include "state/paths.h"
 #include "tools/dry_run.h"
 #include "tools/keeper.h"
 

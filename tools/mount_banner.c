@@ -1,10 +1,10 @@
 #include "tools/mount_banner.h"
 
 #include "base/log.h"
+#include "base/path.h"
 #include "fs/mounts.h"
-#include "state/paths.h"
 #include "state/report/human.h"
-#include "state/routing.h"
+#include "state/routing/routing.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>

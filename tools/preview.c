@@ -1,7 +1,7 @@
 #include "ingest/load/preview.h"
 
 #include "state/report/human.h"
-#include "state/routing.h"
+#include "state/routing/routing.h"
 #include "tools/rows.h"
 #include "tools/terminal.h"
 

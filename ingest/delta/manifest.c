@@ -91,6 +91,15 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
     put_text(out, entry->reason, above->reason);
     put_number(out, entry->mark.open_ended);
     put_number(out, entry->waives_line_end);
+    put_number(out, entry->alias);
+    put_text(out, entry->mark.sample, NULL);
+    if (entry->mark.content_size == entry->mark.size && hashes_equal(entry->mark.content_hash, entry->mark.hash)) {
+        put_text(out, NULL, NULL);
+        put_text(out, NULL, NULL);
+    } else {
+        put_number(out, entry->mark.content_size);
+        put_hash(out, entry->mark.content_hash);
+    }
     for (size_t i = 0; i < entry->expectation_count; i++) {
         put_text(out, entry->expectations[i].name, NULL);
         put_number(out, entry->expectations[i].passed);
@@ -107,7 +116,7 @@ static void write_preface(char preface[static PREFACE_SIZE + 1], int format, str
 
 void manifest_encode(const struct manifest *manifest, const struct outcome *entries, size_t count, struct buf *out) {
     size_t start = out->len;
-    buf_reserve(out, PREFACE_SIZE + 160 * count);
+    buf_reserve(out, PREFACE_SIZE + 256 * count);
     out->len += PREFACE_SIZE;
     put_number(out, manifest->batch);
     put_number(out, manifest->previous);
@@ -199,6 +208,20 @@ static void take_expectations(struct cells *cells, struct outcome *entry, struct
     }
 }
 
+static void take_content(struct cells *cells, struct outcome *entry) {
+    entry->mark.open_ended = take_number(cells);
+    entry->waives_line_end = take_number(cells);
+    entry->alias = take_number(cells);
+    entry->mark.sample = take_text(cells, NULL);
+    if (cells->next && g_str_has_prefix(cells->next, "-\t-")) {
+        take_cell(cells);
+        take_cell(cells);
+        return;
+    }
+    entry->mark.content_size = take_number(cells);
+    entry->mark.content_hash = take_hash(cells);
+}
+
 static bool take_entry(struct cells cells, int format, struct outcome *entry, const struct outcome *above,
                        struct arena *arena) {
     const char *action = take_cell(&cells);
@@ -222,10 +245,10 @@ static bool take_entry(struct cells cells, int format, struct outcome *entry, co
     entry->dialect = take_text(&cells, above->dialect);
     entry->rescued_columns = take_text(&cells, above->rescued_columns);
     entry->reason = take_text(&cells, above->reason);
-    if (format > OLDEST_FORMAT) {
-        entry->mark.open_ended = take_number(&cells);
-        entry->waives_line_end = take_number(&cells);
-    }
+    entry->mark.content_size = entry->mark.size;
+    entry->mark.content_hash = entry->mark.hash;
+    if (format > OLDEST_FORMAT)
+        take_content(&cells, entry);
     take_expectations(&cells, entry, arena);
     return !cells.broken && entry->id && (size_t)entry->kind < G_N_ELEMENTS(action_names);
 }

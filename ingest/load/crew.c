@@ -18,6 +18,7 @@ static void record_fault(struct load *load, int rc, const struct error *err) {
         load->fault_error = *err;
     }
     load->broken = true;
+    pthread_cond_broadcast(&load->changed);
     pthread_mutex_unlock(&load->lock);
 }
 

@@ -1,16 +1,16 @@
 #include "ingest/load/digest.h"
 
 #include "base/lazy.h"
-#include "ingest/read/decompress.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 #ifdef __x86_64__
 #include <xxh_x86dispatch.h>
 #endif
 
-enum { STEP = 256 << 10 };
+enum { STEP = 256 << 10, WORTH_SAVING = 1 << 20 };
 
 void digest_begin(struct digest *digest, bool with_sha256) {
     digest_clear(digest);
@@ -34,6 +34,10 @@ static void take_bytes(void *context, int64_t offset, struct span bytes) {
     digest->length += (int64_t)bytes.len;
 }
 
+void digest_add(struct digest *digest, struct span bytes) {
+    take_bytes(digest, digest->length, bytes);
+}
+
 void digest_follow(struct digest *digest, struct blob *blob) {
     blob->show = take_bytes;
     blob->witness = digest;
@@ -50,68 +54,48 @@ int digest_advance(struct digest *digest, const struct blob *blob, int64_t lengt
     return 0;
 }
 
-static struct content_hash digest_hash(const struct digest *digest) {
+struct content_hash digest_hash(const struct digest *digest) {
     XXH128_hash_t hash = XXH3_128bits_digest(digest->xxh3);
     return (struct content_hash){.high = hash.high64, .low = hash.low64};
 }
 
-bool digest_matches(const struct digest *digest, const struct load_mark *loaded) {
-    struct content_hash hash = digest_hash(digest);
-    return digest->length == loaded->size && hash.high == loaded->hash.high && hash.low == loaded->hash.low;
+/* What changes in XXH3's state as it takes bytes. The library promises that layout only within a minor version. */
+struct saved_state {
+    uint64_t accumulators[8];
+    uint8_t buffer[XXH3_INTERNALBUFFER_SIZE];
+    uint64_t version, buffered, stripes;
+};
+
+static bool knows_layout(void) {
+    return XXH_versionNumber() / 100 == XXH_VERSION_NUMBER / 100;
 }
 
-/* Goes on to `length` bytes in all. 1 if it got there, 0 if the file ended first, or an error. */
-static int advance_unpacked(struct digest *digest, struct decompressor *decompressor, const struct blob *blob,
-                            int64_t length, struct buf *scratch, atomic_int_fast64_t *steps) {
-    struct error ignored;
-    if (!decompressor && length > blob->size)
-        return 0;
-    for (size_t want, got; (want = (size_t)CLAMP(length - digest->length, 0, STEP)) > 0;) {
-        atomic_fetch_add_explicit(steps, 1, memory_order_relaxed);
-        if (!decompressor) {
-            TRY(digest_advance(digest, blob, digest->length + (int64_t)want, scratch, &ignored));
-            continue;
-        }
-        scratch->len = 0;
-        uint8_t *room = buf_reserve(scratch, want);
-        TRY(decompressor_read(decompressor, room, want, &got, &ignored));
-        take_bytes(digest, digest->length, (struct span){room, got});
-        if (got < want)
-            return 0;
-    }
-    return 1;
+char *digest_save(const struct digest *digest) {
+    const XXH3_state_t *state = digest->xxh3;
+    if (digest->length < WORTH_SAVING || !knows_layout())
+        return NULL;
+    struct saved_state saved = {
+        .version = XXH_versionNumber(), .buffered = state->bufferedSize, .stripes = state->nbStripesSoFar};
+    memcpy(saved.accumulators, state->acc, sizeof saved.accumulators);
+    memcpy(saved.buffer, state->buffer, sizeof saved.buffer);
+    return g_base64_encode((const uint8_t *)&saved, sizeof saved);
 }
 
-struct likeness digest_find_original(const struct blob *blob, const struct job_input *job, struct buf *scratch,
-                                     atomic_int_fast64_t *steps) {
-    struct likeness found = {0};
-    struct error ignored;
-    struct span start;
-    if (job->original_count == 0 ||
-        blob_view(blob, 0, MIN(blob->size, CODEC_MAGIC_SIZE), scratch, &start, &ignored) < 0)
-        return found;
-    const struct codec *codec = codec_of_content(start);
-    struct decompressor *decompressor = codec ? decompressor_new() : NULL;
-    if (codec)
-        decompressor_start(decompressor, codec, blob);
-    struct digest digest = {0};
-    digest_begin(&digest, false);
-    int rc = 1;
-    for (size_t i = 0; rc > 0 && i < job->original_count; i++) {
-        rc = advance_unpacked(&digest, decompressor, blob, job->originals[i].mark.size, scratch, steps);
-        if (rc > 0 && digest_matches(&digest, &job->originals[i].mark))
-            found.original = &job->originals[i];
-    }
-    if (found.original) {
-        int64_t size = found.original->mark.size;
-        if (rc > 0)
-            rc = advance_unpacked(&digest, decompressor, blob, size + 1, scratch, steps);
-        found.repacked = codec;
-        found.has_more = rc < 0 || (codec ? digest.length : blob->size) > size; /* the reading reports any damage */
-    }
-    digest_clear(&digest);
-    decompressor_free(decompressor);
-    return found;
+void digest_resume(struct digest *digest, const struct load_mark *loaded) {
+    gsize size = 0;
+    g_autofree struct saved_state *saved =
+        loaded->hasher_state ? (struct saved_state *)g_base64_decode(loaded->hasher_state, &size) : NULL;
+    XXH3_state_t *state = digest->xxh3;
+    if (!saved || size != sizeof *saved || digest->sha256 || !knows_layout() || saved->version != XXH_versionNumber() ||
+        saved->buffered == 0 || saved->buffered > sizeof saved->buffer || saved->stripes >= state->nbStripesPerBlock)
+        return;
+    memcpy(state->acc, saved->accumulators, sizeof saved->accumulators);
+    memcpy(state->buffer, saved->buffer, sizeof saved->buffer);
+    state->bufferedSize = saved->buffered;
+    state->nbStripesSoFar = saved->stripes;
+    state->totalLen = digest->length = loaded->size;
+    if (!hashes_equal(digest_hash(digest), loaded->hash))
+        digest_begin(digest, false);
 }
 
 static bool sha256_is(EVP_MD_CTX *sha256, const char *expected) {

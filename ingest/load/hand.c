@@ -3,8 +3,20 @@
 #include "base/escape.h"
 #include "ingest/load/unfinished.h"
 
+static void take_content(struct content_sink *sink, struct span bytes) {
+    struct hand *hand = (struct hand *)sink;
+    if (!hand->content.xxh3)
+        digest_begin(&hand->content, false);
+    digest_add(&hand->content, bytes);
+}
+
+struct file_digest hand_content(struct hand *hand) {
+    take_content(&hand->sink, span_of(""));
+    return digest_end(&hand->content, NULL);
+}
+
 int hand_open(struct hand *hand, struct load *load, struct error *err) {
-    *hand = (struct hand){.load = load, .layout = load_layout(load)};
+    *hand = (struct hand){.sink.take = take_content, .load = load, .layout = load_layout(load)};
     TRY(reader_new(load->options, &hand->reader, err));
     hand->projector = projector_new(load->rules);
     escape_withhold_excerpts(load->options->exclude->len > 0);
@@ -19,14 +31,16 @@ void hand_close(struct hand *hand) {
     g_clear_pointer(&hand->projector, projector_free);
     g_clear_pointer(&hand->shaper, shaper_free);
     g_clear_pointer(&hand->reader, reader_free);
+    digest_clear(&hand->content);
     buf_free(&hand->file_bytes);
     buf_free(&hand->scratch);
     buf_free(&hand->member_path);
 }
 
-int hand_begin(struct hand *hand, const struct input *input, const struct blob *blob, struct error *err) {
+static void make_request(struct hand *hand, const struct input *input, const struct blob *blob) {
     const struct job_input *job = input->job;
     const char *table = hand->load->job->table;
+    bool appends = input->kind == OUTCOME_APPENDED;
     hand->request = (struct read_request){
         .blob = blob,
         .path = job->path,
@@ -36,17 +50,32 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
         .open_new = hand->layout->plan->open_new,
         /* The table `default` takes whatever lands at the top of a source. */
         .feed_columns = table && g_str_has_suffix(table, "/default") ? NULL : hand->layout->plan->feed,
-        .remembered_header = input_previous(input)->header,
-        .may_resume = job->may_resume || input->kind == OUTCOME_APPENDED,
+        .remembered_header = input_remembered_header(input),
+        .may_resume = job->may_resume || job->continues_path || (input->comparison && input->comparison->begun_with),
         .cut_sign = unfinished_sign(job, hand->load->options),
         .needs_line_end = hand->load->options->final_line_end == FINAL_LINE_END_REQUIRED,
         .ends_in_hole = input->ends_in_hole,
-        .append_offset = input->kind == OUTCOME_APPENDED ? input_previous(input)->size : 0,
-        .repacked = input->likeness.repacked,
+        .append_offset = appends ? input->comparison->offset : 0,
+        .repacked = appends && input->comparison->repacked,
+        .again = hand->is_same_input,
+        .sink = job->growing ? NULL : &hand->sink,
         .as_is = job->as_is,
         .growing = job->growing,
         .steps = &hand->load->steps_done,
     };
+}
+
+int hand_unwrap(struct hand *hand, const struct input *input, const struct blob *blob, struct content_sink *sink,
+                struct error *err) {
+    make_request(hand, input, blob);
+    hand->request.sink = sink;
+    return reader_unwrap(hand->reader, &hand->request, err);
+}
+
+int hand_begin(struct hand *hand, const struct input *input, const struct blob *blob, struct error *err) {
+    const struct job_input *job = input->job;
+    make_request(hand, input, blob);
+    digest_clear(&hand->content);
     hand->origin = (struct origin){.delivery_id = job->id,
                                    .source = hand->load->job->source,
                                    .size = job->size,

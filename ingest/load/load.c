@@ -48,15 +48,12 @@ struct outcome *load_outcomes(struct load *load) {
     return load->outcomes;
 }
 
-static GArray *entries_of(const struct load *load) {
+static GArray *entries_of(const struct load *load, const struct job *commit) {
     const struct job *job = load->job;
-    GArray *entries = g_array_sized_new(false, false, sizeof(struct outcome), job->input_count + job->removal_count);
+    GArray *entries = g_array_sized_new(false, false, sizeof(struct outcome), job->input_count + commit->removal_count);
     g_array_append_vals(entries, job->records, job->record_count);
-    for (const struct job_removal *removal = job->removals; removal && removal < job->removals + job->removal_count;
-         removal++) {
-        if (!removal_applies(removal, load->outcomes))
-            continue;
-        struct outcome removed = {.kind = OUTCOME_REMOVED, .id = removal->id};
+    for (size_t i = 0; i < commit->removal_count; i++) {
+        struct outcome removed = {.kind = OUTCOME_REMOVED, .id = commit->removals[i]};
         g_array_append_val(entries, removed);
     }
     for (size_t i = 0; i < job->input_count; i++)
@@ -70,7 +67,7 @@ int load_commit(struct load *load, const struct job *commit, struct error *err) 
     for (guint i = 0; i < load->tasks->len; i++)
         if (load_task(load, i)->output)
             g_ptr_array_extend(files, (GPtrArray *)output_files(load_task(load, i)->output), NULL, NULL);
-    g_autoptr(GArray) entries = entries_of(load);
+    g_autoptr(GArray) entries = entries_of(load, commit);
     const struct layout *layout = load_layout(load);
     struct delta_batch batch = {
         .job = commit,

@@ -2,10 +2,15 @@
  * P2. A later piece starts at a guess. It counts only if the guess is where the piece before it ended; else it is read
  *     again from there.
  * P3. Every piece that is run is settled, and every first piece announced, whatever goes wrong: others wait for that.
+ * P4. An input is not begun until the version that it follows has been read and hashed to its end.
  */
 #include "ingest/load/piece.h"
 
+#include "ingest/load/compare.h"
 #include "ingest/load/unfinished.h"
+#include "ingest/load/verdict.h"
+
+enum { NEAR_THE_END = 1 << 20 };
 
 struct pass {
     struct hand *hand;
@@ -25,7 +30,7 @@ static void wait_until(struct load *load, const bool *flag) {
 }
 
 static void raise_flag(struct load *load, const struct input *input, bool *flag) {
-    if (input->piece_count == 1) {
+    if (input->piece_count == 1 && !input->is_followed) {
         *flag = true;
         return;
     }
@@ -36,7 +41,7 @@ static void raise_flag(struct load *load, const struct input *input, bool *flag)
 }
 
 static int64_t first_new_byte(const struct input *input) {
-    return input->kind == OUTCOME_APPENDED && !input->likeness.repacked ? input_previous(input)->size : 0;
+    return input->kind == OUTCOME_APPENDED && !input->comparison->repacked ? input->comparison->offset : 0;
 }
 
 static int64_t piece_boundary(const struct input *input, size_t number) {
@@ -64,7 +69,7 @@ static int take_batch(struct pass *pass, const struct batch *batch, struct error
     struct task *task = pass->task;
     struct reading *reading = &pass->piece->reading;
     if (!pass->evidence && !task->evidence) {
-        int64_t earlier = pass->input->kind == OUTCOME_APPENDED ? input_previous(pass->input)->next_row_index : 0;
+        int64_t earlier = input_records_loaded(pass->input);
         struct shaped shaped;
         int rc = hand_shape(hand, batch, earlier + reading->records, &shaped, &reading->tally, err);
         TRY(rc);
@@ -83,6 +88,19 @@ static int take_batch(struct pass *pass, const struct batch *batch, struct error
     return survey_add(pass->evidence, &hand->origin, batch, err);
 }
 
+static void sample_batch(struct pass *pass, const struct batch *batch) {
+    const struct read_facts *facts = pass->hand->facts;
+    const struct comparison *comparison = pass->input->comparison;
+    struct reading *reading = &pass->piece->reading;
+    bool may_be_last = !facts->appendable || facts->end > pass->input->job->size - NEAR_THE_END;
+    record_sample_add(&reading->sample, batch, may_be_last);
+    if (!comparison || !comparison->samples)
+        return;
+    if (!reading->sightings)
+        reading->sightings = g_new0(struct sightings, comparison->count);
+    record_samples_search(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
+}
+
 static int read_records(struct pass *pass, struct error *err) {
     struct hand *hand = pass->hand;
     struct reading *reading = &pass->piece->reading;
@@ -90,6 +108,7 @@ static int read_records(struct pass *pass, struct error *err) {
     const struct batch *batch;
     int rc = 0;
     while (!pass->input->doomed && !hand->load->broken && (rc = hand_next(hand, &batch, err)) > 0) {
+        sample_batch(pass, batch);
         if ((rc = take_batch(pass, batch, err)) < 0)
             break;
         reading->records += (int64_t)batch->root->length;
@@ -108,59 +127,56 @@ static int read_records(struct pass *pass, struct error *err) {
     return MIN(rc, 0);
 }
 
-static int compare_with_previous(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
-    const struct job_input *job = input->job;
-    digest_begin(&input->digest, job->expected_sha256 != NULL);
-    input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
-    input->likeness = (struct likeness){0};
-    if (job->adopt)
-        return 0;
-    if (!job->whole && job->previous.size > 0 && job->previous.size <= job->size) {
-        TRY(digest_advance(&input->digest, blob, job->previous.size, &hand->scratch, err));
-        if (digest_matches(&input->digest, &job->previous)) {
-            input->kind = job->size == job->previous.size ? OUTCOME_DUPLICATE : OUTCOME_APPENDED;
-            return 0;
-        }
-    }
-    input->likeness = digest_find_original(blob, job, &hand->scratch, &hand->load->steps_done);
-    if (input->likeness.original)
-        input->kind = input->likeness.has_more ? OUTCOME_APPENDED : OUTCOME_DUPLICATE;
-    return 0;
-}
-
 static int finish_digest(struct hand *hand, struct input *input, const struct blob *blob, int64_t length,
                          struct error *err) {
+    if (input->digest.length > length)
+        digest_begin(&input->digest, input->job->expected_sha256 != NULL);
     /* In steps, so that hashing a huge file is not taken for a hang. */
     while (input->digest.length < length) {
         TRY(digest_advance(&input->digest, blob, MIN(length, input->digest.length + (64 << 20)), &hand->scratch, err));
         atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
     }
+    g_free(input->hasher_state);
+    input->hasher_state = digest_save(&input->digest);
     input->digested = digest_end(&input->digest, input->job->expected_sha256);
     return 0;
+}
+
+/* Settles its kind and, if it has records to load, opens the reader. */
+static int open_first(struct hand *hand, struct input *input, struct blob *blob, struct error *err) {
+    const struct job_input *job = input->job;
+    digest_begin(&input->digest, job->expected_sha256 != NULL);
+    input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
+    input->is_wrapped = false;
+    int is_open = input->comparison && !job->adopt ? compare_content(hand, input, blob, err) : 0;
+    TRY(is_open);
+    if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
+        return 0;
+    /* The hash of a growing file stops at its last whole record, which is short of what is read. */
+    if (input->piece_count == 1 && !job->growing)
+        digest_follow(&input->digest, blob);
+    if (is_open)
+        return 0;
+    TRY(hand_begin(hand, input, blob, err));
+    if (input->comparison && input->comparison->ruling.kind == RULING_OVERWRITE)
+        return error_set(err, ERR_BAD_DATA,
+                         "other content was loaded from this path before, and allowOverwrites is false; give it a new "
+                         "name, or set allowOverwrites=true and retry it");
+    if (input->comparison && input->comparison->begun_with)
+        return 0;
+    struct load_mark last = input_path_mark(input);
+    return unfinished_refuse_rest(job, &last, hand->load->options, hand->facts, err);
 }
 
 static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
     struct hand *hand = pass->hand;
     struct input *input = pass->input;
     const struct job_input *job = input->job;
-    TRY(compare_with_previous(hand, input, blob, err));
+    int rc = open_first(hand, input, blob, err);
+    hand->is_same_input = false;
+    TRY(rc);
     if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
         return finish_digest(hand, input, blob, job->size, err);
-
-    /* The hash of a growing file stops at its last whole record, which is short of what is read. */
-    if (input->piece_count == 1 && !job->growing)
-        digest_follow(&input->digest, blob);
-    int rc = hand_begin(hand, input, blob, err);
-    pass->piece->reading.mends = rc == ERR_BAD_DATA && hand->facts->mends;
-    TRY(rc);
-    if (!hand->facts->appendable)
-        input->kind = OUTCOME_LOADED;
-    if (input->kind == OUTCOME_LOADED)
-        TRY(unfinished_refuse_rest(job, hand->load->options, hand->facts, err));
-    if (input->kind == OUTCOME_LOADED && job->only_new && job->previous.size > 0)
-        return error_set(err, ERR_BAD_DATA,
-                         "other content was loaded from this path before, and allowOverwrites is false; give it a new "
-                         "name, or set allowOverwrites=true and retry it");
     int64_t fresh = job->size - first_new_byte(input);
     size_t worth = (size_t)((double)input->piece_count * (double)fresh / (double)MAX(job->size, 1) + 0.5);
     if (hand->facts->slow_to_select)
@@ -171,6 +187,8 @@ static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
     if (input->pieces_used > 1)
         TRY(reader_select(hand->reader, first_new_byte(input), piece_boundary(input, 1), true, err));
     TRY(read_records(pass, err));
+    if ((input->is_wrapped = hand->facts->wrapped))
+        input->content = hand_content(hand);
     if (input->piece_count > 1)
         return 0;
     return finish_digest(hand, input, blob, job->growing ? pass->piece->reading.end : job->size, err);
@@ -198,11 +216,39 @@ static int read_later(struct pass *pass, const struct blob *blob, struct error *
     return read_range(pass, blob, previous->reading.end, true, err);
 }
 
+static bool has_ended(const struct input *input) {
+    for (size_t i = 0; i < input->piece_count; i++)
+        if (!input->pieces[i].settled)
+            return false;
+    return input->piece_count == 1 || input->is_hashed;
+}
+
+/* False if the load broke down meanwhile. */
+static bool relate(struct load *load, struct input *input) {
+    const struct input *before = input->before;
+    if (before) {
+        pthread_mutex_lock(&load->lock);
+        while (!has_ended(before) && !load->broken)
+            pthread_cond_wait(&load->changed, &load->lock);
+        pthread_mutex_unlock(&load->lock);
+        if (load->broken)
+            return false;
+        input->accepted_before = verdict_will_accept(before) ? before : before->accepted_before;
+    }
+    char sample[SAMPLE_TEXT_SIZE];
+    struct load_mark mark =
+        input->accepted_before ? verdict_mark(input->accepted_before, sample) : (struct load_mark){0};
+    compare_relate(input, input->accepted_before ? &mark : NULL);
+    return true;
+}
+
 static int read_piece(struct pass *pass, struct error *err) {
     struct hand *hand = pass->hand;
     struct input *input = pass->input;
     if (pass->piece->number > 0)
         wait_until(hand->load, &input->announced);
+    else if (!relate(hand->load, input))
+        return 0;
     if (input->excluded || input->doomed || (pass->piece->number > 0 && pass->piece->number >= input->pieces_used))
         return 0;
     struct source_file file;
@@ -250,7 +296,7 @@ int piece_run(struct hand *hand, struct task *task, struct piece *piece, struct 
     return rc == 0 && is_last && is_wanted && task->output ? output_finish(task->output, err) : rc;
 }
 
-int piece_hash_rest(struct hand *hand, struct input *input, struct error *err) {
+static int hash_rest(struct hand *hand, struct input *input, struct error *err) {
     wait_until(hand->load, &input->announced);
     reading_clear(&input->hashing);
     if (input->excluded || input->doomed || input->pieces_used == 0)
@@ -263,4 +309,10 @@ int piece_hash_rest(struct hand *hand, struct input *input, struct error *err) {
         rc = closed < 0 ? closed : rc;
     }
     return reading_judge(&input->hashing, input, rc, err);
+}
+
+int piece_hash_rest(struct hand *hand, struct input *input, struct error *err) {
+    int rc = hash_rest(hand, input, err);
+    raise_flag(hand->load, input, &input->is_hashed);
+    return rc;
 }

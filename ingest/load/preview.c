@@ -21,6 +21,7 @@ static int describe_file(const char *path, struct job_input *input, struct error
                                 .size = status.st_size,
                                 .modified = time_of_timespec(status.st_mtim),
                                 .guarded = true,
+                                .follows = -1,
                                 .expected_rows = -1};
     return 0;
 }
@@ -37,6 +38,7 @@ static int describe_object(struct store *bucket, const char *url, struct job_inp
                                 .stamp = object_stamp(key, info.version),
                                 .size = info.size,
                                 .modified = info.modified,
+                                .follows = -1,
                                 .expected_rows = -1};
     return 0;
 }

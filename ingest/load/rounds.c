@@ -1,6 +1,7 @@
 /* When the rounds end:
  * R1. Every task's output holds exactly the rows of its inputs that are not excluded, and suits the last layout.
  * R2. The last layout owes nothing to an excluded input: a file that fails adds no column.
+ * R3. An input is read again whenever the version that it follows is, so it is compared with what that one came to.
  * They end because each further round needs more evidence or one more exclusion, and both only grow between restarts.
  */
 #include "ingest/load/rounds.h"
@@ -36,7 +37,7 @@ static int plan_layout(struct load *load, const struct survey *survey, struct er
 
 static bool worth_sampling(const struct load *load, const struct input *input) {
     const struct job_input *job = input->job;
-    bool is_new = (job->whole || job->previous.size == 0) && job->original_count == 0;
+    bool is_new = job->related_count == 0 && !input->before;
     if (load->committed && load->options->decode)
         return false; /* a sample would run the command over the whole file */
     return !input->excluded && !job->adopt && is_new && job->size > (load->committed ? WORTH_SAMPLING : 0);
@@ -88,8 +89,11 @@ static void reopen_task(struct task *task) {
     output_free(g_steal_pointer(&task->output), false);
     g_clear_pointer(&task->evidence, survey_free);
     task->layout = NULL;
+    if (task->hashed)
+        task->hashed->is_hashed = false;
     for (struct piece *piece = task->pieces; piece && piece < task->pieces + task->piece_count; piece++) {
         piece->settled = false;
+        piece->input->is_reopened = true;
         piece->input->announced &= piece->number > 0;
     }
 }
@@ -112,7 +116,8 @@ static bool is_still_good(const struct load *load, const struct task *task) {
         return false;
     bool wrote_rows = false;
     for (const struct piece *piece = task->pieces; piece < task->pieces + task->piece_count; piece++) {
-        if (piece->input->excluded && piece->reading.wrote_rows)
+        const struct input *input = piece->input;
+        if ((input->excluded && piece->reading.wrote_rows) || (input->before && input->before->is_reopened))
             return false;
         wrote_rows |= piece->reading.wrote_rows;
     }
@@ -123,6 +128,8 @@ static bool is_still_good(const struct load *load, const struct task *task) {
 
 static size_t reopen_stale_tasks(struct load *load) {
     size_t reopened = 0;
+    for (size_t i = 0; i < load->job->input_count; i++)
+        load->inputs[i].is_reopened = false;
     for (guint i = 0; i < load->tasks->len; i++) {
         if (!is_still_good(load, load_task(load, i))) {
             reopen_task(load_task(load, i));

@@ -67,15 +67,18 @@ static bool share_a_name(const char *header, const char *other) {
     return g_str_equal(header, other);
 }
 
-int unfinished_refuse_rest(const struct job_input *input, const struct options *options, const struct read_facts *facts,
-                           struct error *err) {
-    const struct load_mark *cut = &input->previous;
-    if (!cut->open_ended || !cut->header || !input->may_resume || input->as_is || input->size == 0 ||
+int unfinished_refuse_rest(const struct job_input *input, const struct load_mark *last, const struct options *options,
+                           const struct read_facts *facts, struct error *err) {
+    /* With no header to miss, only `>>` tells the rest of a file from a new one. */
+    bool goes_on = input->continues_path || (input->may_resume && last->header);
+    if (!last->open_ended || !goes_on || facts->starts_new_line || input->as_is || input->size == 0 ||
         options->tail > 0 || !expects_line_end(input, options))
         return 0;
-    if (facts->header && !dialect_is_remembered(facts->dialect) && share_a_name(facts->header, cut->header))
+    if (last->header && facts->header && !dialect_is_remembered(facts->dialect) &&
+        share_a_name(facts->header, last->header))
         return 0;
-    return error_set(err, ERR_BAD_DATA,
-                     "it has no header, and the last file of this name had no final line end, so it looks like the "
-                     "rest of a record that was cut; have the whole file sent again, and it takes the cut one's place");
+    return error_set(
+        err, ERR_BAD_DATA,
+        "the last file of this name had no final line end, and this looks like the rest of the record that "
+        "was cut; have the whole file sent again, and it takes the cut one's place");
 }

@@ -1,35 +1,18 @@
 #include "ingest/load/verdict.h"
 
+#include "ingest/load/compare.h"
 #include "ingest/load/unfinished.h"
 
 #include <inttypes.h>
 
 static struct outcome outcome_of(const struct input *input, enum outcome_kind kind) {
     const struct job_input *job = input->job;
-    return (struct outcome){
-        .kind = kind, .id = job->id, .path = job->path, .modified = job->modified, .file_key = job->file_key};
-}
-
-static void exclude(struct load *load, struct input *input, enum outcome_kind kind, const char *reason) {
-    *input->outcome = outcome_of(input, kind);
-    input->outcome->reason = arena_strdup(&load->strings, reason);
-    input->outcome->dialect = arena_strdup(&load->strings, input->pieces[0].reading.dialect);
-    input->excluded = true;
-}
-
-static int64_t continued_number(const struct input *input) {
-    return input->likeness.original ? input->likeness.original->number : input->job->previous_number;
-}
-
-void verdict_exclude_for(struct load *load, struct input *input, const struct reading *reading) {
-    enum outcome_kind kind = reading->verdict == ERR_CUT         ? OUTCOME_INCOMPLETE
-                             : reading->verdict == ERR_NO_FORMAT ? OUTCOME_IGNORED
-                             : reading->verdict == ERR_BAD_DATA  ? OUTCOME_FAILED
-                                                                 : OUTCOME_CHANGED;
-    if (kind == OUTCOME_FAILED && reading->mends)
-        kind = OUTCOME_MENDS;
-    exclude(load, input, kind, reading->reason);
-    input->outcome->continues = kind == OUTCOME_MENDS ? continued_number(input) : 0;
+    return (struct outcome){.kind = kind,
+                            .id = job->id,
+                            .path = job->path,
+                            .modified = job->modified,
+                            .file_key = job->file_key,
+                            .alias = job->alias};
 }
 
 /* That the file changed explains any other failure, so it comes first. */
@@ -44,49 +27,60 @@ static const struct reading *first_failure(const struct input *input) {
 }
 
 static int64_t records_read(const struct input *input) {
-    int64_t records = input->kind == OUTCOME_LOADED ? 0 : input_previous(input)->next_row_index;
+    int64_t records = input_records_loaded(input);
     for (size_t i = 0; i < input->pieces_used; i++)
         records += input->pieces[i].reading.records;
     return records;
 }
 
-static void check_count(struct load *load, struct input *input, int64_t stated, const char *where) {
+static int check_count(const struct input *input, int64_t stated, const char *where, struct error *err) {
     int64_t records = records_read(input), blank_rows = 0;
     for (size_t i = 0; i < input->pieces_used; i++)
         blank_rows += input->pieces[i].reading.blank_rows;
-    if (input->excluded || stated < 0 || stated == records || stated == records + blank_rows)
-        return;
-    g_autofree char *reason = g_strdup_printf("its %s states %" PRId64 " rows, but it has %" PRId64
-                                              "; have it sent again, or release it as it is",
-                                              where, stated, records);
-    exclude(load, input, OUTCOME_INCOMPLETE, reason);
+    if (stated < 0 || stated == records || stated == records + blank_rows)
+        return 0;
+    return error_set(err, ERR_CUT,
+                     "its %s states %" PRId64 " rows, but it has %" PRId64
+                     "; have it sent again, or release it as it is",
+                     where, stated, records);
 }
 
-static bool would_empty(const struct input *input) {
-    struct load_mark mark = {.size = input->digested.length};
-    bool resumes = load_resumes(&mark, input->pieces[0].reading.dialect);
-    return input->kind == OUTCOME_LOADED && records_read(input) == 0 &&
-           (input->replaces_rows || (input->replaces_rows_if_new && !resumes));
+/* Fails as a reading does, if the input is to be excluded. */
+static int judge(const struct input *input, struct error *err) {
+    const struct reading *failure = first_failure(input);
+    if (failure)
+        return error_set(err, failure->verdict, "%s", failure->reason);
+    if (!input->job->as_is && !input->digested.sha256_matches)
+        return error_set(err, ERR_CUT,
+                         "its SHA-256 is not the one in its marker; have both sent again, or release it as it is");
+    if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {
+        TRY(check_count(input, input->pieces[input->pieces_used - 1].reading.trailer_rows, "trailer", err));
+        TRY(check_count(input, input->job->expected_rows, "marker", err));
+    }
+    return compare_conclude(input).kind == RULING_ASK ? error_set(err, ERR_UNDECIDED, UNDECIDED_REASON) : 0;
+}
+
+bool verdict_will_accept(const struct input *input) {
+    struct error ignored;
+    return !input->excluded && !input->doomed && judge(input, &ignored) == 0;
 }
 
 bool verdict_exclude(struct load *load, struct input *input) {
-    if (input->excluded)
+    struct error err;
+    int rc = input->excluded ? 0 : judge(input, &err);
+    if (rc == 0)
         return false;
-    const struct reading *failure = first_failure(input);
-    if (failure) {
-        verdict_exclude_for(load, input, failure);
-    } else if (!input->job->as_is && !input->digested.sha256_matches) {
-        exclude(load, input, OUTCOME_INCOMPLETE,
-                "its SHA-256 is not the one in its marker; have both sent again, or release it as it is");
-    } else if (!input->job->released && would_empty(input)) {
-        exclude(load, input, OUTCOME_FAILED,
-                "it has no records, and would take the rows of its earlier version out of the table; if that is "
-                "meant, `landfs release` does it");
-    } else if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {
-        check_count(load, input, input->pieces[input->pieces_used - 1].reading.trailer_rows, "trailer");
-        check_count(load, input, input->job->expected_rows, "marker");
-    }
-    return input->excluded;
+    struct outcome *outcome = input->outcome;
+    *outcome = outcome_of(input, rc == ERR_CUT         ? OUTCOME_INCOMPLETE
+                                 : rc == ERR_NO_FORMAT ? OUTCOME_IGNORED
+                                 : rc == ERR_BAD_DATA  ? OUTCOME_FAILED
+                                 : rc == ERR_UNDECIDED ? OUTCOME_UNDECIDED
+                                                       : OUTCOME_CHANGED);
+    outcome->reason = arena_strdup(&load->strings, err.message);
+    outcome->dialect = arena_strdup(&load->strings, input->pieces[0].reading.dialect);
+    outcome->continues = rc == ERR_UNDECIDED ? compare_conclude(input).load->number : 0;
+    input->excluded = true;
+    return true;
 }
 
 static void report_tally(struct load *load, const struct tally *tally, struct outcome *outcome) {
@@ -108,29 +102,65 @@ static void report_tally(struct load *load, const struct tally *tally, struct ou
     }
 }
 
-void verdict_accept(struct load *load, struct input *input) {
-    const struct load_mark *previous = input_previous(input);
-    struct outcome *outcome = input->outcome;
-    /* A growing file may have gained only a part of a record. */
-    if (input->kind == OUTCOME_APPENDED && !input->likeness.repacked && input->digested.length == previous->size)
-        input->kind = OUTCOME_DUPLICATE;
-    *outcome = outcome_of(input, input->kind);
-    if (input->kind == OUTCOME_APPENDED || input->kind == OUTCOME_DUPLICATE) {
-        outcome->continues = continued_number(input);
-        outcome->offset = input->likeness.repacked ? input->digested.length : previous->size;
+/* A growing file may have gained only a part of a record. */
+static enum outcome_kind kind_of(const struct input *input) {
+    bool gained_nothing = input->kind == OUTCOME_APPENDED && !input->comparison->repacked &&
+                          input->digested.length == input->comparison->offset;
+    return gained_nothing ? OUTCOME_DUPLICATE : input->kind;
+}
+
+static void write_sample(const struct input *input, char text[static SAMPLE_TEXT_SIZE]) {
+    struct record_sample sample =
+        record_sample_read(input->kind == OUTCOME_APPENDED ? input_continued(input)->mark.sample : NULL);
+    for (size_t i = 0; i < input->pieces_used; i++)
+        record_sample_join(&sample, &input->pieces[i].reading.sample);
+    record_sample_write(&sample, text);
+}
+
+struct load_mark verdict_mark(const struct input *input, char sample[static SAMPLE_TEXT_SIZE]) {
+    const struct reading *first = &input->pieces[0].reading;
+    enum outcome_kind kind = kind_of(input);
+    struct load_mark mark;
+    if (kind == OUTCOME_DUPLICATE) {
+        mark = input_continued(input)->mark;
+    } else {
+        write_sample(input, sample);
+        mark = (struct load_mark){.next_row_index = records_read(input),
+                                  .header = first->header ? first->header : input_remembered_header(input),
+                                  .open_ended = first->open_ended,
+                                  .sample = kind == OUTCOME_ADOPTED ? NULL : sample};
     }
-    if (input->kind == OUTCOME_DUPLICATE) {
-        outcome->mark = *previous;
-        outcome->mark.size = input->digested.length;
-        outcome->mark.hash = input->digested.hash;
+    mark.size = input->digested.length;
+    mark.hash = input->digested.hash;
+    if (kind != OUTCOME_DUPLICATE || input->comparison->is_unproven) {
+        const struct file_digest *content = input->is_wrapped ? &input->content : &input->digested;
+        mark.content_size = content->length;
+        mark.content_hash = content->hash;
+    }
+    mark.hasher_state = hashes_equal(mark.hash, mark.content_hash) ? input->hasher_state : NULL;
+    return mark;
+}
+
+void verdict_accept(struct load *load, struct input *input) {
+    const struct reading *first = &input->pieces[0].reading;
+    struct ruling ruling = compare_conclude(input);
+    struct outcome *outcome = input->outcome;
+    char sample[SAMPLE_TEXT_SIZE];
+    *outcome = outcome_of(input, kind_of(input));
+    outcome->mark = verdict_mark(input, sample);
+    outcome->mark.sample = arena_strdup(&load->strings, outcome->mark.sample);
+    if (outcome->kind == OUTCOME_APPENDED || outcome->kind == OUTCOME_DUPLICATE) {
+        bool has_offset = outcome->kind == OUTCOME_APPENDED && !input->comparison->repacked;
+        outcome->continues = ruling.load->number;
+        outcome->offset = has_offset ? input->comparison->offset : outcome->mark.size;
+    } else if (outcome->kind == OUTCOME_LOADED) {
+        outcome->continues = input->job->resumes;
+        outcome->replaces = ruling.kind == RULING_REPLACE ? ruling.load->number : 0;
+    }
+    if (outcome->kind == OUTCOME_DUPLICATE) {
+        outcome->keep_source = input->comparison->is_unproven;
         return;
     }
-    const struct reading *first = &input->pieces[0].reading;
-    outcome->mark = (struct load_mark){.size = input->digested.length,
-                                       .hash = input->digested.hash,
-                                       .next_row_index = records_read(input),
-                                       .header = first->header ? first->header : previous->header,
-                                       .open_ended = first->open_ended};
     outcome->waives_line_end = first->open_ended && unfinished_is_waived_by(input->job, load->options);
     outcome->dialect = first->dialect;
     struct tally sum = {0};

@@ -3,9 +3,13 @@
 
 #include "ingest/load/work.h"
 
-/* Excludes the input, with its outcome, if a piece failed or a count or checksum is wrong. True if it did so now. */
+/* Excludes the input, with its outcome, if a piece failed, a count or checksum is wrong, or an operator has to decide.
+ * True if it did so now. */
 bool verdict_exclude(struct load *load, struct input *input);
-/* Excludes it for what `reading` says. */
-void verdict_exclude_for(struct load *load, struct input *input, const struct reading *reading);
 /* The outcome of an input that was never excluded. */
 void verdict_accept(struct load *load, struct input *input);
+
+/* These tell the same ahead of time, to any thread, once the input has been read and hashed. */
+bool verdict_will_accept(const struct input *input);
+/* The mark's sample may be `sample`. */
+struct load_mark verdict_mark(const struct input *input, char sample[static SAMPLE_TEXT_SIZE]);

@@ -91,20 +91,28 @@ void work_divide(struct load *load) {
         input->outcome = &load->outcomes[i];
         input->number = i;
         input->pieces = piece;
+        if (input->job->follows >= 0 && (size_t)input->job->follows < i) {
+            input->before = &load->inputs[input->job->follows];
+            input->before->is_followed = true;
+        }
         for (size_t number = 0; number < input->piece_count; number++)
             *piece++ = (struct piece){.input = input, .number = number};
-    }
-    for (size_t i = 0; i < job->removal_count; i++) {
-        const struct job_removal *removal = &job->removals[i];
-        if (removal->input >= 0 && removal->has_rows)
-            *(removal->unless_resumed ? &load->inputs[removal->input].replaces_rows_if_new
-                                      : &load->inputs[removal->input].replaces_rows) = true;
     }
     load->tasks = g_array_new(false, false, sizeof(struct task));
     make_tasks(load);
 }
 
+void comparison_free(struct comparison *comparison) {
+    if (!comparison)
+        return;
+    g_free(comparison->loads);
+    g_free(comparison->likenesses);
+    g_free(comparison->samples);
+    g_free(comparison);
+}
+
 void reading_clear(struct reading *reading) {
+    g_free(reading->sightings);
     g_free(reading->reason);
     g_free(reading->dialect);
     g_free(reading->header);
@@ -119,7 +127,7 @@ int reading_judge(struct reading *reading, const struct input *input, int rc, co
         rc = -ESTALE;
     else if (is_local && (rc == -EIO || rc == -EACCES || rc == -EPERM || rc == -EUCLEAN))
         rc = ERR_BAD_DATA;
-    if (rc != ERR_BAD_DATA && rc != ERR_CUT && rc != ERR_NO_FORMAT && rc != -ESTALE)
+    if (rc != ERR_BAD_DATA && rc != ERR_CUT && rc != ERR_NO_FORMAT && rc != ERR_UNDECIDED && rc != -ESTALE)
         return MIN(rc, 0);
     g_free(reading->reason);
     reading->reason = g_strdup(err->message);
@@ -140,6 +148,8 @@ void work_free(struct load *load) {
         reading_clear(&load->pieces[i].reading);
     for (size_t i = 0; i < load->job->input_count; i++) {
         digest_clear(&load->inputs[i].digest);
+        g_free(load->inputs[i].hasher_state);
+        comparison_free(load->inputs[i].comparison);
         reading_clear(&load->inputs[i].hashing);
     }
     g_free(load->pieces);

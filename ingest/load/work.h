@@ -5,22 +5,28 @@
  * only for earlier ones, so none waits for ever. Between rounds, only one thread runs. */
 #pragma once
 
+#include "base/rule.h"
 #include "ingest/load/digest.h"
 #include "ingest/load/load.h"
 #include "ingest/load/output.h"
+#include "ingest/load/record_sample.h"
 #include "ingest/schema/shape.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum { ERR_UNDECIDED = -EALREADY /* an operator has to choose what becomes of the file */ };
+
 /* What reading a piece came to. */
 struct reading {
-    int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, or -ESTALE for a file that changed */
+    int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, ERR_UNDECIDED, or -ESTALE for a file that changed */
     char *reason;
-    bool opened, wrote_rows, surveyed, keep_source, open_ended, mends;
+    bool opened, wrote_rows, surveyed, keep_source, open_ended;
     int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;
     struct tally tally;
+    struct record_sample sample;
+    struct sightings *sightings; /* one for each related load, if the input is searched */
 };
 
 struct piece {
@@ -32,30 +38,69 @@ struct piece {
     int64_t records_before;
 };
 
+/* How an input stands to its related loads, as far as that is known before its records are read. */
+struct comparison {
+    size_t count;
+    struct related_load *loads;
+    enum likeness *likenesses;
+    struct record_sample *samples; /* of each, if the ruling turns on a search for their records; else NULL */
+    struct ruling ruling;
+    const struct related_load *begun_with; /* the longest load that its content begins with, or NULL */
+    int64_t offset;                        /* where that ends: in the content if `repacked`, else in the file */
+    bool repacked;
+    char sample_before[SAMPLE_TEXT_SIZE]; /* of the accepted version that it follows */
+    bool is_unproven;                     /* it is taken for a duplicate by its first records alone */
+};
+
 struct input {
     const struct job_input *job;
     struct outcome *outcome;
     size_t number;
     struct piece *pieces;
     size_t piece_count;
-    bool replaces_rows, replaces_rows_if_new; /* the job would take rows out for it; unless it resumes */
-    bool excluded;                            /* its outcome is final, and adds no rows */
-    bool in_evidence;                         /* the survey knows something of it */
+    struct input *before; /* the version that it follows, or NULL */
+    bool is_followed;
+    bool is_reopened; /* some of it is to be read again in the next round */
+    bool excluded;    /* its outcome is final, and adds no rows */
+    bool in_evidence; /* the survey knows something of it */
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
-    enum outcome_kind kind; /* loaded, appended, duplicate or adopted */
-    struct likeness likeness;
+    enum outcome_kind kind;              /* loaded, appended, duplicate or adopted */
+    const struct input *accepted_before; /* the nearest such version that is to be committed, or NULL */
+    struct comparison *comparison;       /* NULL with no related load */
     bool ends_in_hole;
     size_t pieces_used;
     struct digest digest;
     struct file_digest digested;
-    struct reading hashing; /* only its verdict and reason, from the task that hashes a large input */
-    atomic_bool doomed;     /* a piece has failed: the others may stop */
+    char *hasher_state;
+    bool is_wrapped;
+    struct file_digest content; /* if it is wrapped */
+    bool is_hashed;             /* under the lock: the task that hashes a large input has ended */
+    struct reading hashing;     /* only its verdict and reason, from the task that hashes a large input */
+    atomic_bool doomed;         /* a piece has failed: the others may stop */
 };
 
-/* The load that it repeats or extends; failing that, its path's last. */
-static inline const struct load_mark *input_previous(const struct input *input) {
-    return input->likeness.original ? &input->likeness.original->mark : &input->job->previous;
+/* The load that it repeats or extends, if its kind says that it does. */
+static inline const struct related_load *input_continued(const struct input *input) {
+    return input->comparison->ruling.load;
+}
+
+/* The records that come before those that are read. */
+static inline int64_t input_records_loaded(const struct input *input) {
+    return input->kind == OUTCOME_APPENDED ? input_continued(input)->mark.next_row_index : 0;
+}
+
+/* The header and `open_ended` of its path's last load. */
+static inline struct load_mark input_path_mark(const struct input *input) {
+    return input->accepted_before
+               ? input->comparison->loads->mark
+               : (struct load_mark){.header = input->job->header, .open_ended = input->job->path_open_ended};
+}
+
+/* The header that it is read under if it has none. */
+static inline const char *input_remembered_header(const struct input *input) {
+    const struct related_load *begun_with = input->comparison ? input->comparison->begun_with : NULL;
+    return begun_with ? begun_with->mark.header : input_path_mark(input).header;
 }
 
 struct task {
@@ -106,6 +151,7 @@ static inline const struct layout *load_layout(const struct load *load) {
 /* Makes the inputs, pieces and tasks. */
 void work_divide(struct load *load);
 void work_free(struct load *load);
+void comparison_free(struct comparison *comparison);
 void reading_clear(struct reading *reading);
 /* Keeps an error that is the file's as its verdict and returns 0; returns any other. */
 MUST_CHECK int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err);

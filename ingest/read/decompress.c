@@ -1,5 +1,6 @@
 #include "ingest/read/decompress.h"
 
+#include "base/endings.h"
 #include "base/side_jobs.h"
 #include "ingest/read/bzip2_blocks.h"
 
@@ -47,7 +48,8 @@ struct decompressor {
 };
 
 struct codec {
-    const char *name, *extensions[3];
+    const char *name;
+    enum packing packing;
     const char *magic;
     void (*begin)(struct decompressor *d);
     enum step (*step)(struct decompressor *d);
@@ -171,11 +173,11 @@ static enum step lz4_step(struct decompressor *d) {
 
 enum { GZIP, ZSTD, BZIP2, XZ, LZ4 };
 static const struct codec codecs[] = {
-    [GZIP] = {"gzip", {"gz", "gzip", "bgz"}, "\x1f\x8b\x08", gzip_begin, gzip_step},
-    [ZSTD] = {"zstd", {"zst", "zstd"}, "\x28\xb5\x2f\xfd", zstd_begin, zstd_step},
-    [BZIP2] = {"bzip2", {"bz2", "bzip2"}, "BZh", bzip2_begin, bzip2_step},
-    [XZ] = {"xz", {"xz"}, "\xfd\x37\x7a\x58\x5a", xz_begin, xz_step},
-    [LZ4] = {"lz4", {"lz4"}, "\x04\x22\x4d\x18", lz4_begin, lz4_step},
+    [GZIP] = {"gzip", PACKING_GZIP, "\x1f\x8b\x08", gzip_begin, gzip_step},
+    [ZSTD] = {"zstd", PACKING_ZSTD, "\x28\xb5\x2f\xfd", zstd_begin, zstd_step},
+    [BZIP2] = {"bzip2", PACKING_BZIP2, "BZh", bzip2_begin, bzip2_step},
+    [XZ] = {"xz", PACKING_XZ, "\xfd\x37\x7a\x58\x5a", xz_begin, xz_step},
+    [LZ4] = {"lz4", PACKING_LZ4, "\x04\x22\x4d\x18", lz4_begin, lz4_step},
 };
 
 static const struct codec bare_deflate = {.name = "zip", .step = gzip_step};
@@ -198,10 +200,10 @@ const struct codec *codec_of_content(struct span start) {
 }
 
 const struct codec *codec_of_extension(const char *extension) {
+    enum packing packing = packing_of_extension(extension, strlen(extension));
     for (size_t i = 0; i < G_N_ELEMENTS(codecs); i++)
-        for (size_t k = 0; k < G_N_ELEMENTS(codecs[i].extensions) && codecs[i].extensions[k]; k++)
-            if (g_ascii_strcasecmp(extension, codecs[i].extensions[k]) == 0)
-                return &codecs[i];
+        if (codecs[i].packing == packing)
+            return &codecs[i];
     return NULL;
 }
 

@@ -173,11 +173,12 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     enum stream_mode mode = is_text ? STREAM_TEXT : STREAM_BYTES;
     TRY(open_stream(file, request->blob, mode, err));
     file->plain = stream->plain;
-    if (request->append_offset > 0 && !stream->plain) {
+    bool counts_unpacked = request->repacked && stream_compression(stream);
+    if (request->append_offset > 0 && !stream->plain && (!counts_unpacked || stream_knows_encoding(stream))) {
         struct blob loaded = *request->blob;
-        loaded.size = request->repacked ? loaded.size : MIN(loaded.size, request->append_offset);
+        loaded.size = counts_unpacked ? loaded.size : MIN(loaded.size, request->append_offset);
         TRY(open_stream(file, &loaded, mode, err));
-        if (request->repacked)
+        if (counts_unpacked)
             TRY(stream_unpack_only(stream, request->append_offset, err));
         TRY(stream_seek(stream, INT64_MAX, err));
         request->append_offset = stream->position;
@@ -191,7 +192,10 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     if (file->trailer && file->format != FORMAT_XML)
         TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
-    return stream_fill(stream, 1, err);
+    TRY(stream_fill(stream, MAX(file->line_sep.len, 1), err));
+    file->facts->starts_new_line =
+        is_text && line_end_at(buf_span(&file->line_sep), stream->data, stream->data + stream->len);
+    return 0;
 }
 
 static void describe_wrapping(struct file_reader *file) {
@@ -230,7 +234,8 @@ static int note_last_line(struct file_reader *file, struct error *err) {
 static int refuse_continued_record(struct file_reader *file, struct error *err) {
     int follows = line_end_follows(file->stream, buf_span(&file->line_sep), file->request.append_offset, err);
     TRY(follows);
-    file->facts->mends = follows;
+    file->facts->continues_record = true;
+    file->facts->completes_record = follows;
     return stream_fail(file->stream, file->request.append_offset, err, ERR_BAD_DATA,
                        "the new bytes continue a record that is already loaded; `landfs reload` replaces the file's "
                        "rows");
@@ -247,7 +252,8 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     file->reader = NULL;
     spool_clear(&file->unwrapped);
     *facts = (struct read_facts){.dialect = "", .trailer_rows = -1, .end = file->source.size};
-    if (source->derived)
+    stream_tap(file->stream, source->content);
+    if (source->derived && !request->repacked)
         file->request.append_offset = 0;
     if (request->growing && (source->derived || source->clues.kind == NAME_OF_ZIP))
         return wait_for_close(facts, request);
@@ -267,7 +273,7 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
         return wait_for_close(facts, request);
     TRY(rc);
     file->reader = reader;
-    facts->appendable = facts->appendable && has_stream && !source->derived;
+    facts->appendable = facts->appendable && has_stream && (!source->derived || request->repacked);
     facts->splittable = facts->splittable && file->plain && !source->derived;
     if (!file->plain)
         describe_wrapping(file);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ingest/read/choice.h"
-#include "ingest/read/reader.h"
+#include "ingest/read/content.h"
 
 struct file_reader;
 
@@ -12,6 +12,7 @@ void file_reader_free(struct file_reader *file);
 
 struct file_source {
     struct name_clues clues;
+    struct content *content;
     int64_t size;      /* of the file that was delivered */
     int64_t allowance; /* as for stream_open */
     bool derived;      /* the blob is not the file that was delivered, so its offsets mean nothing outside */

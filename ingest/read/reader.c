@@ -18,11 +18,14 @@ struct reader {
     struct read_facts facts;
     struct spool decoded;
     struct blob decoded_blob;
+    bool has_decoded;
+    struct content content;
 
     struct zip *zip; /* NULL unless the file is an archive */
     int64_t allowance;
+    int64_t loaded; /* bytes of content, from the next member on, that were loaded before */
     size_t next_member, members_read, members_left_out;
-    bool in_member;
+    bool in_member, member_is_whole;
     struct blob member;
     struct read_facts member_facts;
     int64_t member_rows;
@@ -76,26 +79,59 @@ static void leave_out(struct reader *reader, const char *name) {
     reader->facts.keep_source = true;
 }
 
+static int finish_content(struct reader *reader, struct error *err) {
+    return content_finish(&reader->content, reader->options->format != FORMAT_BINARY_FILE, reader->allowance, err);
+}
+
+static int enter_member(struct reader *reader, size_t index, struct error *err) {
+    reader->content = (struct content){.request = &reader->request, .blob = &reader->member, .derived = true};
+    return zip_member(reader->zip, index, &reader->member, err);
+}
+
+/* 1 if all of it was loaded before. */
 static int open_member(struct reader *reader, size_t index, struct error *err) {
-    TRY(zip_member(reader->zip, index, &reader->member, err));
+    TRY(enter_member(reader, index, err));
+    int64_t loaded = reader->loaded;
+    if (loaded > 0) {
+        TRY(finish_content(reader, err));
+        reader->loaded = MAX(loaded - reader->content.given, 0);
+        if (reader->content.given <= loaded)
+            return 1;
+        reader->facts.appendable = false;
+    }
     struct read_request request = reader->request;
     request.blob = &reader->member;
     request.path = reader->facts.member;
     request.remembered_header = NULL;
-    struct file_source source = {.clues = format_clues(request.path, false),
+    request.append_offset = loaded;
+    reader->member_is_whole = loaded == 0;
+    struct file_source source = {.content = &reader->content,
+                                 .clues = format_clues(request.path, false),
                                  .allowance = reader->allowance,
                                  .derived = true,
                                  .sequential = !reader->member.memory};
     if (source.clues.kind == NAME_OF_ZIP)
         return ERR_NO_FORMAT;
-    TRY(file_open(reader->file, &request, &source, &reader->member_facts, err));
     const struct read_facts *facts = &reader->member_facts;
+    int rc = file_open(reader->file, &request, &source, &reader->member_facts, err);
+    if (loaded > 0) {
+        reader->facts.appendable = facts->appendable;
+        reader->facts.continues_record = facts->continues_record;
+        reader->facts.completes_record = facts->completes_record;
+    }
+    TRY(rc);
     if (reader->members_read++ == 0) {
         buf_printf(&reader->dialect, "%s archive=zip", facts->dialect);
         reader->facts.dialect = buf_text(&reader->dialect);
     }
     reader->member_rows = 0;
     return 0;
+}
+
+/* It is content like any other, but damage in it harms no row. */
+static int finish_left_out(struct reader *reader, struct error *err) {
+    int rc = reader->request.sink ? finish_content(reader, err) : 0;
+    return rc == ERR_BAD_DATA || rc == ERR_CUT ? 0 : rc;
 }
 
 static int open_next_member(struct reader *reader, struct error *err) {
@@ -108,8 +144,7 @@ static int open_next_member(struct reader *reader, struct error *err) {
         int rc = open_member(reader, index, err);
         if (rc == ERR_NO_FORMAT)
             leave_out(reader, reader->facts.member);
-        else
-            TRY(in_member(reader, rc, err));
+        TRY(in_member(reader, rc == ERR_NO_FORMAT ? finish_left_out(reader, err) : rc, err));
         reader->in_member = rc == 0;
     }
     return 0;
@@ -117,6 +152,8 @@ static int open_next_member(struct reader *reader, struct error *err) {
 
 static int finish_member(struct reader *reader, struct error *err) {
     const struct read_facts *facts = &reader->member_facts;
+    if (reader->request.sink)
+        TRY(finish_content(reader, err));
     reader->allowance -= file_expanded(reader->file);
     reader->facts.keep_source = reader->facts.keep_source || facts->keep_source;
     if (facts->remark && !reader->facts.remark) {
@@ -124,7 +161,8 @@ static int finish_member(struct reader *reader, struct error *err) {
         reader->facts.remark = buf_text(&reader->remark);
     }
     if (facts->trailer_rows >= 0 && facts->trailer_rows != reader->member_rows &&
-        facts->trailer_rows != reader->member_rows + facts->blank_rows && !reader->request.as_is)
+        facts->trailer_rows != reader->member_rows + facts->blank_rows && !reader->request.as_is &&
+        reader->member_is_whole)
         return error_set(err, ERR_BAD_DATA, "its trailer states %" PRId64 " rows, but it has %" PRId64,
                          facts->trailer_rows, reader->member_rows);
     return zip_verify_member(reader->zip, err);
@@ -146,6 +184,9 @@ static int next_in_zip(struct reader *reader, const struct batch **batch, struct
 
 static int begin_zip(struct reader *reader, struct error *err) {
     reader->next_member = reader->members_read = reader->members_left_out = 0;
+    reader->facts.wrapped = true;
+    reader->facts.appendable = reader->request.repacked;
+    reader->loaded = reader->request.repacked ? reader->request.append_offset : 0;
     reader->dialect.len = reader->left_out.len = reader->remark.len = 0;
     TRY(open_next_member(reader, err));
     reader->facts.preamble = reader->in_member ? reader->member_facts.preamble : NULL;
@@ -179,31 +220,63 @@ static int look_for_zip(struct reader *reader, struct name_clues *clues, struct 
     return 0;
 }
 
-int reader_open(struct reader *reader, const struct read_request *request, const struct read_facts **facts,
-                struct error *err) {
+/* Runs `decode`, and opens `zip` if there is one. */
+static int begin_file(struct reader *reader, const struct read_request *request, struct file_source *source,
+                      struct error *err) {
     const char *decode = reader->options->decode;
     int64_t size = request->blob->size;
-    *facts = &reader->facts;
     reader->facts = (struct read_facts){.dialect = "zip", .trailer_rows = -1, .end = size};
     reader->request = *request;
     reader->allowance = expansion_allowance(reader->options, size);
     reader->in_member = false;
     g_clear_pointer(&reader->zip, zip_close);
-    spool_clear(&reader->decoded);
+    reader->has_decoded &= request->again;
+    if (!reader->has_decoded)
+        spool_clear(&reader->decoded);
     bool decodes = decode && *decode && size > 0;
-    struct file_source source = {
-        .clues = format_clues(request->path, decode), .size = size, .allowance = reader->allowance, .derived = decodes};
+    *source = (struct file_source){.clues = format_clues(request->path, decode),
+                                   .content = &reader->content,
+                                   .size = size,
+                                   .allowance = reader->allowance,
+                                   .derived = decodes};
     /* Something that is still being written cannot be unwrapped yet; file.c then reads nothing. */
-    if (decodes && !request->growing) {
+    if (decodes && !request->growing && !reader->has_decoded) {
         TRY(decode_run(decode, request, reader->allowance, &reader->decoded, err));
         TRY(spool_blob(&reader->decoded, &reader->decoded_blob, err));
-        reader->request.blob = &reader->decoded_blob;
+        reader->has_decoded = true;
     }
-    if (!request->growing)
-        TRY(look_for_zip(reader, &source.clues, err));
+    if (reader->has_decoded)
+        reader->request.blob = &reader->decoded_blob;
+    reader->content = (struct content){.request = &reader->request, .blob = reader->request.blob, .derived = decodes};
+    return request->growing ? 0 : look_for_zip(reader, &source->clues, err);
+}
+
+int reader_open(struct reader *reader, const struct read_request *request, const struct read_facts **facts,
+                struct error *err) {
+    struct file_source source;
+    *facts = &reader->facts;
+    TRY(begin_file(reader, request, &source, err));
     if (reader->zip)
         return begin_zip(reader, err);
     return file_open(reader->file, &reader->request, &source, &reader->facts, err);
+}
+
+int reader_unwrap(struct reader *reader, const struct read_request *request, struct error *err) {
+    struct file_source source;
+    TRY(begin_file(reader, request, &source, err));
+    if (!reader->zip) {
+        TRY(finish_content(reader, err));
+        return content_is_wrapped(&reader->content);
+    }
+    for (size_t i = 0; i < zip_count(reader->zip) && !request->sink->has_enough; i++) {
+        reader->facts.member = zip_name(reader->zip, i);
+        if (is_clutter(reader->facts.member))
+            continue;
+        TRY(in_member(reader, enter_member(reader, i, err), err));
+        TRY(in_member(reader, finish_content(reader, err), err));
+        reader->allowance -= MAX(reader->content.given - reader->member.size, 0);
+    }
+    return 1;
 }
 
 int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact, struct error *err) {
@@ -211,7 +284,14 @@ int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact,
 }
 
 int reader_next(struct reader *reader, const struct batch **batch, struct error *err) {
-    return reader->zip ? next_in_zip(reader, batch, err) : file_next(reader->file, batch, err);
+    if (reader->zip)
+        return next_in_zip(reader, batch, err);
+    int rc = file_next(reader->file, batch, err);
+    /* A compressed file has given some of its content by now. */
+    if (rc != 0 || !reader->request.sink || !content_is_wrapped(&reader->content))
+        return rc;
+    reader->facts.wrapped = true;
+    return finish_content(reader, err);
 }
 
 char *reader_locate(struct reader *reader, int64_t position) {

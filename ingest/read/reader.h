@@ -11,6 +11,12 @@
 
 #include <stdatomic.h>
 
+/* Takes the content of a file that is compressed, decoded or a zip, in order: see content.h. */
+struct content_sink {
+    void (*take)(struct content_sink *sink, struct span bytes);
+    bool has_enough;
+};
+
 struct read_request {
     const struct blob *blob; /* outlives the reading */
     const char *path;        /* gives the extension */
@@ -29,7 +35,9 @@ struct read_request {
     bool needs_line_end;           /* that holds even where compression, `decode` or a trailer would show a cut */
     bool ends_in_hole;             /* the filesystem says that its last byte was never written */
     int64_t append_offset;         /* these bytes were loaded before: read only what follows them */
-    bool repacked;                 /* `append_offset` counts bytes after decompression */
+    bool repacked;                 /* `append_offset` counts bytes of content, and not stored ones */
+    bool again;                    /* the same file as the reader's last, so `decode` need not run again */
+    struct content_sink *sink;     /* has had all of it at the end of the file; or NULL */
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
     bool growing;                  /* stop after the last complete record; `end` tells where that was */
     atomic_int_fast64_t *steps;    /* counts up while one call does long work, to tell that from a hang; or NULL */
@@ -49,10 +57,13 @@ struct read_facts {
     const char *remark;   /* something that an operator should know of a file that loads, or NULL */
     const char *member;   /* in a zip: the member that the last batch came from; `preamble` follows it */
     bool keep_source;     /* it holds something that is not being read, such as another sheet */
-    bool appendable;      /* a line format, plain or in gzip members; otherwise `append_offset` was not used */
+    bool appendable;      /* more records may follow `append_offset`; otherwise it was not used */
     bool splittable;      /* reader_select works */
     bool open_ended; /* lines that show no cut by themselves, and the last has no end; known at the end of the file */
-    bool mends;      /* why it was refused: it completes the last record before `append_offset`, to a line end */
+    bool starts_new_line; /* its first byte is a line end */
+    bool wrapped;         /* its content is not its stored bytes; known at the end of the file */
+    /* Why it was refused: it goes on with the last record before `append_offset`; and then reaches a line end. */
+    bool continues_record, completes_record;
     /* The options of another reading that was nearly as likely, or NULL. */
     const char *runner_up;
     /* Lines of nothing but separators so far. They give no rows, but a stated count may include them. */
@@ -70,6 +81,8 @@ void reader_free(struct reader *reader);
 /* Leaves the previous file, finished or not. `*facts` stays the reader's, and is kept current by reader_next. */
 MUST_CHECK int reader_open(struct reader *reader, const struct read_request *request, const struct read_facts **facts,
                            struct error *err);
+/* In place of reader_open: only feeds the request's sink. 1 if the file is wrapped; if not, 0, and it feeds nothing. */
+MUST_CHECK int reader_unwrap(struct reader *reader, const struct read_request *request, struct error *err);
 /* Before the first batch: read only the records that start in [begin, end), the last of them to its end. Unless
  * `exact`, `begin` may fall anywhere and the reader guesses the next record's start. The caller compares that guess,
  * facts.begin, with facts.end of the part before, and reads again with `exact` if they differ; until then an error

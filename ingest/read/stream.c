@@ -1,6 +1,7 @@
 #include "ingest/read/stream.h"
 
 #include "base/escape.h"
+#include "ingest/read/content.h"
 #include "ingest/read/decompress.h"
 #include "ingest/read/encoding.h"
 #include "ingest/simd/utf8.h"
@@ -27,6 +28,7 @@ struct source {
     struct buf buffer; /* holds the window, unless the blob does */
     bool counts_lines; /* this one serves stream_line, so its own errors name no line */
 
+    struct content *content;
     const struct codec *codec;
     struct decompressor *decompressor;
     int64_t bytes_read; /* before conversion */
@@ -105,6 +107,17 @@ int expansion_refuse(struct error *err) {
                      "that is expected");
 }
 
+void stream_tap(struct stream *stream, struct content *content) {
+    source_of(stream)->content = content;
+}
+
+static void offer(const struct source *s, struct span bytes, bool are_last) {
+    if (!s->content || s->content->blob != s->blob || !(s->codec || s->content->derived))
+        return;
+    content_offer(s->content, s->bytes_read, bytes);
+    s->content->ended |= are_last && s->content->given == s->bytes_read + (int64_t)bytes.len;
+}
+
 /* Appends up to `len` of the bytes that conversion starts from. */
 static int read_bytes(struct source *s, struct buf *to, size_t len, struct error *err) {
     size_t got = 0;
@@ -119,6 +132,7 @@ static int read_bytes(struct source *s, struct buf *to, size_t len, struct error
         got = rc < 0 ? 0 : len;
         s->bytes_end = s->bytes_read + (int64_t)got == s->blob->size;
     }
+    offer(s, (struct span){to->data + to->len, got}, s->bytes_end && (!s->codec || got < len));
     to->len += got;
     s->bytes_read += (int64_t)got;
     return s->codec && s->bytes_read > s->allowance ? expansion_refuse(err) : rc;
@@ -267,6 +281,8 @@ static int restart(struct source *s, struct error *err) {
         decompressor_start(s->decompressor, s->codec, s->blob);
         TRY(read_bytes(s, &s->buffer, LEAST_READ, err));
         start = buf_span(&s->buffer);
+    } else {
+        offer(s, start, false); /* a byte-order mark is not read again */
     }
     size_t mark = s->mode == STREAM_TEXT ? choose_encoding(s, start) : 0;
     s->has_mark = mark > 0;

@@ -55,6 +55,9 @@ enum stream_mode {
     STREAM_TEXT,  /* and then converted */
 };
 
+/* Whatever it reads of that content's blob from now on is offered there. */
+struct content;
+void stream_tap(struct stream *stream, struct content *content);
 /* `blob` must outlive the reading. Decompressing more than `allowance` bytes fails, naming maxExpansion. */
 MUST_CHECK int stream_open(struct stream *stream, const struct blob *blob, enum stream_mode mode, int64_t allowance,
                            struct error *err);

@@ -123,8 +123,7 @@ static int put_outcomes(struct work *work, const GPtrArray *names, int64_t lates
         if (shown_by_name(report, names->pdata[i], &shown) &&
             !(reloading && (shown.number > latest || (shown.commit_time > 0 && shown.commit_time < start))))
             attention |= report_outcome(report, &shown, work->page);
-    g_autoptr(sqlite3_stmt) reloads =
-        report_query(report, SHOWN_SELECT "WHERE number > ? AND flags & ?", "in", latest, FLAG_RELOAD);
+    g_autoptr(sqlite3_stmt) reloads = report_query(report, SHOWN_SELECT "WHERE number > ? AND is_reload", "i", latest);
     while (reloading && report_next(report, reloads)) {
         shown_read(reloads, &shown);
         attention |= report_outcome(report, &shown, work->page);

@@ -1,8 +1,8 @@
 #include "state/control/site.h"
 
 #include "base/io.h"
+#include "base/path.h"
 #include "state/control/socket.h"
-#include "state/paths.h"
 #include "state/report/tree.h"
 
 #include <fcntl.h>

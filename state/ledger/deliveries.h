@@ -1,84 +1,60 @@
-/* Deliveries, their names and their timelines in the ledger. Arrays of numbers are int64_t, and the caller's. */
+/* Deliveries and their timelines in the ledger. A function that finds one puts its strings in `arena`. */
 #pragma once
 
-#include "base/job.h"
-#include "state/facts.h"
 #include "state/ledger/ledger.h"
-#include "state/lifecycle.h"
+#include "state/model/delivery.h"
 
-struct tally {
-    int64_t target, state, files, bytes, rows, rescued_rows, corrupt_rows;
-};
-
-/* One row of `delivery` (schema.c), with 0 for NULL. Its strings are borrowed. */
-struct delivery {
-    int64_t number;
-    enum delivery_state state;
-    int64_t queue, due, flags, target, feed, earlier;
-    const char *id, *path, *location;
-    struct facts file;
-    int64_t discovery_time, close_time, processed_time, commit_time, archive_time;
-    const char *writer, *reason, *evidence;
-    int64_t job, marker_stamp;
-    int64_t expected_rows; /* one more than the marker says */
-    const char *expected_sha256;
-    int64_t start;
-    struct load_mark mark;
-    int64_t rows, rescued_rows, corrupt_rows, dropped_rows, table_version;
-    const char *dialect, *rescued_columns, *expectations, *archive_mode, *move_location;
-    struct tally counted; /* what the stored row adds to the tallies; no files while there is no row */
-};
-
-/* Each returns whether it found one, and puts its strings in `arena`. */
 bool ledger_get(struct ledger *ledger, int64_t number, struct delivery *delivery, struct arena *arena);
 /* Replaces `delivery` by the one with the next higher number. */
 bool ledger_get_next(struct ledger *ledger, struct delivery *delivery, struct arena *arena);
-bool ledger_get_by_file(struct ledger *ledger, const struct facts *file, struct delivery *latest, struct arena *arena);
-/* The latest of a file that has been deleted from that path. It reads back through the ledger. */
-bool ledger_get_by_birth(struct ledger *ledger, const struct facts *file, const char *path, struct delivery *latest,
-                         struct arena *arena);
-
 void ledger_put(struct ledger *ledger, struct delivery *delivery);
+/* With its timeline. */
 void ledger_erase(struct ledger *ledger, struct delivery *delivery);
+/* Gives a stored delivery another number, and everything that refers to it too. The caller stores it. */
+void ledger_renumber(struct ledger *ledger, struct delivery *delivery, int64_t number);
 int64_t ledger_last_number(struct ledger *ledger);
-void ledger_note(struct ledger *ledger, int64_t number, const char *kind, const char *detail);
+void ledger_note(struct ledger *ledger, int64_t number, int64_t time, const char *kind, const char *detail);
 
-/* While it is claimed for a batch, a ready delivery reads as STATE_LOADING. That saves a write for each. */
-struct claim {
-    int64_t number;
-    bool stale;     /* the row was written since */
-    bool disturbed; /* what the worker read of it cannot be trusted */
+void ledger_add_alias(struct ledger *ledger, int64_t key, int64_t number);
+void ledger_drop_alias(struct ledger *ledger, int64_t key, int64_t number);
+
+/* Which deliveries a search may find. It finds the one with the highest number. */
+struct search {
+    stage_set stages;
+    int64_t before; /* a number; 0 for any */
+    int64_t table;  /* 0 for any */
 };
-void ledger_claim(struct ledger *ledger, struct claim *claim);
-void ledger_unclaim(struct ledger *ledger, struct claim *claim);
-void ledger_disturb(struct ledger *ledger, int64_t number);
 
-int64_t ledger_named(struct ledger *ledger, const char *path);
-/* 0 forgets the path. */
-void ledger_name(struct ledger *ledger, const char *path, int64_t number);
-/* The paths that start with `prefix`, in order. The array owns them. */
-GPtrArray *ledger_names_with(struct ledger *ledger, const char *prefix);
+bool ledger_head(struct ledger *ledger, const struct file_stat *file, struct delivery *head, struct arena *arena);
+bool ledger_last_of_file(struct ledger *ledger, const struct file_stat *file, struct search search,
+                         struct delivery *found, struct arena *arena);
+bool ledger_last_at(struct ledger *ledger, const char *path, struct search search, struct delivery *found,
+                    struct arena *arena);
+bool ledger_last_aliased(struct ledger *ledger, int64_t key, struct search search, struct delivery *found,
+                         struct arena *arena);
+bool ledger_first_of_job(struct ledger *ledger, int64_t job, struct delivery *found, struct arena *arena);
+/* The first load of a table with this content. ledger_index_content must have been called. */
+int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark);
+void ledger_index_content(struct ledger *ledger);
+/* A quick way to see that nothing else will be found: whether another delivery has its path, its inode or a key. */
+bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, int64_t stem_key, int64_t file_key);
+/* Whether a producer has overwritten or removed the file since that version of it. */
+bool ledger_was_destroyed(struct ledger *ledger, const struct delivery *version);
 
-/* A walk through one queue of the agenda, in order of `due` and number. */
+/* A walk through one queue of the agenda (schema.h), in order of `due` and number. Rows may change on the way. */
 struct agenda {
     enum delivery_state state;
-    int64_t queue, until; /* the greatest `due` */
-    int64_t due, number;  /* of the last one given; start at 0 */
+    int64_t queue;
+    int64_t until;       /* the greatest `due`; 0 for any */
+    int64_t due, number; /* of the last one given; start at 0 */
 };
-/* Gives the next; rows may change between calls. */
 bool ledger_next(struct ledger *ledger, struct agenda *agenda, struct delivery *delivery, struct arena *arena);
 /* The least `due` in a queue, or 0. */
 int64_t ledger_first_due(struct ledger *ledger, enum delivery_state state, int64_t queue);
 bool ledger_queues_before(struct ledger *ledger, enum delivery_state state, int64_t queue, int64_t number);
 
-/* The versions that hold an inode, oldest first. */
-GArray *ledger_versions(struct ledger *ledger, const struct facts *file);
-
-/* The newest deliveries whose path this is, also those that its name no longer leads to. Reads every later row. */
-GArray *ledger_last_at(struct ledger *ledger, const char *path, int count);
-/* A loaded delivery of this table with these bytes, or 0. The first call builds an index. */
-int64_t ledger_with_content(struct ledger *ledger, int64_t target, const struct load_mark *mark);
-/* Those that an unfinished delivery or a file that is still there depends on, through `earlier`. */
-GArray *ledger_depended_on(struct ledger *ledger);
+/* A walk through the paths that start with `prefix`, in order of path and number. Start with only `path` set to it. */
+bool ledger_next_under(struct ledger *ledger, const char *prefix, stage_set stages, struct delivery *delivery,
+                       struct arena *arena);
 /* Of waiting and ready deliveries. */
 struct tally ledger_outstanding(struct ledger *ledger);

@@ -76,16 +76,6 @@ int64_t sql_number(struct ledger *ledger, const char *text, const struct argumen
     return number;
 }
 
-GArray *sql_numbers(struct ledger *ledger, const char *text, const struct argument *arguments) {
-    GArray *numbers = g_array_new(false, false, sizeof(int64_t));
-    sqlite3_stmt *statement = sql_prepare(ledger, text, arguments);
-    while (sql_step(ledger, statement)) {
-        int64_t number = sqlite3_column_int64(statement, 0);
-        g_array_append_val(numbers, number);
-    }
-    return numbers;
-}
-
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena) {
     return arena_strdup(arena, (const char *)sqlite3_column_text(statement, column));
 }
@@ -134,7 +124,7 @@ static int execute(struct ledger *ledger, const char *text, struct error *err) {
 static int examine(struct ledger *ledger, struct error *err) {
     int64_t format = sql_number(ledger, "PRAGMA user_version", NULL);
     bool damaged = format < 0 || (format == 0 && sql_number(ledger, "SELECT count(*) FROM sqlite_schema", NULL));
-    if (format == LEDGER_FORMAT && sql_number(ledger, "PRAGMA page_count", NULL) <= MOST_PAGES_CHECKED)
+    if (format > 0 && format <= LEDGER_FORMAT && sql_number(ledger, "PRAGMA page_count", NULL) <= MOST_PAGES_CHECKED)
         damaged = sql_number(ledger, "SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'", NULL);
     TRY(ledger_commit(ledger, err));
     if (format > LEDGER_FORMAT)
@@ -149,10 +139,12 @@ static int attach(struct ledger *ledger, struct error *err) {
     TRY(format);
     if (format == 0) {
         g_autofree char *create =
-            g_strdup_printf("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; %s"
+            g_strdup_printf("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; %s%s"
                             "PRAGMA user_version = %d; COMMIT",
-                            LEDGER_PAGE_SIZE, ledger_schema, LEDGER_FORMAT);
+                            LEDGER_PAGE_SIZE, ledger_tables_schema, ledger_deliveries_schema, LEDGER_FORMAT);
         TRY(execute(ledger, create, err));
+    } else if (format < LEDGER_FORMAT && ledger_migrate(ledger->db) != SQLITE_OK) {
+        return error_prefix(err, failure(ledger->db, ledger->directory, err), "cannot upgrade from format %d", format);
     }
     /* Transactions are short, and one that never spills writes its log in one pass, as vfs.c expects. */
     TRY(execute(ledger,
@@ -190,7 +182,6 @@ int ledger_open(const char *directory, struct ledger **ledger, struct error *err
     made->directory = g_strdup(directory);
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     made->tallies = g_array_new(false, false, sizeof(struct tally));
-    made->claimed = g_hash_table_new(g_int64_hash, g_int64_equal);
     int rc = attach(made, err);
     if (rc == -EUCLEAN)
         rc = ledger_replace(made, err);
@@ -206,7 +197,6 @@ void ledger_close(struct ledger *ledger) {
         return;
     detach(ledger);
     g_hash_table_unref(ledger->statements);
-    g_hash_table_unref(ledger->claimed);
     g_array_unref(ledger->tallies);
     g_free(ledger->directory);
     g_free(ledger);
@@ -224,7 +214,7 @@ int ledger_checkpoint(const char *directory, struct error *err) {
 bool ledger_is_consistent(const char *directory) {
     static const char faults[] = "SELECT 1 FROM pragma_integrity_check WHERE integrity_check <> 'ok' UNION ALL"
                                  " SELECT 1 FROM (SELECT target, state, files, rows FROM tally UNION ALL"
-                                 "  SELECT target, state, -1, -ifnull(rows, 0) FROM shown)"
+                                 "  SELECT target, state, -1, -ifnull(rows, 0) FROM delivery)"
                                  " GROUP BY target, state HAVING sum(files) <> 0 OR sum(rows) <> 0";
     sqlite3 *db = NULL;
     sqlite3_stmt *statement = NULL;

@@ -1,8 +1,8 @@
 /* The keeper's connection to its SQLite file. One thread uses it at a time.
  *
  * L1. A transaction begins with the first use and ends at ledger_commit.
- * L2. After a fault, reads find nothing and writes do nothing until ledger_commit rolls back and reports it. So nothing
- *     that was read may be acted on outside the ledger before ledger_commit, or ledger_sound, has vouched for it.
+ * L2. A fault fails the whole transaction: reads find nothing and writes do nothing, until ledger_commit rolls back and
+ *     reports it. The core acts on nothing that it read before ledger_commit has vouched for it.
  * L3. Commits are not synced. A power cut may take the last ones; the tables' manifests make up for that. */
 #pragma once
 
@@ -17,6 +17,9 @@ struct ledger;
 /* A damaged file is set aside and an empty ledger takes its place. One of a newer format is refused. */
 MUST_CHECK int ledger_open(const char *directory, struct ledger **ledger, struct error *err);
 void ledger_close(struct ledger *ledger);
+/* Brings a database of an earlier format to this one, or leaves it as it was. Returns SQLite's code. */
+struct sqlite3;
+int ledger_migrate(struct sqlite3 *db);
 
 /* -EUCLEAN: the file is damaged, and ledger_replace should follow. */
 MUST_CHECK int ledger_commit(struct ledger *ledger, struct error *err);

@@ -1,16 +1,20 @@
 #include "state/ledger/schema.h"
 
-const char ledger_schema[] =
-    /* source (the directory), source_label (host:DIR), source_id, destination (BRONZE or TABLE), role (mount or load),
-     * first_start, started, listed (when the last listing ended), problem, cleanup_problem, queue_problem,
-     * catalog_problem, blind, cleanup_held_until, `line_end_waived TARGET`,
-     * `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and
-     * `parts TEMPLATE LOCATION` (the captures that first named that table). */
+#include "state/model/delivery.h"
+
+const char ledger_tables_schema[] =
+    /* source (the directory), source_label (host:DIR), source_id, has_older_loads, destination (BRONZE or TABLE), role
+     * (mount or load), first_start, started, listed (when the last listing ended), settings and configured (a hash of
+     * the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem, cleanup_problem,
+     * cleanup_held_until, queue_problem, catalog_problem, blind, `line_end_waived TARGET`, `kin TABLE_ID SOURCE_ID`
+     * (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION` (the captures that first named
+     * that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 
-    /* A Delta table. `problem` is why it is not being loaded; `paused` if only its return or `reset` mends that.
-     * Ready deliveries numbered from `loading_from` to `loading_to` are in a batch. `source_id` is set once this host
-     * has parted from a clone; its manifests under that id still lack the deliveries after `carried`, if that is not 0.
+    /* A Delta table, since SQL has another use for that word. `problem` is why it is not being loaded; `paused` if only
+     * its return or `reset` mends that. Ready deliveries numbered from `loading_from` to `loading_to` are in a batch.
+     * `source_id` is set once this host has parted from a clone; its manifests under that id still lack the deliveries
+     * after `carried`, if that is not 0.
      */
     "CREATE TABLE target(target INTEGER PRIMARY KEY, name, location, table_id, batch, version, commit_time, problem,"
     " problem_time, paused, loading_from, loading_to, schema_json, schema_text, reset, source_id, carried);"
@@ -18,24 +22,6 @@ const char ledger_schema[] =
     /* A table with one section of the configuration ('' for none). `extra` is an operator's settings for some
      * deliveries, one a line, or ''. `options` is for people, and holds no secrets. */
     "CREATE TABLE feed(feed INTEGER PRIMARY KEY, target, section, extra, options, expect_every);"
-
-    /* `number` rises with time and is the part of `id` before the dash, in hex. `state` is an enum delivery_state, but
-     * never STATE_LOADING. `earlier` is the version before it. `location` is set when the bytes are not at `path`.
-     * `inode` is NULL once the file is gone or has a later version. `start` to `mark_size` are the bytes loaded: an
-     * append starts above 0. `expectations` is JSON: {"name":{"passed":1,"failed":0}}. */
-    "CREATE TABLE delivery(number INTEGER PRIMARY KEY, state, queue, due, flags, target, feed, earlier, id, path,"
-    " inode, born, size, modified, changed, discovery_time, close_time, writer, reason, start, mark_size, hash,"
-    " next_row, header, rows, rescued_rows, corrupt_rows, dropped_rows, dialect, table_version, processed_time,"
-    " commit_time, rescued_columns, expectations, location, evidence, job, marker_stamp, expected_rows,"
-    " expected_sha256, archive_time, archive_mode, move_location);"
-
-    /* Every delivery that is not loaded, duplicate or withdrawn has a `due`; so do those that await clean-up.
-     * Say `state = ? AND due IS NOT NULL` to use this index. */
-    "CREATE INDEX agenda ON delivery(state, queue, due) WHERE due IS NOT NULL;"
-    "CREATE INDEX by_inode ON delivery(inode) WHERE inode IS NOT NULL;"
-
-    /* A path's latest delivery, also after it was renamed away or cleaned up; `earlier` leads to the rest. */
-    "CREATE TABLE name(path TEXT PRIMARY KEY, delivery) WITHOUT ROWID;"
 
     /* What the delivery's own times do not tell: `kind` is a word such as renamed, spooled, failed or retry. */
     "CREATE TABLE event(delivery, time, kind, detail, PRIMARY KEY(delivery, time)) WITHOUT ROWID;"
@@ -55,9 +41,39 @@ const char ledger_schema[] =
 
     /* Columns that had values rescued: in how many files each day, and the first of them. */
     "CREATE TABLE rescue(target, name, day, files, first_delivery, PRIMARY KEY(target, name, day)) WITHOUT ROWID;"
-    "CREATE TABLE expectation(target, name, passed, failed, PRIMARY KEY(target, name)) WITHOUT ROWID;"
+    "CREATE TABLE expectation(target, name, passed, failed, PRIMARY KEY(target, name)) WITHOUT ROWID;";
 
-    /* What reports show: real deliveries, with `shown_state` telling loading from ready. */
+G_STATIC_ASSERT(STATE_READY == 2 && STATE_LOADING == 3 && PRESENCE_CURRENT == 0 && STORAGE_SOURCE == 0);
+G_STATIC_ASSERT(ORIGIN_LISTED == 1 && ORIGIN_PREEXISTING == 3 && ORDER_RELOAD == 3 && ORDER_RELOAD_AS_IS == 4);
+G_STATIC_ASSERT(STORAGE_SPOOL_LINK == 1 && STORAGE_SPOOL_COPY == 2 && STAGE_AWAITS_DECISION == 7);
+
+const char ledger_deliveries_schema[] =
+    /* struct delivery says what each column means. `state` and `queue` follow from `stage`, for the agenda. The rows
+     * that have a `commit_time` are the history of loads. `expectations` is JSON: {"name":{"passed":1,"failed":0}}. */
+    "CREATE TABLE delivery(number INTEGER PRIMARY KEY, state, queue, due, stage, presence, target, feed, id, path,"
+    " location, inode, born, size, modified, changed, volume, origin, change, extent, doubt, operator_order, storage,"
+    " reason, evidence, writer, handed_over, synced, in_backlog, quiet_since, restless_since, discovery_time,"
+    " close_time, processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
+    " expected_rows, expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash,"
+    " next_row, header, open_ended, sample, hasher_state, rows, rescued_rows, corrupt_rows, dropped_rows,"
+    " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location);"
+
+    /* Every delivery that is not loaded, duplicate or withdrawn has a `due`; so do those that await clean-up.
+     * Say `state = ? AND due IS NOT NULL` to use this index. */
+    "CREATE INDEX agenda ON delivery(state, queue, due) WHERE due IS NOT NULL;"
+    "CREATE INDEX by_inode ON delivery(inode) WHERE inode IS NOT NULL;"
+    "CREATE INDEX by_path ON delivery(path);"
+    "CREATE INDEX by_job ON delivery(job) WHERE job IS NOT NULL;"
+
+    /* The other keys that a delivery is found by (model/keys.h). A file that arrives, loads and stays has none. */
+    "CREATE TABLE alias(key, number, PRIMARY KEY(key, number)) WITHOUT ROWID;"
+
+    /* What reports read. `earlier` is the version before it, and `latest` the one that its path now stands for. */
     "CREATE VIEW shown AS SELECT d.*, t.name AS table_name,"
-    " iif(state = 2 AND number BETWEEN loading_from AND loading_to, 3, state) AS shown_state"
-    " FROM delivery d LEFT JOIN target t USING(target) WHERE state <> 10;";
+    " iif(state = 2 AND number BETWEEN loading_from AND loading_to, 3, state) AS shown_state,"
+    " coalesce(continues, (SELECT max(e.number) FROM delivery e WHERE e.path = d.path AND e.number < d.number))"
+    "  AS earlier,"
+    " (SELECT l.number FROM delivery l WHERE l.path = d.path AND l.stage <> 7 ORDER BY l.number DESC) AS latest,"
+    " origin BETWEEN 1 AND 3 AS was_listed, operator_order IN (3, 4) AS is_reload, storage IN (1, 2) AS is_spooled,"
+    " CASE WHEN move_location IS NOT NULL THEN 'MOVE' WHEN archive_time THEN 'DELETE' END AS archive_mode"
+    " FROM delivery d LEFT JOIN target t USING(target);";

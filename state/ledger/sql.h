@@ -13,8 +13,7 @@ struct ledger {
     int fault; /* 0, or the first -errno of this transaction */
     struct error error;
     int log_pages;
-    GArray *tallies;     /* struct tally: what this transaction adds */
-    GHashTable *claimed; /* delivery number to struct claim */
+    GArray *tallies; /* struct tally: what this transaction adds */
 };
 
 struct argument {
@@ -36,8 +35,9 @@ bool sql_step(struct ledger *ledger, sqlite3_stmt *statement);
 void sql_run(struct ledger *ledger, const char *text, const struct argument *arguments);
 /* The first column of the first row, or 0. */
 int64_t sql_number(struct ledger *ledger, const char *text, const struct argument *arguments);
-/* The first column of every row, as int64_t. */
-GArray *sql_numbers(struct ledger *ledger, const char *text, const struct argument *arguments);
+/* The first row of a statement that selects whole deliveries. */
+bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct delivery *delivery, struct arena *arena);
+void sql_bind_hash(sqlite3_stmt *statement, int position, struct content_hash hash);
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
 
 void tallies_write(struct ledger *ledger);

@@ -8,15 +8,15 @@ static char *copy_text(sqlite3_stmt *statement, int column) {
     return g_strdup((const char *)sqlite3_column_text(statement, column));
 }
 
-GArray *ledger_targets(struct ledger *ledger) {
-    GArray *rows = g_array_new(false, false, sizeof(struct target_row));
+GArray *ledger_tables(struct ledger *ledger) {
+    GArray *rows = g_array_new(false, false, sizeof(struct table_row));
     sqlite3_stmt *statement =
         sql_prepare(ledger,
                     "SELECT target, name, location, table_id, batch, version, commit_time, problem,"
                     " problem_time, paused, reset, source_id, carried FROM target ORDER BY 1",
                     NULL);
     while (sql_step(ledger, statement)) {
-        struct target_row row = {
+        struct table_row row = {
             .number = sqlite3_column_int64(statement, 0),
             .name = copy_text(statement, 1),
             .location = copy_text(statement, 2),
@@ -27,7 +27,7 @@ GArray *ledger_targets(struct ledger *ledger) {
             .problem = copy_text(statement, 7),
             .problem_time = sqlite3_column_int64(statement, 8),
             .paused = sqlite3_column_int(statement, 9),
-            .reset = sqlite3_column_int(statement, 10),
+            .repair = sqlite3_column_int(statement, 10),
             .source_id = copy_text(statement, 11),
             .carried = sqlite3_column_int64(statement, 12),
         };
@@ -47,74 +47,74 @@ GArray *ledger_feeds(struct ledger *ledger) {
     return rows;
 }
 
-void ledger_put_target(struct ledger *ledger, const struct target_row *target) {
-    sql_run(ledger, "INSERT OR IGNORE INTO target(target) VALUES(?)", WITH(NUMBER(target->number)));
+void ledger_put_table(struct ledger *ledger, const struct table_row *table) {
+    sql_run(ledger, "INSERT OR IGNORE INTO target(target) VALUES(?)", WITH(NUMBER(table->number)));
     sql_run(ledger,
             "UPDATE target SET name = ?2, location = ?3, table_id = ?4, batch = ?5, version = iif(?7, ?6, NULL),"
             " commit_time = nullif(?7, 0), problem = ?8, problem_time = nullif(?9, 0), paused = ?10,"
             " loading_from = nullif(?11, 0), loading_to = nullif(?12, 0), reset = ?13, source_id = ?14, carried = ?15"
             " WHERE target = ?1",
-            WITH(NUMBER(target->number), TEXT(target->name), TEXT(target->location), TEXT(target->table_id),
-                 NUMBER(target->batch), NUMBER(target->version), NUMBER(target->commit_time), TEXT(target->problem),
-                 NUMBER(target->problem_time), NUMBER(target->paused), NUMBER(target->loading_from),
-                 NUMBER(target->loading_to), NUMBER(target->reset), TEXT(target->source_id), NUMBER(target->carried)));
+            WITH(NUMBER(table->number), TEXT(table->name), TEXT(table->location), TEXT(table->table_id),
+                 NUMBER(table->batch), NUMBER(table->version), NUMBER(table->commit_time), TEXT(table->problem),
+                 NUMBER(table->problem_time), NUMBER(table->paused), NUMBER(table->loading_from),
+                 NUMBER(table->loading_to), NUMBER(table->repair), TEXT(table->source_id), NUMBER(table->carried)));
 }
 
 void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, const char *options, int64_t expect_every) {
     sql_run(ledger, "REPLACE INTO feed VALUES(?, ?, ?, ?, ?, nullif(?, -1))",
-            WITH(NUMBER(feed->number), NUMBER(feed->target), TEXT(feed->section), TEXT(feed->extra), TEXT(options),
+            WITH(NUMBER(feed->number), NUMBER(feed->table), TEXT(feed->section), TEXT(feed->extra), TEXT(options),
                  NUMBER(expect_every)));
 }
 
-void ledger_put_schema(struct ledger *ledger, int64_t target, const struct table_state *table) {
-    if (!table->schema_json || sql_number(ledger, "SELECT schema_json IS ? FROM target WHERE target = ?",
-                                          WITH(TEXT(table->schema_json), NUMBER(target))))
+void ledger_put_schema(struct ledger *ledger, int64_t table, const struct table_state *state, int64_t time) {
+    if (!state->schema_json || sql_number(ledger, "SELECT schema_json IS ? FROM target WHERE target = ?",
+                                          WITH(TEXT(state->schema_json), NUMBER(table))))
         return;
     sql_run(ledger, "UPDATE target SET schema_json = ?, schema_text = ? WHERE target = ?",
-            WITH(TEXT(table->schema_json), TEXT(table->schema_text), NUMBER(target)));
+            WITH(TEXT(state->schema_json), TEXT(state->schema_text), NUMBER(table)));
     sql_run(ledger, "REPLACE INTO schema_change VALUES(?, ?, ?, ?)",
-            WITH(NUMBER(target), NUMBER(table->version), NUMBER(g_get_real_time()), TEXT(table->schema_json)));
+            WITH(NUMBER(table), NUMBER(state->version), NUMBER(time), TEXT(state->schema_json)));
 }
 
-static void count_day(struct ledger *ledger, int64_t target, const struct commit_figures *commit, int problems) {
+static void count_day(struct ledger *ledger, int64_t table, const struct commit_figures *commit, int problems) {
     sql_run(ledger,
             "INSERT INTO day VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET commits = commits + ?3,"
             " files = files + ?4, bytes = bytes + ?5, rows = rows + ?6, rescued_rows = rescued_rows + ?7,"
             " corrupt_rows = corrupt_rows + ?8, problems = problems + ?9",
-            WITH(NUMBER(target), NUMBER(commit->time / G_TIME_SPAN_DAY), NUMBER(!problems), NUMBER(commit->files),
+            WITH(NUMBER(table), NUMBER(commit->time / G_TIME_SPAN_DAY), NUMBER(!problems), NUMBER(commit->files),
                  NUMBER(commit->bytes), NUMBER(commit->rows), NUMBER(commit->rescued_rows),
                  NUMBER(commit->corrupt_rows), NUMBER(problems)));
 }
 
-void ledger_count_commit(struct ledger *ledger, int64_t target, const struct commit_figures *commit) {
-    count_day(ledger, target, commit, 0);
+void ledger_count_commit(struct ledger *ledger, int64_t table, const struct commit_figures *commit) {
+    count_day(ledger, table, commit, 0);
     if (commit->version < 0)
         return;
     sql_run(ledger, "DELETE FROM history WHERE target = ? AND version <= ?",
-            WITH(NUMBER(target), NUMBER(commit->version - HISTORY_VERSIONS)));
+            WITH(NUMBER(table), NUMBER(commit->version - HISTORY_VERSIONS)));
     /* A table that was made anew counts its versions from 0 again. */
     sql_run(ledger, "DELETE FROM history WHERE target = ? AND version >= ?",
-            WITH(NUMBER(target), NUMBER(commit->version)));
+            WITH(NUMBER(table), NUMBER(commit->version)));
     sql_run(ledger, "INSERT INTO history VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            WITH(NUMBER(target), NUMBER(commit->version), NUMBER(commit->time), NUMBER(commit->files),
+            WITH(NUMBER(table), NUMBER(commit->version), NUMBER(commit->time), NUMBER(commit->files),
                  NUMBER(commit->bytes), NUMBER(commit->rows), NUMBER(commit->rescued_rows),
                  NUMBER(commit->corrupt_rows), NUMBER(commit->duration), NUMBER(commit->latency)));
 }
 
-void ledger_count_problem(struct ledger *ledger, int64_t target) {
-    count_day(ledger, target, &(struct commit_figures){.time = g_get_real_time()}, 1);
+void ledger_count_problem(struct ledger *ledger, int64_t table, int64_t time) {
+    count_day(ledger, table, &(struct commit_figures){.time = time}, 1);
 }
 
-void ledger_count_quality(struct ledger *ledger, int64_t target, int64_t delivery, const struct outcome *outcome) {
+void ledger_count_quality(struct ledger *ledger, int64_t table, int64_t delivery, const struct outcome *outcome) {
     g_auto(GStrv) names = outcome->rescued_columns ? g_strsplit(outcome->rescued_columns, ",", 0) : NULL;
     for (char **name = names; name && *name; name++)
         sql_run(ledger, "INSERT INTO rescue VALUES(?, ?, ?, 1, ?) ON CONFLICT DO UPDATE SET files = files + 1",
-                WITH(NUMBER(target), TEXT(*name), NUMBER(outcome->commit_time / G_TIME_SPAN_DAY), NUMBER(delivery)));
+                WITH(NUMBER(table), TEXT(*name), NUMBER(outcome->commit_time / G_TIME_SPAN_DAY), NUMBER(delivery)));
     for (size_t i = 0; i < outcome->expectation_count; i++) {
         const struct expectation_count *count = &outcome->expectations[i];
         sql_run(ledger,
                 "INSERT INTO expectation VALUES(?, ?, ?, ?) ON CONFLICT DO UPDATE SET passed = passed + ?3,"
                 " failed = failed + ?4",
-                WITH(NUMBER(target), TEXT(count->name), NUMBER(count->passed), NUMBER(count->failed)));
+                WITH(NUMBER(table), TEXT(count->name), NUMBER(count->passed), NUMBER(count->failed)));
     }
 }

@@ -4,14 +4,16 @@
 #include "base/job.h"
 #include "state/ledger/ledger.h"
 
-enum reset_step {
-    RESET_NONE,
-    RESET_ASKED,    /* the ledger must be matched with the table as it now is */
-    RESET_ACCEPTED, /* it has been, and the next commit ends the table's rollback */
+/* Stored: never change these numbers. */
+enum table_repair {
+    REPAIR_NONE,
+    REPAIR_RESET,    /* the ledger must be matched with the table as it now is */
+    REPAIR_ACCEPTED, /* it has been, and the next commit ends the table's rollback */
+    REPAIR_REFILE,   /* every manifest must be replayed, to file the loads of an earlier format */
 };
 
 /* One row of `target` (schema.c), but for the schema. It owns its strings. */
-struct target_row {
+struct table_row {
     int64_t number;
     char *name, *location, *table_id;
     int64_t batch, version, commit_time;
@@ -19,29 +21,29 @@ struct target_row {
     int64_t problem_time;
     bool paused;
     int64_t loading_from, loading_to;
-    enum reset_step reset;
+    enum table_repair repair;
     char *source_id;
     int64_t carried;
 };
 
 struct feed_row {
-    int64_t number, target;
+    int64_t number, table;
     char *section, *extra;
 };
 
 /* Arrays of these rows, in order of number. The caller takes over their strings. */
-GArray *ledger_targets(struct ledger *ledger);
+GArray *ledger_tables(struct ledger *ledger);
 GArray *ledger_feeds(struct ledger *ledger);
-void ledger_put_target(struct ledger *ledger, const struct target_row *target);
+void ledger_put_table(struct ledger *ledger, const struct table_row *table);
 void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, const char *options, int64_t expect_every);
 /* Adds to the history of the schema, if it differs from the last. */
-void ledger_put_schema(struct ledger *ledger, int64_t target, const struct table_state *table);
+void ledger_put_schema(struct ledger *ledger, int64_t table, const struct table_state *state, int64_t time);
 
 struct commit_figures {
     int64_t version, time, files, bytes, rows, rescued_rows, corrupt_rows, duration, latency;
 };
 
-void ledger_count_commit(struct ledger *ledger, int64_t target, const struct commit_figures *commit);
-void ledger_count_problem(struct ledger *ledger, int64_t target);
+void ledger_count_commit(struct ledger *ledger, int64_t table, const struct commit_figures *commit);
+void ledger_count_problem(struct ledger *ledger, int64_t table, int64_t time);
 /* Its rescued columns and its expectations. */
-void ledger_count_quality(struct ledger *ledger, int64_t target, int64_t delivery, const struct outcome *outcome);
+void ledger_count_quality(struct ledger *ledger, int64_t table, int64_t delivery, const struct outcome *outcome);

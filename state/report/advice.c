@@ -94,7 +94,7 @@ static void add_reading_options(struct report *report, const struct shown *shown
 }
 
 static void advise_preview(struct report *report, const struct shown *shown, struct advice *advice) {
-    bool in_place = !shown->archive_mode && shown->is_latest && !(shown->flags & FLAG_SPOOLED);
+    bool in_place = !shown->archive_mode && shown->is_latest && !shown->is_spooled;
     if (!in_place && !shown->move_location)
         return;
     AUTO_BUF command = {0};
@@ -119,19 +119,22 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
 }
 
 void advise_on(struct report *report, const struct shown *shown, struct advice *advice) {
-    if (shown->state == STATE_FAILED) {
+    if (shown->stage == STAGE_UNDECIDED) {
+        advice_add(advice, "if it corrects the old rows, replace them", command_on_file(report, "reload", shown, NULL));
+        advice_add(advice, "if its rows are new, add them", command_on_file(report, "release", shown, NULL));
+    } else if (shown->state == STATE_FAILED) {
         advise_on_failed(report, shown, advice);
     } else if (shown->state == STATE_INCOMPLETE) {
-        advice_add(advice, "have it sent again, or else load it as it is",
+        advice_add(advice, "if it is not going to be sent again, load it as it is",
                    command_on_file(report, "release", shown, NULL));
     } else if (shown_needs_attention(shown)) {
         advice_add(advice, "load it without its marker", command_on_file(report, "release", shown, NULL));
-    } else if (shown->state == STATE_IGNORED && shown->flags & FLAG_UNKNOWN_FORMAT) {
+    } else if (shown->stage == STAGE_NO_FORMAT) {
         advice_add(advice, "load it as CSV, or name another format",
                    command_on_file(report, "retry", shown, "-o", "format=csv", NULL));
     } else if (shown->state == STATE_IGNORED) {
         advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
-    } else if (shown->state == STATE_LOADED && !(shown->flags & FLAG_ADOPTED)) {
+    } else if (shown->stage == STAGE_LOADED) {
         advise_preview(report, shown, advice);
         if (!shown->archive_mode || shown->move_location)
             advice_add(advice, "if it was misread, replace its rows, adding -o",

@@ -3,8 +3,8 @@
 enum { FEW_FILES = 5000, STEP_ENTRIES = 1000 };
 
 #define PATH_COLUMNS "SELECT d.path, number, coalesce(archive_time, commit_time, close_time, discovery_time) "
-static const char by_name[] = PATH_COLUMNS "FROM name n CROSS JOIN shown d ON number = n.delivery AND d.path = n.path"
-                                           " WHERE shown_state = ?1 AND n.path >= ?2 AND n.path < ?3 ORDER BY n.path";
+static const char by_name[] = PATH_COLUMNS "FROM shown d WHERE shown_state = ?1 AND path >= ?2 AND path < ?3"
+                                           " AND number = latest ORDER BY path";
 static const char by_state[] =
     PATH_COLUMNS "FROM shown d WHERE state = iif(?1 = 3, 2, ?1) AND due IS NOT NULL"
                  " AND shown_state = ?1 AND path >= ?2 AND path < ?3 ORDER BY path, number DESC";

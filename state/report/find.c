@@ -14,8 +14,8 @@ enum { NEIGHBOURS_COMPARED = 200 };
 static void suggest_path(struct report *report, struct suggestion *suggestion) {
     g_autoptr(sqlite3_stmt) query =
         report_query(report,
-                     "SELECT * FROM (SELECT path FROM name WHERE path > ?1 ORDER BY path LIMIT ?2)"
-                     " UNION ALL SELECT * FROM (SELECT path FROM name WHERE path < ?1 ORDER BY path DESC LIMIT ?2)"
+                     "SELECT * FROM (SELECT path FROM delivery WHERE path > ?1 ORDER BY path LIMIT ?2)"
+                     " UNION ALL SELECT * FROM (SELECT path FROM delivery WHERE path < ?1 ORDER BY path DESC LIMIT ?2)"
                      " UNION ALL SELECT * FROM (SELECT path FROM shown ORDER BY number DESC LIMIT ?2)",
                      "tn", suggestion->typed, NEIGHBOURS_COMPARED);
     while (report_next(report, query))

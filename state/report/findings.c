@@ -171,7 +171,7 @@ static void find_sent_again(struct search *search) {
     struct report *report = search->report;
     g_autoptr(sqlite3_stmt) query =
         report_query(report,
-                     "SELECT d.number FROM (SELECT * FROM delivery ORDER BY number DESC LIMIT ?) d, delivery e"
+                     "SELECT d.number FROM (SELECT * FROM shown ORDER BY number DESC LIMIT ?) d, delivery e"
                      " WHERE " SHOWN_ADDS_TO " AND d.commit_time > ? GROUP BY d.path HAVING d.number = max(d.number)"
                      " ORDER BY d.number DESC LIMIT ?",
                      "nin", RECENT_DELIVERIES, report->now - RECENT_DAYS * G_TIME_SPAN_DAY, REMARKS_OF_A_KIND);

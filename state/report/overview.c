@@ -61,7 +61,7 @@ static int64_t owed_since(struct report *report, int64_t target) {
                          "SELECT min((SELECT coalesce(close_time, discovery_time) FROM delivery WHERE state = ?"
                          " AND queue = feed.feed AND due = kind.column1 ORDER BY number LIMIT 1))"
                          " FROM feed, (VALUES (?), (?)) kind WHERE target = ?",
-                         "nnni", STATE_READY, DUE_ARRIVAL, DUE_BACKLOG, target);
+                         "nnni", STATE_READY, RANK_ARRIVAL, RANK_BACKLOG, target);
 }
 
 static int64_t meta_time(struct report *report, const char *key) {

@@ -1,7 +1,7 @@
 #include "state/report/report.h"
 
 #include "base/suggest.h"
-#include "state/ledger/schema.h"
+#include "state/ledger/ledger.h"
 
 #include <stdarg.h>
 #include <unistd.h>
@@ -97,6 +97,18 @@ void report_renew(struct report *report) {
     report->now = g_get_real_time();
 }
 
+/* A ledger that no keeper of this release has opened yet stays as it is: the report reads an upgraded copy. */
+static void read_upgraded_copy(struct report *report) {
+    sqlite3 *old = g_steal_pointer(&report->db);
+    sqlite3_open_v2("", &report->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    sqlite3_backup *backup = sqlite3_backup_init(report->db, "main", old, "main");
+    bool is_copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+    sqlite3_backup_finish(backup);
+    sqlite3_close(old);
+    if (!is_copied || ledger_migrate(report->db) != SQLITE_OK)
+        note_failure(report);
+}
+
 int report_open(const struct report_origin *origin, struct report **report, struct error *err) {
     g_autofree char *file = g_build_filename(origin->state_directory, LEDGER_FILE, NULL);
     if (access(file, R_OK) < 0)
@@ -116,6 +128,8 @@ int report_open(const struct report_origin *origin, struct report **report, stru
     int format = (int)report_number(opened, "PRAGMA user_version", "");
     if (format > LEDGER_FORMAT)
         return error_set(err, -EPROTO, "the ledger %s has format %d, which needs a newer landfs", file, format);
+    if (format > 0 && format < LEDGER_FORMAT)
+        read_upgraded_copy(opened);
     opened->source = report_meta(opened, "source");
     opened->source_id = report_meta(opened, "source_id");
     opened->destination = report_meta(opened, "destination");

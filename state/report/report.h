@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/path.h"
 #include "state/keeper.h"
-#include "state/paths.h"
 
 #include <sqlite3.h>
 

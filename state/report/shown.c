@@ -10,7 +10,7 @@ G_STATIC_ASSERT(STATE_LOADED == 4 && STATE_DUPLICATE == 5); /* as SHOWN_ADDS_TO 
 
 /* With an arena, the texts are copied to it. */
 static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *arena) {
-    int64_t *keys[] = {&shown->number, &shown->earlier, &shown->flags, &shown->queue, &shown->due, &shown->target};
+    int64_t *keys[] = {&shown->number, &shown->earlier, &shown->queue, &shown->due, &shown->target};
     const char **texts[] = {&shown->id,           &shown->path,          &shown->table,           &shown->reason,
                             &shown->dialect,      &shown->writer,        &shown->rescued_columns, &shown->expectations,
                             &shown->archive_mode, &shown->move_location, &shown->adds_to};
@@ -21,6 +21,7 @@ static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *are
     int column = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         *keys[i] = sqlite3_column_int64(query, column++);
+    shown->stage = sqlite3_column_int(query, column++);
     int64_t state = sqlite3_column_int64(query, column++);
     shown->state = state >= 0 && state < STATE_COUNT ? (enum delivery_state)state : STATE_NONE;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++, column++)
@@ -28,7 +29,9 @@ static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *are
     g_strlcpy(shown->hash, query_text(query, column++), sizeof shown->hash);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = query_number(query, column++);
-    shown->is_latest = query_number(query, column) == shown->number;
+    bool *answers[] = {&shown->is_latest, &shown->was_listed, &shown->is_reload, &shown->is_spooled};
+    for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
+        *answers[i] = sqlite3_column_int(query, column++);
 }
 
 void shown_read(sqlite3_stmt *query, struct shown *shown) {
@@ -47,11 +50,8 @@ bool shown_by_name(struct report *report, const char *name, struct shown *shown)
     if (name[0] == '@' && shown_by_number(report, g_ascii_strtoll(name + 1, NULL, 16), shown) &&
         g_str_equal(shown->id, name + 1))
         return true;
-    int64_t number = report_number(report, "SELECT delivery FROM name WHERE path = ?", "t", name);
-    while (number > 0 && !shown_by_number(report, number, shown))
-        number =
-            report_number(report, "SELECT earlier FROM delivery WHERE number = ? AND earlier <> number", "i", number);
-    return number > 0;
+    int64_t number = report_number(report, "SELECT latest FROM shown WHERE path = ? LIMIT 1", "t", name);
+    return number > 0 && shown_by_number(report, number, shown);
 }
 
 bool shown_needs_attention(const struct shown *shown) {

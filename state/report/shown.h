@@ -6,7 +6,8 @@
 
 /* A number or a time that is not known is -1. */
 struct shown {
-    int64_t number, earlier, flags, queue, due, target;
+    int64_t number, earlier, queue, due, target;
+    enum stage stage;
     enum delivery_state state;
     const char *id, *path, *table, *reason, *dialect, *writer, *rescued_columns, *expectations;
     const char *archive_mode, *move_location;
@@ -15,6 +16,7 @@ struct shown {
     int64_t size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version;
     int64_t create_time, discovery_time, close_time, processed_time, commit_time, archive_time;
     bool is_latest; /* its path names it */
+    bool was_listed, is_reload, is_spooled;
 };
 
 /* True of a delivery `d` that brought other rows under a name whose previous version `e` is in the table too. */
@@ -24,12 +26,12 @@ struct shown {
 
 /* The start of a query for shown_read, in which the delivery is `d`. */
 #define SHOWN_SELECT                                                                                                 \
-    "SELECT number, earlier, flags, queue, due, target, shown_state, id, path, table_name, reason, dialect, writer," \
+    "SELECT number, earlier, queue, due, target, stage, shown_state, id, path, table_name, reason, dialect, writer," \
     " rescued_columns, expectations, archive_mode, move_location,"                                                   \
     " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows,"     \
     " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified),"                   \
     " discovery_time, close_time, processed_time, commit_time, archive_time,"                                        \
-    " (SELECT n.delivery FROM name n WHERE n.path = d.path) FROM shown d "
+    " latest = number, was_listed, is_reload, is_spooled FROM shown d "
 
 /* The texts last until the query's next row. */
 void shown_read(sqlite3_stmt *query, struct shown *shown);

@@ -58,9 +58,9 @@ static void gather_moments(struct story *story) {
     struct report *report = story->report;
     const struct shown *shown = story->shown;
     struct phrase size = human_size(MAX(shown->size, 0));
-    if (shown->flags & FLAG_LISTED) {
+    if (shown->was_listed) {
         add_moment(story, shown->discovery_time, "found", report_printf(report, "by a listing, with %s", size.text));
-    } else if (!(shown->flags & FLAG_RELOAD) || shown->close_time > shown->discovery_time) {
+    } else if (!shown->is_reload || shown->close_time > shown->discovery_time) {
         add_moment(story, shown->discovery_time, "written",
                    shown->writer ? report_printf(report, "by %s", shown->writer) : NULL);
         add_moment(story, shown->state == STATE_WRITING ? 0 : shown->close_time, "closed",
@@ -113,6 +113,10 @@ static const struct shown *rival_of(const struct story *story) {
     return NULL;
 }
 
+static bool is_on_its_way(const struct shown *shown) {
+    return shown->stage == STAGE_READY;
+}
+
 static const char *verdict_on_owed(struct report *report, const struct shown *shown) {
     const char *problem = report_text(report, "SELECT problem FROM target WHERE target = ?", "i", shown->target);
     if (problem)
@@ -127,9 +131,9 @@ static const char *verdict_on(struct report *report, const struct shown *shown) 
     if (shown->state == STATE_WRITING)
         own = report_printf(report, "opened %s; it loads once its writer has closed it",
                             human_age(shown->discovery_time).text);
-    else if (state_is_owed(shown->state))
+    else if (is_on_its_way(shown))
         own = verdict_on_owed(report, shown);
-    else if (shown->flags & FLAG_ADOPTED)
+    else if (shown->stage == STAGE_ADOPTED)
         own = report_printf(report, "another tool loaded it into %s", shown->table);
     else if (shown->state == STATE_LOADED)
         own = report_printf(report, "%s %s in %s",
@@ -154,7 +158,7 @@ static void gather_advice(struct story *story) {
     advise_on(report, shown, &story->advice);
     if (shown->state == STATE_LOADED && shown->rows > 0)
         advice_add(&story->advice, "take this one's rows out", command_on_file(report, "retract", shown, NULL));
-    if (state_is_owed(shown->state) && !report->origin.keeper)
+    if (is_on_its_way(shown) && !report->origin.keeper)
         advice_add(&story->advice, "start landfs", command_to_start(report));
 }
 

@@ -62,7 +62,7 @@ class Zone:
         time.sleep(idle)
         start = time.time()
         draft.rename(self.orders / name)
-        query = "SELECT commit_time FROM name JOIN delivery ON number = delivery WHERE name.path = ? AND rows = 20"
+        query = "SELECT commit_time FROM delivery WHERE path = ? AND rows = 20"
         while time.time() < start + TIMEOUT:
             time.sleep(look_every)
             with self.ledger() as ledger:
@@ -115,7 +115,6 @@ def add_past_deliveries(ledger, count):
         BEGIN;
         WITH RECURSIVE past(n) AS (SELECT {count} UNION ALL SELECT n - 1 FROM past WHERE n > 1)
             INSERT INTO delivery SELECT {columns} FROM past, delivery WHERE number = {first};
-        INSERT INTO name SELECT path, number FROM delivery WHERE number < {first};
         REPLACE INTO tally
             SELECT target, state, count(*), sum(size), sum(rows), 0, 0 FROM delivery GROUP BY target, state;
         COMMIT;""")

@@ -106,6 +106,5 @@ def multiply_deliveries(state, count):
         f"""CREATE TEMP TABLE first AS SELECT * FROM delivery ORDER BY number LIMIT 1;
             WITH RECURSIVE n(i) AS (SELECT {count - 1} UNION ALL SELECT i - 1 FROM n WHERE i > 0)
             INSERT INTO delivery SELECT {", ".join(own.get(name, name) for name in columns)} FROM n, first;
-            INSERT INTO name SELECT path, number FROM delivery WHERE id LIKE '%-copy' ORDER BY path;
             UPDATE tally SET files = files + {count} WHERE (target, state) = (SELECT target, state FROM first);""",
     )

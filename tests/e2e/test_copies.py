@@ -211,7 +211,7 @@ def test_a_loaded_file_that_is_compressed_in_place_adds_only_what_is_new(source,
     assert ids(source) == [1, 2, *more]
 
 
-def test_a_compressed_file_loads_whole_beside_its_twin_and_with_other_bytes(source):
+def test_a_compressed_file_is_a_duplicate_of_its_twin_and_loads_with_other_bytes(source):
     source.put("a.csv", csv(1))
     gone = source.put("b.csv", csv(2))
     source.load()
@@ -220,7 +220,7 @@ def test_a_compressed_file_loads_whole_beside_its_twin_and_with_other_bytes(sour
         for name, number in (("a.csv.gz", 1), ("b.csv.gz", 3)):
             source.put(name, gzip.compress(csv(number).encode(), mtime=0))
         source.load()
-        assert ids(source) == [1, 1, 2, 3]
+        assert ids(source) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("save", ["sed -i '$a2' a.csv", "printf 'id\\n1\\n2\\n' >a.csv"])

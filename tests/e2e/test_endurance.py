@@ -199,7 +199,7 @@ def test_producers_see_no_error_however_often_the_keeper_is_killed(zone, kills, 
     zone.verb("wait", zone.dir, status=(0, 3), timeout=3600)
     assert [file for file in zone.files() if file["ingestion_state"] not in ("loaded", "duplicate", "ignored")] == []
     loaded = Counter(zone.column("id"))
-    assert (written - loaded, loaded - written) == ({}, {})
+    assert (written - loaded, loaded - written) == ({}, {}), zone.verb("files", zone.dir).stdout
     print(f"{len(written)} rows across {kills} kills")
 
 

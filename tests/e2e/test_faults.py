@@ -212,7 +212,7 @@ def test_a_stump_with_a_hole_stays_incomplete_when_it_is_resumed_at_its_end(zone
     zone.sh(f"""{sys.executable} -c "{script} os.pwrite(f, b'2', 1 << 16); os.kill(os.getpid(), 9)" """, status=None)
     zone.put("a.csv", "\n3\n", "ab")
     zone.wait(status=3)
-    assert ids(zone) == [] and "are still missing" in zone.file("a.csv")["reason"]
+    assert ids(zone) == [] and "filled in passes" in zone.file("a.csv")["reason"]
     zone.put("a.csv", csv(1, 2, 3))
     zone.wait()
     assert ids(zone) == [1, 2, 3]

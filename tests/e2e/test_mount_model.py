@@ -213,7 +213,8 @@ WEIGHTS |= dict(annotate=6, permit=6, crash_keeper=4)
 @pytest.mark.parametrize("seed", [*range(6), *(pytest.param(n, marks=pytest.mark.soak) for n in range(6, 200))])
 def test_the_directory_and_the_table_agree_with_the_model(zone, seed):
     rng = random.Random(seed)
-    world = World(zone.mount(table="default", trigger="manual" if seed % 2 else 0, passthrough=seed % 3 != 2), rng)
+    zone.mount(table="default", onRewrite="add", trigger="manual" if seed % 2 else 0, passthrough=seed % 3 != 2)
+    world = World(zone, rng)
     try:
         for _ in range(4):
             for step in rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=36):

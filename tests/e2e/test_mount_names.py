@@ -134,12 +134,12 @@ def test_sed_in_place_adds_only_the_new_lines(zone):
     assert loaded(zone) == [("a.csv", "1"), ("a.csv", "2")]
 
 
-def test_an_edit_within_settle_replaces_the_version(zone):
+def test_within_settle_an_edit_replaces_its_version_and_a_rewrite_does_not(zone):
     zone.mount(settle="1h")
     zone.sh(
         "cd $L; printf 'id\\n1\\n' >a.csv; printf 'id\\n2\\n' >a.csv; sed -i s/2/3/ a.csv; cp a.csv b.csv; rm b.csv"
     )
-    assert loaded(zone.restart(settle=0)) == [("a.csv", "3")]
+    assert loaded(zone.restart(settle=0)) == [("a.csv", "1"), ("a.csv", "3")]
 
 
 @pytest.mark.parametrize("rows", [1, 200_000])

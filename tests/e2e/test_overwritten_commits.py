@@ -40,12 +40,11 @@ def test_an_overwritten_batch_is_loaded_again_before_its_file_is_deleted(source,
     landfs("verify", source.dir, "--state", source.state)
 
 
-def test_a_rebuilt_ledger_keeps_the_file_of_an_overwritten_batch_for_a_reload(source):
+def test_a_rebuilt_ledger_loads_the_file_of_an_overwritten_batch_again(source):
     deliver(source, 1, 2, 3)
     overwrite(source.table, 1)
     shutil.rmtree(source.state)
-    assert "overwrote the commit of 2.csv" in source.load(**DELETING).stderr
-    landfs("reload", source.dir / "2.csv", "--state", source.state)
+    assert "are being loaded again" in source.load(**DELETING).stderr
     assert ids(source) == [1, 2, 3]
 
 

@@ -88,10 +88,10 @@ def test_every_codec_with_several_members(source):
         "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
     }
     for extension, compress in codecs.items():
-        source.put(f"a.csv.{extension}", compress(b"id\n1\n") + compress(b"2\n"))
+        source.put(f"a-{extension}.csv.{extension}", compress(b"id\n1\n") + compress(b"2\n"))
     source.put("b.parquet.gz", gzip.compress(parquet_of(["3"])))
     source.load()
-    expected = [(f"a.csv.{extension}", n) for extension in sorted(codecs) for n in "12"]
+    expected = [(f"a-{extension}.csv.{extension}", n) for extension in sorted(codecs) for n in "12"]
     assert paths_and_ids(source) == [*expected, ("b.parquet.gz", "3")]
 
 

@@ -8,15 +8,18 @@
 
 static void rows_in_the_table_are_never_owed_again(void **unused) {
     (void)unused;
-    for (enum delivery_state from = STATE_LOADED; from <= STATE_DUPLICATE; from++)
-        for (enum delivery_state to = 0; to <= STATE_NONE; to++)
-            assert_int_equal(state_may_move(from, to), to == from || to == STATE_WITHDRAWN);
+    for (enum stage from = 0; from < STAGE_COUNT; from++)
+        for (enum stage to = 0; to < STAGE_COUNT; to++)
+            assert_false(stage_is_in(from, STAGES_HISTORY) && stage_is_in(to, STAGES_PENDING) &&
+                         stage_may_follow(from, to));
 }
 
-static void only_a_ready_delivery_enters_a_batch(void **unused) {
+static void only_a_ready_delivery_is_refused_by_the_worker(void **unused) {
     (void)unused;
-    for (enum delivery_state from = 0; from <= STATE_NONE; from++)
-        assert_int_equal(state_may_move(from, STATE_LOADING), state_is_owed(from));
+    const enum stage refusals[] = {STAGE_CUT, STAGE_UNREADABLE, STAGE_UNDECIDED, STAGE_NO_FORMAT};
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
+        for (enum stage from = 0; from < STAGE_COUNT; from++)
+            assert_int_equal(stage_may_follow(from, refusals[i]), from == STAGE_READY || from == refusals[i]);
 }
 
 static void states_are_found_by_name(void **unused) {
@@ -54,7 +57,7 @@ static int remove_ledger(void **state) {
 static void a_delivery_reads_back_as_it_was_stored(void **state) {
     struct rig *rig = *state;
     struct delivery stored = {.number = 7,
-                              .state = STATE_LOADED,
+                              .stage = STAGE_LOADED,
                               .id = "id",
                               .path = "caf\xe9/it's.csv",
                               .file = {.inode = INT64_MIN + 1, .born = 2, .size = 3, .modified = -4, .changed = 5},
@@ -63,15 +66,15 @@ static void a_delivery_reads_back_as_it_was_stored(void **state) {
                               .move_location = "/archive/a.csv"},
                     read;
     ledger_put(rig->ledger, &stored);
-    assert_true(ledger_get_by_file(rig->ledger, &stored.file, &read, &rig->arena));
-    assert_true(same_facts(&read.file, &stored.file));
+    assert_true(ledger_head(rig->ledger, &stored.file, &read, &rig->arena));
+    assert_true(same_stat(&read.file, &stored.file));
     assert_memory_equal(&read.mark.hash, &stored.mark.hash, sizeof read.mark.hash);
     assert_string_equal(read.path, stored.path);
     assert_string_equal(read.mark.header, "a,b");
     assert_string_equal(read.move_location, stored.move_location);
     assert_null(read.reason);
     stored.file.born++;
-    assert_false(ledger_get_by_file(rig->ledger, &stored.file, &read, &rig->arena));
+    assert_false(ledger_head(rig->ledger, &stored.file, &read, &rig->arena));
 }
 
 static void tallies_and_agenda_follow_random_changes(void **state) {
@@ -83,13 +86,14 @@ static void tallies_and_agenda_follow_random_changes(void **state) {
     for (int step = 0; step < 2000; step++) {
         int at = g_rand_int_range(random, 0, COUNT);
         all[at] = (struct delivery){.number = at + 1,
-                                    .state = g_rand_boolean(random) ? STATE_READY : STATE_FAILED,
+                                    .stage = g_rand_boolean(random) ? STAGE_SETTLING : STAGE_UNREADABLE,
                                     .due = g_rand_int_range(random, 1, 5),
-                                    .target = g_rand_int_range(random, 0, 3),
+                                    .table = g_rand_int_range(random, 0, 3),
                                     .id = "id",
                                     .path = "path",
                                     .file.size = step,
-                                    .counted = all[at].counted};
+                                    .stored_tally = all[at].stored_tally,
+                                    .stored_stage = all[at].stored_stage};
         if (g_rand_int_range(random, 0, 5) == 0)
             ledger_erase(rig->ledger, &all[at]);
         else
@@ -98,11 +102,11 @@ static void tallies_and_agenda_follow_random_changes(void **state) {
             assert_int_equal(ledger_commit(rig->ledger, &err), 0);
     }
     assert_true(ledger_is_consistent(rig->directory));
-    struct agenda agenda = {.state = STATE_READY, .until = 3};
+    struct agenda agenda = {.state = STATE_WAITING, .until = 3};
     int64_t bytes = 0;
     for (int due = 1; due < 5; due++) {
         for (int at = 0; at < COUNT; at++) {
-            if (!all[at].counted.files || all[at].state != STATE_READY || all[at].due != due)
+            if (!all[at].stored_tally.files || all[at].stage != STAGE_SETTLING || all[at].due != due)
                 continue;
             bytes += all[at].file.size;
             assert_int_equal(ledger_next(rig->ledger, &agenda, &read, &rig->arena), due <= agenda.until);
@@ -115,7 +119,7 @@ static void tallies_and_agenda_follow_random_changes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_in_the_table_are_never_owed_again),
-        cmocka_unit_test(only_a_ready_delivery_enters_a_batch),
+        cmocka_unit_test(only_a_ready_delivery_is_refused_by_the_worker),
         cmocka_unit_test(states_are_found_by_name),
         cmocka_unit_test_setup_teardown(a_delivery_reads_back_as_it_was_stored, open_ledger, remove_ledger),
         cmocka_unit_test_setup_teardown(tallies_and_agenda_follow_random_changes, open_ledger, remove_ledger),

@@ -32,7 +32,16 @@ static void every_field_and_every_byte_comes_back(void **state) {
             .dialect = texts[(i + 1) % G_N_ELEMENTS(texts)],
             .rescued_columns = texts[(i + 2) % G_N_ELEMENTS(texts)],
             .offset = i,
-            .mark = {INT64_MAX - i, {UINT64_MAX - i, i}, 10 + i, texts[(i + 3) % G_N_ELEMENTS(texts)], i % 3 == 0},
+            .mark = {INT64_MAX - i,
+                     {UINT64_MAX - i, i},
+                     10 + i,
+                     texts[(i + 3) % G_N_ELEMENTS(texts)],
+                     i % 3 == 0,
+                     INT64_MAX - i,
+                     {UINT64_MAX - i, i / 2},
+                     texts[i],
+                     NULL},
+            .alias = -70 - i,
             .waives_line_end = i % 4 == 0,
             .modified = INT64_MIN + i,
             .file_key = -1 - i,
@@ -74,6 +83,9 @@ static void every_field_and_every_byte_comes_back(void **state) {
         assert_true(a->dropped_rows == b->dropped_rows && a->keep_source == b->keep_source &&
                     a->file_key == b->file_key && a->continues == b->continues);
         assert_true(a->mark.open_ended == b->mark.open_ended && a->waives_line_end == b->waives_line_end);
+        assert_true(a->mark.content_size == b->mark.content_size && a->alias == b->alias);
+        assert_true(hashes_equal(a->mark.content_hash, b->mark.content_hash));
+        assert_same_text(a->mark.sample, b->mark.sample);
         assert_true(b->batch == INT64_MAX && b->commit_time == 99);
         assert_int_equal(a->expectation_count, b->expectation_count);
         for (size_t j = 0; j < b->expectation_count; j++) {
@@ -131,6 +143,8 @@ static void format_3_is_still_read(void **state) {
     assert_true(count == 1 && found->modified == 4 && found->file_key == -9 && found->continues == 8 &&
                 found->expectation_count == 1 && found->rows == 2);
     assert_string_equal(found->mark.header, ",\nid");
+    assert_true(found->mark.content_size == 7 && hashes_equal(found->mark.content_hash, found->mark.hash));
+    assert_null(found->mark.sample);
 }
 
 static void a_shared_header_is_written_once(void **state) {

@@ -1,5 +1,5 @@
-#include "state/glob.h"
-#include "state/routing.h"
+#include "state/routing/glob.h"
+#include "state/routing/routing.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

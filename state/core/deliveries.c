@@ -1,0 +1,362 @@
+#include "state/core/deliveries.h"
+
+#include "state/core/open_files.h"
+#include "state/model/keys.h"
+#include "state/model/log_names.h"
+#include "state/model/spool_entry.h"
+
+enum {
+    LARGEST_UNSAVED = 64 << 10, /* a larger file takes long enough to load that `status` should show it */
+    MAX_UNSAVED = 100000,       /* in one run: the rest of a backlog waits in the ledger, and not in memory */
+    MAX_PARTIALS = 1024,
+};
+
+struct deliveries {
+    GHashTable *claims; /* by number */
+
+    struct unsaved unsaved;
+    struct tally unsaved_tally;
+    GHashTable *skipped; /* inode to number, of all that this run kept from the ledger; NULL once it keeps no more */
+
+    GPtrArray *trash, *stale_paths;
+    size_t vouched_trash; /* so many were discarded by events that the ledger has */
+    GHashTable *busy_entries;
+    GArray *partials; /* numbers */
+};
+
+struct deliveries *deliveries_new(void) {
+    struct deliveries *all = g_new(struct deliveries, 1);
+    *all = (struct deliveries){.claims = g_hash_table_new(g_int64_hash, g_int64_equal),
+                               .skipped = g_hash_table_new(NULL, NULL),
+                               .trash = g_ptr_array_new_with_free_func(g_free),
+                               .stale_paths = g_ptr_array_new_with_free_func(g_free),
+                               .busy_entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                               .partials = g_array_new(false, false, sizeof(int64_t))};
+    return all;
+}
+
+void deliveries_free(struct deliveries *deliveries) {
+    g_hash_table_unref(deliveries->claims);
+    g_clear_pointer(&deliveries->unsaved.deliveries, g_array_unref);
+    arena_free(&deliveries->unsaved.strings);
+    g_clear_pointer(&deliveries->skipped, g_hash_table_unref);
+    g_ptr_array_unref(deliveries->trash);
+    g_ptr_array_unref(deliveries->stale_paths);
+    g_hash_table_unref(deliveries->busy_entries);
+    g_array_unref(deliveries->partials);
+    g_free(deliveries);
+}
+
+void deliveries_after_commit(struct core *core, int code) {
+    struct deliveries *all = core->deliveries;
+    while (code < 0 && all->trash->len > all->vouched_trash) {
+        spool_set_busy(core, all->trash->pdata[all->trash->len - 1], false);
+        g_ptr_array_remove_index(all->trash, all->trash->len - 1);
+    }
+    all->vouched_trash = all->trash->len;
+}
+
+bool delivery_head(struct core *core, const char *path, const struct file_stat *file, struct delivery *head) {
+    /* Without a birth time, an inode under another name may just have been reused. */
+    return ledger_head(core->ledger, file, head, &core->scratch) &&
+           (file->born || file->links > 1 || same_size_and_time(file, &head->file) ||
+            (path && g_str_equal(path, delivery_place(head))));
+}
+
+bool delivery_prefix(struct core *core, const struct delivery *delivery, struct delivery *prefix) {
+    struct file_stat file = delivery->file;
+    struct search search = {.stages = STAGES_ALL & ~STAGES_GIVEN_UP, .before = delivery->number};
+    return ledger_last_of_file(core->ledger, &file, search, prefix, &core->scratch) &&
+           delivery_is(prefix, STAGES_PENDING) && prefix->storage <= STORAGE_SPOOL_LINK &&
+           prefix->presence != PRESENCE_OVERWRITTEN;
+}
+
+struct delivery delivery_new(struct core *core, const char *path, const struct file_stat *file, enum origin origin) {
+    int64_t number = clock_next_number(&core->clock);
+    return (struct delivery){.number = number,
+                             .id = delivery_id_for(number, core->setup.seed, &core->scratch),
+                             .path = path,
+                             .file = *file,
+                             .origin = origin,
+                             .quiet_since = core->clock.now,
+                             .discovery_time = core->clock.wall,
+                             .expected_rows = -1};
+}
+
+static void announce_problem(struct core *core, const struct delivery *delivery) {
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    ledger_count_problem(core->ledger, delivery->table, core->clock.wall);
+    table_announce(core, table_numbered(core, delivery->table),
+                   (struct keeper_event){.kind = KEEPER_PROBLEM,
+                                         .options = feed ? feed_options(feed) : NULL,
+                                         .message = delivery->reason,
+                                         .id = delivery->id,
+                                         .path = delivery->path,
+                                         .state = stage_state(delivery->stage)});
+}
+
+/* It is about to get a row, or to be forgotten. True if it had been kept from the ledger. */
+static bool stop_counting(struct core *core, const struct delivery *delivery) {
+    struct deliveries *all = core->deliveries;
+    if (delivery->stored_stage != STAGE_READY || delivery->stored_tally.files)
+        return false;
+    all->unsaved_tally.files--;
+    all->unsaved_tally.bytes -= delivery->file.size;
+    return true;
+}
+
+static void note_departure(struct core *core, const struct delivery *delivery) {
+    if (delivery->stored_stage != STAGE_UNDECIDED)
+        return;
+    core->schedule.decision_made = true;
+    core_timers_at(core, 0);
+}
+
+void delivery_save(struct core *core, struct delivery *delivery) {
+    enum delivery_state state = stage_state(delivery->stage);
+    bool has_moved = state != stage_state(delivery->stored_stage);
+    bool needs_attention = state == STATE_FAILED || state == STATE_INCOMPLETE;
+    bool is_first = delivery->stored_stage == STAGE_NEW;
+    stop_counting(core, delivery);
+    if (delivery->stage != delivery->stored_stage)
+        note_departure(core, delivery);
+    if (has_moved && (needs_attention || state == STATE_IGNORED || state == STATE_WRITING))
+        delivery->due = core->clock.now;
+    if (state == STATE_READY && !delivery_claimed(core, delivery->number))
+        feed_offer(core, feed_numbered(core, delivery->feed), has_moved ? delivery->file.size : 0);
+    ledger_put(core->ledger, delivery);
+    const char *stem = is_first ? path_stem(delivery->path, &core->scratch) : delivery->path;
+    if (stem != delivery->path)
+        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+    if (has_moved && (needs_attention || state == STATE_WITHDRAWN))
+        delivery_note(core, delivery, state_name(state), delivery->reason);
+    if (has_moved && needs_attention)
+        announce_problem(core, delivery);
+}
+
+void delivery_move(struct core *core, struct delivery *delivery, enum stage stage, const char *reason) {
+    delivery_enter(delivery, stage, reason);
+    delivery_save(core, delivery);
+}
+
+static void drop_aliases(struct core *core, const struct delivery *delivery) {
+    const char *stem = path_stem(delivery->path, &core->scratch);
+    if (stem != delivery->path || delivery->commit_time)
+        ledger_drop_alias(core->ledger, key_of_stem(stem), delivery->number);
+    if (!delivery->commit_time)
+        return;
+    ledger_drop_alias(core->ledger, key_of_stem_and_time(stem, delivery->file.modified), delivery->number);
+    ledger_drop_alias(core->ledger, delivery->file_key, delivery->number);
+}
+
+void delivery_forget(struct core *core, struct delivery *delivery) {
+    delivery_release_spool(core, delivery);
+    note_departure(core, delivery);
+    if (stop_counting(core, delivery))
+        delivery->stored_stage = STAGE_NEW;
+    if (delivery->stored_stage != STAGE_NEW)
+        drop_aliases(core, delivery);
+    ledger_erase(core->ledger, delivery);
+}
+
+void delivery_lose(struct core *core, struct delivery *delivery) {
+    if (stage_state(delivery->stage) == STATE_IGNORED)
+        delivery_forget(core, delivery);
+    else
+        delivery_move(core, delivery, STAGE_MISSING, "the file was removed or replaced before it was loaded");
+}
+
+void delivery_renumber(struct core *core, struct delivery *delivery) {
+    struct open_file *file = open_file_find(core, &delivery->file);
+    int64_t old = delivery->number;
+    drop_aliases(core, delivery);
+    delivery_disturb(core, old);
+    ledger_renumber(core->ledger, delivery, clock_next_number(&core->clock));
+    delivery->id = delivery_id_for(delivery->number, core->setup.seed, &core->scratch);
+    if (file && file->number == old)
+        file->number = delivery->number;
+    const char *stem = path_stem(delivery->path, &core->scratch);
+    if (stem != delivery->path)
+        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+    if (delivery_is_spooled(delivery))
+        spool_assign(core, delivery);
+    delivery_save(core, delivery);
+}
+
+void delivery_note(struct core *core, const struct delivery *delivery, const char *kind, const char *detail) {
+    ledger_note(core->ledger, delivery->number, core->clock.wall, kind, detail);
+}
+
+bool delivery_wants_cleanup(const struct feed *feed, const struct delivery *delivery) {
+    enum clean_source mode = feed->route->options->clean_source;
+    if (!delivery_is(delivery, STAGES_IN_TABLE))
+        return false;
+    if (delivery_is_spooled(delivery))
+        return true;
+    return mode != CLEAN_SOURCE_OFF && delivery_is_head(delivery) && !delivery->location &&
+           delivery->mark.size == delivery->file.size && !(mode == CLEAN_SOURCE_DELETE && delivery->keep_source);
+}
+
+bool delivery_arm_cleanup(struct core *core, struct delivery *delivery) {
+    struct feed *feed = feed_numbered(core, delivery->feed);
+    if (!delivery->commit_time)
+        return false;
+    bool is_wanted = feed && delivery_wants_cleanup(feed, delivery);
+    delivery->due = is_wanted ? clock_steady_at(&core->clock, delivery->commit_time) : 0;
+    if (is_wanted && !core->setup.on_request && delivery->due + feed->route->retention < feed->clean_at)
+        core_wake_at(core, feed->clean_at = delivery->due + feed->route->retention);
+    return is_wanted;
+}
+
+void delivery_claim(struct core *core, struct claim *claim) {
+    g_hash_table_insert(core->deliveries->claims, &claim->number, claim);
+}
+
+void delivery_unclaim(struct core *core, struct claim *claim) {
+    if (delivery_claimed(core, claim->number) == claim)
+        g_hash_table_remove(core->deliveries->claims, &claim->number);
+}
+
+struct claim *delivery_claimed(const struct core *core, int64_t number) {
+    return g_hash_table_lookup(core->deliveries->claims, &number);
+}
+
+void delivery_disturb(struct core *core, int64_t number) {
+    struct claim *claim = delivery_claimed(core, number);
+    if (claim)
+        claim->disturbed = true;
+}
+
+/* Nothing but its own batch may need to find it. */
+static bool may_stay_unsaved(struct core *core, const struct delivery *delivery) {
+    const struct deliveries *all = core->deliveries;
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    return core->setup.role == KEEPER_LOAD && !core->setup.on_request && all->skipped &&
+           delivery->stage == STAGE_READY && delivery->file.size <= LARGEST_UNSAVED && delivery->file.links == 1 &&
+           !core->routing->has_markers && !feed->table->failures && g_hash_table_size(all->skipped) < MAX_UNSAVED &&
+           (!all->unsaved.deliveries || (feed == all->unsaved.feed && !feed_is_full(feed))) &&
+           path_stem(delivery->path, &core->scratch) == delivery->path;
+}
+
+void delivery_save_lazily(struct core *core, struct delivery *delivery) {
+    struct deliveries *all = core->deliveries;
+    struct unsaved *unsaved = &all->unsaved;
+    if (!may_stay_unsaved(core, delivery)) {
+        delivery_save(core, delivery);
+        return;
+    }
+    if (!unsaved->deliveries)
+        unsaved->deliveries = g_array_new(false, false, sizeof *delivery);
+    unsaved->feed = feed_numbered(core, delivery->feed);
+    delivery->id = arena_strdup(&unsaved->strings, delivery->id);
+    delivery->path = arena_strdup(&unsaved->strings, delivery->path);
+    delivery->stored_stage = STAGE_READY; /* with no tally */
+    g_array_append_vals(unsaved->deliveries, delivery, 1);
+    g_hash_table_add(all->skipped, GSIZE_TO_POINTER(delivery->file.inode));
+    all->unsaved_tally.files++;
+    all->unsaved_tally.bytes += delivery->file.size;
+    feed_offer(core, unsaved->feed, delivery->file.size);
+}
+
+bool deliveries_skipped(const struct core *core, const struct file_stat *file) {
+    GHashTable *skipped = core->deliveries->skipped;
+    return skipped && file->links == 1 && file->changed >= core->clock.started &&
+           g_hash_table_contains(skipped, GSIZE_TO_POINTER(file->inode));
+}
+
+struct unsaved deliveries_take_unsaved(struct core *core, const struct feed *feed) {
+    struct unsaved *unsaved = &core->deliveries->unsaved, taken = *unsaved;
+    if (taken.feed != feed)
+        return (struct unsaved){0};
+    *unsaved = (struct unsaved){0};
+    return taken;
+}
+
+void deliveries_save_all(struct core *core) {
+    struct unsaved unsaved = deliveries_take_unsaved(core, core->deliveries->unsaved.feed);
+    g_autoptr(GArray) deliveries = unsaved.deliveries;
+    for (size_t i = 0; deliveries && i < deliveries->len; i++)
+        delivery_save(core, &g_array_index(deliveries, struct delivery, i));
+    arena_free(&unsaved.strings);
+    g_clear_pointer(&core->deliveries->skipped, g_hash_table_unref);
+}
+
+struct tally deliveries_unsaved(const struct core *core) {
+    return core->deliveries->unsaved_tally;
+}
+
+void delivery_release_spool(struct core *core, struct delivery *delivery) {
+    if (!delivery->location || !g_str_has_prefix(delivery->location, SPOOL_PATH))
+        return;
+    /* The versions of a deleted log share its one entry, which goes with the last of them. */
+    if (!delivery_is_spooled(delivery) && (!delivery_is_head(delivery) || open_file_find(core, &delivery->file)))
+        return;
+    spool_discard(core, spool_name_of(delivery));
+    delivery->presence = delivery->presence == PRESENCE_CURRENT ? PRESENCE_REMOVED : delivery->presence;
+    delivery->storage = STORAGE_SOURCE;
+    delivery->location = NULL;
+}
+
+void spool_assign(struct core *core, const struct delivery *delivery) {
+    ledger_add_alias(core->ledger, key_of_stem(delivery->location), delivery->number);
+}
+
+void spool_discard(struct core *core, const char *name) {
+    g_ptr_array_add(core->deliveries->trash, g_strdup(name));
+    spool_set_busy(core, name, true);
+    core_wake_at(core, 0);
+}
+
+void spool_set_busy(struct core *core, const char *name, bool is_busy) {
+    if (is_busy)
+        g_hash_table_add(core->deliveries->busy_entries, g_strdup(name));
+    else
+        g_hash_table_remove(core->deliveries->busy_entries, name);
+}
+
+bool spool_is_busy(const struct core *core, const char *name) {
+    return g_hash_table_contains(core->deliveries->busy_entries, name);
+}
+
+void spool_keep_partial(struct core *core, const struct delivery *partial) {
+    GArray *partials = core->deliveries->partials;
+    if (partials->len == MAX_PARTIALS)
+        g_array_remove_index(partials, 0);
+    g_array_append_val(partials, partial->number);
+}
+
+void spool_drop_partials(struct core *core, const struct delivery *loaded) {
+    GArray *partials = core->deliveries->partials;
+    for (size_t i = partials->len; i-- > 0;) {
+        struct delivery partial;
+        bool is_kept = delivery_get(core, g_array_index(partials, int64_t, i), &partial) &&
+                       partial.stage == STAGE_DISCARDED && delivery_is_spooled(&partial);
+        if (is_kept && (!g_str_equal(partial.path, loaded->path) || partial.file.size > loaded->file.size))
+            continue;
+        g_array_remove_index(partials, i);
+        if (is_kept) {
+            delivery_release_spool(core, &partial);
+            delivery_save(core, &partial);
+        }
+    }
+}
+
+void path_invalidate(struct core *core, const char *path) {
+    if (!core->setup.has_caches)
+        return;
+    g_ptr_array_add(core->deliveries->stale_paths, g_strdup(path));
+    core_wake_at(core, 0);
+}
+
+bool deliveries_have_errands(const struct core *core) {
+    return core->deliveries->trash->len || core->deliveries->stale_paths->len;
+}
+
+void deliveries_take_errands(struct core *core, GPtrArray **trash, GPtrArray **stale_paths) {
+    struct deliveries *all = core->deliveries;
+    *trash = all->trash;
+    *stale_paths = all->stale_paths;
+    all->trash = g_ptr_array_new_with_free_func(g_free);
+    all->stale_paths = g_ptr_array_new_with_free_func(g_free);
+    all->vouched_trash = 0;
+}

@@ -1,0 +1,329 @@
+#include "state/core/history.h"
+
+#include "state/model/keys.h"
+#include "state/model/log_names.h"
+
+enum {
+    GENERATIONS = 3,    /* of a log: a copy may be compressed a rotation or two later */
+    MAX_CANDIDATES = 8, /* under one key */
+};
+
+/* Why a load is related. */
+enum relation {
+    RELATION_FILE,
+    RELATION_PATH,
+    RELATION_SAME_TIME, /* an earlier load of its path */
+    RELATION_MOVED,     /* the same file in a directory that was copied, or on a filesystem that is mounted elsewhere */
+    RELATION_LOG,
+    RELATION_SOURCE,
+};
+
+struct inquiry {
+    struct core *core;
+    const struct delivery *delivery;
+    const struct options *options;
+    const char *stem;
+    struct predecessors predecessors;
+    struct search search;
+    struct relations *relations;
+};
+
+static bool keep_later(bool has_found, struct delivery *found, bool has_other, const struct delivery *other) {
+    if (has_other && (!has_found || other->number > found->number))
+        *found = *other;
+    return has_found || has_other;
+}
+
+bool history_last_named(struct core *core, const char *stem, struct search search, struct delivery *found) {
+    struct delivery aliased;
+    bool is_aliased = ledger_last_aliased(core->ledger, key_of_stem(stem), search, &aliased, &core->scratch);
+    return keep_later(ledger_last_at(core->ledger, stem, search, found, &core->scratch), found, is_aliased, &aliased);
+}
+
+bool history_last_of_file(struct core *core, const struct delivery *delivery, struct search search,
+                          struct delivery *found) {
+    const struct file_stat *file = &delivery->file;
+    struct delivery aliased;
+    bool is_aliased = ledger_last_aliased(core->ledger, key_of_file(file), search, &aliased, &core->scratch);
+    /* Without a birth time, an inode under another name may just have been reused. */
+    bool has_inode = ledger_last_of_file(core->ledger, file, search, found, &core->scratch) &&
+                     (file->born || g_str_equal(found->path, delivery->path));
+    return keep_later(has_inode, found, is_aliased, &aliased);
+}
+
+/* The source is a copy, made since: no file has the inode or the birth time that it had then. */
+static bool predates_source(const struct core *core, const struct delivery *load) {
+    return load->commit_time < core->setup.source_born;
+}
+
+static bool is_same_file(const struct core *core, const struct delivery *delivery, const struct delivery *load,
+                         enum relation relation) {
+    if (relation == RELATION_FILE || relation == RELATION_MOVED)
+        return true;
+    bool lacks_keys = !load->file_key || !key_of_file(&delivery->file) || load->origin == ORIGIN_PEER;
+    return relation == RELATION_PATH && delivery_was_listed(delivery) &&
+           ((load->presence == PRESENCE_UNKNOWN && lacks_keys) ||
+            (load->presence != PRESENCE_CLEANED && predates_source(core, load)));
+}
+
+static bool has_left_path(const struct inquiry *inquiry, const struct delivery *load) {
+    return load->presence == PRESENCE_CLEANED || load->presence == PRESENCE_UNKNOWN || load->mark.size == 0 ||
+           inquiry->options->tail > 0 || !g_str_equal(delivery_place(load), inquiry->delivery->path);
+}
+
+static void relate(struct inquiry *inquiry, const struct delivery *load, enum relation relation) {
+    const struct delivery *delivery = inquiry->delivery;
+    struct relations *relations = inquiry->relations;
+    for (size_t i = 0; i < relations->count; i++)
+        if (relations->loads[i].number == load->number)
+            return;
+    bool is_own = is_same_file(inquiry->core, delivery, load, relation);
+    bool is_unchanged = is_own && delivery_was_listed(delivery) && same_size_and_time(&delivery->file, &load->file);
+    bool was_rewritten = delivery->change == CHANGE_WRITTEN || delivery->change == CHANGE_RESUMED;
+    bool goes_on =
+        is_unchanged || delivery->change == CHANGE_APPENDED ||
+        (is_own && delivery->file.size > load->file.size && (!was_rewritten || load->presence != PRESENCE_OVERWRITTEN));
+    bool is_version = relation <= RELATION_PATH, is_retracted = load->stage == STAGE_RETRACTED;
+    bool is_resent = !goes_on && relation <= RELATION_SAME_TIME && g_str_equal(load->path, delivery->path);
+    /* A file that was moved to another table's folder brings only what is new to it. */
+    if (relations->count == MAX_RELATED || (load->table != delivery->table && !goes_on) || (is_retracted && is_resent))
+        return;
+    relations->loads[relations->count++] = (struct related_load){
+        .number = load->number,
+        .mark = load->mark,
+        .is_compared = !is_resent || inquiry->options->duplicates != DUPLICATES_LOAD,
+        .is_earlier_version = is_version && !is_retracted && load->table == delivery->table &&
+                              (load->number < delivery->number || load->origin == ORIGIN_PEER),
+        .is_retracted = is_retracted,
+        .is_tailed_log = relation == RELATION_LOG && inquiry->options->tail > 0,
+        .yields = relation == RELATION_FILE
+                      ? inquiry->predecessors.end_with_file
+                      : relation == RELATION_PATH && load->file.modified != delivery->file.modified,
+    };
+    if (is_unchanged && !relations->seen_again)
+        relations->seen_again = load->number;
+    if (is_version && !relations->previous) {
+        relations->previous = load->number;
+        relations->previous_mark = load->mark;
+        relations->previous_left = has_left_path(inquiry, load);
+        relations->may_resume = relations->previous_left || dialect_is_remembered(load->dialect);
+    }
+}
+
+/* Whether its bytes are no longer where they were, through anything but clean-up. */
+static bool is_gone(struct core *core, const struct delivery *load) {
+    struct file_stat now;
+    if (load->presence == PRESENCE_CLEANED || core->setup.is_bucket)
+        return false;
+    return load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
+           core_look(core, delivery_place(load), &now) < 0 || !same_size_and_time(&now, &load->file);
+}
+
+static void relate_aliased(struct inquiry *inquiry, int64_t key, enum relation relation) {
+    struct core *core = inquiry->core;
+    struct search search = {.stages = STAGES_HISTORY, .table = inquiry->delivery->table};
+    struct delivery load;
+    for (int i = 0; i < MAX_CANDIDATES && ledger_last_aliased(core->ledger, key, search, &load, &core->scratch); i++) {
+        if (relation != RELATION_MOVED || is_gone(core, &load))
+            relate(inquiry, &load, relation);
+        search.before = load.number;
+    }
+}
+
+/* Of a file that was appended to, the last load has all the others' bytes. */
+static void relate_generations(struct inquiry *inquiry, const char *log, bool with_last) {
+    struct search search = {.stages = STAGES_HISTORY, .table = inquiry->delivery->table};
+    struct delivery load;
+    for (int i = 0; i < GENERATIONS && history_last_named(inquiry->core, log, search, &load); i++) {
+        if (load.mark.size > 0 && ((i == 0 && with_last) || is_gone(inquiry->core, &load)))
+            relate(inquiry, &load, RELATION_LOG);
+        search.before = MIN(load.first, load.number);
+        /* A copy may be shorter than its log became, and then one of these proves what it holds. */
+        for (int part = 0; i == 0 && with_last && inquiry->options->tail > 0 && part < MAX_CANDIDATES &&
+                           load.first != load.number && delivery_get(inquiry->core, load.continues, &load);
+             part++)
+            relate(inquiry, &load, RELATION_LOG);
+    }
+}
+
+static void relate_logs(struct inquiry *inquiry, const struct log_names *logs) {
+    for (size_t i = 0; i < logs->count; i++)
+        relate_generations(inquiry, logs->paths[i], true);
+    if (logs->first_rotation)
+        relate_generations(inquiry, logs->first_rotation, false);
+}
+
+static void relate_source(struct inquiry *inquiry) {
+    struct delivery source, load;
+    if (!delivery_get(inquiry->core, inquiry->delivery->source, &source))
+        return;
+    struct search search = {STAGES_HISTORY, source.number, inquiry->delivery->table};
+    if (delivery_is(&source, STAGES_HISTORY))
+        relate(inquiry, &source, RELATION_SOURCE);
+    else if (history_last_of_file(inquiry->core, &source, search, &load))
+        relate(inquiry, &load, RELATION_SOURCE);
+}
+
+/* `>>` makes a file anew if clean-up has taken it, and the producer cannot tell. */
+static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *load) {
+    bool was_taken = load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
+                     !g_str_equal(delivery_place(load), inquiry->delivery->path);
+    return inquiry->delivery->change == CHANGE_RESUMED && !inquiry->relations->seen_again &&
+           (!was_taken || inquiry->options->tail > 0);
+}
+
+static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
+    struct core *core = inquiry->core;
+    const struct delivery *delivery = inquiry->delivery;
+    struct relations *relations = inquiry->relations;
+    struct delivery own, named;
+    struct search anywhere = {STAGES_HISTORY, inquiry->predecessors.end_with_file ? inquiry->predecessors.first : 0, 0};
+    bool has_own = history_last_of_file(core, delivery, anywhere, &own);
+    if (has_own)
+        relate(inquiry, &own, RELATION_FILE);
+    *has_grown = relations->count > 0 && (delivery->change == CHANGE_APPENDED || relations->seen_again);
+    relations->is_append = *has_grown && delivery->change == CHANGE_APPENDED && delivery->extends == own.number;
+    if (*has_grown || !history_last_named(core, inquiry->stem, inquiry->search, &named))
+        return;
+    relate(inquiry, &named, RELATION_PATH);
+    if ((!has_own || own.presence == PRESENCE_OVERWRITTEN) && goes_on_from(inquiry, &named)) {
+        *relations = (struct relations){
+            .previous = named.number, .previous_mark = named.mark, .may_resume = true, .continues_path = true};
+        return;
+    }
+    /* An operator may have a version loaded after its successor. */
+    struct search earlier = {STAGES_HISTORY, delivery->number, delivery->table};
+    if (named.number > delivery->number && history_last_named(core, inquiry->stem, earlier, &named))
+        relate(inquiry, &named, RELATION_PATH);
+}
+
+void history_relate(struct core *core, const struct delivery *delivery, struct predecessors predecessors,
+                    struct relations *relations) {
+    *relations = (struct relations){0};
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    if (!core->trust.has_loads || !feed)
+        return;
+    struct inquiry inquiry = {core,
+                              delivery,
+                              feed_options(feed),
+                              path_stem(delivery->path, &core->scratch),
+                              predecessors,
+                              {STAGES_HISTORY, predecessors.first, delivery->table},
+                              relations};
+    bool has_grown = false;
+    if (inquiry.stem != delivery->path ||
+        ledger_mentions(core->ledger, delivery, key_of_stem(inquiry.stem), key_of_file(&delivery->file)))
+        relate_versions(&inquiry, &has_grown);
+    if (has_grown || relations->continues_path)
+        return;
+    if (relations->count > 0)
+        relate_aliased(&inquiry, key_of_stem_and_time(inquiry.stem, delivery->file.modified), RELATION_SAME_TIME);
+    if (delivery_was_listed(delivery)) {
+        relate_aliased(&inquiry, key_across_mounts(&delivery->file), RELATION_MOVED);
+        if (core->trust.has_older_loads)
+            relate_aliased(&inquiry, key_of_size_and_time(&delivery->file), RELATION_MOVED);
+    }
+    struct log_names logs = log_names_of(inquiry.stem, &core->scratch);
+    relate_logs(&inquiry, &logs);
+    relate_source(&inquiry);
+}
+
+bool history_has_seen(struct core *core, const struct delivery *delivery) {
+    struct relations relations;
+    if (!delivery_was_listed(delivery))
+        return false;
+    history_relate(core, delivery, (struct predecessors){0}, &relations);
+    return relations.seen_again;
+}
+
+void history_file(struct core *core, struct delivery *load, int64_t alias) {
+    const char *stem = path_stem(load->path, &core->scratch);
+    struct delivery previous, continued;
+    bool has_previous =
+        core->trust.has_loads &&
+        history_last_named(core, stem, (struct search){STAGES_HISTORY, load->number, load->table}, &previous);
+    /* Only a path's last load is found by the path alone. */
+    if (has_previous)
+        ledger_add_alias(core->ledger, key_of_stem_and_time(stem, previous.file.modified), previous.number);
+    bool is_whole = load->stage != STAGE_DUPLICATE && load->start == 0;
+    if (is_whole && !load->continues && has_previous && load_resumes(&load->mark, load->dialect))
+        load->continues = previous.number;
+    bool goes_on = !is_whole && delivery_get(core, load->continues, &continued) && continued.commit_time;
+    load->first = goes_on ? continued.first : load->number;
+    /* Bytes that were not read this time are in the table only as far as they were before. */
+    load->keep_source |= goes_on && (continued.keep_source || continued.stage == STAGE_RETRACTED);
+
+    if (stem != load->path)
+        ledger_add_alias(core->ledger, key_of_stem(stem), load->number);
+    if (load->file_key != key_of_file(&load->file))
+        ledger_add_alias(core->ledger, load->file_key, load->number);
+    ledger_add_alias(core->ledger, alias, load->number);
+    if (predates_source(core, load)) {
+        ledger_add_alias(core->ledger, key_of_size_and_time(&load->file), load->number);
+        if (!core->trust.has_older_loads)
+            ledger_set_number(core->ledger, "has_older_loads", 1);
+        core->trust.has_older_loads = true;
+    }
+}
+
+void history_rename(struct core *core, const struct delivery *delivery, const char *path) {
+    const char *stem = path_stem(path, &core->scratch);
+    if (delivery->commit_time)
+        ledger_add_alias(core->ledger, key_of_stem(path_stem(delivery->path, &core->scratch)), delivery->number);
+    else if (delivery->stored_stage != STAGE_NEW)
+        ledger_drop_alias(core->ledger, key_of_stem(path_stem(delivery->path, &core->scratch)), delivery->number);
+    if (stem != path)
+        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+}
+
+static void find_last_part(struct core *core, struct delivery *load, const char *stem) {
+    struct search search = {.stages = STAGES_IN_TABLE};
+    struct delivery last;
+    while ((stem ? history_last_named(core, stem, search, &last) : history_last_of_file(core, load, search, &last)) &&
+           last.number > load->number) {
+        if (last.first == load->first) {
+            *load = last;
+            return;
+        }
+        search.before = last.first > load->number ? last.first : last.number;
+    }
+}
+
+void history_last_part(struct core *core, struct delivery *load) {
+    find_last_part(core, load, NULL);
+    find_last_part(core, load, path_stem(load->path, &core->scratch));
+}
+
+static bool has_same_origin(struct core *core, const struct delivery *a, const struct delivery *b) {
+    return (a->file_key && a->file_key == b->file_key) ||
+           g_str_equal(path_stem(a->path, &core->scratch), path_stem(b->path, &core->scratch));
+}
+
+const char *history_parts(struct core *core, const struct delivery *load, enum part_scope scope, GArray *numbers) {
+    struct delivery part = *load, before;
+    while (delivery_is(&part, STAGES_HISTORY)) {
+        if (part.stage == STAGE_ADOPTED)
+            return "another tool loaded it, so landfs cannot tell which rows are its";
+        if (part.stage != STAGE_RETRACTED)
+            g_array_append_val(numbers, part.number);
+        bool is_first = part.first == part.number && part.start == 0;
+        if (!part.continues || (is_first && scope != PARTS_OF_PATH))
+            break;
+        if (!delivery_get(core, part.continues, &before))
+            return is_first || !ledger_number(core->ledger, "pruned_before")
+                       ? NULL
+                       : "its first part is older than maxFileAge, and has been forgotten";
+        if (scope != PARTS_OF_CONTENT && !has_same_origin(core, &part, &before) && !is_gone(core, &before))
+            break;
+        part = before;
+    }
+    return NULL;
+}
+
+bool history_lost_rows(struct core *core, const struct delivery *load) {
+    struct delivery part = *load;
+    while (part.first != part.number && !part.archive_time && delivery_get(core, part.continues, &part))
+        if (!delivery_is(&part, STAGES_IN_TABLE))
+            return true;
+    return false;
+}

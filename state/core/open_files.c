@@ -1,0 +1,141 @@
+#include "state/core/open_files.h"
+
+#include "state/model/keys.h"
+
+enum { READER_SLOTS = 509, READS_KEPT = 4 };
+/* A process id comes round again, so a read that is this much older than a write is another process's. */
+#define READ_LASTS G_TIME_SPAN_HOUR
+
+struct read {
+    struct file_stat file;
+    int64_t time;
+};
+
+/* Processes that share a slot displace each other. That costs a comparison, and never a row. */
+struct reader {
+    int64_t process;
+    struct read reads[READS_KEPT]; /* the latest first */
+};
+
+struct open_files {
+    GHashTable *files; /* by `identity` */
+    GHashTable *jobs;  /* id to command */
+    struct reader *readers;
+    char *last_link;
+};
+
+void open_file_free(void *file) {
+    struct open_file *open = file;
+    g_free(open->path);
+    g_free(open->location);
+    g_free(open->writer);
+    g_free(open->evidence);
+    g_free(open);
+}
+
+struct open_files *open_files_new(void) {
+    struct open_files *files = g_new(struct open_files, 1);
+    *files = (struct open_files){g_hash_table_new_full(file_identity_hash, file_identities_equal, NULL, open_file_free),
+                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free), NULL, NULL};
+    return files;
+}
+
+void open_files_free(struct open_files *files) {
+    g_hash_table_unref(files->files);
+    g_hash_table_unref(files->jobs);
+    g_free(files->readers);
+    g_free(files->last_link);
+    g_free(files);
+}
+
+struct open_file *open_file_find(const struct core *core, const struct file_stat *file) {
+    return g_hash_table_lookup(core->open_files->files, file);
+}
+
+struct open_file *open_file_add(struct core *core, const struct file_stat *file) {
+    struct open_file *open = g_new0(struct open_file, 1);
+    open->identity = *file;
+    open->opened_at = core->clock.now;
+    open->review_at = NEVER;
+    g_hash_table_insert(core->open_files->files, &open->identity, open);
+    return open;
+}
+
+void open_file_remove(struct core *core, struct open_file *file) {
+    g_hash_table_steal(core->open_files->files, &file->identity);
+}
+
+static int by_opening(const void *a, const void *b) {
+    return compare_numbers(&(*(struct open_file *const *)a)->opened_at, &(*(struct open_file *const *)b)->opened_at);
+}
+
+GPtrArray *open_files_list(const struct core *core) {
+    GPtrArray *list = g_ptr_array_new();
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, core->open_files->files);
+    for (void *file; g_hash_table_iter_next(&files, NULL, &file);)
+        g_ptr_array_add(list, file);
+    g_ptr_array_sort(list, by_opening);
+    return list;
+}
+
+size_t open_files_count(const struct core *core) {
+    return g_hash_table_size(core->open_files->files);
+}
+
+const char *open_files_last_link(const struct core *core) {
+    return core->open_files->last_link;
+}
+
+void open_files_note_link(struct core *core, const char *path) {
+    g_free(core->open_files->last_link);
+    core->open_files->last_link = g_strdup(path);
+}
+
+void readers_note(struct core *core, int64_t process, const struct file_stat *file) {
+    struct open_files *files = core->open_files;
+    if (process <= 0)
+        return;
+    files->readers = files->readers ? files->readers : g_new0(struct reader, READER_SLOTS);
+    struct reader *reader = &files->readers[process % READER_SLOTS];
+    if (reader->process != process)
+        *reader = (struct reader){.process = process};
+    memmove(reader->reads + 1, reader->reads, (READS_KEPT - 1) * sizeof *reader->reads);
+    reader->reads[0] = (struct read){*file, core->clock.now};
+}
+
+static const struct read *reads_of(const struct core *core, int64_t process) {
+    const struct reader *readers = core->open_files->readers;
+    return process > 0 && readers && readers[process % READER_SLOTS].process == process
+               ? readers[process % READER_SLOTS].reads
+               : NULL;
+}
+
+int64_t readers_when(const struct core *core, int64_t process, const struct file_stat *file) {
+    const struct read *reads = reads_of(core, process);
+    for (size_t i = 0; reads && i < READS_KEPT; i++)
+        if (same_file(&reads[i].file, file))
+            return reads[i].time;
+    return 0;
+}
+
+const struct file_stat *readers_last(const struct core *core, const struct open_file *written) {
+    const struct read *reads = reads_of(core, written->process);
+    for (size_t i = 0; reads && i < READS_KEPT; i++)
+        if (reads[i].time && reads[i].time > written->opened_at - READ_LASTS &&
+            !same_file(&reads[i].file, &written->identity))
+            return &reads[i].file;
+    return NULL;
+}
+
+void run_job_add(struct core *core, int64_t job, const char *command) {
+    g_hash_table_insert(core->open_files->jobs, g_memdup2(&job, sizeof job), g_strdup(command));
+}
+
+void run_job_remove(struct core *core, int64_t job) {
+    g_hash_table_remove(core->open_files->jobs, &job);
+}
+
+const char *run_job_command(const struct core *core, int64_t job) {
+    return job ? g_hash_table_lookup(core->open_files->jobs, &job) : NULL;
+}

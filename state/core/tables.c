@@ -1,0 +1,312 @@
+#include "state/core/tables.h"
+
+struct tables {
+    GPtrArray *tables, *feeds; /* by number */
+    GHashTable *by_location, *feeds_by_key;
+    struct feed *recent_feed;
+    GPtrArray *changed; /* tables whose rows this event writes */
+    bool are_unsaved;   /* all of them, with the feeds and the facts about the source */
+};
+
+struct table *table_numbered(const struct core *core, int64_t number) {
+    const GPtrArray *all = core->tables->tables;
+    return number > 0 && number <= all->len ? all->pdata[number - 1] : NULL;
+}
+
+struct feed *feed_numbered(const struct core *core, int64_t number) {
+    const GPtrArray *all = core->tables->feeds;
+    return number > 0 && number <= all->len ? all->pdata[number - 1] : NULL;
+}
+
+static struct table *add_table(struct core *core, struct table_row row) {
+    struct table *table = g_new(struct table, 1);
+    *table = (struct table){.row = row, .stored_batch = row.batch, .maintain_at = NEVER};
+    if (!row.source_id)
+        table->row.source_id = core->world->source_id_for(core->world->context, row.location);
+    g_ptr_array_add(core->tables->tables, table);
+    g_hash_table_insert(core->tables->by_location, row.location, table);
+    /* What its manifests say is needed even if nothing becomes ready, and a worker takes a moment to start. */
+    if (!core->setup.on_request)
+        table_want_sync(core, table);
+    return table;
+}
+
+static char *feed_key(int64_t table, const char *section, const char *extra) {
+    return g_strdup_printf("%lld\n%s\n%s", (long long)table, section, extra);
+}
+
+static int options_with(const struct options *plain, const char *extra, struct options **options, struct error *err) {
+    g_autoptr(Options) made = NULL;
+    TRY(options_parse((const char *const *)plain->settings->pdata, plain->settings->len, &made, err));
+    g_auto(GStrv) lines = g_strsplit(extra, "\n", 0);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *setting = g_strcompress(*line);
+        TRY(options_assign(made, setting, err));
+    }
+    *options = g_steal_pointer(&made);
+    return 0;
+}
+
+static void configure(struct core *core, struct feed *feed) {
+    feed->route = routing_section(core->routing, feed->row.section);
+    g_clear_pointer(&feed->own_options, options_free);
+    struct error err;
+    if (*feed->row.extra && options_with(feed->route->options, feed->row.extra, &feed->own_options, &err) < 0)
+        core_problem(core, err.message);
+    if (feed_options(feed)->duplicates == DUPLICATES_CONTENT)
+        ledger_index_content(core->ledger);
+    feed->clean_at = core->setup.on_request ? NEVER : 0;
+}
+
+static struct feed *add_feed(struct core *core, struct feed_row row) {
+    struct feed *feed = g_new(struct feed, 1);
+    *feed = (struct feed){.row = row, .table = table_numbered(core, row.table)};
+    configure(core, feed);
+    if (!feed->table->last_feed)
+        feed->table->last_feed = feed;
+    g_ptr_array_add(core->tables->feeds, feed);
+    g_hash_table_insert(core->tables->feeds_by_key, feed_key(row.table, row.section, row.extra), feed);
+    return feed;
+}
+
+static void save_feed(struct core *core, const struct feed *feed) {
+    AUTO_BUF text = {0};
+    options_describe(feed_options(feed), &text);
+    ledger_put_feed(core->ledger, &feed->row, buf_text(&text), feed_options(feed)->expect_every);
+}
+
+static void free_table(void *pointer) {
+    struct table *table = pointer;
+    g_free(table->row.name);
+    g_free(table->row.location);
+    g_free(table->row.table_id);
+    g_free(table->row.problem);
+    g_free(table->row.source_id);
+    g_free(table);
+}
+
+static void free_feed(void *pointer) {
+    struct feed *feed = pointer;
+    g_free(feed->row.section);
+    g_free(feed->row.extra);
+    g_clear_pointer(&feed->own_options, options_free);
+    g_free(feed);
+}
+
+void tables_open(struct core *core) {
+    core->tables = g_new(struct tables, 1);
+    *core->tables =
+        (struct tables){g_ptr_array_new_with_free_func(free_table), g_ptr_array_new_with_free_func(free_feed),
+                        g_hash_table_new(g_str_hash, g_str_equal),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), .changed = g_ptr_array_new()};
+    g_autoptr(GArray) tables = ledger_tables(core->ledger);
+    for (size_t i = 0; i < tables->len; i++)
+        add_table(core, g_array_index(tables, struct table_row, i));
+    g_autoptr(GArray) feeds = ledger_feeds(core->ledger);
+    for (size_t i = 0; i < feeds->len; i++) {
+        struct feed_row row = g_array_index(feeds, struct feed_row, i);
+        if (!table_numbered(core, row.table))
+            break;
+        add_feed(core, row)->has_ready =
+            !core->setup.on_request && ledger_first_due(core->ledger, STATE_READY, row.number);
+    }
+}
+
+void tables_free(struct tables *tables) {
+    g_hash_table_unref(tables->by_location);
+    g_hash_table_unref(tables->feeds_by_key);
+    g_ptr_array_unref(tables->feeds);
+    g_ptr_array_unref(tables->tables);
+    g_ptr_array_unref(tables->changed);
+    g_free(tables);
+}
+
+void tables_configure(struct core *core) {
+    core->tables->recent_feed = NULL;
+    core->tables->are_unsaved = true;
+    FOR_EACH_FEED(feed, core)
+    configure(core, feed);
+    /* A table that is certain to be wanted exists from the start, so that it can be late, or found to be another's. */
+    for (size_t i = 0; i < core->routing->route_count; i++) {
+        const struct route *route = &core->routing->routes[i];
+        const char *table = route->options->table;
+        bool is_named = table ? !strchr(table, '{') : *route->section;
+        bool is_wanted = route->options->expect_every >= 0 || (table && !core->routing->selective);
+        struct feed *feed;
+        struct error ignored;
+        if ((core->routing->setup.one_table || (is_named && is_wanted)) &&
+            feed_for_path(core, route, "", &feed, &ignored) < 0)
+            continue; /* its first file will say why */
+    }
+}
+
+static void save_source(struct core *core) {
+    const struct core_setup *setup = &core->setup;
+    ledger_set_text(core->ledger, "source", setup->source);
+    ledger_set_text(core->ledger, "source_label", setup->label);
+    ledger_set_text(core->ledger, "source_id", setup->source_id);
+    ledger_set_text(core->ledger, "destination", setup->destination);
+    ledger_set_text(core->ledger, "role", setup->role == KEEPER_MOUNT ? "mount" : "load");
+    ledger_set_number(core->ledger, "first_start", setup->first_start);
+    if (!setup->on_request)
+        ledger_set_number(core->ledger, "started", core->clock.started);
+}
+
+void table_save(struct core *core, struct table *table) {
+    if (!g_ptr_array_find(core->tables->changed, table, NULL))
+        g_ptr_array_add(core->tables->changed, table);
+}
+
+void tables_before_commit(struct core *core) {
+    const struct tables *tables = core->tables;
+    const GPtrArray *written = tables->are_unsaved ? tables->tables : tables->changed;
+    for (size_t i = 0; i < written->len; i++)
+        ledger_put_table(core->ledger, &((struct table *)written->pdata[i])->row);
+    if (!tables->are_unsaved)
+        return;
+    save_source(core);
+    FOR_EACH_FEED(feed, core)
+    save_feed(core, feed);
+}
+
+void tables_after_commit(struct core *core, int code) {
+    struct tables *tables = core->tables;
+    const GPtrArray *touched = code < 0 ? tables->tables : tables->changed;
+    for (size_t i = 0; i < touched->len; i++) {
+        struct table *table = touched->pdata[i];
+        if (code == 0) {
+            table->stored_batch = table->row.batch;
+            continue;
+        }
+        /* A damaged ledger starts empty, and the manifests must fill it. */
+        table->row.batch = table->stored_batch = code == -EUCLEAN ? 0 : table->stored_batch;
+        table->sync = code == -EUCLEAN ? SYNC_NEVER : MIN(table->sync, SYNC_STALE);
+        table->is_wanted |= !core->setup.on_request;
+    }
+    g_ptr_array_set_size(tables->changed, 0);
+    tables->are_unsaved = code < 0;
+}
+
+static struct feed *find_or_add_feed(struct core *core, int64_t table, const char *section, const char *extra) {
+    g_autofree char *key = feed_key(table, section, extra);
+    struct feed *feed = g_hash_table_lookup(core->tables->feeds_by_key, key);
+    if (!feed) {
+        feed =
+            add_feed(core, (struct feed_row){core->tables->feeds->len + 1, table, g_strdup(section), g_strdup(extra)});
+        save_feed(core, feed);
+    }
+    return feed;
+}
+
+struct feed *feed_for_section(struct core *core, const struct table *table, const char *section) {
+    return find_or_add_feed(core, table->row.number, section, "");
+}
+
+/* With {partner}_{feed}, `a` and `b_c` give the name that `a_b` and `c` do. The first to come keeps the table, or one
+ * partner could append to another's. */
+static int claim_table(struct core *core, const struct route *route, const struct destination *destination,
+                       struct error *err) {
+    const char *key = arena_printf(&core->scratch, "parts %s %s", route->options->table, destination->location);
+    const char *owner = ledger_text(core->ledger, key, &core->scratch);
+    if (!owner && core->world->claim(core->world->context, key, destination->parts))
+        ledger_set_text(core->ledger, key, destination->parts);
+    else if (!owner || !g_str_equal(owner, destination->parts))
+        return error_set(err, -EEXIST,
+                         "its table `%s` belongs to other folders, whose names join to the same; rename its folder, or "
+                         "put `/` between the parts of `table`",
+                         destination->name);
+    return 0;
+}
+
+int feed_for_path(struct core *core, const struct route *route, const char *path, struct feed **feed,
+                  struct error *err) {
+    struct tables *tables = core->tables;
+    struct destination destination;
+    TRY(routing_destination(core->routing, route, path, &destination, &core->scratch, err));
+    if (destination.parts)
+        TRY(claim_table(core, route, &destination, err));
+    *feed = tables->recent_feed;
+    if (*feed && (*feed)->route == route && g_str_equal((*feed)->table->row.location, destination.location))
+        return 0;
+    struct table *table = g_hash_table_lookup(tables->by_location, destination.location);
+    if (!table && destination.automatic && tables->tables->len >= route->options->max_tables)
+        return error_set(err, -EMLINK,
+                         "its table `%s` would be more than the %lld allowed; raise maxTables, or set `table`",
+                         destination.name, (long long)route->options->max_tables);
+    if (!table) {
+        table = add_table(core, (struct table_row){.number = tables->tables->len + 1,
+                                                   .name = g_strdup(destination.name),
+                                                   .location = g_strdup(destination.location)});
+        table_save(core, table);
+    }
+    *feed = tables->recent_feed = feed_for_section(core, table, route->section);
+    return 0;
+}
+
+int feed_with_settings(struct core *core, const struct feed *plain, const char *const *settings, struct feed **feed,
+                       struct error *err) {
+    AUTO_BUF extra = {0};
+    for (; settings && *settings; settings++) {
+        g_autofree char *line = g_strescape(*settings, NULL);
+        buf_printf(&extra, "%s%s", extra.len ? "\n" : "", line);
+    }
+    g_autoptr(Options) trial = NULL;
+    TRY(options_with(plain->route->options, buf_text(&extra), &trial, err));
+    *feed = find_or_add_feed(core, plain->row.table, plain->row.section, buf_text(&extra));
+    return 0;
+}
+
+bool feed_is_full(const struct feed *feed) {
+    const struct options *options = feed_options(feed);
+    return feed->queued_files >= options->max_files_per_trigger || feed->queued_bytes >= options->max_bytes_per_trigger;
+}
+
+void feed_offer(struct core *core, struct feed *feed, int64_t bytes) {
+    bool was_full = feed_is_full(feed);
+    feed->queued_files++;
+    feed->queued_bytes += bytes;
+    if (!feed->has_ready || was_full != feed_is_full(feed))
+        core_wake_at(core, 0);
+    feed->has_ready = true;
+}
+
+void feeds_offer_deferred(struct core *core) {
+    FOR_EACH_FEED(feed, core)
+    feed->has_ready |= feed->has_deferred;
+}
+
+void table_want_sync(struct core *core, struct table *table) {
+    table->sync = MIN(table->sync, SYNC_WANTED);
+    table->is_wanted = true;
+    core_wake_at(core, 0);
+}
+
+struct job table_job(const struct core *core, const struct table *table, const struct feed *feed, enum job_kind kind,
+                     struct arena *arena) {
+    struct job job = {
+        .kind = kind,
+        .table = table->row.location,
+        .table_id = arena_strdup(arena, table->row.table_id),
+        .source_id = arena_strdup(arena, table->row.source_id ? table->row.source_id : core->setup.source_id),
+        .source = core->setup.label,
+        .previous_batch = table->row.batch,
+        .kin_stamp = table->kin_stamp,
+        .dry_run = core->setup.dry_run,
+    };
+    feed = feed ? feed : table->last_feed;
+    job_copy_settings(&job, (feed ? feed_options(feed) : common_options(core))->settings, arena);
+    return job;
+}
+
+void table_announce(struct core *core, const struct table *table, struct keeper_event event) {
+    if (table) {
+        event.table = table->row.name;
+        event.location = table->row.location;
+        event.options = event.options || !table->last_feed ? event.options : feed_options(table->last_feed);
+    }
+    core_announce(core, event);
+}
+
+void table_problem(struct core *core, const struct table *table, const char *message) {
+    table_announce(core, table, (struct keeper_event){.kind = KEEPER_PROBLEM, .message = message, .state = STATE_NONE});
+}

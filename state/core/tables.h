@@ -1,0 +1,102 @@
+/* The tables that a source feeds, and their feeds. Neither is freed while the core is open. */
+#pragma once
+
+#include "state/core/context.h"
+#include "state/ledger/tables.h"
+
+enum { ERR_PAUSED = -ENOLINK }; /* the table is not the one that the ledger knows */
+
+/* What the ledger knows of a table's manifests. */
+enum table_sync {
+    SYNC_NEVER,  /* they have not been replayed since the ledger was opened */
+    SYNC_STALE,  /* something has failed since */
+    SYNC_WANTED, /* all was well, but somebody needs a fresh look */
+    SYNC_DONE,
+};
+
+/* Bisection of a batch that ends the worker. */
+struct suspicion {
+    int64_t suspects, batch_limit; /* the next so many files may have done it; how many to take at a time */
+    int64_t accused;               /* the delivery that did it on its own, `strikes` times */
+    int strikes;
+};
+
+struct table {
+    struct table_row row;
+    int64_t stored_batch;   /* as the ledger has it for certain */
+    struct feed *last_feed; /* whose settings serve the jobs that load no file */
+    struct task *task;      /* that is syncing or loading it, or NULL */
+    enum table_sync sync;
+    bool is_wanted;      /* its sync is not to wait for a batch */
+    int64_t maintain_at; /* NEVER while none is due */
+    bool in_maintenance, maintenance_failed;
+    bool catalog_failed, publishing_failed; /* to register it; to keep an Iceberg catalog current */
+    int64_t synced_at;                      /* when the last sync began that found it in order */
+    int64_t tried_at;                       /* when its last task began, if that has ended */
+    int64_t retry_at, next_commit_at, runnable_since;
+    int64_t attempted_batch;
+    int64_t redo_to;            /* the next batch takes no delivery above this number; 0 for any */
+    int failures, problem_code; /* since the last task that went well */
+    struct suspicion suspicion;
+    uint64_t kin_stamp;            /* of the other shards' commits that the ledger has */
+    struct retraction *retraction; /* an operator's, waiting for its turn */
+};
+
+/* The deliveries that can share a batch: one table, one set of options. */
+struct feed {
+    struct feed_row row;
+    struct table *table;
+    const struct route *route;
+    struct options *own_options; /* the route's with row.extra, if there is any */
+    bool has_ready;
+    bool has_deferred;                  /* ready ones that wait for other deliveries to load */
+    int64_t queued_files, queued_bytes; /* made ready since its last batch */
+    int64_t served_at;
+    int64_t clean_at, swept_at, sync_asked_at; /* when clean-up is next due; when its last complete pass began */
+    int clean_failures;
+    bool is_being_cleaned;
+};
+
+/* Reads them from the ledger. */
+void tables_open(struct core *core);
+void tables_free(struct tables *tables);
+/* After the rules have changed. */
+void tables_configure(struct core *core);
+/* Around each commit of the ledger. After a fault everything is written again, and a table is where it was before. */
+void tables_before_commit(struct core *core);
+void tables_after_commit(struct core *core, int code);
+
+/* They are numbered from 1. NULL for any other number, so that a loop can end on it. */
+struct table *table_numbered(const struct core *core, int64_t number);
+struct feed *feed_numbered(const struct core *core, int64_t number);
+#define FOR_EACH_TABLE(name, core) \
+    for (struct table *name = table_numbered(core, 1); name; (name) = table_numbered(core, (name)->row.number + 1))
+#define FOR_EACH_FEED(name, core) \
+    for (struct feed *name = feed_numbered(core, 1); name; (name) = feed_numbered(core, (name)->row.number + 1))
+
+/* These make it if need be. */
+MUST_CHECK int feed_for_path(struct core *core, const struct route *route, const char *path, struct feed **feed,
+                             struct error *err);
+MUST_CHECK int feed_with_settings(struct core *core, const struct feed *plain, const char *const *settings,
+                                  struct feed **feed, struct error *err);
+struct feed *feed_for_section(struct core *core, const struct table *table, const char *section);
+
+static inline const struct options *feed_options(const struct feed *feed) {
+    return feed->own_options ? feed->own_options : feed->route->options;
+}
+
+/* Whether enough has become ready for a whole batch. */
+bool feed_is_full(const struct feed *feed);
+void feed_offer(struct core *core, struct feed *feed, int64_t bytes);
+/* Other deliveries have gone on, for which some that are ready may have been waiting. */
+void feeds_offer_deferred(struct core *core);
+
+/* Has its row written with this event. */
+void table_save(struct core *core, struct table *table);
+/* Has it compared with the ledger as soon as it is free. */
+void table_want_sync(struct core *core, struct table *table);
+/* The job's fields that say which table, source and options, with the strings in `arena`. `feed` may be NULL. */
+struct job table_job(const struct core *core, const struct table *table, const struct feed *feed, enum job_kind kind,
+                     struct arena *arena);
+void table_announce(struct core *core, const struct table *table, struct keeper_event event);
+void table_problem(struct core *core, const struct table *table, const char *message);

@@ -1,0 +1,56 @@
+/* The shell around the core: it owns the lock, the threads and the descriptors, and makes no decision.
+ *
+ * Each hold of the lock is one event of the core. It begins when the lock is taken, and is committed when the lock is
+ * let go. A function here is called with the lock held, unless it says otherwise. */
+#pragma once
+
+#include "state/daemon/worker_link.h"
+#include "state/dispatch/core.h"
+#include "state/files.h"
+#include "state/source/source_dir.h"
+
+struct keeper {
+    /* Constant once started. */
+    struct keeper_setup setup; /* without its strings and its configuration */
+    struct keeper_filesystem filesystem;
+    struct source_dir source;
+    struct worker_account account;
+    struct world world;
+    char *working_directory;
+    int journal_fd, stop_fd;
+    atomic_int contenders; /* threads that wait for the lock */
+
+    GMutex lock;    /* guards all below; never held across a job, a listing or a sync of the ledger */
+    GCond progress; /* a task or a copy to the spool has ended, or no task is due */
+    bool is_stopping;
+    int64_t file_events; /* counts changes through the mount and by clean-up, which a listing may have missed */
+    struct ledger *ledger;
+    struct core *core;
+    struct runner *runner;
+    struct syncer *syncer;
+};
+
+struct moment moment_now(void);
+
+static inline void keeper_unlock_at_return(struct keeper **keeper) {
+    keeper_unlock(*keeper);
+}
+
+/* Takes the lock for the rest of the block. */
+#define KEEPER_LOCKED(which) \
+    keeper_lock(which);      \
+    __attribute__((cleanup(keeper_unlock_at_return), unused)) struct keeper *locked_keeper_ = (which)
+
+/* Ends the event, and begins another. False if the ledger failed. */
+bool keeper_commit(struct keeper *keeper);
+/* The same, but threads that wait for the lock get it in between. */
+void keeper_yield(struct keeper *keeper);
+/* Lets go of the lock until the condition is signalled, or for so long. NEVER is no limit. */
+void keeper_sleep(struct keeper *keeper, GCond *condition, int64_t duration);
+
+/* A thread that blocks all signals. */
+GThread *shell_thread(const char *name, GThreadFunc run, struct keeper *keeper);
+/* Needs no lock. */
+struct world shell_world(struct keeper *keeper);
+/* Opens a delivery's bytes for reading. -ENOENT if another file is in their place. */
+int shell_open_delivery(const struct keeper *keeper, const struct delivery *delivery);

@@ -1,0 +1,190 @@
+#include "state/daemon/steps.h"
+
+#include "base/io.h"
+#include "state/core/deliveries.h"
+#include "state/daemon/removal.h"
+#include "state/daemon/runner.h"
+#include "state/daemon/syncer.h"
+#include "state/intake/discovery.h"
+#include "state/intake/loss.h"
+#include "state/source/spool.h"
+#include "state/source/stat.h"
+
+#include <sys/stat.h>
+
+struct listing {
+    struct keeper *keeper;
+    file_taker *take;
+    void *context;
+    int64_t file_events; /* the keeper's count, from before the files that come next were looked at */
+};
+
+static bool pass_on_files(void *context, const struct found_file *files, size_t count) {
+    struct listing *listing = context;
+    struct keeper *keeper = listing->keeper;
+    KEEPER_LOCKED(keeper);
+    bool goes_on = true;
+    for (size_t i = 0; i < count && goes_on; i++) {
+        struct found_file file = files[i];
+        bool may_have_changed = keeper->file_events != listing->file_events && keeper->source.fd >= 0;
+        if (shard_owns(keeper->source.shard, file.path) &&
+            !(may_have_changed && (stat_at(&keeper->source, file.path, &file.stat) < 0 || !S_ISREG(file.stat.mode))))
+            goes_on = listing->take(listing->context, &file, 1);
+        if ((i + 1) % core_slice(keeper->core) == 0)
+            keeper_yield(keeper);
+    }
+    listing->file_events = keeper->file_events;
+    return goes_on && !keeper->is_stopping;
+}
+
+static bool is_wanted(void *context, const char *folder) {
+    struct keeper *keeper = ((struct listing *)context)->keeper;
+    KEEPER_LOCKED(keeper);
+    return !routing_ignore_folder(keeper->core->routing, folder, &keeper->core->scratch);
+}
+
+static int pass_on_objects(void *listing, const struct found_object *objects, size_t count, struct error *err) {
+    g_autofree struct found_file *files = g_new(struct found_file, count);
+    for (size_t i = 0; i < count; i++)
+        files[i] = file_of_object(&objects[i]);
+    return pass_on_files(listing, files, count) ? 0 : error_set(err, -ECANCELED, "the listing was stopped");
+}
+
+int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helper helper, struct error *err) {
+    struct worker_link worker = worker_link_of(keeper);
+    AUTO_ARENA replies = {0};
+    helper.patience = common_options(keeper->core)->worker_timeout;
+    keeper_unlock(keeper);
+    int rc = worker_run(&worker, job, &helper, &(struct reply){0}, &replies, err);
+    worker_retire(&worker);
+    keeper_lock(keeper);
+    return rc;
+}
+
+int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
+    struct listing listing = {keeper, take, context, keeper->file_events};
+    if (keeper->source.fd < 0) {
+        AUTO_ARENA arena = {0};
+        struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
+        return run_job_aside(keeper, &job, (struct job_helper){.take_objects = pass_on_objects, .context = &listing},
+                             err);
+    }
+    keeper_unlock(keeper);
+    int rc = walk_directory(&keeper->source, &(struct walker){pass_on_files, is_wanted, &listing}, err);
+    keeper_lock(keeper);
+    return rc;
+}
+
+static bool tell_core(void *core, const struct found_file *files, size_t count) {
+    return core_found(core, files, count);
+}
+
+struct running_job {
+    struct listing listing; /* first, for pass_on_objects */
+    struct task *task;
+};
+
+static void take_progress(void *context, int64_t bytes_done) {
+    const struct running_job *job = context;
+    KEEPER_LOCKED(job->listing.keeper);
+    core_job_progress(job->listing.keeper->core, job->task, bytes_done);
+}
+
+static int open_input(void *context, size_t input) {
+    const struct running_job *job = context;
+    struct keeper *keeper = job->listing.keeper;
+    struct delivery delivery;
+    KEEPER_LOCKED(keeper);
+    return core_job_input(keeper->core, job->task, input, &delivery) ? shell_open_delivery(keeper, &delivery) : -ENOENT;
+}
+
+static int take_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
+    const struct running_job *job = context;
+    struct keeper *keeper = job->listing.keeper;
+    KEEPER_LOCKED(keeper);
+    for (size_t done = 0, slice = core_slice(keeper->core); done < count; done += slice) {
+        TRY(core_job_entries(keeper->core, job->task, entries + done, MIN(slice, count - done), err));
+        keeper_yield(keeper);
+    }
+    return 0;
+}
+
+static int run_job(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
+    struct running_job job = {{keeper, tell_core, keeper->core, 0}, task};
+    struct job_helper helper = {take_progress, open_input, take_entries, pass_on_objects, &job, task->patience};
+    keeper_unlock(keeper);
+    int rc = worker_run(worker, &task->job, &helper, &result->reply, &task->replies, &result->error);
+    keeper_lock(keeper);
+    result->signal = worker->death;
+    return rc;
+}
+
+/* Each entry is looked at under the lock, or the core could be told of one that has been removed since. */
+static int list_spool(struct keeper *keeper) {
+    const struct source_dir *source = &keeper->source;
+    struct core *core = keeper->core;
+    keeper_unlock(keeper);
+    g_autoptr(GPtrArray) names = spool_names(source);
+    keeper_lock(keeper);
+    for (size_t i = 0; i < names->len && !keeper->is_stopping; i++) {
+        const char *name = names->pdata[i];
+        struct file_stat stat;
+        if (spool_is_busy(core, name) || stat_in(source, source->spool_fd, name, &stat) < 0)
+            continue;
+        if (g_str_has_prefix(name, DOOMED_PREFIX)) {
+            removal_resume(keeper, name);
+        } else {
+            struct spool_entry entry = spool_read_note(source, name, &core->scratch);
+            core_found_in_spool(core, &entry, &stat);
+        }
+        if ((i + 1) % core_slice(core) == 0)
+            keeper_yield(keeper);
+    }
+    return keeper->is_stopping ? -ECANCELED : 0;
+}
+
+static int tidy(struct keeper *keeper, const struct task *task) {
+    bool has_users = !keeper->is_stopping;
+    keeper_unlock(keeper);
+    for (size_t i = 0; has_users && i < task->stale_paths->len; i++)
+        keeper->filesystem.invalidate(keeper->filesystem.context, task->stale_paths->pdata[i]);
+    for (size_t i = 0; i < task->trash->len; i++)
+        spool_remove(&keeper->source, task->trash->pdata[i]);
+    keeper_lock(keeper);
+    return 0;
+}
+
+static int make_source_id(struct keeper *keeper, struct task *task, struct step_result *result) {
+    g_autofree char *id = NULL;
+    keeper_unlock(keeper);
+    int rc = source_dir_part(&keeper->source, task->job.table, &id, &result->error);
+    keeper_lock(keeper);
+    result->text = arena_strdup(&task->arena, id);
+    return rc;
+}
+
+bool step_needs_worker(const struct keeper *keeper, const struct task *task) {
+    return task->step == STEP_JOB || (task->step == STEP_TAKE && removal_needs_worker(keeper, &task->removal));
+}
+
+int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
+    switch (task->step) {
+    case STEP_JOB:
+        return run_job(keeper, task, worker, result);
+    case STEP_LIST:
+        return list_source(keeper, tell_core, keeper->core, &result->error);
+    case STEP_LIST_SPOOL:
+        return list_spool(keeper);
+    case STEP_CHECKPOINT:
+        return syncer_checkpoint(keeper, &result->error);
+    case STEP_TAKE:
+        return removal_perform(keeper, task, worker, result);
+    case STEP_TIDY:
+        return tidy(keeper, task);
+    case STEP_NEW_SOURCE_ID:
+        return make_source_id(keeper, task, result);
+    default:
+        keeper_yield(keeper);
+        return 0;
+    }
+}

@@ -1,0 +1,14 @@
+/* Performing the steps of the core's tasks (core/task.h). These let go of the lock while they wait. */
+#pragma once
+
+#include "state/daemon/shell.h"
+#include "state/source/walk.h"
+
+bool step_needs_worker(const struct keeper *keeper, const struct task *task);
+/* Returns the code for `result`. */
+int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result);
+
+/* Gives `take` the files of the source that are this shard's, a slice at a time and with the lock held. */
+MUST_CHECK int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err);
+/* Runs a job outside any task, on a worker of its own. The helper's functions are called without the lock. */
+MUST_CHECK int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helper helper, struct error *err);

@@ -1,0 +1,152 @@
+#include "state/daemon/syncer.h"
+
+#include "base/io.h"
+
+#include <unistd.h>
+
+enum {
+    CHECKPOINT_PAGES = (8 << 20) / LEDGER_PAGE_SIZE,
+    /* Under steady writes a checkpoint never reaches the end of the log, unless they pause. */
+    STALLING_PAGES = (32 << 20) / LEDGER_PAGE_SIZE,
+    SYNC_AFTER = 30 * G_TIME_SPAN_SECOND, /* by when most files are in their table and need none */
+    MAX_SYNCED_SINGLY = 4096,
+};
+
+struct syncer {
+    GThread *thread;
+    GCond wake;
+    GArray *unsynced; /* struct file_stat: closed since the horizon */
+    bool has_more;    /* than `unsynced` lists */
+    int64_t sync_at;
+    int checkpointed_pages;
+};
+
+struct syncer *syncer_new(bool was_unsynced) {
+    struct syncer syncer = {
+        .unsynced = g_array_new(false, false, sizeof(struct file_stat)), .has_more = was_unsynced, .sync_at = NEVER};
+    return g_memdup2(&syncer, sizeof syncer);
+}
+
+void syncer_free(struct syncer *syncer) {
+    g_array_unref(syncer->unsynced);
+    g_free(syncer);
+}
+
+static bool should_checkpoint(const struct keeper *keeper) {
+    int pages = ledger_log_pages(keeper->ledger), done = keeper->syncer->checkpointed_pages;
+    return pages >= (pages < done ? 0 : done) + CHECKPOINT_PAGES;
+}
+
+void syncer_notice(struct keeper *keeper) {
+    if (should_checkpoint(keeper))
+        g_cond_signal(&keeper->syncer->wake);
+}
+
+void syncer_note_closed(struct keeper *keeper, const struct file_stat *file) {
+    struct syncer *syncer = keeper->syncer;
+    if (syncer->unsynced->len < MAX_SYNCED_SINGLY)
+        g_array_append_vals(syncer->unsynced, file, 1);
+    else
+        syncer->has_more = true;
+    if (syncer->sync_at == NEVER) {
+        syncer->sync_at = keeper->core->clock.now + SYNC_AFTER;
+        g_cond_signal(&syncer->wake);
+    }
+}
+
+/* Those of its versions that are not in their table yet, wherever their bytes are. */
+static bool sync_versions(struct keeper *keeper, const struct file_stat *file) {
+    struct search search = {.stages = STAGES_PENDING | STAGES_HISTORY};
+    struct delivery version;
+    bool is_synced = true;
+    while (ledger_last_of_file(keeper->ledger, file, search, &version, &keeper->core->scratch) &&
+           !version.commit_time) {
+        AUTO_FD fd = shell_open_delivery(keeper, &version);
+        search.before = version.number;
+        keeper_unlock(keeper);
+        is_synced &= fd < 0 || fsync(fd) == 0;
+        keeper_lock(keeper);
+    }
+    return is_synced;
+}
+
+static bool has_unloaded_files(const struct keeper *keeper) {
+    return ledger_outstanding(keeper->ledger).files || ledger_first_due(keeper->ledger, STATE_IGNORED, 0) ||
+           ledger_first_due(keeper->ledger, STATE_FAILED, 0) || keeper->core->trust.needs_repair;
+}
+
+static bool sync_files(struct keeper *keeper) {
+    struct syncer *syncer = keeper->syncer;
+    g_autoptr(GArray) files = syncer->unsynced;
+    bool syncs_all = syncer->has_more || (files->len > 0 && keeper->core->trust.needs_repair), is_synced = true;
+    syncer->unsynced = g_array_new(false, false, sizeof(struct file_stat));
+    syncer->has_more = false;
+    syncer->sync_at = NEVER;
+    for (size_t i = 0; i < files->len && !syncs_all; i++) {
+        is_synced &= sync_versions(keeper, &g_array_index(files, struct file_stat, i));
+        if ((i + 1) % core_slice(keeper->core) == 0)
+            keeper_yield(keeper);
+    }
+    if (syncs_all && has_unloaded_files(keeper)) {
+        keeper_unlock(keeper);
+        is_synced = syncfs(keeper->source.fd) == 0;
+        keeper_lock(keeper);
+    }
+    syncer->has_more |= !is_synced;
+    return is_synced;
+}
+
+int syncer_checkpoint(struct keeper *keeper, struct error *err) {
+    const char *directory = source_dir_ledger_directory(&keeper->source);
+    int before = keeper->syncer->checkpointed_pages = ledger_log_pages(keeper->ledger);
+    keeper_unlock(keeper);
+    int rc = ledger_checkpoint(directory, err);
+    keeper_lock(keeper);
+    int pages = ledger_log_pages(keeper->ledger);
+    return rc == 0 && pages >= STALLING_PAGES && pages > before ? ledger_checkpoint(directory, err) : rc;
+}
+
+static void sync_journal(struct keeper *keeper) {
+    keeper_unlock(keeper);
+    fdatasync(keeper->journal_fd);
+    keeper_lock(keeper);
+}
+
+static void *run_thread(void *pointer) {
+    struct keeper *keeper = pointer;
+    struct syncer *syncer = keeper->syncer;
+    KEEPER_LOCKED(keeper);
+    while (!keeper->is_stopping) {
+        struct clock began = keeper->core->clock;
+        bool moves_horizon = !should_checkpoint(keeper);
+        if (moves_horizon && began.now < syncer->sync_at) {
+            keeper_sleep(keeper, &syncer->wake, syncer->sync_at == NEVER ? NEVER : syncer->sync_at - began.now);
+        } else if ((!moves_horizon || sync_files(keeper)) && syncer_checkpoint(keeper, &(struct error){0}) == 0 &&
+                   moves_horizon) {
+            journal_set_horizon(keeper->core, began.wall);
+            sync_journal(keeper);
+        }
+    }
+    return NULL;
+}
+
+void syncer_start(struct keeper *keeper) {
+    keeper->syncer->thread = shell_thread("syncer", run_thread, keeper);
+}
+
+void syncer_stop(struct keeper *keeper) {
+    GThread *thread = g_steal_pointer(&keeper->syncer->thread);
+    g_cond_signal(&keeper->syncer->wake);
+    keeper_unlock(keeper);
+    if (thread)
+        g_thread_join(thread);
+    keeper_lock(keeper);
+}
+
+void syncer_finish(struct keeper *keeper) {
+    KEEPER_LOCKED(keeper);
+    if (keeper->setup.role != KEEPER_MOUNT || keeper->setup.on_request)
+        return;
+    journal_end(keeper->core, sync_files(keeper));
+    sync_journal(keeper);
+}

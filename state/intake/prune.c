@@ -1,0 +1,44 @@
+#include "state/intake/prune.h"
+
+#include "state/core/history.h"
+
+bool prune_begin(struct core *core, int64_t last, bool was_listed_whole, struct pruning *pruning) {
+    int64_t age = common_options(core)->max_file_age;
+    if (age < 0 || !was_listed_whole || (last && core->clock.now - last < MIN(age, G_TIME_SPAN_DAY)))
+        return false;
+    *pruning = (struct pruning){.before = core->clock.wall - age};
+    ledger_set_number(core->ledger, "pruned_before", pruning->before);
+    return true;
+}
+
+/* A later delivery may still have to be compared with it, if that has not loaded or its file is not known. */
+static bool is_needed(struct core *core, const struct delivery *delivery) {
+    struct delivery last;
+    struct search search = {.stages = STAGES_HISTORY | STAGES_PENDING};
+    if (history_last_of_file(core, delivery, search, &last) && !last.commit_time)
+        return true;
+    if (core->setup.is_bucket && delivery->archive_time)
+        return false;
+    struct file_stat file;
+    if (!core->setup.is_bucket && core_look(core, delivery_place(delivery), &file) == -ENOENT)
+        return false;
+    return delivery->presence == PRESENCE_CURRENT && !core->setup.is_bucket && same_file(&file, &delivery->file)
+               ? true
+               : !ledger_last_at(core->ledger, delivery->path, search, &last, &core->scratch) ||
+                     last.number <= delivery->number || !last.commit_time;
+}
+
+bool prune_slice(struct core *core, struct pruning *pruning) {
+    struct delivery delivery = {.number = pruning->number};
+    for (int budget = core_slice(core); budget > 0; budget--) {
+        if (!pruning->before || !ledger_get_next(core->ledger, &delivery, &core->scratch) ||
+            delivery.number >= pruning->before)
+            return true;
+        pruning->number = delivery.number;
+        bool is_over = !delivery_is(&delivery, STAGES_PENDING) && !delivery.due && !delivery_is_spooled(&delivery);
+        if (is_over && MAX(delivery.commit_time, delivery.archive_time) < pruning->before &&
+            !is_needed(core, &delivery))
+            delivery_forget(core, &delivery);
+    }
+    return false;
+}

@@ -1,0 +1,258 @@
+/* A struct delivery as a row, and the tallies that follow from it. */
+#include "state/ledger/sql.h"
+
+#include "state/model/spool_entry.h"
+
+#include <stddef.h>
+
+enum column_kind {
+    COLUMN_NUMBER,   /* always stored */
+    COLUMN_OPTIONAL, /* 0 is NULL */
+    COLUMN_COUNT,    /* -1 is NULL */
+    COLUMN_RESULT,   /* NULL until the delivery has been committed */
+    COLUMN_ENUM,
+    COLUMN_FLAG,
+    COLUMN_TEXT,
+    COLUMN_HASH,
+};
+
+#define COLUMN(kind, field) \
+    { COLUMN_##kind, offsetof(struct delivery, field) }
+
+/* The row starts with these, which follow from other fields. */
+enum { AT_NUMBER, AT_STATE, AT_QUEUE, AT_DUE, FIRST_PLAIN_COLUMN };
+
+/* In the order of the table. */
+static const struct column {
+    enum column_kind kind;
+    size_t offset;
+} columns[] = {
+    COLUMN(ENUM, stage),
+    COLUMN(ENUM, presence),
+    COLUMN(NUMBER, table),
+    COLUMN(OPTIONAL, feed),
+    COLUMN(TEXT, id),
+    COLUMN(TEXT, path),
+    COLUMN(TEXT, location),
+    COLUMN(OPTIONAL, file.inode),
+    COLUMN(NUMBER, file.born),
+    COLUMN(NUMBER, file.size),
+    COLUMN(NUMBER, file.modified),
+    COLUMN(OPTIONAL, file.changed),
+    COLUMN(OPTIONAL, file.volume),
+    COLUMN(ENUM, origin),
+    COLUMN(ENUM, change),
+    COLUMN(ENUM, extent),
+    COLUMN(ENUM, doubt),
+    COLUMN(ENUM, order),
+    COLUMN(ENUM, storage),
+    COLUMN(TEXT, reason),
+    COLUMN(TEXT, evidence),
+    COLUMN(TEXT, writer),
+    COLUMN(FLAG, handed_over),
+    COLUMN(FLAG, synced),
+    COLUMN(FLAG, in_backlog),
+    COLUMN(OPTIONAL, quiet_since),
+    COLUMN(OPTIONAL, restless_since),
+    COLUMN(NUMBER, discovery_time),
+    COLUMN(OPTIONAL, close_time),
+    COLUMN(OPTIONAL, processed_time),
+    COLUMN(OPTIONAL, commit_time),
+    COLUMN(OPTIONAL, archive_time),
+    COLUMN(OPTIONAL, extends),
+    COLUMN(OPTIONAL, source),
+    COLUMN(OPTIONAL, job),
+    COLUMN(OPTIONAL, glimpse),
+    COLUMN(OPTIONAL, marker_stamp),
+    COLUMN(COUNT, expected_rows),
+    COLUMN(TEXT, expected_sha256),
+    COLUMN(OPTIONAL, continues),
+    COLUMN(OPTIONAL, first),
+    COLUMN(OPTIONAL, file_key),
+    COLUMN(RESULT, start),
+    COLUMN(RESULT, mark.size),
+    COLUMN(HASH, mark.hash),
+    COLUMN(RESULT, mark.content_size),
+    COLUMN(HASH, mark.content_hash),
+    COLUMN(RESULT, mark.next_row_index),
+    COLUMN(TEXT, mark.header),
+    COLUMN(FLAG, mark.open_ended),
+    COLUMN(TEXT, mark.sample),
+    COLUMN(TEXT, mark.hasher_state),
+    COLUMN(RESULT, rows),
+    COLUMN(RESULT, rescued_rows),
+    COLUMN(RESULT, corrupt_rows),
+    COLUMN(RESULT, dropped_rows),
+    COLUMN(RESULT, table_version),
+    COLUMN(TEXT, dialect),
+    COLUMN(TEXT, rescued_columns),
+    COLUMN(TEXT, expectations),
+    COLUMN(FLAG, keep_source),
+    COLUMN(FLAG, unconfirmed),
+    COLUMN(TEXT, cleanup_problem),
+    COLUMN(TEXT, move_location),
+};
+
+#define TEN_VALUES "?,?,?,?,?,?,?,?,?,?,"
+#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?,?,?,?,?,?"
+G_STATIC_ASSERT(sizeof ROW_VALUES == 2 * (FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns)));
+
+static struct tally tally_of(const struct delivery *delivery) {
+    return (struct tally){
+        delivery->table,        stage_state(delivery->stage), 1, delivery->file.size - delivery->start, delivery->rows,
+        delivery->rescued_rows, delivery->corrupt_rows};
+}
+
+static void tally_add(struct ledger *ledger, const struct tally *change, int sign) {
+    if (!change->files)
+        return;
+    GArray *all = ledger->tallies;
+    size_t at = all->len;
+    while (at > 0 && (g_array_index(all, struct tally, at - 1).table != change->table ||
+                      g_array_index(all, struct tally, at - 1).state != change->state))
+        at--;
+    if (at == 0) {
+        g_array_append_vals(all, &(struct tally){.table = change->table, .state = change->state}, 1);
+        at = all->len;
+    }
+    struct tally *sum = &g_array_index(all, struct tally, at - 1);
+    sum->files += sign;
+    sum->bytes += sign * change->bytes;
+    sum->rows += sign * change->rows;
+    sum->rescued_rows += sign * change->rescued_rows;
+    sum->corrupt_rows += sign * change->corrupt_rows;
+}
+
+void tallies_write(struct ledger *ledger) {
+    for (size_t i = 0; i < ledger->tallies->len; i++) {
+        const struct tally *sum = &g_array_index(ledger->tallies, struct tally, i);
+        if (sum->files || sum->bytes || sum->rows || sum->rescued_rows || sum->corrupt_rows)
+            sql_run(ledger,
+                    "INSERT INTO tally VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET files = files + ?3,"
+                    " bytes = bytes + ?4, rows = rows + ?5, rescued_rows = rescued_rows + ?6,"
+                    " corrupt_rows = corrupt_rows + ?7",
+                    WITH(NUMBER(sum->table), NUMBER(sum->state), NUMBER(sum->files), NUMBER(sum->bytes),
+                         NUMBER(sum->rows), NUMBER(sum->rescued_rows), NUMBER(sum->corrupt_rows)));
+    }
+    g_array_set_size(ledger->tallies, 0);
+}
+
+/* Big-endian, so that its hex is what xxhsum prints. */
+static struct content_hash hash_swapped(struct content_hash hash) {
+    return (struct content_hash){GUINT64_TO_BE(hash.high), GUINT64_TO_BE(hash.low)};
+}
+
+void sql_bind_hash(sqlite3_stmt *statement, int position, struct content_hash hash) {
+    hash = hash_swapped(hash);
+    sqlite3_bind_blob(statement, position, &hash, sizeof hash, SQLITE_TRANSIENT);
+}
+
+static void read_column(sqlite3_value *value, enum column_kind kind, void *field, struct arena *arena) {
+    if (kind == COLUMN_TEXT) {
+        *(const char **)field = arena_strdup(arena, (const char *)sqlite3_value_text(value));
+    } else if (kind == COLUMN_ENUM) {
+        *(int *)field = sqlite3_value_int(value);
+    } else if (kind == COLUMN_FLAG) {
+        *(bool *)field = sqlite3_value_int(value);
+    } else if (kind != COLUMN_HASH) {
+        *(int64_t *)field = sqlite3_value_int64(value);
+    } else if (sqlite3_value_bytes(value) == sizeof(struct content_hash)) {
+        struct content_hash hash;
+        memcpy(&hash, sqlite3_value_blob(value), sizeof hash);
+        *(struct content_hash *)field = hash_swapped(hash);
+    }
+}
+
+static bool is_plausible(const struct delivery *delivery) {
+    return delivery->id && delivery->path && delivery->stage > STAGE_NEW && delivery->stage < STAGE_COUNT &&
+           (!delivery_is_spooled(delivery) || (delivery->location && g_str_has_prefix(delivery->location, SPOOL_PATH)));
+}
+
+bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct delivery *delivery, struct arena *arena) {
+    if (!sql_step(ledger, statement))
+        return false;
+    *delivery = (struct delivery){.number = sqlite3_column_int64(statement, AT_NUMBER),
+                                  .due = sqlite3_column_int64(statement, AT_DUE),
+                                  .expected_rows = -1};
+    for (int i = 0; i < (int)G_N_ELEMENTS(columns); i++) {
+        sqlite3_value *value = sqlite3_column_value(statement, FIRST_PLAIN_COLUMN + i);
+        if (sqlite3_value_type(value) != SQLITE_NULL)
+            read_column(value, columns[i].kind, (char *)delivery + columns[i].offset, arena);
+    }
+    sqlite3_reset(statement);
+    if (!is_plausible(delivery)) {
+        ledger->fault = error_set(&ledger->error, -EUCLEAN, "the ledger in %s is damaged", ledger->directory);
+        return false;
+    }
+    delivery->stored_tally = tally_of(delivery);
+    delivery->stored_stage = delivery->stage;
+    return true;
+}
+
+static int64_t queue_of(const struct delivery *delivery) {
+    if (delivery_is(delivery, STAGES(READY) | STAGES_IN_TABLE))
+        return delivery->feed;
+    return delivery->stage == STAGE_AWAITS_MARKER     ? QUEUE_MARKER
+           : delivery->stage == STAGE_AWAITS_JOB      ? QUEUE_JOB
+           : delivery->stage == STAGE_AWAITS_DECISION ? QUEUE_DECISION
+                                                      : QUEUE_SETTLE;
+}
+
+static int64_t due_of(const struct delivery *delivery) {
+    if (delivery->stage == STAGE_READY)
+        return delivery->in_backlog ? RANK_BACKLOG : RANK_ARRIVAL;
+    return delivery_is(delivery, STAGES_PENDING)    ? MAX(delivery->due, 1)
+           : delivery_is(delivery, STAGES_IN_TABLE) ? delivery->due
+                                                    : 0;
+}
+
+static void bind_column(sqlite3_stmt *statement, int position, enum column_kind kind, const void *field,
+                        bool is_committed) {
+    if (kind == COLUMN_TEXT) {
+        if (*(const char *const *)field)
+            sqlite3_bind_text(statement, position, *(const char *const *)field, -1, SQLITE_STATIC);
+    } else if (kind == COLUMN_ENUM) {
+        sqlite3_bind_int(statement, position, *(const int *)field);
+    } else if (kind == COLUMN_FLAG) {
+        if (*(const bool *)field)
+            sqlite3_bind_int(statement, position, 1);
+    } else if (kind == COLUMN_HASH) {
+        if (is_committed)
+            sql_bind_hash(statement, position, *(const struct content_hash *)field);
+    } else {
+        int64_t number = *(const int64_t *)field;
+        if (kind == COLUMN_RESULT ? is_committed : kind == COLUMN_COUNT ? number >= 0 : kind == COLUMN_NUMBER || number)
+            sqlite3_bind_int64(statement, position, number);
+    }
+}
+
+void ledger_put(struct ledger *ledger, struct delivery *delivery) {
+    g_assert(delivery->stage != STAGE_NEW);
+    sqlite3_stmt *statement = sql_prepare(ledger, "REPLACE INTO delivery VALUES(" ROW_VALUES ")", NULL);
+    if (!statement)
+        return;
+    sqlite3_clear_bindings(statement);
+    sqlite3_bind_int64(statement, AT_NUMBER + 1, delivery->number);
+    sqlite3_bind_int(statement, AT_STATE + 1, stage_state(delivery->stage));
+    sqlite3_bind_int64(statement, AT_QUEUE + 1, queue_of(delivery));
+    if (due_of(delivery))
+        sqlite3_bind_int64(statement, AT_DUE + 1, due_of(delivery));
+    for (int i = 0; i < (int)G_N_ELEMENTS(columns); i++)
+        bind_column(statement, FIRST_PLAIN_COLUMN + i + 1, columns[i].kind, (const char *)delivery + columns[i].offset,
+                    delivery->commit_time);
+    sql_step(ledger, statement);
+    tally_add(ledger, &delivery->stored_tally, -1);
+    delivery->stored_tally = tally_of(delivery);
+    delivery->stored_stage = delivery->stage;
+    tally_add(ledger, &delivery->stored_tally, 1);
+}
+
+void ledger_erase(struct ledger *ledger, struct delivery *delivery) {
+    if (delivery->stored_stage == STAGE_NEW)
+        return;
+    sql_run(ledger, "DELETE FROM delivery WHERE number = ?", WITH(NUMBER(delivery->number)));
+    sql_run(ledger, "DELETE FROM event WHERE delivery = ?", WITH(NUMBER(delivery->number)));
+    tally_add(ledger, &delivery->stored_tally, -1);
+    delivery->stored_tally.files = 0;
+    delivery->stored_stage = STAGE_NEW;
+}

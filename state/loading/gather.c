@@ -1,0 +1,333 @@
+/* Which ready deliveries make the next batch, and what the worker is told of each.
+ *
+ * G1. A delivery loads only after every older one that it may be related to, unless it follows that one in its batch.
+ */
+#include "state/core/history.h"
+#include "state/core/open_files.h"
+#include "state/intake/observe.h"
+#include "state/intake/readiness.h"
+#include "state/loading/batch.h"
+#include "state/model/keys.h"
+#include "state/model/log_names.h"
+
+enum { HISTORY_AT_ONCE = 10000, MAX_DEFERRED = 256 };
+
+enum admission { ADMIT, DEFER, HOLD_FOR_DECISION };
+
+static struct job_input *input_at(const struct batch *batch, int64_t index) {
+    return &g_array_index(batch->inputs, struct job_input, index);
+}
+
+/* The index of the last member with this stem, or -1. */
+static int64_t member_named(const struct batch *batch, const char *stem) {
+    return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(batch->last_of_stem, stem)) - 1;
+}
+
+static enum admission admission_behind(const struct delivery *earlier, int64_t followed) {
+    if (earlier->commit_time || earlier->number == followed)
+        return ADMIT;
+    return earlier->stage == STAGE_READY ? DEFER : HOLD_FOR_DECISION;
+}
+
+/* What its log still owes would otherwise load twice: through the copy, and by itself. */
+static bool waits_for_log(struct core *core, const struct batch *batch, const struct delivery *copy, const char *log) {
+    struct search search = {STAGES_HISTORY | STAGES(READY) | STAGES(SETTLING), 0, copy->table};
+    if (member_named(batch, log) >= 0)
+        return true;
+    for (struct delivery version; history_last_named(core, log, search, &version) && !version.commit_time;
+         search.before = version.number) {
+        bool is_older = version.number < copy->number || delivery_is_spooled(&version);
+        if (is_older && !same_file(&version.file, &copy->file) &&
+            (version.stage == STAGE_READY || !open_file_find(core, &version.file)))
+            return true;
+    }
+    return false;
+}
+
+static bool waits_for_original(struct core *core, const struct batch *batch, const struct delivery *delivery,
+                               const char *stem) {
+    struct delivery source;
+    if (delivery_get(core, delivery->source, &source) && source.stage == STAGE_READY &&
+        !g_str_equal(path_stem(source.path, &core->scratch), stem) &&
+        (source.number < delivery->number || source.extent != EXTENT_WHOLE))
+        return true;
+    struct log_names logs = log_names_of(stem, &core->scratch);
+    for (size_t i = 0; i < logs.count && delivery->change != CHANGE_APPENDED; i++)
+        if (waits_for_log(core, batch, delivery, logs.paths[i]))
+            return true;
+    return false;
+}
+
+/* `follows` is the index of the member that is its path's version before it, or -1. */
+static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
+                                   const char *stem, int64_t follows) {
+    const stage_set before_it = STAGES_HISTORY | STAGES(READY) | STAGES(UNDECIDED) | STAGES(AWAITS_DECISION);
+    struct search search = {.stages = before_it, .before = delivery->number};
+    int64_t followed = follows < 0 ? 0 : input_at(batch, follows)->number;
+    /* These have to know what became of the version before. */
+    bool stands_alone = delivery->change == CHANGE_RESUMED || delivery_is_forced(delivery) ||
+                        feed_options(batch->feed)->on_rewrite == ON_REWRITE_REPLACE ||
+                        feed_options(batch->feed)->duplicates == DUPLICATES_LOAD;
+    /* One with an older time may be an earlier version put back, which is found only in the history. */
+    if (follows >= 0 &&
+        (stands_alone || followed > delivery->number || delivery->file.modified < input_at(batch, follows)->modified))
+        return DEFER;
+    struct delivery earlier;
+    enum admission admission = ADMIT;
+    bool may_have_earlier = (delivery->stored_tally.files || core->trust.had_deliveries) &&
+                            (stem != delivery->path || ledger_mentions(core->ledger, delivery, key_of_stem(stem), 0));
+    if (may_have_earlier && history_last_named(core, stem, search, &earlier) && earlier.table == delivery->table)
+        admission = admission_behind(&earlier, followed);
+    if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
+        admission = MAX(admission, admission_behind(&earlier, followed));
+    if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
+        admission = ADMIT;
+    return admission == ADMIT && waits_for_original(core, batch, delivery, stem) ? DEFER : admission;
+}
+
+static struct load_mark copy_mark(struct load_mark mark, struct arena *arena) {
+    mark.header = arena_strdup(arena, mark.header);
+    mark.sample = arena_strdup(arena, mark.sample);
+    mark.hasher_state = arena_strdup(arena, mark.hasher_state);
+    return mark;
+}
+
+static enum rewrite_policy policy_for(const struct delivery *delivery, const struct options *options) {
+    bool is_released = delivery_is_released(delivery);
+    if (delivery->extent != EXTENT_WHOLE || (is_released && delivery->continues))
+        return REWRITE_ADD;
+    if (!options->allow_overwrites && !is_released)
+        return REWRITE_REFUSE;
+    if (options->on_rewrite == ON_REWRITE_REPLACE)
+        return REWRITE_REPLACE;
+    bool adds = options->on_rewrite == ON_REWRITE_ADD || options->duplicates == DUPLICATES_LOAD || options->tail > 0;
+    return adds ? REWRITE_ADD : REWRITE_ASK;
+}
+
+/* A reload is compared with nothing, but a file that never had a header still needs its path's. */
+static void relate_reload(struct core *core, const struct delivery *delivery, struct relations *relations) {
+    struct delivery first;
+    *relations = (struct relations){0};
+    if (delivery_get(core, delivery->continues, &first) && delivery_get(core, first.first, &first) &&
+        dialect_is_remembered(first.dialect))
+        *relations = (struct relations){.previous_mark.header = first.mark.header, .may_resume = true};
+}
+
+static void relate_as_follower(struct core *core, struct batch *batch, const struct delivery *delivery,
+                               struct job_input *input, struct relations *relations) {
+    struct member *followed = batch->members->pdata[input->follows];
+    const struct job_input *before = input_at(batch, input->follows);
+    followed->is_followed = true;
+    bool is_same_file = before->inode == input->inode && before->file_key == input->file_key;
+    history_relate(core, delivery, (struct predecessors){followed->first_of_chain, is_same_file}, relations);
+    struct delivery earlier;
+    relations->may_resume =
+        feed_options(batch->feed)->tail > 0 || before->size == 0 || before->may_resume ||
+        (delivery_get(core, before->number, &earlier) && earlier.location && !delivery_is_spooled(&earlier));
+    relations->is_append = delivery->change == CHANGE_APPENDED && delivery->extends == before->number;
+    relations->seen_again = 0;
+}
+
+static void describe_relations(struct core *core, struct batch *batch, const struct delivery *delivery,
+                               struct job_input *input, struct member *member) {
+    struct arena *arena = &batch->task.arena;
+    struct relations relations;
+    if (delivery_is_reload(delivery) || input->adopt)
+        relate_reload(core, delivery, &relations);
+    else if (input->follows >= 0)
+        relate_as_follower(core, batch, delivery, input, &relations);
+    else
+        history_relate(core, delivery, (struct predecessors){0}, &relations);
+    if (relations.count > 0) {
+        input->related = arena_alloc(arena, relations.count * sizeof *input->related);
+        input->related_count = relations.count;
+    }
+    for (size_t i = 0; i < relations.count; i++) {
+        input->related[i] = relations.loads[i];
+        input->related[i].mark = copy_mark(relations.loads[i].mark, arena);
+    }
+    input->header = arena_strdup(arena, relations.previous_mark.header);
+    input->path_open_ended = relations.previous_mark.open_ended;
+    input->may_resume = relations.may_resume;
+    input->is_append = relations.is_append;
+    input->continues_path = relations.continues_path;
+    input->resumes = relations.continues_path ? relations.previous : 0;
+    member->seen_again = relations.seen_again;
+    member->previous_left = relations.previous_left;
+    bool has_grown = relations.count > 0 && (relations.is_append || relations.seen_again);
+    batch->bytes += delivery->file.size - (has_grown ? MIN(relations.loads[0].mark.size, delivery->file.size) : 0);
+}
+
+/* Whether a mount watches over the owed bytes, so that the file may be open, or longer. */
+static bool is_guarded(struct core *core, const struct delivery *delivery) {
+    if (delivery->storage != STORAGE_SOURCE)
+        return delivery_is_spooled(delivery);
+    return delivery->presence != PRESENCE_CURRENT || open_file_find(core, &delivery->file) ||
+           (delivery->origin == ORIGIN_CLOSED && delivery->number >= core->trust.trusted_from);
+}
+
+static struct job_input input_for(struct core *core, struct batch *batch, const struct delivery *delivery) {
+    struct arena *arena = &batch->task.arena;
+    bool is_object = core->setup.is_bucket;
+    const char *path = arena_strdup(arena, delivery->path);
+    return (struct job_input){
+        .number = delivery->number,
+        .id = arena_strdup(arena, delivery->id),
+        .path = path,
+        .location = delivery->storage != STORAGE_SOURCE ? NULL
+                    : delivery->location                ? arena_strdup(arena, delivery->location)
+                                                        : path,
+        .stamp = is_object ? delivery->file.born : 0,
+        .inode = (uint64_t)delivery->file.inode,
+        .size = delivery->file.size,
+        .modified = delivery->file.modified,
+        .file_key = is_object ? 0 : key_of_file(&delivery->file),
+        .alias = key_across_mounts(&delivery->file),
+        .policy = policy_for(delivery, feed_options(batch->feed)),
+        .as_is = delivery_is_released(delivery) || delivery->extent == EXTENT_LAST_LINES,
+        .released = delivery_is_released(delivery),
+        .line_end_waived = batch->waives_line_end,
+        .growing = delivery->extent == EXTENT_LINES,
+        .guarded = is_guarded(core, delivery),
+        .adopt = delivery->order == ORDER_ADOPT,
+        .writer = arena_strdup(arena, delivery->writer),
+        .expected_rows = delivery->expected_rows,
+        .expected_sha256 = arena_strdup(arena, delivery->expected_sha256),
+    };
+}
+
+static void add_member(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem,
+                       int64_t follows) {
+    struct member *member = arena_alloc(&batch->task.arena, sizeof *member);
+    *member = (struct member){.claim.number = delivery->number,
+                              .unsaved = delivery->stored_tally.files ? NULL : delivery,
+                              .first_of_chain = follows < 0
+                                                    ? delivery->number
+                                                    : ((struct member *)batch->members->pdata[follows])->first_of_chain,
+                              .is_mended = delivery->doubt == DOUBT_MENDED && !delivery_is_released(delivery),
+                              .is_addition = delivery->change == CHANGE_APPENDED || delivery->extent != EXTENT_WHOLE,
+                              .is_reload = delivery_is_reload(delivery),
+                              .reloaded = delivery->continues};
+    struct job_input input = input_for(core, batch, delivery);
+    input.follows = follows;
+    describe_relations(core, batch, delivery, &input, member);
+    g_array_append_val(batch->inputs, input);
+    g_ptr_array_add(batch->members, member);
+    g_hash_table_insert(batch->last_of_stem,
+                        stem == delivery->path ? (char *)input.path : arena_strdup(&batch->task.arena, stem),
+                        GSIZE_TO_POINTER(batch->members->len));
+    delivery_claim(core, &member->claim);
+}
+
+/* A version that has been added to is read on trust, so its file must be as the ledger has it. */
+static bool is_still_prefix(struct core *core, struct delivery *delivery) {
+    struct file_stat file;
+    if (delivery->storage != STORAGE_SOURCE || delivery->presence == PRESENCE_CURRENT ||
+        delivery->number >= core->trust.trusted_from ||
+        core_has_left(core, delivery_place(delivery), &delivery->file, &file))
+        return true;
+    struct delivery head;
+    if (!open_file_find(core, &file) && !delivery_head(core, delivery_place(delivery), &file, &head))
+        delivery_move(core, delivery, STAGE_DISCARDED, "a later version took its place");
+    observe_file(core, delivery_place(delivery), &file);
+    return delivery_get(core, delivery->number, delivery) && delivery->stage == STAGE_READY;
+}
+
+static void consider(struct core *core, struct batch *batch, struct delivery *delivery) {
+    if ((core->schedule.adopting && delivery->order != ORDER_ADOPT) || delivery_claimed(core, delivery->number) ||
+        readiness_objects(core, delivery) || !is_still_prefix(core, delivery))
+        return;
+    const char *stem = path_stem(delivery->path, &core->scratch);
+    int64_t follows = member_named(batch, stem);
+    enum admission admission = admission_of(core, batch, delivery, stem, follows);
+    if (admission == ADMIT) {
+        add_member(core, batch, delivery, stem, follows);
+    } else if (admission == HOLD_FOR_DECISION) {
+        delivery_move(core, delivery, STAGE_AWAITS_DECISION,
+                      "waiting for a decision on an earlier version of its path");
+    } else {
+        if (!delivery->stored_tally.files)
+            delivery_save(core, delivery);
+        batch->feed->has_deferred = true;
+        batch->deferred++;
+    }
+}
+
+static bool is_full(const struct batch *batch) {
+    const struct options *options = feed_options(batch->feed);
+    const struct suspicion *suspicion = &batch->table->suspicion;
+    int64_t count = batch->members->len;
+    return count >= options->max_files_per_trigger || batch->bytes >= options->max_bytes_per_trigger ||
+           (suspicion->suspects > 0 && count >= suspicion->batch_limit) ||
+           (count > 0 && batch->deferred >= MAX_DEFERRED);
+}
+
+/* Takes those that were listed before `number`, so that a batch keeps to the listing's order. */
+static void consider_unsaved(struct core *core, struct batch *batch, int64_t number) {
+    for (GArray *all = batch->unsaved.deliveries; all && batch->next_unsaved < all->len; batch->next_unsaved++) {
+        struct delivery *delivery = &g_array_index(all, struct delivery, batch->next_unsaved);
+        if (delivery->number > number)
+            return;
+        if (is_full(batch) || delivery->number > batch->last_number)
+            delivery_save(core, delivery);
+        else
+            consider(core, batch, delivery);
+    }
+}
+
+bool batch_gather(struct core *core, struct batch *batch) {
+    struct delivery delivery;
+    for (int budget = core_slice(core); budget > 0; budget--) {
+        if (is_full(batch) || !ledger_next(core->ledger, &batch->agenda, &delivery, &core->scratch)) {
+            consider_unsaved(core, batch, NEVER);
+            return true;
+        }
+        consider_unsaved(core, batch, delivery.number);
+        if (delivery.number > batch->last_number)
+            batch->agenda.number = NEVER;
+        else if (!is_full(batch))
+            consider(core, batch, &delivery);
+    }
+    return false;
+}
+
+static void add_record(struct batch *batch, const struct delivery *load) {
+    struct outcome record = {
+        .kind = load->stage == STAGE_ADOPTED     ? OUTCOME_ADOPTED
+                : load->stage == STAGE_DUPLICATE ? OUTCOME_DUPLICATE
+                : load->start                    ? OUTCOME_APPENDED
+                                                 : OUTCOME_LOADED,
+        .id = load->id,
+        .path = load->path,
+        .dialect = load->dialect,
+        .offset = load->start,
+        .mark = load->mark,
+        .modified = load->file.modified,
+        .file_key = load->file.inode ? key_of_file(&load->file) : load->file_key,
+        .alias = key_across_mounts(&load->file),
+        .continues = load->continues,
+        .rows = load->rows,
+        .rescued_rows = load->rescued_rows,
+        .corrupt_rows = load->corrupt_rows,
+        .dropped_rows = load->dropped_rows,
+        .keep_source = load->keep_source,
+    };
+    g_array_append_val(batch->records, record);
+    record.kind = OUTCOME_REMOVED;
+    if (load->stage == STAGE_RETRACTED)
+        g_array_append_val(batch->records, record);
+}
+
+bool batch_gather_history(struct core *core, struct batch *batch) {
+    struct delivery load = {.number = batch->carried};
+    for (int budget = core_slice(core); budget > 0; budget--) {
+        if (!ledger_get_next(core->ledger, &load, &batch->task.arena)) {
+            batch->carried = 0;
+            return true;
+        }
+        batch->carried = load.number;
+        if (load.table == batch->table->row.number && delivery_is(&load, STAGES_HISTORY))
+            add_record(batch, &load);
+    }
+    return (int64_t)(batch->cursor += core_slice(core)) >= HISTORY_AT_ONCE;
+}

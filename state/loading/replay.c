@@ -1,0 +1,394 @@
+#include "state/loading/replay.h"
+
+#include "state/core/history.h"
+#include "state/intake/observe.h"
+#include "state/loading/outcomes.h"
+#include "state/loading/reload.h"
+#include "state/model/log_names.h"
+
+enum { ERR_CLONED = -EXDEV };
+
+struct sync {
+    struct task task;
+    struct table *table;
+    struct reply reply; /* the last about the table's own manifests */
+    struct arena reply_strings;
+    bool is_reset;
+    bool has_recovered; /* loads that the ledger did not know */
+    int64_t cursor;     /* a delivery's number, during a reset */
+    size_t peers_done;
+    bool is_of_peer; /* the entries that are coming */
+    int64_t batch;   /* that `figures` are of */
+    struct commit_figures figures;
+};
+
+static void count_batch(struct core *core, struct sync *sync, const struct outcome *next) {
+    if (sync->figures.files)
+        ledger_count_commit(core->ledger, sync->table->row.number, &sync->figures);
+    sync->batch = next ? next->batch : 0;
+    sync->figures = next ? (struct commit_figures){.version = next->table_version, .time = next->commit_time}
+                         : (struct commit_figures){0};
+}
+
+static void assign_feed(struct core *core, const struct sync *sync, struct delivery *delivery) {
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    if (!feed || feed->table != sync->table)
+        feed = feed_for_section(core, sync->table, core_route(core, delivery->path).route->section);
+    delivery->feed = feed->row.number;
+    delivery->table = sync->table->row.number;
+}
+
+static struct delivery delivery_of_entry(struct core *core, struct sync *sync, const struct outcome *entry,
+                                         int64_t number, enum origin origin) {
+    struct delivery delivery = {.number = number,
+                                .id = entry->id,
+                                .path = entry->path,
+                                .file = {.size = entry->mark.size, .modified = entry->modified},
+                                .origin = origin,
+                                .presence = PRESENCE_UNKNOWN,
+                                .discovery_time = number,
+                                .expected_rows = -1};
+    assign_feed(core, sync, &delivery);
+    sync->has_recovered = core->trust.has_loads = true;
+    return delivery;
+}
+
+static bool has_as_late(struct core *core, const struct sync *sync, const struct outcome *entry) {
+    struct search search = {.stages = STAGES_HISTORY, .table = sync->table->row.number};
+    struct delivery known;
+    if (!history_last_named(core, path_stem(entry->path, &core->scratch), search, &known))
+        return false;
+    return known.table_version >= 0 && entry->table_version >= 0 ? known.table_version >= entry->table_version
+                                                                 : known.commit_time >= entry->commit_time;
+}
+
+/* It gets a number of this ledger's, since two processes may have given out the same ones. */
+static void inherit(struct core *core, struct sync *sync, const struct outcome *entry) {
+    if (entry->kind == OUTCOME_REMOVED || !shard_owns(core->setup.shard, entry->path) || has_as_late(core, sync, entry))
+        return;
+    struct delivery delivery = delivery_of_entry(core, sync, entry, clock_next_number(&core->clock), ORIGIN_PEER);
+    delivery.id = delivery_id_for(delivery.number, core->setup.seed, &core->scratch);
+    struct outcome adopted = {
+        .kind = OUTCOME_ADOPTED,
+        .reason = arena_printf(&core->scratch, "another run of this source loaded it, as @%s", entry->id),
+        .mark = entry->mark,
+        .file_key = entry->file_key,
+        .table_version = entry->table_version,
+        .commit_time = entry->commit_time};
+    outcome_commit(core, &delivery, &adopted, &(struct commit_figures){0});
+}
+
+/* The clock was set back while the ledger was lost. What this run has found since must still come after the load. */
+static void pass_number(struct core *core, int64_t number) {
+    int64_t last = core->clock.last_number;
+    deliveries_save_all(core);
+    core->clock.last_number = MAX(last, number) + G_TIME_SPAN_SECOND;
+    for (struct delivery delivery = {.number = core->clock.first_number - 1};
+         ledger_get_next(core->ledger, &delivery, &core->scratch) && delivery.number <= last;) {
+        struct delivery moved = delivery;
+        if (delivery_is(&delivery, STAGES_PENDING))
+            delivery_renumber(core, &moved);
+    }
+    core->clock.first_number = MAX(last, number) + G_TIME_SPAN_SECOND;
+}
+
+/* Whether the row is the version that was loaded, and not one that its file has become since. */
+static bool is_loaded_version(const struct delivery *delivery, const struct outcome *entry) {
+    return g_str_equal(delivery->id, entry->id) &&
+           (delivery->commit_time || (delivery->file.modified == entry->modified &&
+                                      (delivery->file.size == entry->mark.size || delivery->extent == EXTENT_LINES)));
+}
+
+static void confirm(struct core *core, struct sync *sync, struct delivery *load, const struct outcome *entry) {
+    bool is_refiled = sync->table->row.repair == REPAIR_REFILE;
+    if (!load->unconfirmed && !is_refiled)
+        return;
+    load->unconfirmed = false;
+    if (is_refiled) {
+        load->continues = entry->continues;
+        load->file_key = entry->file_key;
+        load->mark.open_ended = entry->mark.open_ended;
+        if (!g_str_equal(load->path, entry->path))
+            history_rename(core, &(struct delivery){.number = load->number, .path = entry->path, .commit_time = 1},
+                           load->path);
+        history_file(core, load, entry->alias);
+    }
+    delivery_save(core, load);
+}
+
+static int take_entry(struct core *core, struct sync *sync, const struct outcome *entry, struct error *err) {
+    const struct table *table = sync->table;
+    int64_t number = delivery_number_of(entry->id);
+    struct delivery delivery;
+    bool has_row = delivery_get(core, number, &delivery), is_known = has_row && g_str_equal(delivery.id, entry->id);
+    /* Two processes on one bucket or shard read the same files, so they follow each other and never part. */
+    bool is_shared = core->setup.is_bucket || core->setup.shard.count > 1;
+    if (sync->is_of_peer || (is_shared && has_row && !is_known)) {
+        inherit(core, sync, entry);
+        return 0;
+    }
+    if (!is_shared && !is_known && table->sync != SYNC_NEVER && entry->batch != table->attempted_batch &&
+        entry->batch > table->row.batch && ledger_sound(core->ledger))
+        return error_set(err, ERR_CLONED, "another host is writing to the table as this source");
+    if (entry->kind == OUTCOME_REMOVED) {
+        outcome_remove(core, is_known ? number : 0, "its rows were retracted or replaced");
+        return 0;
+    }
+    if (!is_known && number >= core->clock.first_number && !is_shared && table->sync == SYNC_NEVER)
+        pass_number(core, number);
+    core->clock.last_number = MAX(core->clock.last_number, number);
+    has_row = delivery_get(core, number, &delivery);
+    if (has_row && !is_loaded_version(&delivery, entry) && !delivery.commit_time) {
+        delivery_renumber(core, &delivery);
+        has_row = false;
+    }
+    if (!number || (has_row && !is_loaded_version(&delivery, entry)))
+        return error_set(
+            err, -EPROTO,
+            "the ledger cannot hold the table's delivery %s; stop landfs and remove %s, to have it rebuilt", entry->id,
+            core->setup.state_directory);
+    if (entry->batch != sync->batch)
+        count_batch(core, sync, entry);
+    if (has_row && delivery.commit_time) {
+        confirm(core, sync, &delivery, entry);
+        return 0;
+    }
+    /* A ledger that is only being refiled has forgotten these on purpose. */
+    if (!has_row && entry->batch <= table->row.batch && table->row.repair == REPAIR_REFILE)
+        return 0;
+    if (!has_row)
+        delivery = delivery_of_entry(core, sync, entry, number, ORIGIN_MANIFEST);
+    assign_feed(core, sync, &delivery);
+    core->trust.has_loads = true;
+    outcome_commit(core, &delivery, entry, &sync->figures);
+    return 0;
+}
+
+static int take_entries(struct core *core, struct task *task, const struct outcome *entries, size_t count,
+                        struct error *err) {
+    for (size_t i = 0; i < count; i++)
+        TRY(take_entry(core, (struct sync *)task, &entries[i], err));
+    return 0;
+}
+
+static const char *peer_key(struct core *core, const struct sync *sync, const struct kin *peer) {
+    return arena_printf(&core->scratch, "kin %s %s", sync->reply.table.id, peer->source_id);
+}
+
+static int follow_peers(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    const struct table_state *state = &sync->reply.table;
+    TRY(result->code);
+    if (sync->is_of_peer) {
+        const struct kin *done = &state->kin[sync->peers_done++];
+        ledger_set_number(core->ledger, peer_key(core, sync, done), done->batch);
+    }
+    for (; sync->peers_done < state->kin_count; sync->peers_done++) {
+        const struct kin *peer = &state->kin[sync->peers_done];
+        int64_t known = sync->is_reset ? 0 : ledger_number(core->ledger, peer_key(core, sync, peer));
+        if (known >= peer->batch)
+            continue;
+        task->job = table_job(core, sync->table, NULL, JOB_SYNC, &task->arena);
+        task->job.table_id = state->id;
+        task->job.source_id = peer->source_id;
+        task->job.previous_batch = known;
+        sync->is_of_peer = true;
+        return task_run_job(core, task, DUTY_LOAD, follow_peers);
+    }
+    sync->table->kin_stamp = state->kin_stamp;
+    return 0;
+}
+
+/* Names the batch up to which the table's commits are known to be landfs's own for good. */
+static const char *audit_key(struct core *core, const struct table *table) {
+    return arena_printf(&core->scratch, "audited %lld", (long long)table->row.number);
+}
+
+/* A batch's number is the time at which it was committed. */
+static void finish_audit(struct core *core, const struct sync *sync) {
+    const struct reply *reply = &sync->reply;
+    int64_t began = core->clock.wall - (core->clock.now - sync->task.began);
+    int64_t audited = sync->is_reset ? reply->table.batch : MIN(reply->table.batch, began - OVERWRITE_WINDOW);
+    if (!sync->is_reset && reply->outcome_count && !core->setup.dry_run) {
+        reload_overwritten(core, sync->table, reply->outcomes, reply->outcome_count);
+        audited = reply->outcomes[reply->outcome_count - 1].batch;
+    }
+    if (audited > ledger_number(core->ledger, audit_key(core, sync->table)))
+        ledger_set_number(core->ledger, audit_key(core, sync->table), audited);
+}
+
+static int settle(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    finish_audit(core, sync);
+    outcome_settle_table(core, sync->table, &sync->reply.table, false);
+    return follow_peers(core, task, result);
+}
+
+/* One slice of the table's loads. True once they have ended. */
+static bool visit_loads(struct core *core, struct sync *sync, void (*visit)(struct core *, struct delivery *)) {
+    struct delivery delivery = {.number = sync->cursor};
+    for (int budget = core_slice(core); budget > 0; budget--) {
+        if (!ledger_get_next(core->ledger, &delivery, &core->scratch)) {
+            sync->cursor = 0;
+            return true;
+        }
+        sync->cursor = delivery.number;
+        if (delivery.table == sync->table->row.number && delivery_is(&delivery, STAGES_IN_TABLE))
+            visit(core, &delivery);
+    }
+    return false;
+}
+
+/* The next listing takes its file, if that is still there, for a new one. */
+static void drop_if_unconfirmed(struct core *core, struct delivery *load) {
+    if (!load->unconfirmed)
+        return;
+    load->unconfirmed = false;
+    load->presence = PRESENCE_UNKNOWN;
+    load->commit_time = load->marker_stamp = load->rows = load->rescued_rows = load->corrupt_rows = load->start = 0;
+    delivery_move(core, load, STAGE_RESET, "its table was reset, and no longer has its rows");
+}
+
+static int end_reset(struct core *core, struct task *task, struct step_result *result) {
+    if (!visit_loads(core, (struct sync *)task, drop_if_unconfirmed))
+        return task_yield(task, end_reset);
+    core_relist(core);
+    return settle(core, task, result);
+}
+
+static int check_table(const struct core *core, const struct table *table, const struct table_state *state,
+                       struct error *err) {
+    const struct table_row *row = &table->row;
+    const char *trouble = NULL;
+    if (row->repair == REPAIR_RESET)
+        return 0;
+    if (!state->exists && (row->table_id || row->batch))
+        trouble = "is missing";
+    else if (row->table_id && g_strcmp0(row->table_id, state->id) != 0)
+        trouble = "has been replaced by another table";
+    else if ((state->batch < row->batch && !state->overwritten) ||
+             (state->rolled_back && row->repair != REPAIR_ACCEPTED))
+        trouble = "has been rolled back to before this source's last commit";
+    if (trouble)
+        return error_set(
+            err, ERR_PAUSED,
+            "the table %s %s, so loading and clean-up are paused; bring it back or, if that was on purpose, "
+            "run `landfs reset %s`",
+            row->location, trouble, core->setup.source);
+    const struct options *options = table->last_feed ? feed_options(table->last_feed) : common_options(core);
+    if (state->has_foreign_rows && !options->given.include_existing_files && !core->schedule.adopting &&
+        row->repair != REPAIR_ACCEPTED)
+        return error_set(err, ERR_SETTING,
+                         "the table %s holds rows that another tool wrote; mark the files that it loaded with `landfs "
+                         "adopt`, or state includeExistingFiles=true (load every file) or false (only new ones)",
+                         row->location);
+    return 0;
+}
+
+static int ask(struct core *core, struct sync *sync, int64_t after, continuation *next) {
+    struct task *task = &sync->task;
+    task->job = table_job(core, sync->table, NULL, JOB_SYNC, &task->arena);
+    task->job.table_id = NULL;
+    task->job.previous_batch = after;
+    task->job.audit = !sync->is_reset;
+    task->job.batch = sync->table->row.batch;
+    task->job.audited_batch = ledger_number(core->ledger, audit_key(core, sync->table));
+    return task_run_job(core, task, DUTY_LOAD, next);
+}
+
+static int keep_reply(struct core *core, struct sync *sync, struct step_result *result) {
+    TRY(result->code);
+    arena_free(&sync->reply_strings);
+    sync->reply_strings = sync->task.replies;
+    sync->task.replies = (struct arena){0};
+    sync->reply = result->reply;
+    return check_table(core, sync->table, &sync->reply.table, &result->error);
+}
+
+static continuation begin_sync;
+
+static int take_new_id(struct core *core, struct task *task, struct step_result *result) {
+    struct table *table = ((struct sync *)task)->table;
+    TRY(result->code);
+    g_free(table->row.source_id);
+    table->row.source_id = g_strdup(result->text);
+    table->row.batch = 0;
+    table->row.carried = 1;
+    table_save(core, table);
+    table_problem(core, table, "another host was writing to the table as this source; this one has taken a new id");
+    return begin_sync(core, task, result);
+}
+
+static int end_replay(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    count_batch(core, sync, NULL);
+    if (result->code == ERR_CLONED && common_options(core)->source_id)
+        return error_set(&result->error, ERR_SETTING,
+                         "another host is writing to the table with sourceId=%s; give each its own",
+                         core->setup.source_id);
+    if (result->code == ERR_CLONED)
+        return task_perform(task, STEP_NEW_SOURCE_ID, take_new_id);
+    TRY(keep_reply(core, sync, result));
+    return (sync->is_reset ? end_reset : settle)(core, task, result);
+}
+
+static int replay(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    int64_t known = sync->is_reset || sync->table->row.repair == REPAIR_REFILE ? 0 : sync->table->row.batch;
+    if (sync->reply.table.batch > known)
+        return ask(core, sync, known, end_replay);
+    return (sync->is_reset ? end_reset : settle)(core, task, result);
+}
+
+static void put_in_question(struct core *core, struct delivery *load) {
+    load->unconfirmed = true;
+    delivery_save(core, load);
+}
+
+/* The replay then confirms whatever the table still has. */
+static int begin_reset(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    sync->table->sync = SYNC_NEVER;
+    return visit_loads(core, sync, put_in_question) ? replay(core, task, result) : task_yield(task, begin_reset);
+}
+
+static int take_state(struct core *core, struct task *task, struct step_result *result) {
+    struct sync *sync = (struct sync *)task;
+    TRY(keep_reply(core, sync, result));
+    return (sync->is_reset ? begin_reset : replay)(core, task, result);
+}
+
+static int begin_sync(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
+    return ask(core, (struct sync *)task, NEVER, take_state);
+}
+
+static bool has_ready(const struct core *core, const struct table *table) {
+    FOR_EACH_FEED(feed, core)
+    if (feed->table == table && feed->has_ready)
+        return true;
+    return false;
+}
+
+static void finish(struct core *core, struct task *task, int code, const struct error *err) {
+    struct sync *sync = (struct sync *)task;
+    struct table *table = sync->table;
+    if (code == 0) {
+        table->sync = table->is_wanted ? SYNC_WANTED : SYNC_DONE;
+        table->synced_at = task->began;
+    }
+    /* Files that were held back may turn out to have loaded. */
+    if (sync->has_recovered && (!core->setup.on_request || core->schedule.listing_wanted))
+        core_relist(core);
+    /* A table that can be read may still be full: only a batch shows that it is well again. */
+    outcome_end_task(core, table, table->row.paused || !has_ready(core, table), code, err);
+    arena_free(&sync->reply_strings);
+}
+
+struct task *sync_task(struct core *core, struct table *table) {
+    static const struct task_type type = {.finish = finish, .take_entries = take_entries};
+    struct sync *sync = task_new(core, sizeof *sync, &type, begin_sync);
+    sync->table = table;
+    sync->is_reset = table->row.repair == REPAIR_RESET;
+    table->is_wanted = false;
+    return &sync->task;
+}

@@ -1,0 +1,270 @@
+#include "state/operator/orders.h"
+
+#include "base/io.h"
+#include "state/core/history.h"
+#include "state/core/open_files.h"
+#include "state/intake/observe.h"
+#include "state/intake/readiness.h"
+#include "state/loading/reload.h"
+
+static const char *const verbs[] = {[ACTION_RETRY] = "retry",
+                                    [ACTION_RELEASE] = "release",
+                                    [ACTION_DISMISS] = "dismiss",
+                                    [ACTION_RELOAD] = "reload",
+                                    [ACTION_RETRACT] = "retract"};
+
+struct action {
+    struct core *core;
+    enum action_kind kind;
+    const struct request *request;
+    GArray *chosen, *awaited;
+};
+
+static int find(struct core *core, const char *file, struct delivery *delivery, struct error *err) {
+    if (*file == '@' && delivery_get(core, delivery_number_of(file + 1), delivery) &&
+        g_str_has_prefix(delivery->id, file + 1))
+        return 0;
+    /* Versions that only wait behind another are not what the operator means. */
+    struct search search = {.stages = STAGES_ALL & ~STAGES(AWAITS_DECISION)};
+    struct file_stat now;
+    bool is_there = core_look(core, file, &now) == 0 && delivery_head(core, file, &now, delivery) &&
+                    delivery->stage != STAGE_AWAITS_DECISION;
+    if (is_there || ledger_last_at(core->ledger, file, search, delivery, &core->scratch) ||
+        history_last_named(core, file, search, delivery))
+        return 0;
+    return error_set(err, -ENOENT, "landfs knows no delivery %s; `landfs files` lists them", file);
+}
+
+/* Why the action cannot be taken, or NULL. */
+static const char *obstacle_to(struct core *core, enum action_kind kind, const struct delivery *delivery) {
+    enum delivery_state state = stage_state(delivery->stage);
+    const struct open_file *open = delivery_is_head(delivery) ? open_file_find(core, &delivery->file) : NULL;
+    if (delivery_claimed(core, delivery->number) || state == STATE_WRITING || (open && atomic_load(&open->changed)))
+        return "it is being written or loaded; try again after `landfs wait`";
+    if (kind == ACTION_RELOAD && delivery->stage == STAGE_RETRACTED && delivery->presence != PRESENCE_EXTENDED &&
+        delivery->presence != PRESENCE_OVERWRITTEN)
+        return NULL;
+    if (kind == ACTION_RELOAD || kind == ACTION_RETRACT)
+        return reload_obstacle(core, delivery);
+    if (delivery->commit_time)
+        return "it has been loaded; `landfs reload` replaces its rows, and `landfs retract` takes them out";
+    if (kind == ACTION_DISMISS)
+        return state == STATE_WITHDRAWN ? "it is withdrawn already" : NULL;
+    if (delivery->stage == STAGE_RESET)
+        return "its table was reset; the next listing takes up its file";
+    if (state == STATE_READY || (state == STATE_WAITING && kind != ACTION_RELEASE))
+        return state == STATE_READY ? "it is about to be loaded"
+                                    : "it has not been tried yet; `landfs release` loads it now";
+    if (kind == ACTION_RETRY && doubt_holds_back(delivery->doubt))
+        return "its writer did not finish; `landfs release` loads it as it is";
+    if (kind == ACTION_RETRY && delivery->stage == STAGE_EXCLUDED && delivery->origin != ORIGIN_PREEXISTING)
+        return "a rule ignores it; `landfs release` loads it anyway";
+    return NULL;
+}
+
+static int choose(struct action *action, const char *file, struct error *err) {
+    struct core *core = action->core;
+    struct delivery delivery, last;
+    TRY(find(core, file, &delivery, err));
+    const char *obstacle = obstacle_to(core, action->kind, &delivery);
+    if (obstacle)
+        return error_set(
+            err, -EINVAL, "cannot %s %s, which is %s: %s", verbs[action->kind], file,
+            state_name(delivery_claimed(core, delivery.number) ? STATE_LOADING : stage_state(delivery.stage)),
+            obstacle);
+    if (action->kind == ACTION_RELOAD && delivery_is(&delivery, STAGES_IN_TABLE) &&
+        reload_find_load(core, &delivery, &last))
+        delivery = last;
+    if (action->kind == ACTION_RELOAD && delivery.move_location && is_url(delivery.move_location))
+        return error_set(err, -EINVAL, "cannot reload %s from the archive at %s; retract it, and send it again", file,
+                         delivery.move_location);
+    if (action->kind != ACTION_DISMISS && action->kind != ACTION_RETRACT && !reload_find_bytes(core, &delivery))
+        return error_set(err, -EINVAL, "cannot %s %s: its bytes are no longer at %s; send the file again",
+                         verbs[action->kind], file, delivery_place(&delivery));
+    for (size_t i = 0; i < action->chosen->len; i++)
+        if (g_array_index(action->chosen, int64_t, i) == delivery.number)
+            return 0;
+    g_array_append_val(action->chosen, delivery.number);
+    return 0;
+}
+
+static void report(const struct request *request, const char *id, const char *path, const char *text) {
+    if (request->report)
+        request->report(request->context, id, path, text);
+}
+
+static void note(struct core *core, const struct delivery *delivery, const char *verb, const char *operator_name) {
+    delivery_note(core, delivery, verb, arena_printf(&core->scratch, "by %s", operator_name));
+}
+
+static void give_order(struct action *action, struct delivery *delivery) {
+    struct core *core = action->core;
+    struct delivery load;
+    struct file_stat now;
+    reload_find_bytes(core, delivery);
+    if (delivery_is_head(delivery) && core_look(core, delivery_place(delivery), &now) == 0)
+        delivery->file = now;
+    if (action->kind == ACTION_RELOAD) {
+        delivery->continues = reload_find_load(core, delivery, &load) ? load.number : 0;
+        delivery->order = delivery_is_released(delivery) ? ORDER_RELOAD_AS_IS : ORDER_RELOAD;
+    } else if (action->kind == ACTION_RELEASE) {
+        delivery->order = delivery_is_reload(delivery) ? ORDER_RELOAD_AS_IS : ORDER_RELEASE;
+        delivery->expected_rows = -1;
+        delivery->expected_sha256 = NULL;
+    } else {
+        delivery->order = MAX(delivery->order, ORDER_RETRY);
+    }
+    if (delivery_is_forced(delivery)) {
+        delivery->doubt = DOUBT_NONE;
+        delivery->evidence = NULL;
+    }
+    delivery->origin = delivery->origin == ORIGIN_PREEXISTING ? ORIGIN_LISTED : delivery->origin;
+    delivery->handed_over = true;
+}
+
+static int send_to_load(struct action *action, struct delivery *delivery, struct error *err) {
+    struct core *core = action->core;
+    struct feed *feed = feed_numbered(core, delivery->feed);
+    const struct route *route = core_route(core, delivery->path).route;
+    if (action->kind == ACTION_RELOAD && feed)
+        feed = feed_for_section(core, feed->table, route->section);
+    else
+        TRY(feed_for_path(core, route, delivery->path, &feed, err));
+    TRY(feed_with_settings(core, feed, action->request->settings, &feed, err));
+    if (delivery->commit_time)
+        *delivery = reload_begin(core, delivery, feed);
+    else
+        give_order(action, delivery);
+    delivery->feed = feed->row.number;
+    readiness_decide(core, delivery);
+    note(core, delivery, verbs[action->kind], action->request->operator_name);
+    g_array_append_val(action->awaited, delivery->number);
+    return 0;
+}
+
+static void plan_retraction(struct action *action, const struct delivery *named) {
+    struct core *core = action->core;
+    struct delivery last, part;
+    size_t first = action->awaited->len;
+    reload_find_load(core, named, &last);
+    /* An append in the middle goes by itself. */
+    if (named->commit_time && named->start > 0 && last.number != named->number)
+        g_array_append_val(action->awaited, named->number);
+    else
+        history_parts(core, &last, PARTS_OF_FILE, action->awaited);
+    for (size_t i = first; i < action->awaited->len; i++)
+        if (delivery_get(core, g_array_index(action->awaited, int64_t, i), &part) && part.stage == STAGE_LOADED)
+            report(action->request, part.id, part.path,
+                   arena_printf(&core->scratch, "take %lld row%s out of %s", (long long)part.rows,
+                                part.rows == 1 ? "" : "s", table_numbered(core, part.table)->row.name));
+}
+
+static int act_on(struct action *action, struct delivery *delivery, struct error *err) {
+    static const char *const plans[] = {[ACTION_RETRY] = "try it again",
+                                        [ACTION_RELEASE] = "load it as it is",
+                                        [ACTION_DISMISS] = "give up on it; the file is left where it is",
+                                        [ACTION_RELOAD] = "load it again, in place of its rows"};
+    struct core *core = action->core;
+    const struct request *request = action->request;
+    if (action->kind == ACTION_RETRACT) {
+        plan_retraction(action, delivery);
+        return 0;
+    }
+    report(request, delivery->id, delivery->path, plans[action->kind]);
+    if (request->dry_run)
+        return 0;
+    if (action->kind != ACTION_DISMISS)
+        return send_to_load(action, delivery, err);
+    note(core, delivery, verbs[action->kind], request->operator_name);
+    /* It would come back from the spool if the ledger were lost. */
+    if (delivery_is_spooled(delivery))
+        delivery_release_spool(core, delivery);
+    delivery_move(core, delivery, STAGE_DISMISSED,
+                  arena_printf(&core->scratch, "dismissed by %s", request->operator_name));
+    return 0;
+}
+
+int core_order(struct core *core, enum action_kind kind, const char *const *files, size_t count,
+               const struct request *request, GArray *awaited, struct error *err) {
+    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
+    struct action action = {core, kind, request, chosen, awaited};
+    deliveries_save_all(core);
+    for (size_t i = 0; i < count; i++)
+        TRY(choose(&action, files[i], err));
+    for (size_t i = 0; i < chosen->len; i++) {
+        struct delivery delivery;
+        if (delivery_get(core, g_array_index(chosen, int64_t, i), &delivery))
+            TRY(act_on(&action, &delivery, err));
+    }
+    return 0;
+}
+
+int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait, struct error *err) {
+    struct delivery delivery;
+    if (!delivery_get(core, number, &delivery))
+        return 0;
+    const struct table *table = table_numbered(core, delivery.table);
+    if (!delivery_is(&delivery, STAGES(READY) | STAGES(SETTLING)) &&
+        !(delivery.commit_time && table->row.loading_to >= number))
+        return 0;
+    TRY(wait_check_table(core, table, wait->began, err));
+    return WAIT_MORE;
+}
+
+bool core_plan_retraction(struct core *core, const struct table *table, const GArray *awaited,
+                          struct retraction *retraction) {
+    for (size_t i = 0; i < awaited->len; i++) {
+        struct delivery part;
+        if (delivery_get(core, g_array_index(awaited, int64_t, i), &part) && part.table == table->row.number) {
+            g_array_append_val(retraction->numbers, part.number);
+            note(core, &part, verbs[ACTION_RETRACT], retraction->operator_name);
+        }
+    }
+    return retraction->numbers->len > 0;
+}
+
+int wait_for_retraction(struct core *core, struct table *table, struct retraction *retraction, const struct wait *wait,
+                        struct error *err) {
+    if (retraction->is_done)
+        return retraction->code < 0 ? error_set(err, retraction->code, "%s", retraction->error.message) : 0;
+    TRY(wait_check_table(core, table, wait->began, err));
+    if (!table->retraction) {
+        table->retraction = retraction;
+        core_wake_at(core, 0);
+    }
+    return WAIT_MORE;
+}
+
+bool core_cancel_retraction(struct table *table, const struct retraction *retraction) {
+    if (table->retraction == retraction && !table->task)
+        table->retraction = NULL;
+    return table->retraction != retraction;
+}
+
+int wait_to_reset(struct core *core, struct table *table) {
+    if (table->task)
+        return WAIT_MORE;
+    table->row.repair = REPAIR_RESET;
+    table_save(core, table);
+    return 0;
+}
+
+bool core_adopt(struct core *core, const struct found_file *file, const struct request *request) {
+    struct delivery head;
+    bool is_known =
+        delivery_head(core, file->path, &file->stat, &head) ||
+        ledger_last_at(core->ledger, file->path, (struct search){.stages = STAGES_ALL}, &head, &core->scratch);
+    if (core_route(core, file->path).is_marker || (is_known && head.commit_time))
+        return false;
+    report(request, NULL, file->path, "mark it as loaded");
+    if (request->dry_run)
+        return true;
+    observe_file(core, file->path, &file->stat);
+    if (delivery_head(core, file->path, &file->stat, &head) && !delivery_claimed(core, head.number) &&
+        !head.commit_time) {
+        head.order = ORDER_ADOPT;
+        note(core, &head, "adopt", request->operator_name);
+        readiness_decide(core, &head);
+    }
+    return true;
+}

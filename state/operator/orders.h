@@ -1,0 +1,27 @@
+/* What operators ask for: the events behind state/actions.h. */
+#pragma once
+
+#include "state/actions.h"
+#include "state/loading/batch.h"
+#include "state/operator/waits.h"
+
+/* Checks all the files first, and then acts. Adds to `awaited` the numbers of the deliveries that are to be loaded or,
+ * for a retraction, of the loads whose rows are to go. */
+MUST_CHECK int core_order(struct core *core, enum action_kind kind, const char *const *files, size_t count,
+                          const struct request *request, GArray *awaited, struct error *err);
+/* As the functions of waits.h: until one of those has come to rest. */
+MUST_CHECK int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait, struct error *err);
+
+/* Moves those of `awaited` that are in this table to the retraction. False if there are none. */
+bool core_plan_retraction(struct core *core, const struct table *table, const GArray *awaited,
+                          struct retraction *retraction);
+/* Hands it to the table when that is free, and waits until it is done. */
+MUST_CHECK int wait_for_retraction(struct core *core, struct table *table, struct retraction *retraction,
+                                   const struct wait *wait, struct error *err);
+/* False while a task is using it. */
+bool core_cancel_retraction(struct table *table, const struct retraction *retraction);
+
+/* Accepts a paused table as it now is, once no task has it. */
+int wait_to_reset(struct core *core, struct table *table);
+/* Marks a file as loaded by another tool, if it has not loaded. Returns whether it would. */
+bool core_adopt(struct core *core, const struct found_file *file, const struct request *request);

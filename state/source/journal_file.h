@@ -1,0 +1,13 @@
+/* The file that holds the journal (core/journal.h). */
+#pragma once
+
+#include "state/core/journal.h"
+#include "state/source/source_dir.h"
+
+/* Only a mount makes it. Where there is none, `*fd` is negative and `*image` NULL. The caller frees the image. */
+MUST_CHECK int journal_file_open(const struct source_dir *source, bool is_mounting, int *fd,
+                                 struct journal_image **image, struct error *err);
+/* Returns 0 or -errno. */
+int journal_file_write(int fd, size_t offset, struct span bytes);
+/* Its id is in `arena`. */
+struct boot this_boot(struct arena *arena);

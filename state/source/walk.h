@@ -1,0 +1,20 @@
+/* Lists a directory tree, following no link. */
+#pragma once
+
+#include "base/error.h"
+#include "state/source/stat.h"
+
+#include <stddef.h>
+
+/* Gets the regular files some at a time, in order of name as far as memory allows. False stops the walk. */
+typedef bool file_taker(void *context, const struct found_file *files, size_t count);
+
+struct walker {
+    file_taker *take;
+    /* Whether it matters that this folder cannot be read. */
+    bool (*is_wanted)(void *context, const char *folder);
+    void *context;
+};
+
+/* Goes on past a folder that cannot be read, and returns the first such error in the end. -ECANCELED if stopped. */
+MUST_CHECK int walk_directory(const struct source_dir *source, const struct walker *walker, struct error *err);
