@@ -82,6 +82,8 @@ static int change_by_name(fuse_req_t request, fuse_ino_t id, const struct stat *
     if (changes & FUSE_SET_ATTR_SIZE)
         author = author_of(request);
     HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
+    if (changes & FUSE_SET_ATTR_SIZE && wanted->st_size == 0)
+        writing_end_lingering(zone, id);
     TRY(zone_reach(zone, id, target));
     if (changes & FUSE_SET_ATTR_SIZE)
         return writing_open(request, &author, target, O_WRONLY, false, handle);

@@ -5,6 +5,7 @@
 #include "fs/large_files.h"
 #include "fs/request.h"
 #include "fs/state_nodes.h"
+#include "fs/writing.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -129,11 +130,14 @@ static void on_link(fuse_req_t request, fuse_ino_t file_id, fuse_ino_t id, const
 
 /* A name is about to go. Returns whether it is its file's last. */
 static bool prepare_to_remove(struct zone *zone, const struct target *parent, const char *name) {
-    handles_lose_name(zone, parent->at.id, name);
     AUTO_FD fd = openat(parent->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     large_file_keep(fd);
     struct stat st;
-    return fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
+    bool is_last = fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
+    if (is_last)
+        writing_end_lingering(zone, nodes_child(zone->nodes, parent->at.id, name));
+    handles_lose_name(zone, parent->at.id, name);
+    return is_last;
 }
 
 static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool directory) {

@@ -44,6 +44,8 @@ static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct targ
     if (changing)
         author = author_of(request);
     HOLD_UNTIL_RETURN(zone, truncating ? ACCESS_RENAME : changing ? ACCESS_CHANGE : ACCESS_LOOK);
+    if (truncating)
+        writing_end_lingering(zone, id);
     TRY(zone_reach(zone, id, target));
     if (!changing)
         return open_for_reading(request, target, handle);

@@ -139,8 +139,10 @@ void takeover_run(struct zone *zone, GHashTable *kept) {
     if (shared_mount(zone->shared)->can_resend) {
         g_autoptr(GPtrArray) requests = take_unanswered(zone);
         mark_unheard(zone, requests);
-        for (size_t i = 0; i < requests->len; i++)
+        for (size_t i = 0; i < requests->len; i++) {
+            writing_review_mappings(zone);
             request_serve_again(zone, requests->pdata[i], furthest_intent(intents, id_of(requests->pdata[i])));
+        }
     }
     AUTO_FD large_file = large_file_take_kept();
     release_unheard(zone);

@@ -253,20 +253,30 @@ void writing_release(struct zone *zone, struct handle *handle) {
         release(zone, handle);
 }
 
-void writing_review_mappings(struct zone *zone) {
+/* With `doomed`, it ends those of that node instead, whatever a lease shows. */
+static void review_lingering(struct zone *zone, fuse_ino_t doomed) {
     struct handles *handles = zone->handles;
-    if (handles->lingering_count == 0)
-        return;
-    HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
     for (GSList *link = handles->lingering, *next; link; link = next) {
         struct handle *handle = link->data;
         next = link->next;
-        if (is_still_mapped(zone, handle))
+        if (doomed ? handle->record->node != doomed : is_still_mapped(zone, handle))
             continue;
         handles->lingering = g_slist_delete_link(handles->lingering, link);
         release(zone, handle);
         handles->lingering_count--;
     }
+}
+
+void writing_review_mappings(struct zone *zone) {
+    if (zone->handles->lingering_count == 0)
+        return;
+    HOLD_UNTIL_RETURN(zone, ACCESS_CHANGE);
+    review_lingering(zone, 0);
+}
+
+void writing_end_lingering(struct zone *zone, fuse_ino_t node) {
+    if (node)
+        review_lingering(zone, node);
 }
 
 bool writing_review_space(struct zone *zone) {

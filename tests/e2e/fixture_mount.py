@@ -216,7 +216,7 @@ class Zone:
         if self.is_mounted():
             subprocess.run(["fusermount3", "-uzq", self.dir], timeout=PATIENCE)
         os.close(self.below)
-        print(self.log())
+        print(self.log()[-50_000:])
         assert status in (0, -signal.SIGKILL), f"the daemon ended with {status}"
 
 

@@ -278,6 +278,19 @@ def test_an_owed_version_is_saved_before_a_mapping_changes_it(zone, reader_first
     assert sorted(zone.column("id")) == ["1", "2"]
 
 
+@pytest.mark.parametrize("replace", ["cat b.tmp >a.csv", "mv b.tmp a.csv", "rm a.csv; mv b.tmp a.csv"])
+def test_a_closed_version_that_only_seems_to_be_mapped_is_not_lost(zone, replace):
+    zone.mount()
+    zone.put("b.tmp", "id\n2\n")
+    with (zone.dir / "a.csv").open("w+b", buffering=0) as file:
+        file.write(b"id\n1\n")
+        stray = (zone.underneath / "a.csv").open("ab")  # as a worker has for a moment when it starts
+    with stray:
+        zone.sh(f"cd $L; {replace}")
+    zone.wait()
+    assert sorted(zone.column("id")) == ["1", "2"]
+
+
 def test_a_daemon_that_cannot_see_its_writers_says_so(zone):
     zone.mount(wrapper=["setpriv", "--bounding-set=-sys_ptrace"])
     zone.dir.chmod(0o777)
