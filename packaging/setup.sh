@@ -119,7 +119,7 @@ for purpose; do
         install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
         extract_program "${purpose#test=}" vsftpd usr/sbin/vsftpd
-        extract_servers "${purpose#test=}" nginx openssh-server samba samba-vfs-modules
+        extract_servers "${purpose#test=}" nginx openssh-server samba samba-vfs-modules rsyslog libestr0 libfastjson4
         command -v node >/dev/null || install_debian nodejs
         command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"

@@ -36,7 +36,7 @@ layer ingest/store base
 layer ingest/json ingest/simd ingest/column base
 layer ingest/parquet ingest/store ingest/json ingest/simd ingest/column base
 layer ingest/schema ingest/json ingest/simd ingest/column base
-layer ingest/read ingest/parquet ingest/store ingest/json ingest/simd ingest/column base
+layer ingest/read ingest/schema/value ingest/parquet ingest/store ingest/json ingest/simd ingest/column base
 layer ingest/delta ingest/schema ingest/parquet ingest/store ingest/json ingest/column base
 layer ingest/iceberg ingest/delta ingest/schema ingest/parquet ingest/store ingest/json ingest/column base
 exit "$status"

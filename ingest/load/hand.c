@@ -44,6 +44,7 @@ static void make_request(struct hand *hand, const struct input *input, const str
     hand->request = (struct read_request){
         .blob = blob,
         .path = job->path,
+        .is_object = job->stamp != 0,
         .modified = job->modified,
         .known = hand->layout->plan->known,
         .other_names = hand->layout->plan->other_names,

@@ -19,7 +19,7 @@ static const struct {
 
 struct name_clues format_clues(const char *path, bool decoded) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    struct name_clues clues = {0};
+    struct name_clues clues = {.kind = NAME_BARE};
     for (const char *end = name + strlen(name), *dot; (dot = memrchr(name, '.', (size_t)(end - name))); end = dot) {
         char extension[16];
         size_t len = (size_t)(end - dot - 1), letters = strcspn(dot + 1, "-_.");
@@ -38,7 +38,7 @@ struct name_clues format_clues(const char *path, bool decoded) {
         else if (decoded)
             decoded = false;
         else
-            break;
+            return (struct name_clues){.codec = clues.codec};
     }
     return clues;
 }
@@ -47,13 +47,18 @@ static bool starts_as(struct span bytes, const char *text) {
     return bytes.len >= strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
 }
 
+bool looks_like_text(struct span start) {
+    for (size_t i = 0; i < start.len; i++)
+        if (start.data[i] < ' ' && !g_ascii_isspace(start.data[i]))
+            return starts_as(start, "\xff\xfe") || starts_as(start, "\xfe\xff");
+    return true;
+}
+
 enum format format_of_magic(struct span start) {
     if (starts_as(start, "Obj\1"))
         return FORMAT_AVRO;
     /* Text may start with the same letters, but not with a control character soon after. */
-    bool binary = false;
-    for (size_t i = 0; i < MIN(start.len, 64); i++)
-        binary = binary || (start.data[i] < ' ' && !g_ascii_isspace(start.data[i]));
+    bool binary = !looks_like_text((struct span){start.data, MIN(start.len, 64)});
     if (binary && starts_as(start, "PAR1"))
         return FORMAT_PARQUET;
     return binary && starts_as(start, "ORC") ? FORMAT_ORC : FORMAT_AUTO;

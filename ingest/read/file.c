@@ -3,30 +3,32 @@
 #include "ingest/read/csv/csv.h"
 #include "ingest/read/edges.h"
 #include "ingest/read/lines.h"
+#include "ingest/read/log/w3c.h"
 #include "ingest/read/spool.h"
 
 #include <inttypes.h>
 
-enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10, FORMATS = FORMAT_FIXED + 1 };
+enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10 };
 
-static const struct format_reader *reader_of(enum format format, const struct options *options) {
-    static const struct format_reader *const readers[FORMATS] = {
-        [FORMAT_CSV] = &csv_reader,           [FORMAT_JSON] = &json_reader, [FORMAT_PARQUET] = &parquet_reader,
-        [FORMAT_AVRO] = &avro_reader,         [FORMAT_ORC] = &orc_reader,   [FORMAT_XML] = &xml_reader,
-        [FORMAT_EXCEL] = &excel_reader,       [FORMAT_TEXT] = &text_reader, [FORMAT_BINARY_FILE] = &binary_reader,
-        [FORMAT_FIXED] = &fixed_lines_reader,
-    };
-    return format == FORMAT_FIXED && options->record_length >= 0 ? &fixed_records_reader : readers[format];
-}
+/* Some formats have further readers, for their variants. */
+enum { READER_FIXED_RECORDS = FORMAT_FIXED + 1, READER_LOG, READER_W3C, READERS };
+
+static const struct format_reader *const readers[READERS] = {
+    [FORMAT_CSV] = &csv_reader,           [FORMAT_JSON] = &json_reader, [FORMAT_PARQUET] = &parquet_reader,
+    [FORMAT_AVRO] = &avro_reader,         [FORMAT_ORC] = &orc_reader,   [FORMAT_XML] = &xml_reader,
+    [FORMAT_EXCEL] = &excel_reader,       [FORMAT_TEXT] = &text_reader, [FORMAT_BINARY_FILE] = &binary_reader,
+    [FORMAT_FIXED] = &fixed_lines_reader, [READER_FIXED_RECORDS] = &fixed_records_reader,
+    [READER_LOG] = &log_reader, [READER_W3C] = &w3c_reader,
+};
 
 struct file_reader {
     const struct options *options;
-    void *states[FORMATS];
+    void *states[READERS];
     struct stream *stream;
     struct trailer *trailer;
     struct buf line_sep;
 
-    enum format format;
+    size_t kind;                        /* a format, or one of the further readers */
     const struct format_reader *reader; /* NULL for a file with nothing to read */
     struct read_request request;        /* as the format sees it */
     struct file_source source;
@@ -42,9 +44,9 @@ struct file_reader {
 void file_reader_free(struct file_reader *file) {
     if (!file)
         return;
-    for (enum format format = FORMAT_CSV; format < (enum format)FORMATS; format++)
-        if (file->states[format])
-            reader_of(format, file->options)->destroy(file->states[format]);
+    for (size_t kind = FORMAT_CSV; kind < READERS; kind++)
+        if (file->states[kind])
+            readers[kind]->destroy(file->states[kind]);
     stream_free(file->stream);
     trailer_free(file->trailer);
     spool_clear(&file->unwrapped);
@@ -57,8 +59,8 @@ static int create_parts(struct file_reader *file, struct error *err) {
     unescape_option(file->options->line_sep, &file->line_sep);
     TRY(stream_new(file->options, &file->stream, err));
     TRY(trailer_new(file->options, &file->trailer, err));
-    for (enum format format = FORMAT_CSV; format < (enum format)FORMATS; format++)
-        TRY(reader_of(format, file->options)->create(file->options, &file->states[format], err));
+    for (size_t kind = FORMAT_CSV; kind < READERS; kind++)
+        TRY(readers[kind]->create(file->options, &file->states[kind], err));
     return 0;
 }
 
@@ -86,49 +88,74 @@ static bool is_text_table(const struct field *known) {
     return known && known->child_count == 1 && strcmp(known->children[0]->name, "value") == 0;
 }
 
-static int choose_for_text(struct file_reader *file, struct error *err) {
-    const struct options *options = file->options;
-    struct stream *stream = file->stream;
-    if (options->fixed_columns || options->whole_text) {
-        file->format = options->fixed_columns ? FORMAT_FIXED : FORMAT_TEXT;
-        return 0;
-    }
-    TRY(open_stream(file, file->request.blob, STREAM_TEXT, err));
-    TRY(stream_fill(stream, SNIFF_SIZE + 1, err));
-    struct span text = {stream->data, MIN(stream->len, SNIFF_SIZE)};
-    file->format = format_of_markup(text);
-    if (file->format != FORMAT_AUTO)
-        return 0;
-    bool is_csv = options->sep || options->given.header ||
-                  (!is_text_table(file->request.known) &&
-                   csv_recognises(file->states[FORMAT_CSV], &file->request, text, text.len == stream->len));
-    file->format = is_csv ? FORMAT_CSV : FORMAT_TEXT;
+/* The format that only some options make sense for, or FORMAT_AUTO. */
+static enum format implied_format(const struct options *options) {
+    if (options->fixed_columns)
+        return FORMAT_FIXED;
+    return options->whole_text || options->pattern || options->record_start ? FORMAT_TEXT : FORMAT_AUTO;
+}
+
+static int sniff(struct file_reader *file, enum stream_mode mode, struct span *start, struct error *err) {
+    TRY(open_stream(file, file->request.blob, mode, err));
+    TRY(stream_fill(file->stream, SNIFF_SIZE + 1, err));
+    *start = (struct span){file->stream->data, MIN(file->stream->len, SNIFF_SIZE)};
     return 0;
 }
 
-static int choose_format(struct file_reader *file, struct error *err) {
-    struct name_clues clues = file->source.clues;
-    file->format = file->options->format != FORMAT_AUTO ? file->options->format : clues.format;
-    if (file->format != FORMAT_AUTO)
+static int choose_for_text(struct file_reader *file, struct error *err) {
+    const struct options *options = file->options;
+    struct span text;
+    TRY(sniff(file, STREAM_TEXT, &text, err));
+    file->kind = format_of_markup(text);
+    if (file->kind != FORMAT_AUTO)
         return 0;
-    TRY(open_stream(file, file->request.blob, STREAM_BYTES, err));
-    TRY(stream_fill(file->stream, 64, err));
-    file->format = format_of_magic((struct span){file->stream->data, file->stream->len});
-    if (file->format != FORMAT_AUTO)
+    if (options->sep || options->given.header)
+        file->kind = FORMAT_CSV;
+    else if (is_text_table(file->request.known))
+        file->kind = FORMAT_TEXT;
+    else if (w3c_recognises(text, file->request.remembered_header))
+        file->kind = READER_W3C;
+    else
+        file->kind = csv_recognises(file->states[FORMAT_CSV], &file->request, text, text.len == file->stream->len)
+                         ? FORMAT_CSV
+                         : FORMAT_TEXT;
+    return 0;
+}
+
+static int choose_by_content(struct file_reader *file, struct error *err) {
+    enum name_kind name = file->source.clues.kind;
+    struct span start;
+    TRY(sniff(file, STREAM_BYTES, &start, err));
+    file->kind = format_of_magic(start);
+    if (file->kind == FORMAT_AUTO && (name == NAME_OF_TEXT || name == NAME_BARE))
+        file->kind = implied_format(file->options);
+    if (file->kind == FORMAT_AUTO && name == NAME_OF_ZIP && file->request.blob->size == 0)
+        file->kind = FORMAT_TEXT;
+    if (file->kind != FORMAT_AUTO)
         return 0;
-    if (clues.kind == NAME_OF_TEXT)
+    bool is_bare_text = name == NAME_BARE && file->request.is_object && looks_like_text(start);
+    /* CloudFront gives its logs no extension but that of gzip. */
+    if (name == NAME_OF_TEXT || is_bare_text || (file->source.clues.codec && w3c_recognises(start, NULL)))
         return choose_for_text(file, err);
-    if (clues.kind == NAME_OF_ZIP && file->request.blob->size == 0) {
-        file->format = FORMAT_TEXT;
-        return 0;
-    }
     return error_set(err, ERR_NO_FORMAT, "neither its extension nor its content is of a known format; set `format`");
+}
+
+static int choose_reader(struct file_reader *file, struct error *err) {
+    const struct options *options = file->options;
+    file->kind = options->format != FORMAT_AUTO ? options->format : file->source.clues.format;
+    if (file->kind == FORMAT_AUTO)
+        TRY(choose_by_content(file, err));
+    if (file->kind == FORMAT_TEXT && (options->pattern || options->record_start))
+        file->kind = options->pattern && g_ascii_strcasecmp(options->pattern, "w3c") == 0 ? READER_W3C : READER_LOG;
+    if (file->kind == FORMAT_FIXED && options->record_length >= 0)
+        file->kind = READER_FIXED_RECORDS;
+    return 0;
 }
 
 /* For a format that reads at random. */
 static int unwrap(struct file_reader *file, struct error *err) {
     struct stream *stream = file->stream;
-    if (file->format == FORMAT_BINARY_FILE)
+    if (file->kind == FORMAT_BINARY_FILE)
         return 0;
     TRY(open_stream(file, file->request.blob, STREAM_BYTES, err));
     file->plain = stream->plain;
@@ -149,7 +176,7 @@ static int unwrap(struct file_reader *file, struct error *err) {
 static int refuse_unfinished(struct file_reader *file, struct error *err) {
     const struct read_request *request = &file->request;
     struct stream *stream = file->stream;
-    bool is_lines = file->format != FORMAT_JSON && file->format != FORMAT_XML;
+    bool is_lines = file->kind != FORMAT_JSON && file->kind != FORMAT_XML;
     file->hides_cuts =
         is_lines && !file->trailer && !file->source.derived && !stream_compression(stream) && !request->growing;
     if (request->as_is)
@@ -185,11 +212,11 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
         TRY(open_stream(file, request->blob, mode, err));
     }
     if (is_text)
-        TRY(append_find_start(stream, buf_span(&file->line_sep), file->format == FORMAT_JSON ? "}] " : "",
+        TRY(append_find_start(stream, buf_span(&file->line_sep), file->kind == FORMAT_JSON ? "}] " : "",
                               &request->append_offset, continues, err));
     if (is_text)
         TRY(refuse_unfinished(file, err));
-    if (file->trailer && file->format != FORMAT_XML)
+    if (file->trailer && file->kind != FORMAT_XML)
         TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
     TRY(stream_fill(stream, MAX(file->line_sep.len, 1), err));
@@ -257,8 +284,8 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
         file->request.append_offset = 0;
     if (request->growing && (source->derived || source->clues.kind == NAME_OF_ZIP))
         return wait_for_close(facts, request);
-    TRY(choose_format(file, err));
-    const struct format_reader *reader = reader_of(file->format, file->options);
+    TRY(choose_reader(file, err));
+    const struct format_reader *reader = readers[file->kind];
     facts->dialect = reader->name;
     bool continues = false, has_stream = reader->input != INPUT_BLOB;
     int rc = has_stream ? prepare_stream(file, reader->input == INPUT_TEXT, &continues, err) : unwrap(file, err);
@@ -267,7 +294,7 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     TRY(rc);
     if (has_stream ? file->stream->len == 0 : file->request.blob->size == 0)
         return 0;
-    rc = reader->open(file->states[file->format], &file->request, has_stream ? file->stream : NULL, facts, err);
+    rc = reader->open(file->states[file->kind], &file->request, has_stream ? file->stream : NULL, facts, err);
     /* What cannot be appended to would load whole each time that it is looked at. */
     if (request->growing && (rc == ERR_CUT || (rc == 0 && !facts->appendable)))
         return wait_for_close(facts, request);
@@ -293,8 +320,8 @@ int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact
         return 0;
     int64_t first_new = file->request.append_offset;
     if (!file->facts->splittable)
-        return first_new ? file->reader->select(file->states[file->format], first_new, INT64_MAX, true, err) : 0;
-    return file->reader->select(file->states[file->format], MAX(begin, first_new), end, exact || begin <= first_new,
+        return first_new ? file->reader->select(file->states[file->kind], first_new, INT64_MAX, true, err) : 0;
+    return file->reader->select(file->states[file->kind], MAX(begin, first_new), end, exact || begin <= first_new,
                                 err);
 }
 
@@ -303,7 +330,7 @@ int file_next(struct file_reader *file, const struct batch **batch, struct error
         return 0;
     if (!file->selected && file->request.append_offset > 0)
         TRY(file_select(file, 0, INT64_MAX, true, err));
-    int rc = file->reader->next(file->states[file->format], batch, err);
+    int rc = file->reader->next(file->states[file->kind], batch, err);
     if (rc == 0 && !file->plain && file->reader->input != INPUT_BLOB) {
         /* A format may stop at its last record, and the last checksum comes after that. */
         TRY(stream_seek(file->stream, INT64_MAX, err));
@@ -320,7 +347,7 @@ char *format_locate_row(void *state G_GNUC_UNUSED, int64_t position) {
 
 char *file_locate(struct file_reader *file, int64_t position) {
     if (file->reader && file->reader->locate)
-        return file->reader->locate(file->states[file->format], position);
+        return file->reader->locate(file->states[file->kind], position);
     if (!file->reader || file->reader->input == INPUT_BLOB)
         return g_strdup_printf("position %" PRId64, position);
     return g_strdup_printf("line %" PRId64, stream_line(file->stream, position));

@@ -41,19 +41,13 @@ SIMD_INLINE const uint8_t *line_find_end_at(enum simd_level level, struct span s
 SIMD_DISPATCH(, const uint8_t *, line_find_end, (struct span sep, const uint8_t *at, const uint8_t *end),
               (sep, at, end))
 
-/* Whether a line that stops at `stop` is certain to: a last CR may be half of a CRLF. */
-static bool is_terminated(const struct stream *stream, struct span sep, const uint8_t *stop) {
-    const uint8_t *end = stream->data + stream->len;
-    return stop < end && (stream->ends || sep.len || *stop != '\r' || stop + 1 < end);
-}
-
 /* Makes the window hold the whole of its first line, and gives its length without and with its end. */
 static int hold_line(struct stream *stream, struct span sep, size_t *len, size_t *next, struct error *err) {
     for (;;) {
         const uint8_t *end = stream->data + stream->len, *stop = line_find_end(sep, stream->data, end);
         *len = (size_t)(stop - stream->data);
         *next = *len + line_end_at(sep, stop, end);
-        if (stream->ends || is_terminated(stream, sep, stop))
+        if (stream->ends || line_is_terminated(stream, sep, stop))
             return 0;
         TRY(stream_grow(stream, err));
     }
@@ -107,7 +101,7 @@ int lines_take(struct lines *lines, size_t most, struct error *err) {
     size_t count = 0, longest = 0;
     while (at < enough && count < most) {
         const uint8_t *stop = line_find_end(lines->sep, at, end);
-        if (!is_terminated(stream, lines->sep, stop) && (!stream->ends || lines->growing))
+        if (!line_is_terminated(stream, lines->sep, stop) && (!stream->ends || lines->growing))
             break;
         spans[count++] = (struct span){at, (size_t)(stop - at)};
         lines->unterminated = stop == end;

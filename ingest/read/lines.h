@@ -23,6 +23,12 @@ static inline size_t line_end_at(struct span sep, const uint8_t *at, const uint8
 /* The next line end, or `end`. Reads into the padding. */
 const uint8_t *line_find_end(struct span sep, const uint8_t *at, const uint8_t *end);
 
+/* Whether a line that stops at `stop`, in the window, is certain to: a last CR may be half of a CRLF. */
+static inline bool line_is_terminated(const struct stream *stream, struct span sep, const uint8_t *stop) {
+    const uint8_t *end = stream->data + stream->len;
+    return stop < end && (stream->ends || sep.len || *stop != '\r' || stop + 1 < end);
+}
+
 static inline bool is_one_of(uint8_t byte, const char *characters) {
     return byte && strchr(characters, byte);
 }

@@ -199,7 +199,8 @@ static int begin_zip(struct reader *reader, struct error *err) {
 static int look_for_zip(struct reader *reader, struct name_clues *clues, struct error *err) {
     const struct blob *blob = reader->request.blob;
     enum format format = reader->options->format != FORMAT_AUTO ? reader->options->format : clues->format;
-    if (format == FORMAT_BINARY_FILE || blob->size == 0 || (format == FORMAT_AUTO && clues->kind == NAME_UNKNOWN) ||
+    bool is_unknown = clues->kind == NAME_UNKNOWN || (clues->kind == NAME_BARE && !reader->request.is_object);
+    if (format == FORMAT_BINARY_FILE || blob->size == 0 || (format == FORMAT_AUTO && is_unknown) ||
         (format == FORMAT_EXCEL && clues->kind != NAME_OF_ZIP))
         return 0;
     uint8_t magic[4];

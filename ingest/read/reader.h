@@ -20,6 +20,7 @@ struct content_sink {
 struct read_request {
     const struct blob *blob; /* outlives the reading */
     const char *path;        /* gives the extension */
+    bool is_object;          /* of a bucket, where names often have no extension */
     int64_t modified;
     /* The table's data columns so far, or NULL. They decide a doubtful dialect first. A TYPE_TEXT column is opened up
      * (see column.h) where the field that it matches is a struct or an array, and where it matches none if `open_new`.

@@ -357,3 +357,13 @@ def test_adopt_takes_over_a_bucket(cloud, s3, tmp_path):
 def test_options_that_cannot_work_are_refused_by_name(cloud, table, option, complaint):
     done = landfs("load", "s3://lake/in", table, "--state", cloud.folder / "state", "-o", option, status=2)
     assert complaint in done.stderr
+
+
+def test_an_object_without_an_extension_is_read_by_its_content(cloud, s3, source):
+    loader = cloud.loader(s3.url("in"), source.table)
+    s3.put("in/000000_0", "n,item\n1,tea\n")
+    s3.put("in/stream-1-2027-01-02-19-22-08-5f3a", '{"n":"2"}{"n":"3"}')
+    s3.put("in/program", "\x7fELF\x02\x01\x01\x00")
+    loader.load()
+    assert source.column("n") == ["1", "2", "3"]
+    assert [entry["path"] for entry in loader.files() if entry["ingestion_state"] == "ignored"] == ["program"]

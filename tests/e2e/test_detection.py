@@ -180,6 +180,14 @@ def test_a_file_from_another_feed_waits_to_be_released(source):
     assert source.column("name") == [None, "Ann"]
 
 
+def test_a_file_of_one_column_comes_again_into_a_wider_table(source):
+    source.put("b.csv", "id,text\n1,x\n")
+    for number in "12":
+        source.put("a.csv", f"n\n{number}\n")
+        source.load(cleanSource="delete", **{"cleanSource.retentionDuration": 0})
+    assert source.column("n") == ["1", "2", None]
+
+
 def test_the_default_table_takes_any_feed(tmp_path):
     source = Source(tmp_path)
     source.table = tmp_path / "default"

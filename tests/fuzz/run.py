@@ -20,6 +20,12 @@ LARGEST_SEED = 16384
 CSV = b'id,text,day\n1,"a ""b""\nc",2027-01-02\n2,,\n'
 JSON = b'{"a":1.5e3,"b":[{"c":"\\u00e9"},null],"d":{"e":true}}\n'
 DDL = b"a DECIMAL(9,2), `b c` ARRAY<STRUCT<x:INT,y:MAP<STRING,DATE>>> NOT NULL, d.element TIMESTAMP"
+LOGS = [
+    b'::1 - ann [02/Jan/2027:19:22:08 +0100] "GET /a HTTP/1.1" 200 5 "-" "curl"\n' * 2,
+    b'Jan  2 19:22:08 db cron[7]: x\n<13>1 2027-01-02T19:22:08Z db app - - [a b="c"] x\n  more\n',
+    b'a=1 b="x \\"y\\"" c\n',
+    b"#Version: 1.0\n#Fields: date sc-status x\n2027-01-02 200 -\n#Fields: y\nz\n",
+]
 BLOB_CREATED = (
     b'[{"eventType":"Microsoft.Storage.BlobCreated","subject":"/blobServices/default/containers/lake/blobs/in/a"}]'
 )
@@ -87,6 +93,7 @@ def seeds():
         "excel": [workbook_parts(workbook) for workbook in public("xlsx")],
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
+        "log": LOGS,
         "fixed": [b"00000001abc 1234\x12\x3c\n" * 3],
     }
     return {name: [b"\0" + seed for seed in found] for name, found in readers.items()} | {

@@ -254,9 +254,9 @@ static double weigh_names(struct model *model, struct layout *layout, const stru
         return WEIGHT.changed_on_append;
     if (matches == 0)
         return rules->known.count && !rules->known.are_numbered ? WEIGHT.stranger : 0;
-    /* Any record may hold one of the names by chance. */
-    return MAX(WEIGHT.known_name * (double)(matches - (names->width > 1 || rules->known.count > 1)),
-               WEIGHT.max_known_names);
+    /* Any record or title may hold one of the names by chance, unless one name is all that the header should have. */
+    bool is_whole = names->width == 1 && (rules->known.count == 1 || model->sample->remembered_width == 1);
+    return MAX(WEIGHT.known_name * (double)(matches - !is_whole), WEIGHT.max_known_names);
 }
 
 static double weigh_titles(struct model *model, size_t titles) {
