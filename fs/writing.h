@@ -40,8 +40,8 @@ void writing_flush(fuse_req_t request, struct handle *handle);
 void writing_release(struct zone *zone, struct handle *handle);
 /* Releases the handles whose mappings have ended. With no hold. */
 void writing_review_mappings(struct zone *zone);
-/* Under ACCESS_CHANGE, before a file is emptied or loses its last name. A lease also shows a descriptor of ours that a new
- * worker has yet to close, and a version that was taken for open would be lost. */
+/* Under ACCESS_CHANGE, before a file is emptied or loses its last name. A lease also shows a descriptor of ours that a
+ * new worker has yet to close, and a version that was taken for open would be lost. */
 void writing_end_lingering(struct zone *zone, fuse_ino_t node);
 /* Accuses the files that have been written unseen since the last call, if their disk is full. Returns whether any file
  * is open to such writes. */

@@ -137,7 +137,8 @@ static int finish_digest(struct hand *hand, struct input *input, const struct bl
         atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
     }
     g_free(input->hasher_state);
-    input->hasher_state = digest_save(&input->digest);
+    /* The state holds the file's last bytes as they are. */
+    input->hasher_state = hand->load->options->exclude->len ? NULL : digest_save(&input->digest);
     input->digested = digest_end(&input->digest, input->job->expected_sha256);
     return 0;
 }
@@ -233,7 +234,7 @@ static bool relate(struct load *load, struct input *input) {
         pthread_mutex_unlock(&load->lock);
         if (load->broken)
             return false;
-        input->accepted_before = verdict_will_accept(before) ? before : before->accepted_before;
+        input->accepted_before = verdict_will_accept(load, before) ? before : before->accepted_before;
     }
     char sample[SAMPLE_TEXT_SIZE];
     struct load_mark mark =

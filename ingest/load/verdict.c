@@ -33,20 +33,38 @@ static int64_t records_read(const struct input *input) {
     return records;
 }
 
-static int check_count(const struct input *input, int64_t stated, const char *where, struct error *err) {
+/* `extra` is how many lines besides the rows the count includes. */
+static int check_count(const struct input *input, int64_t stated, int64_t extra, const char *where, struct error *err) {
     int64_t records = records_read(input), blank_rows = 0;
     for (size_t i = 0; i < input->pieces_used; i++)
         blank_rows += input->pieces[i].reading.blank_rows;
-    if (stated < 0 || stated == records || stated == records + blank_rows)
+    if (stated < 0 || stated - extra == records || stated - extra == records + blank_rows)
         return 0;
+    bool may_count_edges = g_str_equal(where, "trailer") && !extra && stated > records && stated <= records + 2;
+    if (may_count_edges)
+        return error_set(err, ERR_CUT,
+                         "its trailer states %" PRId64 " rows, but it has %" PRId64
+                         "; have it sent again or, if the sender counts the header or the trailer too, set "
+                         "trailerExtraLines=%" PRId64,
+                         stated, records, stated - records);
     return error_set(err, ERR_CUT,
                      "its %s states %" PRId64 " rows, but it has %" PRId64
                      "; have it sent again, or release it as it is",
-                     where, stated, records);
+                     where, stated - extra, records);
+}
+
+static int check_least_rows(const struct input *input, int64_t least, struct error *err) {
+    bool is_read = input->kind == OUTCOME_LOADED || input->kind == OUTCOME_APPENDED;
+    if (!is_read || input->job->released || input->job->growing || records_read(input) >= least)
+        return 0;
+    return error_set(err, ERR_BAD_DATA,
+                     "it has %" PRId64 " of the %" PRId64
+                     " records that minRows asks for; have it sent again, or `landfs release` loads it as it is",
+                     records_read(input), least);
 }
 
 /* Fails as a reading does, if the input is to be excluded. */
-static int judge(const struct input *input, struct error *err) {
+static int judge(const struct options *options, const struct input *input, struct error *err) {
     const struct reading *failure = first_failure(input);
     if (failure)
         return error_set(err, failure->verdict, "%s", failure->reason);
@@ -54,20 +72,22 @@ static int judge(const struct input *input, struct error *err) {
         return error_set(err, ERR_CUT,
                          "its SHA-256 is not the one in its marker; have both sent again, or release it as it is");
     if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {
-        TRY(check_count(input, input->pieces[input->pieces_used - 1].reading.trailer_rows, "trailer", err));
-        TRY(check_count(input, input->job->expected_rows, "marker", err));
+        TRY(check_count(input, input->pieces[input->pieces_used - 1].reading.trailer_rows,
+                        MAX(options->trailer_extra_lines, 0), "trailer", err));
+        TRY(check_count(input, input->job->expected_rows, 0, "marker", err));
     }
+    TRY(check_least_rows(input, options->min_rows, err));
     return compare_conclude(input).kind == RULING_ASK ? error_set(err, ERR_UNDECIDED, UNDECIDED_REASON) : 0;
 }
 
-bool verdict_will_accept(const struct input *input) {
+bool verdict_will_accept(const struct load *load, const struct input *input) {
     struct error ignored;
-    return !input->excluded && !input->doomed && judge(input, &ignored) == 0;
+    return !input->excluded && !input->doomed && judge(load->options, input, &ignored) == 0;
 }
 
 bool verdict_exclude(struct load *load, struct input *input) {
     struct error err;
-    int rc = input->excluded ? 0 : judge(input, &err);
+    int rc = input->excluded ? 0 : judge(load->options, input, &err);
     if (rc == 0)
         return false;
     struct outcome *outcome = input->outcome;

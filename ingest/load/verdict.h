@@ -10,6 +10,6 @@ bool verdict_exclude(struct load *load, struct input *input);
 void verdict_accept(struct load *load, struct input *input);
 
 /* These tell the same ahead of time, to any thread, once the input has been read and hashed. */
-bool verdict_will_accept(const struct input *input);
+bool verdict_will_accept(const struct load *load, const struct input *input);
 /* The mark's sample may be `sample`. */
 struct load_mark verdict_mark(const struct input *input, char sample[static SAMPLE_TEXT_SIZE]);

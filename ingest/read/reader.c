@@ -160,11 +160,11 @@ static int finish_member(struct reader *reader, struct error *err) {
         buf_append_text(&reader->remark, facts->remark);
         reader->facts.remark = buf_text(&reader->remark);
     }
-    if (facts->trailer_rows >= 0 && facts->trailer_rows != reader->member_rows &&
-        facts->trailer_rows != reader->member_rows + facts->blank_rows && !reader->request.as_is &&
-        reader->member_is_whole)
-        return error_set(err, ERR_BAD_DATA, "its trailer states %" PRId64 " rows, but it has %" PRId64,
-                         facts->trailer_rows, reader->member_rows);
+    int64_t stated = facts->trailer_rows - MAX(reader->options->trailer_extra_lines, 0);
+    if (facts->trailer_rows >= 0 && stated != reader->member_rows &&
+        stated != reader->member_rows + facts->blank_rows && !reader->request.as_is && reader->member_is_whole)
+        return error_set(err, ERR_BAD_DATA, "its trailer states %" PRId64 " rows, but it has %" PRId64, stated,
+                         reader->member_rows);
     return zip_verify_member(reader->zip, err);
 }
 

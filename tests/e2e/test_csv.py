@@ -94,6 +94,29 @@ def test_another_encoding_is_never_guessed(source):
     assert by_file(source)["b.csv"] == [{"id": "1", "v": "café €"}]
 
 
+def test_a_trailer_may_count_the_header_and_itself(source):
+    source.put("a.csv", "id,name\n1,a\n2,b\nEND,4\n")
+    source.load(trailer=r"END,(\d+)", status=3)
+    assert "trailerExtraLines=2" in source.file("a.csv")["reason"]
+    source.put("a.csv", "id,name\n1,a\n2,b\n3,c\nEND,5\n")
+    source.put("short.csv", "id,name\n4,d\nEND,4\n")
+    source.load(trailer=r"END,(\d+)", trailerExtraLines=2, status=3)
+    assert source.column("id") == ["1", "2", "3"] and "2 rows, but it has 1" in source.file("short.csv")["reason"]
+
+
+def test_a_file_with_too_few_records_fails_until_it_is_released(source):
+    files = {"enough.csv": "id\n1\n2\n", "few.csv": "id\n3\n", "header.csv": "id\n", "empty.csv": ""}
+    for name, content in files.items():
+        source.put(name, content)
+    source.load(minRows=2, status=3)
+    assert [source.file(name)["ingestion_state"] for name in files] == ["loaded", "failed", "failed", "failed"]
+    assert "1 of the 2 records that minRows" in source.file("few.csv")["reason"]
+    source.put("enough.csv", "id\n1\n2\n4\n")
+    landfs("release", source.dir / "few.csv", "--state", source.state)
+    source.load(minRows=2, status=3)
+    assert source.column("id") == ["1", "2", "4", "3"]
+
+
 def test_a_trailer_is_checked_and_left_out(source):
     source.put("whole.csv", "id,qty\n1,5\n2,6\nTRAILER,2\n")
     source.put("cut.csv", "id,qty\n1,5\n2,6\n")
