@@ -139,9 +139,9 @@ static void relate_generations(struct inquiry *inquiry, const char *log, bool wi
             relate(inquiry, &load, RELATION_LOG);
         search.before = MIN(load.first, load.number);
         /* A copy may be shorter than its log became, and then one of these proves what it holds. */
-        for (int part = 0; i == 0 && with_last && inquiry->options->tail > 0 && part < MAX_CANDIDATES &&
+        for (int link = 0; i == 0 && with_last && inquiry->options->tail > 0 && link < MAX_CANDIDATES &&
                            load.first != load.number && delivery_get(inquiry->core, load.continues, &load);
-             part++)
+             link++)
             relate(inquiry, &load, RELATION_LOG);
     }
 }
@@ -276,7 +276,7 @@ void history_rename(struct core *core, const struct delivery *delivery, const ch
         ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
 }
 
-static void find_last_part(struct core *core, struct delivery *load, const char *stem) {
+static void find_chain_end(struct core *core, struct delivery *load, const char *stem) {
     struct search search = {.stages = STAGES_IN_TABLE};
     struct delivery last;
     while ((stem ? history_last_named(core, stem, search, &last) : history_last_of_file(core, load, search, &last)) &&
@@ -289,9 +289,9 @@ static void find_last_part(struct core *core, struct delivery *load, const char 
     }
 }
 
-void history_last_part(struct core *core, struct delivery *load) {
-    find_last_part(core, load, NULL);
-    find_last_part(core, load, path_stem(load->path, &core->scratch));
+void history_chain_end(struct core *core, struct delivery *load) {
+    find_chain_end(core, load, NULL);
+    find_chain_end(core, load, path_stem(load->path, &core->scratch));
 }
 
 static bool has_same_origin(struct core *core, const struct delivery *a, const struct delivery *b) {
@@ -299,31 +299,31 @@ static bool has_same_origin(struct core *core, const struct delivery *a, const s
            g_str_equal(path_stem(a->path, &core->scratch), path_stem(b->path, &core->scratch));
 }
 
-const char *history_parts(struct core *core, const struct delivery *load, enum part_scope scope, GArray *numbers) {
-    struct delivery part = *load, before;
-    while (delivery_is(&part, STAGES_HISTORY)) {
-        if (part.stage == STAGE_ADOPTED)
+const char *history_chain(struct core *core, const struct delivery *load, enum chain_scope scope, GArray *numbers) {
+    struct delivery link = *load, before;
+    while (delivery_is(&link, STAGES_HISTORY)) {
+        if (link.stage == STAGE_ADOPTED)
             return "another tool loaded it, so landfs cannot tell which rows are its";
-        if (part.stage != STAGE_RETRACTED)
-            g_array_append_val(numbers, part.number);
-        bool is_first = part.first == part.number && part.start == 0;
-        if (!part.continues || (is_first && scope != PARTS_OF_PATH))
+        if (link.stage != STAGE_RETRACTED)
+            g_array_append_val(numbers, link.number);
+        bool is_first = link.first == link.number && link.start == 0;
+        if (!link.continues || (is_first && scope != CHAIN_OF_PATH))
             break;
-        if (!delivery_get(core, part.continues, &before))
+        if (!delivery_get(core, link.continues, &before))
             return is_first || !ledger_number(core->ledger, "pruned_before")
                        ? NULL
-                       : "its first part is older than maxFileAge, and has been forgotten";
-        if (scope != PARTS_OF_CONTENT && !has_same_origin(core, &part, &before) && !is_gone(core, &before))
+                       : "its first load is older than maxFileAge, and has been forgotten";
+        if (scope != CHAIN_OF_CONTENT && !has_same_origin(core, &link, &before) && !is_gone(core, &before))
             break;
-        part = before;
+        link = before;
     }
     return NULL;
 }
 
 bool history_lost_rows(struct core *core, const struct delivery *load) {
-    struct delivery part = *load;
-    while (part.first != part.number && !part.archive_time && delivery_get(core, part.continues, &part))
-        if (!delivery_is(&part, STAGES_IN_TABLE))
+    struct delivery link = *load;
+    while (link.first != link.number && !link.archive_time && delivery_get(core, link.continues, &link))
+        if (!delivery_is(&link, STAGES_IN_TABLE))
             return true;
     return false;
 }

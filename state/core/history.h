@@ -41,14 +41,14 @@ bool history_last_named(struct core *core, const char *stem, struct search searc
 bool history_last_of_file(struct core *core, const struct delivery *delivery, struct search search,
                           struct delivery *found);
 /* Replaces a load by the last one that appends to it or repeats it. */
-void history_last_part(struct core *core, struct delivery *load);
+void history_chain_end(struct core *core, struct delivery *load);
 
-enum part_scope {
-    PARTS_OF_FILE,    /* the file as the load left it, unless it only repeats a file that is still there */
-    PARTS_OF_CONTENT, /* all that its content was loaded by, under any name */
-    PARTS_OF_PATH,    /* as the first, and the earlier files that it went on from without a header */
+enum chain_scope {
+    CHAIN_OF_FILE,    /* the file as the load left it, unless it only repeats a file that is still there */
+    CHAIN_OF_CONTENT, /* all that its content was loaded by, under any name */
+    CHAIN_OF_PATH,    /* as the first, and the earlier files that it went on from without a header */
 };
 /* Adds the numbers of the loads whose rows those are. Returns why they cannot all be taken out, or NULL. */
-const char *history_parts(struct core *core, const struct delivery *load, enum part_scope scope, GArray *numbers);
+const char *history_chain(struct core *core, const struct delivery *load, enum chain_scope scope, GArray *numbers);
 /* Whether it is in the table partly through earlier loads that have been taken out since. */
 bool history_lost_rows(struct core *core, const struct delivery *load);

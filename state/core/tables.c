@@ -208,9 +208,9 @@ static int claim_table(struct core *core, const struct route *route, const struc
                        struct error *err) {
     const char *key = arena_printf(&core->scratch, "parts %s %s", route->options->table, destination->location);
     const char *owner = ledger_text(core->ledger, key, &core->scratch);
-    if (!owner && core->world->claim(core->world->context, key, destination->parts))
-        ledger_set_text(core->ledger, key, destination->parts);
-    else if (!owner || !g_str_equal(owner, destination->parts))
+    if (!owner && core->world->claim(core->world->context, key, destination->captures))
+        ledger_set_text(core->ledger, key, destination->captures);
+    else if (!owner || !g_str_equal(owner, destination->captures))
         return error_set(err, -EEXIST,
                          "its table `%s` belongs to other folders, whose names join to the same; rename its folder, or "
                          "put `/` between the parts of `table`",
@@ -223,7 +223,7 @@ int feed_for_path(struct core *core, const struct route *route, const char *path
     struct tables *tables = core->tables;
     struct destination destination;
     TRY(routing_destination(core->routing, route, path, &destination, &core->scratch, err));
-    if (destination.parts)
+    if (destination.captures)
         TRY(claim_table(core, route, &destination, err));
     *feed = tables->recent_feed;
     if (*feed && (*feed)->route == route && g_str_equal((*feed)->table->row.location, destination.location))

@@ -226,16 +226,16 @@ static const char *plan_replacement(struct core *core, struct batch *batch, size
         return NULL;
     bool is_rewrite = !member->is_reload && input_at(batch, index)->policy == REWRITE_REPLACE;
     if (member->is_reload)
-        history_last_part(core, &load);
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
-    const char *obstacle = history_parts(core, &load,
-                                         !is_rewrite ? PARTS_OF_CONTENT
-                                         : resumes   ? PARTS_OF_FILE
-                                                     : PARTS_OF_PATH,
-                                         parts);
+        history_chain_end(core, &load);
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(int64_t));
+    const char *obstacle = history_chain(core, &load,
+                                         !is_rewrite ? CHAIN_OF_CONTENT
+                                         : resumes   ? CHAIN_OF_FILE
+                                                     : CHAIN_OF_PATH,
+                                         chain);
     int64_t rows = 0;
     size_t planned = batch->removals->len;
-    for (size_t i = 0; i < parts->len && delivery_get(core, g_array_index(parts, int64_t, i), &load); i++) {
+    for (size_t i = 0; i < chain->len && delivery_get(core, g_array_index(chain, int64_t, i), &load); i++) {
         if (load.table == batch->table->row.number)
             g_array_append_vals(batch->removals, &(struct removed_load){load.number, input_at(batch, index)->id}, 1);
         else if (!is_rewrite && !member->is_reload)

@@ -36,7 +36,7 @@ bool reload_find_load(struct core *core, const struct delivery *delivery, struct
     else if (!delivery_get(core, delivery->continues, load) && !history_last_of_file(core, delivery, search, load) &&
              !history_last_named(core, path_stem(delivery->path, &core->scratch), search, load))
         return false;
-    history_last_part(core, load);
+    history_chain_end(core, load);
     return delivery_is(load, STAGES_IN_TABLE);
 }
 
@@ -46,8 +46,8 @@ const char *reload_obstacle(struct core *core, const struct delivery *delivery) 
     if ((!state_is_committed(state) && state != STATE_FAILED && state != STATE_INCOMPLETE) ||
         !reload_find_load(core, delivery, &load))
         return "it has no rows in the table";
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(int64_t));
-    return history_parts(core, &load, PARTS_OF_CONTENT, parts);
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(int64_t));
+    return history_chain(core, &load, CHAIN_OF_CONTENT, chain);
 }
 
 struct delivery reload_begin(struct core *core, struct delivery *load, const struct feed *feed) {

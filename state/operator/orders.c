@@ -144,19 +144,19 @@ static int send_to_load(struct action *action, struct delivery *delivery, struct
 
 static void plan_retraction(struct action *action, const struct delivery *named) {
     struct core *core = action->core;
-    struct delivery last, part;
+    struct delivery last, load;
     size_t first = action->awaited->len;
     reload_find_load(core, named, &last);
     /* An append in the middle goes by itself. */
     if (named->commit_time && named->start > 0 && last.number != named->number)
         g_array_append_val(action->awaited, named->number);
     else
-        history_parts(core, &last, PARTS_OF_FILE, action->awaited);
+        history_chain(core, &last, CHAIN_OF_FILE, action->awaited);
     for (size_t i = first; i < action->awaited->len; i++)
-        if (delivery_get(core, g_array_index(action->awaited, int64_t, i), &part) && part.stage == STAGE_LOADED)
-            report(action->request, part.id, part.path,
-                   arena_printf(&core->scratch, "take %lld row%s out of %s", (long long)part.rows,
-                                part.rows == 1 ? "" : "s", table_numbered(core, part.table)->row.name));
+        if (delivery_get(core, g_array_index(action->awaited, int64_t, i), &load) && load.stage == STAGE_LOADED)
+            report(action->request, load.id, load.path,
+                   arena_printf(&core->scratch, "take %lld row%s out of %s", (long long)load.rows,
+                                load.rows == 1 ? "" : "s", table_numbered(core, load.table)->row.name));
 }
 
 static int act_on(struct action *action, struct delivery *delivery, struct error *err) {
@@ -214,10 +214,10 @@ int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait
 bool core_plan_retraction(struct core *core, const struct table *table, const GArray *awaited,
                           struct retraction *retraction) {
     for (size_t i = 0; i < awaited->len; i++) {
-        struct delivery part;
-        if (delivery_get(core, g_array_index(awaited, int64_t, i), &part) && part.table == table->row.number) {
-            g_array_append_val(retraction->numbers, part.number);
-            note(core, &part, verbs[ACTION_RETRACT], retraction->operator_name);
+        struct delivery load;
+        if (delivery_get(core, g_array_index(awaited, int64_t, i), &load) && load.table == table->row.number) {
+            g_array_append_val(retraction->numbers, load.number);
+            note(core, &load, verbs[ACTION_RETRACT], retraction->operator_name);
         }
     }
     return retraction->numbers->len > 0;

@@ -127,15 +127,15 @@ static bool has_empty_or_dot_part(const char *name) {
     return strstr(enclosed, "//") || strstr(enclosed, "/./") || strstr(enclosed, "/../");
 }
 
-static const char *joined_parts(const struct route *route, const char *path, struct arena *arena) {
+static const char *joined_captures(const struct route *route, const char *path, struct arena *arena) {
     const char *table = route->options->table;
     if (!table || strchr(table, '{') == strrchr(table, '{'))
         return NULL;
     g_autoptr(GString) apart = g_string_new(table);
     g_string_replace(apart, "}", "}/", 0);
-    AUTO_BUF parts = {0};
-    glob_expand(route->path, path, apart->str, &parts);
-    return arena_strdup(arena, buf_text(&parts));
+    AUTO_BUF captures = {0};
+    glob_expand(route->path, path, apart->str, &captures);
+    return arena_strdup(arena, buf_text(&captures));
 }
 
 int routing_destination(const struct routing *routing, const struct route *route, const char *path,
@@ -166,7 +166,7 @@ int routing_destination(const struct routing *routing, const struct route *route
         return error_set(err, ERR_SETTING, "the table %s would be inside %s; put it elsewhere", location,
                          setup->source);
     destination->location = arena_strdup(arena, location);
-    destination->parts = joined_parts(route, path, arena);
+    destination->captures = joined_captures(route, path, arena);
     destination->name = elsewhere ? path_name(destination->location) : arena_strdup(arena, name);
     return 0;
 }

@@ -55,7 +55,7 @@ struct destination {
     const char *name, *location;
     bool automatic; /* named by a producer's folder */
     /* For a name that joins several captures, what tells apart the folders that give it; otherwise NULL. */
-    const char *parts;
+    const char *captures;
 };
 
 MUST_CHECK int routing_destination(const struct routing *routing, const struct route *route, const char *path,
