@@ -144,14 +144,14 @@ int io_publish(int dir, const char *name, struct span data, mode_t mode, enum pu
     if (fd < 0)
         return error_errno(err, "cannot create %s", name);
     int rc = io_write_all(fd, data, name, err);
-    if (rc == 0)
+    if (rc == 0 && how != PUBLISH_UNSYNCED)
         rc = io_sync(fd, name, err);
     bool replacing = how == PUBLISH_REPLACING;
     if (rc == 0 && (replacing ? renameat(dir, temporary, dir, name) : linkat(dir, temporary, dir, name, 0)) < 0)
         rc = error_errno(err, "cannot create %s", name);
     if (rc < 0 || !replacing)
         unlinkat(dir, temporary, 0);
-    return rc < 0 ? rc : io_sync(dir, name, err);
+    return rc < 0 || how == PUBLISH_UNSYNCED ? rc : io_sync(dir, name, err);
 }
 
 struct fd_link io_link_to(int fd) {

@@ -46,7 +46,11 @@ MUST_CHECK int io_open_beneath(int dir, const char *path, int flags, mode_t mode
 /* Opens a directory, first making whatever is missing of its path, durably. Returns the descriptor. */
 MUST_CHECK int io_make_directories(int dir, const char *path, mode_t mode, struct error *err);
 
-enum publish_mode { PUBLISH_IF_ABSENT, PUBLISH_REPLACING };
+enum publish_mode {
+    PUBLISH_IF_ABSENT,
+    PUBLISH_REPLACING,
+    PUBLISH_UNSYNCED, /* if absent; the caller syncs the file and `dir` later */
+};
 /* Durably gives `name` in `dir` all of `data`, or nothing. -EEXIST: another writer was first. After any other error
  * the name may exist. A crash can leave a file named `.*.tmp`. */
 MUST_CHECK int io_publish(int dir, const char *name, struct span data, mode_t mode, enum publish_mode how,

@@ -111,7 +111,7 @@ static int change(fuse_req_t request, fuse_ino_t id, const char *name, const cha
     TRY(zone_reach(zone, id, &target));
     /* Removing it, or making it anew, would fail the second time. */
     if ((!value || flags & XATTR_CREATE) && (read_attribute(target.fd, name, NULL, 0) >= 0) == !value)
-        request_intend(shared_allocate(zone->shared, RECORD_INTENT));
+        request_intend(zone, shared_allocate(zone->shared, RECORD_INTENT));
     zone_will_touch(zone, &target);
     int rc = apply(request, &target, name, value, size, flags);
     zone_touched(zone, &target);

@@ -208,17 +208,6 @@ void handles_deposit(struct zone *zone, fuse_ino_t node) {
         deposit(zone, link->data);
 }
 
-void handles_lose_name(struct zone *zone, fuse_ino_t parent, const char *name) {
-    uint64_t node = nodes_child(zone->nodes, parent, name);
-    handles_deposit(zone, node);
-    LOCK_UNTIL_RETURN(&zone->handles->lock);
-    const struct open_node *open = g_hash_table_lookup(zone->handles->open_nodes, &node);
-    if (open) {
-        g_strlcpy(open->record->last_name, name, sizeof open->record->last_name);
-        open->record->last_parent = parent;
-    }
-}
-
 bool handles_deposit_lasting(struct zone *zone, bool all) {
     LOCK_UNTIL_RETURN(&zone->handles->lock);
     GHashTableIter entries;

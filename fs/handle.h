@@ -71,7 +71,5 @@ GList *handles_list(struct zone *zone);
 MUST_CHECK int handle_reopen(struct zone *zone, struct handle *handle, int access);
 /* The handles of a node, if it has any. */
 void handles_deposit(struct zone *zone, fuse_ino_t node);
-/* The same before a name is removed, which it notes. */
-void handles_lose_name(struct zone *zone, fuse_ino_t parent, const char *name);
 /* Those that were open at the last call too, or with `all` each one. False if some are left for another call. */
 bool handles_deposit_lasting(struct zone *zone, bool all);

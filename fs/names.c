@@ -134,19 +134,20 @@ static bool prepare_to_remove(struct zone *zone, const struct target *parent, co
     large_file_keep(fd);
     struct stat st;
     bool is_last = fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode) || st.st_nlink <= 1;
+    fuse_ino_t node = nodes_child(zone->nodes, parent->at.id, name);
     if (is_last)
-        writing_end_lingering(zone, nodes_child(zone->nodes, parent->at.id, name));
-    handles_lose_name(zone, parent->at.id, name);
+        writing_end_lingering(zone, node);
+    handles_deposit(zone, node);
     return is_last;
 }
 
-static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool directory) {
+static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool directory, struct saving **saving) {
     HOLD_UNTIL_RETURN(zone, ACCESS_RENAME);
     DECLARE_TARGET(parent);
     TRY(zone_reach_parent(zone, id, name, &parent));
     bool last = prepare_to_remove(zone, &parent, name);
     g_autofree char *path = location_child(&parent.at, name);
-    int rc = zone->keeper && !directory ? keeper_unlink(zone->keeper, (struct place){parent.fd, name, path})
+    int rc = zone->keeper && !directory ? keeper_unlink(zone->keeper, (struct place){parent.fd, name, path}, saving)
              : unlinkat(parent.fd, name, directory ? AT_REMOVEDIR : 0) < 0 ? -errno
                                                                            : 0;
     if (rc != -ENOENT || !request_is_resent())
@@ -156,11 +157,12 @@ static int remove_name(struct zone *zone, fuse_ino_t id, const char *name, bool 
 }
 
 static void on_unlink(fuse_req_t request, fuse_ino_t id, const char *name) {
-    reply_status(request, remove_name(zone_of(request), id, name, false));
+    AUTO_SAVING saving = NULL;
+    reply_status(request, SAVING_FIRST(saving, remove_name(zone_of(request), id, name, false, &saving)));
 }
 
 static void on_rmdir(fuse_req_t request, fuse_ino_t id, const char *name) {
-    reply_status(request, remove_name(zone_of(request), id, name, true));
+    reply_status(request, remove_name(zone_of(request), id, name, true, NULL));
 }
 
 static void finish_rename(struct zone *zone, struct intent_record *rename) {
@@ -176,7 +178,7 @@ static void write_out(struct zone *zone, fuse_ino_t id) {
 }
 
 static int move_name(struct zone *zone, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,
-                     unsigned flags) {
+                     unsigned flags, struct saving **saving) {
     if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
     if (request_earlier_intent() && request_earlier_intent()->done)
@@ -202,11 +204,11 @@ static int move_name(struct zone *zone, fuse_ino_t id, const char *name, fuse_in
     rename->replaces_last = !rename->exchange && prepare_to_remove(zone, &to, new_name);
     g_strlcpy(rename->name, name, sizeof rename->name);
     g_strlcpy(rename->new_name, new_name, sizeof rename->new_name);
-    request_intend(rename);
+    request_intend(zone, rename);
     g_autofree char *path = location_child(&from.at, name), *new_path = location_child(&to.at, new_name);
     if (zone->keeper)
         TRY(keeper_rename(zone->keeper, (struct place){from.fd, name, path}, (struct place){to.fd, new_name, new_path},
-                          flags));
+                          flags, saving));
     else if (renameat2(from.fd, name, to.fd, new_name, flags) < 0)
         return -errno;
     finish_rename(zone, rename);
@@ -234,7 +236,8 @@ void names_announce_rename(struct zone *zone, const struct intent_record *rename
 
 static void on_rename(fuse_req_t request, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,
                       unsigned flags) {
-    reply_status(request, move_name(zone_of(request), id, name, new_id, new_name, flags));
+    AUTO_SAVING saving = NULL;
+    reply_status(request, SAVING_FIRST(saving, move_name(zone_of(request), id, name, new_id, new_name, flags, &saving)));
 }
 
 void add_name_handlers(struct fuse_lowlevel_ops *handlers) {

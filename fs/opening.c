@@ -21,10 +21,12 @@ static int open_for_reading(fuse_req_t request, const struct target *target, str
 }
 
 /* Returns 1 if the old content went to the spool, and the target is now an empty file in its place. */
-static int swap_out(struct zone *zone, struct target *target) {
-    if (!zone->keeper || target->at.open || target->at.standing != NODE_NAMED ||
-        !keeper_file_swap(zone->keeper, target->at.path))
+static int swap_out(struct zone *zone, struct target *target, struct saving **saving) {
+    if (!zone->keeper || target->at.open || target->at.standing != NODE_NAMED)
         return 0;
+    int swapped = keeper_file_swap(zone->keeper, target->at.path, saving);
+    if (swapped <= 0)
+        return swapped;
     target_close(target);
     target->fd = io_open_beneath(zone->root_fd, target->at.path, O_PATH | O_NOFOLLOW, 0);
     TRY(target->fd);
@@ -37,7 +39,7 @@ static int swap_out(struct zone *zone, struct target *target) {
 }
 
 /* A reader that truncates gets a writable handle at first. -EROFS with a target in `.state` leaves it to that. */
-static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct target *target, struct handle **handle) {
+static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct target *target, struct handle **handle, struct saving **saving) {
     struct zone *zone = zone_of(request);
     bool truncating = flags & O_TRUNC, changing = truncating || is_writable(flags);
     struct author author;
@@ -49,7 +51,7 @@ static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct targ
     TRY(zone_reach(zone, id, target));
     if (!changing)
         return open_for_reading(request, target, handle);
-    int swapped = truncating ? swap_out(zone, target) : 0;
+    int swapped = truncating ? swap_out(zone, target, saving) : 0;
     TRY(swapped);
     return writing_open(request, &author, target, is_writable(flags) ? flags : O_WRONLY, swapped, handle);
 }
@@ -85,8 +87,11 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *in
     struct handle *handle = NULL;
     struct opened opened;
     int rc = handles_admit(request);
-    if (rc == 0)
-        rc = open_target(request, id, info->flags, &target, &handle);
+    if (rc == 0) {
+        /* It ends before the file is cut, so that no link to it is left in the spool. */
+        AUTO_SAVING saving = NULL;
+        rc = SAVING_FIRST(saving, open_target(request, id, info->flags, &target, &handle, &saving));
+    }
     if (rc == -EROFS && location_is_state(&target.at)) {
         rc = state_node_open(request, &target.at, info);
         opened = (struct opened){.handle = info->fh, .comes_through = true, .needs_no_flush = true};

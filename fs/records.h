@@ -60,8 +60,6 @@ struct open_node_record {
     struct stamp opened, flushed;
     bool accused;
     char evidence[EVIDENCE_SIZE];
-    uint64_t last_parent; /* and the name, that was removed most lately; 0 if none was */
-    char last_name[NAME_MAX + 1];
 };
 
 struct handle_record {

@@ -60,7 +60,9 @@ bool request_is_resent(void) {
     return current.unique & REQUEST_RESENT;
 }
 
-void request_intend(struct intent_record *intent) {
+void request_intend(struct zone *zone, struct intent_record *intent) {
+    if (current.intent)
+        shared_release(zone->shared, RECORD_INTENT, current.intent);
     shared_publish(current.intent = intent, request_id());
 }
 

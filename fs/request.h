@@ -21,7 +21,7 @@ void request_serve_again(struct zone *zone, struct fuse_in_header *request, cons
 uint64_t request_id(void);
 bool request_is_resent(void);
 /* Publishes a record from shared_allocate, which lasts until the reply has been sent. */
-void request_intend(struct intent_record *intent);
+void request_intend(struct zone *zone, struct intent_record *intent);
 const struct intent_record *request_earlier_intent(void);
 
 /* Between these, what the thread creates has the caller's user, group and umask. */

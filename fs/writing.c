@@ -94,12 +94,7 @@ void writing_resume(struct zone *zone, struct handle *handle, const char *path) 
         return;
     handle->fd_writes = (fcntl(handle->fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
     struct writer writer = writer_of(record);
-    struct location parent;
-    g_autofree char *last_path =
-        !path && nodes_locate(zone->nodes, node->last_parent, &parent) == 0 && parent.standing == NODE_NAMED
-            ? location_child(&parent, node->last_name)
-            : NULL;
-    struct file_past past = {node->created, has_changed(handle), node->edited, node->opened.size, last_path};
+    struct file_past past = {node->created, has_changed(handle), node->opened.size};
     handle->file = keeper_file_reopen(zone->keeper, path, handle->fd, &writer, &past);
     passthrough_resume(zone, handle);
     if (node->accused)

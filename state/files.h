@@ -52,9 +52,7 @@ void keeper_file_read(struct keeper *keeper, const char *path, int fd, int64_t p
 struct file_past {
     bool created; /* or emptied */
     bool changed;
-    bool edited;           /* perhaps otherwise than by appending */
-    int64_t size;          /* at first */
-    const char *last_path; /* of a file that has lost its name, or NULL */
+    int64_t size; /* at first */
 };
 
 /* In place of keeper_file_open, for each writable handle that outlived the last keeper, before keeper_start. That one
@@ -72,10 +70,24 @@ enum bypass {
  * the keeper then tells a change by size and time. Returns 0 if each must be reported, or the spool's error. */
 MUST_CHECK int keeper_file_bypass(struct keeper *keeper, struct open_file *file, int fd, enum bypass how);
 
+/* A call that takes an owed file's name may first have to copy or sync it, which must not happen under the lock. It
+ * then changes nothing, sets `*saving`, and returns ERR_SAVE_FIRST. SAVING_FIRST, which needs every lock let go, does
+ * that work and makes the call once more. */
+struct saving;
+enum { ERR_SAVE_FIRST = -EINPROGRESS };
+MUST_CHECK int saving_carry_out(struct saving *saving);
+void saving_end(struct saving **saving);
+#define AUTO_SAVING __attribute__((cleanup(saving_end))) struct saving *
+#define SAVING_FIRST(saving, call)                                                    \
+    ({                                                                                \
+        int code_ = (call);                                                           \
+        code_ == ERR_SAVE_FIRST && (saving) && (code_ = saving_carry_out(saving)) == 0 ? (call) : code_; \
+    })
+
 /* Optional, before opening with O_TRUNC a file that has no other handle: if a large version is still owed, moves it to
- * the spool and puts an empty file of the same owner and mode in its place, to save a copy. True if it did: the path
+ * the spool and puts an empty file of the same owner and mode in its place, to save a copy. Returns 1 if it did: the path
  * then has another inode, which counts as `created`. */
-bool keeper_file_swap(struct keeper *keeper, const char *path);
+MUST_CHECK int keeper_file_swap(struct keeper *keeper, const char *path, struct saving **saving);
 
 /* Before each write, truncation or fallocate that changes bytes or size. Takes the lock only on a file's first change
  * and when owed bytes must first be copied to the spool; if that fails, refuse the change. `fd` must be readable.
@@ -111,8 +123,8 @@ struct place {
 
 /* These make the system call themselves, because an owed file goes to the spool first. Any kind of entry may be
  * renamed, with renameat2's flags; directories are removed without the keeper. */
-MUST_CHECK int keeper_unlink(struct keeper *keeper, struct place place);
-MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags);
+MUST_CHECK int keeper_unlink(struct keeper *keeper, struct place place, struct saving **saving);
+MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags, struct saving **saving);
 /* After link(2), which may give an O_TMPFILE its first name, or a mknod of a regular file. Before keeper_start, also
  * for the destination of a rename that the last keeper may not have recorded. */
 void keeper_linked(struct keeper *keeper, const char *path);

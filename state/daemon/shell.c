@@ -117,6 +117,7 @@ static int write_journal(void *keeper, size_t offset, struct span bytes) {
 }
 
 static bool claim(void *keeper, const char *thing, const char *claimant) {
+    syncer_note_claim(keeper, thing);
     return source_dir_claim(source_of(keeper), thing, claimant);
 }
 

@@ -41,6 +41,12 @@ static inline void keeper_unlock_at_return(struct keeper **keeper) {
     keeper_lock(which);      \
     __attribute__((cleanup(keeper_unlock_at_return), unused)) struct keeper *locked_keeper_ = (which)
 
+/* For an event that may change what a listing has already looked at. */
+static inline struct core *core_for_change(struct keeper *keeper) {
+    keeper->file_events++;
+    return keeper->core;
+}
+
 /* Ends the event, and begins another. False if the ledger failed. */
 bool keeper_commit(struct keeper *keeper);
 /* The same, but threads that wait for the lock get it in between. */

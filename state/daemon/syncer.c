@@ -17,6 +17,7 @@ struct syncer {
     GCond wake;
     GArray *unsynced; /* struct file_stat: closed since the horizon */
     bool has_more;    /* than `unsynced` lists */
+    GQueue claims;    /* what has been claimed, and is not on disk yet */
     int64_t sync_at;
     int checkpointed_pages;
 };
@@ -29,6 +30,7 @@ struct syncer *syncer_new(bool was_unsynced) {
 
 void syncer_free(struct syncer *syncer) {
     g_array_unref(syncer->unsynced);
+    g_queue_clear_full(&syncer->claims, g_free);
     g_free(syncer);
 }
 
@@ -51,6 +53,20 @@ void syncer_note_closed(struct keeper *keeper, const struct file_stat *file) {
     if (syncer->sync_at == NEVER) {
         syncer->sync_at = keeper->core->clock.now + SYNC_AFTER;
         g_cond_signal(&syncer->wake);
+    }
+}
+
+void syncer_note_claim(struct keeper *keeper, const char *thing) {
+    g_queue_push_tail(&keeper->syncer->claims, g_strdup(thing));
+    g_cond_signal(&keeper->syncer->wake);
+}
+
+static void sync_claims(struct keeper *keeper) {
+    while (keeper->syncer->claims.head) {
+        g_autofree char *thing = g_queue_pop_head(&keeper->syncer->claims);
+        keeper_unlock(keeper);
+        source_dir_sync_claim(&keeper->source, thing);
+        keeper_lock(keeper);
     }
 }
 
@@ -116,7 +132,7 @@ static void *run_thread(void *pointer) {
     struct keeper *keeper = pointer;
     struct syncer *syncer = keeper->syncer;
     KEEPER_LOCKED(keeper);
-    while (!keeper->is_stopping) {
+    for (sync_claims(keeper); !keeper->is_stopping; sync_claims(keeper)) {
         struct clock began = keeper->core->clock;
         bool moves_horizon = !should_checkpoint(keeper);
         if (moves_horizon && began.now < syncer->sync_at) {

@@ -15,5 +15,6 @@ void syncer_finish(struct keeper *keeper);
 /* After each event: wakes it if the ledger's log has grown long. */
 void syncer_notice(struct keeper *keeper);
 void syncer_note_closed(struct keeper *keeper, const struct file_stat *file);
+void syncer_note_claim(struct keeper *keeper, const char *thing);
 /* It lets go of the lock. */
 MUST_CHECK int syncer_checkpoint(struct keeper *keeper, struct error *err);

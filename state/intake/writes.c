@@ -206,6 +206,15 @@ static struct open_file *add_handle(struct core *core, struct open_file *file, c
     return file;
 }
 
+/* The kernel does not say by which of its names a file was opened. So it keeps the one that it is delivered under. */
+static const char *delivered_name(struct core *core, const char *path, const struct file_stat *stat) {
+    struct delivery head;
+    struct file_stat there;
+    bool has_other = stat->links > 1 && delivery_head(core, path, stat, &head) && !head.location &&
+                     core_look(core, head.path, &there) == 0 && same_file(&there, stat);
+    return has_other ? head.path : path;
+}
+
 struct open_file *core_file_opened(struct core *core, const char *path, const struct file_stat *stat, bool created,
                                    const struct writer *writer) {
     struct open_file *file = open_file_find(core, stat);
@@ -215,6 +224,7 @@ struct open_file *core_file_opened(struct core *core, const char *path, const st
     if (is_first && !created && path) {
         observe_file(core, path, stat);
         readiness_catch_up(core, path, stat);
+        path = delivered_name(core, path, stat);
     }
     file = add_handle(core, file, path, stat, writer);
     if (is_first && created) {

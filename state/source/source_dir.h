@@ -35,8 +35,10 @@ MUST_CHECK int source_dir_identify(struct source_dir *source, const char *stated
                                    int64_t remembered_start, struct error *err);
 /* Keeps `first_start` in the private folder too, so that includeExistingFiles=false outlasts the ledger. */
 MUST_CHECK int source_dir_keep_first_start(struct source_dir *source, struct error *err);
-/* False if another claimant came first, even before the ledger was lost. True where the private folder cannot tell. */
+/* False if another claimant came first, even before the ledger was lost. True where the private folder cannot tell.
+ * It does not wait for the disk: the next function does. */
 bool source_dir_claim(const struct source_dir *source, const char *thing, const char *claimant);
+void source_dir_sync_claim(const struct source_dir *source, const char *thing);
 void source_dir_close(struct source_dir *source);
 
 /* The id that this host took for one table on parting from a clone, or NULL. The caller frees it. */

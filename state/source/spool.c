@@ -125,7 +125,7 @@ static int sync_entry(const struct source_dir *source, const char *name) {
 }
 
 /* `copy` is the name of an entry that has this version's bytes at its start, or NULL. */
-static int carry_out(const struct source_dir *source, int fd, const char *copy, struct spool_order *order) {
+static int carry_out(const struct source_dir *source, int fd, const char *copy, bool may_wait, struct spool_order *order) {
     const char *name = order->entry.name;
     AUTO_ARENA arena = {0};
     struct file_stat entry;
@@ -135,12 +135,16 @@ static int carry_out(const struct source_dir *source, int fd, const char *copy, 
             return 0;
         spool_remove(source, name);
     }
+    if (!may_wait && order->was_synced)
+        return -EWOULDBLOCK;
     bool is_link =
         !order->needs_copy && linkat(AT_FDCWD, io_link_to(fd).path, source->spool_fd, name, AT_SYMLINK_FOLLOW) == 0;
     order->storage = is_link ? STORAGE_SPOOL_LINK : STORAGE_SPOOL_COPY;
     /* A copy would miss the lines that are still to come. */
     if (!is_link && order->entry.purpose == SPOOL_OPEN_LOG)
         return -EXDEV;
+    if (!is_link && !may_wait)
+        return -EWOULDBLOCK;
     if (!is_link && !(copy && linkat(source->spool_fd, copy, source->spool_fd, name, 0) == 0))
         TRY(make_copy(source, fd, &order->entry));
     bool is_durable = order->was_synced || (!is_link && order->was_on_disk);
@@ -149,11 +153,11 @@ static int carry_out(const struct source_dir *source, int fd, const char *copy, 
     return write_note(source, &order->entry, is_durable);
 }
 
-void spool_carry_out(const struct source_dir *source, int fd, struct spool_order *orders, size_t count) {
+void spool_carry_out(const struct source_dir *source, int fd, struct spool_order *orders, size_t count, bool may_wait) {
     const struct spool_entry *copy = NULL;
     for (struct spool_order *order = orders; order < orders + count; order++) {
         bool shares = copy && copy->file.size >= order->entry.file.size;
-        order->code = carry_out(source, fd, shares ? copy->name : NULL, order);
+        order->code = carry_out(source, fd, shares ? copy->name : NULL, may_wait, order);
         if (order->code < 0)
             spool_remove(source, order->entry.name);
         else if (!copy && order->storage == STORAGE_SPOOL_COPY)

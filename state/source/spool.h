@@ -4,8 +4,9 @@
 #include "state/model/spool_entry.h"
 #include "state/source/source_dir.h"
 
-/* Makes the entries of one file, and fills in each order's answer. `fd` may be an O_PATH descriptor. */
-void spool_carry_out(const struct source_dir *source, int fd, struct spool_order *orders, size_t count);
+/* Makes the entries of one file, and fills in each order's answer. `fd` may be an O_PATH descriptor. Unless
+ * `may_wait`, an order that needs a copy or a sync is answered with -EWOULDBLOCK, and may be given again. */
+void spool_carry_out(const struct source_dir *source, int fd, struct spool_order *orders, size_t count, bool may_wait);
 void spool_remove(const struct source_dir *source, const char *name);
 /* The names of the entries and of doomed files, in order. The caller unrefs the array. */
 GPtrArray *spool_names(const struct source_dir *source);

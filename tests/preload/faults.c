@@ -5,7 +5,7 @@
  *   FAULT_COUNTER  a file of eight bytes that holds the count
  *   FAULT_AT       N; 0 only counts
  *   FAULT_EFFECT   fail (once, with EIO), full (from then on, with ENOSPC), crash (that process),
- *                  stop (its whole group)
+ *                  stop (its whole group), hang (from then on, until the count is set back)
  *   FAULT_JOURNAL  a folder that gets a copy of each file, and a list of each directory, as it is synced
  *
  * Under the root nothing is really synced: the journal stands for the disk. */
@@ -81,9 +81,15 @@ static bool is_counted(const char *kind) {
 /* Counts a call. True, with errno set, if it is to fail. */
 static bool strikes(void) {
     int64_t number = ++*counter;
-    bool lasting = strcmp(effect, "full") == 0 || strcmp(effect, "stop") == 0;
+    bool is_hang = strcmp(effect, "hang") == 0;
+    bool lasting = is_hang || strcmp(effect, "full") == 0 || strcmp(effect, "stop") == 0;
     if (broken_call == 0 || number < broken_call || (number > broken_call && !lasting))
         return false;
+    if (is_hang) {
+        while (*counter >= broken_call)
+            usleep(1000);
+        return false;
+    }
     if (strcmp(effect, "crash") == 0 || strcmp(effect, "stop") == 0)
         kill(lasting ? 0 : getpid(), SIGKILL);
     errno = lasting ? ENOSPC : EIO;
