@@ -81,15 +81,31 @@ bool io_has_writer(int fd) {
     return false;
 }
 
-bool io_sees_writers(int fd) {
-    static const uint32_t shared[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
-                                      CEPH_SUPER_MAGIC, V9FS_MAGIC,       FUSE_SUPER_MAGIC};
+bool io_is_shared(int fd) {
+    enum { GFS2 = 0x01161970, GPFS = 0x47504653, LUSTRE = 0x0BD00BD0, VIRTUALBOX = 0x786F4256 };
+    static const uint32_t shared[] = {NFS_SUPER_MAGIC,
+                                      CIFS_SUPER_MAGIC,
+                                      SMB2_SUPER_MAGIC,
+                                      CEPH_SUPER_MAGIC,
+                                      V9FS_MAGIC,
+                                      FUSE_SUPER_MAGIC,
+                                      OCFS2_SUPER_MAGIC,
+                                      AFS_FS_MAGIC,
+                                      AFS_SUPER_MAGIC,
+                                      GFS2,
+                                      GPFS,
+                                      LUSTRE,
+                                      VIRTUALBOX};
     struct statfs filesystem;
-    if (fstatfs(fd, &filesystem) < 0)
+    bool is_shared = fstatfs(fd, &filesystem) < 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(shared) && !is_shared; i++)
+        is_shared = (uint32_t)filesystem.f_type == shared[i];
+    return is_shared;
+}
+
+bool io_sees_writers(int fd) {
+    if (io_is_shared(fd))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
-        if ((uint32_t)filesystem.f_type == shared[i])
-            return false;
     if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
         return errno == EAGAIN;
     fcntl(fd, F_SETLEASE, F_UNLCK);

@@ -22,7 +22,9 @@ MUST_CHECK int io_copy_attributes(int from, int to);
 /* Whether some process has the file open for writing, as far as a read lease can tell: only its owner or root may take
  * one. `fd` must be read-only, and SIGIO ignored. */
 bool io_has_writer(int fd);
-/* Whether that can tell: a lease can be taken, and no other machine or daemon can write behind the kernel's back. */
+/* Whether another machine or a daemon can write to its filesystem behind the kernel's back. */
+bool io_is_shared(int fd);
+/* Whether a lease can tell: one can be taken, and the filesystem is not shared. */
 bool io_sees_writers(int fd);
 
 /* A path to an open file, for calls that take no descriptor or no O_PATH one. */

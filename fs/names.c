@@ -237,7 +237,8 @@ void names_announce_rename(struct zone *zone, const struct intent_record *rename
 static void on_rename(fuse_req_t request, fuse_ino_t id, const char *name, fuse_ino_t new_id, const char *new_name,
                       unsigned flags) {
     AUTO_SAVING saving = NULL;
-    reply_status(request, SAVING_FIRST(saving, move_name(zone_of(request), id, name, new_id, new_name, flags, &saving)));
+    reply_status(request,
+                 SAVING_FIRST(saving, move_name(zone_of(request), id, name, new_id, new_name, flags, &saving)));
 }
 
 void add_name_handlers(struct fuse_lowlevel_ops *handlers) {

@@ -39,7 +39,8 @@ static int swap_out(struct zone *zone, struct target *target, struct saving **sa
 }
 
 /* A reader that truncates gets a writable handle at first. -EROFS with a target in `.state` leaves it to that. */
-static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct target *target, struct handle **handle, struct saving **saving) {
+static int open_target(fuse_req_t request, fuse_ino_t id, int flags, struct target *target, struct handle **handle,
+                       struct saving **saving) {
     struct zone *zone = zone_of(request);
     bool truncating = flags & O_TRUNC, changing = truncating || is_writable(flags);
     struct author author;

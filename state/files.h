@@ -78,15 +78,15 @@ enum { ERR_SAVE_FIRST = -EINPROGRESS };
 MUST_CHECK int saving_carry_out(struct saving *saving);
 void saving_end(struct saving **saving);
 #define AUTO_SAVING __attribute__((cleanup(saving_end))) struct saving *
-#define SAVING_FIRST(saving, call)                                                    \
-    ({                                                                                \
-        int code_ = (call);                                                           \
+#define SAVING_FIRST(saving, call)                                                                       \
+    ({                                                                                                   \
+        int code_ = (call);                                                                              \
         code_ == ERR_SAVE_FIRST && (saving) && (code_ = saving_carry_out(saving)) == 0 ? (call) : code_; \
     })
 
 /* Optional, before opening with O_TRUNC a file that has no other handle: if a large version is still owed, moves it to
- * the spool and puts an empty file of the same owner and mode in its place, to save a copy. Returns 1 if it did: the path
- * then has another inode, which counts as `created`. */
+ * the spool and puts an empty file of the same owner and mode in its place, to save a copy. Returns 1 if it did: the
+ * path then has another inode, which counts as `created`. */
 MUST_CHECK int keeper_file_swap(struct keeper *keeper, const char *path, struct saving **saving);
 
 /* Before each write, truncation or fallocate that changes bytes or size. Takes the lock only on a file's first change
@@ -124,7 +124,8 @@ struct place {
 /* These make the system call themselves, because an owed file goes to the spool first. Any kind of entry may be
  * renamed, with renameat2's flags; directories are removed without the keeper. */
 MUST_CHECK int keeper_unlink(struct keeper *keeper, struct place place, struct saving **saving);
-MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags, struct saving **saving);
+MUST_CHECK int keeper_rename(struct keeper *keeper, struct place from, struct place to, unsigned flags,
+                             struct saving **saving);
 /* After link(2), which may give an O_TMPFILE its first name, or a mknod of a regular file. Before keeper_start, also
  * for the destination of a rename that the last keeper may not have recorded. */
 void keeper_linked(struct keeper *keeper, const char *path);

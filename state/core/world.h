@@ -38,6 +38,7 @@ struct core_setup {
     bool on_request, dry_run;
     bool is_bucket;
     bool has_caches;          /* a mount must be told of files that change behind its back */
+    bool is_watched;          /* every change to the directory is heard of, with no mount */
     bool worker_lacks_leases; /* it runs as another user, so it cannot tell whether a file is open */
     const char *source, *label, *source_id, *destination, *state_directory;
     struct shard shard;

@@ -1,10 +1,12 @@
 /* Opening, configuring and closing the keeper. */
 #include "base/io.h"
 #include "base/path.h"
+#include "state/daemon/listener.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
 #include "state/intake/writes.h"
 #include "state/source/journal_file.h"
+#include "state/source/watch.h"
 
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -137,6 +139,7 @@ int keeper_open(const struct keeper_setup *setup, struct keeper **keeper, struct
 
 void keeper_start(struct keeper *keeper) {
     KEEPER_LOCKED(keeper);
+    listener_start(keeper);
     runner_start(keeper);
     syncer_start(keeper);
 }
@@ -146,6 +149,7 @@ void keeper_stop(struct keeper *keeper) {
     keeper->is_stopping = true;
     eventfd_write(keeper->stop_fd, 1);
     g_cond_broadcast(&keeper->progress);
+    listener_stop(keeper);
     runner_stop(keeper);
     syncer_stop(keeper);
 }
@@ -160,6 +164,7 @@ void keeper_close(struct keeper *keeper) {
         core_close(keeper->core);
     }
     runner_free(keeper->runner);
+    g_clear_pointer(&keeper->watch, watch_free);
     ledger_close(keeper->ledger);
     source_dir_close(&keeper->source);
     io_close(&keeper->journal_fd);

@@ -179,8 +179,9 @@ int keeper_file_swap(struct keeper *keeper, const char *path, struct saving **sa
     if (!find_doomed(keeper, place, *saving, &file) || file.size < WORTH_SWAPPING || file.links > 1 ||
         (!*saving && !core_file_needs_saving(keeper->core, path, &file)))
         return 0;
-    int rc = make_empty_twin(keeper, place, twin) ? take_name(keeper, place, &file, &twin, &(struct file_stat){0}, saving)
-                                                  : -ENOTSUP;
+    int rc = make_empty_twin(keeper, place, twin)
+                 ? take_name(keeper, place, &file, &twin, &(struct file_stat){0}, saving)
+                 : -ENOTSUP;
     if (rc == 0)
         return 1;
     unlinkat(twin.directory, twin.name, 0);

@@ -6,6 +6,7 @@
 #include "state/daemon/syncer.h"
 #include "state/source/journal_file.h"
 #include "state/source/stat.h"
+#include "state/source/watch.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -109,7 +110,15 @@ static enum writers writers(void *keeper, const char *path) {
     AUTO_FD fd = open_to_read(source_of(keeper), path);
     if (fd < 0)
         return WRITERS_NONE;
-    return io_has_writer(fd) ? WRITERS_SOME : io_sees_writers(fd) ? WRITERS_NONE : WRITERS_UNKNOWN;
+    if (io_has_writer(fd))
+        return WRITERS_SOME;
+    if (io_sees_writers(fd))
+        return WRITERS_NONE;
+    /* A close that was heard proves nothing: it may have been one writer's of two. */
+    struct watch *watch = ((struct keeper *)keeper)->watch;
+    struct file_stat file;
+    bool is_unclosed = watch && stat_of(source_of(keeper), fd, &file) == 0 && watch_is_unclosed(watch, path, &file);
+    return is_unclosed ? WRITERS_SOME : WRITERS_UNKNOWN;
 }
 
 static int write_journal(void *keeper, size_t offset, struct span bytes) {

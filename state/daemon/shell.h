@@ -18,16 +18,18 @@ struct keeper {
     struct world world;
     char *working_directory;
     int journal_fd, stop_fd;
+    struct watch *watch;   /* of a directory under `load --watch`; else NULL */
     atomic_int contenders; /* threads that wait for the lock */
 
     GMutex lock;    /* guards all below; never held across a job, a listing or a sync of the ledger */
     GCond progress; /* a task or a copy to the spool has ended, or no task is due */
     bool is_stopping;
-    int64_t file_events; /* counts changes through the mount and by clean-up, which a listing may have missed */
+    int64_t file_events; /* counts changes that were reported or made by clean-up, which a listing may have missed */
     struct ledger *ledger;
     struct core *core;
     struct runner *runner;
     struct syncer *syncer;
+    GThread *listener;
 };
 
 struct moment moment_now(void);

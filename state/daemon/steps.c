@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "state/core/deliveries.h"
+#include "state/daemon/listener.h"
 #include "state/daemon/removal.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
@@ -9,6 +10,7 @@
 #include "state/intake/loss.h"
 #include "state/source/spool.h"
 #include "state/source/stat.h"
+#include "state/source/watch.h"
 
 #include <sys/stat.h>
 
@@ -61,22 +63,36 @@ int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helpe
     return rc;
 }
 
-int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
+int list_folder(struct keeper *keeper, const char *folder, file_taker *take, void *context, struct error *err) {
     struct listing listing = {keeper, take, context, keeper->file_events};
-    if (keeper->source.fd < 0) {
-        AUTO_ARENA arena = {0};
-        struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
-        return run_job_aside(keeper, &job, (struct job_helper){.take_objects = pass_on_objects, .context = &listing},
-                             err);
-    }
+    struct walker walker = {pass_on_files, is_wanted, &listing, keeper->watch};
     keeper_unlock(keeper);
-    int rc = walk_directory(&keeper->source, &(struct walker){pass_on_files, is_wanted, &listing}, err);
+    int rc = walk_directory(&keeper->source, folder, &walker, err);
     keeper_lock(keeper);
     return rc;
 }
 
+int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
+    if (keeper->source.fd >= 0)
+        return list_folder(keeper, "", take, context, err);
+    struct listing listing = {keeper, take, context, keeper->file_events};
+    AUTO_ARENA arena = {0};
+    struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
+    return run_job_aside(keeper, &job, (struct job_helper){.take_objects = pass_on_objects, .context = &listing}, err);
+}
+
 static bool tell_core(void *core, const struct found_file *files, size_t count) {
     return core_found(core, files, count);
+}
+
+static int list_for_core(struct keeper *keeper, struct error *err) {
+    if (keeper->watch)
+        watch_begin_walk(keeper->watch);
+    int rc = list_source(keeper, tell_core, keeper->core, err);
+    if (keeper->watch && rc != -ECANCELED)
+        watch_end_walk(keeper->watch);
+    listener_review(keeper);
+    return rc;
 }
 
 struct running_job {
@@ -172,7 +188,7 @@ int step_perform(struct keeper *keeper, struct task *task, struct worker_link *w
     case STEP_JOB:
         return run_job(keeper, task, worker, result);
     case STEP_LIST:
-        return list_source(keeper, tell_core, keeper->core, &result->error);
+        return list_for_core(keeper, &result->error);
     case STEP_LIST_SPOOL:
         return list_spool(keeper);
     case STEP_CHECKPOINT:

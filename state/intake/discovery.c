@@ -84,6 +84,25 @@ bool core_found(struct core *core, const struct found_file *files, size_t count)
     return listing->task.faults == core->trust.faults && ledger_sound(core->ledger);
 }
 
+void core_heard_of(struct core *core, const char *path) {
+    struct file_stat file;
+    if (core_look(core, path, &file) == 0 && S_ISREG(file.mode))
+        observe_file(core, path, &file);
+}
+
+bool core_review_path(struct core *core, const char *path) {
+    struct search search = {.stages = STAGES_UNFINISHED | STAGES_FAILED};
+    for (struct delivery delivery; ledger_last_at(core->ledger, path, search, &delivery, &core->scratch);) {
+        search.before = delivery.number;
+        observe_again(core, &delivery);
+    }
+    readiness_marker_arrived(core, path);
+    struct file_stat file;
+    struct delivery head;
+    return core_look(core, path, &file) < 0 || !delivery_head(core, path, &file, &head) ||
+           !(delivery_claimed(core, head.number) || (head.stage == STAGE_READY && head.extent == EXTENT_LINES));
+}
+
 static bool listens(const struct core *core) {
     return core->setup.role == KEEPER_WATCH && !core->setup.on_request && common_options(core)->use_notifications;
 }
@@ -96,7 +115,7 @@ static int64_t pause_after(const struct core *core, int64_t duration) {
     if (core_is_single_run(core))
         return -1;
     if (core->setup.role == KEEPER_WATCH && !options->given.backfill_interval &&
-        !(listens(core) && !core->discovery->code))
+        !((listens(core) || core->setup.is_watched) && !core->discovery->code))
         return MAX(core->setup.is_bucket ? BUCKET_WATCH_EVERY : WATCH_EVERY, duration * WATCH_IDLE_SHARE);
     return options->backfill_interval;
 }

@@ -1,4 +1,4 @@
-/* Finding what arrived, changed or left unseen: by a listing, or by a bucket's events.
+/* Finding what arrived, changed or left unseen: by a listing, or by events.
  *
  * F1. An object cannot change. Each version of a key is a file of its own, as if renamed over the last.
  * F2. An event only says where to look, so one that is late, repeated or false does no harm.
@@ -17,6 +17,11 @@ struct task *discovery_next_events(struct core *core);
 
 /* What a listing has found. False: it should stop. */
 bool core_found(struct core *core, const struct found_file *files, size_t count);
+/* An event of a directory names this path. The first takes in the file that is there. The second looks again at what
+ * is pending under that name, which may have been closed or removed; if it returns false, a load is in the way, and
+ * both are to be called again soon. */
+void core_heard_of(struct core *core, const char *path);
+bool core_review_path(struct core *core, const char *path);
 /* Why the last listing was not whole; or 0. */
 int discovery_problem(const struct core *core, struct error *err);
 

@@ -160,7 +160,10 @@ static void hold(struct core *core, struct delivery *delivery, enum stage stage,
 /* The worker tries a lease too, on a descriptor that it needs anyway; so this is for when it cannot, or has. */
 static bool has_unseen_writer(const struct assessment *assessment) {
     const struct delivery *delivery = assessment->delivery;
-    bool is_worth_asking = delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
+    const struct core *core = assessment->core;
+    /* The worker has not heard who is writing. A file's times lag the clock by a little. */
+    bool may_be_heard = core->setup.is_watched && delivery->file.changed > core->clock.started - G_TIME_SPAN_SECOND;
+    bool is_worth_asking = may_be_heard || delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
                            assessment->options->tail > 0 || assessment->core->setup.worker_lacks_leases;
     return delivery_was_listed(delivery) && delivery_is_head(delivery) && is_worth_asking &&
            core_writers(assessment->core, delivery_place(delivery)) == WRITERS_SOME;

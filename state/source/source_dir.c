@@ -248,13 +248,15 @@ static int write_value(const struct source_dir *source, const char *name, const 
 }
 
 /* Reads a value, which `proposal` becomes if there is none yet. */
-static int establish(const struct source_dir *source, const char *name, const char *proposal, enum publish_mode how, char **value,
-                     struct error *err) {
+static int establish(const struct source_dir *source, const char *name, const char *proposal, enum publish_mode how,
+                     char **value, struct error *err) {
     int format = read_value(source, name, value, err);
     TRY(format);
     /* An earlier release would misread what this one adds to the folder, and refuses a format that it does not know. */
     if (*value)
-        return format < SOURCE_FORMAT && how != PUBLISH_UNSYNCED ? write_value(source, name, *value, PUBLISH_REPLACING, err) : 0;
+        return format < SOURCE_FORMAT && how != PUBLISH_UNSYNCED
+                   ? write_value(source, name, *value, PUBLISH_REPLACING, err)
+                   : 0;
     TRY(write_value(source, name, proposal, how, err));
     TRY(read_value(source, name, value, err));
     return 0;
@@ -276,7 +278,11 @@ int source_dir_identify(struct source_dir *source, const char *stated_id, const 
     g_autofree char *random = g_uuid_string_random();
     g_autofree char *remembered_id =
         ledger_id && source->fd >= 0 ? g_strndup(ledger_id, shard_base_length(ledger_id)) : NULL;
-    TRY(establish(source, "id", stated_id ? stated_id : remembered_id ? remembered_id : random, PUBLISH_IF_ABSENT, &source->id, err));
+    TRY(establish(source, "id",
+                  stated_id       ? stated_id
+                  : remembered_id ? remembered_id
+                                  : random,
+                  PUBLISH_IF_ABSENT, &source->id, err));
     if (stated_id || !source->id) {
         g_free(source->id);
         source->id = stated_id       ? g_strdup(stated_id)
@@ -302,7 +308,8 @@ int source_dir_keep_first_start(struct source_dir *source, struct error *err) {
 bool source_dir_claim(const struct source_dir *source, const char *thing, const char *claimant) {
     g_autofree char *name = name_for("claim", thing), *proposal = name_for("by", claimant), *owner = NULL;
     struct error ignored;
-    return establish(source, name, proposal, PUBLISH_UNSYNCED, &owner, &ignored) < 0 || !owner || g_str_equal(owner, proposal);
+    return establish(source, name, proposal, PUBLISH_UNSYNCED, &owner, &ignored) < 0 || !owner ||
+           g_str_equal(owner, proposal);
 }
 
 void source_dir_sync_claim(const struct source_dir *source, const char *thing) {

@@ -125,7 +125,8 @@ static int sync_entry(const struct source_dir *source, const char *name) {
 }
 
 /* `copy` is the name of an entry that has this version's bytes at its start, or NULL. */
-static int carry_out(const struct source_dir *source, int fd, const char *copy, bool may_wait, struct spool_order *order) {
+static int carry_out(const struct source_dir *source, int fd, const char *copy, bool may_wait,
+                     struct spool_order *order) {
     const char *name = order->entry.name;
     AUTO_ARENA arena = {0};
     struct file_stat entry;

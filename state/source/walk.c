@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "state/model/spool_entry.h"
 #include "state/source/source_dir.h"
+#include "state/source/watch.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -73,6 +74,8 @@ static int read_folder(struct walk *walk, const char *folder) {
     int fd = io_open_beneath(walk->source->fd, folder, O_RDONLY | O_DIRECTORY, 0);
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? 0 : fd;
+    if (walk->walker->watch)
+        watch_add(walk->walker->watch, fd, folder);
     DIR *stream = fdopendir(fd);
     if (!stream) {
         io_close(&fd);
@@ -83,11 +86,11 @@ static int read_folder(struct walk *walk, const char *folder) {
     return rc;
 }
 
-int walk_directory(const struct source_dir *source, const struct walker *walker, struct error *err) {
+int walk_directory(const struct source_dir *source, const char *top, const struct walker *walker, struct error *err) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     struct walk walk = {.source = source, .walker = walker, .paths = paths};
     int result = 0;
-    g_queue_push_tail(&walk.folders, g_strdup(""));
+    g_queue_push_tail(&walk.folders, g_strdup(top));
     while (result != -ECANCELED && !g_queue_is_empty(&walk.folders)) {
         g_autofree char *folder = g_queue_pop_head(&walk.folders);
         int rc = read_folder(&walk, folder);

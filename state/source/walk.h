@@ -14,7 +14,10 @@ struct walker {
     /* Whether it matters that this folder cannot be read. */
     bool (*is_wanted)(void *context, const char *folder);
     void *context;
+    struct watch *watch; /* that is given each folder; or NULL */
 };
 
-/* Goes on past a folder that cannot be read, and returns the first such error in the end. -ECANCELED if stopped. */
-MUST_CHECK int walk_directory(const struct source_dir *source, const struct walker *walker, struct error *err);
+/* Goes on past a folder that cannot be read, and returns the first such error in the end. -ECANCELED if stopped.
+ * The path of a folder, such as `top`, ends in a slash, but for the root's, which is empty. */
+MUST_CHECK int walk_directory(const struct source_dir *source, const char *top, const struct walker *walker,
+                              struct error *err);

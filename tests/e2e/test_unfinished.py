@@ -310,18 +310,19 @@ def test_clean_up_leaves_a_file_for_an_hour_if_it_cannot_tell_whether_it_is_open
     command += flags({"settle": 0, **DELETE})
     as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     content = amounts(1000).encode()
-    with subprocess.Popen([*command, "--watch"], **as_nobody) as watcher:
-        try:
-            with (zone.dir / "a.csv").open("wb", buffering=0) as file:
-                file.write(content[:9012])
-                os.chown(zone.put("own.tmp", "id,amount\n"), NOBODY, NOBODY)
-                (zone.dir / "own.tmp").rename(zone.dir / "own.csv")
+    # It was written before landfs began to listen.
+    with (zone.dir / "a.csv").open("wb", buffering=0) as file:
+        file.write(content[:9012])
+        os.chown(zone.put("own.csv", "id,amount\n"), NOBODY, NOBODY)
+        with subprocess.Popen([*command, "--watch"], **as_nobody) as watcher:
+            try:
                 eventually(zone.rows, "the first half")
                 eventually(lambda: "an hour" in zone.verb("status", zone.dir).stdout, "the note")
                 file.write(content[9012:])
-            eventually(lambda: len(zone.rows()) == 1000 and visible(zone.dir) == ["a.csv"], "the rest")
-        finally:
-            watcher.terminate()
+                file.close()
+                eventually(lambda: len(zone.rows()) == 1000 and visible(zone.dir) == ["a.csv"], "the rest")
+            finally:
+                watcher.terminate()
     assert zone.column("amount") == [f"{n:07}.07" for n in range(1000)]
     for later, left in (("+59m", ["a.csv"]), ("+61m", [])):
         clock = ["env", "NO_FAKE_STAT=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", "faketime", "-f", later]

@@ -1,0 +1,10 @@
+/* The thread that tells the core what inotify says of the source, under `load --watch`. */
+#pragma once
+
+#include "state/daemon/shell.h"
+
+/* They do nothing for a mount, a bucket or a single run. */
+void listener_start(struct keeper *keeper);
+void listener_stop(struct keeper *keeper);
+/* After a walk: tells the core whether it still has to list in order to find new files. */
+void listener_review(struct keeper *keeper);
