@@ -76,7 +76,7 @@ MUST_CHECK int keeper_file_bypass(struct keeper *keeper, struct open_file *file,
 struct saving;
 enum { ERR_SAVE_FIRST = -EINPROGRESS };
 MUST_CHECK int saving_carry_out(struct saving *saving);
-void saving_end(struct saving **saving);
+void saving_end(struct saving **pointer);
 #define AUTO_SAVING __attribute__((cleanup(saving_end))) struct saving *
 #define SAVING_FIRST(saving, call)                                                                       \
     ({                                                                                                   \

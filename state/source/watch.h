@@ -9,8 +9,8 @@
 struct watch *watch_new(void);
 void watch_free(struct watch *watch);
 
-/* `fd` is open on the folder. */
-void watch_add(struct watch *watch, int fd, const char *folder);
+/* `fd` is open on the folder at `path`. */
+void watch_add(struct watch *watch, int fd, const char *path);
 /* Around a walk of the whole tree. Folders that it does not add have left, and are no longer watched. */
 void watch_begin_walk(struct watch *watch);
 void watch_end_walk(struct watch *watch);
