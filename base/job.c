@@ -40,11 +40,13 @@ static void wire_related(struct wire *wire, struct related_load *load) {
     wire_flag(wire, &load->is_earlier_version);
     wire_flag(wire, &load->is_retracted);
     wire_flag(wire, &load->is_tailed_log);
+    wire_flag(wire, &load->is_snapshot);
     wire_flag(wire, &load->yields);
 }
 
 static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->id);
+    wire_text(wire, &input->row_id);
     wire_text(wire, &input->path);
     wire_text(wire, &input->location);
     WIRE_VALUE(wire, input->stamp);
@@ -66,6 +68,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_flag(wire, &input->as_is);
     wire_flag(wire, &input->released);
     wire_flag(wire, &input->line_end_waived);
+    wire_flag(wire, &input->is_overtaken);
     wire_flag(wire, &input->growing);
     wire_flag(wire, &input->guarded);
     wire_flag(wire, &input->adopt);
@@ -82,6 +85,7 @@ static void wire_expectation(struct wire *wire, struct expectation_count *count)
 
 static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     WIRE_VALUE(wire, outcome->kind);
+    WIRE_VALUE(wire, outcome->effect);
     wire_text(wire, &outcome->id);
     wire_text(wire, &outcome->path);
     wire_text(wire, &outcome->reason);
@@ -106,6 +110,12 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     WIRE_VALUE(wire, outcome->commit_time);
 }
 
+static void wire_removal(struct wire *wire, struct removed_delivery *removal) {
+    wire_text(wire, &removal->id);
+    WIRE_VALUE(wire, removal->rows);
+    WIRE_VALUE(wire, removal->purpose);
+}
+
 static void wire_job(struct wire *wire, void *message) {
     struct job *job = message;
     WIRE_VALUE(wire, job->kind);
@@ -117,7 +127,7 @@ static void wire_job(struct wire *wire, void *message) {
     WIRE_VALUE(wire, job->batch);
     WIRE_ARRAY(wire, job->settings, job->setting_count, wire_text);
     WIRE_ARRAY(wire, job->inputs, job->input_count, wire_input);
-    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_text);
+    WIRE_ARRAY(wire, job->removals, job->removal_count, wire_removal);
     WIRE_ARRAY(wire, job->records, job->record_count, wire_outcome);
     WIRE_VALUE(wire, job->shard);
     WIRE_VALUE(wire, job->kin_stamp);

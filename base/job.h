@@ -49,6 +49,7 @@ struct related_load {
     bool is_earlier_version; /* of this file or path, so a rewrite may replace it */
     bool is_retracted;
     bool is_tailed_log; /* the file is a rotated copy of it, and the same if it is shorter and starts alike */
+    bool is_snapshot;   /* only the same content is like it */
     bool yields;        /* it is left out if an input that the file `follows` was accepted */
 };
 
@@ -56,6 +57,7 @@ enum rewrite_policy { REWRITE_ASK, REWRITE_ADD, REWRITE_REPLACE, REWRITE_REFUSE 
 
 struct job_input {
     const char *id;       /* the delivery's id */
+    const char *row_id;   /* the id that its rows get, if that is another's; else NULL */
     const char *path;     /* relative to the source: the name that the table records */
     const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD; NULL: send REPLY_OPEN */
     int64_t stamp;        /* of an object, which is read by its `path`, and only in this version; 0 for a file */
@@ -79,6 +81,7 @@ struct job_input {
     bool as_is;           /* released by an operator: a cut last record or a missing trailer does not hold it back */
     bool released;        /* as_is by an operator's word, and not because the bytes are about to go */
     bool line_end_waived; /* a load of this table had `waives_line_end` */
+    bool is_overtaken;    /* writeMode=snapshot: the one that the table holds arrived after it */
     bool growing;         /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
      * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
@@ -87,6 +90,21 @@ struct job_input {
     const char *writer;          /* "alice (rsync)", or NULL */
     int64_t expected_rows;       /* from a marker, or -1 */
     const char *expected_sha256; /* from a marker, in hex, or NULL */
+};
+
+enum { ERR_DELETED_ROWS = -EIDRM /* a commit would bring back rows that were erased or deleted from the table */ };
+
+enum removal_purpose {
+    REMOVAL_RETRACTS,
+    REMOVAL_REPLACES, /* refused if any of its rows were erased or deleted */
+    REMOVAL_RESTORES_DELETED,
+};
+
+/* A delivery whose rows are to go. */
+struct removed_delivery {
+    const char *id;
+    int64_t rows; /* the table has at least so many of them, unless some were deleted */
+    enum removal_purpose purpose;
 };
 
 enum job_kind {
@@ -114,8 +132,8 @@ struct job {
     const char **settings;
     size_t input_count;
     struct job_input *inputs;
-    size_t removal_count; /* JOB_COMMIT: the ids of deliveries whose rows go in the same commit */
-    const char **removals;
+    size_t removal_count; /* JOB_COMMIT: these go in the same commit */
+    struct removed_delivery *removals;
     size_t record_count; /* JOB_LOAD: more entries for the manifest, to be written as they are */
     struct outcome *records;
     struct shard shard;               /* the objects to tell of */
@@ -156,6 +174,9 @@ enum outcome_kind {
     OUTCOME_UNDECIDED, /* it is like the load that it `continues`, and an operator has to choose */
 };
 
+/* What a load did to the rows before it. These are stored too. */
+enum load_effect { EFFECT_ADDS, EFFECT_MERGES, EFFECT_REPLACES_ALL };
+
 struct expectation_count {
     const char *name;
     int64_t passed, failed;
@@ -164,6 +185,7 @@ struct expectation_count {
 /* What became of one input; also one entry of a manifest. */
 struct outcome {
     enum outcome_kind kind;
+    enum load_effect effect; /* a duplicate of the current snapshot has that one's */
     const char *id, *path;
     const char *reason;  /* why it added no rows, or a remark on one that did; or NULL */
     const char *dialect; /* such as "csv sep=; header=true", or NULL */
@@ -234,7 +256,7 @@ struct reply {
     int code;
     const char *message; /* after a JOB_TAKE that went well: the URL of the copy */
     int64_t bytes_done;
-    int64_t input;
+    int64_t input;            /* with ERR_DELETED_ROWS, the place of the removal to blame */
     struct table_state table; /* after JOB_SYNC and JOB_COMMIT */
     size_t outcome_count;
     struct outcome *outcomes;

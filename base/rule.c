@@ -1,7 +1,7 @@
 #include "base/rule.h"
 
 static enum likeness likeness_that_counts(const struct related_load *load, enum likeness measured) {
-    if (!load->is_compared)
+    if (!load->is_compared || (load->is_snapshot && measured != LIKENESS_SAME))
         return LIKENESS_DIFFERENT;
     /* Mending it would bring back rows that an operator took out. */
     return measured == LIKENESS_COMPLETES && load->is_retracted ? LIKENESS_SIMILAR : measured;

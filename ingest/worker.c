@@ -126,8 +126,8 @@ static int describe_table(struct worker *worker, struct open_table *open, const 
     if (job->dry_run)
         return 0;
     const char *problem = catalog_update(&open->catalog, open->options, open->table, state->schema_json);
-    const char *iceberg_problem = iceberg_after_commit(&open->iceberg, open->table, open->options,
-                                                       &(struct delta_progress){report_side_work, worker});
+    const char *iceberg_problem =
+        iceberg_after_commit(&open->iceberg, open->table, open->options, &worker->host.side_work);
     state->catalog_problem = problem ? problem : iceberg_problem;
     state->maintenance_due |= open->options->iceberg_catalog && state->schema_json;
     return 0;
@@ -179,7 +179,7 @@ static int commit(struct worker *worker, const struct job *job, struct reply *re
                   struct error *err) {
     if (!worker->load)
         return error_set(err, -ESTALE, "no batch is prepared");
-    TRY(load_commit(worker->load, job, err));
+    TRY(load_commit(worker->load, job, &reply->input, err));
     return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }
 
@@ -255,7 +255,7 @@ int worker_serve(struct error *err) {
     tune_process();
     struct worker worker = {
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
-        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress, NULL},
+        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress, NULL, {report_side_work, &worker}},
         .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_table),
     };
     int rc;

@@ -8,6 +8,7 @@ enum action_kind { ACTION_RETRY, ACTION_RELEASE, ACTION_DISMISS, ACTION_RELOAD, 
 struct request {
     const char *operator_name; /* for the timeline */
     bool dry_run;
+    bool restores_deleted;       /* a reload may bring back rows that were erased or deleted */
     const char *const *settings; /* NULL, or NULL-terminated "name=value" that apply to these deliveries' loads only */
     /* Told, with the keeper locked, of each thing that is done or would be, or that `verify` finds wrong.
      * `id` and `path` are NULL where it concerns a whole table. May be NULL. */

@@ -14,6 +14,7 @@ static int act(const struct invocation *call, enum action_kind action, struct er
             g_ptr_array_add(settings, (void *)*setting);
     struct command command = {COMMAND_ACT,
                               .action = action,
+                              .restores_deleted = call->flags[FLAG_RESTORE_DELETED],
                               .file_count = call->operand_count,
                               .files = (const char **)names,
                               .setting_count = settings->len,
@@ -43,9 +44,10 @@ static int run_retract(const struct invocation *call, struct error *err) {
     return act(call, ACTION_RETRACT, err);
 }
 
-#define ON_FILES                                                             \
+#define ON_FILES_WITH(more)                                                  \
     .operands = "FILE...", .least_operands = 1, .most_operands = ANY_NUMBER, \
-    .flags = TAKES_COMMON | TAKES(FLAG_DRY_RUN) | TAKES(FLAG_SOURCE)
+    .flags = TAKES_COMMON | TAKES(FLAG_DRY_RUN) | TAKES(FLAG_SOURCE) | (more)
+#define ON_FILES ON_FILES_WITH(0)
 #define ABOUT_FILES "\nFILE means that path's latest delivery with its appends; @ID names any other."
 #define ABOUT_OPTIONS " Options on how to read a file, given with -o, hold for these files only."
 
@@ -85,11 +87,12 @@ const struct verb dismiss_verb = {
 
 const struct verb reload_verb = {
     .name = "reload",
-    ON_FILES,
+    ON_FILES_WITH(TAKES(FLAG_RESTORE_DELETED)),
     .summary = "Read a file again and replace its rows",
     .description =
         "The old rows go and the new ones come in one commit. A file that was moved to the archive is read from "
-        "there." ABOUT_OPTIONS ABOUT_FILES,
+        "there. It is refused if rows of the file have been erased or deleted from the table." ABOUT_OPTIONS
+            ABOUT_FILES,
     .examples = {{"landfs reload /srv/landing/orders/a.csv -o 'sep=;'",
                   "Mend a file that was read with the wrong separator"}},
     .run = run_reload,

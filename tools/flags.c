@@ -22,4 +22,7 @@ const struct flag_row flag_table[FLAG_COUNT] = {
     [FLAG_SOURCE] = {"source", 0, "DIR", "The mount or source that the files belong to, where a name does not tell"},
     [FLAG_FROM] = {"from", 0, "CSV", "The files in the `path` column of this export of cloud_files_state"},
     [FLAG_BEFORE] = {"before", 0, "TIME", "The files last modified before this time"},
+    [FLAG_WHERE] = {"where", 0, "CONDITION", "The rows for which this SQL condition is true"},
+    [FLAG_RESTORE_DELETED] = {"restore-deleted", 0, NULL,
+                              "Go ahead even if that brings back rows that were erased or deleted"},
 };

@@ -29,6 +29,8 @@ enum flag {
     FLAG_SOURCE,
     FLAG_FROM,
     FLAG_BEFORE,
+    FLAG_WHERE,
+    FLAG_RESTORE_DELETED,
     FLAG_COUNT
 };
 

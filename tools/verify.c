@@ -11,6 +11,7 @@ struct check {
     struct page *page;
     const char *table_name;
     int64_t faults, tables, data_files, rows, short_deliveries;
+    bool has_displaced_rows; /* the present table, under snapshot or merge */
     sqlite3 *counts; /* of the present table's rows, by delivery: in a temporary file, since there may be millions */
     sqlite3_stmt *add_found, *set_due;
 };
@@ -67,10 +68,12 @@ static bool report_progress(void *check, int64_t done, int64_t total) {
 
 static int take_entries(void *context, const struct outcome *entries, size_t entry_count, struct error *err) {
     struct check *check = context;
-    for (const struct outcome *entry = entries; entry < entries + entry_count; entry++)
+    for (const struct outcome *entry = entries; entry < entries + entry_count; entry++) {
+        check->has_displaced_rows |= entry->effect != EFFECT_ADDS;
         if (entry->kind != OUTCOME_DUPLICATE && entry->kind != OUTCOME_ADOPTED)
             TRY(count(check, check->set_due, span_of(entry->id), entry->kind == OUTCOME_REMOVED ? 0 : entry->rows,
                       err));
+    }
     return 0;
 }
 
@@ -81,6 +84,9 @@ static int compare_rows(struct check *check, struct error *err) {
     int step;
     while ((step = sqlite3_step(query)) == SQLITE_ROW) {
         int64_t found = query_number(query, 1), due = query_number(query, 2);
+        /* What is merged again after an overwritten commit keeps its first id. */
+        if (check->has_displaced_rows && (found < due || due == 0))
+            continue;
         if (found < due) {
             check->short_deliveries++;
             continue;
@@ -99,6 +105,7 @@ static int check_table(const char *location, const char *source_id, const struct
     g_autoptr(DeltaTable) table = NULL;
     TRY(table_open(location, options, &table, err));
     struct delta_audit audit = {take_fault, take_rows, check, .progress.report = report_progress};
+    check->has_displaced_rows = false;
     int rc = open_counts(check, err);
     if (rc >= 0)
         rc = delta_audit(table, &audit, err);

@@ -266,8 +266,6 @@ int checkpoint_write(struct delta_table *table, struct error *err) {
     if (rc == -EEXIST || log_checkpoint_hint(table) > version)
         return 0;
     g_autofree char *hint = g_strdup_printf("{\"version\":%" PRId64 ",\"size\":%" PRId64 "}", version, rows);
-    /* Hadoop keeps a checksum beside each local file, and would refuse the new one for it. */
-    if (!store_is_remote(table->store))
-        TRY(store_delete(table->store, LOG_FOLDER "/._last_checkpoint.crc", err));
+    TRY(delete_checksum(table->store, LAST_CHECKPOINT_KEY, err));
     return store_put(table->store, LAST_CHECKPOINT_KEY, span_of(hint), false, err);
 }

@@ -4,12 +4,12 @@
  * C2. A batch is committed only on top of the txn that its job expects, so none is committed twice.
  * C3. The rows that a batch adds and those that it takes out change in one commit. */
 #include "ingest/delta/chain.h"
+#include "ingest/delta/change/replacement.h"
 #include "ingest/delta/constraints.h"
 #include "ingest/delta/evolve.h"
 #include "ingest/delta/history.h"
 #include "ingest/delta/physical.h"
 #include "ingest/delta/properties.h"
-#include "ingest/delta/removal.h"
 
 enum { MAINTENANCE_STEP = 10 };
 
@@ -18,7 +18,8 @@ struct commit {
     const struct delta_batch *batch;
     char *planned_schema;   /* the table's, as JSON, when the batch was planned */
     char *planned_metadata; /* its whole `metaData` then, if the batch depends on that; otherwise NULL */
-    struct removal *removal;
+    int64_t planned_erasures;
+    struct replacement *replacement; /* NULL for an append */
     bool staged;
     int64_t follows;
     int64_t last_version; /* of this source's commit before this one */
@@ -71,21 +72,21 @@ static int compose(void *context, struct buf *actions, struct error *err) {
     TRY(delta_check_expected(table, batch->job, err));
     TRY(delta_check_writable(table, err));
     TRY(check_metadata(commit, err));
+    TRY(log_check_erasures(table, commit->planned_erasures, err));
     const struct transaction *last = snapshot_source(&table->snapshot, batch->job->source_id);
     commit->last_version = last ? MAX(last->log_version, 0) : 0;
 
-    if (commit->removal && batch->file_count == 0)
-        log_begin_commit(table, "DELETE", "{}", false, actions);
+    if (commit->replacement)
+        replacement_begin_commit(commit->replacement, actions);
     else
-        log_begin_commit(table, "WRITE", commit->removal ? "{\"mode\":\"Overwrite\"}" : "{\"mode\":\"Append\"}",
-                         !commit->removal, actions);
+        log_begin_commit(table, "WRITE", "{\"mode\":\"Append\"}", true, actions);
     bool as_planned = g_strcmp0(commit->planned_schema, table->snapshot.metadata.schema_json) == 0;
     TRY(evolve_append_actions(&table->snapshot, batch, as_planned, actions, err));
     append_transaction(batch->job, actions);
-    for (size_t i = 0; i < batch->file_count; i++)
+    if (commit->replacement)
+        TRY(replacement_append_actions(commit->replacement, actions, err));
+    for (size_t i = 0; !commit->replacement && i < batch->file_count; i++)
         log_append_add(batch->files[i], true, actions);
-    if (commit->removal)
-        TRY(removal_append_actions(commit->removal, actions, err));
     return stage_manifest(commit, err);
 }
 
@@ -94,11 +95,16 @@ int delta_commit(struct delta_table *table, const struct delta_batch *batch, str
         return error_set(err, -ESTALE, "the batch number is not above the last one");
     g_autofree char *planned_schema = g_strdup(table->snapshot.metadata.schema_json);
     g_autofree char *planned_metadata = binds_data_files(table) ? g_strdup(table->snapshot.metadata.action) : NULL;
-    struct commit commit = {table, batch, planned_schema, planned_metadata, .removal = removal_new(table, batch)};
-    int rc = commit.removal ? log_track_files(table, err) : 0;
+    struct commit commit = {table,
+                            batch,
+                            planned_schema,
+                            planned_metadata,
+                            snapshot_erasures(&table->snapshot),
+                            .replacement = replacement_new(table, batch)};
+    int rc = commit.replacement ? log_track_files(table, err) : 0;
     if (rc == 0)
         rc = log_commit(table, compose, &commit, err);
-    removal_free(commit.removal, rc == -ESTALE || rc == -EOPNOTSUPP);
+    replacement_finish(commit.replacement, rc);
     int64_t step = MIN(MAINTENANCE_STEP, property_checkpoint_interval(&table->snapshot));
     table->maintenance_due = rc == 0 && table->snapshot.version / step != commit.last_version / step;
     return rc;

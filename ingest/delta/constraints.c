@@ -1,8 +1,7 @@
 #include "ingest/delta/constraints.h"
 
 #include "base/escape.h"
-#include "ingest/delta/log.h"
-#include "ingest/delta/sql/sql.h"
+#include "ingest/delta/change/row_order.h"
 #include "ingest/delta/string_limits.h"
 #include "ingest/schema/scratch.h"
 
@@ -24,8 +23,8 @@ struct rule {
 
 struct compiled {
     struct table_constraints public;
-    const struct field *schema;
-    int64_t now;
+    struct sql_scope scope;
+    const struct row_check *row_check; /* NULL while rows are only appended */
     struct arena arena;
     GArray *rules;
 };
@@ -127,10 +126,10 @@ static int enforce(const struct table_constraints *constraints, const struct col
         for (size_t i = 0; i < compiled->rules->len; i++) {
             const struct rule *rule = &g_array_index(compiled->rules, struct rule, i);
             if (rule->kind == kind)
-                TRY(apply_rule(rule, compiled->schema, columns, rows, arena, bad_row, err));
+                TRY(apply_rule(rule, compiled->scope.schema, columns, rows, arena, bad_row, err));
         }
     }
-    return 0;
+    return compiled->row_check ? row_check_apply(compiled->row_check, columns, rows, arena, bad_row, err) : 0;
 }
 
 static const char *title_of(struct compiled *compiled, const char *kind, const char *name, const char *text) {
@@ -141,8 +140,8 @@ static const char *title_of(struct compiled *compiled, const char *kind, const c
 static int add_check(struct compiled *compiled, const char *kind, const char *name, const char *text,
                      struct error *err) {
     struct rule rule = {.kind = RULE_CHECK, .title = title_of(compiled, kind, name, text)};
-    int rc = sql_compile(text, compiled->schema, (struct type){.kind = TYPE_BOOLEAN}, compiled->now, &compiled->arena,
-                         &rule.node, err);
+    int rc =
+        sql_compile(text, &compiled->scope, (struct type){.kind = TYPE_BOOLEAN}, &compiled->arena, &rule.node, err);
     g_array_append_val(compiled->rules, rule);
     return error_prefix(err, rc, "%s must be dropped or reworded, with ALTER TABLE ... DROP CONSTRAINT", rule.title);
 }
@@ -158,10 +157,11 @@ static int add_invariants(struct compiled *compiled, const struct field *field, 
 }
 
 static int add_default(struct compiled *compiled, size_t place, const char *text, struct error *err) {
-    const struct field *field = compiled->schema->children[place];
+    const struct field *field = compiled->scope.schema->children[place];
     const struct sql_node *node;
     struct sql_value value;
-    int rc = sql_compile(text, &(struct field){.name = ""}, field->type, compiled->now, &compiled->arena, &node, err);
+    struct sql_scope no_columns = {&(struct field){.name = ""}, .now = compiled->scope.now};
+    int rc = sql_compile(text, &no_columns, field->type, &compiled->arena, &node, err);
     TRY(error_prefix(err, rc, "%s must be dropped or reworded, with ALTER TABLE ... ALTER COLUMN ... DROP DEFAULT",
                      title_of(compiled, "default of", field->name, text)));
     if (!sql_evaluate(node, &(struct sql_row){.arena = &compiled->arena}, &value) || value.is_null)
@@ -174,14 +174,13 @@ static int add_default(struct compiled *compiled, size_t place, const char *text
 }
 
 static int add_column(struct compiled *compiled, size_t place, struct error *err) {
-    const struct field *field = compiled->schema->children[place];
+    const struct field *field = compiled->scope.schema->children[place];
     struct members metadata = field_metadata(field, &compiled->arena);
     const char *generation = member_text(metadata, GENERATION_KEY), *fallback = member_text(metadata, DEFAULT_KEY);
     if (generation) {
         struct rule rule = {RULE_GENERATED, title_of(compiled, "generated column", field->name, generation),
                             .place = place};
-        int rc =
-            sql_compile(generation, compiled->schema, field->type, compiled->now, &compiled->arena, &rule.node, err);
+        int rc = sql_compile(generation, &compiled->scope, field->type, &compiled->arena, &rule.node, err);
         TRY(error_prefix(err, rc, "%s must be dropped, or the files loaded into another table", rule.title));
         g_array_append_val(compiled->rules, rule);
     }
@@ -198,8 +197,8 @@ static int add_column(struct compiled *compiled, size_t place, struct error *err
 }
 
 static int add_rules(struct compiled *compiled, const struct metadata *metadata, struct error *err) {
-    for (size_t i = 0; i < compiled->schema->child_count; i++)
-        if (has_own_rule(compiled->schema->children[i]))
+    for (size_t i = 0; i < compiled->scope.schema->child_count; i++)
+        if (has_own_rule(compiled->scope.schema->children[i]))
             TRY(add_column(compiled, i, err));
     GHashTableIter each;
     void *name, *text;
@@ -212,14 +211,17 @@ static int add_rules(struct compiled *compiled, const struct metadata *metadata,
 int constraints_compile(const struct delta_table *table, const struct field *schema, int64_t now,
                         struct table_constraints **constraints, struct error *err) {
     *constraints = NULL;
-    if (!constraints_exist(&table->snapshot.metadata))
+    bool exist = constraints_exist(&table->snapshot.metadata),
+         appends = table->options->write_mode == WRITE_MODE_APPEND;
+    if (!exist && appends)
         return 0;
     struct compiled *compiled = g_new(struct compiled, 1);
     *compiled =
-        (struct compiled){.schema = schema, .now = now, .rules = g_array_new(false, false, sizeof(struct rule))};
+        (struct compiled){.scope = {schema, .now = now}, .rules = g_array_new(false, false, sizeof(struct rule))};
     compiled->public.enforce = enforce;
     compiled->public.defaults = arena_alloc(&compiled->arena, (schema->child_count + 1) * sizeof(struct column *));
-    int rc = add_rules(compiled, &table->snapshot.metadata, err);
+    compiled->row_check = appends ? NULL : row_check_new(table->options, schema, &compiled->arena);
+    int rc = exist ? add_rules(compiled, &table->snapshot.metadata, err) : 0;
     if (rc < 0)
         constraints_free(&compiled->public);
     else

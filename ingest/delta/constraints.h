@@ -1,4 +1,5 @@
-/* What a table itself asks of its rows: defaults, generated columns, check constraints and lengths of strings. */
+/* What a table itself asks of its rows: defaults, generated columns, check constraints and lengths of strings.
+ * Its writeMode may ask for keys and a sequence too. */
 #pragma once
 
 #include "ingest/delta/table.h"

@@ -2,8 +2,7 @@
 #include "ingest/delta/features.h"
 #include "ingest/delta/history.h"
 #include "ingest/delta/maintenance.h"
-#include "ingest/delta/rewrite.h"
-#include "ingest/schema/value/parse.h"
+#include "ingest/delta/scan.h"
 
 #include <stdlib.h>
 
@@ -84,83 +83,14 @@ int delta_sources(struct delta_table *table, struct delta_source **sources, size
     return 0;
 }
 
-struct scan {
-    row_visitor *visit;
-    void *context;
-    const struct field *schema;
-    struct column **partitions; /* by position in the schema; NULL for a stored column */
-    struct column **children;
-};
-
-static int add_partitions(void *context, const struct column *stored, struct error *err) {
-    struct scan *scan = context;
-    for (size_t i = 0, next = 0; i < scan->schema->child_count; i++) {
-        if (scan->partitions[i])
-            scan->partitions[i]->length = stored->length;
-        scan->children[i] = scan->partitions[i] ? scan->partitions[i] : stored->children[next++];
-    }
-    struct column rows = *stored;
-    rows.child_count = scan->schema->child_count;
-    rows.children = scan->children;
-    return scan->visit(scan->context, &rows, err);
-}
-
-/* NULL if the text is not of the field's type. */
-static struct column *constant_column(const struct field *field, const char *text, struct arena *arena) {
-    struct column *column = arena_alloc(arena, sizeof *column);
-    *column = (struct column){.name = field->name, .type = field->type, .constant = true};
-    column->slots = arena_alloc(arena, sizeof(union bound));
-    column->tags = arena_bytes(arena, 1);
-    column->tags[0] = text ? TAG_VALUE : TAG_NULL;
-    if (type_is_nested(field->type))
-        return NULL;
-    if (!text)
-        return column;
-    if (field->type.kind == TYPE_STRING || field->type.kind == TYPE_BINARY) {
-        column->spans[0] = span_of(text);
-        return column;
-    }
-    g_autoptr(Options) defaults = options_new();
-    struct parser parser = {0};
-    struct error ignored;
-    bool fits = notation_init(&parser.notation, defaults, &ignored) == 0 &&
-                parse_value(&parser, field->type, FOOTING_DECLARED, (struct json_value){TAG_VALUE, span_of(text)},
-                            column->slots) != FIT_NONE;
-    notation_clear(&parser.notation);
-    parser_clear(&parser);
-    return fits ? column : NULL;
-}
-
-static int scan_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
-                     const struct field *stored, struct scan scan, struct error *err) {
-    AUTO_ARENA arena = {0};
-    scan.partitions = arena_alloc(&arena, (scan.schema->child_count + 1) * sizeof *scan.partitions);
-    scan.children = arena_alloc(&arena, (scan.schema->child_count + 1) * sizeof *scan.children);
-    char **columns = table->snapshot.metadata.partition_columns;
-    const char **values = partition_values_of(table, file, &arena);
-    for (size_t i = 0; i < scan.schema->child_count; i++) {
-        for (size_t j = 0; columns[j]; j++) {
-            if (!g_str_equal(columns[j], scan.schema->children[i]->name))
-                continue;
-            scan.partitions[i] = constant_column(scan.schema->children[i], values[j], &arena);
-            if (!scan.partitions[i])
-                return error_set(err, ERR_DAMAGED, "the data file %s of %s has a value of %s that is not of its type",
-                                 file->key, store_location(table->store), columns[j]);
-        }
-    }
-    return read_live_file(table, reader, file, stored, add_partitions, &scan, err);
-}
-
 int delta_scan(struct delta_table *table, row_visitor *visit, void *context, struct error *err) {
     TRY(log_require_files(table, err));
     TRY(features_check_readable(table, err));
-    g_autoptr(Field) stored = stored_schema(table);
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     g_autoptr(GPtrArray) files = snapshot_files(&table->snapshot);
-    struct scan scan = {.visit = visit, .context = context, .schema = delta_schema(table)};
     int rc = 0;
-    for (size_t i = 0; rc == 0 && scan.schema && i < files->len; i++)
-        rc = scan_file(table, reader, files->pdata[i], stored, scan, err);
+    for (size_t i = 0; rc == 0 && delta_schema(table) && i < files->len; i++)
+        rc = scan_live_file(table, reader, files->pdata[i], delta_schema(table), visit, context, err);
     return MIN(rc, 0);
 }
 

@@ -11,12 +11,6 @@ bool is_metadata_column(const struct field *field);
 /* -ENOENT unless there is a table with columns; -EOPNOTSUPP, naming the cause, if its schema cannot be read. */
 MUST_CHECK int delta_check_schema(const struct delta_table *table, struct error *err);
 
-/* Long work reports how far it is. `report` may be NULL; returning false stops the work with -ECANCELED. */
-struct delta_progress {
-    bool (*report)(void *context, int64_t bytes_done, int64_t bytes_total);
-    void *context;
-};
-
 struct delta_totals {
     const char *id;
     int64_t version, commit_time;

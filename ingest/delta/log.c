@@ -205,7 +205,11 @@ int delta_refresh(struct delta_table *table, struct error *err) {
         return load(table, err);
     g_autofree char *key = log_key(table->snapshot.version, ".json");
     struct object_info known = table->head, now;
+    int64_t erasures = snapshot_erasures(&table->snapshot);
     int rc = read_new_commits(table, err);
+    /* What an erasure took out of the log must not reach a later checkpoint from memory. */
+    if (rc == 0 && table->snapshot.files && snapshot_erasures(&table->snapshot) != erasures)
+        return load(table, err);
     if (rc == 0)
         rc = store_stat(table->store, key, &now, err);
     if (rc == 0 && g_str_equal(known.version, now.version))

@@ -20,6 +20,7 @@ struct recent_commit {
 
 struct delta_table {
     struct store *store;
+    struct options *options;
     enum compression compression;
     enum parquet_encodings encodings;
     char *metadata_column;
@@ -61,6 +62,8 @@ MUST_CHECK int log_read_commit(struct delta_table *table, int64_t version, struc
 typedef int commit_composer(void *context, struct buf *actions, struct error *err);
 /* Refreshes, composes and commits, again for as long as another writer takes that version first. */
 MUST_CHECK int log_commit(struct delta_table *table, commit_composer *compose, void *context, struct error *err);
+/* -ESTALE unless snapshot_erasures is still `known`. */
+MUST_CHECK int log_check_erasures(const struct delta_table *table, int64_t known, struct error *err);
 /* `parameters` is a JSON object. */
 void log_begin_commit(const struct delta_table *table, const char *operation, const char *parameters, bool blind,
                       struct buf *actions);
@@ -70,6 +73,10 @@ void append_transaction_body(const char *app, int64_t version, int64_t updated, 
 void log_begin_file_action(const char *kind, const struct data_file *file, struct buf *actions);
 void log_append_add(const struct data_file *file, bool data_change, struct buf *actions);
 void log_append_remove(const struct live_file *file, bool data_change, struct buf *actions);
+
+/* Hadoop keeps a checksum beside each local file, and would refuse a changed one for it. */
+MUST_CHECK int delete_checksum(struct store *store, const char *key, struct error *err);
+MUST_CHECK int delete_with_checksum(struct store *store, const char *key, struct error *err);
 
 /* Takes a shell pattern. A name in a table's folders may be any bytes. */
 bool name_fits(const char *pattern, const char *name);

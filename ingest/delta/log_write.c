@@ -2,7 +2,8 @@
  *
  * W1. Every commit is composed from a snapshot that was just refreshed, and composed anew after each lost race.
  * W2. A commit holds a random id, so finding its own bytes at its version proves that it won.
- * W3. -ESTALE comes only from a composer, and so means that nothing was committed: callers then delete their files. */
+ * W3. -ESTALE comes only before a try, and so means that nothing was committed: callers then delete their files.
+ * W4. No commit names a data file that was begun before an erasure, which may therefore delete any such file. */
 #include "ingest/delta/log.h"
 
 #include "base/escape.h"
@@ -91,13 +92,21 @@ static int claim_version(struct delta_table *table, const char *key, struct span
     return 1;
 }
 
+int log_check_erasures(const struct delta_table *table, int64_t known, struct error *err) {
+    if (snapshot_erasures(&table->snapshot) == known)
+        return 0;
+    return error_set(err, -ESTALE, "rows have just been erased from %s", store_location(table->store));
+}
+
 int log_commit(struct delta_table *table, commit_composer *compose, void *context, struct error *err) {
     AUTO_BUF actions = {0};
+    int64_t erasures = snapshot_erasures(&table->snapshot);
     for (int races = 0; races < MAX_RACES; races++) {
         int pause = store_is_remote(table->store) ? REMOTE_PAUSE : LOCAL_PAUSE;
         if (races > 1)
             g_usleep(g_random_int_range(0, pause << MIN(races, MAX_DOUBLINGS)));
         TRY(delta_refresh(table, err));
+        TRY(log_check_erasures(table, erasures, err));
         actions.len = 0;
         TRY(compose(context, &actions, err));
         TRY(row_tracking_assign(&table->snapshot, &actions, err));
@@ -115,4 +124,15 @@ int log_commit(struct delta_table *table, commit_composer *compose, void *contex
     }
     return error_set(err, -EAGAIN, "other writers won %d races in a row for the log of %s; a longer trigger would help",
                      MAX_RACES, store_location(table->store));
+}
+
+int delete_checksum(struct store *store, const char *key, struct error *err) {
+    const char *name = key_name(key);
+    g_autofree char *checksum = g_strdup_printf("%.*s.%s.crc", (int)(name - key), key, name);
+    return store_is_remote(store) ? 0 : store_delete(store, checksum, err);
+}
+
+int delete_with_checksum(struct store *store, const char *key, struct error *err) {
+    TRY(delete_checksum(store, key, err));
+    return store_delete(store, key, err);
 }

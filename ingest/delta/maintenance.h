@@ -4,6 +4,9 @@
 #include "ingest/delta/log.h"
 #include "ingest/delta/upkeep.h"
 
+/* A younger file that no commit names may belong to one in flight, whatever the table's retention. */
+#define ORPHAN_AGE G_TIME_SPAN_DAY
+
 /* `thorough` merges all that can be; otherwise only what has piled up. */
 MUST_CHECK int compact(struct delta_table *table, bool thorough, struct delta_upkeep *upkeep, struct error *err);
 /* Writes each of the live files with these identities again, in the table's present types. */
@@ -12,6 +15,9 @@ MUST_CHECK int compact_each(struct delta_table *table, const GPtrArray *identiti
 MUST_CHECK int relocate(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
 MUST_CHECK int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep, struct error *err);
+
+/* Whether the key is in a folder where the table puts its data files or its change data. */
+bool lies_among_data_files(const struct delta_table *table, const char *key);
 
 /* -ECANCELED if the caller wants to stop. */
 MUST_CHECK int progress_report(const struct delta_progress *progress, int64_t done, int64_t total, struct error *err);

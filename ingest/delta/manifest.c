@@ -91,6 +91,7 @@ static void put_entry(struct buf *out, const struct outcome *entry, const struct
     put_text(out, entry->reason, above->reason);
     put_number(out, entry->mark.open_ended);
     put_number(out, entry->waives_line_end);
+    put_number(out, entry->effect);
     put_number(out, entry->alias);
     put_text(out, entry->mark.sample, NULL);
     if (entry->mark.content_size == entry->mark.size && hashes_equal(entry->mark.content_hash, entry->mark.hash)) {
@@ -211,6 +212,9 @@ static void take_expectations(struct cells *cells, struct outcome *entry, struct
 static void take_content(struct cells *cells, struct outcome *entry) {
     entry->mark.open_ended = take_number(cells);
     entry->waives_line_end = take_number(cells);
+    int64_t effect = take_number(cells);
+    cells->broken |= effect < EFFECT_ADDS || effect > EFFECT_REPLACES_ALL;
+    entry->effect = cells->broken ? EFFECT_ADDS : (enum load_effect)effect;
     entry->alias = take_number(cells);
     entry->mark.sample = take_text(cells, NULL);
     if (cells->next && g_str_has_prefix(cells->next, "-\t-")) {

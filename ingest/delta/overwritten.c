@@ -3,8 +3,8 @@
  *
  * The manifest of such a batch is still there, and so is the version that it names, but no commit holds its txn. */
 #include "ingest/delta/chain.h"
+#include "ingest/delta/change/replacement.h"
 #include "ingest/delta/history.h"
-#include "ingest/delta/removal.h"
 
 #include <inttypes.h>
 
@@ -73,29 +73,23 @@ static int find_entries(struct delta_table *table, const struct job *job, int64_
     return 0;
 }
 
-struct redo {
-    struct delta_table *table;
-    struct removal *removal;
-};
-
-static int compose_removal(void *context, struct buf *actions, struct error *err) {
-    struct redo *redo = context;
-    log_begin_commit(redo->table, "DELETE", "{}", false, actions);
+static int compose_removal(void *replacement, struct buf *actions, struct error *err) {
+    replacement_begin_commit(replacement, actions);
     size_t empty = actions->len;
-    TRY(removal_append_actions(redo->removal, actions, err));
+    TRY(replacement_append_actions(replacement, actions, err));
     return actions->len > empty ? 0 : error_set(err, -ESTALE, "the rows are gone already");
 }
 
 /* The rows that the lost commits took out are back in the table. */
 static int redo_removals(struct delta_table *table, const GArray *entries, struct error *err) {
     struct delta_batch batch = {.entry_count = entries->len, .entries = (const struct outcome *)entries->data};
-    struct redo redo = {table, removal_new(table, &batch)};
-    if (!redo.removal)
+    struct replacement *replacement = replacement_new(table, &batch);
+    if (!replacement)
         return 0;
     int rc = log_track_files(table, err);
     if (rc == 0)
-        rc = log_commit(table, compose_removal, &redo, err);
-    removal_free(redo.removal, rc == -ESTALE);
+        rc = log_commit(table, compose_removal, replacement, err);
+    replacement_finish(replacement, rc);
     return rc == -ESTALE ? 0 : rc;
 }
 

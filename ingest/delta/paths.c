@@ -30,6 +30,11 @@ char *key_of_path(const char *path) {
     return key ? key : g_strdup(path);
 }
 
+const char *key_name(const char *key) {
+    const char *slash = strrchr(key, '/');
+    return slash ? slash + 1 : key;
+}
+
 bool path_is_portable(const char *path) {
     for (; *path; path++)
         if (!strchr(PORTABLE PORTABLE_IN_COLUMN "/=", *path) && !g_str_has_prefix(path, "%25"))

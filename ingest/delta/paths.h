@@ -12,6 +12,8 @@ enum { MAX_FOLDER_NAME = 255 };
 /* Between a key and the URI that the log has for it. The caller frees the result. */
 char *path_of_key(const char *key);
 char *key_of_path(const char *path);
+/* Its last part. */
+const char *key_name(const char *key);
 /* Whether every engine spells this logged path as it stands. */
 bool path_is_portable(const char *path);
 

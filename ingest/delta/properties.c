@@ -1,7 +1,7 @@
 #include "ingest/delta/properties.h"
 
 #include "base/units.h"
-#include "ingest/delta/table.h"
+#include "ingest/delta/change/row_order.h"
 
 #define CHECKPOINT_INTERVAL "delta.checkpointInterval"
 #define INDEXED_COLUMNS "delta.dataSkippingNumIndexedCols"
@@ -96,5 +96,5 @@ static int check_property(const struct named_value *property, struct error *err)
 int delta_check_options(const struct options *options, struct error *err) {
     for (size_t i = 0; i < options->table_properties->len; i++)
         TRY(check_property(options->table_properties->pdata[i], err));
-    return 0;
+    return row_order_check_options(options, err);
 }

@@ -54,7 +54,7 @@ const char *key_in_store(const struct delta_table *table, const char *key) {
     return outside ? NULL : key;
 }
 
-static char **physical_partition_columns(const struct delta_table *table) {
+char **physical_partition_columns(const struct delta_table *table) {
     const struct metadata *metadata = &table->snapshot.metadata;
     return physical_names(&table->snapshot, metadata->schema, (const char *const *)metadata->partition_columns);
 }

@@ -21,6 +21,8 @@ const struct column *delivery_ids(const struct column *rows, struct id_place pla
 
 /* Where a file of the log is in the table's store; NULL if it is somewhere else. */
 const char *key_in_store(const struct delta_table *table, const char *key);
+/* The caller frees the list. */
+char **physical_partition_columns(const struct delta_table *table);
 /* One for each partition column, NULL for null. They live in `arena`. */
 const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena);
 

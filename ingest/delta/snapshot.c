@@ -301,6 +301,11 @@ struct transaction *snapshot_source(const struct snapshot *snapshot, const char 
     return g_hash_table_lookup(snapshot->transactions, app);
 }
 
+int64_t snapshot_erasures(const struct snapshot *snapshot) {
+    const struct transaction *last = g_hash_table_lookup(snapshot->transactions, ERASE_APP);
+    return last ? last->version : 0;
+}
+
 static int compare_age(const void *left, const void *right) {
     const struct live_file *a = *(struct live_file *const *)left, *b = *(struct live_file *const *)right;
     if (a->modified != b->modified)

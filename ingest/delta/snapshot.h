@@ -5,6 +5,7 @@
 #include "ingest/delta/paths.h"
 
 #define OWN_APP_PREFIX "landfs/"
+#define ERASE_APP "landfs.erase"
 #define WIDENING_PROPERTY "delta.enableTypeWidening"
 
 struct live_file {
@@ -92,5 +93,7 @@ static inline struct members field_metadata(const struct field *field, struct ar
 
 /* NULL if that source has never committed. */
 struct transaction *snapshot_source(const struct snapshot *snapshot, const char *source_id);
+/* How many commits `landfs erase` has made. */
+int64_t snapshot_erasures(const struct snapshot *snapshot);
 /* The live files, the oldest first. The caller unrefs the array, which is valid until the snapshot changes. */
 GPtrArray *snapshot_files(const struct snapshot *snapshot);

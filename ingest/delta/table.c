@@ -11,6 +11,7 @@ int delta_open(const char *location, const struct options *options, struct delta
     TRY(store_open(location, options, &store, err));
     *table = g_new(struct delta_table, 1);
     **table = (struct delta_table){.store = store,
+                                   .options = options_copy(options),
                                    .compression = options->compression,
                                    .encodings = options->parquet_encodings,
                                    .metadata_column = g_strdup(options->metadata_column),
@@ -27,6 +28,7 @@ void delta_close(struct delta_table *table) {
     snapshot_clear(&table->snapshot);
     g_array_unref(table->recent);
     store_close(table->store);
+    options_free(table->options);
     g_free(table->metadata_column);
     g_free(table);
 }

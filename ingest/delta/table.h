@@ -67,6 +67,12 @@ struct data_file *data_file_new(const char *const *partition_columns, const char
 void data_file_describe(struct data_file *file, const struct delta_table *table, const struct field *schema,
                         const struct parquet_summary *summary);
 
+/* Long work reports how far it is. `report` may be NULL; returning false stops the work with -ECANCELED. */
+struct delta_progress {
+    bool (*report)(void *context, int64_t bytes_done, int64_t bytes_total);
+    void *context;
+};
+
 struct delta_batch {
     const struct job *job; /* the JOB_COMMIT: source, expected table and batches */
     const struct options *options;
@@ -76,11 +82,26 @@ struct delta_batch {
     struct data_file *const *files;
     size_t entry_count; /* for the manifest: loaded, appended, duplicate, adopted, and removed, whose rows go */
     const struct outcome *entries;
+    bool replaces_all;        /* every row that the table has goes */
+    int64_t *refused_removal; /* with ERR_DELETED_ROWS, is set to the place of the job's removal to blame */
+    struct delta_progress progress;
 };
 
 /* Makes the data files and the manifest durable, then commits, again if it loses a race. -ESTALE: nothing was
  * committed, and the batch must be planned anew. After any other error the outcome is unknown. */
 MUST_CHECK int delta_commit(struct delta_table *table, const struct delta_batch *batch, struct error *err);
+
+/* Whether a commit that ended so is certain to name no file. */
+static inline bool delta_commit_was_refused(int result) {
+    return result == -ESTALE || result == -EOPNOTSUPP || result == ERR_DELETED_ROWS;
+}
+
+/* Returns 1 or 0. It may refresh the table. */
+MUST_CHECK int delta_has_rows(struct delta_table *table, struct error *err);
+/* After delta_has_rows: `*result` is positive if the batch's greatest value of sequenceBy is above the table's, and 0
+ * if they are equal or either has no rows. */
+MUST_CHECK int delta_compare_sequences(struct delta_table *table, const struct delta_batch *batch, int *result,
+                                       struct error *err);
 
 /* Gives the entries of this source's batches after `after_batch`, oldest first, some at a time. */
 typedef int manifest_visitor(void *context, const struct outcome *entries, size_t count, struct error *err);

@@ -6,15 +6,11 @@
  * V3. The log is cleaned oldest first, and only below a checkpoint that has just been read.
  * V4. Protected checkpoints stand in for commits that use a dropped feature. They go all at once, after those commits.
  */
-#include "ingest/delta/change_feed.h"
+#include "ingest/delta/change/change_feed.h"
 #include "ingest/delta/checkpoint.h"
 #include "ingest/delta/log.h"
 #include "ingest/delta/maintenance.h"
-#include "ingest/delta/physical.h"
 #include "ingest/delta/properties.h"
-
-/* A younger file may belong to a commit in flight, whatever the table's retention. */
-static const int64_t ORPHAN_AGE = G_TIME_SPAN_DAY;
 
 struct doomed {
     char *key;
@@ -25,10 +21,10 @@ struct sweep {
     struct delta_table *table;
     GArray *doomed;
     int64_t now, retention;
-    char **partition_columns; /* their physical names */
-    GHashTable *last_used;    /* the last part of a key to its tombstone, or to NULL while it is live */
-    int64_t expired_version;  /* the last commit that is past the log's retention */
-    GArray *checkpoints;      /* int64_t */
+
+    GHashTable *last_used;   /* the last part of a key to its tombstone, or to NULL while it is live */
+    int64_t expired_version; /* the last commit that is past the log's retention */
+    GArray *checkpoints;     /* int64_t */
 };
 
 static void clear_doomed(void *doomed) {
@@ -65,11 +61,6 @@ static int delete_doomed(struct sweep *sweep, struct delta_upkeep *upkeep, struc
     return 0;
 }
 
-static const char *last_part(const char *key) {
-    const char *slash = strrchr(key, '/');
-    return slash ? slash + 1 : key;
-}
-
 static void note_uses(struct sweep *sweep) {
     GHashTableIter each;
     void *value;
@@ -77,17 +68,18 @@ static void note_uses(struct sweep *sweep) {
          g_hash_table_iter_next(&each, NULL, &value);) {
         struct tombstone *tombstone = value;
         g_autofree char *key = g_strndup(tombstone->identity, strcspn(tombstone->identity, "\n"));
-        const struct tombstone *other = g_hash_table_lookup(sweep->last_used, last_part(key));
+        const struct tombstone *other = g_hash_table_lookup(sweep->last_used, key_name(key));
         if (!other || other->deleted < tombstone->deleted)
-            g_hash_table_insert(sweep->last_used, g_strdup(last_part(key)), tombstone);
+            g_hash_table_insert(sweep->last_used, g_strdup(key_name(key)), tombstone);
     }
     for (g_hash_table_iter_init(&each, sweep->table->snapshot.files); g_hash_table_iter_next(&each, NULL, &value);)
-        g_hash_table_insert(sweep->last_used, g_strdup(last_part(((struct live_file *)value)->key)), NULL);
+        g_hash_table_insert(sweep->last_used, g_strdup(key_name(((struct live_file *)value)->key)), NULL);
 }
 
-static bool is_in_partition_folder(const struct sweep *sweep, const char *key) {
+bool lies_among_data_files(const struct delta_table *table, const char *key) {
+    g_auto(GStrv) columns = physical_partition_columns(table);
     key += g_str_has_prefix(key, CHANGE_DATA_FOLDER) ? strlen(CHANGE_DATA_FOLDER) : 0;
-    for (char **column = sweep->partition_columns; *column; column++) {
+    for (char **column = columns; *column; column++) {
         if (!key_has_partition_folder(key, *column))
             return false;
         key = strchr(key, '/') + 1;
@@ -100,7 +92,7 @@ static bool is_tombstone_of(const struct tombstone *tombstone, const char *key) 
 }
 
 static bool is_unused(const struct sweep *sweep, const char *key, const struct object_info *info) {
-    const char *name = last_part(key);
+    const char *name = key_name(key);
     if (name_fits("." UUID_PATTERN ".tmp", name))
         return (g_str_has_prefix(key, LOG_FOLDER "/") || g_str_has_prefix(key, OWN_FOLDER "/")) &&
                info->modified < sweep->now - ORPHAN_AGE;
@@ -108,7 +100,7 @@ static bool is_unused(const struct sweep *sweep, const char *key, const struct o
     if (g_hash_table_lookup_extended(sweep->last_used, name, NULL, &tombstone))
         return tombstone && ((struct tombstone *)tombstone)->deleted <= sweep->now - sweep->retention &&
                is_tombstone_of(tombstone, key);
-    return name_fits(DATA_FILE_PREFIX UUID_PATTERN ".parquet", name) && is_in_partition_folder(sweep, key) &&
+    return name_fits(DATA_FILE_PREFIX UUID_PATTERN ".parquet", name) && lies_among_data_files(sweep->table, key) &&
            info->modified < sweep->now - MAX(sweep->retention, ORPHAN_AGE);
 }
 
@@ -123,10 +115,7 @@ int vacuum_data(struct delta_table *table, struct delta_upkeep *upkeep, struct e
     g_autoptr(GArray) doomed = doomed_new();
     g_autoptr(GHashTable) last_used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     upkeep->retention = property_file_retention(&table->snapshot);
-    const struct metadata *metadata = &table->snapshot.metadata;
-    g_auto(GStrv) columns =
-        physical_names(&table->snapshot, metadata->schema, (const char *const *)metadata->partition_columns);
-    struct sweep sweep = {table, doomed, g_get_real_time(), upkeep->retention, columns, .last_used = last_used};
+    struct sweep sweep = {table, doomed, g_get_real_time(), upkeep->retention, .last_used = last_used};
     note_uses(&sweep);
     TRY(store_list(table->store,
                    &(struct listing){.folder = "", .recursive = true, .visit = judge_file, .context = &sweep}, err));

@@ -77,7 +77,7 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
     const struct job_input *job = input->job;
     make_request(hand, input, blob);
     digest_clear(&hand->content);
-    hand->origin = (struct origin){.delivery_id = job->id,
+    hand->origin = (struct origin){.delivery_id = job->row_id ? job->row_id : job->id,
                                    .source = hand->load->job->source,
                                    .size = job->size,
                                    .modified = job->modified,

@@ -3,6 +3,7 @@
 #include "ingest/load/crew.h"
 #include "ingest/load/rounds.h"
 #include "ingest/load/verdict.h"
+#include "ingest/load/whole_table.h"
 
 static int check_partitions(const struct load *load, struct error *err) {
     const char *missing = load_layout(load)->missing_partition;
@@ -15,6 +16,26 @@ static int check_partitions(const struct load *load, struct error *err) {
     return 0;
 }
 
+static GPtrArray *data_files_of(const struct load *load) {
+    GPtrArray *files = g_ptr_array_new();
+    for (guint i = 0; i < load->tasks->len; i++)
+        if (load_task(load, i)->output)
+            g_ptr_array_extend(files, (GPtrArray *)output_files(load_task(load, i)->output), NULL, NULL);
+    return files;
+}
+
+static struct delta_batch batch_of(const struct load *load, const GPtrArray *files) {
+    const struct layout *layout = load_layout(load);
+    return (struct delta_batch){
+        .options = load->options,
+        .schema = files->len ? layout->plan->schema : NULL,
+        .partition_columns = (const char *const *)layout->partition_columns,
+        .file_count = files->len,
+        .files = (struct data_file *const *)files->pdata,
+        .progress = load->host->side_work,
+    };
+}
+
 static int read_inputs(struct load *load, struct error *err) {
     TRY(rounds_run(load, err));
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
@@ -25,6 +46,8 @@ static int read_inputs(struct load *load, struct error *err) {
 
 int load_prepare(const struct job *job, const struct options *options, struct delta_table *table,
                  const struct load_host *host, struct load **prepared, struct error *err) {
+    int displaces_rows = whole_table_is_displaced(job, options, table, err);
+    TRY(displaces_rows);
     g_autoptr(Load) load = g_new(struct load, 1);
     *load = (struct load){
         .job = job,
@@ -39,7 +62,12 @@ int load_prepare(const struct job *job, const struct options *options, struct de
     TRY(destination_open(&load->destination, options, table, err));
     TRY(rules_compile(options, &load->rules, err));
     work_divide(load);
+    if (displaces_rows)
+        load->inputs->displaces_rows = true;
     TRY(crew_oversee(load, read_inputs, err));
+    g_autoptr(GPtrArray) files = data_files_of(load);
+    struct delta_batch batch = batch_of(load, files);
+    TRY(whole_table_decide(load, &batch, err));
     *prepared = g_steal_pointer(&load);
     return 0;
 }
@@ -53,7 +81,7 @@ static GArray *entries_of(const struct load *load, const struct job *commit) {
     GArray *entries = g_array_sized_new(false, false, sizeof(struct outcome), job->input_count + commit->removal_count);
     g_array_append_vals(entries, job->records, job->record_count);
     for (size_t i = 0; i < commit->removal_count; i++) {
-        struct outcome removed = {.kind = OUTCOME_REMOVED, .id = commit->removals[i]};
+        struct outcome removed = {.kind = OUTCOME_REMOVED, .id = commit->removals[i].id};
         g_array_append_val(entries, removed);
     }
     for (size_t i = 0; i < job->input_count; i++)
@@ -62,27 +90,20 @@ static GArray *entries_of(const struct load *load, const struct job *commit) {
     return entries;
 }
 
-int load_commit(struct load *load, const struct job *commit, struct error *err) {
-    g_autoptr(GPtrArray) files = g_ptr_array_new();
-    for (guint i = 0; i < load->tasks->len; i++)
-        if (load_task(load, i)->output)
-            g_ptr_array_extend(files, (GPtrArray *)output_files(load_task(load, i)->output), NULL, NULL);
+int load_commit(struct load *load, const struct job *commit, int64_t *refused_removal, struct error *err) {
+    g_autoptr(GPtrArray) files = data_files_of(load);
     g_autoptr(GArray) entries = entries_of(load, commit);
-    const struct layout *layout = load_layout(load);
-    struct delta_batch batch = {
-        .job = commit,
-        .options = load->options,
-        .schema = files->len ? layout->plan->schema : NULL,
-        .partition_columns = (const char *const *)layout->partition_columns,
-        .file_count = files->len,
-        .files = (struct data_file *const *)files->pdata,
-        .entry_count = entries->len,
-        .entries = (const struct outcome *)entries->data,
-    };
+    struct delta_batch batch = batch_of(load, files);
+    batch.job = commit;
+    batch.entry_count = entries->len;
+    batch.entries = (const struct outcome *)entries->data;
+    batch.refused_removal = refused_removal;
+    batch.replaces_all = load->job->input_count > 0 && load->outcomes->kind == OUTCOME_LOADED &&
+                         load->outcomes->effect == EFFECT_REPLACES_ALL;
     if (load->destination.bad_records)
         TRY(store_sync(load->destination.bad_records, err));
     int rc = delta_commit(load->destination.table, &batch, err);
-    load->published = rc != -ESTALE && rc != -EOPNOTSUPP;
+    load->published = !delta_commit_was_refused(rc);
     return rc;
 }
 

@@ -13,7 +13,8 @@ struct load_host {
     int (*ask_for_input)(void *context, size_t input, struct error *err);
     /* About ten times a second while work goes on. May be NULL. */
     void (*report_progress)(void *context, int64_t bytes_done);
-    struct fetch *fetch; /* has the inputs if they are objects; else NULL */
+    struct fetch *fetch;             /* has the inputs if they are objects; else NULL */
+    struct delta_progress side_work; /* of reading and rewriting the table's own files */
 };
 
 struct load;
@@ -23,7 +24,8 @@ MUST_CHECK int load_prepare(const struct job *job, const struct options *options
                             const struct load_host *host, struct load **load, struct error *err);
 /* One per input, in order. */
 struct outcome *load_outcomes(struct load *load);
-MUST_CHECK int load_commit(struct load *load, const struct job *commit, struct error *err);
+/* `refused_removal` is as in struct delta_batch. */
+MUST_CHECK int load_commit(struct load *load, const struct job *commit, int64_t *refused_removal, struct error *err);
 /* Removes the data files, unless a commit may have named them. */
 void load_free(struct load *load);
 typedef struct load Load;

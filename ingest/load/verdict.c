@@ -2,6 +2,7 @@
 
 #include "ingest/load/compare.h"
 #include "ingest/load/unfinished.h"
+#include "ingest/load/whole_table.h"
 
 #include <inttypes.h>
 
@@ -77,6 +78,7 @@ static int judge(const struct options *options, const struct input *input, struc
         TRY(check_count(input, input->job->expected_rows, 0, "marker", err));
     }
     TRY(check_least_rows(input, options->min_rows, err));
+    TRY(whole_table_judge(input, err));
     return compare_conclude(input).kind == RULING_ASK ? error_set(err, ERR_UNDECIDED, UNDECIDED_REASON) : 0;
 }
 
@@ -183,6 +185,7 @@ void verdict_accept(struct load *load, struct input *input) {
     }
     outcome->waives_line_end = first->open_ended && unfinished_is_waived_by(input->job, load->options);
     outcome->dialect = first->dialect;
+    outcome->effect = load->options->write_mode == WRITE_MODE_MERGE ? EFFECT_MERGES : EFFECT_ADDS;
     struct tally sum = {0};
     for (size_t i = 0; i < input->pieces_used; i++) {
         const struct reading *reading = &input->pieces[i].reading;

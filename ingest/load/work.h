@@ -60,9 +60,10 @@ struct input {
     size_t piece_count;
     struct input *before; /* the version that it follows, or NULL */
     bool is_followed;
-    bool is_reopened; /* some of it is to be read again in the next round */
-    bool excluded;    /* its outcome is final, and adds no rows */
-    bool in_evidence; /* the survey knows something of it */
+    bool displaces_rows; /* it is a snapshot, and the table is not empty */
+    bool is_reopened;    /* some of it is to be read again in the next round */
+    bool excluded;       /* its outcome is final, and adds no rows */
+    bool in_evidence;    /* the survey knows something of it */
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind;              /* loaded, appended, duplicate or adopted */

@@ -214,7 +214,7 @@ int command_perform(const struct command *command, const struct report_origin *o
                         command,
                         origin,
                         output->page,
-                        {name, command->dry_run, NULL, take_step, report_progress, &work},
+                        {name, command->dry_run, command->restores_deleted, NULL, take_step, report_progress, &work},
                         PTHREAD_MUTEX_INITIALIZER,
                         {.style = output->page->style}};
     int rc = perform_with_keeper(&work, err);

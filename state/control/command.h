@@ -25,7 +25,7 @@ struct command {
     struct file_filter filter; /* its table is also that of COMMAND_BY_DAY and COMMAND_RESET */
     int64_t timeout;           /* of COMMAND_WAIT; -1 for none */
     enum action_kind action;
-    bool dry_run;
+    bool dry_run, restores_deleted;
     size_t file_count;
     const char **files; /* relative to the source, or "@ID" */
     size_t setting_count;

@@ -304,7 +304,7 @@ const char *history_chain(struct core *core, const struct delivery *load, enum c
     while (delivery_is(&link, STAGES_HISTORY)) {
         if (link.stage == STAGE_ADOPTED)
             return "another tool loaded it, so landfs cannot tell which rows are its";
-        if (link.stage != STAGE_RETRACTED)
+        if (link.stage != STAGE_RETRACTED || scope == CHAIN_OF_CONTENT)
             g_array_append_val(numbers, link.number);
         bool is_first = link.first == link.number && link.start == 0;
         if (!link.continues || (is_first && scope != CHAIN_OF_PATH))

@@ -45,7 +45,7 @@ void history_chain_end(struct core *core, struct delivery *load);
 
 enum chain_scope {
     CHAIN_OF_FILE,    /* the file as the load left it, unless it only repeats a file that is still there */
-    CHAIN_OF_CONTENT, /* all that its content was loaded by, under any name */
+    CHAIN_OF_CONTENT, /* all that its content was loaded by, under any name, even if retracted since */
     CHAIN_OF_PATH,    /* as the first, and the earlier files that it went on from without a header */
 };
 /* Adds the numbers of the loads whose rows those are. Returns why they cannot all be taken out, or NULL. */

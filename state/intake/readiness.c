@@ -191,7 +191,9 @@ static void make_ready(struct assessment *assessment) {
         delivery->extent = EXTENT_LINES;
     if (delivery->order == ORDER_NONE)
         weigh_source(assessment);
-    delivery->in_backlog = delivery_was_listed(delivery) && delivery->file.changed < core->clock.started;
+    /* Where later rows displace earlier ones, the order has to outlast the loss of the ledger. */
+    delivery->in_backlog = delivery_was_listed(delivery) && delivery->file.changed < core->clock.started &&
+                           assessment->options->write_mode == WRITE_MODE_APPEND;
     delivery_enter(delivery, STAGE_READY, NULL);
 }
 

@@ -51,6 +51,7 @@ static const struct column {
     COLUMN(TEXT, writer),
     COLUMN(FLAG, handed_over),
     COLUMN(FLAG, synced),
+    COLUMN(FLAG, restores_deleted),
     COLUMN(FLAG, in_backlog),
     COLUMN(OPTIONAL, quiet_since),
     COLUMN(OPTIONAL, restless_since),
@@ -79,6 +80,7 @@ static const struct column {
     COLUMN(FLAG, mark.open_ended),
     COLUMN(TEXT, mark.sample),
     COLUMN(TEXT, mark.hasher_state),
+    COLUMN(ENUM, effect),
     COLUMN(RESULT, rows),
     COLUMN(RESULT, rescued_rows),
     COLUMN(RESULT, corrupt_rows),
@@ -94,7 +96,7 @@ static const struct column {
 };
 
 #define TEN_VALUES "?,?,?,?,?,?,?,?,?,?,"
-#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?,?,?,?,?,?"
+#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?,?,?,?,?,?,?,?"
 G_STATIC_ASSERT(sizeof ROW_VALUES == 2 * (FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns)));
 
 static struct tally tally_of(const struct delivery *delivery) {

@@ -6,9 +6,9 @@ const char ledger_tables_schema[] =
     /* source (the directory), source_label (host:DIR), source_id, has_older_loads, destination (BRONZE or TABLE), role
      * (mount or load), first_start, started, listed (when the last listing ended), settings and configured (a hash of
      * the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem, cleanup_problem,
-     * cleanup_held_until, queue_problem, catalog_problem, blind, `line_end_waived TARGET`, `kin TABLE_ID SOURCE_ID`
-     * (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION` (the captures that first named
-     * that table). */
+     * cleanup_held_until, queue_problem, catalog_problem, blind, `line_end_waived TARGET`, `snapshot TARGET`, `kin
+     * TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION` (the captures
+     * that first named that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 
     /* A Delta table, since SQL has another use for that word. `problem` is why it is not being loaded; `paused` if only
@@ -52,10 +52,11 @@ const char ledger_deliveries_schema[] =
      * that have a `commit_time` are the history of loads. `expectations` is JSON: {"name":{"passed":1,"failed":0}}. */
     "CREATE TABLE delivery(number INTEGER PRIMARY KEY, state, queue, due, stage, presence, target, feed, id, path,"
     " location, inode, born, size, modified, changed, volume, origin, change, extent, doubt, operator_order, storage,"
-    " reason, evidence, writer, handed_over, synced, in_backlog, quiet_since, restless_since, discovery_time,"
-    " close_time, processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
+    " reason, evidence, writer, handed_over, synced, restores_deleted, in_backlog, quiet_since, restless_since,"
+    " discovery_time, close_time,"
+    " processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
     " expected_rows, expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash,"
-    " next_row, header, open_ended, sample, hasher_state, rows, rescued_rows, corrupt_rows, dropped_rows,"
+    " next_row, header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows,"
     " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location);"
 
     /* Every delivery that is not loaded, duplicate or withdrawn has a `due`; so do those that await clean-up.

@@ -159,11 +159,11 @@ static int apply(struct core *core, struct task *task, G_GNUC_UNUSED struct step
             continue;
         }
         const struct removed_load *load = &g_array_index(batch->removals, struct removed_load, batch->cursor - members);
-        outcome_remove(
-            core, load->number,
-            load->replaced_by
-                ? arena_printf(&core->scratch, "its rows were replaced by those of @%s", load->replaced_by)
-                : arena_printf(&core->scratch, "its rows were retracted by %s", batch->retraction->operator_name));
+        outcome_remove(core, load->number,
+                       load->replaced_by >= 0 ? arena_printf(&core->scratch, "its rows were replaced by those of @%s",
+                                                             input_at(batch, load->replaced_by)->id)
+                                              : arena_printf(&core->scratch, "its rows were retracted by %s",
+                                                             batch->retraction->operator_name));
     }
     if (batch->cursor < end)
         return task_yield(task, apply);
@@ -180,8 +180,17 @@ static int begin_applying(struct core *core, struct batch *batch, struct step_re
     return apply(core, &batch->task, result);
 }
 
-/* The table's features forbid taking rows out, so trying again is of no use. */
+/* The table's features or its deleted rows forbid taking rows out, so trying again is of no use. */
 static int refuse_removals(struct core *core, struct batch *batch, struct step_result *result) {
+    size_t blamed = (size_t)result->reply.input;
+    if (result->code == ERR_DELETED_ROWS && batch->feed && blamed < batch->removals->len) {
+        fail_member(core, batch, g_array_index(batch->removals, struct removed_load, blamed).replaced_by,
+                    arena_printf(&core->scratch,
+                                 "it would take the place of an earlier load, but %s, and it could bring them back; if "
+                                 "that is meant, run `landfs reload` with --restore-deleted",
+                                 result->error.message));
+        return 0;
+    }
     if (result->code != -EOPNOTSUPP || !batch->feed || batch->removals->len == 0)
         return result->code;
     for (size_t i = 0; i < batch->members->len; i++)
@@ -199,17 +208,27 @@ static int take_commit(struct core *core, struct task *task, struct step_result 
     return begin_applying(core, batch, result);
 }
 
+static struct removed_delivery describe_removal(struct core *core, struct batch *batch,
+                                                const struct removed_load *removed) {
+    struct delivery load = {.id = ""};
+    bool is_counted = delivery_get(core, removed->number, &load) && load.stage != STAGE_RETRACTED &&
+                      (!batch->feed || feed_options(batch->feed)->write_mode == WRITE_MODE_APPEND);
+    return (struct removed_delivery){arena_strdup(&batch->task.arena, load.id), is_counted ? load.rows : 0,
+                                     removed->replaced_by < 0 ? REMOVAL_RETRACTS
+                                     : member_at(batch, removed->replaced_by)->restores_deleted
+                                         ? REMOVAL_RESTORES_DELETED
+                                         : REMOVAL_REPLACES};
+}
+
 static int commit(struct core *core, struct batch *batch) {
     struct task *task = &batch->task;
     struct table *table = batch->table;
     task->job = table_job(core, table, batch->feed, JOB_COMMIT, &task->arena);
     task->job.batch = table->attempted_batch = MAX(MAX(table->row.batch, table->attempted_batch) + 1, core->clock.wall);
     task->job.removals = arena_alloc(&task->arena, (batch->removals->len + 1) * sizeof *task->job.removals);
-    for (size_t i = 0; i < batch->removals->len; i++) {
-        struct delivery load;
-        if (delivery_get(core, g_array_index(batch->removals, struct removed_load, i).number, &load))
-            task->job.removals[task->job.removal_count++] = arena_strdup(&task->arena, load.id);
-    }
+    task->job.removal_count = batch->removals->len;
+    for (size_t i = 0; i < batch->removals->len; i++)
+        task->job.removals[i] = describe_removal(core, batch, &g_array_index(batch->removals, struct removed_load, i));
     return task_run_job(core, task, DUTY_LOAD, take_commit);
 }
 
@@ -237,10 +256,10 @@ static const char *plan_replacement(struct core *core, struct batch *batch, size
     size_t planned = batch->removals->len;
     for (size_t i = 0; i < chain->len && delivery_get(core, g_array_index(chain, int64_t, i), &load); i++) {
         if (load.table == batch->table->row.number)
-            g_array_append_vals(batch->removals, &(struct removed_load){load.number, input_at(batch, index)->id}, 1);
+            g_array_append_vals(batch->removals, &(struct removed_load){load.number, (int64_t)index}, 1);
         else if (!is_rewrite && !member->is_reload)
             obstacle = "those are in another table";
-        rows += load.table == batch->table->row.number ? load.rows : 0;
+        rows += load.table == batch->table->row.number && load.stage != STAGE_RETRACTED ? load.rows : 0;
     }
     member->removes_rows = batch->removals->len > planned;
     if (obstacle)
@@ -362,7 +381,8 @@ static int take_outcomes(struct core *core, struct task *task, struct step_resul
     batch->cursor = 0;
     /* If it has to be read again, what has arrived since stays out, or a busy producer could put it off for ever. */
     batch->table->redo_to = batch->table->row.loading_to;
-    if (batch->feed && feed_options(batch->feed)->duplicates == DUPLICATES_CONTENT)
+    if (batch->feed && feed_options(batch->feed)->duplicates == DUPLICATES_CONTENT &&
+        feed_options(batch->feed)->write_mode != WRITE_MODE_SNAPSHOT)
         batch->contents = g_hash_table_new(hash_of_content, contents_equal);
     return examine(core, task, result);
 }
@@ -492,6 +512,6 @@ struct task *batch_task(struct core *core, struct table *table, struct feed *fee
         begin_feed(core, batch, feed);
     for (size_t i = 0; batch->retraction && i < batch->retraction->numbers->len; i++)
         g_array_append_vals(batch->removals,
-                            &(struct removed_load){.number = g_array_index(batch->retraction->numbers, int64_t, i)}, 1);
+                            &(struct removed_load){g_array_index(batch->retraction->numbers, int64_t, i), -1}, 1);
     return &batch->task;
 }

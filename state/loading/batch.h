@@ -26,13 +26,13 @@ struct member {
     bool is_followed;         /* by a later version in this batch */
     bool is_in_question;      /* an earlier version in this batch did not come out as this one was told */
     bool is_addition;         /* it is meant to add to its file's last version */
-    bool is_mended, is_reload, removes_rows;
+    bool is_mended, is_reload, removes_rows, restores_deleted;
     int64_t reloaded; /* the load that a reload replaces */
 };
 
 struct removed_load {
     int64_t number;
-    const char *replaced_by; /* an id; NULL if it is retracted */
+    int64_t replaced_by; /* the index of a member; -1 if it is retracted */
 };
 
 struct batch {

@@ -7,6 +7,7 @@
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
 #include "state/loading/batch.h"
+#include "state/loading/outcomes.h"
 #include "state/model/keys.h"
 #include "state/model/log_names.h"
 
@@ -100,7 +101,8 @@ static enum rewrite_policy policy_for(const struct delivery *delivery, const str
         return REWRITE_REFUSE;
     if (options->on_rewrite == ON_REWRITE_REPLACE)
         return REWRITE_REPLACE;
-    bool adds = options->on_rewrite == ON_REWRITE_ADD || options->duplicates == DUPLICATES_LOAD || options->tail > 0;
+    bool adds = options->on_rewrite == ON_REWRITE_ADD || options->duplicates == DUPLICATES_LOAD || options->tail > 0 ||
+                options->write_mode != WRITE_MODE_APPEND;
     return adds ? REWRITE_ADD : REWRITE_ASK;
 }
 
@@ -128,6 +130,34 @@ static void relate_as_follower(struct core *core, struct batch *batch, const str
     relations->seen_again = 0;
 }
 
+/* The same content ranks otherwise under another name or time. */
+static bool ranks_by_origin(const struct options *options) {
+    g_autofree char *sequence = g_ascii_strdown(options->sequence_by ? options->sequence_by : "", -1);
+    g_autofree char *column = g_ascii_strdown(options->metadata_column, -1);
+    return strstr(sequence, column);
+}
+
+/* A snapshot repeats only the one that the table holds. Its own file's last load still tells whether it is news. */
+static void relate_snapshot(struct core *core, const struct batch *batch, const struct delivery *delivery,
+                            struct job_input *input, struct relations *relations) {
+    const struct options *options = feed_options(batch->feed);
+    for (struct related_load *load = relations->loads; load < relations->loads + relations->count; load++) {
+        load->is_snapshot = true;
+        load->is_compared = load->number == relations->seen_again || (relations->is_append && load == relations->loads);
+    }
+    struct delivery current = {0};
+    int64_t number = table_snapshot(core, batch->table);
+    bool is_held = delivery_get(core, number, &current) && delivery_is(&current, STAGES_IN_TABLE);
+    input->is_overtaken =
+        delivery_is_reload(delivery) ? delivery->continues < current.first : delivery->number < number;
+    if (!is_held || delivery_is_reload(delivery) || input->adopt || options->duplicates == DUPLICATES_LOAD ||
+        (ranks_by_origin(options) && !g_str_equal(current.path, delivery->path)))
+        return;
+    relations->count = MIN(relations->count, MAX_RELATED - 1);
+    relations->loads[relations->count++] =
+        (struct related_load){current.number, current.mark, .is_compared = true, .is_snapshot = true};
+}
+
 static void describe_relations(struct core *core, struct batch *batch, const struct delivery *delivery,
                                struct job_input *input, struct member *member) {
     struct arena *arena = &batch->task.arena;
@@ -138,6 +168,8 @@ static void describe_relations(struct core *core, struct batch *batch, const str
         relate_as_follower(core, batch, delivery, input, &relations);
     else
         history_relate(core, delivery, (struct predecessors){0}, &relations);
+    if (feed_options(batch->feed)->write_mode == WRITE_MODE_SNAPSHOT)
+        relate_snapshot(core, batch, delivery, input, &relations);
     if (relations.count > 0) {
         input->related = arena_alloc(arena, relations.count * sizeof *input->related);
         input->related_count = relations.count;
@@ -207,9 +239,15 @@ static void add_member(struct core *core, struct batch *batch, struct delivery *
                               .is_mended = delivery->doubt == DOUBT_MENDED && !delivery_is_released(delivery),
                               .is_addition = delivery->change == CHANGE_APPENDED || delivery->extent != EXTENT_WHOLE,
                               .is_reload = delivery_is_reload(delivery),
+                              .restores_deleted = delivery->restores_deleted,
                               .reloaded = delivery->continues};
     struct job_input input = input_for(core, batch, delivery);
     input.follows = follows;
+    /* Its rows must not outlast those that arrived after it first did. */
+    struct delivery lost;
+    if (delivery->origin == ORIGIN_OVERWRITTEN && feed_options(batch->feed)->write_mode == WRITE_MODE_MERGE &&
+        delivery_get(core, delivery->continues, &lost))
+        input.row_id = arena_strdup(&batch->task.arena, lost.id);
     describe_relations(core, batch, delivery, &input, member);
     g_array_append_val(batch->inputs, input);
     g_ptr_array_add(batch->members, member);
@@ -257,7 +295,8 @@ static bool is_full(const struct batch *batch) {
     const struct options *options = feed_options(batch->feed);
     const struct suspicion *suspicion = &batch->table->suspicion;
     int64_t count = batch->members->len;
-    return count >= options->max_files_per_trigger || batch->bytes >= options->max_bytes_per_trigger ||
+    return (count > 0 && options->write_mode == WRITE_MODE_SNAPSHOT) || count >= options->max_files_per_trigger ||
+           batch->bytes >= options->max_bytes_per_trigger ||
            (suspicion->suspects > 0 && count >= suspicion->batch_limit) ||
            (count > 0 && batch->deferred >= MAX_DEFERRED);
 }
@@ -297,6 +336,7 @@ static void add_record(struct batch *batch, const struct delivery *load) {
                 : load->stage == STAGE_DUPLICATE ? OUTCOME_DUPLICATE
                 : load->start                    ? OUTCOME_APPENDED
                                                  : OUTCOME_LOADED,
+        .effect = load->effect,
         .id = load->id,
         .path = load->path,
         .dialect = load->dialect,

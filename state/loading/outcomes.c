@@ -26,6 +26,22 @@ bool table_waives_line_end(struct core *core, const struct table *table) {
     return ledger_number(core->ledger, waiver_key(core, table->row.number));
 }
 
+static const char *snapshot_key(struct core *core, int64_t table) {
+    return arena_printf(&core->scratch, "snapshot %lld", (long long)table);
+}
+
+int64_t table_snapshot(struct core *core, const struct table *table) {
+    return ledger_number(core->ledger, snapshot_key(core, table->row.number));
+}
+
+/* `is_first`: no load before it in its commit brought rows. */
+static void note_effect(struct core *core, const struct delivery *load, bool is_first) {
+    if (load->effect == EFFECT_REPLACES_ALL)
+        ledger_set_number(core->ledger, snapshot_key(core, load->table), load->number);
+    else if (load->rows > 0 && is_first)
+        ledger_set_text(core->ledger, snapshot_key(core, load->table), NULL);
+}
+
 static const char *describe_expectations(const struct outcome *outcome, struct arena *arena) {
     if (outcome->expectation_count == 0)
         return NULL;
@@ -64,6 +80,7 @@ static void take_entry(struct core *core, struct delivery *delivery, const struc
     delivery->mark = outcome->mark;
     delivery->continues = outcome->continues;
     delivery->file_key = outcome->file_key;
+    delivery->effect = outcome->effect;
     delivery->rows = outcome->rows;
     delivery->rescued_rows = outcome->rescued_rows;
     delivery->corrupt_rows = outcome->corrupt_rows;
@@ -91,6 +108,7 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
     delivery->evidence = delivery->expected_sha256 = NULL;
     delivery->job = 0;
     history_file(core, delivery, outcome->alias);
+    note_effect(core, delivery, figures->rows == 0);
     if (outcome->waives_line_end)
         ledger_set_number(core->ledger, waiver_key(core, delivery->table), 1);
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
@@ -177,7 +195,7 @@ static const char *question_about(struct core *core, const struct delivery *deli
         &core->scratch,
         "it shares records with what was loaded from %s, but is not that file with more at the end, so "
         "adding it could double rows; `landfs reload` replaces the old rows, `release` adds the new "
-        "ones and `dismiss` drops them, or onRewrite=replace or onRewrite=add decides for the whole feed",
+        "ones and `dismiss` drops them, or onRewrite=replace, onRewrite=add or writeMode decides for the whole feed",
         other);
 }
 

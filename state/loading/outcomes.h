@@ -22,3 +22,5 @@ void outcome_end_task(struct core *core, struct table *table, bool is_proof, int
 
 /* Whether a file of this table was released without a final line end, so that its files need none. */
 bool table_waives_line_end(struct core *core, const struct table *table);
+/* The number of the delivery whose rows are all that the table has, or of its latest duplicate. 0 if there is none. */
+int64_t table_snapshot(struct core *core, const struct table *table);

@@ -113,6 +113,8 @@ void reload_overwritten(struct core *core, struct table *table, const struct out
             delivery_forget(core, &listed);
         struct delivery again =
             reload_begin(core, &load, feed_for_section(core, table, core_route(core, load.path).route->section));
+        again.origin = ORIGIN_OVERWRITTEN;
+        again.restores_deleted = true;
         readiness_decide(core, &again);
         delivery_note(core, &again, "reload", "by landfs, since another writer overwrote its commit");
         has_reloaded = true;

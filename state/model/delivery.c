@@ -34,7 +34,7 @@ void delivery_renew(struct delivery *delivery) {
         delivery->restless_since = delivery->quiet_since;
     delivery->extent = EXTENT_WHOLE;
     delivery->order = ORDER_NONE;
-    delivery->handed_over = false;
+    delivery->handed_over = delivery->restores_deleted = false;
     delivery->feed = delivery->glimpse = delivery->continues = delivery->processed_time = 0;
 }
 

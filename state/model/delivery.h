@@ -14,7 +14,8 @@ enum origin {
     ORIGIN_PREEXISTING,  /* listed, and left out by includeExistingFiles=false */
     ORIGIN_OPERATOR,
     ORIGIN_MANIFEST,
-    ORIGIN_PEER, /* the manifest of another shard, which has it under another id */
+    ORIGIN_PEER,        /* the manifest of another shard, which has it under another id */
+    ORIGIN_OVERWRITTEN, /* it loads again what `continues` did, in a commit that another writer overwrote */
 };
 
 /* How its bytes came about. */
@@ -93,9 +94,10 @@ struct delivery {
     const char *reason;   /* for its stage, or a remark on a load */
     const char *evidence; /* for its doubt */
     const char *writer;
-    bool handed_over; /* it needs no time to settle */
-    bool synced;      /* its producer put it on disk, and counts on it to outlast a power cut */
-    bool in_backlog;  /* it was there at the start, so arrivals go first */
+    bool handed_over;      /* it needs no time to settle */
+    bool synced;           /* its producer put it on disk, and counts on it to outlast a power cut */
+    bool restores_deleted; /* its reload may bring back rows that were erased or deleted */
+    bool in_backlog;       /* it was there at the start, so arrivals go first */
 
     /* On the keeper's steady clock. */
     int64_t quiet_since;    /* its last change */
@@ -117,6 +119,7 @@ struct delivery {
     int64_t first;     /* the load at which its file's rows begin; its own number if it loaded whole */
     int64_t file_key, start;
     struct load_mark mark;
+    enum load_effect effect;
     int64_t rows, rescued_rows, corrupt_rows, dropped_rows, table_version;
     const char *dialect, *rescued_columns, *expectations;
     bool keep_source; /* something in the file is not in the table, so it is never deleted */

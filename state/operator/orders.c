@@ -35,14 +35,24 @@ static int find(struct core *core, const char *file, struct delivery *delivery, 
     return error_set(err, -ENOENT, "landfs knows no delivery %s; `landfs files` lists them", file);
 }
 
+static bool displaces_rows(struct core *core, const struct delivery *delivery) {
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    return delivery->effect != EFFECT_ADDS || (feed && feed_options(feed)->write_mode != WRITE_MODE_APPEND);
+}
+
 /* Why the action cannot be taken, or NULL. */
 static const char *obstacle_to(struct core *core, enum action_kind kind, const struct delivery *delivery) {
     enum delivery_state state = stage_state(delivery->stage);
     const struct open_file *open = delivery_is_head(delivery) ? open_file_find(core, &delivery->file) : NULL;
     if (delivery_claimed(core, delivery->number) || state == STATE_WRITING || (open && atomic_load(&open->changed)))
         return "it is being written or loaded; try again after `landfs wait`";
+    if ((kind == ACTION_RELOAD || kind == ACTION_RETRACT) && displaces_rows(core, delivery))
+        return "under writeMode=snapshot or merge, the rows that a file displaced cannot be brought back; send a "
+               "corrected file";
     if (kind == ACTION_RELOAD && delivery->stage == STAGE_RETRACTED && delivery->presence != PRESENCE_EXTENDED &&
         delivery->presence != PRESENCE_OVERWRITTEN)
+        return NULL;
+    if (kind == ACTION_RELOAD && state == STATE_FAILED && delivery_is_reload(delivery))
         return NULL;
     if (kind == ACTION_RELOAD || kind == ACTION_RETRACT)
         return reload_obstacle(core, delivery);
@@ -105,7 +115,9 @@ static void give_order(struct action *action, struct delivery *delivery) {
     if (delivery_is_head(delivery) && core_look(core, delivery_place(delivery), &now) == 0)
         delivery->file = now;
     if (action->kind == ACTION_RELOAD) {
-        delivery->continues = reload_find_load(core, delivery, &load) ? load.number : 0;
+        delivery->continues = reload_find_load(core, delivery, &load) ? load.number
+                              : delivery_is_reload(delivery)          ? delivery->continues
+                                                                      : 0;
         delivery->order = delivery_is_released(delivery) ? ORDER_RELOAD_AS_IS : ORDER_RELOAD;
     } else if (action->kind == ACTION_RELEASE) {
         delivery->order = delivery_is_reload(delivery) ? ORDER_RELOAD_AS_IS : ORDER_RELEASE;
@@ -136,6 +148,7 @@ static int send_to_load(struct action *action, struct delivery *delivery, struct
     else
         give_order(action, delivery);
     delivery->feed = feed->row.number;
+    delivery->restores_deleted |= action->request->restores_deleted;
     readiness_decide(core, delivery);
     note(core, delivery, verbs[action->kind], action->request->operator_name);
     g_array_append_val(action->awaited, delivery->number);

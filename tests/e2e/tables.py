@@ -3,6 +3,7 @@
 import collections
 import json
 import threading
+import time
 import uuid
 from urllib.parse import quote, unquote
 
@@ -116,6 +117,12 @@ def last_version(table):
 
 def commit_actions(table, *actions):
     (table / f"_delta_log/{last_version(table) + 1:020}.json").write_text(json_file(*actions))
+
+
+def overwrite_commit(table, version):
+    info = {"commitInfo": {"operation": "WRITE", "engineInfo": "another", "timestamp": int(time.time() * 1000)}}
+    (table / "_delta_log/.next").write_text(json_file(info))
+    (table / "_delta_log/.next").replace(table / f"_delta_log/{version:020}.json")
 
 
 def shown(table, *columns):

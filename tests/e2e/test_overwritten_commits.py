@@ -1,21 +1,14 @@
 """Open-source Spark sees that a version is free and then writes it, so it can overwrite a commit of landfs."""
 
-import json
 import shutil
-import time
 
 import pytest
 from deliveries import ids
 from deltalake import DeltaTable
 from harness import eventually, landfs
+from tables import overwrite_commit
 
 DELETING = {"cleanSource": "delete", "cleanSource.retentionDuration": "0s"}
-
-
-def overwrite(table, version):
-    info = {"commitInfo": {"operation": "WRITE", "engineInfo": "another", "timestamp": int(time.time() * 1000)}}
-    (table / "_delta_log/.next").write_text(json.dumps(info) + "\n")
-    (table / "_delta_log/.next").replace(table / f"_delta_log/{version:020}.json")
 
 
 def deliver(source, *numbers, **options):
@@ -28,7 +21,7 @@ def deliver(source, *numbers, **options):
 def test_an_overwritten_batch_is_loaded_again_before_its_file_is_deleted(source, versions, loses_ledger):
     deliver(source, 1, 2, 3)
     for version in versions:
-        overwrite(source.table, version)
+        overwrite_commit(source.table, version)
     if loses_ledger:
         shutil.rmtree(source.state)
     source.load(**DELETING)
@@ -42,7 +35,7 @@ def test_an_overwritten_batch_is_loaded_again_before_its_file_is_deleted(source,
 
 def test_a_rebuilt_ledger_loads_the_file_of_an_overwritten_batch_again(source):
     deliver(source, 1, 2, 3)
-    overwrite(source.table, 1)
+    overwrite_commit(source.table, 1)
     shutil.rmtree(source.state)
     assert "are being loaded again" in source.load(**DELETING).stderr
     assert ids(source) == [1, 2, 3]
@@ -52,7 +45,7 @@ def test_a_file_whose_first_part_was_overwritten_is_whole_again(source):
     deliver(source, 1, 2)
     source.put("2.csv", "id\n2\n3\n")
     source.load()
-    overwrite(source.table, 1)
+    overwrite_commit(source.table, 1)
     source.load()
     assert ids(source) == [1, 2, 3]
 
@@ -63,7 +56,7 @@ def test_an_overwritten_replacement_leaves_only_the_new_rows(source, is_last):
     source.put("1.csv", "id\n7\n")
     source.load(onRewrite="replace")
     deliver(source, *([] if is_last else [8]))
-    overwrite(source.table, 1)
+    overwrite_commit(source.table, 1)
     source.load(onRewrite="replace")
     assert ids(source) == ([7] if is_last else [7, 8])
 
@@ -71,7 +64,7 @@ def test_an_overwritten_replacement_leaves_only_the_new_rows(source, is_last):
 def test_a_file_that_is_gone_is_named(source):
     deliver(source, 1, 2, 3)
     (source.dir / "2.csv").unlink()
-    overwrite(source.table, 1)
+    overwrite_commit(source.table, 1)
     assert "overwrote the commit of 2.csv" in source.load(status=None).stderr
     assert source.file("2.csv")["ingestion_state"] == "withdrawn"
 
@@ -90,6 +83,6 @@ def test_a_running_mount_notices_before_it_cleans_up_or_compacts(zone):
         zone.put(f"{n}.csv", f"id\n{n}\n")
         zone.wait()
         if n == 2:
-            overwrite(zone.bronze / "default", 1)
+            overwrite_commit(zone.bronze / "default", 1)
     eventually(lambda: not list(zone.dir.glob("*.csv")), "clean-up")
     assert sorted(map(int, zone.column("id"))) == list(range(14))

@@ -28,7 +28,7 @@ static void try_expression(const char *text) {
         const struct sql_node *node;
         struct error err;
         struct sql_row row = {.columns = columns, .arena = &arena};
-        if (sql_compile(text, schema, types[i], 0, &arena, &node, &err) == 0)
+        if (sql_compile(text, &(struct sql_scope){.schema = schema}, types[i], &arena, &node, &err) == 0)
             g_assert(sql_evaluate(node, &row, &(struct sql_value){0}) || row.problem);
     }
 }

@@ -99,7 +99,7 @@ static int try_load(struct host *host, struct load load) {
     struct data_file *file = write_row(host, schema, ids[0]);
     struct job job = {.source_id = host->id, .previous_batch = host->batch, .batch = g_get_real_time()};
     struct outcome entries[] = {{.id = ids[0], .rows = 1}, {.kind = OUTCOME_REMOVED, .id = ids[1]}};
-    struct delta_batch batch = {&job, host->options, schema, NULL, 1, &file, load.replaces ? 2 : 1, entries};
+    struct delta_batch batch = {&job, host->options, schema, NULL, 1, &file, load.replaces ? 2 : 1, .entries = entries};
     int rc = delta_commit(host->table, &batch, &err);
     host->batch = rc == 0 ? job.batch : host->batch;
     data_file_free(file);

@@ -296,5 +296,6 @@ const struct sql_node *build_call(struct builder *builder, const char *name, siz
         return now;
     if (count == 0 && g_str_equal(name, "current_date"))
         return build_cast(builder, now, TYPE_OF(TYPE_DATE));
+    builder->is_malformed |= !builder->refusal;
     return build_refusal(builder, "the function %s", name);
 }

@@ -61,6 +61,10 @@ const struct sql_node *build_column(struct builder *builder, const struct sql_no
                       &parent);
 }
 
+struct type sql_type(const struct sql_node *node) {
+    return node->type;
+}
+
 bool sql_evaluate(const struct sql_node *node, struct sql_row *row, struct sql_value *value) {
     *value = node->constant;
     if (!node->strict)

@@ -36,6 +36,7 @@ struct builder {
     struct arena *arena;
     int64_t now;
     const char *refusal;
+    bool is_malformed; /* the refusal owes nothing to the schema */
 };
 
 #define TYPE_OF(name) ((struct type){.kind = (name)})

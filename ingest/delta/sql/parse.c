@@ -10,8 +10,8 @@ enum { MAX_NESTING = 60 };
 
 struct sql_parser {
     struct builder builder;
-    const struct field *schema;
-    const char *at; /* never at white space */
+    const struct sql_scope *scope; /* with no schema, every name is null */
+    const char *at;                /* never at white space */
     int depth;
 };
 
@@ -36,6 +36,7 @@ static bool accept(struct sql_parser *parser, const char *token) {
 
 static const struct sql_node *refuse_here(struct sql_parser *parser) {
     g_autofree char *excerpt = escape_excerpt(span_of(parser->at));
+    parser->builder.is_malformed |= !parser->builder.refusal;
     return build_refusal(&parser->builder, *parser->at ? "the syntax at %s" : "its unfinished end%.0s", excerpt);
 }
 
@@ -180,27 +181,35 @@ static const struct sql_node *parse_case(struct sql_parser *parser) {
 }
 
 static ssize_t find_member(const struct field *parent, const char *name) {
-    for (size_t i = 0; parent->type.kind == TYPE_STRUCT && i < parent->child_count; i++)
+    for (size_t i = 0; parent && parent->type.kind == TYPE_STRUCT && i < parent->child_count; i++)
         if (g_ascii_strcasecmp(parent->children[i]->name, name) == 0)
             return (ssize_t)i;
     return -1;
 }
 
 static const struct sql_node *parse_reference(struct sql_parser *parser, const char *name) {
+    const struct sql_scope *scope = parser->scope;
     const struct sql_node *node = NULL;
-    for (const struct field *field = parser->schema;; name = take_name(parser)) {
+    while (!scope->schema && accept(parser, "."))
+        take_name(parser);
+    if (!scope->schema)
+        return build_constant(&parser->builder, TYPE_OF(TYPE_TEXT), (struct sql_value){.is_null = true});
+    for (const struct field *field = scope->schema;; name = take_name(parser)) {
         ssize_t place = find_member(field, name);
         if (place < 0)
-            return build_refusal(&parser->builder, "the name %s", name);
-        /* A part of a file learns its row numbers only after its rows are written. */
-        if (node && g_str_equal(name, "row_index") && field_find(field, "delivery_id") >= 0)
+            return build_refusal(&parser->builder, "%s, which is no column", name);
+        if (!scope->knows_row_indexes && node && g_str_equal(name, "row_index") &&
+            field_find(field, "delivery_id") >= 0)
             return build_refusal(&parser->builder, "row_index");
         field = field->children[place];
         if (string_limits_pad(field))
             return build_refusal(&parser->builder, "the CHAR column %s, which Spark pads", name);
         node = build_column(&parser->builder, node, (size_t)place, field->type);
-        if (!accept(parser, "."))
-            return node;
+        if (accept(parser, "."))
+            continue;
+        if (scope->used)
+            g_hash_table_add(scope->used, (void *)field);
+        return node;
     }
 }
 
@@ -216,7 +225,7 @@ static const struct sql_node *parse_named(struct sql_parser *parser) {
     }
     if (*parser->at == '\'' && (g_str_equal(word, "date") || g_str_equal(word, "timestamp")))
         return build_call(builder, word, OPERANDS(parse_string(parser)));
-    if (g_str_has_prefix(word, "current_") && find_member(parser->schema, name) < 0)
+    if (g_str_has_prefix(word, "current_") && find_member(parser->scope->schema, name) < 0)
         return build_call(builder, word, 0, NULL);
     return parse_reference(parser, name);
 }
@@ -359,17 +368,29 @@ static const struct sql_node *parse_or(struct sql_parser *parser) {
     return parse_junction(parser, "or", parse_and);
 }
 
-int sql_compile(const char *text, const struct field *schema, struct type type, int64_t now, struct arena *arena,
+static const struct sql_node *parse_whole(struct sql_parser *parser) {
+    if (!g_utf8_validate(parser->at, -1, NULL))
+        build_refusal(&parser->builder, "text that is not UTF-8");
+    advance(parser, 0);
+    const struct sql_node *whole = parse_or(parser);
+    return *parser->at ? refuse_here(parser) : whole;
+}
+
+int sql_compile(const char *text, const struct sql_scope *scope, struct type type, struct arena *arena,
                 const struct sql_node **node, struct error *err) {
-    struct sql_parser parser = {.builder = {.arena = arena, .now = now}, .schema = schema, .at = text};
-    advance(&parser, 0);
-    if (!g_utf8_validate(text, -1, NULL))
-        build_refusal(&parser.builder, "text that is not UTF-8");
-    const struct sql_node *whole = parse_or(&parser);
-    if (*parser.at)
-        refuse_here(&parser);
-    *node = build_cast(&parser.builder, whole, type);
-    return parser.builder.refusal
-               ? error_set(err, -EOPNOTSUPP, "landfs cannot evaluate %s exactly as Spark does", parser.builder.refusal)
+    struct sql_parser parser = {.builder = {.arena = arena, .now = scope->now}, .scope = scope, .at = text};
+    *node = parse_whole(&parser);
+    if (type.kind != TYPE_TEXT)
+        *node = build_cast(&parser.builder, *node, type);
+    return parser.builder.refusal ? error_set(err, -EOPNOTSUPP, "landfs cannot evaluate %s", parser.builder.refusal)
+                                  : 0;
+}
+
+int sql_check_syntax(const char *text, struct error *err) {
+    AUTO_ARENA arena = {0};
+    struct sql_parser parser = {.builder.arena = &arena, .scope = &(struct sql_scope){0}, .at = text};
+    parse_whole(&parser);
+    return parser.builder.is_malformed
+               ? error_set(err, ERR_SETTING, "landfs cannot evaluate %s", parser.builder.refusal)
                : 0;
 }

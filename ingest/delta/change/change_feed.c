@@ -1,4 +1,4 @@
-#include "ingest/delta/change_feed.h"
+#include "ingest/delta/change/change_feed.h"
 
 #include "ingest/delta/properties.h"
 #include "ingest/schema/scratch.h"

@@ -1,0 +1,43 @@
+#include "ingest/delta/change/deleted_rows.h"
+
+#include <inttypes.h>
+
+#define DELETED_FOLDER OWN_FOLDER "/.deleted"
+
+/* An id comes from a row, where another engine may have put any text. */
+static bool is_delivery_id(const char *text) {
+    return *text && strlen(text) < NAME_MAX && !text[strspn(text, "0123456789abcdef-")];
+}
+
+int deleted_rows_note(struct delta_table *table, const char *delivery_id, struct error *err) {
+    g_autofree char *key = g_strconcat(DELETED_FOLDER "/", delivery_id, NULL);
+    return is_delivery_id(delivery_id) ? store_put(table->store, key, span_of(""), false, err) : 0;
+}
+
+static int add_name(void *noted, const char *name, G_GNUC_UNUSED const struct object_info *info,
+                    G_GNUC_UNUSED struct error *err) {
+    g_hash_table_add(noted, g_strdup(name));
+    return 0;
+}
+
+int deleted_rows_check(struct delta_table *table, const struct job *job, const int64_t *found, int64_t *refused,
+                       struct error *err) {
+    g_autoptr(GHashTable) noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    TRY(store_list(table->store, &(struct listing){.folder = DELETED_FOLDER, .visit = add_name, .context = noted},
+                   err));
+    for (size_t i = 0; i < job->removal_count; i++) {
+        const struct removed_delivery *removal = &job->removals[i];
+        int64_t lacking = removal->rows - found[i];
+        if (removal->purpose == REMOVAL_RETRACTS && lacking > 0)
+            TRY(deleted_rows_note(table, removal->id, err));
+        if (removal->purpose != REMOVAL_REPLACES || (lacking <= 0 && !g_hash_table_contains(noted, removal->id)))
+            continue;
+        *refused = (int64_t)i;
+        return lacking > 0
+                   ? error_set(err, ERR_DELETED_ROWS,
+                               "%" PRId64 " of the %" PRId64 " rows that it loaded %s erased or deleted from the table",
+                               lacking, removal->rows, lacking == 1 ? "was" : "were")
+                   : error_set(err, ERR_DELETED_ROWS, "some rows that it loaded were erased or deleted from the table");
+    }
+    return 0;
+}

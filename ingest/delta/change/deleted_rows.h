@@ -1,0 +1,12 @@
+/* Keeps a delivery that is loaded again from bringing back rows that were erased or deleted.
+ *
+ * Rows were deleted if the table has fewer of a delivery than it loaded. The count no longer tells once the rest are
+ * retracted, or where later rows displace earlier ones. So an empty object in the table's folder says it too. */
+#pragma once
+
+#include "ingest/delta/log.h"
+
+MUST_CHECK int deleted_rows_note(struct delta_table *table, const char *delivery_id, struct error *err);
+/* `found` is how many rows the table has of each of the job's removals. With ERR_DELETED_ROWS, sets `*refused`. */
+MUST_CHECK int deleted_rows_check(struct delta_table *table, const struct job *job, const int64_t *found,
+                                  int64_t *refused, struct error *err);

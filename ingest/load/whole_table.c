@@ -1,0 +1,50 @@
+#include "ingest/load/whole_table.h"
+
+static bool is_snapshot(const struct job *job, const struct options *options) {
+    return options->write_mode == WRITE_MODE_SNAPSHOT && job->input_count > 0;
+}
+
+int whole_table_is_displaced(const struct job *job, const struct options *options, struct delta_table *table,
+                             struct error *err) {
+    return table && is_snapshot(job, options) ? delta_has_rows(table, err) : 0;
+}
+
+int whole_table_judge(const struct input *input, struct error *err) {
+    if (!input->displaces_rows || input->job->released || input->kind != OUTCOME_LOADED)
+        return 0;
+    int64_t rows = 0;
+    for (size_t i = 0; i < input->pieces_used; i++)
+        rows += input->pieces[i].reading.tally.rows;
+    if (rows == 0)
+        return error_set(err, ERR_BAD_DATA,
+                         "it gives no rows, and would empty the table; if that is meant, `landfs release` does so");
+    if (input->job->continues_path || dialect_is_remembered(input->pieces[0].reading.dialect))
+        return error_set(err, ERR_BAD_DATA,
+                         "it goes on from a file that is no longer there, so it may be only the end of a snapshot; "
+                         "if it is a whole one, `landfs release` loads it");
+    return 0;
+}
+
+static void drop_rows(struct load *load, struct outcome *outcome) {
+    for (guint i = 0; i < load->tasks->len; i++)
+        output_free(g_steal_pointer(&load_task(load, i)->output), false);
+    outcome->dropped_rows += outcome->rows;
+    outcome->rows = outcome->rescued_rows = outcome->corrupt_rows = 0;
+    outcome->rescued_columns = NULL;
+    outcome->reason = "the table holds a later snapshot, so this one's rows were dropped";
+}
+
+int whole_table_decide(struct load *load, const struct delta_batch *batch, struct error *err) {
+    struct outcome *outcome = load->outcomes;
+    if (!is_snapshot(load->job, load->options) ||
+        (outcome->kind != OUTCOME_LOADED && outcome->kind != OUTCOME_DUPLICATE))
+        return 0;
+    int order = 0;
+    if (load->inputs->displaces_rows)
+        TRY(delta_compare_sequences(load->destination.table, batch, &order, err));
+    if (order > 0 || (order == 0 && !load->job->inputs->is_overtaken))
+        outcome->effect = EFFECT_REPLACES_ALL;
+    else if (outcome->kind == OUTCOME_LOADED)
+        drop_rows(load, outcome);
+    return 0;
+}

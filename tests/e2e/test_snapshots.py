@@ -1,0 +1,123 @@
+"""writeMode=snapshot: each file takes the place of all rows."""
+
+import pytest
+from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb, version
+from tables import log_actions, overwrite_commit
+
+SNAPSHOT = {"writeMode": "snapshot"}
+
+
+@pytest.mark.parametrize("loses_ledger", [False, True])
+def test_a_file_is_a_duplicate_only_of_the_current_snapshot(source, loses_ledger):
+    steps = [
+        ("a.csv", (1, 2, 3, 4), "loaded"),
+        ("a.csv", (1, 2, 3, 4, 5), "loaded"),
+        ("a.csv", (1, 2, 3, 5), "loaded"),
+        ("b.csv", (1, 2, 3, 5), "duplicate"),
+        ("c.csv", (7,), "loaded"),
+        ("a.csv", (1, 2, 3, 5), "loaded"),
+    ]
+    for commits, (name, rows, state) in enumerate(steps):
+        source.put(name, csv(*rows))
+        source.load(**SNAPSHOT)
+        if loses_ledger:
+            lose_ledger(source)
+            source.load(**SNAPSHOT)
+        assert (ids(source), states(source)[name], version(source.table)) == ([*rows], state, commits)
+    verb(source, "verify", source.dir)
+
+
+def test_the_first_snapshot_of_a_table_that_was_appended_to_replaces_it(source):
+    source.put("a.csv", csv(1))
+    source.load(**SNAPSHOT)
+    source.put("b.csv", csv(2))
+    source.load()
+    source.put("c.csv", csv(1))
+    source.load(**SNAPSHOT)
+    assert ids(source) == [1]
+
+
+@pytest.mark.parametrize("sequence", ["day", "_ingest.file_name"])
+def test_a_late_snapshot_is_dropped_and_may_be_cleaned_up(source, sequence):
+    for day, expected in ((9, 9), (11, 11), (10, 11), (12, 12)):
+        source.put(f"stock-{day}.csv", f"id,day\n0,\n{day},{day}\n")
+        source.load(sequenceBy=sequence, **SNAPSHOT, **DELETE)
+        assert ids(source) == [0, expected] and not list(source.dir.glob("*.csv"))
+    late = source.file("stock-10.csv")
+    assert (late["rows"], late["dropped_rows"]) == (0, 2) and "later snapshot" in late["reason"]
+    assert len(list(source.table.glob("*.parquet"))) == 3
+
+
+def test_an_unchanged_snapshot_still_counts_by_its_name(source):
+    for name, row in (("1.csv", 1), ("3.csv", 1), ("2.csv", 2)):
+        source.put(name, csv(row))
+        source.load(sequenceBy="_ingest.file_name", **SNAPSHOT)
+    assert ids(source) == [1]
+
+
+def test_a_snapshot_that_is_retried_does_not_replace_one_that_arrived_later(source):
+    source.put("a.csv", csv(1))
+    source.put("b.csv", csv(2, -2))
+    source.put("c.csv", csv(1))
+    source.load(**SNAPSHOT, **{"expect.positive": "fail id > 0"}, inferColumnTypes=True, status=3)
+    assert states(source) == {"a.csv": "loaded", "b.csv": "failed", "c.csv": "duplicate"}
+    verb(source, "retry", source.dir / "b.csv", "-o", "expect.positive=warn id > 0")
+    assert (ids(source), states(source)["b.csv"]) == ([1], "loaded")
+
+
+@pytest.mark.parametrize("content", ["", "id\n"])
+def test_an_empty_file_empties_the_table_only_when_released(source, content):
+    source.put("a.csv", csv(1))
+    source.put("b.csv", content)
+    source.load(**SNAPSHOT, status=3)
+    assert ids(source) == [1] and "would empty the table" in source.file("b.csv")["reason"]
+    verb(source, "release", source.dir / "b.csv")
+    assert ids(source) == []
+    source.put("c.csv", csv(1))
+    source.load(**SNAPSHOT)
+    assert ids(source) == [1]
+
+
+def test_through_a_mount_an_append_loads_the_whole_file_and_a_lone_end_is_held(zone):
+    zone.mount(**SNAPSHOT)
+    path = zone.put("a.csv", csv(1))
+    zone.wait()
+    append(path, "2\n")
+    zone.wait()
+    assert ids(zone) == [1, 2]
+    zone.restart(**DELETE).wait()
+    append(path, "3\n")
+    zone.wait(status=3)
+    assert ids(zone) == [1, 2] and "only the end of a snapshot" in zone.files()[-1]["reason"]
+
+
+def test_a_snapshot_whose_commit_was_overwritten_loads_again(source):
+    for n in range(3):
+        source.put(f"{n}.csv", csv(n))
+        source.load(**SNAPSHOT)
+    overwrite_commit(source.table, 2)
+    source.load(**SNAPSHOT)
+    assert ids(source) == [2]
+
+
+@pytest.mark.parametrize("options", [SNAPSHOT, {"writeMode": "merge", "keys": "id"}])
+@pytest.mark.parametrize("name", ["retract", "reload"])
+def test_what_could_not_bring_displaced_rows_back_is_refused(source, options, name):
+    source.put("a.csv", csv(1))
+    source.load(**options)
+    assert "cannot be brought back" in verb(source, name, source.dir / "a.csv", status=1).stderr
+    assert not log_actions(source.table, "remove")
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"writeMode": "merge"}, "keys=id"),
+        ({"keys": "id"}, "set writeMode"),
+        ({**SNAPSHOT, "onRewrite": "replace"}, "onRewrite"),
+        ({**SNAPSHOT, "tail": "1s"}, "tail"),
+        ({**SNAPSHOT, "sequenceBy": "day +"}, "sequenceBy"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(source, options, named):
+    assert named in source.load(status=2, **options).stderr
