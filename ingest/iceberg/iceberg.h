@@ -41,3 +41,6 @@ bool iceberg_only_catalog_is_due(struct iceberg_upkeep *upkeep, const struct del
 /* Follows, publishes and sweeps, on the same terms. */
 MUST_CHECK int iceberg_maintain(struct iceberg_upkeep *upkeep, struct delta_table *table, const struct options *options,
                                 struct error *err);
+
+/* ERR_SETTING if a catalog shows the table, and the options do not say how to tell it of a change. */
+MUST_CHECK int iceberg_check_publishable(struct delta_table *table, const struct options *options, struct error *err);

@@ -58,3 +58,14 @@ int iceberg_maintain(struct iceberg_upkeep *upkeep, struct delta_table *table, c
     int swept = iceberg_sweep_if_due(table, rc < 0 ? &later : err);
     return rc < 0 ? rc : swept;
 }
+
+int iceberg_check_publishable(struct delta_table *table, const struct options *options, struct error *err) {
+    struct object_info info;
+    int rc = options->iceberg_catalog ? -ENOENT : store_stat(table->store, PUBLISHED_KEY, &info, err);
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    return error_set(err, ERR_SETTING,
+                     "an Iceberg catalog shows this table, and has to be told; give its settings with -c, or delete "
+                     "%s/" PUBLISHED_KEY " if it no longer does",
+                     store_location(table->store));
+}

@@ -1,0 +1,116 @@
+"""`landfs erase`, and what keeps erased or deleted rows from coming back."""
+
+import json
+
+import pyarrow
+import pytest
+from deliveries import csv, ids, lose_ledger, move_to, states, verb, version
+from deltalake import DeltaTable
+from harness import landfs
+from secrecy import holders
+
+SECRET = "zz-078-05-1120"  # the greatest value, so that statistics hold it
+WHERE = ("--where", f"ssn = '{SECRET}'")
+
+
+def erase(source, *args, status=0):
+    return landfs("erase", source.table, "--state", source.state, *args, status=status)
+
+
+def deliver(source, name, *ids, **options):
+    source.put(name, "id,ssn\n" + "".join(f"{n},{SECRET if n % 10 == 0 else n}\n" for n in ids))
+    source.load(**options)
+
+
+@pytest.mark.parametrize("options", [{}, {"partitionBy": "ssn"}, {"iceberg": True}], ids=str)
+def test_no_copy_is_left_in_the_table(source, options):
+    deliver(source, "a.csv", 10, 11, **options, **{"tableProperty.delta.checkpointInterval": 2})
+    DeltaTable(source.table).alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
+    deliver(source, "b.csv", 20, 21)
+    deliver(source, "c.csv", 30, 31)
+    deliver(source, "d.csv", 41)
+    verb(source, "retract", source.dir / "b.csv")
+    DeltaTable(source.table).delete(f"id = '30' AND ssn = '{SECRET}'")
+    landfs("optimize", source.table)
+    held, before = holders(SECRET, source.table), version(source.table)
+    assert "Would erase 1 row" in erase(source, *WHERE, "--dry-run").stdout
+    assert holders(SECRET, source.table) == held and version(source.table) == before
+
+    report = json.loads(erase(source, *WHERE, "--json").stdout)
+    assert holders(SECRET, source.table, source.state) == [] and ids(source) == [11, 31, 41]
+    assert report["still_held_by"] == [{"kind": "source", "location": f"{source.dir}/{n}.csv"} for n in "abc"]
+    assert not pyarrow.table(DeltaTable(source.table).load_cdf(before + 1)).num_rows
+    lose_ledger(source)
+    deliver(source, "e.csv", 51)
+    landfs("optimize", source.table)
+    assert holders(SECRET, source.table, source.state) == [] and ids(source) == [11, 31, 41, 51]
+
+
+def test_a_mount_loads_on_and_writes_no_erased_value_from_memory(zone, tmp_path):
+    zone.mount(**move_to(tmp_path / "archive"), **{"tableProperty.delta.checkpointInterval": 2})
+    table = zone.bronze / "default"
+    for n in range(6):
+        zone.put(f"{n}.csv", f"id,ssn\n{n},{SECRET if n == 1 else n}\n")
+        zone.wait()
+        if n == 2:
+            assert f"archive  {tmp_path}/archive/1.csv" in landfs("erase", table, *WHERE).stdout
+    assert ids(zone) == [0, 2, 3, 4, 5] and "No problems" in zone.verb("status", zone.dir).stdout
+    zone.unmount()
+    assert holders(SECRET, table, zone.state, zone.log_path) == []
+
+
+def test_rows_that_a_merge_displaced_are_erased_too(source):
+    deliver(source, "a.csv", 10, 11, writeMode="merge", keys="id")
+    source.put("b.csv", "id,ssn\n10,none\n")
+    source.load(writeMode="merge", keys="id")
+    assert "a.csv" in erase(source, *WHERE).stdout
+    assert holders(SECRET, source.table) == [] and ids(source) == [10, 11]
+
+
+def test_a_file_that_no_commit_names_is_reported_and_left(source):
+    deliver(source, "a.csv", 10, 11)
+    (source.table / "backup.parquet").write_bytes(next(source.table.glob("*.parquet")).read_bytes())
+    assert "backup.parquet" in erase(source, *WHERE, status=3).stdout
+    assert holders(SECRET, source.table) == [source.table / "backup.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("args", "named"), [((), "--where"), (("--where", "sn = 'x'"), "sn"), (("--where", "ssn"), "needs a condition")]
+)
+def test_a_bad_condition_changes_nothing(source, args, named):
+    deliver(source, "a.csv", 10)
+    assert named in erase(source, *args, status=2).stderr and version(source.table) == 0
+
+
+@pytest.mark.parametrize("is_retracted", [False, True])
+@pytest.mark.parametrize("engine", ["landfs", "delta-rs"])
+def test_a_reload_brings_deleted_rows_back_only_when_told_to(source, engine, is_retracted):
+    path = source.put("a.csv", csv(1, 2))
+    source.put("b.csv", csv(3))
+    source.load()
+    if engine == "landfs":
+        erase(source, "--where", "id = '2'")
+    else:
+        DeltaTable(source.table).delete("id = '2'")
+    if is_retracted:
+        verb(source, "retract", path)
+    verb(source, "reload", source.dir / "b.csv")
+    for _ in range(2):
+        assert "--restore-deleted" in verb(source, "reload", path, status=3).stdout
+        assert ids(source) == [1, 3][is_retracted:]
+    verb(source, "reload", path, "--restore-deleted")
+    assert ids(source) == [1, 2, 3]
+    verb(source, "reload", path)
+
+
+def test_a_new_version_that_would_replace_deleted_rows_fails_alone(source):
+    for name, row in (("a.csv", 1), ("b.csv", 3)):
+        source.put(name, csv(row, row + 1))
+    source.load()
+    DeltaTable(source.table).delete("id = '4'")
+    source.put("a.csv", csv(5, 2))
+    source.put("b.csv", csv(6, 4))
+    source.load(onRewrite="replace", status=3)
+    assert ids(source) == [2, 3, 5] and states(source) == {"a.csv": "loaded", "b.csv": "failed"}
+    verb(source, "reload", source.dir / "b.csv", "--restore-deleted")
+    assert ids(source) == [2, 4, 5, 6]

@@ -1,0 +1,13 @@
+/* Finds the files that brought erased rows, which landfs does not change. */
+#pragma once
+
+#include "ingest/delta/erase/erase.h"
+#include "tools/verb.h"
+
+struct holder {
+    const char *kind; /* "source", "spool", "archive", or "unknown" where the source's ledger is out of reach */
+    char *location;
+};
+
+/* `deliveries` are an erasure_report's. Gives struct holder; the caller unrefs the array. */
+GArray *find_holders(const struct invocation *call, const GPtrArray *deliveries);
