@@ -10,7 +10,7 @@ build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev lib
     libsystemd-dev tzdata"
 test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace jq git sqlite3 logrotate
     gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4
-    tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient zip"
+    tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient zip gnucobol"
 deb_packages="debhelper"
 # Pinned, so that a new release of one of them cannot fail the tests.
 readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* numpy==2.*"

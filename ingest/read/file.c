@@ -2,6 +2,7 @@
 
 #include "ingest/read/csv/csv.h"
 #include "ingest/read/edges.h"
+#include "ingest/read/fixed/records_reader.h"
 #include "ingest/read/lines.h"
 #include "ingest/read/log/w3c.h"
 #include "ingest/read/spool.h"
@@ -14,11 +15,19 @@ enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10 };
 enum { READER_FIXED_RECORDS = FORMAT_FIXED + 1, READER_LOG, READER_W3C, READERS };
 
 static const struct format_reader *const readers[READERS] = {
-    [FORMAT_CSV] = &csv_reader,           [FORMAT_JSON] = &json_reader, [FORMAT_PARQUET] = &parquet_reader,
-    [FORMAT_AVRO] = &avro_reader,         [FORMAT_ORC] = &orc_reader,   [FORMAT_XML] = &xml_reader,
-    [FORMAT_EXCEL] = &excel_reader,       [FORMAT_TEXT] = &text_reader, [FORMAT_BINARY_FILE] = &binary_reader,
-    [FORMAT_FIXED] = &fixed_lines_reader, [READER_FIXED_RECORDS] = &fixed_records_reader,
-    [READER_LOG] = &log_reader, [READER_W3C] = &w3c_reader,
+    [FORMAT_CSV] = &csv_reader,
+    [FORMAT_JSON] = &json_reader,
+    [FORMAT_PARQUET] = &parquet_reader,
+    [FORMAT_AVRO] = &avro_reader,
+    [FORMAT_ORC] = &orc_reader,
+    [FORMAT_XML] = &xml_reader,
+    [FORMAT_EXCEL] = &excel_reader,
+    [FORMAT_TEXT] = &text_reader,
+    [FORMAT_BINARY_FILE] = &binary_reader,
+    [FORMAT_FIXED] = &fixed_lines_reader,
+    [READER_FIXED_RECORDS] = &fixed_records_reader,
+    [READER_LOG] = &log_reader,
+    [READER_W3C] = &w3c_reader,
 };
 
 struct file_reader {
@@ -90,7 +99,7 @@ static bool is_text_table(const struct field *known) {
 
 /* The format that only some options make sense for, or FORMAT_AUTO. */
 static enum format implied_format(const struct options *options) {
-    if (options->fixed_columns)
+    if (options->fixed_columns || options->copybook)
         return FORMAT_FIXED;
     return options->whole_text || options->pattern || options->record_start ? FORMAT_TEXT : FORMAT_AUTO;
 }
@@ -140,6 +149,18 @@ static int choose_by_content(struct file_reader *file, struct error *err) {
     return error_set(err, ERR_NO_FORMAT, "neither its extension nor its content is of a known format; set `format`");
 }
 
+static int choose_for_fixed(struct file_reader *file, struct error *err) {
+    const struct options *options = file->options;
+    bool has_lines = options->record_length < 0 && options->record_format == RECORDS_F;
+    if (has_lines && options->copybook) {
+        struct span start;
+        TRY(sniff(file, STREAM_BYTES, &start, err));
+        has_lines = fixed_has_lines(file->states[READER_FIXED_RECORDS], start, start.len == file->stream->len);
+    }
+    file->kind = has_lines ? FORMAT_FIXED : READER_FIXED_RECORDS;
+    return 0;
+}
+
 static int choose_reader(struct file_reader *file, struct error *err) {
     const struct options *options = file->options;
     file->kind = options->format != FORMAT_AUTO ? options->format : file->source.clues.format;
@@ -147,9 +168,7 @@ static int choose_reader(struct file_reader *file, struct error *err) {
         TRY(choose_by_content(file, err));
     if (file->kind == FORMAT_TEXT && (options->pattern || options->record_start))
         file->kind = options->pattern && g_ascii_strcasecmp(options->pattern, "w3c") == 0 ? READER_W3C : READER_LOG;
-    if (file->kind == FORMAT_FIXED && options->record_length >= 0)
-        file->kind = READER_FIXED_RECORDS;
-    return 0;
+    return file->kind == FORMAT_FIXED ? choose_for_fixed(file, err) : 0;
 }
 
 /* For a format that reads at random. */
@@ -217,7 +236,8 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     if (is_text)
         TRY(refuse_unfinished(file, err));
     if (file->trailer && file->kind != FORMAT_XML)
-        TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep), is_text ? 0 : file->options->record_length,
+        TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep),
+                           is_text ? 0 : (int64_t)fixed_record_length(file->states[READER_FIXED_RECORDS]),
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
     TRY(stream_fill(stream, MAX(file->line_sep.len, 1), err));
     file->facts->starts_new_line =
@@ -321,8 +341,7 @@ int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact
     int64_t first_new = file->request.append_offset;
     if (!file->facts->splittable)
         return first_new ? file->reader->select(file->states[file->kind], first_new, INT64_MAX, true, err) : 0;
-    return file->reader->select(file->states[file->kind], MAX(begin, first_new), end, exact || begin <= first_new,
-                                err);
+    return file->reader->select(file->states[file->kind], MAX(begin, first_new), end, exact || begin <= first_new, err);
 }
 
 int file_next(struct file_reader *file, const struct batch **batch, struct error *err) {

@@ -23,6 +23,10 @@ void grid_set_columns(struct grid *grid, const struct span *names, const struct 
         g_autofree char *name = g_strdup_printf("%.*s", SPAN_PRINTF(names[i]));
         column_add(root, column_new(name, types ? types[i] : TEXT));
     }
+    grid_take_columns(grid, root);
+}
+
+void grid_take_columns(struct grid *grid, struct column *root) {
     if (!grid->batch.root) {
         grid->rescued = column_new("rescued", STRING);
         grid->corrupt = column_new("corrupt", STRING);
@@ -31,7 +35,7 @@ void grid_set_columns(struct grid *grid, const struct span *names, const struct 
     column_free(grid->batch.root);
     grid->batch = (struct batch){.root = root, .layout = batch_new_layout()};
     grid->columns = root->children;
-    grid->width = width;
+    grid->width = root->child_count;
     grid->capacity = 0;
 }
 

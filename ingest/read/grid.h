@@ -15,6 +15,8 @@ struct grid {
 
 /* Sets the columns, keeping the layout if they are as before. Without `types`, all are TYPE_TEXT. */
 void grid_set_columns(struct grid *grid, const struct span *names, const struct type *types, size_t width);
+/* The same for the children of `root`, which it takes. What is nested in them is the caller's to grow and count. */
+void grid_take_columns(struct grid *grid, struct column *root);
 void grid_clear(struct grid *grid);
 
 /* How many rows a batch of this width should have at most. */

@@ -26,6 +26,10 @@ LOGS = [
     b'a=1 b="x \\"y\\"" c\n',
     b"#Version: 1.0\n#Fields: date sc-status x\n2027-01-02 200 -\n#Fields: y\nz\n",
 ]
+COPYBOOK = b"""01 R. 05 N PIC 99. 05 G. 10 A PIC X(2) VALUE 'a'. 88 YES VALUE 'y'.
+05 T OCCURS 0 TO 3 DEPENDING ON N OF R. 10 P PIC S9V99 COMP-3.
+05 Z PIC S9(3)P SIGN LEADING SEPARATE. 05 FILLER REDEFINES Z. 10 B PIC 9(4) COMP-5 OCCURS 2. 05 F COMP-1.
+01 OTHER. 05 X PIC X(3). 05 S PIC S9(9) COMP."""
 BLOB_CREATED = (
     b'[{"eventType":"Microsoft.Storage.BlobCreated","subject":"/blobServices/default/containers/lake/blobs/in/a"}]'
 )
@@ -94,7 +98,8 @@ def seeds():
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
         "log": LOGS,
-        "fixed": [b"00000001abc 1234\x12\x3c\n" * 3],
+        "fixed": [b"00000001abc 1234\x12\x3c\n" * 3, b"\0\x0e\0\0\0\x0a\0\0abc\0\x12\x3c" * 2],
+        "copybook": [COPYBOOK + b"\0" + b"02ab\x12\x3c\x45\x6d123p\0\1\0\0" * 3],
     }
     return {name: [b"\0" + seed for seed in found] for name, found in readers.items()} | {
         "json_text": [JSON],

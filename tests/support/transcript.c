@@ -126,6 +126,31 @@ int transcribe(struct reader *reader, struct span bytes, const struct read_reque
     return 0;
 }
 
+static struct options *fuzz_options(const char *settings) {
+    struct error err;
+    struct options *options = options_new();
+    g_auto(GStrv) chosen = g_strsplit(settings, " ", -1);
+    for (char **setting = chosen; *setting; setting++)
+        g_assert(options_assign(options, *setting, &err) == 0);
+    g_assert(options_assign(options, "maxRecordSize=1m", &err) == 0);
+    return options;
+}
+
+static void compare_readings(struct reader *reader, const char *path, const uint8_t *data, size_t size) {
+    struct error err;
+    struct read_request how = {.path = path, .open_new = data[0] & 8, .as_is = data[0] & 16};
+    struct span bytes = {data + 1, size - 1};
+    AUTO_BUF whole = {0};
+    AUTO_BUF other = {0};
+    int rc = transcribe(reader, bytes, &how, 0, NULL, &whole, &err);
+    g_assert(rc == 0 || rc == ERR_BAD_DATA || rc == ERR_CUT || rc == ERR_NO_FORMAT);
+    enum simd_level best = simd_level;
+    simd_level = data[0] & 32 ? SIMD_PLAIN : best;
+    int other_rc = transcribe(reader, bytes, &how, size / (1 + data[0] / 64) + 1, NULL, &other, &err);
+    simd_level = best;
+    g_assert(rc < 0 || (other_rc == 0 && span_equal(buf_span(&whole), buf_span(&other))));
+}
+
 void fuzz_reader(const char *path, const char *const *settings, const uint8_t *data, size_t size) {
     enum { VARIANTS = 8 };
     static struct reader *readers[VARIANTS];
@@ -133,23 +158,17 @@ void fuzz_reader(const char *path, const char *const *settings, const uint8_t *d
         return;
     struct error err;
     size_t variant = data[0] % VARIANTS % (g_strv_length((char **)settings) + 1);
-    if (!readers[variant]) {
-        struct options *options = options_new();
-        g_auto(GStrv) chosen = g_strsplit(variant ? settings[variant - 1] : "", " ", -1);
-        for (char **setting = chosen; *setting; setting++)
-            g_assert(options_assign(options, *setting, &err) == 0);
-        g_assert(options_assign(options, "maxRecordSize=1m", &err) == 0);
-        g_assert(reader_new(options, &readers[variant], &err) == 0);
-    }
-    struct read_request how = {.path = path, .open_new = data[0] & 8, .as_is = data[0] & 16};
-    struct span bytes = {data + 1, size - 1};
-    AUTO_BUF whole = {0};
-    AUTO_BUF other = {0};
-    int rc = transcribe(readers[variant], bytes, &how, 0, NULL, &whole, &err);
-    g_assert(rc == 0 || rc == ERR_BAD_DATA || rc == ERR_CUT || rc == ERR_NO_FORMAT);
-    enum simd_level best = simd_level;
-    simd_level = data[0] & 32 ? SIMD_PLAIN : best;
-    int other_rc = transcribe(readers[variant], bytes, &how, size / (1 + data[0] / 64) + 1, NULL, &other, &err);
-    simd_level = best;
-    g_assert(rc < 0 || (other_rc == 0 && span_equal(buf_span(&whole), buf_span(&other))));
+    if (!readers[variant])
+        g_assert(reader_new(fuzz_options(variant ? settings[variant - 1] : ""), &readers[variant], &err) == 0);
+    compare_readings(readers[variant], path, data, size);
+}
+
+void fuzz_reader_with(const char *path, const char *settings, const uint8_t *data, size_t size) {
+    struct error err;
+    struct options *options = fuzz_options(settings);
+    struct reader *reader;
+    g_assert(reader_new(options, &reader, &err) == 0);
+    compare_readings(reader, path, data, size);
+    reader_free(reader);
+    options_free(options);
 }

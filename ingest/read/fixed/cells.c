@@ -1,51 +1,79 @@
 #include "ingest/read/fixed/cells.h"
 
+#include "base/io.h"
 #include "ingest/read/encoding.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/fixed/copybook.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
-static bool is_ebcdic(const char *encoding) {
-    g_autofree char *zero = encoding ? g_convert("\xf0", 1, "UTF-8", encoding, NULL, NULL, NULL) : NULL;
-    return g_strcmp0(zero, "0") == 0;
+enum { LARGEST_COPYBOOK = 1 << 20, BATCH_POSITIONS = 1 << 20 };
+
+static int read_copybook(struct fixed_cells *cells, struct error *err) {
+    const struct options *options = cells->options;
+    AUTO_BUF source = {0};
+    AUTO_FD fd = open(options->copybook, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int rc = fd < 0 ? error_errno(err, "cannot open %s", options->copybook)
+                    : io_read_all(fd, LARGEST_COPYBOOK, &source, options->copybook, err);
+    if (rc < 0)
+        return error_prefix(err, ERR_SETTING, "copybook");
+    buf_text(&source);
+    bool is_ibm = options->cobol_compiler == COMPILER_AUTO ? cells->ebcdic : options->cobol_compiler == COMPILER_IBM;
+    rc = copybook_parse(buf_span(&source), (struct copybook_rules){options->copybook_record, is_ibm}, &cells->layout,
+                        err);
+    return error_prefix(err, rc, "copybook %s", options->copybook);
 }
 
 static int check_layout(const struct fixed_layout *layout, const struct options *options, struct error *err) {
-    int64_t length = options->record_length;
-    if (length < 0 && layout->has_raw_bytes)
+    int64_t length = options->record_length, reach = (int64_t)layout->record.len;
+    if (options->record_format != RECORDS_F && options->trailer)
+        return error_set(err, ERR_SETTING, "`trailer` needs lines, or records of one length; set recordType instead");
+    if (length < 0 && layout->has_raw_bytes && !options->copybook && options->record_format == RECORDS_F)
         return error_set(
             err, ERR_SETTING,
             "columns: packed and binary fields need recordLength, since their bytes may look like line ends");
-    if (length >= 0 && (size_t)length < layout->extent)
-        return error_set(err, ERR_SETTING, "columns reach position %zu, but recordLength is %" PRId64, layout->extent,
-                         length);
-    if (length > options->max_record_size)
+    /* The record that is chosen may be shorter than others in its copybook, and have a file of its own. */
+    if (length == 0 || (length > 0 && length < reach && !options->copybook_record))
+        return error_set(err, ERR_SETTING, "%s position %" PRId64 ", but recordLength is %" PRId64,
+                         options->copybook ? "the copybook reaches" : "columns reach", reach, length);
+    if (MAX(length, options->copybook ? reach : 0) > options->max_record_size)
         return error_set(err, ERR_SETTING, "recordLength is more than maxRecordSize");
     return 0;
 }
 
-int fixed_cells_init(struct fixed_cells *cells, const struct options *options, struct error *err) {
-    struct fixed_layout *layout = &cells->layout;
-    cells->options = options;
-    if (!options->fixed_columns)
-        return options->format == FORMAT_FIXED
-                   ? error_set(err, ERR_SETTING, "format=fixed needs `columns`, as in `id:1-8, amount:9-19`")
-                   : 0;
-    TRY(fixed_layout_parse(options->fixed_columns, layout, err));
-    TRY(check_layout(layout, options, err));
-    g_autofree struct span *names = g_new(struct span, layout->count);
-    g_autofree struct type *types = g_new(struct type, layout->count);
-    for (size_t i = 0; i < layout->count; i++) {
-        names[i] = span_of(layout->fields[i].name);
-        types[i] = layout->fields[i].type;
+static void add_columns(struct fixed_field *field, struct column *parent) {
+    if (field->kind == FIXED_FILLER)
+        return;
+    if (field->name)
+        parent = field->column = column_add(parent, column_new(field->name, field->type));
+    for (size_t i = 0; i < field->count; i++) {
+        field->fields[i].parent = field;
+        add_columns(&field->fields[i], parent);
     }
-    grid_set_columns(&cells->grid, names, types, layout->count);
-    cells->ebcdic = is_ebcdic(encoding_for_iconv(options->encoding));
+}
+
+int fixed_cells_init(struct fixed_cells *cells, const struct options *options, struct error *err) {
+    cells->options = options;
+    if (!options->fixed_columns && !options->copybook)
+        return options->format == FORMAT_FIXED
+                   ? error_set(err, ERR_SETTING,
+                               "format=fixed needs `columns`, as in `id:1-8, amount:9-19`, or `copybook`")
+                   : 0;
+    if (options->fixed_columns && options->copybook)
+        return error_set(err, ERR_SETTING, "`columns` and `copybook` both give the layout; unset one");
+    cells->ebcdic = charset_is_ebcdic(encoding_for_iconv(options->encoding));
+    TRY(options->copybook ? read_copybook(cells, err)
+                          : fixed_layout_parse(options->fixed_columns, &cells->layout, err));
+    TRY(check_layout(&cells->layout, options, err));
+    struct column *root = column_new("", (struct type){.kind = TYPE_STRUCT});
+    add_columns(&cells->layout.record, root);
+    grid_take_columns(&cells->grid, root);
     return 0;
 }
 
 void fixed_cells_free(struct fixed_cells *cells) {
-    fixed_layout_free(&cells->layout);
+    fixed_field_clear(&cells->layout.record);
+    charset_free(&cells->charset);
     grid_clear(&cells->grid);
 }
 
@@ -55,37 +83,35 @@ int64_t fixed_rows_to_skip(const struct options *options) {
 
 SIMD_DISPATCH(, struct span, fixed_trim, (struct span text), (text))
 
-void fixed_set_null(struct fixed_cells *cells, size_t column) {
-    cells->grid.columns[column]->tags[cells->grid.rows] = TAG_NULL;
+/* A short record may stand for a whole layout of nulls. */
+size_t fixed_row_limit(const struct fixed_cells *cells) {
+    return CLAMP(BATCH_POSITIONS / cells->layout.record.len, 1, grid_row_limit(&cells->grid));
 }
 
-void fixed_set_number(struct fixed_cells *cells, size_t column, int128_t value) {
-    struct column *to = cells->grid.columns[column];
-    if (to->type.precision <= DECIMAL_NARROW_PRECISION)
-        to->longs[cells->grid.rows] = (int64_t)value;
-    else
-        to->wides[cells->grid.rows] = value;
-    to->tags[cells->grid.rows] = TAG_VALUE;
+void fixed_reserve(struct column *column, size_t rows) {
+    column_reserve(column, rows);
+    for (size_t i = 0; column->type.kind == TYPE_STRUCT && i < column->child_count; i++)
+        fixed_reserve(column->children[i], column->capacity);
 }
 
-void fixed_set_text(struct fixed_cells *cells, size_t column, struct span text) {
-    const struct fixed_field *field = &cells->layout.fields[column];
-    const char *null_value = cells->options->null_value;
-    int128_t value;
-    text = fixed_trim(text);
-    if (field->kind == FIXED_TEXT) {
-        grid_set_text(&cells->grid, column, text);
-    } else if (text.len == 0 || (null_value && span_equal(text, span_of(null_value)))) {
-        fixed_set_null(cells, column);
-    } else if (fixed_parse_digits(field, text, &value)) {
-        fixed_set_number(cells, column, value);
-    } else {
-        fixed_set_null(cells, column);
-        grid_rescue(&cells->grid, field->name, text);
-    }
+void fixed_begin(struct fixed_cells *cells) {
+    struct grid *grid = &cells->grid;
+    grid_begin(grid);
+    if (grid->capacity > 0)
+        return;
+    grid_reserve(grid, fixed_row_limit(cells) + 1);
+    for (size_t i = 0; i < grid->width; i++)
+        fixed_reserve(grid->columns[i], grid->capacity);
+}
+
+static void set_length(struct column *column, size_t rows) {
+    column->length = rows;
+    for (size_t i = 0; i < column->child_count; i++)
+        set_length(column->children[i], column->offsets ? column->offsets[rows] : rows);
 }
 
 const struct batch *fixed_finish(struct fixed_cells *cells) {
+    set_length(cells->grid.batch.root, cells->grid.rows);
     if (cells->options->null_value)
         grid_apply_null_value(&cells->grid, cells->options->null_value);
     return grid_finish(&cells->grid);

@@ -1,7 +1,8 @@
-/* What the two kinds of fixed-width file share: the layout, and the way from a field's text to its cell. */
+/* What the two kinds of fixed-width file share: the layout, and the columns that it fills. */
 #pragma once
 
 #include "base/options.h"
+#include "ingest/read/fixed/charset.h"
 #include "ingest/read/fixed/layout.h"
 #include "ingest/read/grid.h"
 #include "ingest/simd/simd.h"
@@ -9,6 +10,7 @@
 struct fixed_cells {
     const struct options *options;
     struct fixed_layout layout;
+    struct charset charset; /* only for records that are not lines */
     struct grid grid;
     bool ebcdic;
 };
@@ -18,13 +20,15 @@ void fixed_cells_free(struct fixed_cells *cells);
 
 /* The lines or records that come before the data. */
 int64_t fixed_rows_to_skip(const struct options *options);
-/* These fill a cell of the grid's next row. `text` is padded UTF-8; a number that does not parse is rescued. */
-void fixed_set_text(struct fixed_cells *cells, size_t column, struct span text);
-void fixed_set_number(struct fixed_cells *cells, size_t column, int128_t value);
-void fixed_set_null(struct fixed_cells *cells, size_t column);
+/* How many rows a batch should have at most. */
+size_t fixed_row_limit(const struct fixed_cells *cells);
+/* Starts a batch, with room for that many and one more. */
+void fixed_begin(struct fixed_cells *cells);
+const struct batch *fixed_finish(struct fixed_cells *cells);
+/* As column_reserve, but for the members of a struct too. */
+void fixed_reserve(struct column *column, size_t rows);
 /* Without the spaces around it. */
 struct span fixed_trim(struct span text);
-const struct batch *fixed_finish(struct fixed_cells *cells);
 
 /* How much padding a field has is unpredictable, so a mask is much faster than a loop. */
 SIMD_INLINE struct span fixed_trim_at(enum simd_level level, struct span text) {

@@ -1,5 +1,5 @@
-/* Fixed-width files with line ends. Positions count characters. */
-#include "ingest/read/fixed/cells.h"
+/* Fixed-width files with line ends. Positions count characters, unless a copybook makes them bytes. */
+#include "ingest/read/fixed/record.h"
 #include "ingest/read/format.h"
 #include "ingest/read/lines.h"
 
@@ -11,7 +11,7 @@ struct fixed_lines {
     struct lines lines;
     struct buf offsets; /* uint32_t: where each character of a line starts */
     struct read_facts *facts;
-    bool as_is;
+    bool as_is, counts_bytes;
 };
 
 static void fixed_lines_destroy(void *state) {
@@ -43,9 +43,14 @@ static int fixed_lines_open(void *state, const struct read_request *request, str
     struct span next_line = span_of("\xc2\x85");
     fixed->facts = facts;
     fixed->as_is = request->as_is;
+    /* COBOL's sizes are in bytes, which a stream that is converted no longer has. */
+    fixed->counts_bytes = fixed->cells.options->copybook && !stream_knows_encoding(stream);
     fixed->preamble.len = 0;
     lines_open(&fixed->lines, stream, request->growing);
     TRY(stream_fill(stream, LINE_END_REACH, err));
+    if (stream->len > 4 && !stream->data[0] && stream->data[1] && memmem(stream->data + 2, 3, "\0\0", 2))
+        return error_set(err, ERR_BAD_DATA,
+                         "it starts with the descriptor of a record; set recordFormat=V, or recordFormat=VB");
     /* EBCDIC has a line end of its own. */
     bool uses_next_line = fixed->cells.ebcdic && fixed->line_sep.len == 0 &&
                           memmem(stream->data, MIN(stream->len, LINE_END_REACH), next_line.data, next_line.len);
@@ -64,12 +69,6 @@ static int fixed_lines_select(void *state, int64_t begin, int64_t end, bool exac
     return 0;
 }
 
-/* A line, by character, as far as the layout reaches. */
-struct characters {
-    const uint32_t *offsets;
-    size_t count;
-};
-
 SIMD_INLINE uint64_t character_starts(enum simd_level level, const uint8_t *block) {
     uint8_t flipped[SIMD_BLOCK];
     for (int i = 0; i < SIMD_BLOCK; i++)
@@ -77,50 +76,48 @@ SIMD_INLINE uint64_t character_starts(enum simd_level level, const uint8_t *bloc
     return ~simd_below(level, flipped, 0x40);
 }
 
-SIMD_INLINE struct characters index_characters(enum simd_level level, struct fixed_lines *fixed, struct span line) {
-    size_t most = MIN(line.len, fixed->cells.layout.extent);
+/* Only as far as the layout reaches. */
+SIMD_INLINE struct fixed_record index_characters(enum simd_level level, struct fixed_lines *fixed, struct span line) {
+    size_t most = MIN(line.len, fixed->cells.layout.record.len);
     uint32_t *offsets = (uint32_t *)buf_reserve(&fixed->offsets, (most + 2 * SIMD_BLOCK) * sizeof *offsets);
     uint32_t *next = offsets;
     for (size_t at = 0; at < line.len && next <= offsets + most; at += SIMD_BLOCK)
         next =
             simd_places(character_starts(level, line.data + at) & simd_first_bits(line.len - at), (uint32_t)at, next);
     *next = (uint32_t)line.len;
-    return (struct characters){offsets, MIN((size_t)(next - offsets), most)};
+    return (struct fixed_record){line, MIN((size_t)(next - offsets), most), offsets, .is_line = true};
 }
 
-static size_t offset_of(const struct characters *line, size_t character) {
-    return line->offsets[MIN(character, line->count)];
+/* Spares the text fields of `columns` a walk. */
+SIMD_INLINE void read_columns(enum simd_level level, struct fixed_cells *cells, const struct fixed_record *record) {
+    const struct fixed_field *layout = &cells->layout.record;
+    for (size_t i = 0; i < layout->count; i++) {
+        struct fixed_field *field = &layout->fields[i];
+        if (field->kind == FIXED_TEXT)
+            grid_set_text(&cells->grid, i, fixed_trim_at(level, fixed_slice(record, field->start, field->len)));
+        else
+            fixed_read_number(cells, record, field);
+    }
+    if (record->offsets[record->len] < record->bytes.len)
+        fixed_rescue_rest(cells, record, layout->len);
 }
 
 SIMD_INLINE int add_line_at(enum simd_level level, struct fixed_lines *fixed, size_t index, struct error *err) {
     struct fixed_cells *cells = &fixed->cells;
     struct span line = lines_get(&fixed->lines, index);
-    struct characters characters = index_characters(level, fixed, line);
+    struct fixed_record record = fixed->counts_bytes ? (struct fixed_record){line, line.len, .is_line = true}
+                                                     : index_characters(level, fixed, line);
     int64_t position = lines_position(&fixed->lines, index);
-    bool cut = fixed->lines.unterminated && index + 1 == fixed->lines.count && characters.count < cells->layout.extent;
+    bool cut = fixed->lines.unterminated && index + 1 == fixed->lines.count && record.len < cells->layout.record.len;
     if (cut && !fixed->as_is)
         return stream_fail(fixed->lines.stream, position, err, ERR_CUT,
-                           "the last line has %zu of %zu characters and no line end", characters.count,
-                           cells->layout.extent);
-    for (size_t i = 0; i < cells->layout.count; i++) {
-        const struct fixed_field *field = &cells->layout.fields[i];
-        size_t start = offset_of(&characters, field->start);
-        struct span text = {line.data + start, offset_of(&characters, field->start + field->len) - start};
-        if (field->kind == FIXED_TEXT) {
-            grid_set_text(&cells->grid, i, fixed_trim_at(level, text));
-        } else if (characters.count < field->start + field->len && fixed_trim(text).len > 0) {
-            /* The point of a number that has lost its end would be in the wrong place. */
-            fixed_set_null(cells, i);
-            grid_rescue(&cells->grid, field->name, fixed_trim(text));
-        } else {
-            fixed_set_text(cells, i, text);
-        }
-    }
-    size_t covered = offset_of(&characters, characters.count);
-    struct span rest = trim_end((struct span){line.data + covered, line.len - covered});
-    if (rest.len > 0)
-        grid_rescue_unnamed(&cells->grid, cells->layout.count, rest);
-    if (cut)
+                           "the last line has %zu of %zu characters and no line end", record.len,
+                           cells->layout.record.len);
+    if (record.offsets && !cells->options->copybook)
+        read_columns(level, cells, &record);
+    else if (fixed_read_record(cells, &record, err) < 0)
+        return error_prefix(err, ERR_BAD_DATA, "line %" G_GINT64_FORMAT, stream_line(fixed->lines.stream, position));
+    if (cut && cells->grid.corrupt->length <= cells->grid.rows)
         grid_mark_corrupt(&cells->grid, line, "the last line is short and has no line end");
     grid_end_row(&cells->grid, position);
     return 0;
@@ -131,10 +128,9 @@ static int fixed_lines_next(void *state, const struct batch **batch, struct erro
     struct fixed_lines *fixed = state;
     struct lines *lines = &fixed->lines;
     struct grid *grid = &fixed->cells.grid;
-    grid_begin(grid);
+    fixed_begin(&fixed->cells);
     do {
-        TRY(lines_take(lines, grid_row_limit(grid), err));
-        grid_reserve(grid, lines->count);
+        TRY(lines_take(lines, fixed_row_limit(&fixed->cells), err));
         for (size_t i = 0; i < lines->count; i++) {
             struct span line = lines_get(lines, i);
             if (!line_is_empty(line) &&

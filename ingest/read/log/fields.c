@@ -23,7 +23,7 @@ void log_clock_free(struct log_clock *clock) {
 
 struct type log_type(enum log_kind kind) {
     static const enum type_kind kinds[] = {
-        [LOG_CELL] = TYPE_TEXT, [LOG_MESSAGE] = TYPE_STRING, [LOG_WORD] = TYPE_STRING,    [LOG_INT] = TYPE_INT,
+        [LOG_CELL] = TYPE_TEXT, [LOG_MESSAGE] = TYPE_STRING, [LOG_WORD] = TYPE_STRING,   [LOG_INT] = TYPE_INT,
         [LOG_LONG] = TYPE_LONG, [LOG_DATE] = TYPE_DATE,      [LOG_TIME] = TYPE_TIMESTAMP};
     return (struct type){.kind = kinds[kind]};
 }

@@ -105,7 +105,8 @@ static int find_record(struct log *log, struct span *record, size_t *len, struct
     const uint8_t *next, *after, *end = stream->data + stream->len;
     if (stream->len == 0 || !find_line(log, stream->data, record, &next))
         return 0;
-    for (struct span line; log->record_start.code && (next < end || !stream->ends || log->lines.growing); next = after) {
+    for (struct span line; log->record_start.code && (next < end || !stream->ends || log->lines.growing);
+         next = after) {
         if (next == end || !find_line(log, next, &line, &after))
             return 0;
         int starts = starts_record(log, line, err);

@@ -3,7 +3,7 @@
 #include "base/escape.h"
 
 static const uint8_t *skip_word(const uint8_t *at, const uint8_t *end, bool is_key) {
-    while (at < end && *at > ' ' && !(is_key && (*at == '=' || *at == '"')))
+    while (at<end && * at> ' ' && !(is_key && (*at == '=' || *at == '"')))
         at++;
     return at;
 }
@@ -48,7 +48,7 @@ bool logfmt_to_json(struct span record, struct buf *json) {
         const uint8_t *value = ++at;
         pairs++;
         at = at < end && *at == '"' ? write_quoted(at, end, json) : skip_word(at, end, false);
-        if (!at || (at < end && *at > ' '))
+        if (!at || (at<end && * at> ' '))
             return false;
         if (at == value)
             buf_append_text(json, "null");

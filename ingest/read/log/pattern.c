@@ -7,17 +7,17 @@ enum { MOST_BUILT_IN_COLUMNS = 11 };
 /* Servers write a quote inside quotes as \" or \x22. A request that is no HTTP goes to `path` whole. */
 #define QUOTED "[^\"\\\\]*+(?:\\\\.[^\"\\\\]*+)*+"
 #define TARGET "[^ \"\\\\]*+(?:\\\\.[^ \"\\\\]*+)*+"
-#define COMMON_LOG                                                                                      \
-    "(?<client>[^ ]++) (?<identity>[^ ]++) (?<user>[^ ]++(?: [^ \\[]++)*+) \\[(?<time>[^\\]]++)\\] "    \
+#define COMMON_LOG                                                                                                 \
+    "(?<client>[^ ]++) (?<identity>[^ ]++) (?<user>[^ ]++(?: [^ \\[]++)*+) \\[(?<time>[^\\]]++)\\] "               \
     "\"(?|(?<method>[A-Z-]++) (?<path>" TARGET ") (?<protocol>[A-Z]++/[0-9.]++)\"|(?<method>(?!))?(?<path>" QUOTED \
     ")\") (?<status>[0-9-]++) (?<bytes>[0-9-]++)"
 #define SYSLOG_TIME "[A-Z][a-z]{2} [ 0-9]{2} [0-9:]{8}|[0-9]{4}-[0-9-]{5}T[^ ]++"
 #define STRUCTURED_DATA "-|(?:\\[(?:[^\\]\"]++|\"" QUOTED "\")*+\\])++"
 /* RFC 5424, and then what RFC 3164 and the files of syslog daemons have. */
-#define SYSLOG                                                                                                       \
-    "(?:<(?<priority>[0-9]{1,3})>)?(?|"                                                                              \
-    "1 (?<time>[^ ]++) (?<host>[^ ]++) (?<program>[^ ]++) (?<pid>[^ ]++) (?<message_id>[^ ]++) "                     \
-    "(?<structured_data>" STRUCTURED_DATA ")(?: (?:\\xef\\xbb\\xbf)?|$)|"                                            \
+#define SYSLOG                                                                                                \
+    "(?:<(?<priority>[0-9]{1,3})>)?(?|"                                                                       \
+    "1 (?<time>[^ ]++) (?<host>[^ ]++) (?<program>[^ ]++) (?<pid>[^ ]++) (?<message_id>[^ ]++) "              \
+    "(?<structured_data>" STRUCTURED_DATA ")(?: (?:\\xef\\xbb\\xbf)?|$)|"                                     \
     "(?<time>" SYSLOG_TIME ") (?<host>[^ ]++) (?:(?<program>[^ \\[:]++)(?:\\[(?<pid>[^\\]]*+)\\])?:(?: |$))?" \
     ")(?<message>.*+)"
 

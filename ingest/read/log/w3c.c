@@ -76,7 +76,8 @@ static int take_fields(struct w3c *w3c, struct span line, struct error *err) {
     w3c->fields_line.len = w3c->kinds.len = 0;
     buf_append(&w3c->fields_line, line.data, line.len);
     w3c->facts->header = buf_text(&w3c->fields_line);
-    size_t width = split(w3c, trim_end(trim_start((struct span){line.data + strlen(FIELDS), line.len - strlen(FIELDS)})));
+    size_t width =
+        split(w3c, trim_end(trim_start((struct span){line.data + strlen(FIELDS), line.len - strlen(FIELDS)})));
     if (width == 0 || (w3c->options->max_columns >= 0 && width > (size_t)w3c->options->max_columns))
         return error_set(err, ERR_BAD_DATA, "its " FIELDS " line names no field, or more than maxColumns");
     const struct span *names = (const struct span *)w3c->values.data;
