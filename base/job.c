@@ -177,6 +177,8 @@ static void wire_reply(struct wire *wire, void *message) {
     wire_table(wire, &reply->table);
     WIRE_ARRAY(wire, reply->outcomes, reply->outcome_count, wire_outcome);
     WIRE_ARRAY(wire, reply->objects, reply->object_count, wire_object);
+    for (size_t i = 0; i < DRIFT_KIND_COUNT; i++)
+        wire_text(wire, &reply->drift[i]);
 }
 
 int job_send(int channel, const struct job *job, struct error *err) {

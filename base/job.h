@@ -14,6 +14,9 @@
 #define WORKER_VERB "worker"
 enum { WORKER_CHANNEL_FD = 3, WORKER_SOURCE_FD = 4 /* the source directory, underneath any mount */ };
 
+/* A worker's answer to a job that its confinement does not allow. It has done nothing, and a new one can do the job. */
+enum { ERR_OTHER_WORKER = -ECHRNG };
+
 /* For this long after a commit, a writer that checks and then writes may still overwrite it. */
 #define OVERWRITE_WINDOW G_TIME_SPAN_MINUTE
 
@@ -113,6 +116,7 @@ enum job_kind {
     JOB_COMMIT,   /* commits what JOB_LOAD prepared, as `batch`, while the table's txn is still `previous_batch` */
     JOB_DISCARD,  /* removes what JOB_LOAD prepared */
     JOB_MAINTAIN, /* checkpoint, log clean-up, folding, compaction and vacuum, as far as each is due */
+    JOB_CHECK,    /* the table's state; ERR_SETTING if the settings cannot load into it. Writes nothing */
     /* These need no table. */
     JOB_LIST,        /* REPLY_OBJECTS for all that is in the source, a bucket */
     JOB_RECEIVE,     /* waits a while for the bucket's events; REPLY_DONE holds the objects that they name */
@@ -248,6 +252,9 @@ struct table_state {
     const char *catalog_problem; /* why it is not registered as the options ask, or NULL */
 };
 
+/* How a batch's columns differ from what its table had. Each is a list of names with a comma between them, or NULL. */
+enum drift_kind { DRIFT_ADDED, DRIFT_MISSING, DRIFT_RESCUED, DRIFT_KIND_COUNT };
+
 struct reply {
     enum reply_kind kind;
     /* REPLY_DONE: 0, or why the whole job failed, which is never the fault of a file. -ESTALE: the table is not the
@@ -262,6 +269,7 @@ struct reply {
     struct outcome *outcomes;
     size_t object_count;
     struct found_object *objects;
+    const char *drift[DRIFT_KIND_COUNT]; /* after JOB_COMMIT */
 };
 
 /* All block. A received message lives in `arena`. -EPIPE: the other process is gone. */

@@ -1,6 +1,7 @@
 #include "ingest/worker.h"
 
 #include "base/job.h"
+#include "ingest/confinement.h"
 #include "ingest/iceberg/iceberg.h"
 #include "ingest/load/fetch.h"
 #include "ingest/read/reader.h"
@@ -32,6 +33,7 @@ struct worker {
     struct load_host host;
     GHashTable *tables; /* location -> struct open_table */
     struct buckets buckets;
+    struct confinement confinement;
     /* The prepared batch, and the JOB_LOAD that it lives on. */
     struct load *load;
     struct open_table *load_table;
@@ -194,10 +196,27 @@ static int maintain(struct worker *worker, const struct job *job, struct reply *
     return rc < 0 || iceberg_rc == 0 ? rc : error_set(err, iceberg_rc, "%s", open->iceberg.problem.message);
 }
 
+static int check_settings(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                          struct error *err) {
+    struct open_table *open;
+    g_autoptr(Load) load = NULL;
+    TRY(open_table(worker, job, &open, err));
+    TRY(load_prepare(job, open->options, open->table, &worker->host, &load, err));
+    return delta_describe(open->table, job->source_id, &reply->table, memory, err);
+}
+
+static int confine(struct worker *worker, const struct job *job, struct error *err) {
+    g_autoptr(Options) options = NULL;
+    if (job->kind == JOB_LOAD)
+        TRY(options_parse(job->settings, job->setting_count, &options, err));
+    return confinement_admit(&worker->confinement, job, options ? options->bad_records_path : NULL, err);
+}
+
 static int perform(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
                    struct error *err) {
     if (job->kind != JOB_COMMIT)
         forget_load(worker);
+    TRY(confine(worker, job, err));
     if (!job->table)
         TRY(buckets_open(&worker->buckets, job, err));
     switch (job->kind) {
@@ -209,6 +228,8 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
         return commit(worker, job, reply, memory, err);
     case JOB_MAINTAIN:
         return maintain(worker, job, reply, err);
+    case JOB_CHECK:
+        return check_settings(worker, job, reply, memory, err);
     case JOB_LIST:
         return buckets_list(&worker->buckets, job, err);
     case JOB_RECEIVE:
@@ -251,12 +272,13 @@ static void tune_process(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-int worker_serve(struct error *err) {
+int worker_serve(char *const *folders, struct error *err) {
     tune_process();
     struct worker worker = {
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
         .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress, NULL, {report_side_work, &worker}},
         .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_table),
+        .confinement.folders = folders,
     };
     int rc;
     do
@@ -265,5 +287,6 @@ int worker_serve(struct error *err) {
     forget_load(&worker);
     g_hash_table_unref(worker.tables);
     buckets_close(&worker.buckets);
+    confinement_free(&worker.confinement);
     return rc == -EPIPE ? 0 : rc;
 }

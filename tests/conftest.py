@@ -1,4 +1,6 @@
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,10 +18,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.interop)
 
 
+@pytest.fixture
+def worker_temp():
+    """A folder that a confined worker may write in."""
+    folder = Path(tempfile.mkdtemp(prefix="landfs-test-", dir=os.environ.get("TMPDIR", "/var/tmp")))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 @pytest.fixture(autouse=True)
-def sanitizer_reports(tmp_path_factory, monkeypatch):
+def sanitizer_reports(worker_temp, monkeypatch):
     """Fails a test in which any process, even a worker that was restarted since, met a sanitizer."""
-    reports = tmp_path_factory.mktemp("sanitizer")
+    reports = worker_temp / "sanitizer"
+    reports.mkdir()
     reports.chmod(0o777)
     monkeypatch.setenv("ASAN_OPTIONS", f"log_path={reports}/asan:verify_asan_link_order=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={reports}/ubsan:print_stacktrace=1")

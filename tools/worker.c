@@ -16,9 +16,11 @@ int verb_check_config(const struct config *config, struct error *err) {
 }
 
 static int run_worker(const struct invocation *call, struct error *err) {
-    (void)call;
     prctl(PR_SET_NAME, "landfs-worker"); /* it was started as /proc/self/exe */
-    return worker_serve(err);
+    g_auto(GStrv) folders = NULL;
+    if (call->operand_count > 0 && !g_shell_parse_argv(call->operands[0], NULL, &folders, NULL))
+        return error_set(err, ERR_SETTING, "only a keeper can start a worker");
+    return worker_serve(folders, err);
 }
 
-const struct verb worker_verb = {.name = WORKER_VERB, .operands = "", .run = run_worker};
+const struct verb worker_verb = {.name = WORKER_VERB, .operands = "[FOLDERS]", .most_operands = 1, .run = run_worker};

@@ -56,6 +56,7 @@ struct core {
     struct trust trust;
     struct schedule schedule;
     struct keeper_status status;
+    const struct file_stat *being_opened; /* for writing through the mount, until it is among `open_files` */
 
     struct journal *journal;
     struct tables *tables;

@@ -37,9 +37,10 @@ struct core_setup {
     enum keeper_role role;
     bool on_request, dry_run;
     bool is_bucket;
-    bool has_caches;          /* a mount must be told of files that change behind its back */
-    bool is_watched;          /* every change to the directory is heard of, with no mount */
-    bool worker_lacks_leases; /* it runs as another user, so it cannot tell whether a file is open */
+    bool has_caches;              /* a mount must be told of files that change behind its back */
+    bool is_watched;              /* every change to the directory is heard of, with no mount */
+    bool worker_lacks_leases;     /* it runs as another user, so it cannot tell whether a file is open */
+    bool worker_is_confined_root; /* it can tell that only of root's files */
     const char *source, *label, *source_id, *destination, *state_directory;
     struct shard shard;
     int64_t first_start;

@@ -4,6 +4,7 @@
 #include "state/daemon/listener.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
+#include "state/daemon/worker_folders.h"
 #include "state/intake/writes.h"
 #include "state/source/journal_file.h"
 #include "state/source/watch.h"
@@ -81,6 +82,7 @@ static struct core_setup core_setup_of(const struct keeper *keeper) {
                                .dry_run = keeper->setup.dry_run,
                                .is_bucket = source->fd < 0,
                                .worker_lacks_leases = keeper->account.other,
+                               .worker_is_confined_root = keeper->account.uid == 0 && keeper->worker_folders,
                                .source = source->path,
                                .label = source->label,
                                .source_id = source->id,
@@ -97,6 +99,7 @@ static int open_core(struct keeper *keeper, const struct keeper_setup *setup, st
     bool is_mounting = setup->role == KEEPER_MOUNT && !setup->on_request;
     struct journal_image *journal = NULL;
     TRY(worker_account_find(setup->config->common->worker_user, &keeper->account, err));
+    keeper->worker_folders = worker_folders(*routing, keeper->account.uid);
     TRY(source_dir_open(&keeper->source, setup, err));
     TRY(ledger_open(source_dir_ledger_directory(&keeper->source), &keeper->ledger, err));
     TRY(identify(keeper, *routing, err));
@@ -176,10 +179,10 @@ void keeper_close(struct keeper *keeper) {
 static int check_fixed_options(const struct options *old, const struct options *new, struct error *err) {
     if (g_strcmp0(old->source_id, new->source_id) || g_strcmp0(old->worker_user, new->worker_user) ||
         g_strcmp0(old->checkpoint_location, new->checkpoint_location) || g_strcmp0(old->shard, new->shard) ||
-        old->use_notifications != new->use_notifications)
-        return error_set(
-            err, ERR_SETTING,
-            "sourceId, workerUser, shard, useNotifications and checkpointLocation change only with a restart");
+        old->use_notifications != new->use_notifications || old->confine_worker != new->confine_worker)
+        return error_set(err, ERR_SETTING,
+                         "sourceId, workerUser, confineWorker, shard, useNotifications and checkpointLocation change "
+                         "only with a restart");
     return 0;
 }
 
@@ -189,6 +192,7 @@ int keeper_reconfigure(struct keeper *keeper, struct config *config, struct erro
     TRY(check_fixed_options(before->common, config->common, err));
     TRY(compile(keeper, config, &routing, err));
     KEEPER_LOCKED(keeper);
+    keeper->worker_folders = worker_folders(routing, keeper->account.uid);
     core_configure(keeper->core, routing);
     return 0;
 }

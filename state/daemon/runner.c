@@ -35,8 +35,10 @@ void runner_free(struct runner *runner) {
 }
 
 struct worker_link worker_link_of(const struct keeper *keeper) {
-    return (struct worker_link){
-        .source_fd = keeper->source.fd, .account = &keeper->account, .stop_fd = keeper->stop_fd};
+    return (struct worker_link){.source_fd = keeper->source.fd,
+                                .account = &keeper->account,
+                                .folders = keeper->worker_folders,
+                                .stop_fd = keeper->stop_fd};
 }
 
 /* The idle worker that suits a job best, or NULL. */
@@ -58,6 +60,7 @@ static struct worker *take_worker(struct keeper *keeper, const struct task *task
     else
         *worker = (struct worker){.link = worker_link_of(keeper), .duty = task->duty};
     worker->table = task->job.table;
+    worker->link.folders = keeper->worker_folders;
     return worker;
 }
 

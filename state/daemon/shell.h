@@ -25,6 +25,7 @@ struct keeper {
     GCond progress; /* a task or a copy to the spool has ended, or no task is due */
     bool is_stopping;
     int64_t file_events; /* counts changes that were reported or made by clean-up, which a listing may have missed */
+    const char *worker_folders;
     struct ledger *ledger;
     struct core *core;
     struct runner *runner;

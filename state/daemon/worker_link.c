@@ -16,7 +16,7 @@
 enum { COMMIT_GRACE_MILLISECONDS = 30000, EXIT_GRACE_MILLISECONDS = 20000, CANNOT_START = 127, HIGH_FD = 10 };
 
 int worker_account_find(const char *name, struct worker_account *account, struct error *err) {
-    *account = (struct worker_account){.group_count = G_N_ELEMENTS(account->groups)};
+    *account = (struct worker_account){.uid = geteuid(), .group_count = G_N_ELEMENTS(account->groups)};
     if (!name)
         return 0;
     struct passwd entry, *found = NULL;
@@ -55,7 +55,7 @@ static G_NORETURN void become_worker(const struct worker_link *link, int channel
         sigemptyset(&none);
         signal(SIGTTOU, SIG_IGN);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        execl("/proc/self/exe", "landfs", WORKER_VERB, NULL);
+        execl("/proc/self/exe", "landfs", WORKER_VERB, link->folders, NULL);
     }
     _exit(CANNOT_START);
 }
@@ -73,6 +73,7 @@ static int spawn(struct worker_link *link, struct error *err) {
         return error_errno(err, "cannot start a worker");
     }
     link->pid = pid;
+    link->started_folders = link->folders;
     link->channel = ends[0];
     return 0;
 }
@@ -144,9 +145,16 @@ int worker_run(struct worker_link *link, const struct job *job, const struct job
     /* An idle worker has nothing to say: this one has died, through no fault of the job. */
     if (link->pid && job->kind != JOB_COMMIT && readable_within(link->channel, 0))
         end_process(link);
+    if (link->started_folders != link->folders)
+        worker_retire(link);
     if (!link->pid)
         TRY(spawn(link, err));
     int rc = converse(link, job, helper, done, arena, err);
+    if (rc == 0 && done->code == ERR_OTHER_WORKER) {
+        worker_retire(link);
+        TRY(spawn(link, err));
+        rc = converse(link, job, helper, done, arena, err);
+    }
     if (rc == 0)
         return done->code < 0 ? error_set(err, done->code, "%s", done->message ? done->message : "the job failed") : 0;
     int status = end_process(link);

@@ -21,10 +21,12 @@ MUST_CHECK int worker_account_find(const char *name, struct worker_account *acco
 struct worker_link {
     int source_fd; /* -1 for a bucket */
     const struct worker_account *account;
-    pid_t pid;   /* 0 while there is no process */
-    int channel; /* valid while there is one */
-    int stop_fd; /* readable once work is to be abandoned */
-    int death;   /* the signal that ended the last process; 0 if it exited or was ended as silent */
+    const char *folders;         /* from worker_folders: where it may write; NULL leaves it unconfined */
+    const char *started_folders; /* the same, when the process was started */
+    pid_t pid;                   /* 0 while there is no process */
+    int channel;                 /* valid while there is one */
+    int stop_fd;                 /* readable once work is to be abandoned */
+    int death;                   /* the signal that ended the last process; 0 if it exited or was ended as silent */
 };
 
 /* What a job needs while it runs. Each may be NULL. */

@@ -157,6 +157,12 @@ static void hold(struct core *core, struct delivery *delivery, enum stage stage,
         core_timers_at(core, due);
 }
 
+/* Not while the mount has the file open: the lease would show that handle, and an overwrite would lose the version. */
+static bool stands_in_for_worker(struct core *core, const struct file_stat *file) {
+    return (core->setup.worker_lacks_leases || (core->setup.worker_is_confined_root && !file->is_roots)) &&
+           !(core->being_opened && same_file(core->being_opened, file)) && !open_file_find(core, file);
+}
+
 /* The worker tries a lease too, on a descriptor that it needs anyway; so this is for when it cannot, or has. */
 static bool has_unseen_writer(const struct assessment *assessment) {
     const struct delivery *delivery = assessment->delivery;
@@ -164,7 +170,7 @@ static bool has_unseen_writer(const struct assessment *assessment) {
     /* The worker has not heard who is writing. A file's times lag the clock by a little. */
     bool may_be_heard = core->setup.is_watched && delivery->file.changed > core->clock.started - G_TIME_SPAN_SECOND;
     bool is_worth_asking = may_be_heard || delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
-                           assessment->options->tail > 0 || assessment->core->setup.worker_lacks_leases;
+                           assessment->options->tail > 0 || stands_in_for_worker(assessment->core, &delivery->file);
     return delivery_was_listed(delivery) && delivery_is_head(delivery) && is_worth_asking &&
            core_writers(assessment->core, delivery_place(delivery)) == WRITERS_SOME;
 }

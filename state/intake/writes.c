@@ -222,8 +222,10 @@ struct open_file *core_file_opened(struct core *core, const char *path, const st
     if (is_first && created && !stat->born)
         loss_apply(core, stat, LOSS_DELETE, 0);
     if (is_first && !created && path) {
+        core->being_opened = stat;
         observe_file(core, path, stat);
         readiness_catch_up(core, path, stat);
+        core->being_opened = NULL;
         path = delivered_name(core, path, stat);
     }
     file = add_handle(core, file, path, stat, writer);

@@ -12,6 +12,7 @@ struct file_stat {
     int64_t volume; /* the tag of a filesystem that is mounted below the source, else 0 */
     /* Not stored. */
     uint32_t links, mode;
+    bool is_roots;
 };
 
 struct found_file {

@@ -138,6 +138,10 @@ static const char *joined_captures(const struct route *route, const char *path, 
     return arena_strdup(arena, buf_text(&captures));
 }
 
+bool route_table_is_elsewhere(const char *table) {
+    return is_url(table) || *table == '/' || g_str_has_prefix(table, "./") || g_str_has_prefix(table, "../");
+}
+
 int routing_destination(const struct routing *routing, const struct route *route, const char *path,
                         struct destination *destination, struct arena *arena, struct error *err) {
     const struct routing_setup *setup = &routing->setup;
@@ -152,8 +156,7 @@ int routing_destination(const struct routing *routing, const struct route *route
         glob_expand(route->path, path, table, &expanded);
         name = buf_text(&expanded);
     }
-    bool elsewhere =
-        table && (is_url(table) || *table == '/' || g_str_has_prefix(table, "./") || g_str_has_prefix(table, "../"));
+    bool elsewhere = table && route_table_is_elsewhere(table);
     destination->automatic = table ? strchr(table, '{') != NULL : !*route->section;
     /* What a producer's names add must not lead out of the folder that the configuration gives. */
     const char *added = !elsewhere ? name : destination->automatic ? name + strcspn(table, "{") : "-";

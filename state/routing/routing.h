@@ -58,6 +58,8 @@ struct destination {
     const char *captures;
 };
 
+/* Whether a value of the option `table` is a path or a URL, and not a name under BRONZE. */
+bool route_table_is_elsewhere(const char *table);
 MUST_CHECK int routing_destination(const struct routing *routing, const struct route *route, const char *path,
                                    struct destination *destination, struct arena *arena, struct error *err);
 

@@ -43,6 +43,7 @@ int stat_in(const struct source_dir *source, int directory, const char *name, st
         .volume = (int64_t)tag,
         .links = status.stx_nlink,
         .mode = status.stx_mode,
+        .is_roots = status.stx_uid == 0,
     };
     return 0;
 }

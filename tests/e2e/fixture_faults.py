@@ -27,8 +27,8 @@ def key_of(path):
 class Disk:
     """Everything under `root`, with a record of what has been synced."""
 
-    def __init__(self, base):
-        self.root, self.journal, self.counter = base / "disk", base / "journal", base / "counter"
+    def __init__(self, base, journal):
+        self.root, self.journal, self.counter = base / "disk", journal, base / "counter"
         self.shim = ROOT / "build/preload/faults.so"
         assert self.shim.exists(), "make build/preload/faults.so"
         self.root.mkdir(parents=True)
@@ -93,11 +93,13 @@ class Disk:
 
 
 @pytest.fixture
-def make_recorded_disk(tmp_path):
+def make_recorded_disk(tmp_path, worker_temp):
     """Each new disk replaces the one before."""
 
     def make():
-        shutil.rmtree(tmp_path / "machine", ignore_errors=True)
-        return Disk(tmp_path / "machine")
+        folders = tmp_path / "machine", worker_temp / "journal"
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        return Disk(*folders)
 
     return make

@@ -86,7 +86,7 @@ def test_a_slow_decode_command_is_not_taken_for_a_hang(source, command):
 
 def test_a_worker_that_dies_once_fails_no_file(source, tmp_path):
     source.put("a.csv", csv("POISON"))
-    source.load(decode=trap(tmp_path, f"rm {tmp_path}/armed; kill -ABRT $PPID"))
+    source.load(decode=trap(tmp_path, f"rm {tmp_path}/armed; kill -ABRT $PPID"), workerWrites=tmp_path)
     assert source.column("id") == ["POISON"]
 
 
@@ -132,7 +132,11 @@ def test_a_data_file_that_fails_to_sync_while_its_batch_is_being_read_is_never_c
     hold = f"rm {base}/armed; ls {source.table} >{base}/seen; until od -An -tu8 {disk.counter} | grep -q '[1-9]'"
     decode = r"tr -d '\0' | " + trap(base, f"{hold}; do sleep 0.01; done")
     done = disk.run(
-        *load, *flags({"threads": 1, "pieceSize": "20m", "decode": decode}), calls="sync", at=1, effect="fail"
+        *load,
+        *flags({"threads": 1, "pieceSize": "20m", "decode": decode, "workerWrites": base}),
+        calls="sync",
+        at=1,
+        effect="fail",
     )
     (spoiled,) = set((base / "seen").read_text().split()) - {
         "_delta_log",

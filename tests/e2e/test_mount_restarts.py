@@ -203,7 +203,9 @@ def test_no_version_is_lost_that_is_renamed_over_one_name_meanwhile(zone, replac
 
 
 def test_a_wait_outlasts_the_keeper(zone, replace):
-    zone.mount(decode=f"until [ -e {zone.base}/go ]; do touch {zone.base}/begun; sleep 0.02; done; cat")
+    zone.mount(
+        decode=f"until [ -e {zone.base}/go ]; do touch {zone.base}/begun; sleep 0.02; done; cat", workerWrites=zone.base
+    )
     zone.put("a.csv", "id\n1\n")
     with subprocess.Popen([LANDFS, "wait", zone.dir]) as waiter:
         eventually((zone.base / "begun").exists)

@@ -80,7 +80,11 @@ def test_files_are_found_however_they_come(zone):
 
 def test_an_append_during_the_load_of_its_file_is_not_missed(zone):
     gate = zone.base / "gate"
-    with watching(zone, decode=f"cat; [ ! -e {gate} ] || touch {gate}.met; while [ -e {gate} ]; do sleep 0.02; done"):
+    with watching(
+        zone,
+        decode=f"cat; [ ! -e {gate} ] || touch {gate}.met; while [ -e {gate} ]; do sleep 0.02; done",
+        workerWrites=zone.base,
+    ):
         gate.touch()
         zone.put("a.csv", csv(1))
         eventually(gate.with_suffix(".met").exists)
