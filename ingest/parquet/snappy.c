@@ -1,22 +1,23 @@
 #include "ingest/parquet/snappy.h"
 
 #include "base/lazy.h"
-#include "ingest/parquet/bits.h"
+#include "ingest/parquet/snappy_elements.h"
+#include "ingest/parquet/snappy_lanes.h"
 
 #include <snappy-c.h>
 
 enum {
-    MIN_MATCH = 4,
     LEAST_PACKED = 48,
     TRIAL_SIZE = 8 << 10,     /* this much shows whether searching pays */
-    STRETCH_SIZE = 128 << 10, /* and decides for this much */
+    STRETCH_SIZE = 384 << 10, /* and decides for this much if it does, */
+    SKIPPED_SIZE = 128 << 10, /* or else for this much */
     LEAST_GAIN = 24,          /* a twenty-fourth */
-    ROUND = 32,               /* doubles */
+    INTEGER_SAMPLES = 32,
+    INTEGER_TABLE_BITS = 11,
+    ROUND = 32, /* doubles */
     TABLE_BITS = 13,
-    SHORT_OFFSETS = 2048,
 };
 
-/* The table holds positions modulo 65536, so an entry always gives an offset that a copy can state. */
 struct packer {
     const uint8_t *start, *end;
     const uint8_t *pending; /* the bytes from here on are not yet written */
@@ -25,35 +26,8 @@ struct packer {
     uint16_t table[1 << TABLE_BITS];
 };
 
-SPECIALISED uint8_t *put_literal(uint8_t *out, const uint8_t *from, size_t len) {
-    if (G_LIKELY(len <= 32)) {
-        *out = (uint8_t)((len - 1) << 2);
-        memcpy(out + 1, from, 32);
-        return out + len + (len > 0);
-    }
-    unsigned size = len <= 60 ? 0 : (bit_width(len - 1) + 7) / 8;
-    *out = (uint8_t)((size ? 59 + size : len - 1) << 2);
-    store32(out + 1, (uint32_t)(len - 1));
-    memcpy(out + 1 + size, from, len);
-    return out + 1 + size + len;
-}
-
-/* Without a branch, since the two forms come in no order. */
-SPECIALISED uint32_t copy_element(uint32_t offset, uint32_t len, uint32_t is_short) {
-    uint32_t short_form = SNAPPY_SHORT_COPY | (len - 4) << 2 | (offset >> 8) << 5, long_form = SNAPPY_COPY | (len - 1)
-                                                                                                                 << 2;
-    return (long_form ^ ((long_form ^ short_form) & -is_short)) | offset << 8;
-}
-
 SPECIALISED size_t hash(uint32_t word, unsigned shift) {
-    return word * (UINT64_C(0x9e3779b185ebca87) << 32) >> shift;
-}
-
-/* Enters a position, and returns how far back the entry pointed before. */
-SPECIALISED uint32_t swap_entry(uint16_t *entry, size_t position) {
-    uint16_t offset = (uint16_t)(position - *entry);
-    *entry = (uint16_t)position;
-    return offset;
+    return word * (HASH_FACTOR << 32) >> shift;
 }
 
 /* The library makes a whole block, which starts with its size. That falls on bytes which are then put back: there are
@@ -143,7 +117,7 @@ HOT_LOOP static void pack_doubles(struct packer *packer, const uint8_t *at, cons
     packer->out = out;
 }
 
-/* Each value is a literal of its low bytes, then a copy of the rest from the value before. */
+/* Each value is a literal of its low byte, then a copy of the rest from the value before. */
 HOT_LOOP static void pack_counters(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
     if (stop - at < 16)
         return;
@@ -166,19 +140,74 @@ HOT_LOOP static void pack_counters(struct packer *packer, const uint8_t *at, con
     packer->out = out;
 }
 
-/* Whatever packs poorly in a trial stays a literal for the rest of its stretch. */
+/* How many low bits to leave out of a value for a recent one to be likely to share the rest. */
+static unsigned noisy_bits(const uint8_t *at, size_t count) {
+    unsigned total = 0;
+    for (size_t i = 1; i <= INTEGER_SAMPLES; i++) {
+        const uint8_t *value = at + 8 * (1 + i * (count - 2) / INTEGER_SAMPLES);
+        total += bit_width(zigzag((int64_t)(load64(value) - load64(value - 8))) >> 1);
+    }
+    unsigned width = total / INTEGER_SAMPLES;
+    return MIN(width > 9 ? (width - 2) / 8 * 8 : 0, 32);
+}
+
+/* Each value is a literal of its low bytes, then a copy of the rest: from the last value that had the same high part,
+ * or from the one before. */
+HOT_LOOP static void pack_integers(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    if (stop - at < 16)
+        return;
+    const unsigned noise = noisy_bits(at, (size_t)(stop - at) / 8);
+    const uint8_t *start = packer->start;
+    at += 8;
+    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at - packer->pending));
+    for (uint64_t before = load64(at - 8), value; stop - at >= 8; at += 8, before = value) {
+        value = load64(at);
+        size_t slot = (value >> noise) * HASH_FACTOR >> (64 - INTEGER_TABLE_BITS);
+        uint32_t offset = swap_entry(&packer->table[slot], (size_t)(at - start));
+        uint64_t far = value ^ load64(at - offset), near = value ^ before;
+        uint32_t is_far = -(uint32_t)((far < near >> 4) & (offset != 0));
+        offset = 8 ^ ((8 ^ offset) & is_far);
+        uint64_t difference = near ^ ((near ^ far) & (uint64_t)(int64_t)(int32_t)is_far);
+        uint32_t low = (71 - (uint32_t)__builtin_clzll(difference | 1)) / 8;
+        if (G_UNLIKELY(8 - low < MIN_MATCH)) {
+            out = put_literal(out, at, 8);
+            continue;
+        }
+        uint32_t is_short = offset < SHORT_OFFSETS;
+        store64(out, (low - 1) << 2 | value << 8);
+        store32(out + 1 + low, copy_element(offset, 8 - low, is_short));
+        out += 4 + low - is_short;
+    }
+    packer->pending = at;
+    packer->out = out;
+}
+
+static void pack_in_lanes(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    packer->out = lanes_pack((struct span){at, (size_t)(stop - at)}, packer->out);
+    packer->pending = stop;
+}
+
+/* Whatever packs poorly in a trial stays a literal for a while. */
 static void pack_stretches(struct packer *packer, enum texture texture) {
-    void (*pack)(struct packer *, const uint8_t *, const uint8_t *) = texture == TEXTURE_DOUBLES    ? pack_doubles
-                                                                      : texture == TEXTURE_COUNTERS ? pack_counters
-                                                                                                    : pack_bytes;
+    static void (*const ways[])(struct packer *, const uint8_t *,
+                                const uint8_t *) = {[TEXTURE_BYTES] = pack_bytes,
+                                                    [TEXTURE_DOUBLES] = pack_doubles,
+                                                    [TEXTURE_COUNTERS] = pack_counters,
+                                                    [TEXTURE_INTEGERS] = pack_integers};
     for (const uint8_t *at = packer->start, *stop; at < packer->end; at = stop) {
         stop = at + MIN(packer->end - at, STRETCH_SIZE);
         const uint8_t *trial_stop = stop - at > 2 * TRIAL_SIZE ? at + TRIAL_SIZE : stop;
         const uint8_t *pending = packer->pending, *out = packer->out;
-        pack(packer, at, trial_stop);
-        if ((packer->pending - pending) - (packer->out - out) > TRIAL_SIZE / LEAST_GAIN) {
-            pack(packer, trial_stop, stop);
-        } else if (packer->pending < stop) {
+        ways[texture](packer, at, trial_stop);
+        ptrdiff_t gain = (packer->pending - pending) - (packer->out - out);
+        if (gain > TRIAL_SIZE / LEAST_GAIN) {
+            bool has_lanes =
+                texture == TEXTURE_BYTES && lanes_pay((size_t)(stop - trial_stop), (double)gain / TRIAL_SIZE);
+            (has_lanes ? pack_in_lanes : ways[texture])(packer, trial_stop, stop);
+            continue;
+        }
+        stop = MIN(stop, at + SKIPPED_SIZE);
+        if (packer->pending < stop) {
             packer->out = put_literal(packer->out, packer->pending, (size_t)(stop - packer->pending));
             packer->pending = stop;
         }
@@ -189,7 +218,9 @@ static uint8_t *pack_piece(struct piece piece, uint8_t *out) {
     if (piece.bytes.len < LEAST_PACKED)
         return piece.bytes.len ? put_literal(out, piece.bytes.data, piece.bytes.len) : out;
     struct packer packer;
-    unsigned table_bits = piece.texture == TEXTURE_DOUBLES ? MIN(bit_width(piece.bytes.len), TABLE_BITS) : 1;
+    unsigned table_bits = piece.texture == TEXTURE_DOUBLES    ? MIN(bit_width(piece.bytes.len), TABLE_BITS)
+                          : piece.texture == TEXTURE_INTEGERS ? INTEGER_TABLE_BITS
+                                                              : 1;
     memset(packer.table, 0, sizeof *packer.table << table_bits);
     packer.shift = 64 - table_bits;
     packer.start = packer.pending = piece.bytes.data;

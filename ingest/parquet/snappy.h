@@ -1,6 +1,6 @@
-/* Snappy blocks. The library packs bytes, but only those that a trial shows to be worth it. Doubles and counters, which
- * it takes byte by byte, are packed here a value at a time. Unpacking is here too: the library's takes 1.2 to 1.6 times
- * as long, and it is the largest cost of loading Parquet or Avro. */
+/* Snappy blocks. Only what a trial shows to be worth it is packed. Numbers are packed here a value at a time, and long
+ * pieces of text in lanes; the library takes the rest. Unpacking is here too: the library's takes 1.2 to 1.6 times as
+ * long, and it is the largest cost of loading Parquet or Avro. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,7 +11,8 @@ enum { SNAPPY_LITERAL, SNAPPY_SHORT_COPY, SNAPPY_COPY, SNAPPY_FAR_COPY };
 enum texture {
     TEXTURE_BYTES,
     TEXTURE_DOUBLES,  /* 8-byte values, alike in their top bytes and often in their lowest */
-    TEXTURE_COUNTERS, /* 8-byte values that differ from the one before in their low bytes only */
+    TEXTURE_INTEGERS, /* 8-byte values, alike in their top four bytes or more */
+    TEXTURE_COUNTERS, /* 8-byte values that differ from the one before in their lowest byte only */
 };
 
 /* BUF_PADDING bytes after `bytes` must be readable. */

@@ -341,6 +341,45 @@ static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
     }
 }
 
+static void expect_library_unpacks(struct span plain, enum texture texture, double most_of_its_size) {
+    AUTO_BUF packed = {0};
+    snappy_pack(&(struct piece){plain, texture}, 1, &packed);
+    size_t size = snappy_max_compressed_length(plain.len);
+    g_autofree char *other = g_malloc(size);
+    assert_int_equal(snappy_compress((const char *)plain.data, plain.len, other, &size), SNAPPY_OK);
+    assert_true((double)packed.len < (double)size * most_of_its_size + 32);
+    size = plain.len;
+    assert_int_equal(snappy_uncompress((char *)packed.data, packed.len, other, &size), SNAPPY_OK);
+    assert_true(span_equal((struct span){(uint8_t *)other, size}, plain));
+}
+
+static void integers_pack_about_as_small_as_in_the_library(G_GNUC_UNUSED void **state) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (unsigned bits = 12; bits <= 64; bits += 2) {
+        AUTO_BUF plain = {0};
+        for (size_t count = (size_t)g_rand_int_range(random, 1, 2 << bits % 16); count > 0; count--) {
+            uint64_t value = ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> (64 - bits);
+            buf_append(&plain, &(uint64_t){bits % 3 == 0 && count % 2 ? -value : value}, sizeof value);
+        }
+        expect_library_unpacks(buf_span(&plain), TEXTURE_INTEGERS, 1.3);
+    }
+}
+
+/* Half the texts have stretches of noise and of zeros, which put the lanes out of step and may fail a trial. */
+static void text_packs_in_lanes_about_as_small_as_in_the_library(G_GNUC_UNUSED void **state) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (size_t len = 140000, is_mixed = 0; len < 900000; len += len / 4, is_mixed ^= 1) {
+        AUTO_BUF plain = {0};
+        while (plain.len < len) {
+            int kind = !is_mixed || plain.len < 10000 ? 2 : g_rand_int_range(random, 0, 20000);
+            for (int left = kind < 2 ? g_rand_int_range(random, 0, 80000) : 0; left > 0; left--)
+                buf_append_byte(&plain, (uint8_t)(kind * g_rand_int(random)));
+            buf_printf(&plain, "item %x, ", g_rand_int_range(random, 0, 500) * 7919);
+        }
+        expect_library_unpacks((struct span){plain.data, len}, TEXTURE_BYTES, is_mixed ? 2 : 1.15);
+    }
+}
+
 static void a_block_may_expand_far_beyond_the_first_guess(G_GNUC_UNUSED void **state) {
     enum { SIZE = 6 << 20 };
     g_autofree uint8_t *zeros = g_malloc0(SIZE + BUF_PADDING);
@@ -372,6 +411,8 @@ int main(void) {
         cmocka_unit_test(memory_stays_bounded_however_much_is_written),
         cmocka_unit_test(every_codec_gives_back_what_it_took),
         cmocka_unit_test(snappy_blocks_agree_with_the_library),
+        cmocka_unit_test(integers_pack_about_as_small_as_in_the_library),
+        cmocka_unit_test(text_packs_in_lanes_about_as_small_as_in_the_library),
         cmocka_unit_test(a_block_may_expand_far_beyond_the_first_guess),
         cmocka_unit_test(julian_days_keep_their_dates),
     };

@@ -12,8 +12,8 @@ enum {
     MAX_GROUP_SIZE = 16 << 20,
     GROUP_SIZE_PER_LEAF = 8 << 10,
     MIN_PAGE_SIZE = 16 << 10,
-    MAX_PAGE_SIZE = 128 << 10,
-    OPEN_PAGES_SIZE = 4 << 20,
+    MAX_PAGE_SIZE = 256 << 10,
+    OPEN_PAGES_SIZE = 6 << 20,
     WRITE_SIZE = 256 << 10,
 };
 
