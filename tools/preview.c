@@ -65,10 +65,12 @@ static int take_file(void *context, const struct outcome *outcome, struct error 
     return 0;
 }
 
-static void take_runner_up(void *context, const char *options) {
+static void take_alternatives(void *context, const char *runner_up, const char *suggestion) {
     struct page *page = ((struct preview *)context)->printer.page;
-    if (!page->style.json)
-        page_paragraph(page, 2, "The choice was close. For the runner-up, set %s.", options);
+    if (runner_up && !page->style.json)
+        page_paragraph(page, 2, "The choice was close. For the runner-up, set %s.", runner_up);
+    if (suggestion && !page->style.json)
+        page_paragraph(page, 2, "For a row for each item of its array, set %s.", suggestion);
 }
 
 static int take_rows(void *context, const struct column *rows, struct error *err) {
@@ -147,7 +149,7 @@ static int run_preview(const struct invocation *call, struct error *err) {
     const struct options *options;
     TRY(choose_options(call, &page, &options, err));
     struct preview preview = {.schema_only = call->flags[FLAG_SCHEMA]};
-    struct preview_visitor visitor = {&preview, take_schema, take_file, take_rows, take_runner_up};
+    struct preview_visitor visitor = {&preview, take_schema, take_file, take_rows, take_alternatives};
     int rc = row_printer_init(&preview.printer, call, &page, err);
     if (rc == 0)
         rc = preview_files((const char *const *)call->operands, call->operand_count, options, &visitor, err);

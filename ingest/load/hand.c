@@ -87,7 +87,8 @@ int hand_begin(struct hand *hand, const struct input *input, const struct blob *
 
 static void follow_origin(struct hand *hand) {
     const char *path = hand->request.path, *member = hand->facts->member;
-    if (hand->origin.path && (!member || g_str_equal(hand->origin.path + strlen(path) + 1, member)))
+    if (hand->origin.path && hand->origin.preamble == hand->facts->preamble &&
+        (!member || g_str_equal(hand->origin.path + strlen(path) + 1, member)))
         return;
     if (member) {
         hand->member_path.len = 0;

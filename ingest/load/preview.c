@@ -50,8 +50,9 @@ static int visit_rows(struct hand *hand, const struct input *input, const struct
     struct read_request first_sight = hand->request;
     const struct read_facts *facts;
     first_sight.known = NULL;
-    if (visitor->runner_up && reader_open(hand->reader, &first_sight, &facts, err) == 0 && facts->runner_up)
-        visitor->runner_up(visitor->context, facts->runner_up);
+    first_sight.wants_suggestion = true;
+    if (visitor->alternatives && reader_open(hand->reader, &first_sight, &facts, err) == 0)
+        visitor->alternatives(visitor->context, facts->runner_up, facts->suggestion);
     TRY(hand_begin(hand, input, blob, err));
     const struct batch *batch;
     int rc;

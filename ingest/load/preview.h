@@ -13,8 +13,9 @@ struct preview_visitor {
     int (*file)(void *context, const struct outcome *outcome, struct error *err);
     /* A struct whose children are, by position, the schema's. Returns 1 to skip the rest of this file's rows. */
     int (*rows)(void *context, const struct column *rows, struct error *err);
-    /* After `file`: the options of another way to read it, if the choice was close. May be NULL. */
-    void (*runner_up)(void *context, const char *options);
+    /* Options for another way to read that file: one that came close, and one that gives more rows. Each may be NULL.
+     */
+    void (*alternatives)(void *context, const char *runner_up, const char *suggestion);
 };
 
 MUST_CHECK int preview_files(const char *const *paths, size_t count, const struct options *options,

@@ -12,7 +12,7 @@
 enum { SNIFF_SIZE = 32 << 10, COPY_STEP = 256 << 10 };
 
 /* Some formats have further readers, for their variants. */
-enum { READER_FIXED_RECORDS = FORMAT_FIXED + 1, READER_LOG, READER_W3C, READERS };
+enum { READER_FIXED_RECORDS = FORMAT_FIXED + 1, READER_LOG, READER_W3C, READER_DUMP, READERS };
 
 static const struct format_reader *const readers[READERS] = {
     [FORMAT_CSV] = &csv_reader,
@@ -28,6 +28,7 @@ static const struct format_reader *const readers[READERS] = {
     [READER_FIXED_RECORDS] = &fixed_records_reader,
     [READER_LOG] = &log_reader,
     [READER_W3C] = &w3c_reader,
+    [READER_DUMP] = &dump_reader,
 };
 
 struct file_reader {
@@ -101,6 +102,8 @@ static bool is_text_table(const struct field *known) {
 static enum format implied_format(const struct options *options) {
     if (options->fixed_columns || options->copybook)
         return FORMAT_FIXED;
+    if (options->database_dump || options->record_path)
+        return options->database_dump ? FORMAT_CSV : FORMAT_JSON;
     return options->whole_text || options->pattern || options->record_start ? FORMAT_TEXT : FORMAT_AUTO;
 }
 
@@ -168,6 +171,8 @@ static int choose_reader(struct file_reader *file, struct error *err) {
         TRY(choose_by_content(file, err));
     if (file->kind == FORMAT_TEXT && (options->pattern || options->record_start))
         file->kind = options->pattern && g_ascii_strcasecmp(options->pattern, "w3c") == 0 ? READER_W3C : READER_LOG;
+    if (file->kind == FORMAT_CSV && options->database_dump)
+        file->kind = READER_DUMP;
     return file->kind == FORMAT_FIXED ? choose_for_fixed(file, err) : 0;
 }
 

@@ -35,4 +35,5 @@ struct format_reader {
 char *format_locate_row(void *state, int64_t position);
 
 extern const struct format_reader csv_reader, json_reader, parquet_reader, avro_reader, orc_reader, xml_reader,
-    excel_reader, text_reader, binary_reader, fixed_lines_reader, fixed_records_reader, log_reader, w3c_reader;
+    excel_reader, text_reader, binary_reader, fixed_lines_reader, fixed_records_reader, log_reader, w3c_reader,
+    dump_reader;

@@ -39,6 +39,7 @@ struct read_request {
     bool repacked;                 /* `append_offset` counts bytes of content, and not stored ones */
     bool again;                    /* the same file as the reader's last, so `decode` need not run again */
     struct content_sink *sink;     /* has had all of it at the end of the file; or NULL */
+    bool wants_suggestion;         /* which costs time */
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
     bool growing;                  /* stop after the last complete record; `end` tells where that was */
     atomic_int_fast64_t *steps;    /* counts up while one call does long work, to tell that from a hang; or NULL */
@@ -54,7 +55,7 @@ struct read_facts {
     bool slow_to_select;  /* so it should have no more parts than there are threads */
     const char *dialect;  /* "csv sep=; header=true" */
     const char *header;   /* what to remember for later files of this path, or NULL */
-    const char *preamble; /* the title lines, or NULL */
+    const char *preamble; /* the title lines, or NULL; at a new address if they change between batches */
     const char *remark;   /* something that an operator should know of a file that loads, or NULL */
     const char *member;   /* in a zip: the member that the last batch came from; `preamble` follows it */
     bool keep_source;     /* it holds something that is not being read, such as another sheet */
@@ -67,6 +68,7 @@ struct read_facts {
     bool continues_record, completes_record;
     /* The options of another reading that was nearly as likely, or NULL. */
     const char *runner_up;
+    const char *suggestion; /* an option that would make rows of what is now one; or NULL */
     /* Lines of nothing but separators so far. They give no rows, but a stated count may include them. */
     int64_t blank_rows;
     int64_t trailer_rows; /* the count that the trailer states, or -1; known when the end of the file is reached */

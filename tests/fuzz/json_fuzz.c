@@ -10,6 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         "maxNestingDepth=4 maxColumns=8 maxStringLen=9 maxNumLen=4",
         "allowComments=true allowUnquotedFieldNames=true allowNumericLeadingZeros=true",
         "allowUnquotedControlChars=true allowBackslashEscapingAnyCharacter=true",
+        "recordPath=b",
         NULL,
     };
     fuzz_reader("a.json", SETTINGS, data, size);

@@ -98,6 +98,7 @@ def seeds():
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
         "log": LOGS,
+        "dump": [b"1\t\\N\ta\\tb\\\nc\n2\t\t\\\\\n\\.\n"],
         "fixed": [b"00000001abc 1234\x12\x3c\n" * 3, b"\0\x0e\0\0\0\x0a\0\0abc\0\x12\x3c" * 2],
         "copybook": [COPYBOOK + b"\0" + b"02ab\x12\x3c\x45\x6d123p\0\1\0\0" * 3],
     }

@@ -3,11 +3,14 @@
  * J1. Reading stops and resumes only at a boundary: the first byte of a value at the top, or the comma before an item
  *     in an array file. So the byte at a boundary tells which of the two states the reader is in.
  * J2. At the top, a broken record is a corrupt row, and reading goes on at the next line. Inside an array no such
- *     place can be trusted, so the file fails. Only an array file's arrays are entered before they are known whole. */
+ *     place can be trusted, so the file fails. Only an array file's arrays are entered before they are known whole.
+ * J3. Under `recordPath`, the array of the first document makes it an array file. The part that reaches that array's
+ *     end reads all that follows, since only it can know the preambles of later documents. */
 #include "base/escape.h"
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
 #include "ingest/read/json/array_rows.h"
+#include "ingest/read/json/envelope.h"
 #include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"
 
@@ -16,13 +19,14 @@ enum {
     PATIENCE = 1000, /* a file that starts with this many broken records is not JSON */
 };
 
-enum step { STEP_TAKEN, STEP_BATCH_FULL, STEP_NEEDS_TEXT, STEP_FINISHED };
+enum step { STEP_TAKEN, STEP_BATCH_FULL, STEP_NEEDS_TEXT, STEP_IN_ENVELOPE, STEP_FINISHED };
 
 struct json_file {
     struct stream *stream;
     struct read_facts *facts;
     bool as_is, growing;
     bool array_file, in_array, finished;
+    bool between_documents; /* under `recordPath` */
     int64_t head, stop;
     const uint8_t *at, *end; /* in the window */
     bool on_trial;           /* read from its start, it has not shown one sound object or array */
@@ -37,6 +41,9 @@ struct json {
     struct shredder *shredder;
     struct frame frame;
     struct array_rows array_rows;
+    struct envelope envelope;
+    char *preamble; /* of the last batch, under `recordPath` */
+    struct buf suggestion;
     struct json_file file;
 };
 
@@ -57,6 +64,9 @@ static void json_destroy(void *state) {
     struct json *json = state;
     shredder_free(json->shredder);
     array_rows_free(&json->array_rows);
+    envelope_free(&json->envelope);
+    g_free(json->preamble);
+    buf_free(&json->suggestion);
     buf_free(&json->frame.strict);
     buf_free(&json->frame.line_sep);
     g_free(json);
@@ -77,6 +87,62 @@ static int look_ahead(struct json *json, const uint8_t **token, struct error *er
     return 0;
 }
 
+/* Passes the rest of a document, if one is open, and the start of the next. */
+static int enter_document(struct json *json, struct error *err) {
+    struct json_file *file = &json->file;
+    struct stream *stream = file->stream;
+    bool is_first = !file->array_file;
+    if (!is_first && !file->between_documents) {
+        int rc = envelope_leave(&json->envelope, &json->frame, stream, err);
+        TRY(rc == ERR_CUT && file->as_is ? stream_seek(stream, INT64_MAX, err) : rc);
+        json->envelope.has_left_out |= rc < 0;
+    }
+    int found = envelope_enter(&json->envelope, &json->frame, stream, err);
+    TRY(found);
+    if (found && !is_first && json->array_rows.is_table)
+        return stream_fail(stream, stream->position, err, ERR_BAD_DATA,
+                           "a second document has a table of its own; send each in a file of its own");
+    file->finished = !found;
+    file->array_file = true;
+    file->between_documents = false;
+    file->head = file->facts->end = stream->position;
+    file->stop = INT64_MAX;
+    if (json->envelope.has_left_out) {
+        file->facts->keep_source = true;
+        file->facts->remark =
+            "some values beside recordPath are too large or too far down for the preamble, and were not "
+            "loaded, so clean-up will not delete it";
+    }
+    return 0;
+}
+
+/* A preamble that changes gets a new address, by which the caller can tell. */
+static void publish_preamble(struct json *json) {
+    const char *around = buf_text(&json->envelope.preamble);
+    const char *titles = json->array_rows.is_table ? buf_text(&json->array_rows.preamble) : "";
+    g_autofree char *text = g_strconcat(around, *around && *titles ? "\n" : "", titles, NULL);
+    if (g_strcmp0(text, json->preamble) != 0) {
+        g_free(json->preamble);
+        json->preamble = g_steal_pointer(&text);
+    }
+    json->file.facts->preamble = *json->preamble ? json->preamble : NULL;
+}
+
+/* For a file of one document that may be an envelope; otherwise NULL. */
+static const char *suggest_record_path(struct json *json) {
+    const struct stream *stream = json->file.stream;
+    const char *path = json->options->record_path ? NULL : envelope_suggest(&json->envelope, &json->frame, stream);
+    if (!path)
+        return NULL;
+    const uint8_t *end = stream->data + stream->len;
+    struct json_finding found = frame_measure(&json->frame, frame_gap(&json->frame, stream->data, end, false), end);
+    if (found.verdict != JSON_UNFINISHED && frame_gap(&json->frame, found.at, end, false) < end)
+        return NULL;
+    json->suggestion.len = 0;
+    buf_printf(&json->suggestion, "recordPath=%s", path);
+    return buf_text(&json->suggestion);
+}
+
 static int json_open(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
                      struct error *err) {
     struct json *json = state;
@@ -90,17 +156,21 @@ static int json_open(void *state, const struct read_request *request, struct str
         .on_trial = !request->as_is,
     };
     shredder_begin_file(json->shredder, request->known, request->open_new);
+    json->envelope.has_left_out = false;
+    if (json->options->record_path)
+        TRY(enter_document(json, err));
     const uint8_t *first;
     TRY(look_ahead(json, &first, err));
     file->head = position_of(file, first);
-    file->array_file = frame_is_array_file(&json->frame, first, stream);
+    file->array_file = file->array_file || frame_is_array_file(&json->frame, first, stream);
+    facts->suggestion = request->wants_suggestion ? suggest_record_path(json) : NULL;
     facts->dialect = file->array_file ? "json array" : "json";
-    facts->appendable = true;
+    facts->appendable = !(json->options->record_path && file->growing);
     facts->splittable = json->frame.line_sep.len == 0;
     facts->begin = facts->end = stream->position;
     struct array_rows *rows = &json->array_rows;
     rows->is_table = false;
-    if (file->array_file && !json->options->single_variant_column)
+    if (file->array_file && !file->finished && !json->options->single_variant_column)
         TRY(array_rows_open(rows, &json->frame, request, stream,
                             frame_gap(&json->frame, first + 1, stream->data + stream->len, true), err));
     if (rows->is_table) {
@@ -108,7 +178,7 @@ static int json_open(void *state, const struct read_request *request, struct str
         facts->splittable = false;
         facts->preamble = rows->preamble.len ? buf_text(&rows->preamble) : NULL;
         facts->runner_up = rows->head.runner_up.len ? buf_text(&rows->head.runner_up) : NULL;
-        facts->remark = rows->head.remark;
+        facts->remark = facts->remark ? facts->remark : rows->head.remark;
         facts->keep_source = facts->remark != NULL;
     }
     return 0;
@@ -128,6 +198,7 @@ static int json_select(void *state, int64_t begin, int64_t end, bool exact, stru
         const uint8_t *token;
         TRY(look_ahead(json, &token, err));
         file->in_array = file->array_file && token < stream->data + stream->len && (*token == ',' || *token == ']');
+        file->between_documents = !file->in_array && stream->position != file->head;
     }
     file->facts->begin = file->facts->end = stream->position;
     return 0;
@@ -362,6 +433,10 @@ static int read_window(struct json *json, struct error *err) {
     file->end = stream->data + stream->len;
     int step = STEP_TAKEN;
     while (step == STEP_TAKEN && file->at - stream->data < BATCH_BYTES) {
+        if (json->options->record_path && !file->in_array && position_of(file, file->at) != file->head) {
+            step = STEP_IN_ENVELOPE;
+            break;
+        }
         file->at = frame_gap(&json->frame, file->at, file->end, file->in_array);
         TRY(step = file->in_array ? step_in_array(json, err) : step_at_top(json, err));
     }
@@ -372,6 +447,15 @@ static int read_window(struct json *json, struct error *err) {
     stream_consume(stream, len);
     file->facts->end = stream->position;
     return step;
+}
+
+static int grow_window(struct json *json, struct error *err) {
+    struct stream *stream = json->file.stream;
+    const char *advice = stream->len > (size_t)json->options->max_record_size ? suggest_record_path(json) : NULL;
+    if (advice)
+        return stream_fail(stream, stream->position, err, ERR_BAD_DATA,
+                           "the document is longer than maxRecordSize, but holds an array of records; set %s", advice);
+    return stream_grow(stream, err);
 }
 
 static int json_next(void *state, const struct batch **batch, struct error *err) {
@@ -389,11 +473,17 @@ static int json_next(void *state, const struct batch **batch, struct error *err)
             break;
         if (file->finished)
             return 0;
-        if (step == STEP_NEEDS_TEXT && file->stream->len >= FRAME_LOOKAHEAD)
-            TRY(stream_grow(file->stream, err));
+        if (step == STEP_IN_ENVELOPE)
+            TRY(enter_document(json, err));
+        else if (step == STEP_NEEDS_TEXT && file->stream->len >= FRAME_LOOKAHEAD)
+            TRY(grow_window(json, err));
         else
             TRY(stream_fill(file->stream, BATCH_BYTES, err));
+        if (file->finished)
+            return 0;
     }
+    if (json->options->record_path)
+        publish_preamble(json);
     *batch = shredder_end_batch(json->shredder);
     return 1;
 }

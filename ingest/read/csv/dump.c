@@ -1,0 +1,261 @@
+/* The text format of PostgreSQL's COPY and MySQL's SELECT INTO OUTFILE. Unlike CSV it has no quotes, an empty field is
+ * the empty string, and every line is a record. */
+#include "ingest/read/format.h"
+#include "ingest/read/lines.h"
+#include "ingest/read/tabular/header.h"
+#include "ingest/simd/simd.h"
+
+enum { STEP = 128 << 10 };
+
+struct dump {
+    const struct options *options;
+    uint8_t sep;
+    struct buf line_sep, preamble;
+    struct buf fields; /* struct span, as written */
+    struct grid grid;
+    struct table_head head;
+    struct arena arena;
+
+    const struct read_request *request;
+    struct read_facts *facts;
+    struct lines lines;
+    bool has_carriage_returns, has_columns;
+};
+
+/* A record in the window. */
+struct dump_record {
+    struct span text;
+    size_t width, next;
+    bool has_escapes;
+};
+
+static void dump_destroy(void *state) {
+    struct dump *dump = state;
+    buf_free(&dump->line_sep);
+    buf_free(&dump->preamble);
+    buf_free(&dump->fields);
+    buf_free(&dump->head.runner_up);
+    grid_clear(&dump->grid);
+    arena_free(&dump->arena);
+    g_free(dump);
+}
+
+static int dump_create(const struct options *options, void **state, struct error *err) {
+    struct dump *dump = *state = g_new0(struct dump, 1);
+    AUTO_BUF sep = {0};
+    unescape_option(options->sep ? options->sep : "\t", &sep);
+    unescape_option(options->line_sep, &dump->line_sep);
+    dump->options = options;
+    dump->sep = (uint8_t)buf_text(&sep)[0];
+    dump->lines.sep = span_of("\n");
+    bool ends_with_feed = !options->line_sep || g_str_has_suffix("\r\n", buf_text(&dump->line_sep));
+    if (options->database_dump && (sep.len != 1 || dump->sep >= 0x80 || strchr("\\\r\n", dump->sep) || !ends_with_feed))
+        return error_set(err, ERR_SETTING,
+                         "databaseDump needs a `sep` of one ASCII character, and lines that end in \\n");
+    return 0;
+}
+
+static void add_field(struct dump *dump, struct dump_record *record, const uint8_t *start, const uint8_t *end) {
+    *(struct span *)buf_reserve(&dump->fields, sizeof(struct span)) = (struct span){start, (size_t)(end - start)};
+    dump->fields.len += sizeof(struct span);
+    record->width++;
+}
+
+/* Splits the record that starts the window. Its `next` is its length if it has no line end. */
+SIMD_INLINE struct dump_record split_at(enum simd_level level, struct dump *dump) {
+    const uint8_t *text = dump->lines.stream->data, *field = text, *literal = NULL;
+    size_t len = dump->lines.stream->len, most = (size_t)dump->options->max_columns;
+    struct dump_record record = {{text, len}, .next = len};
+    dump->fields.len = 0;
+    for (size_t block = 0; block < record.text.len; block += SIMD_BLOCK) {
+        uint64_t marks = simd_equal(level, text + block, dump->sep) | simd_equal(level, text + block, '\n') |
+                         simd_equal(level, text + block, '\\');
+        for (marks &= simd_first_bits(len - block); marks; marks &= marks - 1) {
+            const uint8_t *at = text + block + simd_first(marks);
+            if (at == literal)
+                continue;
+            if (*at == '\n') {
+                record.next = (size_t)(at - text) + 1;
+                record.text.len = record.next - 1 - (dump->has_carriage_returns && at > field && at[-1] == '\r');
+                break;
+            }
+            if (*at == '\\') {
+                literal = at + 1;
+                record.has_escapes = true;
+            } else if (record.width <= most) {
+                add_field(dump, &record, field, at);
+                field = at + 1;
+            }
+        }
+    }
+    add_field(dump, &record, field, text + record.text.len);
+    return record;
+}
+SIMD_DISPATCH(static, struct dump_record, split, (struct dump * dump), (dump))
+
+/* Both programs write only these escapes; before anything else a backslash makes it literal. */
+static struct span decode(struct span field, struct arena *arena) {
+    static const char letters[] = "0bfnrtvZ", meanings[] = "\0\b\f\n\r\t\v\032";
+    if (span_equal(field, span_of("\\N")))
+        return (struct span){0};
+    if (!memchr(field.data, '\\', field.len))
+        return field;
+    uint8_t *start = arena_bytes(arena, field.len), *out = start;
+    for (const uint8_t *at = field.data, *end = at + field.len; at < end; at++) {
+        bool escapes = *at == '\\' && at + 1 < end;
+        at += escapes;
+        *out++ = escapes && is_one_of(*at, letters) ? (uint8_t)meanings[strchr(letters, *at) - letters] : *at;
+    }
+    return (struct span){start, (size_t)(out - start)};
+}
+
+/* 1 and the record that starts the window; 0 if more text could change it. */
+static int find_record(struct dump *dump, struct dump_record *record, struct error *err) {
+    struct stream *stream = dump->lines.stream;
+    *record = split(dump);
+    if (record->next == record->text.len && (!stream->ends || dump->lines.growing || stream->len == 0))
+        return 0;
+    TRY(stream_check_record(stream, stream->position, record->text.len, err));
+    TRY(stream_check_utf8(stream, record->text.len, err));
+    if (record->width > (size_t)dump->options->max_columns)
+        return stream_fail(stream, stream->position, err, ERR_BAD_DATA, "the row has more fields than maxColumns");
+    return 1;
+}
+
+/* The same, with as large a window as that takes. 0 at the end. */
+static int hold_record(struct dump *dump, struct dump_record *record, struct error *err) {
+    struct stream *stream = dump->lines.stream;
+    TRY(stream_fill(stream, STEP, err));
+    for (;;) {
+        int rc = find_record(dump, record, err);
+        if (rc != 0 || stream->ends)
+            return rc;
+        TRY(stream_grow(stream, err));
+    }
+}
+
+/* The first row gives the width and, only if an option says so, the names. */
+static int settle_columns(struct dump *dump, const struct dump_record *first, struct error *err) {
+    const struct options *options = dump->options;
+    struct span *cells = (struct span *)dump->fields.data;
+    struct layout_rules rules = layout_rules_of(dump->request, options);
+    rules.header_rows = rules.needs_header || rules.header_rows > 0;
+    rules.finds_titles = rules.needs_header = false;
+    arena_reset(&dump->arena);
+    for (size_t i = 0; rules.header_rows && i < first->width; i++)
+        cells[i] = decode(cells[i], &dump->arena);
+    struct table_sample sample = {.rows[0] = {.cells = cells, .width = first->width}, .count = 1};
+    struct layout_ranking ranking = layout_rank(&sample, &rules, &dump->arena);
+    struct header_request how = {.request = dump->request, .options = options, .rules = &rules, .arena = &dump->arena};
+    int rc = header_settle(&how, (struct table_reading){&sample, &ranking.best, 0, NULL},
+                           (struct table_reading){&sample, &ranking.runner_up, 0, NULL}, &dump->grid, &dump->head, err);
+    known_columns_clear(&rules.known);
+    stream_consume(dump->lines.stream, rules.header_rows ? first->next : 0);
+    return rc;
+}
+
+static bool is_end_mark(const struct dump_record *record) {
+    return span_equal(record->text, span_of("\\."));
+}
+
+static int dump_open(void *state, const struct read_request *request, struct stream *stream, struct read_facts *facts,
+                     struct error *err) {
+    struct dump *dump = state;
+    struct dump_record first;
+    dump->request = request;
+    dump->facts = facts;
+    dump->preamble.len = 0;
+    lines_open(&dump->lines, stream, request->growing);
+    int64_t start = stream->position;
+    TRY(lines_skip(stream, span_of(""), dump->options->skip_rows, &dump->preamble, err));
+    dump->has_carriage_returns = dump->line_sep.len != 1;
+    int found = hold_record(dump, &first, err);
+    TRY(found);
+    dump->has_carriage_returns = dump->line_sep.len == 2 || first.next == first.text.len + 2;
+    dump->has_columns = found && !is_end_mark(&first);
+    if (dump->has_columns)
+        TRY(settle_columns(dump, &first, err));
+    facts->preamble = dump->preamble.len ? buf_text(&dump->preamble) : NULL;
+    facts->appendable = facts->splittable = true;
+    facts->begin = facts->end = found || !request->growing ? stream->position : start;
+    return 0;
+}
+
+static int dump_select(void *state, int64_t begin, int64_t end, bool exact, struct error *err) {
+    struct dump *dump = state;
+    TRY(lines_select(&dump->lines, begin, end, exact, err));
+    dump->facts->begin = dump->facts->end = dump->lines.stream->position;
+    return 0;
+}
+
+static int check_record(struct dump *dump, const struct dump_record *record, struct error *err) {
+    struct stream *stream = dump->lines.stream;
+    if (!dump->has_columns)
+        return stream_fail(stream, stream->position, err, ERR_BAD_DATA, "a record follows the end mark \\.");
+    if (dump->has_carriage_returns && record->next == record->text.len + 1)
+        return stream_fail(stream, stream->position, err, ERR_BAD_DATA,
+                           "only some lines end in a carriage return, so it may be part of a value; set lineSep=\\n");
+    if (record->next == record->text.len && !dump->request->as_is && record->width < dump->head.record_width)
+        return stream_fail(stream, stream->position, err, ERR_CUT,
+                           "the last row is short and has no line end; send the whole file");
+    return 0;
+}
+
+static void add_row(struct dump *dump, const struct dump_record *record) {
+    struct grid *grid = &dump->grid;
+    struct span *fields = (struct span *)dump->fields.data;
+    grid_reserve(grid, 1);
+    for (size_t i = 0; record->has_escapes && i < record->width; i++)
+        fields[i] = decode(fields[i], &grid->arena);
+    for (size_t i = 0; i < grid->width; i++)
+        grid_set_text(grid, i, i < record->width ? fields[i] : (struct span){0});
+    for (size_t i = grid->width; i < record->width; i++)
+        grid_rescue_unnamed(grid, i, fields[i].data ? fields[i] : span_of("\\N"));
+    if (record->width < grid->width)
+        grid_mark_corrupt(grid, record->text, "the row has too few fields");
+    grid_end_row(grid, dump->lines.stream->position);
+}
+
+/* Only the batch's first record may move the window, since the others point into it. */
+static int take_records(struct dump *dump, struct error *err) {
+    struct stream *stream = dump->lines.stream;
+    struct grid *grid = &dump->grid;
+    struct dump_record record;
+    for (size_t taken = 0, most = grid_row_limit(grid);
+         grid->rows < most && (taken < STEP || !grid->rows) && stream->position < dump->lines.stop;
+         taken += record.next) {
+        int rc = grid->rows ? find_record(dump, &record, err) : hold_record(dump, &record, err);
+        if (rc <= 0)
+            return rc;
+        if (!is_end_mark(&record) && (record.text.len > 0 || (dump->has_columns && grid->width == 1))) {
+            TRY(check_record(dump, &record, err));
+            add_row(dump, &record);
+        }
+        stream_consume(stream, record.next);
+    }
+    return 0;
+}
+
+static int dump_next(void *state, const struct batch **batch, struct error *err) {
+    struct dump *dump = state;
+    int64_t before = dump->lines.stream->position;
+    if (!dump->has_columns)
+        grid_set_columns(&dump->grid, NULL, NULL, 0);
+    grid_begin(&dump->grid);
+    TRY(take_records(dump, err));
+    dump->facts->end += dump->lines.stream->position - before;
+    if (dump->options->null_value)
+        grid_apply_null_value(&dump->grid, dump->options->null_value);
+    *batch = grid_finish(&dump->grid);
+    return dump->grid.rows > 0;
+}
+
+const struct format_reader dump_reader = {
+    .name = "database dump",
+    .input = INPUT_TEXT,
+    .create = dump_create,
+    .destroy = dump_destroy,
+    .open = dump_open,
+    .select = dump_select,
+    .next = dump_next,
+};
