@@ -130,7 +130,7 @@ for purpose; do
         done
         ;;
     bench=*)
-        install_debian bindfs
+        install_debian "bindfs strace"
         install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
         install_pip "${purpose#bench=}" chdb==4.4.0
         install_spark "$(realpath -m "${purpose#bench=}")"

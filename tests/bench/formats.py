@@ -4,6 +4,7 @@ import functools
 import importlib
 import itertools
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +21,7 @@ FIXED_STARTS = dict(
 )
 FIXED_FIELDS = [(name, FIXED_STARTS[name], width) for name, width in writers.FIXED_WIDTHS.items()]
 DUCK_LINES = "read_csv(FILES, filename=true, auto_detect=false, delim=chr(1), quote='', columns={'line': 'VARCHAR'})"
+LOG_PATTERN = r"^(?P<time>\S+ \S+) (?P<level>\w+) order_id=(?P<id>\d+) (?P<message>.*)$"
 
 
 def on_each_core(read):
@@ -117,6 +119,18 @@ def cases(bench):
         large, small = inputs.orders_as(write, suffix, row_bytes)
         yield Case(f"{name}, 8 files", large, peers, options)
         yield Case(f"{name}, 20-row files", small, peers, options)
+    names = re.findall(r"<(\w+)>", LOG_PATTERN)
+    parsed = pl.col("line").str.extract_groups(LOG_PATTERN)
+    duck_parsed = f"unnest(regexp_extract(line, '{LOG_PATTERN}', {names})), filename"
+    yield Case(
+        "Text with a pattern, 8 files",
+        inputs.orders_as(writers.log_lines, "log", 110)[0],
+        {
+            "DuckDB": duck(DUCK_LINES, duck_parsed),
+            "Polars": polars(pl.scan_lines, lambda frame: frame.with_columns(parsed).unnest("line")),
+        },
+        ("format=text", f"pattern={LOG_PATTERN}"),
+    )
     # Last, since Spark stays running. Bare expat is no peer, as it makes no table, but shows what XML must cost.
     large, small = inputs.orders_as(writers.xml, "xml", 280)
     yield Case("XML, 8 files, beside parsing alone", large, {"bare expat": bare_expat(bench)}, target=None)

@@ -213,6 +213,16 @@ def wide_cases():
             (*TYPED, "exclude=sku"),
             2,
         ),
+        Case("CSV, writeMode=snapshot", inputs.business_csv_single, csv_peers(True), (*TYPED, "writeMode=snapshot")),
+        Case(
+            "CSV, writeMode=merge",
+            inputs.business_csv,
+            {
+                "DuckDB": duck(typed_csv, "DISTINCT ON (order_id) *"),
+                "Polars": polars(pl.scan_csv, lambda f: f.unique("order_id", keep="last"), try_parse_dates=True),
+            },
+            (*TYPED, "writeMode=merge", "keys=order_id"),
+        ),
         Case(
             "CSV, a column hashed",
             inputs.business_csv,
@@ -307,7 +317,9 @@ def run_case(bench, case):
 
 
 def run_cases(bench, cases, wanted):
-    return (run_case(bench, case) for case in cases if wanted(case.name))
+    for case in (case for case in cases if wanted(case.name)):
+        with bench.noting_faults(case.name):
+            yield run_case(bench, case)
 
 
 def headline(bench, wanted):

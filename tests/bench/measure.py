@@ -1,9 +1,11 @@
 """What every benchmark shares: the program under test, cached inputs, timing and the shape of a result."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import time
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +18,16 @@ class Bench:
     scratch: Path
     megabytes: float
     repeats: int
+    faults: list = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def noting_faults(self, name):
+        """One measurement that fails must not cost an hour of others."""
+        try:
+            yield
+        except Exception:
+            traceback.print_exc()
+            self.faults.append(name)
 
     def input(self, fill, megabytes=None):
         """The folder that `fill` makes, kept from run to run, and its row count."""

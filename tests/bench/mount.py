@@ -14,6 +14,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import inputs
 from measure import LANDFS, Result, compiled, landfs, milliseconds, released, seconds
 
 TIMEOUT = 600
@@ -56,6 +57,7 @@ DISTURBANCES = {
     "A pause while a file replaces another": "echo >b.tmp; fill >a.tmp; mv a.tmp b.tmp",
     "A pause while an owed file is patched": "fill >a.csv; sleep 2; printf 89 1<>a.csv",
 }
+FOLDER_RENAMED = "A pause while a folder is renamed"
 
 
 def new_folder(bench):
@@ -64,9 +66,9 @@ def new_folder(bench):
 
 
 @contextlib.contextmanager
-def landfs_mount(bench, *options, program=LANDFS):
-    base = new_folder(bench)
-    (base / "landing").mkdir()
+def landfs_mount(bench, *options, program=LANDFS, base=None):
+    base = base or new_folder(bench)
+    (base / "landing").mkdir(exist_ok=True)
     arguments = (base / "landing", base / "bronze", "--state", base / "state", "--json")
     started = landfs("mount", *arguments, options=options, program=program)
     try:
@@ -189,6 +191,24 @@ def bystander(bench, producer, name, script):
     return Result(name, shown.pop("landfs"), shown, note=f"of {LARGE_FILE >> 20} MiB, in another folder")
 
 
+def folder_renamed(bench, producer):
+    base, files = new_folder(bench), int(bench.megabytes * 1000)
+    old, new = base / "landing/orders/old", base / "landing/orders/new"
+    old.mkdir(parents=True)
+    (base / "landing/small").mkdir()
+    inputs.backlog_csv(old, files / 1250)
+
+    def rename():
+        old.rename(new)
+        landfs("wait", base / "landing")
+
+    with landfs_mount(bench, "trigger=manual", "ignore=small/**", base=base) as (folder, _):
+        landfs("wait", folder)
+        os.sync()
+        taken = longest_pause(producer, folder / "small", rename)
+    return Result(FOLDER_RENAMED, milliseconds(taken), note=f"of {files:,} loaded files, until the ledger has followed")
+
+
 def total_of(paths, *names):
     lines = [line.split() for path in paths for line in path.read_text().splitlines()]
     return sum(int(words[1]) for words in lines if words[0] in names)
@@ -221,6 +241,8 @@ def producers(bench, wanted):
     producer = compiled(bench, "producer")
     yield from writing(bench, producer, wanted)
     yield from (bystander(bench, producer, name, script) for name, script in DISTURBANCES.items() if wanted(name))
+    if wanted(FOLDER_RENAMED):
+        yield folder_renamed(bench, producer)
     if wanted("An idle mount"):
         yield idle(bench)
     bench.fresh("mounts")

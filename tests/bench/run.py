@@ -8,12 +8,15 @@ from pathlib import Path
 
 import chart
 import cloud
+import cores
 import formats
 import loading
 import memory
 import mount
+import report
 import scale
 import verbs
+import watch
 from measure import Bench
 
 # Each takes the bench and a test for the names that are wanted, and gives Results.
@@ -26,41 +29,68 @@ SUITES = {
     "memory": memory.peaks,
     "mount": mount.producers,
     "scale": scale.to_table,
+    "watch": watch.watching,
+    "cores": cores.serial_shares,
     "verbs": verbs.verbs,
+    "upkeep": verbs.upkeep,
 }
+# With --quick: these suites, on smaller inputs, and without the rows that need Spark or a long history.
+QUICK_SUITES = ["headline", "wide", "single", "formats", "mount"]
+SLOW_ROWS = r"XML, (8 files$|20)|Excel|2,000 sparse|A pause|An idle"
 
 
-def table_row(result):
-    peers = ", ".join(f"{name} {value}" for name, value in result.peers.items())
-    missed = result.ratio and result.target and result.ratio < result.target
-    ratio = f"**{result.ratio:.2f}x**" + (" (missed)" if missed else "") if result.ratio else ""
-    target = f"{result.target:g}x" if result.target else ""
-    return f"| {result.name} | {result.landfs} | {peers} | {ratio} | {target} | {result.note} |"
-
-
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"some of {', '.join(SUITES)}; all by default")
     parser.add_argument("--only", default="", help="a pattern for the names of the measurements to take")
-    parser.add_argument("--megabytes", type=float, default=200, help="the size of an input")
-    parser.add_argument("--repeats", type=int, default=5, help="timed runs, of which the median counts")
+    parser.add_argument("--quick", action="store_true", help="the main rows, on 100 MB, in under ten minutes")
+    parser.add_argument("--megabytes", type=float, help="the size of an input; 200 by default")
+    parser.add_argument("--repeats", type=int, help="timed runs, of which the median counts; 3 by default")
     parser.add_argument("--scratch", type=Path, default=Path("build/bench"), help="for inputs, outputs and the report")
+    parser.add_argument("--update", type=Path, metavar="PAGE", help="also put the rows into docs/performance.md")
     arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {', '.join(unknown)}")
+    arguments.suites = arguments.suites or (QUICK_SUITES if arguments.quick else list(SUITES))
+    arguments.megabytes = arguments.megabytes or (100 if arguments.quick else 200)
+    arguments.repeats = arguments.repeats or (1 if arguments.quick else 3)
+    return arguments
+
+
+def run_suite(bench, suite, wanted):
+    """Its results. A fault ends only this suite."""
+    start, results = time.monotonic(), []
+    print(f"\n## {suite}\n", *report.HEAD, sep="\n")
+    with bench.noting_faults(suite):
+        for result in SUITES[suite](bench, wanted):
+            results.append(result)
+            print(report.table_row(result), flush=True)
+    print(f"The suite {suite} took {time.monotonic() - start:.0f} s.", file=sys.stderr)
+    return results
+
+
+def enter_results(path, suite, results, keeps_others):
+    page = report.with_rows(path.read_text(), suite, results, keeps_others)
+    path.write_text(page)
+    path.with_name("performance.svg").write_text(chart.draw(report.ratios_in(page)))
+
+
+def main():
+    arguments = parse_arguments()
     bench = Bench(arguments.scratch.resolve(), arguments.megabytes, arguments.repeats)
     bench.scratch.mkdir(parents=True, exist_ok=True)
+    (bench.scratch / "report.md").write_text("# Report\n")
 
-    results, lines = [], ["| Work | landfs | Peers | Ratio | Target | Notes |", "|---|---|---|---|---|---|"]
-    print(*lines, sep="\n")
-    for suite in arguments.suites or SUITES:
-        start = time.monotonic()
-        for result in SUITES[suite](bench, lambda name: re.search(arguments.only, name)):
-            results.append(result)
-            lines.append(table_row(result))
-            print(lines[-1], flush=True)
-        print(f"The suite {suite} took {time.monotonic() - start:.0f} s.", file=sys.stderr)
-    (bench.scratch / "report.md").write_text("\n".join(lines) + "\n")
-    (bench.scratch / "performance.svg").write_text(chart.draw(results))
+    def wanted(name):
+        return re.search(arguments.only, name) and not (arguments.quick and re.search(SLOW_ROWS, name))
+
+    for suite in arguments.suites:
+        results = run_suite(bench, suite, wanted)
+        for page in filter(None, [bench.scratch / "report.md", arguments.update] if results else []):
+            enter_results(page, suite, results, keeps_others=bool(arguments.only or arguments.quick or bench.faults))
     print(f"\nThe report and its chart are in {arguments.scratch}.")
+    if bench.faults:
+        sys.exit(f"These failed: {'; '.join(bench.faults)}")
 
 
 if __name__ == "__main__":

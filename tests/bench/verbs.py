@@ -1,11 +1,13 @@
-"""Every verb as a whole process, on a source of 100 files and on one a hundred times as large."""
+"""Verbs as whole processes: on sources of 100 and of 10,000 small files, and on a table of 50 million rows."""
 
+import os
 import shutil
 
 import inputs
 from measure import Result, landfs, seconds
 
 SMALL, LARGE = 100, 10_000
+COPIES = 26  # of 1.9 million rows, at the default size
 
 
 def time_verbs(bench, files):
@@ -41,3 +43,29 @@ def verbs(bench, wanted):
     for name, elapsed in large.items():
         note = f"{LARGE:,} files; {1000 * small[name]:.0f} ms with {SMALL}"
         yield Result(f"`{name}`", f"{1000 * elapsed:,.0f} ms", note=note)
+
+
+def upkeep(bench, wanted):
+    if not wanted("upkeep"):
+        return
+    made, rows = bench.input(inputs.business_csv)
+    base = bench.fresh("verbs")
+    source, table, state = base / "source", base / "table", ("--state", base / "state")
+    for copy in range(COPIES):
+        shutil.copytree(made, source / str(copy), ignore=shutil.ignore_patterns(".landfs"))
+    os.sync()
+    settings = ("-osettle=0", "-omaintenance=off", "-oinferColumnTypes=true")
+    commands = {
+        "load": ("load", source, table, *state, *settings),
+        "verify": ("verify", source, *state),
+        "reload FILE": ("reload", source / "1/part00001.csv", *state),
+        "retract FILE": ("retract", source / "2/part00002.csv", *state),
+        "rebuild": ("rebuild", source, "--table", table, *state),
+        "erase, one order": ("erase", table, "--where", "order_id = 10000007"),
+        "optimize": ("optimize", table),
+    }
+    note = f"{COPIES * rows / 1e6:.0f} million rows from {COPIES * 8} files"
+    for name, command in commands.items():
+        with bench.noting_faults(name):
+            yield Result(f"`{name}`", f"{seconds(lambda command=command: landfs(*command)):.2f} s", note=note)
+    bench.fresh("verbs")
