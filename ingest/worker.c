@@ -11,13 +11,14 @@
 #include "ingest/store/cloud/bucket.h"
 
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_OPEN_TABLES = 256, KEPT_HEAP = 256 << 20, LARGEST_FROM_HEAP = 32 << 20 };
+enum { MOST_OPEN_TABLES = 256, KEPT_HEAP = 256 << 20, LARGEST_FROM_HEAP = 32 << 20, TRIM_AFTER_MS = 100 };
 
 /* A table stays open with the settings that it was opened with, since they hold its credentials. */
 struct open_table {
@@ -255,7 +256,9 @@ static int serve_one(struct worker *worker, struct error *err) {
     TRY(reply_send(WORKER_CHANNEL_FD, &reply, err));
     if (job.kind != JOB_LOAD) {
         forget_load(worker);
-        malloc_trim(0);
+        /* The next table in line would only have to page the memory in again. */
+        if (poll(&(struct pollfd){.fd = WORKER_CHANNEL_FD, .events = POLLIN}, 1, TRIM_AFTER_MS) == 0)
+            malloc_trim(0);
     }
     return 0;
 }
