@@ -182,6 +182,7 @@ static int commit(struct worker *worker, const struct job *job, struct reply *re
                   struct error *err) {
     if (!worker->load)
         return error_set(err, -ESTALE, "no batch is prepared");
+    load_drift(worker->load, reply->drift, memory);
     TRY(load_commit(worker->load, job, &reply->input, err));
     return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }

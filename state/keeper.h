@@ -28,6 +28,7 @@ struct keeper_event {
     const char *message;                                                       /* of a problem */
     const char *id, *path; /* of a file that became `state`, failed or incomplete; else NULL */
     enum delivery_state state;
+    bool is_drift; /* the problem is only that a table's columns have changed */
 };
 
 struct keeper_setup {
@@ -60,6 +61,29 @@ void keeper_stop(struct keeper *keeper);
 /* Stops it if need be. No other thread may still be using it. */
 void keeper_close(struct keeper *keeper);
 
+/* A feed that the ledger has. */
+struct known_feed {
+    const char *path; /* of its latest delivery, or NULL */
+    const char *location, *options;
+    bool was_reset; /* an operator has accepted its table as it is */
+};
+
+struct settings_trial {
+    size_t feed_count;
+    const struct known_feed *feeds;
+    bool only_changes;               /* leaves out a feed that keeps its table and its options */
+    int64_t patience;                /* with each table */
+    void (*progress)(void *context); /* called before each table; may be NULL */
+    void *context;
+};
+
+/* ERR_SETTING if the setup's configuration is bad, or would pause a table. Otherwise returns how many tables could not
+ * be tried, with the first reason in `err`. The setup's `source` may be NULL. Another keeper may be serving it. */
+MUST_CHECK int keeper_try_settings(const struct keeper_setup *setup, const struct settings_trial *trial,
+                                   struct error *err);
+/* For `status`: why the settings on disk are not in force. NULL once they are. */
+void keeper_note_rejection(struct keeper *keeper, const char *why);
+
 /* For SIGHUP. After ERR_SETTING the old configuration stays in force. */
 MUST_CHECK int keeper_reconfigure(struct keeper *keeper, struct config *config, struct error *err);
 /* The configuration in force. The caller unrefs it. */
@@ -84,6 +108,11 @@ struct keeper_status {
 };
 
 void keeper_status(struct keeper *keeper, struct keeper_status *status);
+/* How long the backlog of that table has not moved, if that is longer than its `trigger` explains; else 0. */
+int64_t keeper_stalled_for(struct keeper *keeper, int64_t number);
+bool keeper_is_marker(struct keeper *keeper, const char *path);
+/* If space is low, drops withdrawn versions from the spool, the oldest first. False if the spool is empty. */
+bool keeper_relieve_spool(struct keeper *keeper);
 /* A file that was opened a moment ago is known only in memory. This records each as `writing`: call it before a report.
  */
 void keeper_record_open_files(struct keeper *keeper);

@@ -11,7 +11,7 @@ enum { FIRST_LONG_CODE = 256 };
 int verb_find(const char *name, const struct verb **verb, struct error *err) {
     static const char *const elsewhere[][2] = {{"umount", "unmount"}, {"stop", "unmount"}, {"start", "mount"},
                                                {"ls", "files"},       {"list", "files"},   {"compact", "optimize"},
-                                               {"explain", "why"},    {"check", "verify"}, {"cat", "show"}};
+                                               {"explain", "why"},    {"cat", "show"}};
     struct suggestion suggestion = {.typed = name};
     for (const struct verb *const *known = verb_table; *known; known++) {
         if (g_str_equal((*known)->name, name)) {

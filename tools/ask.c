@@ -27,7 +27,7 @@ void reconfigure_control(const struct invocation *call, struct control *control)
     g_autoptr(Config) config = NULL;
     if (config_read(call->config_file, call->overrides, &config, &err) < 0 || verb_check_config(config, &err) < 0 ||
         control_reconfigure(control, config, &err) < 0)
-        log_line(LOG_LEVEL_PROBLEM, "settings", "%s; the old settings stay in force", err.message);
+        control_reject_settings(control, err.message);
     else
         log_line(LOG_LEVEL_INFO, "settings", "read again");
 }
@@ -138,4 +138,11 @@ int ask_source(const struct invocation *call, struct command command, int if_att
     AUTO_PAGE page = terminal_page(call);
     int rc = ask(call, &site, command, &page, err);
     return terminal_finish(&page, rc > 0 ? if_attention : rc, err);
+}
+
+int ask_status(const struct invocation *call, const struct site *site, cJSON **status, struct error *err) {
+    AUTO_PAGE text = {.style.json = true};
+    TRY(ask(call, site, (struct command){.kind = COMMAND_STATUS}, &text, err));
+    *status = cJSON_Parse(buf_text(&text.text));
+    return *status ? 0 : error_set(err, -EPROTO, "cannot read the status of %s", site->source);
 }

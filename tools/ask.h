@@ -4,6 +4,10 @@
 #include "state/control/site.h"
 #include "tools/verb.h"
 
+#include <cJSON.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
+
 /* The source named by the first operand. */
 MUST_CHECK int find_source(const struct invocation *call, struct site *site, struct error *err);
 /* The source of the files that are the operands, and its names for them, which the caller frees. */
@@ -16,6 +20,9 @@ MUST_CHECK int ask(const struct invocation *call, const struct site *site, struc
 /* The same for the source of the first operand, to standard output. Returns an exit status: `if_attention` if something
  * needs attention. */
 MUST_CHECK int ask_source(const struct invocation *call, struct command command, int if_attention, struct error *err);
+
+/* What `status --json` prints. */
+MUST_CHECK int ask_status(const struct invocation *call, const struct site *site, cJSON **status, struct error *err);
 
 /* For a verb that serves a source itself. */
 struct control;

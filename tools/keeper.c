@@ -5,6 +5,7 @@
 #include "fs/filesystem.h"
 #include "fs/holder.h"
 #include "fs/shared.h"
+#include "state/control/check.h"
 #include "state/files.h"
 #include "tools/mount_log.h"
 #include "tools/mount_settings.h"
@@ -32,7 +33,7 @@ struct process {
     int log_watch_fd;
     struct control *control;
     struct filesystem *filesystem;
-    bool hands_over;
+    bool hands_over, has_old_settings;
     unsigned stops_told, stops_signalled; /* Ctrl-C comes both ways */
 };
 
@@ -84,7 +85,7 @@ static void reload_and_log(struct process *process) {
     if (stops(process) > 0)
         return;
     if (reload(process, &err) < 0)
-        log_line(LOG_LEVEL_PROBLEM, "settings", "%s; the old settings stay in force", err.message);
+        control_reject_settings(process->control, err.message);
     else
         log_line(LOG_LEVEL_INFO, "settings", "read again");
 }
@@ -98,6 +99,8 @@ static void take_message(struct process *process) {
     process->stops_told += message.kind == MESSAGE_STOP;
     if (message.kind == MESSAGE_RELOAD)
         reload_and_log(process);
+    if (message.kind == MESSAGE_RESTARTED && message.code == ERR_SETTING && process->control)
+        control_reject_settings(process->control, message.text);
     if (message.kind == MESSAGE_RESTARTED)
         filesystem_note_restart(process->filesystem, &message);
 }
@@ -177,8 +180,24 @@ static int open_log(struct process *process, struct error *err) {
     return fd < 0 ? error_errno(err, "cannot open the log %s", process->log) : fd;
 }
 
+static void tell_alive(void *process) {
+    message_tell(((struct process *)process)->channel, MESSAGE_ALIVE, 0, -1);
+}
+
+static int check_new_settings(struct process *process, const char *directory, const char *bronze, struct error *err) {
+    struct config *config = process->settings.config;
+    int source_fd = kept_get(process->kept, KEY_SOURCE);
+    g_autofree char *state = NULL;
+    TRY(verb_check_config(config, err));
+    /* With no ledger yet, there is no table that it could know of. */
+    G_GNUC_UNUSED int rc = keeper_find_state(directory, config->common->checkpoint_location, &state, err);
+    struct keeper_setup setup = {KEEPER_MOUNT,          directory, bronze, config, .takes_over = source_fd >= 0,
+                                 .source_fd = source_fd};
+    return check_changed_settings(&setup, state, tell_alive, process, err);
+}
+
 /* All that can be done while another keeper still serves. */
-static int prepare(struct process *process, struct error *err) {
+static int prepare(struct process *process, const char *directory, const char *bronze, struct error *err) {
     struct message message;
     if (!kept_receive(process->kept, process->channel, &message))
         return error_set(err, -EPIPE, "only `landfs mount` can start a keeper");
@@ -188,7 +207,8 @@ static int prepare(struct process *process, struct error *err) {
         TRY(mount_settings_unpack(kept_get(process->kept, KEY_SETTINGS), message.value, &process->settings, err));
     log_configure(LOG_LEVEL_INFO, process->settings.config->common->log_format == LOG_FORMAT_JSON);
     if (message.value)
-        TRY(verb_check_config(process->settings.config, err));
+        TRY(check_new_settings(process, directory, bronze, err));
+    process->has_old_settings = !process->banner && !message.value;
     if (kept_get(process->kept, KEY_RECORDS) >= 0)
         TRY(shared_check(kept_get(process->kept, KEY_RECORDS), err));
     TRY(process->signal_fd = open_signals(err));
@@ -197,7 +217,7 @@ static int prepare(struct process *process, struct error *err) {
 }
 
 static int start(struct process *process, const char *directory, const char *bronze, struct error *err) {
-    TRY(prepare(process, err));
+    TRY(prepare(process, directory, bronze, err));
     int source_fd = kept_get(process->kept, KEY_SOURCE);
     struct control_setup setup = {.keeper = {.role = KEEPER_MOUNT,
                                              .source = directory,
@@ -206,7 +226,8 @@ static int start(struct process *process, const char *directory, const char *bro
                                              .takes_over = source_fd >= 0,
                                              .source_fd = source_fd},
                                   .config_file = process->settings.file,
-                                  .overrides = (const char *const *)process->settings.overrides};
+                                  .overrides = (const char *const *)process->settings.overrides,
+                                  .keeps_old_settings = process->has_old_settings};
     TRY(control_open(&setup, &process->control, err));
     AUTO_FD log_fd = -1;
     if (!process->call->flags[FLAG_FOREGROUND])

@@ -67,8 +67,8 @@ static int run_load(const struct invocation *call, struct error *err) {
 
     struct control_setup setup = {
         {watching ? KEEPER_WATCH : KEEPER_LOAD, call->operands[0], call->operands[1], .config = call->config},
-        call->config_file,
-        call->overrides};
+        .config_file = call->config_file,
+        .overrides = call->overrides};
     g_autoptr(Control) control = NULL;
     TRY(control_open(&setup, &control, err));
     control_start(control);

@@ -3,10 +3,6 @@
 #include "tools/table.h"
 #include "tools/terminal.h"
 
-#include <cJSON.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
-
 struct check {
     struct page *page;
     const char *table_name;
@@ -124,9 +120,8 @@ static int check_table(const char *location, const char *source_id, const struct
 /* With the rights of whoever runs the verb. */
 static int check_tables(const struct invocation *call, const struct site *site, struct check *check,
                         struct error *err) {
-    AUTO_PAGE text = {.style.json = true};
-    TRY(ask(call, site, (struct command){.kind = COMMAND_STATUS}, &text, err));
-    g_autoptr(cJSON) status = cJSON_Parse(buf_text(&text.text));
+    g_autoptr(cJSON) status = NULL;
+    TRY(ask_status(call, site, &status, err));
     const char *source_id = cJSON_GetStringValue(cJSON_GetObjectItem(status, "source_id"));
     const cJSON *table;
     cJSON_ArrayForEach(table, cJSON_GetObjectItem(status, "tables")) {

@@ -117,6 +117,9 @@ int hand_shape(struct hand *hand, const struct batch *batch, int64_t first_row_i
                struct tally *tally, struct error *err) {
     *shaped = (struct shaped){.bad_row = -1};
     int rc = shaper_apply(hand->shaper, batch, first_row_index, shaped, tally, err);
+    for (size_t i = 0; rc == 0 && i < shaped->rows->child_count; i++)
+        if (shaped->rows->children[i] && !atomic_load_explicit(&hand->layout->is_filled[i], memory_order_relaxed))
+            hand->layout->is_filled[i] = true;
     if (rc != ERR_BAD_DATA || shaped->bad_row < 0 || !batch->positions)
         return rc;
     g_autofree char *place = reader_locate(hand->reader, batch->positions[shaped->bad_row]);

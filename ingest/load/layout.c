@@ -94,7 +94,8 @@ static void place_stored(struct layout *layout) {
 
 int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout, struct error *err) {
     struct layout *made = g_new(struct layout, 1);
-    *made = (struct layout){.destination = destination, .plan = plan};
+    *made = (struct layout){
+        .destination = destination, .plan = plan, .is_filled = g_new0(atomic_bool, plan->schema->child_count)};
     int rc = place_partitions(made, err);
     if (rc == 0 && destination->table)
         rc = constraints_compile(destination->table, plan->schema, destination->opened, &made->constraints, err);
@@ -110,6 +111,7 @@ int layout_new(const struct destination *destination, struct plan *plan, struct 
 void layout_free(struct layout *layout) {
     constraints_free(layout->constraints);
     field_free(layout->stored);
+    g_free(layout->is_filled);
     g_free(layout->stored_places);
     g_free(layout->partition_places);
     g_strfreev(layout->partition_columns);

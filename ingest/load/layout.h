@@ -1,8 +1,11 @@
-/* A plan, and how its rows are laid out in data files. Immutable; any number of threads may share one. */
+/* A plan, and how its rows are laid out in data files. Immutable but for `is_filled`; any number of threads may share
+ * one. */
 #pragma once
 
 #include "ingest/delta/table.h"
 #include "ingest/schema/shape.h"
+
+#include <stdatomic.h>
 
 /* Where a load writes. */
 struct destination {
@@ -26,6 +29,7 @@ struct layout {
     struct field *stored;     /* the schema of a data file */
     size_t metadata_place;    /* among the children of `stored` */
     const struct field *row_index;
+    atomic_bool *is_filled;                /* by position in the plan's schema: some file has had that column */
     struct table_constraints *constraints; /* or NULL */
 };
 

@@ -26,6 +26,8 @@ MUST_CHECK int load_prepare(const struct job *job, const struct options *options
 struct outcome *load_outcomes(struct load *load);
 /* `refused_removal` is as in struct delta_batch. */
 MUST_CHECK int load_commit(struct load *load, const struct job *commit, int64_t *refused_removal, struct error *err);
+/* As in struct reply. */
+void load_drift(const struct load *load, const char *drift[static DRIFT_KIND_COUNT], struct arena *arena);
 /* Removes the data files, unless a commit may have named them. */
 void load_free(struct load *load);
 typedef struct load Load;

@@ -1,22 +1,22 @@
 #include "state/control/control.h"
 
 #include "base/log.h"
+#include "state/control/check.h"
 #include "state/control/hooks.h"
 #include "state/control/scrape.h"
 #include "state/control/settings.h"
 #include "state/control/socket.h"
 #include "state/control/watcher.h"
 
-#include <grp.h>
 #include <unistd.h>
 
-#define NO_GROUP ((gid_t)-1)
 #define HOOK_GRACE (5 * G_TIME_SPAN_SECOND)
-enum { GROUP_ENTRY_BYTES = 1 << 20, POLL_PAUSE = 100000 };
+enum { POLL_PAUSE = 100000 };
 
 struct control {
     struct keeper *keeper;
-    char *source;
+    struct keeper_setup setup; /* for trying new settings */
+    char *source, *destination;
     struct hooks *hooks;
     struct command_server *commands; /* NULL for a keeper started on request, as are `tree` and `watcher` */
     struct state_tree *tree;
@@ -29,24 +29,13 @@ struct control {
 static void take_event(void *context, const struct keeper_event *event) {
     struct control *control = context;
     hooks_announce(control->hooks, event->options, control->source,
-                   event->path    ? state_name(event->state)
-                   : event->table ? "table"
-                                  : "source",
+                   event->path       ? state_name(event->state)
+                   : event->is_drift ? "drift"
+                   : event->table    ? "table"
+                                     : "source",
                    event);
-}
-
-static int find_operators(const char *name, gid_t *group, struct error *err) {
-    *group = NO_GROUP;
-    if (!name || !*name)
-        return 0;
-    struct group entry, *found = NULL;
-    g_autofree char *room = g_malloc(GROUP_ENTRY_BYTES);
-    getgrnam_r(name, &entry, room, GROUP_ENTRY_BYTES, &found);
-    guint64 number = found ? found->gr_gid : 0;
-    if (!found && !g_ascii_string_to_unsigned(name, 10, 0, NO_GROUP - 1, &number, NULL))
-        return error_set(err, ERR_SETTING, "option operators: there is no group \"%s\"", name);
-    *group = (gid_t)number;
-    return 0;
+    if (control->watcher)
+        watcher_notice(control->watcher);
 }
 
 bool control_admits(struct control *control, uid_t user, gid_t group, const gid_t *groups, size_t group_count) {
@@ -77,7 +66,12 @@ int control_open(const struct control_setup *setup, struct control **control, st
     keeper_setup.on_event = take_event;
     keeper_setup.event_context = opened;
     TRY(keeper_open(&keeper_setup, &opened->keeper, err));
+    opened->destination = path_resolve(setup->keeper.destination, NULL, NULL);
+    opened->setup = (struct keeper_setup){setup->keeper.role, opened->source, opened->destination, .takes_over = true,
+                                          .source_fd = keeper_source_fd(opened->keeper)};
     if (!setup->keeper.on_request) {
+        if (!setup->keeps_old_settings)
+            keeper_note_rejection(opened->keeper, NULL);
         opened->scrape_address = g_strdup(scrape_address_of(setup->keeper.config));
         if (opened->scrape_address)
             TRY(scrape_server_open(opened->scrape_address, opened->keeper, &opened->scrape, err));
@@ -108,10 +102,23 @@ int control_reconfigure(struct control *control, struct config *config, struct e
     TRY(find_operators(config->common->operators, &operators, err));
     if (g_strcmp0(scrape_address_of(config), control->scrape_address) != 0)
         return error_set(err, ERR_SETTING, "a change of metricsAddress needs `landfs restart`");
+    struct keeper_setup setup = control->setup;
+    setup.config = config;
+    TRY(check_changed_settings(&setup, keeper_state_directory(control->keeper), NULL, NULL, err));
     TRY(keeper_reconfigure(control->keeper, config, err));
+    keeper_note_rejection(control->keeper, NULL);
     control->operators = operators;
     watcher_wake(control->watcher);
     return 0;
+}
+
+void control_reject_settings(struct control *control, const char *why) {
+    g_autofree char *message = g_strconcat(why, "; the old settings stay in force", NULL);
+    g_autoptr(Config) config = keeper_config(control->keeper);
+    log_line(LOG_LEVEL_PROBLEM, "settings", "%s", message);
+    keeper_note_rejection(control->keeper, message);
+    hooks_announce(control->hooks, config->common, control->source, "settings",
+                   &(struct keeper_event){.kind = KEEPER_PROBLEM, .time = g_get_real_time(), .message = message});
 }
 
 void control_stop(struct control *control) {
@@ -146,6 +153,7 @@ void control_close(struct control *control) {
     watcher_free(control->watcher);
     g_free(control->scrape_address);
     g_free(control->source);
+    g_free(control->destination);
     g_free(control);
 }
 

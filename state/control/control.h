@@ -11,6 +11,7 @@ struct control_setup {
     struct keeper_setup keeper;   /* but for `on_event`, which is the control's own */
     const char *config_file;      /* what `keeper.config` was read from: kept for verbs on the stopped source */
     const char *const *overrides; /* NULL-terminated */
+    bool keeps_old_settings;      /* they are the last keeper's, so a rejection of newer ones still stands */
 };
 
 /* keeper_open, and whatever else can fail. Starts no thread; become a daemon first. */
@@ -30,6 +31,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Control, control_close)
 
 /* For SIGHUP, in place of keeper_reconfigure. */
 MUST_CHECK int control_reconfigure(struct control *control, struct config *config, struct error *err);
+/* New settings could not be read or were refused: logs that, and makes it a problem until others are accepted. */
+void control_reject_settings(struct control *control, const char *why);
 
 struct keeper *control_keeper(const struct control *control);
 struct state_tree *control_tree(const struct control *control);

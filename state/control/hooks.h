@@ -7,7 +7,7 @@
 struct hooks;
 
 struct hooks *hooks_new(void);
-/* `kind` names a problem: "failed", "incomplete", "late", "table" or "source". */
+/* `kind` names a problem: "failed", "late", "drift" and so on. It must be constant. */
 void hooks_announce(struct hooks *hooks, const struct options *options, const char *source, const char *kind,
                     const struct keeper_event *event);
 /* Waits up to `patience` for all to have run, and returns whether they have. */

@@ -56,9 +56,9 @@ int scrape_server_open(const char *address, struct keeper *keeper, struct scrape
 static unsigned answer(const struct scrape_server *server, const char *method, const char *url, struct buf *body) {
     if (!g_str_equal(method, MHD_HTTP_METHOD_GET) && !g_str_equal(method, MHD_HTTP_METHOD_HEAD))
         return MHD_HTTP_METHOD_NOT_ALLOWED;
-    bool wants_metrics = g_str_equal(url, "/metrics");
-    if (!wants_metrics && !g_str_equal(url, "/health")) {
-        buf_append_text(body, "landfs serves /metrics and /health\n");
+    bool wants_metrics = g_str_equal(url, "/metrics"), wants_health = g_str_equal(url, "/health");
+    if (!wants_metrics && !wants_health && !g_str_equal(url, "/ready")) {
+        buf_append_text(body, "landfs serves /metrics, /health and /ready\n");
         return MHD_HTTP_NOT_FOUND;
     }
     struct error err;
@@ -67,6 +67,12 @@ static unsigned answer(const struct scrape_server *server, const char *method, c
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
     if (wants_metrics)
         return report_metrics(report, body, &err) < 0 ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_OK;
+    if (wants_health) {
+        struct keeper_status status;
+        keeper_status(server->origin.keeper, &status);
+        buf_append_text(body, *status.ledger_problem ? "the ledger cannot be written\n" : "ok\n");
+        return *status.ledger_problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+    }
     struct overview overview;
     overview_gather(report, &overview);
     g_array_unref(overview_findings(report, &overview));

@@ -318,6 +318,16 @@ bool spool_is_busy(const struct core *core, const char *name) {
     return g_hash_table_contains(core->deliveries->busy_entries, name);
 }
 
+bool spool_give_up(struct core *core, const char *name, struct delivery *delivery) {
+    if (!delivery_get(core, delivery_number_of(name), delivery) || !delivery_is(delivery, STAGES_GIVEN_UP) ||
+        !delivery_is_spooled(delivery) || !g_str_equal(spool_name_of(delivery), name))
+        return false;
+    delivery_release_spool(core, delivery);
+    delivery_save(core, delivery);
+    delivery_note(core, delivery, "dropped", "from the spool, since space was low");
+    return true;
+}
+
 void spool_keep_partial(struct core *core, const struct delivery *partial) {
     GArray *partials = core->deliveries->partials;
     if (partials->len == MAX_PARTIALS)

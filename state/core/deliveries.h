@@ -71,6 +71,8 @@ void spool_discard(struct core *core, const char *name);
 /* An entry that is being made or removed is not to be judged. */
 void spool_set_busy(struct core *core, const char *name, bool is_busy);
 bool spool_is_busy(const struct core *core, const char *name);
+/* Discards an entry, and finds its delivery, if that is withdrawn. */
+bool spool_give_up(struct core *core, const char *name, struct delivery *delivery);
 /* A discarded version that was not whole stays in the spool until its path has loaded one that is no shorter. */
 void spool_keep_partial(struct core *core, const struct delivery *partial);
 void spool_drop_partials(struct core *core, const struct delivery *loaded);

@@ -1,5 +1,9 @@
 #include "state/core/tables.h"
 
+#include "base/io.h"
+
+enum { LOCAL_TRIGGER = 500 * G_TIME_SPAN_MILLISECOND, REMOTE_TRIGGER = 10 * G_TIME_SPAN_SECOND };
+
 struct tables {
     GPtrArray *tables, *feeds; /* by number */
     GHashTable *by_location, *feeds_by_key;
@@ -72,7 +76,11 @@ static struct feed *add_feed(struct core *core, struct feed_row row) {
 static void save_feed(struct core *core, const struct feed *feed) {
     AUTO_BUF text = {0};
     options_describe(feed_options(feed), &text);
-    ledger_put_feed(core->ledger, &feed->row, buf_text(&text), feed_options(feed)->expect_every);
+    /* Nothing more is expected of a section that has left the settings. */
+    bool is_current = g_str_equal(feed->route->section, feed->row.section);
+    struct feed_facts facts = {buf_text(&text), is_current ? feed_options(feed)->expect_every : -1,
+                               is_current && route_names_tables(core->routing, feed->route)};
+    ledger_put_feed(core->ledger, &feed->row, facts, core->clock.wall);
 }
 
 static void free_table(void *pointer) {
@@ -107,8 +115,9 @@ void tables_open(struct core *core) {
         struct feed_row row = g_array_index(feeds, struct feed_row, i);
         if (!table_numbered(core, row.table))
             break;
-        add_feed(core, row)->has_ready =
-            !core->setup.on_request && ledger_first_due(core->ledger, STATE_READY, row.number);
+        struct feed *feed = add_feed(core, row);
+        feed->has_ready = !core->setup.on_request && ledger_first_due(core->ledger, STATE_READY, row.number);
+        feed->table->waiting_since = feed->has_ready ? core->clock.now : feed->table->waiting_since;
     }
 }
 
@@ -218,6 +227,41 @@ static int claim_table(struct core *core, const struct route *route, const struc
     return 0;
 }
 
+/* A table in a bucket is known to be gone only once it has been reset. */
+static bool has_gone(struct core *core, const struct table *table) {
+    const struct table_row *row = &table->row;
+    const char *log = arena_printf(&core->scratch, "%s/_delta_log", row->location);
+    return (is_url(log) ? !row->batch : core_look(core, log, &(struct file_stat){0}) == -ENOENT) &&
+           !ledger_has_pending(core->ledger, row->number);
+}
+
+static bool differ_only_in_case(const char *a, const char *b) {
+    if (g_str_is_ascii(a) || !g_utf8_validate(a, -1, NULL) || !g_utf8_validate(b, -1, NULL))
+        return g_ascii_strcasecmp(a, b) == 0;
+    g_autofree char *first = g_utf8_casefold(a, -1), *second = g_utf8_casefold(b, -1);
+    return g_str_equal(first, second);
+}
+
+/* Whether a producer's folder may bring one more table. */
+static int admit_table(struct core *core, const struct route *route, const struct destination *destination,
+                       struct error *err) {
+    int64_t count = core->tables->tables->len, most = route->options->max_tables;
+    FOR_EACH_TABLE(table, core) {
+        if (differ_only_in_case(destination->location, table->row.location) && !has_gone(core, table) &&
+            core_look(core, destination->location, &(struct file_stat){0}) < 0)
+            return error_set(err, -EEXIST,
+                             "its table `%s` would differ only in letter case from `%s`, which catalogs cannot tell "
+                             "apart; move it to that table's folder, or rename its own",
+                             destination->name, table->row.name);
+        count -= count >= most && has_gone(core, table);
+    }
+    return count < most
+               ? 0
+               : error_set(err, -EMLINK,
+                           "its table `%s` would be more than the %lld allowed; raise maxTables, or set `table`",
+                           destination->name, (long long)most);
+}
+
 int feed_for_path(struct core *core, const struct route *route, const char *path, struct feed **feed,
                   struct error *err) {
     struct tables *tables = core->tables;
@@ -229,10 +273,8 @@ int feed_for_path(struct core *core, const struct route *route, const char *path
     if (*feed && (*feed)->route == route && g_str_equal((*feed)->table->row.location, destination.location))
         return 0;
     struct table *table = g_hash_table_lookup(tables->by_location, destination.location);
-    if (!table && destination.automatic && tables->tables->len >= route->options->max_tables)
-        return error_set(err, -EMLINK,
-                         "its table `%s` would be more than the %lld allowed; raise maxTables, or set `table`",
-                         destination.name, (long long)route->options->max_tables);
+    if (!table && destination.automatic)
+        TRY(admit_table(core, route, &destination, err));
     if (!table) {
         table = add_table(core, (struct table_row){.number = tables->tables->len + 1,
                                                    .name = g_strdup(destination.name),
@@ -256,13 +298,27 @@ int feed_with_settings(struct core *core, const struct feed *plain, const char *
     return 0;
 }
 
+int64_t feed_trigger(const struct feed *feed) {
+    if (feed->route->trigger != TRIGGER_DEFAULT)
+        return MAX(feed->route->trigger, 0);
+    return is_url(feed->table->row.location) ? REMOTE_TRIGGER : LOCAL_TRIGGER;
+}
+
 bool feed_is_full(const struct feed *feed) {
     const struct options *options = feed_options(feed);
     return feed->queued_files >= options->max_files_per_trigger || feed->queued_bytes >= options->max_bytes_per_trigger;
 }
 
+bool table_has_ready(const struct core *core, const struct table *table) {
+    FOR_EACH_FEED(feed, core)
+    if (feed->table == table && feed->has_ready)
+        return true;
+    return false;
+}
+
 void feed_offer(struct core *core, struct feed *feed, int64_t bytes) {
     bool was_full = feed_is_full(feed);
+    feed->table->waiting_since = feed->table->waiting_since ? feed->table->waiting_since : core->clock.now;
     feed->queued_files++;
     feed->queued_bytes += bytes;
     if (!feed->has_ready || was_full != feed_is_full(feed))

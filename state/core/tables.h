@@ -6,6 +6,10 @@
 
 enum { ERR_PAUSED = -ENOLINK }; /* the table is not the one that the ledger knows */
 
+#define FOREIGN_ROWS_PROBLEM                                                                           \
+    "holds rows that another tool wrote; mark the files that it loaded with `landfs adopt`, or state " \
+    "includeExistingFiles=true (load every file) or false (only new ones)"
+
 /* What the ledger knows of a table's manifests. */
 enum table_sync {
     SYNC_NEVER,  /* they have not been replayed since the ledger was opened */
@@ -34,6 +38,7 @@ struct table {
     int64_t synced_at;                      /* when the last sync began that found it in order */
     int64_t tried_at;                       /* when its last task began, if that has ended */
     int64_t retry_at, next_commit_at, runnable_since;
+    int64_t waiting_since; /* when its backlog began or last moved; 0 while it has none */
     int64_t attempted_batch;
     int64_t redo_to;            /* the next batch takes no delivery above this number; 0 for any */
     int failures, problem_code; /* since the last task that went well */
@@ -52,6 +57,7 @@ struct feed {
     bool has_deferred;                  /* ready ones that wait for other deliveries to load */
     int64_t queued_files, queued_bytes; /* made ready since its last batch */
     int64_t served_at;
+    int64_t fed_time;                          /* of the last commit with rows that this run has told the ledger of */
     int64_t clean_at, swept_at, sync_asked_at; /* when clean-up is next due; when its last complete pass began */
     int clean_failures;
     bool is_being_cleaned;
@@ -85,8 +91,11 @@ static inline const struct options *feed_options(const struct feed *feed) {
     return feed->own_options ? feed->own_options : feed->route->options;
 }
 
+/* The least time between its commits, before jitter. */
+int64_t feed_trigger(const struct feed *feed);
 /* Whether enough has become ready for a whole batch. */
 bool feed_is_full(const struct feed *feed);
+bool table_has_ready(const struct core *core, const struct table *table);
 void feed_offer(struct core *core, struct feed *feed, int64_t bytes);
 /* Other deliveries have gone on, for which some that are ready may have been waiting. */
 void feeds_offer_deferred(struct core *core);

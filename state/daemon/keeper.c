@@ -42,7 +42,8 @@ static int check_routing(const struct keeper *keeper, const struct routing *rout
     return 0;
 }
 
-static int compile(const struct keeper *keeper, struct config *config, struct routing **routing, struct error *err) {
+int keeper_compile_routing(const struct keeper *keeper, struct config *config, struct routing **routing,
+                           struct error *err) {
     struct routing_setup setup = {keeper->source.path, keeper->source.destination, keeper->working_directory,
                                   keeper->setup.role != KEEPER_MOUNT};
     TRY(routing_compile(&setup, config, routing, err));
@@ -130,7 +131,7 @@ int keeper_open(const struct keeper_setup *setup, struct keeper **keeper, struct
                             .runner = runner_new()};
     struct routing *routing = NULL;
     int rc = source_dir_resolve(&made->source, setup, err);
-    rc = rc < 0 ? rc : compile(made, setup->config, &routing, err);
+    rc = rc < 0 ? rc : keeper_compile_routing(made, setup->config, &routing, err);
     rc = rc < 0 ? rc : open_core(made, setup, &routing, err);
     routing_free(routing);
     if (rc < 0)
@@ -190,7 +191,7 @@ int keeper_reconfigure(struct keeper *keeper, struct config *config, struct erro
     g_autoptr(Config) before = keeper_config(keeper);
     struct routing *routing;
     TRY(check_fixed_options(before->common, config->common, err));
-    TRY(compile(keeper, config, &routing, err));
+    TRY(keeper_compile_routing(keeper, config, &routing, err));
     KEEPER_LOCKED(keeper);
     keeper->worker_folders = worker_folders(routing, keeper->account.uid);
     core_configure(keeper->core, routing);

@@ -143,8 +143,8 @@ static void announce(void *context, const struct keeper_event *event) {
     else if (event->path)
         log_line(LOG_LEVEL_PROBLEM, state_name(event->state), "%s: %s", event->path, event->message);
     else
-        log_line(LOG_LEVEL_PROBLEM, "problem", "%s%s%s", event->table ? event->table : "", event->table ? ": " : "",
-                 event->message);
+        log_line(LOG_LEVEL_PROBLEM, event->is_drift ? "drift" : "problem", "%s%s%s", event->table ? event->table : "",
+                 event->table ? ": " : "", event->message);
     if (setup->on_event)
         setup->on_event(setup->event_context, event);
 }

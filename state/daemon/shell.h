@@ -57,6 +57,9 @@ void keeper_yield(struct keeper *keeper);
 /* Lets go of the lock until the condition is signalled, or for so long. NEVER is no limit. */
 void keeper_sleep(struct keeper *keeper, GCond *condition, int64_t duration);
 
+/* Needs no lock, and of the keeper only its setup, its source and its working directory. */
+MUST_CHECK int keeper_compile_routing(const struct keeper *keeper, struct config *config, struct routing **routing,
+                                      struct error *err);
 /* A thread that blocks all signals. */
 GThread *shell_thread(const char *name, GThreadFunc run, struct keeper *keeper);
 /* Needs no lock. */

@@ -40,6 +40,11 @@ int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *
     FOR_EACH_TABLE(table, core)
     if (table->row.repair == REPAIR_REFILE)
         TRY(waiter_sync(&waiter, table, err));
+    g_autoptr(GArray) moved = g_array_new(false, false, sizeof(int64_t));
+    if (kind == ACTION_RELOAD)
+        TRY(core_plan_moves(core, files, count, request, moved, err));
+    if (!request->dry_run)
+        TRY(retract(&waiter, moved, request->operator_name, err));
     TRY(core_order(core, kind, files, count, request, awaited, err));
     TRY(commit(keeper, err));
     if (request->dry_run)

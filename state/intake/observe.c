@@ -162,6 +162,19 @@ static void carry_unfinished(struct core *core, struct delivery *delivery, const
     readiness_decide(core, delivery);
 }
 
+/* The location of the table that a path feeds, if that is not the delivery's own. */
+static const char *other_table(struct core *core, const struct delivery *delivery, const char *path) {
+    const struct table *own = table_numbered(core, delivery->table);
+    struct destination destination;
+    struct error ignored;
+    return own &&
+                   routing_destination(core->routing, core_route(core, path).route, path, &destination, &core->scratch,
+                                       &ignored) == 0 &&
+                   !g_str_equal(destination.location, own->row.location)
+               ? destination.location
+               : NULL;
+}
+
 /* The table never records a name that is ignored. */
 static void carry_settled(struct core *core, struct delivery *delivery, const char *to) {
     struct delivery named;
@@ -175,6 +188,7 @@ static void carry_settled(struct core *core, struct delivery *delivery, const ch
         history_rename(core, delivery, to);
         delivery->path = to;
     }
+    ledger_note_moved(core->ledger, delivery->number, is_hidden ? NULL : other_table(core, delivery, to));
     delivery->location = is_hidden ? to : NULL;
     delivery_arm_cleanup(core, delivery);
     delivery_save(core, delivery);

@@ -36,6 +36,18 @@ void ledger_note(struct ledger *ledger, int64_t number, int64_t time, const char
             WITH(NUMBER(number), NUMBER(time), TEXT(kind), TEXT(detail)));
 }
 
+void ledger_note_moved(struct ledger *ledger, int64_t number, const char *location) {
+    if (location)
+        sql_run(ledger, "REPLACE INTO moved VALUES(?, ?)", WITH(NUMBER(number), TEXT(location)));
+    else
+        sql_run(ledger, "DELETE FROM moved WHERE number = ?", WITH(NUMBER(number)));
+}
+
+bool ledger_is_misplaced(struct ledger *ledger, int64_t number) {
+    tallies_write(ledger);
+    return sql_number(ledger, "SELECT 1 FROM misplaced WHERE number = ?", WITH(NUMBER(number)));
+}
+
 void ledger_add_alias(struct ledger *ledger, int64_t key, int64_t number) {
     if (key)
         sql_run(ledger, "INSERT OR IGNORE INTO alias VALUES(?, ?)", WITH(NUMBER(key), NUMBER(number)));

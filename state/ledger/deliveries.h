@@ -15,6 +15,11 @@ void ledger_renumber(struct ledger *ledger, struct delivery *delivery, int64_t n
 int64_t ledger_last_number(struct ledger *ledger);
 void ledger_note(struct ledger *ledger, int64_t number, int64_t time, const char *kind, const char *detail);
 
+/* Its file is now in a folder that feeds the table at `location`. NULL: that is its own, or no longer matters. */
+void ledger_note_moved(struct ledger *ledger, int64_t number, const char *location);
+/* Whether it has loaded, and that other table has rows. */
+bool ledger_is_misplaced(struct ledger *ledger, int64_t number);
+
 void ledger_add_alias(struct ledger *ledger, int64_t key, int64_t number);
 void ledger_drop_alias(struct ledger *ledger, int64_t key, int64_t number);
 

@@ -72,6 +72,9 @@ static const char carry_over[] =
     " total(corrupt_rows) FROM delivery GROUP BY target, state;"
     "UPDATE tally SET rows = CAST(rows AS INTEGER), rescued_rows = CAST(rescued_rows AS INTEGER),"
     " corrupt_rows = CAST(corrupt_rows AS INTEGER);"
+    "ALTER TABLE feed ADD automatic; ALTER TABLE feed ADD created; ALTER TABLE feed ADD fed_time;"
+    "UPDATE feed SET created = (SELECT value FROM meta WHERE key = 'first_start'),"
+    " fed_time = (SELECT commit_time FROM target WHERE target = feed.target);"
     "UPDATE target SET reset = 3 WHERE batch AND NOT reset;";
 
 int ledger_migrate(struct sqlite3 *db) {

@@ -254,6 +254,7 @@ void ledger_erase(struct ledger *ledger, struct delivery *delivery) {
         return;
     sql_run(ledger, "DELETE FROM delivery WHERE number = ?", WITH(NUMBER(delivery->number)));
     sql_run(ledger, "DELETE FROM event WHERE delivery = ?", WITH(NUMBER(delivery->number)));
+    ledger_note_moved(ledger, delivery->number, NULL);
     tally_add(ledger, &delivery->stored_tally, -1);
     delivery->stored_tally.files = 0;
     delivery->stored_stage = STAGE_NEW;

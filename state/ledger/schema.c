@@ -6,9 +6,9 @@ const char ledger_tables_schema[] =
     /* source (the directory), source_label (host:DIR), source_id, has_older_loads, destination (BRONZE or TABLE), role
      * (mount or load), first_start, started, listed (when the last listing ended), settings and configured (a hash of
      * the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem, cleanup_problem,
-     * cleanup_held_until, queue_problem, catalog_problem, blind, `line_end_waived TARGET`, `snapshot TARGET`, `kin
-     * TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION` (the captures
-     * that first named that table). */
+     * cleanup_held_until, queue_problem, catalog_problem, settings_problem, blind, `line_end_waived TARGET`, `snapshot
+     * TARGET`, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION`
+     * (the captures that first named that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 
     /* A Delta table, since SQL has another use for that word. `problem` is why it is not being loaded; `paused` if only
@@ -20,8 +20,10 @@ const char ledger_tables_schema[] =
     " problem_time, paused, loading_from, loading_to, schema_json, schema_text, reset, source_id, carried);"
 
     /* A table with one section of the configuration ('' for none). `extra` is an operator's settings for some
-     * deliveries, one a line, or ''. `options` is for people, and holds no secrets. */
-    "CREATE TABLE feed(feed INTEGER PRIMARY KEY, target, section, extra, options, expect_every);"
+     * deliveries, one a line, or ''. `options` is for people, and holds no secrets. `fed_time` is that of its last
+     * commit with rows. It is `automatic` if a producer's folder named its table. */
+    "CREATE TABLE feed(feed INTEGER PRIMARY KEY, target, section, extra, options, expect_every, automatic, created, "
+    "fed_time);"
 
     /* What the delivery's own times do not tell: `kind` is a word such as renamed, spooled, failed or retry. */
     "CREATE TABLE event(delivery, time, kind, detail, PRIMARY KEY(delivery, time)) WITHOUT ROWID;"
@@ -45,6 +47,7 @@ const char ledger_tables_schema[] =
 
 G_STATIC_ASSERT(STATE_READY == 2 && STATE_LOADING == 3 && PRESENCE_CURRENT == 0 && STORAGE_SOURCE == 0);
 G_STATIC_ASSERT(ORIGIN_LISTED == 1 && ORIGIN_PREEXISTING == 3 && ORDER_RELOAD == 3 && ORDER_RELOAD_AS_IS == 4);
+G_STATIC_ASSERT(STATE_LOADED == 4 && PRESENCE_OVERWRITTEN == 2 && PRESENCE_REMOVED == 3);
 G_STATIC_ASSERT(STORAGE_SPOOL_LINK == 1 && STORAGE_SPOOL_COPY == 2 && STAGE_AWAITS_DECISION == 7);
 
 const char ledger_deliveries_schema[] =
@@ -65,6 +68,18 @@ const char ledger_deliveries_schema[] =
     "CREATE INDEX by_inode ON delivery(inode) WHERE inode IS NOT NULL;"
     "CREATE INDEX by_path ON delivery(path);"
     "CREATE INDEX by_job ON delivery(job) WHERE job IS NOT NULL;"
+
+    /* When a commit last showed each change of a column. `kind` is an enum drift_kind. */
+    "CREATE TABLE drift(target, kind, name, time, PRIMARY KEY(target, kind, name)) WITHOUT ROWID;"
+
+    /* Deliveries whose files were moved to a folder that feeds the table at `location`, and not their own. If that
+     * table has rows, an operator has to say where theirs belong. */
+    "CREATE TABLE moved(number INTEGER PRIMARY KEY, location);"
+    "CREATE INDEX moved_by_location ON moved(location);"
+    "CREATE VIEW misplaced AS SELECT m.number, t.name AS wanted_in FROM target t"
+    " CROSS JOIN tally y ON y.target = t.target AND y.state = 4 AND y.rows > 0"
+    " CROSS JOIN moved m ON m.location = t.location CROSS JOIN delivery d ON d.number = m.number"
+    " WHERE d.commit_time AND d.presence NOT IN (2, 3);"
 
     /* The other keys that a delivery is found by (model/keys.h). A file that arrives, loads and stays has none. */
     "CREATE TABLE alias(key, number, PRIMARY KEY(key, number)) WITHOUT ROWID;"

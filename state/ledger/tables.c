@@ -60,10 +60,34 @@ void ledger_put_table(struct ledger *ledger, const struct table_row *table) {
                  NUMBER(table->loading_to), NUMBER(table->repair), TEXT(table->source_id), NUMBER(table->carried)));
 }
 
-void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, const char *options, int64_t expect_every) {
-    sql_run(ledger, "REPLACE INTO feed VALUES(?, ?, ?, ?, ?, nullif(?, -1))",
-            WITH(NUMBER(feed->number), NUMBER(feed->table), TEXT(feed->section), TEXT(feed->extra), TEXT(options),
-                 NUMBER(expect_every)));
+void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, struct feed_facts facts, int64_t time) {
+    sql_run(ledger,
+            "INSERT INTO feed VALUES(?, ?, ?, ?, ?, nullif(?, -1), ?, ?, NULL) ON CONFLICT(feed) DO UPDATE"
+            " SET options = ?5, expect_every = nullif(?6, -1), automatic = ?7",
+            WITH(NUMBER(feed->number), NUMBER(feed->table), TEXT(feed->section), TEXT(feed->extra), TEXT(facts.options),
+                 NUMBER(facts.expect_every), NUMBER(facts.is_automatic), NUMBER(time)));
+}
+
+void ledger_note_fed(struct ledger *ledger, int64_t feed, int64_t time) {
+    sql_run(ledger, "UPDATE feed SET fed_time = max(ifnull(fed_time, 0), ?) WHERE feed = ?",
+            WITH(NUMBER(time), NUMBER(feed)));
+}
+
+bool ledger_has_pending(struct ledger *ledger, int64_t table) {
+    tallies_write(ledger);
+    return sql_number(ledger, "SELECT 1 FROM tally WHERE target = ? AND state IN (?, ?, ?) AND files > 0",
+                      WITH(NUMBER(table), NUMBER(STATE_WRITING), NUMBER(STATE_WAITING), NUMBER(STATE_READY)));
+}
+
+bool ledger_note_drift(struct ledger *ledger, int64_t table, enum drift_kind kind, const char *name, int64_t time) {
+    bool is_known =
+        sql_number(ledger,
+                   "SELECT 1 FROM drift WHERE target = ?1 AND kind = ?2 AND name = ?3 AND (time > ?4 OR time >="
+                   " (SELECT time FROM history WHERE target = ?1 AND rows > 0 ORDER BY version DESC))",
+                   WITH(NUMBER(table), NUMBER(kind), TEXT(name), NUMBER(time - G_TIME_SPAN_DAY)));
+    sql_run(ledger, "REPLACE INTO drift VALUES(?, ?, ?, ?)",
+            WITH(NUMBER(table), NUMBER(kind), TEXT(name), NUMBER(time)));
+    return !is_known;
 }
 
 void ledger_put_schema(struct ledger *ledger, int64_t table, const struct table_state *state, int64_t time) {

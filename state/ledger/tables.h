@@ -35,7 +35,21 @@ struct feed_row {
 GArray *ledger_tables(struct ledger *ledger);
 GArray *ledger_feeds(struct ledger *ledger);
 void ledger_put_table(struct ledger *ledger, const struct table_row *table);
-void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, const char *options, int64_t expect_every);
+
+/* What reports need to know of a feed's settings. */
+struct feed_facts {
+    const char *options;
+    int64_t expect_every;
+    bool is_automatic;
+};
+
+void ledger_put_feed(struct ledger *ledger, const struct feed_row *feed, struct feed_facts facts, int64_t time);
+/* A commit at that time added rows of this feed. */
+void ledger_note_fed(struct ledger *ledger, int64_t feed, int64_t time);
+/* Whether a delivery is on its way to the table. */
+bool ledger_has_pending(struct ledger *ledger, int64_t table);
+/* Returns whether it is news: neither the table's last commit with rows showed it, nor any other within a day. */
+bool ledger_note_drift(struct ledger *ledger, int64_t table, enum drift_kind kind, const char *name, int64_t time);
 /* Adds to the history of the schema, if it differs from the last. */
 void ledger_put_schema(struct ledger *ledger, int64_t table, const struct table_state *state, int64_t time);
 

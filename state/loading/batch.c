@@ -8,9 +8,8 @@
 
 #include "base/io.h"
 #include "state/core/history.h"
+#include "state/loading/drift.h"
 #include "state/loading/outcomes.h"
-
-enum { LOCAL_TRIGGER = 500 * G_TIME_SPAN_MILLISECOND, REMOTE_TRIGGER = 10 * G_TIME_SPAN_SECOND };
 
 /* A worker may also be killed from outside, so one death proves nothing against a file, and SIGKILL least of all. */
 enum { STRIKES = 2, STRIKES_BY_SIGKILL = 5, SIGNAL_KILL = 9 };
@@ -96,6 +95,7 @@ static void apply_outcome(struct core *core, struct batch *batch, size_t index) 
     if (!take_member(core, member, &delivery) || delivery.commit_time ||
         (delivery.stage != STAGE_READY && !(batch->is_committed && is_accepted(outcome))))
         return;
+    batch->table->waiting_since = core->clock.now;
     delivery.processed_time = batch->figures.time - batch->figures.duration;
     if (!is_accepted(outcome)) {
         outcome_refuse(core, &delivery, outcome, input_at(batch, index)->path);
@@ -110,11 +110,11 @@ static void apply_outcome(struct core *core, struct batch *batch, size_t index) 
 }
 
 static int64_t trigger_of(const struct core *core, const struct feed *feed) {
-    if (feed->route->trigger != TRIGGER_DEFAULT)
-        return MAX(feed->route->trigger, 0);
+    int64_t trigger = feed_trigger(feed);
+    if (feed->route->trigger != TRIGGER_DEFAULT || !is_url(feed->table->row.location))
+        return trigger;
     /* Jitter keeps the hosts of a fleet from racing in step. */
-    int64_t jitter = (int64_t)((core->setup.seed + (uint64_t)core->clock.now) % (REMOTE_TRIGGER * 2 / 5));
-    return is_url(feed->table->row.location) ? REMOTE_TRIGGER * 4 / 5 + jitter : LOCAL_TRIGGER;
+    return trigger * 4 / 5 + (int64_t)((core->setup.seed + (uint64_t)core->clock.now) % (trigger * 2 / 5));
 }
 
 static void announce_commit(struct core *core, const struct batch *batch) {
@@ -138,6 +138,7 @@ static void announce_commit(struct core *core, const struct batch *batch) {
 static void settle(struct core *core, struct batch *batch) {
     struct table *table = batch->table;
     core->trust.has_loads = true;
+    drift_announce(core, table, batch->drift, batch->figures.time);
     ledger_count_commit(core->ledger, table->row.number, &batch->figures);
     outcome_settle_table(core, table, &batch->state, true);
     announce_commit(core, batch);
@@ -204,6 +205,7 @@ static int take_commit(struct core *core, struct task *task, struct step_result 
     if (result->code < 0)
         return refuse_removals(core, batch, result);
     batch->state = result->reply.table;
+    memcpy(batch->drift, result->reply.drift, sizeof batch->drift);
     batch->is_committed = true;
     return begin_applying(core, batch, result);
 }
@@ -464,6 +466,8 @@ static void finish(struct core *core, struct task *task, int code, const struct 
             code < 0 || (may_have_more && ledger_first_due(core->ledger, STATE_READY, batch->feed->row.number));
     if (batch->members->len > 0)
         feeds_offer_deferred(core);
+    if (!table_has_ready(core, table))
+        table->waiting_since = 0;
     outcome_end_task(core, table, true, code, err);
     batch_free(batch);
 }
@@ -473,6 +477,7 @@ static void take_progress(struct core *core, struct task *task, int64_t bytes_do
     bytes_done = MIN(bytes_done, batch->bytes);
     core->status.read_bytes += bytes_done - batch->read_bytes;
     batch->read_bytes = bytes_done;
+    batch->table->waiting_since = core->clock.now;
 }
 
 static bool find_input(struct core *core, struct task *task, size_t input, struct delivery *delivery) {

@@ -63,6 +63,7 @@ struct batch {
     bool is_acceptable, is_committed;
     GHashTable *contents; /* struct load_mark to struct member, for duplicates=content */
     struct table_state state;
+    const char *drift[DRIFT_KIND_COUNT];
     struct commit_figures figures;
     bool is_shown; /* as loading */
 };

@@ -113,7 +113,9 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
         ledger_set_number(core->ledger, waiver_key(core, delivery->table), 1);
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
         journal_forget(core, &delivery->file);
-    const struct feed *feed = feed_numbered(core, delivery->feed);
+    struct feed *feed = feed_numbered(core, delivery->feed);
+    if (feed && delivery->rows > 0 && feed->fed_time != delivery->commit_time)
+        ledger_note_fed(core->ledger, feed->row.number, feed->fed_time = delivery->commit_time);
     if (!feed || !feed->route->archive || !delivery_is_spooled(delivery))
         delivery_release_spool(core, delivery);
     delivery_arm_cleanup(core, delivery);

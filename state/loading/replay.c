@@ -278,10 +278,7 @@ static int check_table(const struct core *core, const struct table *table, const
     const struct options *options = table->last_feed ? feed_options(table->last_feed) : common_options(core);
     if (state->has_foreign_rows && !options->given.include_existing_files && !core->schedule.adopting &&
         row->repair != REPAIR_ACCEPTED)
-        return error_set(err, ERR_SETTING,
-                         "the table %s holds rows that another tool wrote; mark the files that it loaded with `landfs "
-                         "adopt`, or state includeExistingFiles=true (load every file) or false (only new ones)",
-                         row->location);
+        return error_set(err, ERR_SETTING, "the table %s " FOREIGN_ROWS_PROBLEM, row->location);
     return 0;
 }
 
@@ -362,13 +359,6 @@ static int begin_sync(struct core *core, struct task *task, G_GNUC_UNUSED struct
     return ask(core, (struct sync *)task, NEVER, take_state);
 }
 
-static bool has_ready(const struct core *core, const struct table *table) {
-    FOR_EACH_FEED(feed, core)
-    if (feed->table == table && feed->has_ready)
-        return true;
-    return false;
-}
-
 static void finish(struct core *core, struct task *task, int code, const struct error *err) {
     struct sync *sync = (struct sync *)task;
     struct table *table = sync->table;
@@ -380,7 +370,7 @@ static void finish(struct core *core, struct task *task, int code, const struct 
     if (sync->has_recovered && (!core->setup.on_request || core->schedule.listing_wanted))
         core_relist(core);
     /* A table that can be read may still be full: only a batch shows that it is well again. */
-    outcome_end_task(core, table, table->row.paused || !has_ready(core, table), code, err);
+    outcome_end_task(core, table, table->row.paused || !table_has_ready(core, table), code, err);
     arena_free(&sync->reply_strings);
 }
 

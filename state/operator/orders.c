@@ -56,6 +56,9 @@ static const char *obstacle_to(struct core *core, enum action_kind kind, const s
         return NULL;
     if (kind == ACTION_RELOAD || kind == ACTION_RETRACT)
         return reload_obstacle(core, delivery);
+    if (kind == ACTION_DISMISS && (ledger_is_misplaced(core->ledger, delivery->number) ||
+                                   (delivery_is(delivery, STAGES_GIVEN_UP) && delivery_is_spooled(delivery))))
+        return NULL;
     if (delivery->commit_time)
         return "it has been loaded; `landfs reload` replaces its rows, and `landfs retract` takes them out";
     if (kind == ACTION_DISMISS)
@@ -138,7 +141,10 @@ static int send_to_load(struct action *action, struct delivery *delivery, struct
     struct core *core = action->core;
     struct feed *feed = feed_numbered(core, delivery->feed);
     const struct route *route = core_route(core, delivery->path).route;
-    if (action->kind == ACTION_RELOAD && feed)
+    bool is_misplaced = ledger_is_misplaced(core->ledger, delivery->number);
+    if (is_misplaced)
+        ledger_note_moved(core->ledger, delivery->number, NULL);
+    if (action->kind == ACTION_RELOAD && feed && !is_misplaced)
         feed = feed_for_section(core, feed->table, route->section);
     else
         TRY(feed_for_path(core, route, delivery->path, &feed, err));
@@ -181,19 +187,28 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
     const struct request *request = action->request;
     if (action->kind == ACTION_RETRACT) {
         plan_retraction(action, delivery);
+        if (!request->dry_run)
+            ledger_note_moved(core->ledger, delivery->number, NULL);
         return 0;
     }
-    report(request, delivery->id, delivery->path, plans[action->kind]);
+    bool has_rows = action->kind == ACTION_DISMISS && delivery->commit_time;
+    report(request, delivery->id, delivery->path, has_rows ? "leave its rows where they are" : plans[action->kind]);
     if (request->dry_run)
         return 0;
     if (action->kind != ACTION_DISMISS)
         return send_to_load(action, delivery, err);
     note(core, delivery, verbs[action->kind], request->operator_name);
+    ledger_note_moved(core->ledger, delivery->number, NULL);
+    if (has_rows)
+        return 0;
     /* It would come back from the spool if the ledger were lost. */
     if (delivery_is_spooled(delivery))
         delivery_release_spool(core, delivery);
-    delivery_move(core, delivery, STAGE_DISMISSED,
-                  arena_printf(&core->scratch, "dismissed by %s", request->operator_name));
+    if (delivery_is(delivery, STAGES_GIVEN_UP))
+        delivery_save(core, delivery);
+    else
+        delivery_move(core, delivery, STAGE_DISMISSED,
+                      arena_printf(&core->scratch, "dismissed by %s", request->operator_name));
     return 0;
 }
 
@@ -208,6 +223,22 @@ int core_order(struct core *core, enum action_kind kind, const char *const *file
         struct delivery delivery;
         if (delivery_get(core, g_array_index(chosen, int64_t, i), &delivery))
             TRY(act_on(&action, &delivery, err));
+    }
+    return 0;
+}
+
+int core_plan_moves(struct core *core, const char *const *files, size_t count, const struct request *request,
+                    GArray *loads, struct error *err) {
+    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
+    struct action action = {core, ACTION_RELOAD, request, chosen, loads};
+    deliveries_save_all(core);
+    for (size_t i = 0; i < count; i++)
+        TRY(choose(&action, files[i], err));
+    for (size_t i = 0; i < chosen->len; i++) {
+        struct delivery load;
+        if (delivery_get(core, g_array_index(chosen, int64_t, i), &load) && delivery_is(&load, STAGES_IN_TABLE) &&
+            ledger_is_misplaced(core->ledger, load.number))
+            plan_retraction(&action, &load);
     }
     return 0;
 }

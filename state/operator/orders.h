@@ -9,6 +9,10 @@
  * for a retraction, of the loads whose rows are to go. */
 MUST_CHECK int core_order(struct core *core, enum action_kind kind, const char *const *files, size_t count,
                           const struct request *request, GArray *awaited, struct error *err);
+/* Before a reload. A file that was moved to another table's folder first loses its rows in the old table: this adds the
+ * numbers of those loads. Its mark stays until the reload is ordered, so a crash in between remains a problem. */
+MUST_CHECK int core_plan_moves(struct core *core, const char *const *files, size_t count, const struct request *request,
+                               GArray *loads, struct error *err);
 /* As the functions of waits.h: until one of those has come to rest. */
 MUST_CHECK int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait, struct error *err);
 

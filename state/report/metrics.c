@@ -41,7 +41,7 @@ struct measure {
 };
 
 struct measures {
-    struct measure at[14];
+    struct measure at[15];
 };
 
 static struct measures measures_of(const struct table_overview *table, int64_t now) {
@@ -63,7 +63,8 @@ static struct measures measures_of(const struct table_overview *table, int64_t n
          seconds(table->commit_latency)},
         {"commit_duration_seconds", "Time that the last batch took to load and commit.",
          seconds(table->commit_duration)},
-        {"table_late", "1 if nothing has been loaded within expectEvery.", table->late},
+        {"table_late", "1 if no rows have come within expectEvery.", table->late},
+        {"table_stalled", "1 while its backlog does not move.", table->stalled_for > 0},
         {"table_blocked", "1 while the table is paused or cannot be written.", table->problem != NULL},
     }};
 }
@@ -121,6 +122,9 @@ int report_metrics(struct report *report, struct buf *out, struct error *err) {
                (double)overview.without_marker);
     put_single(out, "worker_restarts_total", "Times that the worker died or hung.",
                (double)overview.live.worker_restarts);
+    put_single(out, "spool_files", "Versions that were overwritten or deleted, and are kept in the spool.",
+               overview.spool_files < 0 ? NAN : (double)overview.spool_files);
+    put_single(out, "spool_bytes", "Their size.", overview.spool_bytes < 0 ? NAN : (double)overview.spool_bytes);
     put_family(out, "free_bytes", "Free space under the source and under the ledger.");
     put_sample(out, "free_bytes", LABELS("place", "source"),
                overview.source_free < 0 ? NAN : (double)overview.source_free);

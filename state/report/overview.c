@@ -1,8 +1,10 @@
 #include "state/report/overview.h"
 
 #include "state/ledger/schema.h"
-#include "state/report/human.h"
+#include "state/model/spool_entry.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 static void add_tally(struct report *report, const char *sql, int64_t target, struct figures *figures) {
@@ -68,15 +70,65 @@ static int64_t meta_time(struct report *report, const char *key) {
     return report_number(report, "SELECT value FROM meta WHERE key = ?", "t", key);
 }
 
-static int64_t quiet_since(struct report *report, const struct table_overview *table) {
-    return table->figures.commit_time ? table->figures.commit_time : meta_time(report, "first_start");
+/* A section is a feed of its own, even if it shares a table. Without one, any rows of the table will do. */
+static void expect_known_feeds(struct report *report, GArray *expected) {
+    g_autoptr(sqlite3_stmt) query = report_query(
+        report,
+        "SELECT name, section, min(expect_every), (SELECT coalesce(max(fed_time), min(created)) FROM feed o"
+        " WHERE o.target = f.target AND f.section IN ('', o.section)) FROM feed f JOIN target USING(target)"
+        " WHERE expect_every > 0 AND NOT (section = '' AND EXISTS (SELECT 1 FROM feed s WHERE s.target = f.target"
+        " AND s.section <> '' AND s.expect_every > 0)) GROUP BY name, target, section",
+        "");
+    while (report_next(report, query)) {
+        struct expected_feed feed = {arena_strdup(&report->arena, query_text(query, 0)),
+                                     arena_strdup(&report->arena, query_text(query, 1)), query_number(query, 2),
+                                     query_number(query, 3)};
+        g_array_append_val(expected, feed);
+    }
 }
 
-const char *overview_lateness(struct report *report, const struct table_overview *table) {
-    int64_t since = quiet_since(report, table);
-    return report_printf(report, "nothing has been loaded for %s, since %s UTC; expectEvery is %s",
-                         human_duration(report->now - since).text, human_time(since).text,
-                         human_duration(table->expect_every).text);
+/* Where folders name the tables, a feed that has never sent has none. */
+static void expect_silent_sections(struct report *report, GArray *expected) {
+    g_autoptr(Config) config = keeper_config(report->origin.keeper);
+    for (size_t i = 0; i < MAX(config->section_count, 1); i++) {
+        const char *section = config->section_count ? config->sections[i].name : "";
+        int64_t every = (config->section_count ? config->sections[i].options : config->common)->expect_every;
+        if (every <= 0 || report_number(report, "SELECT 1 FROM feed WHERE ? IN ('', section)", "t", section))
+            continue;
+        struct expected_feed feed = {NULL, arena_strdup(&report->arena, section), every,
+                                     meta_time(report, "configured")};
+        g_array_append_val(expected, feed);
+    }
+}
+
+static void gather_expected(struct report *report, struct overview *overview) {
+    g_autoptr(GArray) expected = g_array_new(false, false, sizeof(struct expected_feed));
+    expect_known_feeds(report, expected);
+    if (report->origin.keeper)
+        expect_silent_sections(report, expected);
+    overview->expected = arena_alloc(&report->arena, expected->len * sizeof *overview->expected);
+    for (guint i = 0; i < expected->len; i++) {
+        struct expected_feed feed = g_array_index(expected, struct expected_feed, i);
+        overview->expected[overview->expected_count++] = feed;
+        for (size_t at = 0; report->now >= feed.quiet_since + feed.every && at < overview->table_count; at++)
+            overview->tables[at].late |= g_strcmp0(overview->tables[at].name, feed.table) == 0;
+    }
+}
+
+/* Each version in it has a note beside it, whose name has a dot. */
+static void measure_spool(struct report *report, struct overview *overview) {
+    struct keeper *keeper = report->origin.keeper;
+    AUTO_FD source = keeper ? -1 : open(report->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD spool = io_open_beneath(keeper ? keeper_source_fd(keeper) : source, SPOOL_PATH, O_RDONLY | O_DIRECTORY, 0);
+    overview->spool_files = overview->spool_bytes = spool == -EACCES ? -1 : 0;
+    g_autoptr(GDir) folder = spool < 0 ? NULL : g_dir_open(io_link_to(spool).path, 0, NULL);
+    struct stat status;
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        if (strchr(name, '.') || fstatat(spool, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        overview->spool_files++;
+        overview->spool_bytes += status.st_size;
+    }
 }
 
 static void read_table(struct report *report, sqlite3_stmt *row, int64_t started, struct table_overview *table) {
@@ -87,14 +139,13 @@ static void read_table(struct report *report, sqlite3_stmt *row, int64_t started
                                      .figures.commit_time = sqlite3_column_int64(row, 4),
                                      .problem = arena_strdup(&report->arena, query_text(row, 5)),
                                      .problem_time = sqlite3_column_int64(row, 6),
-                                     .paused = sqlite3_column_int(row, 7),
-                                     .expect_every = query_number(row, 8)};
+                                     .paused = sqlite3_column_int(row, 7)};
     add_tally(report, TALLY_SELECT "WHERE target = ?", table->target, &table->figures);
     read_commits(report, started, table);
     if (table->figures.files[STATE_READY] > 0)
         table->figures.owed_since = owed_since(report, table->target);
-    table->late_from = table->expect_every > 0 ? quiet_since(report, table) + table->expect_every : 0;
-    table->late = table->late_from && report->now >= table->late_from;
+    if (table->figures.files[STATE_READY] > 0 && report->origin.keeper)
+        table->stalled_for = keeper_stalled_for(report->origin.keeper, table->target);
 }
 
 static void add_to_total(struct figures *total, const struct figures *figures) {
@@ -118,15 +169,15 @@ void overview_gather(struct report *report, struct overview *overview) {
     overview->tables = arena_alloc(&report->arena, room * sizeof *overview->tables);
     g_autoptr(sqlite3_stmt) query = report_query(
         report,
-        "SELECT target, name, location, version, commit_time, problem, problem_time, paused, every FROM target"
-        " LEFT JOIN (SELECT target, min(expect_every) AS every FROM feed WHERE expect_every > 0 GROUP BY target)"
-        " USING(target) ORDER BY name",
+        "SELECT target, name, location, version, commit_time, problem, problem_time, paused FROM target ORDER BY name",
         "");
     while (overview->table_count < room && report_next(report, query)) {
         struct table_overview *table = &overview->tables[overview->table_count++];
         read_table(report, query, overview->started, table);
         add_to_total(&overview->total, &table->figures);
     }
+    gather_expected(report, overview);
+    measure_spool(report, overview);
     overview->without_marker =
         report_number(report, "SELECT count(*) FROM delivery WHERE state = ? AND queue = ? AND due IS NOT NULL", "nn",
                       STATE_WAITING, QUEUE_MARKER);

@@ -20,18 +20,27 @@ struct table_overview {
     int64_t problem_time;
     bool paused;
     int64_t commit_latency, commit_duration; /* of the last, or -1 */
-    int64_t expect_every;                    /* or -1 */
-    int64_t late_from;                       /* when it is, or will be, late; 0 without expectEvery */
-    bool late;
+    int64_t stalled_for;                     /* as keeper_stalled_for */
+    bool late;                               /* one of its feeds is */
     struct figures figures;
+};
+
+/* A feed with expectEvery. */
+struct expected_feed {
+    const char *table; /* NULL if no file has named one yet */
+    const char *section;
+    int64_t every, quiet_since;
 };
 
 struct overview {
     struct figures total;
     size_t table_count;
     struct table_overview *tables; /* by name */
+    size_t expected_count;
+    struct expected_feed *expected;
     int64_t without_marker;
-    int64_t problems; /* files and other things that need attention; set by overview_findings */
+    int64_t spool_files, spool_bytes; /* -1 if it cannot be read */
+    int64_t problems;                 /* files and other things that need attention; set by overview_findings */
     int64_t started;
     int64_t source_free, state_free; /* bytes, or -1 */
     struct keeper_status live;       /* zeroed if none is running */
@@ -39,13 +48,13 @@ struct overview {
 
 /* It lives in the report's arena. */
 void overview_gather(struct report *report, struct overview *overview);
-/* Says since when a late table has had nothing. */
-const char *overview_lateness(struct report *report, const struct table_overview *table);
 
 /* Something that `status` points out. */
 struct finding {
     bool is_problem; /* otherwise only a remark */
     const char *kind, *table, *id, *path, *message;
+    const char *section; /* whose hook is to hear of it, or NULL */
+    const char *episode; /* for a problem that no event announces: differs each time that it begins anew */
     struct advice advice;
 };
 

@@ -27,7 +27,7 @@ static void put_findings(struct page *page, const GArray *findings, bool problem
 
 static void put_table_row(struct report *report, struct panel *panel, const struct table_overview *table) {
     const struct figures *figures = &table->figures;
-    panel_cell(panel, table->problem || table->late ? TONE_BAD : TONE_PLAIN, table->name);
+    panel_cell(panel, table->problem || table->late || table->stalled_for ? TONE_BAD : TONE_PLAIN, table->name);
     panel_cell(panel, TONE_PLAIN, human_number(figures->files[STATE_LOADED]).text);
     panel_cell(panel, TONE_PLAIN, human_number(figures->rows).text);
     panel_cell(panel, TONE_PLAIN,
@@ -80,6 +80,9 @@ static void put_totals(struct page *page, const struct overview *overview) {
         buf_append_text(&line, ". ");
     if (overview->live.listing)
         buf_printf(&line, "Listing the source: %s so far. ", human_count(overview->live.listed_files, "file").text);
+    if (overview->spool_files > 0)
+        buf_printf(&line, "The spool holds %s (%s). ", human_count(overview->spool_files, "version").text,
+                   human_size(overview->spool_bytes).text);
     if (overview->source_free >= 0)
         buf_printf(&line, "%s free.", human_size(overview->source_free).text);
     page_newline(page);
@@ -138,6 +141,7 @@ static void put_table_json(struct report *report, struct page *page, const struc
     page_string(page, "problem", table->problem);
     page_bool(page, "paused", table->paused);
     page_bool(page, "late", table->late);
+    page_bool(page, "stalled", table->stalled_for > 0);
     page_seconds(page, "commit_latency_seconds", table->commit_latency);
     put_figures(report, page, &table->figures, NULL);
     page_open(page, "expectations", '{');
@@ -190,6 +194,8 @@ static void put_json(struct report *report, struct page *page, const struct over
     page_number(page, "problem_count", overview->problems);
     put_figures(report, page, &overview->total, overview);
     page_number(page, "free_bytes", overview->source_free);
+    page_number(page, "spool_files", overview->spool_files);
+    page_number(page, "spool_bytes", overview->spool_bytes);
     page_number(page, "worker_restarts", overview->live.worker_restarts);
     put_findings_json(page, findings, true);
     put_findings_json(page, findings, false);

@@ -138,6 +138,11 @@ static const char *joined_captures(const struct route *route, const char *path, 
     return arena_strdup(arena, buf_text(&captures));
 }
 
+bool route_names_tables(const struct routing *routing, const struct route *route) {
+    const char *table = route->options->table;
+    return !routing->setup.one_table && (table ? strchr(table, '{') != NULL : !*route->section);
+}
+
 bool route_table_is_elsewhere(const char *table) {
     return is_url(table) || *table == '/' || g_str_has_prefix(table, "./") || g_str_has_prefix(table, "../");
 }
@@ -157,7 +162,7 @@ int routing_destination(const struct routing *routing, const struct route *route
         name = buf_text(&expanded);
     }
     bool elsewhere = table && route_table_is_elsewhere(table);
-    destination->automatic = table ? strchr(table, '{') != NULL : !*route->section;
+    destination->automatic = route_names_tables(routing, route);
     /* What a producer's names add must not lead out of the folder that the configuration gives. */
     const char *added = !elsewhere ? name : destination->automatic ? name + strcspn(table, "{") : "-";
     if (has_empty_or_dot_part(added))

@@ -58,6 +58,8 @@ struct destination {
     const char *captures;
 };
 
+/* Whether producers' folders name its tables. */
+bool route_names_tables(const struct routing *routing, const struct route *route);
 /* Whether a value of the option `table` is a path or a URL, and not a name under BRONZE. */
 bool route_table_is_elsewhere(const char *table);
 MUST_CHECK int routing_destination(const struct routing *routing, const struct route *route, const char *path,

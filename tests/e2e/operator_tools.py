@@ -11,7 +11,20 @@ import struct
 import subprocess
 import termios
 
-from harness import LANDFS, PATIENCE
+from harness import LANDFS, PATIENCE, json_lines
+
+
+def events_in(file):
+    text = file.read_text() if file.exists() else ""
+    return json_lines(text[: text.rfind("\n") + 1])
+
+
+def status_of(zone):
+    return json_lines(zone.verb("status", zone.dir, "--json").stdout)[0]
+
+
+def problems(zone):
+    return status_of(zone)["problems"]
 
 
 def commands_in(output):

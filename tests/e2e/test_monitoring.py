@@ -5,11 +5,7 @@ import socket
 from pathlib import Path
 
 from harness import eventually, json_lines, landfs
-
-
-def events_in(file):
-    text = file.read_text() if file.exists() else ""
-    return json_lines(text[: text.rfind("\n") + 1])
+from operator_tools import events_in
 
 
 def test_a_load_runs_its_hooks_before_it_exits(source, tmp_path):
@@ -96,8 +92,9 @@ def test_prometheus_and_a_probe_can_scrape(zone):
 
     zone.mount(metricsAddress=f":{port}").put("a.csv", "id\n1\n")
     zone.wait()
-    assert 'landfs_rows{table="default"} 1\n' in fetch("/metrics")[1] and fetch("/health") == (200, "ok\n")
+    assert 'landfs_rows{table="default"} 1\n' in fetch("/metrics")[1] and fetch("/ready") == (200, "ok\n")
     zone.put("private-name.csv", b"id\n\xff\n")
     zone.wait(status=3)
-    assert fetch("/health") == (503, "1 problem\n") and "private-name" not in fetch("/metrics")[1]
+    assert fetch("/health") == (200, "ok\n")
+    assert fetch("/ready") == (503, "1 problem\n") and "private-name" not in fetch("/metrics")[1]
     assert (fetch("/files.csv")[0], fetch("/metrics", "POST")[0]) == (404, 405)
