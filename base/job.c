@@ -69,6 +69,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_flag(wire, &input->released);
     wire_flag(wire, &input->line_end_waived);
     wire_flag(wire, &input->is_overtaken);
+    wire_flag(wire, &input->is_only_a_look);
     wire_flag(wire, &input->growing);
     wire_flag(wire, &input->guarded);
     wire_flag(wire, &input->adopt);

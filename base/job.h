@@ -85,6 +85,7 @@ struct job_input {
     bool released;        /* as_is by an operator's word, and not because the bytes are about to go */
     bool line_end_waived; /* a load of this table had `waives_line_end` */
     bool is_overtaken;    /* writeMode=snapshot: the one that the table holds arrived after it */
+    bool is_only_a_look;  /* nobody delivered it anew, and no later input follows it */
     bool growing;         /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
      * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
@@ -208,6 +209,12 @@ struct outcome {
     struct expectation_count *expectations;
     int64_t batch, table_version, commit_time; /* REPLY_ENTRIES only; the version is -1 where it is unknown */
 };
+
+/* It held nothing new, and nobody delivered it. Neither the manifest nor the ledger records it. */
+static inline bool outcome_is_void(const struct job_input *input, const struct outcome *outcome) {
+    return input->is_only_a_look && (outcome->kind == OUTCOME_DUPLICATE ||
+                                     (input->growing && outcome->kind == OUTCOME_LOADED && outcome->mark.size == 0));
+}
 
 #define DIALECT_REMEMBERED " header=remembered"
 /* Whether a file had no header, and was read under that of its path's last load. `dialect` may be NULL. */

@@ -73,7 +73,9 @@ static void look_at_stop(struct walk *walk) {
 static int walk_stored(struct hand *hand, const struct input *input, const struct blob *blob, struct walk *walk,
                        struct error *err) {
     const struct related_load *first = walk->comparison->loads;
-    if (input->job->is_append && first->is_compared && first->mark.size <= blob->size)
+    /* If the version that it was appended to has been refused, the first load is another. */
+    if (input->job->is_append && input->accepted_before == input->before && first->is_compared &&
+        first->mark.size <= blob->size)
         digest_resume(walk->digest, &first->mark);
     if (walk->digest->length > 0)
         look_at_stop(walk);
@@ -173,12 +175,15 @@ static int find_longer_log(struct hand *hand, struct input *input, const struct 
     int64_t size = input->is_wrapped ? input->content.length : blob->size;
     struct record_sample own = {0};
     for (const struct related_load *log = comparison->loads; log < comparison->loads + comparison->count; log++) {
-        if (!log->is_tailed_log || !log->is_compared || log->mark.content_size <= size || input->job->growing)
+        bool may_repeat = log->is_tailed_log || (input->job->growing && log->is_earlier_version);
+        if (!may_repeat || !log->is_compared || log->mark.content_size <= size)
             continue;
         if (own.count == 0)
             TRY(sample_start(hand, input, blob, &own, err));
         struct record_sample loaded = record_sample_read(log->mark.sample);
         if (record_sample_starts_like(&own, &loaded, log->mark.next_row_index)) {
+            if (input->job->growing)
+                return error_set(err, ERR_CUT, "so far it only repeats the start of an earlier load");
             set_likeness(comparison, log, LIKENESS_SAME);
             comparison->is_unproven = true;
             break;

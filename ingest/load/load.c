@@ -85,7 +85,7 @@ static GArray *entries_of(const struct load *load, const struct job *commit) {
         g_array_append_val(entries, removed);
     }
     for (size_t i = 0; i < job->input_count; i++)
-        if (!load->inputs[i].excluded)
+        if (!load->inputs[i].excluded && !outcome_is_void(&load->job->inputs[i], &load->outcomes[i]))
             g_array_append_val(entries, load->outcomes[i]);
     return entries;
 }

@@ -241,6 +241,9 @@ static bool may_stay_unsaved(struct core *core, const struct delivery *delivery)
 void delivery_save_lazily(struct core *core, struct delivery *delivery) {
     struct deliveries *all = core->deliveries;
     struct unsaved *unsaved = &all->unsaved;
+    /* A rotated copy has to find its log. */
+    if (all->skipped && log_names_of(path_stem(delivery->path, &core->scratch), &core->scratch).count)
+        deliveries_save_all(core);
     if (!may_stay_unsaved(core, delivery)) {
         delivery_save(core, delivery);
         return;

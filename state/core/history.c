@@ -82,6 +82,7 @@ static void relate(struct inquiry *inquiry, const struct delivery *load, enum re
     bool was_rewritten = delivery->change == CHANGE_WRITTEN || delivery->change == CHANGE_RESUMED;
     bool goes_on =
         is_unchanged || delivery->change == CHANGE_APPENDED ||
+        (is_own && inquiry->options->tail > 0 && same_size_and_time(&delivery->file, &load->file)) ||
         (is_own && delivery->file.size > load->file.size && (!was_rewritten || load->presence != PRESENCE_OVERWRITTEN));
     bool is_version = relation <= RELATION_PATH, is_retracted = load->stage == STAGE_RETRACTED;
     bool is_resent = !goes_on && relation <= RELATION_SAME_TIME && g_str_equal(load->path, delivery->path);
@@ -95,7 +96,8 @@ static void relate(struct inquiry *inquiry, const struct delivery *load, enum re
         .is_earlier_version = is_version && !is_retracted && load->table == delivery->table &&
                               (load->number < delivery->number || load->origin == ORIGIN_PEER),
         .is_retracted = is_retracted,
-        .is_tailed_log = relation == RELATION_LOG && inquiry->options->tail > 0,
+        .is_tailed_log = inquiry->options->tail > 0 &&
+                         (relation == RELATION_LOG || (relation == RELATION_PATH && inquiry->stem != delivery->path)),
         .yields = relation == RELATION_FILE
                       ? inquiry->predecessors.end_with_file
                       : relation == RELATION_PATH && load->file.modified != delivery->file.modified,
@@ -135,7 +137,8 @@ static void relate_generations(struct inquiry *inquiry, const char *log, bool wi
     struct search search = {.stages = STAGES_HISTORY, .table = inquiry->delivery->table};
     struct delivery load;
     for (int i = 0; i < GENERATIONS && history_last_named(inquiry->core, log, search, &load); i++) {
-        if (load.mark.size > 0 && ((i == 0 && with_last) || is_gone(inquiry->core, &load)))
+        if (load.mark.size > 0 &&
+            ((i == 0 && with_last) || load.presence == PRESENCE_CLEANED || is_gone(inquiry->core, &load)))
             relate(inquiry, &load, RELATION_LOG);
         search.before = MIN(load.first, load.number);
         /* A copy may be shorter than its log became, and then one of these proves what it holds. */
@@ -153,22 +156,37 @@ static void relate_logs(struct inquiry *inquiry, const struct log_names *logs) {
         relate_generations(inquiry, logs->first_rotation, false);
 }
 
+/* An original that never loaded hands on its own relations: to its file, to its path, and to its original. */
 static void relate_source(struct inquiry *inquiry) {
-    struct delivery source, load;
-    if (!delivery_get(inquiry->core, inquiry->delivery->source, &source))
-        return;
-    struct search search = {STAGES_HISTORY, source.number, inquiry->delivery->table};
-    if (delivery_is(&source, STAGES_HISTORY))
-        relate(inquiry, &source, RELATION_SOURCE);
-    else if (history_last_of_file(inquiry->core, &source, search, &load))
-        relate(inquiry, &load, RELATION_SOURCE);
+    struct core *core = inquiry->core;
+    struct delivery source = *inquiry->delivery, load;
+    for (int i = 0; i < MAX_COPIES_OF_COPIES && delivery_get(core, source.source, &source); i++) {
+        struct search search = {STAGES_HISTORY, source.number, inquiry->delivery->table};
+        if (i > 0 && !ledger_was_destroyed(core->ledger, &source))
+            return;
+        if (delivery_is(&source, STAGES_HISTORY)) {
+            relate(inquiry, &source, RELATION_SOURCE);
+            return;
+        }
+        if (history_last_of_file(core, &source, search, &load))
+            relate(inquiry, &load, RELATION_SOURCE);
+        if (history_last_named(core, path_stem(source.path, &core->scratch), search, &load))
+            relate(inquiry, &load, RELATION_SOURCE);
+    }
+}
+
+static bool is_packed(const char *path) {
+    return path_without_endings(path) != strlen(path);
 }
 
 /* `>>` makes a file anew if clean-up has taken it, and the producer cannot tell. */
 static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *load) {
     bool was_taken = load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
                      !g_str_equal(delivery_place(load), inquiry->delivery->path);
-    return inquiry->delivery->change == CHANGE_RESUMED && !inquiry->relations->seen_again &&
+    /* A compressed copy keeps the time of its original, which may be this very file. */
+    bool is_copy = is_packed(load->path) &&
+                   load->file.modified >= MIN(inquiry->delivery->file.born, inquiry->delivery->file.modified);
+    return inquiry->delivery->change == CHANGE_RESUMED && !inquiry->relations->seen_again && !is_copy &&
            (!was_taken || inquiry->options->tail > 0);
 }
 
@@ -181,19 +199,42 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     bool has_own = history_last_of_file(core, delivery, anywhere, &own);
     if (has_own)
         relate(inquiry, &own, RELATION_FILE);
-    *has_grown = relations->count > 0 && (delivery->change == CHANGE_APPENDED || relations->seen_again);
+    relations->has_own_load = relations->count > 0;
+    *has_grown = relations->has_own_load && (delivery->change == CHANGE_APPENDED || relations->seen_again);
     relations->is_append = *has_grown && delivery->change == CHANGE_APPENDED && delivery->extends == own.number;
-    if (*has_grown || !history_last_named(core, inquiry->stem, inquiry->search, &named))
+    if (!history_last_named(core, inquiry->stem, inquiry->search, &named))
         return;
-    relate(inquiry, &named, RELATION_PATH);
+    /* A file that has grown may have been compressed meanwhile, and that copy have brought some of what is new. */
+    if (!*has_grown || (named.number > own.number && !relations->seen_again))
+        relate(inquiry, &named, *has_grown ? RELATION_SAME_TIME : RELATION_PATH);
+    if (*has_grown)
+        return;
     if ((!has_own || own.presence == PRESENCE_OVERWRITTEN) && goes_on_from(inquiry, &named)) {
         *relations = (struct relations){
             .previous = named.number, .previous_mark = named.mark, .may_resume = true, .continues_path = true};
         return;
     }
-    /* An operator may have a version loaded after its successor. */
-    struct search earlier = {STAGES_HISTORY, delivery->number, delivery->table};
-    if (named.number > delivery->number && history_last_named(core, inquiry->stem, earlier, &named))
+    /* A compressed copy of some earlier version does not end the line of those since. */
+    struct search before_copy = {STAGES_HISTORY, named.number, delivery->table};
+    struct delivery copy = named;
+    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && is_packed(copy.path) &&
+                    history_last_named(core, inquiry->stem, before_copy, &copy);
+         i++) {
+        relate(inquiry, &copy, RELATION_SAME_TIME);
+        before_copy.before = copy.number;
+    }
+    if (named.number < delivery->number)
+        return;
+    /* A version that was held may load after its successors, and is related to those and to the one before it. */
+    struct search earlier = {STAGES_HISTORY, named.number, delivery->table};
+    for (int i = 0; i < MAX_CANDIDATES && history_last_named(core, inquiry->stem, earlier, &named) &&
+                    named.number > delivery->number;
+         i++) {
+        relate(inquiry, &named, RELATION_SAME_TIME);
+        earlier.before = named.number;
+    }
+    earlier.before = delivery->number;
+    if (history_last_named(core, inquiry->stem, earlier, &named))
         relate(inquiry, &named, RELATION_PATH);
 }
 
@@ -234,6 +275,19 @@ bool history_has_seen(struct core *core, const struct delivery *delivery) {
         return false;
     history_relate(core, delivery, (struct predecessors){0}, &relations);
     return relations.seen_again;
+}
+
+bool history_suggests_copy(struct core *core, const char *path, const struct file_stat *file) {
+    const char *stem = path_stem(path, &core->scratch);
+    struct log_names logs = log_names_of(stem, &core->scratch);
+    struct search loads = {.stages = STAGES_HISTORY | STAGES(READY)};
+    struct delivery found;
+    struct file_stat there;
+    bool has_log = stem != path;
+    for (size_t i = 0; i < logs.count; i++)
+        has_log |=
+            core_look(core, logs.paths[i], &there) == 0 || history_last_named(core, logs.paths[i], loads, &found);
+    return has_log && !history_last_of_file(core, &(struct delivery){.path = path, .file = *file}, loads, &found);
 }
 
 void history_file(struct core *core, struct delivery *load, int64_t alias) {

@@ -6,7 +6,7 @@
 
 #include "state/core/deliveries.h"
 
-enum { MAX_RELATED = 24 };
+enum { MAX_RELATED = 24, MAX_COPIES_OF_COPIES = 8 };
 
 struct relations {
     size_t count;
@@ -16,6 +16,7 @@ struct relations {
     struct load_mark previous_mark;
     bool previous_left; /* its file had left the path, so the producer may have gone on without a header */
     bool may_resume;
+    bool has_own_load;   /* loads[0] is of the same file */
     bool is_append;      /* a mount saw nothing but appends since loads[0] */
     bool continues_path; /* all of its records are new, and follow those of `previous` */
 };
@@ -30,6 +31,9 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
                     struct relations *relations);
 /* Whether a file that a listing found is, by its identity, size and time, one that has loaded already. */
 bool history_has_seen(struct core *core, const struct delivery *delivery);
+
+/* Whether a file that is being written may be a rotated copy in the making. Its first lines say nothing of the rest. */
+bool history_suggests_copy(struct core *core, const char *path, const struct file_stat *file);
 
 /* Files a load that has just been given its outcome. `alias` is the manifest's. The caller saves it. */
 void history_file(struct core *core, struct delivery *load, int64_t alias);

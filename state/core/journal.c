@@ -40,7 +40,9 @@ static void note_boot(const struct core *core, struct journal *journal, struct b
     struct journal_image *image = journal->image;
     journal->was_unsynced = *image->boot_id;
     if (*image->boot_id && strncmp(image->boot_id, boot.id, sizeof image->boot_id) != 0) {
-        image->cut_from = image->cut_to ? image->cut_from : image->horizon - CLOCK_SLACK;
+        image->cut_from = image->horizon > core->clock.wall ? 1
+                          : image->cut_to                   ? image->cut_from
+                                                            : image->horizon - CLOCK_SLACK;
         /* A boot that seems older than the horizon means a clock that was set back, or a host that took over. */
         image->cut_to = boot.time > image->horizon ? boot.time : core->clock.wall;
         *image->boot_id = 0;
@@ -51,6 +53,10 @@ static void note_boot(const struct core *core, struct journal *journal, struct b
     }
 }
 
+static int64_t monotonic_origin(const struct clock *clock) {
+    return clock->wall - (clock->now - clock->base);
+}
+
 struct journal *journal_new(const struct core *core, struct journal_image *image, struct boot boot) {
     struct journal *journal = g_new0(struct journal, 1);
     journal->free_slots = g_ptr_array_new();
@@ -58,6 +64,9 @@ struct journal *journal_new(const struct core *core, struct journal_image *image
     if (!(journal->image = image))
         return journal;
     journal->is_writable = core->setup.role == KEEPER_MOUNT && !core->setup.on_request;
+    bool is_same_boot = image->heartbeat_origin && strncmp(image->boot_id, boot.id, sizeof image->boot_id) == 0;
+    int64_t step = is_same_boot ? MAX(monotonic_origin(&core->clock) - image->heartbeat_origin, 0) : 0;
+    image->heartbeat_origin = monotonic_origin(&core->clock);
     note_boot(core, journal, boot);
     for (struct journal_slot *slot = image->slots + JOURNAL_SLOTS; slot-- > image->slots;) {
         if (!slot->inode || g_hash_table_contains(journal->slots, &slot->inode)) {
@@ -66,7 +75,7 @@ struct journal *journal_new(const struct core *core, struct journal_image *image
             continue;
         }
         g_hash_table_insert(journal->slots, &slot->inode, slot);
-        slot->open_at = slot->open_at > 0 ? -MAX(slot->open_at, image->heartbeat) : slot->open_at;
+        slot->open_at = slot->open_at > 0 ? -(MAX(slot->open_at, image->heartbeat) + step) : slot->open_at;
     }
     if (journal->is_writable)
         save(core, journal, image, sizeof *image);
@@ -108,11 +117,14 @@ static struct journal_note recall_open(const struct journal *journal, const stru
     struct journal_note note = note_in(journal, slot);
     const struct journal_detail *detail = detail_of(journal, slot);
     bool was_written = !detail->changed || file->size > slot->size || file->changed > detail->changed;
-    /* While there was no mount, the producer may have tried again. */
-    bool was_retried = file->changed > -slot->open_at + LONGEST_SILENCE;
+    /* While there was no mount, the producer may have tried again, perhaps keeping its original's time. A rename or a
+     * chmod leaves the time of the interrupted write. */
+    int64_t ended = -slot->open_at + LONGEST_SILENCE, began = (detail->changed ? detail->changed : file->born);
+    bool was_retried = file->changed > ended && (file->modified > ended || file->modified < began - CLOCK_SLACK);
     if (was_retried)
         return (struct journal_note){.doubt = note.doubt == DOUBT_FAILED_JOB ? note.doubt : DOUBT_MENDED};
-    if (was_written && extent == EXTENT_WHOLE && note.doubt != DOUBT_FAILED_JOB)
+    /* One that was opened to be mended, and never written to, is in doubt as before. */
+    if ((was_written || note.doubt == DOUBT_MENDED) && extent == EXTENT_WHOLE && note.doubt != DOUBT_FAILED_JOB)
         note.doubt = DOUBT_INTERRUPTED;
     return note;
 }
@@ -125,6 +137,12 @@ static struct journal_note recall_closed(const struct journal *journal, const st
     return file->size < slot->size ? (struct journal_note){0} : note;
 }
 
+/* A rename or a chmod since the power came back moves only the change time. */
+static bool may_have_lost_bytes(const struct journal_image *image, const struct file_stat *file) {
+    bool was_written = file->modified > image->cut_from && file->modified < image->cut_to && file->born < image->cut_to;
+    return file->changed > image->cut_from && (file->changed < image->cut_to || was_written);
+}
+
 struct journal_note journal_recall(const struct core *core, const struct file_stat *file, enum extent extent) {
     const struct journal *journal = core->journal;
     const struct journal_slot *slot = slot_of(journal, file);
@@ -133,7 +151,7 @@ struct journal_note journal_recall(const struct core *core, const struct file_st
         note = slot->open_at ? recall_open(journal, slot, file, extent) : recall_closed(journal, slot, file);
     if (note.doubt == DOUBT_CUT_OFF || note.doubt == DOUBT_FAILED_JOB) {
         note.evidence = "its writer did not finish";
-    } else if (journal->image && file->changed > journal->image->cut_from && file->changed < journal->image->cut_to) {
+    } else if (journal->image && may_have_lost_bytes(journal->image, file)) {
         note.doubt = DOUBT_INTERRUPTED;
         note.evidence = "the machine went down before its bytes were known to be on disk";
     } else if (note.doubt == DOUBT_INTERRUPTED) {
@@ -223,7 +241,8 @@ bool journal_beat(const struct core *core) {
     struct journal *journal = core->journal;
     if (journal->open_count > 0 && llabs(core->clock.wall - journal->image->heartbeat) >= JOURNAL_HEARTBEAT / 2) {
         journal->image->heartbeat = core->clock.wall;
-        save(core, journal, &journal->image->heartbeat, sizeof journal->image->heartbeat);
+        journal->image->heartbeat_origin = monotonic_origin(&core->clock);
+        save(core, journal, &journal->image->heartbeat, 2 * sizeof journal->image->heartbeat);
     }
     return journal->open_count > 0;
 }
@@ -255,7 +274,8 @@ void journal_review(struct core *core, bool (*is_needed)(struct core *core, cons
             !is_needed(core, &(struct file_stat){.inode = slot->inode, .born = slot->born}))
             free_slot(core, slot);
     }
-    if (journal_follows_power_cut(journal)) {
+    /* Until slots can hold the verdicts, the time of the cut has to. */
+    if (journal->is_writable && journal_follows_power_cut(journal)) {
         journal->image->cut_from = journal->image->cut_to = 0;
         save_header(core, journal);
     }

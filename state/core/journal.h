@@ -23,6 +23,7 @@ struct journal_image {
         int64_t size;
     } slots[JOURNAL_SLOTS];
     int64_t heartbeat;
+    int64_t heartbeat_origin; /* the wall clock less the monotonic one at that time, which shows a later step */
     struct journal_detail {
         int64_t changed; /* of an open file before it was written to; 0 if it is new */
         int64_t source, job;

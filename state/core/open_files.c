@@ -2,7 +2,7 @@
 
 #include "state/model/keys.h"
 
-enum { READER_SLOTS = 509, READS_KEPT = 4 };
+enum { READER_SLOTS = 509, READS_KEPT = 4, ORIGINALS_KEPT = 64, JOBS_KEPT = 64 };
 /* A process id comes round again, so a read that is this much older than a write is another process's. */
 #define READ_LASTS G_TIME_SPAN_HOUR
 
@@ -21,6 +21,10 @@ struct open_files {
     GHashTable *files; /* by `identity` */
     GHashTable *jobs;  /* id to command */
     struct reader *readers;
+    struct read originals[ORIGINALS_KEPT]; /* of the files that were released last, with that time */
+    size_t original_count;
+    int64_t succeeded[JOBS_KEPT];
+    size_t success_count;
     char *last_link;
 };
 
@@ -35,8 +39,9 @@ void open_file_free(void *file) {
 
 struct open_files *open_files_new(void) {
     struct open_files *files = g_new(struct open_files, 1);
-    *files = (struct open_files){g_hash_table_new_full(file_identity_hash, file_identities_equal, NULL, open_file_free),
-                                 g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free), NULL, NULL};
+    *files = (struct open_files){
+        .files = g_hash_table_new_full(file_identity_hash, file_identities_equal, NULL, open_file_free),
+        .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free)};
     return files;
 }
 
@@ -61,8 +66,31 @@ struct open_file *open_file_add(struct core *core, const struct file_stat *file)
     return open;
 }
 
+/* The file that its writer had read just before it began this one, or NULL. */
+static const struct file_stat *original_of(const struct core *core, const struct open_file *copy) {
+    const struct file_stat *read = readers_last(core, copy);
+    return read && readers_when(core, copy->process, read) <= copy->opened_at ? read : NULL;
+}
+
 void open_file_remove(struct core *core, struct open_file *file) {
-    g_hash_table_steal(core->open_files->files, &file->identity);
+    struct open_files *files = core->open_files;
+    const struct file_stat *original = original_of(core, file);
+    if (original)
+        files->originals[files->original_count++ % ORIGINALS_KEPT] = (struct read){*original, core->clock.now};
+    g_hash_table_steal(files->files, &file->identity);
+}
+
+int64_t open_files_last_copied(const struct core *core, const struct file_stat *file) {
+    const struct open_files *files = core->open_files;
+    GHashTableIter open;
+    g_hash_table_iter_init(&open, files->files);
+    for (void *copy; files->readers && g_hash_table_iter_next(&open, NULL, &copy);)
+        if (original_of(core, copy) && same_file(original_of(core, copy), file))
+            return core->clock.now;
+    int64_t time = 0;
+    for (size_t i = 0; i < MIN(files->original_count, ORIGINALS_KEPT); i++)
+        time = same_file(&files->originals[i].file, file) ? MAX(time, files->originals[i].time) : time;
+    return time;
 }
 
 static int by_opening(const void *a, const void *b) {
@@ -132,7 +160,16 @@ void run_job_add(struct core *core, int64_t job, const char *command) {
     g_hash_table_insert(core->open_files->jobs, g_memdup2(&job, sizeof job), g_strdup(command));
 }
 
-void run_job_remove(struct core *core, int64_t job) {
+bool run_job_has_succeeded(const struct core *core, int64_t job) {
+    for (size_t i = 0; job && i < JOBS_KEPT; i++)
+        if (core->open_files->succeeded[i] == job)
+            return true;
+    return false;
+}
+
+void run_job_remove(struct core *core, int64_t job, bool has_succeeded) {
+    if (has_succeeded)
+        core->open_files->succeeded[core->open_files->success_count++ % JOBS_KEPT] = job;
     g_hash_table_remove(core->open_files->jobs, &job);
 }
 

@@ -20,6 +20,7 @@ struct open_file {
     int64_t process, job, opened_at;
     bool is_new; /* created by this opening */
     bool is_tailed;
+    bool is_copy;     /* of a tailed log, and so to be read only once it is whole */
     bool is_appended; /* some handle has O_APPEND */
     bool is_bypassed; /* some handle's writes go unseen */
     bool is_journaled;
@@ -37,6 +38,7 @@ struct open_file {
     int64_t snapshot;          /* the delivery that `tail` made last, or 0 */
     struct file_stat recorded; /* as the ledger has it */
     int64_t recorded_at, recorded_faults;
+    int64_t lost_below, lost_faults; /* the deliveries with lower numbers have lost their bytes; 0 for none */
     int64_t due;       /* if the ledger has it as closed already: when it will have settled, or NEVER. Else 0 */
     int64_t review_at; /* when it is next to be shown as `writing`, or tailed */
 };
@@ -52,6 +54,8 @@ void open_file_free(void *file);
 /* All of them, in the order of their opening. The caller unrefs the array. */
 GPtrArray *open_files_list(const struct core *core);
 size_t open_files_count(const struct core *core);
+/* When a file that may be a copy of this one was last open for writing, or 0. */
+int64_t open_files_last_copied(const struct core *core, const struct file_stat *file);
 
 /* The path of the latest hard link that was made, or NULL. */
 const char *open_files_last_link(const struct core *core);
@@ -64,6 +68,8 @@ int64_t readers_when(const struct core *core, int64_t process, const struct file
 const struct file_stat *readers_last(const struct core *core, const struct open_file *written);
 
 void run_job_add(struct core *core, int64_t job, const char *command);
-void run_job_remove(struct core *core, int64_t job);
+void run_job_remove(struct core *core, int64_t job, bool has_succeeded);
+/* Known of the last few, in case the ledger has missed their end. */
+bool run_job_has_succeeded(const struct core *core, int64_t job);
 /* The command of a job that is still running, or NULL. */
 const char *run_job_command(const struct core *core, int64_t job);

@@ -125,6 +125,7 @@ static void finish_listing(struct core *core, struct task *task, G_GNUC_UNUSED i
     g_clear_pointer(&((struct listing *)task)->seen, g_hash_table_unref);
     core->discovery->listing = NULL;
     core->status.listing = false;
+    feeds_offer_deferred(core);
     int64_t pause = pause_after(core, core->clock.now - task->began);
     if (pause >= 0)
         core_list_at(core, core->clock.now + pause);

@@ -59,6 +59,11 @@ static bool is_whole(struct core *core, const struct delivery *version) {
 
 /* Makes it owed if its time is up, or if it is only being replaced quickly. */
 static void hand_over(struct core *core, struct delivery *head, bool is_replaced) {
+    if (head->stage == STAGE_OPEN_ELSEWHERE) {
+        head->doubt = DOUBT_INTERRUPTED;
+        head->evidence = "a process outside the mount may still have been writing it";
+        delivery_move(core, head, STAGE_IN_DOUBT, head->evidence);
+    }
     if (head->stage != STAGE_SETTLING)
         return;
     struct delivery trial = *head;
@@ -85,7 +90,9 @@ static void presume_owed(struct core *core, const char *path, const struct file_
                                 : "it was overwritten before its hand-over, and the ledger could not be read";
     }
     add_order(core, loss, &version, SPOOL_VERSION, needs_copy);
+    core_list_at(core, core->clock.now + G_TIME_SPAN_SECOND); /* which takes it up from the spool */
     struct spool_order order = g_array_index(loss->orders, struct spool_order, loss->orders->len - 1);
+    order.is_presumed = true;
     g_array_set_size(loss->orders, loss->orders->len - 1);
     g_array_prepend_val(loss->orders, order);
 }
@@ -96,6 +103,12 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
     bool needs_copy = kind == LOSS_OVERWRITE || file->links > 1;
     struct delivery version;
     bool has_version = last_version(core, file, &version);
+    /* It has changed while the ledger failed, or while a batch kept its row from being brought up to date. */
+    const struct open_file *open = open_file_find(core, file);
+    bool is_behind =
+        has_version &&
+        ((core->trust.faults && version.number < core->trust.trusted_from) || delivery_claimed(core, version.number)) &&
+        !same_size_and_time(&version.file, file) && !(open && atomic_load(&open->changed));
     if (has_version)
         hand_over(core, &version, kind != LOSS_DELETE && !is_edit);
     for (; has_version; has_version = delivery_prefix(core, &version, &version)) {
@@ -109,7 +122,7 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
         else if (kind == LOSS_DELETE && is_whole(core, &version))
             add_order(core, loss, &version, SPOOL_UNSETTLED, needs_copy);
     }
-    if (!ledger_sound(core->ledger))
+    if (!ledger_sound(core->ledger) || is_behind)
         presume_owed(core, path, file, needs_copy, loss);
 }
 
@@ -125,7 +138,11 @@ static void record_order(struct core *core, const struct spool_order *order) {
     bool is_known = delivery_get(core, delivery_number_of(order->entry.id), &version);
     if (order->code == -ESTALE && is_known && delivery_is(&version, STAGES_PENDING))
         delivery_lose(core, &version);
-    /* One that the ledger does not know is taken up when the ledger is repaired. */
+    /* It has turned out meanwhile to hold nothing new. */
+    if (!is_known && !order->is_presumed && ledger_sound(core->ledger) &&
+        delivery_number_of(order->entry.id) >= core->trust.trusted_from)
+        spool_discard(core, order->entry.name);
+    /* Any other that the ledger does not know is taken up when the ledger is repaired. */
     if (order->code < 0 || !is_known)
         return;
     if (!delivery_is(&version, STAGES_PENDING) || version.storage == STORAGE_SPOOL_COPY) {
@@ -183,7 +200,7 @@ void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind 
          version = prefix) {
         struct search search = {.stages = STAGES_ALL & ~STAGES_GIVEN_UP, .before = version.number};
         has_version = !version.commit_time && ledger_last_of_file(core->ledger, file, search, &prefix, &core->scratch);
-        if (version.number == spared)
+        if (spared && version.number >= spared)
             continue;
         bool was_attended = version.presence != PRESENCE_CURRENT;
         version.presence = kind == LOSS_OVERWRITE ? PRESENCE_OVERWRITTEN : PRESENCE_REMOVED;

@@ -30,7 +30,7 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
 void loss_plan_open_log(struct core *core, const char *path, const struct file_stat *file, struct loss *loss);
 /* Returns the first error of an order: the bytes must then not be destroyed. */
 MUST_CHECK int loss_record(struct core *core, struct loss *loss);
-/* It has happened. `spared` is the number of a delivery that goes on with the new bytes, or 0. */
+/* It has happened. The deliveries from the number `spared` on have the new bytes; 0 for none. */
 void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared);
 /* The file stays after all, and a link to it in the spool would change with it. */
 void loss_undo(struct core *core, const struct file_stat *file);

@@ -185,7 +185,7 @@ int64_t core_job_began(struct core *core, int64_t job, const char *command) {
 void core_job_ended(struct core *core, int64_t job, const char *failure) {
     if (!run_job_command(core, job))
         return;
-    run_job_remove(core, job);
+    run_job_remove(core, job, !failure);
     g_autoptr(GPtrArray) files = open_files_list(core);
     for (size_t i = 0; i < files->len; i++) {
         struct open_file *file = files->pdata[i];
@@ -200,6 +200,11 @@ void core_job_ended(struct core *core, int64_t job, const char *failure) {
             delivery_save(core, &delivery);
             continue;
         }
+        /* The row may be older than the file, if the ledger has failed or is from a backup. */
+        struct file_stat now;
+        if (delivery_is_head(&delivery) && !open_file_find(core, &delivery.file) &&
+            !core_has_left(core, delivery_place(&delivery), &delivery.file, &now) && now.mode)
+            delivery.file = now;
         if (failure) {
             delivery.doubt = MAX(delivery.doubt, doubt_of_failed_job(core, &delivery));
             delivery.evidence = delivery.evidence ? delivery.evidence : failure;

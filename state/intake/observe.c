@@ -96,6 +96,11 @@ static bool was_only_touched(struct core *core, const struct delivery *delivery,
 
 /* A pending delivery becomes what its file now is. */
 static void take_on(struct core *core, struct delivery *delivery, const struct file_stat *file) {
+    /* It may have been rewritten while the ledger failed. The journal has the evidence that still holds. */
+    bool is_stale =
+        core->trust.faults && core->setup.role == KEEPER_MOUNT && delivery->number < core->trust.trusted_from;
+    if (is_stale && delivery->stage == STAGE_IN_DOUBT)
+        delivery->doubt = DOUBT_NONE;
     int64_t growth = file->size - delivery->file.size;
     bool was_touched = was_only_touched(core, delivery, file);
     bool was_never_closed = delivery->stage == STAGE_OPEN && delivery->doubt == DOUBT_INTERRUPTED;
@@ -107,6 +112,9 @@ static void take_on(struct core *core, struct delivery *delivery, const struct f
         delivery->evidence = NULL;
     }
     discard_prefixes(core, delivery);
+    /* The spool may hold versions in between, which have to go first. */
+    if (is_stale)
+        delivery_renumber(core, delivery);
     delivery_renew(delivery);
     delivery->origin = ORIGIN_LISTED;
     delivery->change = growth > 0 && delivery->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN;
@@ -123,6 +131,9 @@ static void observe_changed(struct core *core, const char *path, const struct fi
             delivery_disturb(core, head->number);
             delivery_save(core, head);
         }
+        /* Of one that grows, it reads only as much as it was told of. */
+        if (head->extent != EXTENT_WHOLE && !core_is_single_run(core))
+            core_list_at(core, core->clock.now + G_TIME_SPAN_SECOND);
     } else if (looks_same && delivery_is(head, STAGES_OWED | STAGES(DISMISSED))) {
         head->file = *file;
         delivery_save(core, head);
@@ -140,6 +151,8 @@ static void observe_unchanged(struct core *core, const char *path, const struct 
                          head->mark.size < file->size && core_writers(core, path) != WRITERS_SOME;
     if (has_remainder) {
         begin_listed(core, path, file, head, false);
+    } else if (delivery_is(head, STAGES(OPEN) | STAGES(OPEN_ELSEWHERE) | STAGES(AWAITS_JOB))) {
+        readiness_review(core, head); /* the ledger may have missed what it waits for */
     } else if (head->stage == STAGE_MISSING) {
         head->origin = core->setup.is_bucket && head->processed_time ? ORIGIN_LISTED_AGAIN : head->origin;
         readiness_decide(core, head);
@@ -265,7 +278,9 @@ bool observe_listed_file(struct core *core, const char *path, const struct file_
 
 void observe_known_file(struct core *core, const char *path, const struct file_stat *file) {
     struct delivery head;
-    if (delivery_head(core, path, file, &head) && !same_stat(&head.file, file))
+    /* After a power cut, its change time may be the only evidence against a file. */
+    if (delivery_head(core, path, file, &head) ? !same_stat(&head.file, file)
+                                               : journal_follows_power_cut(core->journal))
         observe_file(core, path, file);
 }
 

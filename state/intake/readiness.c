@@ -118,6 +118,7 @@ static void gather_evidence(struct core *core, struct delivery *delivery) {
         return;
     if (delivery->origin != ORIGIN_CLOSED || delivery->number < core->trust.trusted_from)
         recall_journal(core, delivery);
+    delivery->job = run_job_has_succeeded(core, delivery->job) ? 0 : delivery->job;
     if (delivery->job && !run_job_command(core, delivery->job)) {
         delivery->job = 0;
         delivery->doubt = doubt_of_failed_job(core, delivery);
@@ -157,16 +158,17 @@ static void hold(struct core *core, struct delivery *delivery, enum stage stage,
         core_timers_at(core, due);
 }
 
-/* Not while the mount has the file open: the lease would show that handle, and an overwrite would lose the version. */
-static bool stands_in_for_worker(struct core *core, const struct file_stat *file) {
-    return (core->setup.worker_lacks_leases || (core->setup.worker_is_confined_root && !file->is_roots)) &&
-           !(core->being_opened && same_file(core->being_opened, file)) && !open_file_find(core, file);
+static bool stands_in_for_worker(const struct core *core, const struct file_stat *file) {
+    return core->setup.worker_lacks_leases || (core->setup.worker_is_confined_root && !file->is_roots);
 }
 
 /* The worker tries a lease too, on a descriptor that it needs anyway; so this is for when it cannot, or has. */
 static bool has_unseen_writer(const struct assessment *assessment) {
     const struct delivery *delivery = assessment->delivery;
     const struct core *core = assessment->core;
+    /* A lease cannot tell the mount's own handle from another. */
+    if (open_file_find(core, &delivery->file) || (core->being_opened && same_file(core->being_opened, &delivery->file)))
+        return delivery->stage == STAGE_OPEN_ELSEWHERE;
     /* The worker has not heard who is writing. A file's times lag the clock by a little. */
     bool may_be_heard = core->setup.is_watched && delivery->file.changed > core->clock.started - G_TIME_SPAN_SECOND;
     bool is_worth_asking = may_be_heard || delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
@@ -208,7 +210,7 @@ static void assess_closed(struct assessment *assessment) {
     struct delivery *delivery = assessment->delivery;
     int64_t now = core->clock.now;
     if (has_unseen_writer(assessment)) {
-        if (assessment->options->tail < 0) {
+        if (assessment->options->tail < 0 || history_suggests_copy(core, delivery->path, &delivery->file)) {
             delivery_enter(delivery, STAGE_OPEN_ELSEWHERE, "some process has it open for writing");
             core_timers_at(core, now + G_TIME_SPAN_SECOND);
             return;
@@ -220,7 +222,7 @@ static void assess_closed(struct assessment *assessment) {
     int64_t due = settled_at(assessment);
     if (doubt_holds_back(delivery->doubt) && !delivery_is_forced(delivery) && !was_seen(assessment)) {
         delivery_enter(delivery, STAGE_IN_DOUBT, delivery->evidence);
-        if (delivery->stored_stage != STAGE_IN_DOUBT)
+        if (delivery->stored_stage != STAGE_IN_DOUBT || journal_follows_power_cut(core->journal))
             readiness_keep_note(core, delivery);
     } else if (command) {
         hold(core, delivery, STAGE_AWAITS_JOB, now,

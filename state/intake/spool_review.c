@@ -118,8 +118,13 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
         spool_discard(core, entry->name);
     } else if (is_its_version) {
         delivery_release_spool(core, &delivery);
+        delivery.path = entry->id ? entry->path : delivery.path; /* the ledger may have missed a rename too */
         put_in_spool(core, &delivery, entry, location, is_link);
     } else if (is_for_this_run(core, entry)) {
         restore(core, entry, stat, location, !has_row);
+        /* A row from before the ledger failed has come to stand for a later version of the file. */
+        if (ledger_head(core->ledger, &entry->file, &delivery, &core->scratch) &&
+            delivery_is(&delivery, STAGES_PENDING))
+            delivery_renumber(core, &delivery);
     }
 }

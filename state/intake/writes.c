@@ -1,5 +1,6 @@
 #include "state/intake/writes.h"
 
+#include "state/core/history.h"
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
 #include "state/model/log_names.h"
@@ -61,6 +62,9 @@ int64_t writes_source_of(struct core *core, const struct open_file *file) {
 
 static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat) {
     struct delivery delivery, head;
+    /* A ledger that has failed since may not have heard of the loss. */
+    if (file->lost_below && file->lost_faults != core->trust.faults)
+        loss_apply(core, stat, LOSS_OVERWRITE, file->lost_below);
     if (unfinished_version(core, file, &delivery)) {
         if (!file->recorded_at)
             delivery_renew(&delivery);
@@ -117,6 +121,9 @@ static bool record(struct core *core, struct open_file *file, const struct file_
     file->recorded_faults = core->trust.faults;
     file->due = 0;
     if (moment >= SNAPSHOT) {
+        /* Only its first lines follow on from the last load of its path. */
+        if (file->change == CHANGE_RESUMED && file->is_journaled)
+            file->is_journaled = journal_enter(core, stat, true, (struct journal_note){.doubt = file->doubt});
         file->extends = file->snapshot = delivery->number;
         file->change = CHANGE_APPENDED;
         atomic_store(&file->known, stat->size);
@@ -143,7 +150,9 @@ static void take_up_head(struct core *core, struct open_file *file, const struct
     struct delivery head;
     if (file->is_new)
         return;
-    bool has_head = delivery_head(core, place_of(file), stat, &head);
+    /* A ledger that fails may still have an earlier version. */
+    bool has_head = delivery_head(core, place_of(file), stat, &head) &&
+                    (!core->trust.needs_repair || same_size_and_time(&head.file, stat));
     enum doubt doubt =
         has_head ? (head.commit_time ? DOUBT_NONE : head.doubt) : journal_recall(core, stat, EXTENT_WHOLE).doubt;
     /* A log goes on whatever became of one line. */
@@ -195,6 +204,7 @@ static struct open_file *add_handle(struct core *core, struct open_file *file, c
         file = open_file_add(core, stat);
         file->path = g_strdup(path);
         file->is_tailed = writes_tail_of(core, path) > 0;
+        file->is_copy = file->is_tailed && !writer->appends && history_suggests_copy(core, path, stat);
         file->recorded_faults = core->trust.faults;
     }
     file->handles++;
@@ -246,7 +256,7 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
     if (is_settled && head.extent == EXTENT_WHOLE && same_size_and_time(&head.file, stat))
         return;
     file->doubt = note.doubt == DOUBT_MENDED || note.doubt == DOUBT_FAILED_JOB ? note.doubt : DOUBT_NONE;
-    file->change = past->created && !is_settled ? MAX(note.change, CHANGE_WRITTEN) : note.change;
+    file->change = is_settled ? CHANGE_APPENDED : past->created ? MAX(note.change, CHANGE_WRITTEN) : note.change;
     file->number = has_head && delivery_is(&head, STAGES_UNFINISHED) ? head.number : 0;
     file->snapshot = is_settled && head.extent == EXTENT_LINES ? head.number : 0;
     file->source = file->number ? head.source : 0;
@@ -274,7 +284,8 @@ struct open_file *core_file_reopened(struct core *core, const char *path, const 
 }
 
 static bool has_new_lines(const struct open_file *file, const struct file_stat *stat) {
-    return atomic_load(&file->changed) && stat->size > (file->snapshot ? atomic_load(&file->known) : 0);
+    return atomic_load(&file->changed) && !file->is_copy &&
+           stat->size > (file->snapshot ? atomic_load(&file->known) : 0);
 }
 
 void writes_snapshot(struct core *core, struct open_file *file, const struct file_stat *stat) {
@@ -343,6 +354,8 @@ void core_file_changes(struct core *core, struct open_file *file, const struct f
     }
     file->extends = file->due = 0;
     file->has_lost = true;
+    file->lost_below = file->number ? file->number : core->clock.last_number + 1;
+    file->lost_faults = core->trust.faults;
     atomic_store(&file->known, change.offset);
 }
 
@@ -394,6 +407,12 @@ static bool is_in_ledger(const struct core *core, const struct open_file *file, 
 static void snapshot_original(struct core *core, const struct open_file *copy) {
     struct open_file *log = log_being_copied(core, copy);
     struct file_stat stat;
+    /* What its writer has read may be known only to an earlier keeper. */
+    struct log_names logs = copy->is_copy && copy->path
+                                ? log_names_of(path_stem(copy->path, &core->scratch), &core->scratch)
+                                : (struct log_names){0};
+    for (size_t i = 0; !log && i < logs.count; i++)
+        log = core_look(core, logs.paths[i], &stat) == 0 ? open_file_find(core, &stat) : NULL;
     if (log && look_at(core, log, &stat))
         writes_snapshot(core, log, &stat);
 }
@@ -435,7 +454,7 @@ static void finish_changed(struct core *core, struct open_file *file, const stru
         return;
     }
     snapshot_original(core, file);
-    if (file->evidence && file->is_tailed && !file->job && has_new_lines(file, stat))
+    if (file->evidence && file->is_tailed && !file->job && file->doubt != DOUBT_FAILED_JOB && has_new_lines(file, stat))
         record_now(core, file, stat, SNAPSHOT);
     file->is_journaled = true;
     if (record(core, file, stat, RELEASED, &delivery))
@@ -476,7 +495,7 @@ static void review(struct core *core, struct open_file *file) {
     int64_t tail = file->is_tailed ? writes_tail_of(core, file->path) : -1;
     struct file_stat stat;
     struct delivery last;
-    if (tail < 0 || file->job || doubt_holds_back(file->doubt) || log_being_copied(core, file)) {
+    if (tail < 0 || file->job || doubt_holds_back(file->doubt) || file->is_copy || log_being_copied(core, file)) {
         show_as_writing(core, file);
     } else if (!(delivery_get(core, file->snapshot, &last) && delivery_is(&last, STAGES_OWED)) &&
                look_at(core, file, &stat)) {

@@ -55,16 +55,8 @@ static bool is_accepted(const struct outcome *outcome) {
     return outcome->kind <= OUTCOME_ADOPTED;
 }
 
-/* It held nothing new, and nobody delivered it: the file was only looked at again. */
 static bool is_void(const struct batch *batch, size_t index) {
-    const struct member *member = member_at(batch, index);
-    const struct job_input *input = input_at(batch, index);
-    const struct outcome *outcome = &batch->outcomes[index];
-    if (member->is_followed)
-        return false;
-    return outcome->kind == OUTCOME_DUPLICATE
-               ? member->seen_again || member->is_addition
-               : input->growing && outcome->kind == OUTCOME_LOADED && outcome->mark.size == 0;
+    return outcome_is_void(input_at(batch, index), &batch->outcomes[index]);
 }
 
 static int end_quietly(G_GNUC_UNUSED struct core *core, G_GNUC_UNUSED struct task *task, struct step_result *result) {
@@ -460,11 +452,11 @@ static void finish(struct core *core, struct task *task, int code, const struct 
         code = 0;
     }
     /* If it could take nothing, the rest waits for other deliveries, and is offered again when those have gone on. */
-    bool may_have_more = batch->members->len > 0 || batch->was_limited;
+    bool may_have_more = batch->members->len > 0 || batch->has_moved_any || batch->was_limited;
     if (batch->feed)
         batch->feed->has_ready |=
             code < 0 || (may_have_more && ledger_first_due(core->ledger, STATE_READY, batch->feed->row.number));
-    if (batch->members->len > 0)
+    if (batch->members->len > 0 || batch->has_moved_any)
         feeds_offer_deferred(core);
     if (!table_has_ready(core, table))
         table->waiting_since = 0;

@@ -25,7 +25,6 @@ struct member {
     bool previous_left;       /* the same */
     bool is_followed;         /* by a later version in this batch */
     bool is_in_question;      /* an earlier version in this batch did not come out as this one was told */
-    bool is_addition;         /* it is meant to add to its file's last version */
     bool is_mended, is_reload, removes_rows, restores_deleted;
     int64_t reloaded; /* the load that a reload replaces */
 };
@@ -53,6 +52,7 @@ struct batch {
     int64_t last_number;      /* what arrives meanwhile is for the next batch */
     bool was_limited;         /* to what a discarded batch had */
     int deferred;
+    bool has_moved_any; /* out of the queue, or to its back, without taking it */
     bool waives_line_end;
     int64_t carried; /* the table's, once this is committed */
 

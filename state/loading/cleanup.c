@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "state/core/history.h"
+#include "state/core/open_files.h"
 #include "state/intake/discovery.h"
 #include "state/intake/markers.h"
 #include "state/intake/observe.h"
@@ -127,6 +128,16 @@ static bool holds_for_unseen_writer(struct core *core, const struct feed *feed, 
     return true;
 }
 
+/* A copy is related to its original if a producer removes that in time, which it cannot do once clean-up has. */
+static bool holds_for_copy(struct core *core, const struct feed *feed, struct delivery *delivery) {
+    int64_t copied_at = open_files_last_copied(core, &delivery->file), settle = feed->route->options->settle;
+    if (!copied_at || copied_at + settle <= core->clock.now)
+        return false;
+    delivery->due = MAX(copied_at + settle - feed->route->retention, 1);
+    delivery_save(core, delivery);
+    return true;
+}
+
 /* False if it has been taken off the agenda, or put off. */
 static bool is_to_be_taken(struct core *core, const struct feed *feed, struct delivery *delivery) {
     bool is_spooled = delivery_is_spooled(delivery);
@@ -138,7 +149,7 @@ static bool is_to_be_taken(struct core *core, const struct feed *feed, struct de
         delivery_save(core, delivery);
         return false;
     }
-    return is_spooled || !holds_for_unseen_writer(core, feed, delivery);
+    return is_spooled || !(holds_for_unseen_writer(core, feed, delivery) || holds_for_copy(core, feed, delivery));
 }
 
 static int sweep_on(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {

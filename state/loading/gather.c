@@ -25,19 +25,24 @@ static int64_t member_named(const struct batch *batch, const char *stem) {
 }
 
 static enum admission admission_behind(const struct delivery *earlier, int64_t followed) {
-    if (earlier->commit_time || earlier->number == followed)
+    /* A load between the two would be overlooked. */
+    if (earlier->commit_time)
+        return followed && earlier->number > followed ? DEFER : ADMIT;
+    if (earlier->number == followed)
         return ADMIT;
-    return earlier->stage == STAGE_READY ? DEFER : HOLD_FOR_DECISION;
+    return delivery_is(earlier, STAGES(READY) | STAGES(AWAITS_SUCCESSOR)) ? DEFER : HOLD_FOR_DECISION;
 }
 
 /* What its log still owes would otherwise load twice: through the copy, and by itself. */
 static bool waits_for_log(struct core *core, const struct batch *batch, const struct delivery *copy, const char *log) {
     struct search search = {STAGES_HISTORY | STAGES(READY) | STAGES(SETTLING), 0, copy->table};
-    if (member_named(batch, log) >= 0)
+    /* A listing may meet the copy first. */
+    if (member_named(batch, log) >= 0 || (delivery_was_listed(copy) && core->status.listing))
         return true;
     for (struct delivery version; history_last_named(core, log, search, &version) && !version.commit_time;
          search.before = version.number) {
-        bool is_older = version.number < copy->number || delivery_is_spooled(&version);
+        bool is_older = version.number < copy->number || delivery_is_spooled(&version) ||
+                        (delivery_was_listed(copy) && !version.source && version.file.born < copy->file.born);
         if (is_older && !same_file(&version.file, &copy->file) &&
             (version.stage == STAGE_READY || !open_file_find(core, &version.file)))
             return true;
@@ -47,11 +52,16 @@ static bool waits_for_log(struct core *core, const struct batch *batch, const st
 
 static bool waits_for_original(struct core *core, const struct batch *batch, const struct delivery *delivery,
                                const char *stem) {
-    struct delivery source;
-    if (delivery_get(core, delivery->source, &source) && source.stage == STAGE_READY &&
-        !g_str_equal(path_stem(source.path, &core->scratch), stem) &&
-        (source.number < delivery->number || source.extent != EXTENT_WHOLE))
-        return true;
+    struct delivery source = *delivery;
+    for (int i = 0; i < MAX_COPIES_OF_COPIES && delivery_get(core, source.source, &source); i++) {
+        const char *source_stem = path_stem(source.path, &core->scratch);
+        struct search owed = {STAGES(READY) | STAGES(AWAITS_SUCCESSOR), source.number + 1, delivery->table};
+        struct delivery version;
+        if (!source.commit_time && !g_str_equal(source_stem, stem) &&
+            history_last_named(core, source_stem, owed, &version) &&
+            (version.number < delivery->number || version.extent != EXTENT_WHOLE))
+            return true;
+    }
     struct log_names logs = log_names_of(stem, &core->scratch);
     for (size_t i = 0; i < logs.count && delivery->change != CHANGE_APPENDED; i++)
         if (waits_for_log(core, batch, delivery, logs.paths[i]))
@@ -62,7 +72,7 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
 /* `follows` is the index of the member that is its path's version before it, or -1. */
 static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
                                    const char *stem, int64_t follows) {
-    const stage_set before_it = STAGES_HISTORY | STAGES(READY) | STAGES(UNDECIDED) | STAGES(AWAITS_DECISION);
+    const stage_set before_it = STAGES_HISTORY | STAGES_OWED;
     struct search search = {.stages = before_it, .before = delivery->number};
     int64_t followed = follows < 0 ? 0 : input_at(batch, follows)->number;
     /* These have to know what became of the version before. */
@@ -72,6 +82,9 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
     /* One with an older time may be an earlier version put back, which is found only in the history. */
     if (follows >= 0 &&
         (stands_alone || followed > delivery->number || delivery->file.modified < input_at(batch, follows)->modified))
+        return DEFER;
+    /* A file that is only looked at again is no version of its path. */
+    if (follows >= 0 && ((struct member *)batch->members->pdata[follows])->seen_again)
         return DEFER;
     struct delivery earlier;
     enum admission admission = ADMIT;
@@ -118,8 +131,9 @@ static void relate_reload(struct core *core, const struct delivery *delivery, st
 static void relate_as_follower(struct core *core, struct batch *batch, const struct delivery *delivery,
                                struct job_input *input, struct relations *relations) {
     struct member *followed = batch->members->pdata[input->follows];
-    const struct job_input *before = input_at(batch, input->follows);
+    struct job_input *before = input_at(batch, input->follows);
     followed->is_followed = true;
+    before->is_only_a_look = false;
     bool is_same_file = before->inode == input->inode && before->file_key == input->file_key;
     history_relate(core, delivery, (struct predecessors){followed->first_of_chain, is_same_file}, relations);
     struct delivery earlier;
@@ -128,6 +142,7 @@ static void relate_as_follower(struct core *core, struct batch *batch, const str
         (delivery_get(core, before->number, &earlier) && earlier.location && !delivery_is_spooled(&earlier));
     relations->is_append = delivery->change == CHANGE_APPENDED && delivery->extends == before->number;
     relations->seen_again = 0;
+    relations->has_own_load |= is_same_file;
 }
 
 /* The same content ranks otherwise under another name or time. */
@@ -185,6 +200,8 @@ static void describe_relations(struct core *core, struct batch *batch, const str
     input->continues_path = relations.continues_path;
     input->resumes = relations.continues_path ? relations.previous : 0;
     member->seen_again = relations.seen_again;
+    bool is_addition = delivery->change == CHANGE_APPENDED || delivery->extent != EXTENT_WHOLE;
+    input->is_only_a_look = relations.seen_again || (is_addition && (relations.has_own_load || input->growing));
     member->previous_left = relations.previous_left;
     bool has_grown = relations.count > 0 && (relations.is_append || relations.seen_again);
     batch->bytes += delivery->file.size - (has_grown ? MIN(relations.loads[0].mark.size, delivery->file.size) : 0);
@@ -206,9 +223,10 @@ static struct job_input input_for(struct core *core, struct batch *batch, const 
         .number = delivery->number,
         .id = arena_strdup(arena, delivery->id),
         .path = path,
-        .location = delivery->storage != STORAGE_SOURCE ? NULL
-                    : delivery->location                ? arena_strdup(arena, delivery->location)
-                                                        : path,
+        /* A worker knows a file by its inode alone, which may have been reused if that is not looked at. */
+        .location = !delivery_is_head(delivery) ? NULL
+                    : delivery->location        ? arena_strdup(arena, delivery->location)
+                                                : path,
         .stamp = is_object ? delivery->file.born : 0,
         .inode = (uint64_t)delivery->file.inode,
         .size = delivery->file.size,
@@ -237,7 +255,6 @@ static void add_member(struct core *core, struct batch *batch, struct delivery *
                                                     ? delivery->number
                                                     : ((struct member *)batch->members->pdata[follows])->first_of_chain,
                               .is_mended = delivery->doubt == DOUBT_MENDED && !delivery_is_released(delivery),
-                              .is_addition = delivery->change == CHANGE_APPENDED || delivery->extent != EXTENT_WHOLE,
                               .is_reload = delivery_is_reload(delivery),
                               .restores_deleted = delivery->restores_deleted,
                               .reloaded = delivery->continues};
@@ -260,6 +277,11 @@ static void add_member(struct core *core, struct batch *batch, struct delivery *
 /* A version that has been added to is read on trust, so its file must be as the ledger has it. */
 static bool is_still_prefix(struct core *core, struct delivery *delivery) {
     struct file_stat file;
+    /* Its bytes were saved while the ledger failed, so the spool has brought them back as another delivery. */
+    if (delivery->storage == STORAGE_SOURCE && delivery->presence == PRESENCE_OVERWRITTEN) {
+        delivery_move(core, delivery, STAGE_DISCARDED, "a later version took its place");
+        return false;
+    }
     if (delivery->storage != STORAGE_SOURCE || delivery->presence == PRESENCE_CURRENT ||
         delivery->number >= core->trust.trusted_from ||
         core_has_left(core, delivery_place(delivery), &delivery->file, &file))
@@ -271,16 +293,33 @@ static bool is_still_prefix(struct core *core, struct delivery *delivery) {
     return delivery_get(core, delivery->number, delivery) && delivery->stage == STAGE_READY;
 }
 
+/* Numbers tell which load of a path is its last. So one that has changed since a later one loaded takes a new one. */
+static bool goes_to_the_back(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem) {
+    struct delivery last;
+    if (!delivery->stored_tally.files || !delivery_is_head(delivery) || delivery->order != ORDER_NONE ||
+        !history_last_named(core, stem, (struct search){STAGES_HISTORY, 0, delivery->table}, &last) ||
+        last.number < delivery->number)
+        return false;
+    delivery_renumber(core, delivery);
+    batch->has_moved_any = true;
+    return true;
+}
+
 static void consider(struct core *core, struct batch *batch, struct delivery *delivery) {
     if ((core->schedule.adopting && delivery->order != ORDER_ADOPT) || delivery_claimed(core, delivery->number) ||
-        readiness_objects(core, delivery) || !is_still_prefix(core, delivery))
+        readiness_objects(core, delivery) || !is_still_prefix(core, delivery)) {
+        batch->has_moved_any |= delivery->stage != STAGE_READY;
         return;
+    }
     const char *stem = path_stem(delivery->path, &core->scratch);
+    if (core->trust.has_loads && goes_to_the_back(core, batch, delivery, stem))
+        return;
     int64_t follows = member_named(batch, stem);
     enum admission admission = admission_of(core, batch, delivery, stem, follows);
     if (admission == ADMIT) {
         add_member(core, batch, delivery, stem, follows);
     } else if (admission == HOLD_FOR_DECISION) {
+        batch->has_moved_any = true;
         delivery_move(core, delivery, STAGE_AWAITS_DECISION,
                       "waiting for a decision on an earlier version of its path");
     } else {

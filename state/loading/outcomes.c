@@ -127,7 +127,10 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
 
 void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
     struct delivery load;
-    if (delivery_get(core, seen, &load) && (delivery_is_head(delivery) || same_file(&load.file, &delivery->file))) {
+    /* The first lines of a file that grows may repeat those of another, which does not make it that file. */
+    if (delivery_get(core, seen, &load) && load.commit_time &&
+        (same_file(&load.file, &delivery->file) ||
+         (delivery_is_head(delivery) && (delivery_was_listed(delivery) || load.presence == PRESENCE_UNKNOWN)))) {
         if (!g_str_equal(load.path, delivery->path))
             history_rename(core, &load, delivery->path);
         load.path = delivery->path;

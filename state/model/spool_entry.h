@@ -39,6 +39,7 @@ struct spool_order {
     bool needs_copy;  /* the file is about to change, so a link will not do */
     bool was_synced;  /* by its producer, so the entry and its note must outlast a power cut */
     bool was_on_disk; /* so a copy must be, before the file changes */
+    bool is_presumed; /* the ledger has no such version */
     /* The answer: 0 or -errno. -ESTALE: the file is shorter than the version, so there is nothing left to keep. */
     int code;
     enum storage storage;
