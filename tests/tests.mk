@@ -13,13 +13,16 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_te
 FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
 PRELOADS := $(patsubst tests/preload/%.c,build/preload/%.so,$(wildcard tests/preload/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
+CORE_OBJECTS := $(filter $(foreach job,model routing core intake loading operator dispatch,$(OUT)/obj/state/$(job)/%),$(OBJECTS))
+SIM_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/sim/*.c))
+HISTORIES ?= 4000
 C_FILES = $(shell find base state fs ingest tools packaging tests -name '*.[ch]' 2>/dev/null)
 SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
 
-.PHONY: test unit e2e interop interop-tests can-mount sanitized lint format fuzz fuzzers soak bench
+.PHONY: test unit sim e2e interop interop-tests can-mount sanitized lint format fuzz fuzzers soak bench
 test: can-mount
 	@$(MAKE) lint
-	@$(MAKE) $(SANITIZED) unit
+	@$(MAKE) $(SANITIZED) unit sim
 	@$(MAKE) $(SANITIZED) e2e
 
 interop: can-mount
@@ -32,8 +35,13 @@ can-mount:
 sanitized:
 	@$(MAKE) $(SANITIZED) $(GOAL)
 
-unit: $(UNIT_TESTS)
-	@for test in $^; do $(RUN) $$test || exit 1; done
+unit: $(UNIT_TESTS) $(CORE_OBJECTS)
+	@tests/check_core.sh $(filter-out %/compile.o,$(CORE_OBJECTS))
+	@for test in $(UNIT_TESTS); do $(RUN) $$test || exit 1; done
+
+# Two halves, for two cores.
+sim: $(OUT)/sim
+	$(if $(SEED),$< $(SEED),@$< 1 $$(($(HISTORIES) / 2)) & $< $$(($(HISTORIES) / 2 + 1)) $$(($(HISTORIES) / 2)) && wait $$!)
 
 e2e: can-mount $(OUT)/landfs $(GENERATED) $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
@@ -43,6 +51,7 @@ interop-tests: $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m 'interop and not soak' $(INTEROP_FLAGS)
 
 soak: can-mount $(OUT)/landfs $(PRELOADS) deb
+	@$(MAKE) sim HISTORIES=1000000
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
@@ -61,6 +70,9 @@ $(OUT)/libsupport.a: $(TEST_SUPPORT)
 $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARIES) -o $@
+
+$(OUT)/sim: $(SIM_OBJECTS) $(filter $(OUT)/obj/base/% $(OUT)/obj/state/ledger/%,$(OBJECTS)) $(CORE_OBJECTS)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 $(OUT)/fuzzers/%: $(OUT)/obj/tests/fuzz/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a
 	@mkdir -p $(@D)

@@ -1,0 +1,61 @@
+#include "tests/sim/operator.h"
+
+#include "state/operator/orders.h"
+#include "tests/sim/oracle.h"
+#include "tests/sim/shell.h"
+
+#define HELD (STAGES(IN_DOUBT) | STAGES(CUT) | STAGES(UNREADABLE) | STAGES(UNDECIDED))
+
+static bool next_in(struct core *core, stage_set stages, struct delivery *delivery) {
+    while (ledger_get_next(core->ledger, delivery, &history.strings))
+        if (delivery_is(delivery, stages))
+            return true;
+    return false;
+}
+
+const char *operator_find(stage_set stages, bool skips_hung) {
+    struct core *core = event_begin();
+    const char *path = NULL;
+    for (struct delivery delivery = {0}; !path && next_in(core, stages, &delivery);)
+        if (!skips_hung || !table_at(table_numbered(core, delivery.table)->row.location)->is_hung)
+            path = FORMAT("%s @%s (%s)", delivery.path, delivery.id, state_name(stage_state(delivery.stage)));
+    core_commit(core);
+    return path;
+}
+
+static bool give(struct core *core, enum action_kind kind, const struct delivery *delivery) {
+    static const char *const verbs[] = {"retries", "releases", "dismisses", "reloads", "retracts"};
+    const struct inode *file = disk_find(delivery_place(delivery));
+    const char *name = FORMAT("@%s", delivery->id);
+    g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(int64_t));
+    struct error err;
+    /* Nobody asks for what a producer is still at. */
+    if (!file || file->writers ||
+        core_order(core, kind, &name, 1, &(struct request){.operator_name = "someone"}, awaited, &err) < 0)
+        return false;
+    TELL("the operator %s %s %s", verbs[kind], delivery->path, name);
+    oracle_ordered(kind, delivery->id, &file->bytes);
+    return true;
+}
+
+void operator_decide(void) {
+    static const enum action_kind kinds[] = {ACTION_RELEASE, ACTION_DISMISS, ACTION_RELOAD, ACTION_RETRY};
+    if (!running_core() || running_core()->trust.needs_repair)
+        return;
+    struct core *core = event_begin();
+    struct delivery delivery = {0};
+    if (next_in(core, HELD, &delivery))
+        history.has_orders |= give(core, kinds[random_below(G_N_ELEMENTS(kinds))], &delivery);
+    core_commit(core);
+}
+
+bool operator_release_next(void) {
+    struct core *core = event_begin();
+    bool has_given = false;
+    for (struct delivery delivery = {0}; !has_given && next_in(core, HELD | STAGES(DISCARDED), &delivery);)
+        has_given = (delivery.stage != STAGE_DISCARDED || delivery_is_spooled(&delivery)) &&
+                    (delivery.order != ORDER_RELEASE || delivery.stage == STAGE_UNDECIDED) &&
+                    give(core, ACTION_RELEASE, &delivery);
+    core_commit(core);
+    return has_given;
+}
