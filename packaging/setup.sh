@@ -13,7 +13,7 @@ test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace j
     tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient zip gnucobol"
 deb_packages="debhelper"
 # Pinned, so that a new release of one of them cannot fail the tests.
-readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* numpy==2.*"
+readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* xlwt==1.3.* numpy==2.*"
 checkers="zstandard google-crc32c pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
 
 # install_python DIR VERSION PACKAGES: the independent readers and those packages. VERSION is for micromamba.

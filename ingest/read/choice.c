@@ -15,6 +15,7 @@ static const struct {
     {"xls", NAME_OF_FORMAT, FORMAT_EXCEL},    {"txt", NAME_OF_TEXT, FORMAT_AUTO},
     {"dat", NAME_OF_TEXT, FORMAT_AUTO},       {"log", NAME_OF_TEXT, FORMAT_AUTO},
     {"zip", NAME_OF_ZIP, FORMAT_AUTO},        {"xlsb", NAME_OF_FORMAT, FORMAT_EXCEL},
+    {"ods", NAME_OF_FORMAT, FORMAT_EXCEL},
 };
 
 struct name_clues format_clues(const char *path, bool decoded) {

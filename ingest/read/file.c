@@ -2,6 +2,7 @@
 
 #include "ingest/read/csv/csv.h"
 #include "ingest/read/edges.h"
+#include "ingest/read/excel/workbook.h"
 #include "ingest/read/fixed/records_reader.h"
 #include "ingest/read/lines.h"
 #include "ingest/read/log/w3c.h"
@@ -169,6 +170,11 @@ static int choose_reader(struct file_reader *file, struct error *err) {
     file->kind = options->format != FORMAT_AUTO ? options->format : file->source.clues.format;
     if (file->kind == FORMAT_AUTO)
         TRY(choose_by_content(file, err));
+    if (file->kind == FORMAT_XML && options->format == FORMAT_AUTO && !options->row_tag && !file->request.growing) {
+        struct span start;
+        TRY(sniff(file, STREAM_TEXT, &start, err));
+        file->kind = workbook_is_xml(start) ? FORMAT_EXCEL : FORMAT_XML;
+    }
     if (file->kind == FORMAT_TEXT && (options->pattern || options->record_start))
         file->kind = options->pattern && g_ascii_strcasecmp(options->pattern, "w3c") == 0 ? READER_W3C : READER_LOG;
     if (file->kind == FORMAT_CSV && options->database_dump)

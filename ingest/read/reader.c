@@ -212,7 +212,8 @@ static int look_for_zip(struct reader *reader, struct name_clues *clues, struct 
                    : error_set(err, start.len < sizeof magic ? ERR_CUT : ERR_BAD_DATA,
                                "its name says zip, but it does not start as a zip does; send it again, or rename it");
     TRY(zip_open(blob, reader->allowance, &reader->zip, err));
-    if (zip_find(reader->zip, "xl/workbook.xml") < 0)
+    bool is_open_document = zip_find(reader->zip, "content.xml") >= 0 && zip_find(reader->zip, "mimetype") >= 0;
+    if (zip_find(reader->zip, "xl/workbook.xml") < 0 && !is_open_document)
         return 0;
     g_clear_pointer(&reader->zip, zip_close);
     if (reader->options->format != FORMAT_AUTO && format != FORMAT_EXCEL)

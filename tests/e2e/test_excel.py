@@ -157,7 +157,7 @@ def test_cut_damaged_and_old_workbooks(source):
     assert found.pop("cut.xlsx")[0] == "incomplete"
     assert {state for state, _ in found.values()} == {"failed"}
     assert (
-        "CRC" in found["changed.xlsx"][1] and "row 2" in found["no-string.xlsx"][1] and ".xlsx" in found["old.xls"][1]
+        "CRC" in found["changed.xlsx"][1] and "row 2" in found["no-string.xlsx"][1] and "damaged" in found["old.xls"][1]
     )
     assert source.rows() == []
 

@@ -15,6 +15,9 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+sys.path.insert(0, "tests/e2e")
+import other_workbooks
+
 FUZZ = Path("build/fuzz")
 LARGEST_SEED = 16384
 CSV = b'id,text,day\n1,"a ""b""\nc",2027-01-02\n2,,\n'
@@ -95,6 +98,11 @@ def seeds():
         "orc": public("orc"),
         "parquet": [*ours["data"], *public("parquet")],
         "excel": [workbook_parts(workbook) for workbook in public("xlsx")],
+        "workbook": [
+            *other_workbooks.SAMPLES.values(),
+            other_workbooks.excel_95(other_workbooks.label(0, 0, b"\xe0")),
+            b"\1" + other_workbooks.ods_content(other_workbooks.ODS_ROWS).encode(),
+        ],
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
         "log": LOGS,

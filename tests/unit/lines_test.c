@@ -82,7 +82,7 @@ static void chooses_the_format(void **state G_GNUC_UNUSED) {
         {.text = "PK\3\4", .expected = "", .path = "a.zip", .growing = true},
         {.text = "a,b\n1,2\n3,4\n", .expected = "failed: its name says gzip", .path = "a.csv.gz"},
         {.text = "a,b\n1,2\n", .expected = "failed: its name says zip", .path = "a.zip"},
-        {.text = "\320\317\021\340\241\261", .expected = "failed: save it as .xlsx", .path = "a.xls"},
+        {.text = "\320\317\021\340\241\261", .expected = "incomplete: send the whole file", .path = "a.xls"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.txt"), 0);
 }

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 
 enum { BATCH_BYTES = 1 << 20, SAMPLE_BYTES = 16 << 20, SHEETS_NAMED = 5 };
-static const struct cell_range WHOLE_SHEET = {0, INT64_MAX, 0, SHEET_COLUMNS - 1};
 
 struct excel {
     const struct options *options;
@@ -291,8 +290,6 @@ static int open_book(struct excel *excel, const struct read_request *request, st
         g_autofree char *text = g_strconcat("sheets that were not loaded: ", buf_text(&unread), NULL);
         add_remark(excel, text);
     }
-    if (workbook_has_comments(&excel->book))
-        add_remark(excel, "its cells have comments, which are not loaded");
     return sheet ? open_sheet(excel, request, rules, sheet, err) : 0;
 }
 
@@ -420,7 +417,9 @@ static int excel_next(void *state, const struct batch **batch, struct error *err
     if (!excel->has_rows_left) {
         if (excel->cursor.uncalculated)
             add_remark(excel, "some formulas were saved without their results, and loaded as null");
-        excel->cursor.uncalculated = false;
+        if (excel->book.has_comments)
+            add_remark(excel, "its cells have comments, which are not loaded");
+        excel->cursor.uncalculated = excel->book.has_comments = false;
         return 0;
     }
     if (excel->lists_sheets)

@@ -2,7 +2,7 @@
 
 #include "ingest/simd/utf8.h"
 
-enum { STEP = 64 << 10, LONGEST_STRING = 16 << 20 };
+enum { STEP = 64 << 10, LONGEST_STRING = 16 << 20, CLUE_REACH = 4 << 10 };
 
 int markup_damaged(struct error *err, const char *what) {
     return error_set(err, ERR_BAD_DATA, "the workbook is damaged: %s; save it again", what);
@@ -28,8 +28,7 @@ static const uint8_t *find_tag(const uint8_t *at, const uint8_t *end) {
     return NULL;
 }
 
-/* The length of the text and tag that start `window`, or 0 if it does not hold them. */
-static size_t scan_tag(struct span window, struct markup_tag *tag) {
+size_t markup_scan(struct span window, struct markup_tag *tag) {
     const uint8_t *end = window.data + window.len, *at = find_tag(window.data, end);
     if (!at)
         return 0;
@@ -58,7 +57,7 @@ static size_t scan_tag(struct span window, struct markup_tag *tag) {
 
 int markup_next(struct stream *stream, struct markup_tag *tag, struct error *err) {
     for (;;) {
-        size_t len = scan_tag((struct span){stream->data, stream->len}, tag);
+        size_t len = markup_scan((struct span){stream->data, stream->len}, tag);
         stream_consume(stream, len);
         if (len > 0 || stream->ends)
             return len > 0;
@@ -69,6 +68,36 @@ int markup_next(struct stream *stream, struct markup_tag *tag, struct error *err
 int markup_expect(struct stream *stream, struct markup_tag *tag, struct error *err) {
     int rc = markup_next(stream, tag, err);
     return rc == 0 ? markup_damaged(err, "its XML ends early") : rc;
+}
+
+int markup_find(struct stream *stream, const char *clue, struct markup_tag *tag, struct error *err) {
+    for (;;) {
+        TRY(stream_fill(stream, STEP, err));
+        const uint8_t *hit = memmem(stream->data, stream->len, clue, strlen(clue));
+        if (!hit && stream->ends)
+            return 0;
+        if (!hit) {
+            stream_consume(stream, stream->len - CLUE_REACH);
+            continue;
+        }
+        size_t before = (size_t)(hit - stream->data);
+        const uint8_t *start = memrchr(stream->data, '<', before);
+        if (!start || start[1] == '!' || start[1] == '?') {
+            stream_consume(stream, before + 1);
+            continue;
+        }
+        stream_consume(stream, (size_t)(start - stream->data));
+        return markup_next(stream, tag, err);
+    }
+}
+
+int markup_skip(struct stream *stream, struct error *err) {
+    for (size_t depth = 1; depth > 0;) {
+        struct markup_tag tag;
+        TRY(markup_expect(stream, &tag, err));
+        depth += tag.kind == MARKUP_OPEN ? 1 : tag.kind == MARKUP_CLOSE ? (size_t)-1 : 0;
+    }
+    return 0;
 }
 
 bool markup_take_attribute(struct span *rest, struct span *name, struct span *value) {
@@ -167,14 +196,15 @@ static const uint8_t *decode_one(const uint8_t *at, const uint8_t *end, struct b
     return after;
 }
 
-int markup_decode(struct span written, struct buf *out, struct error *err) {
+/* `escape` is the byte that may start one. */
+static int decode(struct span written, uint8_t escape, struct buf *out, struct error *err) {
     if (written.len == 0)
         return 0;
     uint8_t seen = 0;
     size_t before = out->len;
     for (const uint8_t *at = written.data, *end = at + written.len; at < end;) {
         const uint8_t *plain = at;
-        for (; at < end && *at != '&' && *at != '_' && *at != '<' && *at != '\r'; at++)
+        for (; at < end && *at != '&' && *at != escape && *at != '<' && *at != '\r'; at++)
             seen |= *at;
         buf_append(out, plain, (size_t)(at - plain));
         if (at == end)
@@ -184,8 +214,17 @@ int markup_decode(struct span written, struct buf *out, struct error *err) {
             return markup_damaged(err, "a text has a reference to no character");
     }
     if (seen >= 0x80 && out->len > before && !utf8_is_valid((struct span){out->data + before, out->len - before}))
-        return markup_damaged(err, "a text is not UTF-8");
+        return error_set(err, ERR_BAD_DATA,
+                         "a text of the workbook is not UTF-8; save it again or, for an .xml file, set `encoding`");
     return 0;
+}
+
+int markup_decode(struct span written, struct buf *out, struct error *err) {
+    return decode(written, '_', out, err);
+}
+
+int markup_decode_plain(struct span written, struct buf *out, struct error *err) {
+    return decode(written, '&', out, err);
 }
 
 int markup_read_string(struct stream *stream, const char *item, bool with_phonetics, struct buf *out,

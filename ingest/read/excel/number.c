@@ -2,6 +2,7 @@
 
 #include "ingest/json/scan.h"
 #include "ingest/json/spell.h"
+#include "ingest/schema/value/calendar.h"
 
 #include <math.h>
 
@@ -12,9 +13,10 @@ enum {
     SERIAL_OF_1904 = 1462,
     SERIAL_OF_1970 = 25569,
     EXACT_DIGITS = 15,
+    FEW_DECIMALS = 4,
 };
 
-enum number_style style_of_builtin(int64_t id) {
+enum cell_style style_of_builtin(int64_t id) {
     if (id == 22)
         return STYLE_DATE_TIME;
     if (id == 46)
@@ -24,10 +26,10 @@ enum number_style style_of_builtin(int64_t id) {
     return (id >= 14 && id <= 17) || (id >= 27 && id <= 36) || (id >= 50 && id <= 58) ? STYLE_DATE : STYLE_NUMBER;
 }
 
-enum number_style style_of_code(const char *code) {
+enum cell_style style_of_code(const char *code) {
     size_t zeros = strspn(code, "0");
     if (zeros > 1 && zeros <= STYLE_LAST - STYLE_ZEROS && (code[zeros] == '\0' || code[zeros] == ';'))
-        return (enum number_style)(STYLE_ZEROS + zeros);
+        return (enum cell_style)(STYLE_ZEROS + zeros);
     bool date = false, time = false, month_or_minute = false;
     for (const char *at = code; *at && *at != ';'; at++) {
         char letter = g_ascii_tolower(*at);
@@ -50,7 +52,12 @@ enum number_style style_of_code(const char *code) {
     return date || month_or_minute ? STYLE_DATE : STYLE_NUMBER;
 }
 
-/* In milliseconds, or -1 if it is no serial number. `text` is a valid number. */
+/* In milliseconds, or -1 if it is no serial number. */
+static int64_t moment_of(double days) {
+    return days >= 0 && days < LAST_SERIAL + 1 ? llround(days * DAY) : -1;
+}
+
+/* `text` is a valid number. */
 static int64_t parse_serial(const char *text) {
     double days = 0, fraction = 0, unit = 1;
     const char *at = text;
@@ -60,12 +67,15 @@ static int64_t parse_serial(const char *text) {
         fraction = fraction * 10 + (*at - '0');
         unit *= 10;
     }
-    days = *at ? g_ascii_strtod(text, NULL) : days + fraction / unit;
-    return days >= 0 && days < LAST_SERIAL + 1 ? llround(days * DAY) : -1;
+    return moment_of(*at ? g_ascii_strtod(text, NULL) : days + fraction / unit);
 }
 
-static bool respell_as_time(struct buf *text, enum number_style style, bool from_1904) {
-    int64_t moment = parse_serial(buf_text(text)), serial = moment / DAY + (from_1904 ? SERIAL_OF_1904 : 0);
+static bool shows_time(enum cell_style style) {
+    return style != STYLE_NUMBER && style < STYLE_ZEROS;
+}
+
+static bool spell_moment(struct buf *text, int64_t moment, enum cell_style style, bool from_1904) {
+    int64_t serial = moment / DAY + (from_1904 ? SERIAL_OF_1904 : 0);
     bool only_time = style == STYLE_DURATION || (moment < DAY && (style == STYLE_TIME || !from_1904));
     if (moment < 0 || serial > LAST_SERIAL)
         return false;
@@ -96,12 +106,12 @@ static void shorten(struct buf *text) {
     }
 }
 
-enum tag number_respell(struct buf *text, enum number_style style, bool from_1904) {
+enum tag number_respell(struct buf *text, enum cell_style style, bool from_1904) {
     const uint8_t *start = (const uint8_t *)buf_text(text);
     struct json_scanner scanner = {.end = start + text->len, .limits.number_length = text->len};
     if (json_scan_number(SIMD_PLAIN, &scanner, start) != scanner.end)
         return TAG_VALUE;
-    if (style != STYLE_NUMBER && style < STYLE_ZEROS && respell_as_time(text, style, from_1904))
+    if (shows_time(style) && spell_moment(text, parse_serial(buf_text(text)), style, from_1904))
         return TAG_VALUE;
     if (text->len > EXACT_DIGITS + 1 || memchr(text->data, 'E', text->len))
         shorten(text);
@@ -116,4 +126,37 @@ enum tag number_respell(struct buf *text, enum number_style style, bool from_190
     memset(text->data, '0', width - len);
     text->len = width;
     return TAG_VALUE;
+}
+
+enum tag number_spell(struct buf *text, double value, enum cell_style style, bool from_1904) {
+    if (shows_time(style) && spell_moment(text, moment_of(value), style, from_1904))
+        return TAG_VALUE;
+    text->len = 0;
+    /* Most numbers were typed with a few decimals, and those are found much faster than the shortest spelling is. */
+    unsigned scale = 0;
+    double unit = 1;
+    for (; scale <= FEW_DECIMALS && !(fabs(value * unit) < 1e15 && round(value * unit) / unit == value); scale++)
+        unit *= 10;
+    if (scale <= FEW_DECIMALS)
+        spell_decimal(text, llround(value * unit), scale);
+    else
+        spell_real(text, value, false);
+    return scale <= FEW_DECIMALS && style < STYLE_ZEROS ? TAG_NUMBER : number_respell(text, style, from_1904);
+}
+
+void number_respell_date(struct buf *text, enum cell_style style) {
+    struct moment read = {0};
+    buf_text(text);
+    if (text->len < ISO_DATE_END || !read_iso_moment(buf_span(text), &read) || read.has_offset)
+        return;
+    int64_t serial = (int64_t)read.day + SERIAL_OF_1970;
+    serial -= serial <= PHANTOM_SERIAL;
+    bool is_date = serial < 0 || (serial == 0 && style != STYLE_TIME && style != STYLE_DURATION && read.clock == 0);
+    int64_t clock = (read.clock + 500) / 1000;
+    if (!is_date)
+        spell_moment(text, serial * DAY + clock, shows_time(style) ? style : STYLE_DATE, false);
+    else if (clock == 0)
+        text->len = ISO_DATE_END;
+    else
+        text->data[ISO_DATE_END] = ' ';
 }

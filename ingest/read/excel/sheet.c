@@ -1,22 +1,11 @@
-#include "ingest/read/excel/sheet.h"
+#include "ingest/read/excel/kinds.h"
 
 #include <inttypes.h>
-
-/* Takes the letters off an address, and gives their column, or -1. */
-static int64_t take_column(struct span *address) {
-    int64_t column = 0;
-    for (; address->len > 0 && (g_ascii_isalpha(address->data[0]) || address->data[0] == '$'); address->len--) {
-        uint8_t letter = *address->data++;
-        if (letter != '$' && (column = column * 26 + (letter | 0x20) - 'a' + 1) > SHEET_COLUMNS)
-            return -1;
-    }
-    return column - 1;
-}
 
 bool cell_range_parse(const char *text, struct cell_range *range) {
     const char *colon = strchr(text, ':');
     struct span first = {(const uint8_t *)text, strcspn(text, ":")}, last = span_of(colon ? colon + 1 : "XFD");
-    int64_t first_column = take_column(&first), last_column = take_column(&last);
+    int64_t first_column = cell_take_column(&first), last_column = cell_take_column(&last);
     int64_t first_row = first.len || !colon ? markup_number(first) : 1,
             last_row = last.len ? markup_number(last) : UINT32_MAX;
     *range = (struct cell_range){first_row - 1, last_row - 1, (size_t)first_column, (size_t)last_column};
@@ -32,205 +21,51 @@ int sheet_open(struct sheet_cursor *cursor, struct workbook *book, const struct 
     cursor->book = book;
     cursor->range = range;
     cursor->row.number = -1;
-    cursor->uncalculated = false;
-    TRY(workbook_enter(book, sheet->part, err));
-    struct markup_tag tag;
-    do
-        TRY(markup_expect(book->stream, &tag, err));
-    while (!markup_is(tag.name, "sheetData"));
-    cursor->finished = tag.kind != MARKUP_OPEN;
-    return 0;
+    cursor->uncalculated = cursor->finished = false;
+    cursor->repeats = 0;
+    return book->kind->open_sheet(cursor, sheet, err);
 }
 
 void sheet_cursor_free(struct sheet_cursor *cursor) {
     g_free(cursor->row.cells);
     g_free(cursor->row.tags);
+    arena_free(&cursor->repeated);
+    buf_free(&cursor->places);
 }
 
-enum cell_type { CELL_NUMBER, CELL_SHARED, CELL_BOOLEAN, CELL_TEXT };
-
-struct cell {
-    int64_t column, style;
-    enum cell_type type;
-    bool has_value, has_formula;
-};
-
-static void read_cell_attributes(const struct markup_tag *tag, struct cell *cell) {
-    for (struct span rest = tag->attributes, name, value; markup_take_attribute(&rest, &name, &value);) {
-        if (markup_is(name, "r"))
-            cell->column = take_column(&value);
-        else if (markup_is(name, "s"))
-            cell->style = markup_number(value);
-        else if (markup_is(name, "t") && !markup_is(value, "n"))
-            cell->type = markup_is(value, "s") ? CELL_SHARED : markup_is(value, "b") ? CELL_BOOLEAN : CELL_TEXT;
-    }
-}
-
-/* Leaves the stored value in the workbook's `text`. */
-static int read_cell_content(struct workbook *book, struct cell *cell, struct error *err) {
-    for (;;) {
-        struct markup_tag tag;
-        TRY(markup_expect(book->stream, &tag, err));
-        if (tag.kind == MARKUP_CLOSE && markup_is(tag.name, "c"))
-            return 0;
-        if (tag.kind == MARKUP_CLOSE && markup_is(tag.name, "v")) {
-            book->text.len = 0;
-            TRY(markup_decode(tag.before, &book->text, err));
-            cell->has_value = book->text.len > 0;
-        } else if (tag.kind == MARKUP_OPEN && markup_is(tag.name, "is")) {
-            book->text.len = 0;
-            TRY(markup_read_string(book->stream, "is", book->options->include_phonetic_runs, &book->text, err));
-            cell->type = CELL_TEXT;
-            cell->has_value = book->text.len > 0;
-        } else if (markup_is(tag.name, "f")) {
-            cell->has_formula = true;
-        }
-    }
-}
-
-/* Moves past `text` if that comes next. It may read into the padding. */
-static inline bool pass(const uint8_t **at, const char *text) {
-    bool found = memcmp(*at, text, strlen(text)) == 0;
-    *at += found ? strlen(text) : 0;
-    return found;
-}
-
-static inline struct span pass_range(const uint8_t **at, uint8_t low, uint8_t high, size_t most) {
-    struct span run = {*at, 0};
-    while (run.len < most && run.data[run.len] >= low && run.data[run.len] <= high)
-        run.len++;
-    *at += run.len;
-    return run;
-}
-
-/* Takes a cell that is spelled as nearly all are, `<c r="B7" s="1" t="s"><v>42</v></c>`, in one go. For any other it
- * changes nothing. */
-static bool take_usual_cell(struct workbook *book, struct cell *cell) {
-    enum { LONGEST_VALUE = 32, LONGEST_CELL = 96 };
-    const uint8_t *at = book->stream->data;
-    if (book->stream->len < LONGEST_CELL || !pass(&at, "<c r=\""))
-        return false;
-    struct span letters = pass_range(&at, 'A', 'Z', 3), style = {0};
-    pass_range(&at, '0', '9', 7);
-    bool styled = pass(&at, "\" s=\"");
-    if (styled)
-        style = pass_range(&at, '0', '9', 5);
-    enum cell_type type = pass(&at, "\" t=\"s") ? CELL_SHARED : pass(&at, "\" t=\"b") ? CELL_BOOLEAN : CELL_NUMBER;
-    if (type == CELL_NUMBER)
-        pass(&at, "\" t=\"n");
-    if (!pass(&at, "\"><v>"))
-        return false;
-    struct span value = pass_range(&at, '-', '9', LONGEST_VALUE);
-    if (!pass(&at, "</v></c>"))
-        return false;
-    *cell = (struct cell){take_column(&letters), styled ? markup_number(style) : 0, type, .has_value = value.len > 0};
-    book->text.len = 0;
-    memcpy(buf_reserve(&book->text, LONGEST_VALUE), value.data, LONGEST_VALUE);
-    book->text.len = value.len;
-    stream_consume(book->stream, (size_t)(at - book->stream->data));
-    return true;
-}
-
-/* 1, or 0 at the end of the row. `cell` arrives with the column that follows the last. */
-static int next_cell(struct workbook *book, struct cell *cell, struct error *err) {
-    if (take_usual_cell(book, cell))
-        return 1;
-    struct markup_tag tag;
-    do {
-        TRY(markup_expect(book->stream, &tag, err));
-        if (tag.kind == MARKUP_CLOSE && markup_is(tag.name, "row"))
-            return 0;
-    } while (tag.kind == MARKUP_CLOSE || !markup_is(tag.name, "c"));
-    read_cell_attributes(&tag, cell);
-    if (tag.kind == MARKUP_OPEN)
-        TRY(read_cell_content(book, cell, err));
-    return 1;
-}
-
-static int store_cell(struct sheet_cursor *cursor, const struct cell *cell, struct arena *arena, struct error *err) {
-    struct workbook *book = cursor->book;
-    struct sheet_row *row = &cursor->row;
-    struct buf *stored = &book->text;
-    struct span text;
-    enum tag tag = TAG_VALUE;
-    if (cell->type == CELL_SHARED) {
-        text = workbook_string(book, markup_number(buf_span(stored)));
-        if (!text.data)
-            return markup_damaged(err, "a cell refers to a text that is missing");
-    } else if (cell->type == CELL_BOOLEAN) {
-        tag = TAG_BOOLEAN;
-        text = arena_copy(arena, span_of(stored->data[0] == '0' || (stored->data[0] | 0x20) == 'f' ? "false" : "true"));
-    } else {
-        bool styled = cell->style >= 0 && (size_t)cell->style < book->styles.len;
-        if (cell->type == CELL_NUMBER)
-            tag = number_respell(stored, styled ? book->styles.data[cell->style] : STYLE_NUMBER, book->from_1904);
-        text = arena_copy(arena, buf_span(stored));
-    }
-    if (text.len == 0)
-        return 0;
-    size_t column = (size_t)cell->column;
-    row->first = MIN(row->first, column);
-    for (; row->end <= column; row->end++)
-        row->cells[row->end] = (struct span){0};
-    row->cells[column] = text;
-    row->tags[column] = tag;
+int sheet_check_cell(const struct sheet_cursor *cursor, int64_t column, int64_t start, struct error *err) {
+    if (column < 0 || column >= SHEET_COLUMNS)
+        return markup_damaged(err, "a cell has no valid address");
+    if (cursor->book->stream->position - start > cursor->book->options->max_record_size)
+        return error_set(err, ERR_BAD_DATA, "it is longer than maxRecordSize");
     return 0;
-}
-
-static int read_cells(struct sheet_cursor *cursor, struct arena *arena, struct error *err) {
-    const struct cell_range *range = &cursor->range;
-    struct stream *stream = cursor->book->stream;
-    int64_t column = -1, start = stream->position;
-    for (;;) {
-        struct cell cell = {.column = column + 1};
-        int rc = next_cell(cursor->book, &cell, err);
-        if (rc <= 0)
-            return rc;
-        column = cell.column;
-        if (column < 0 || column >= SHEET_COLUMNS)
-            return markup_damaged(err, "a cell has no valid address");
-        if (stream->position - start > cursor->book->options->max_record_size)
-            return error_set(err, ERR_BAD_DATA, "it is longer than maxRecordSize");
-        if (cursor->row.number < range->first_row || (size_t)column < range->first_column ||
-            (size_t)column > range->last_column)
-            continue;
-        if (cell.has_value)
-            TRY(store_cell(cursor, &cell, arena, err));
-        else if (cell.has_formula && cell.type == CELL_NUMBER)
-            cursor->uncalculated = true;
-    }
 }
 
 int sheet_next_row(struct sheet_cursor *cursor, struct arena *arena, struct error *err) {
     struct sheet_row *row = &cursor->row;
-    row->first = SHEET_COLUMNS;
-    row->end = 0;
-    while (!cursor->finished && row->end == 0) {
-        struct markup_tag tag;
-        TRY(markup_expect(cursor->book->stream, &tag, err));
-        cursor->finished = markup_is(tag.name, "sheetData");
-        if (tag.kind == MARKUP_CLOSE || !markup_is(tag.name, "row"))
-            continue;
-        int64_t stated = markup_number(markup_attribute(&tag, "r"));
-        row->number = stated > 0 ? stated - 1 : row->number + 1;
-        cursor->finished = row->number > cursor->range.last_row;
-        if (tag.kind == MARKUP_OPEN && !cursor->finished) {
-            int rc = read_cells(cursor, arena, err);
-            if (rc < 0)
-                return error_prefix(err, rc, "row %" PRId64, row->number + 1);
-        }
+    while (!cursor->finished) {
+        row->first = SHEET_COLUMNS;
+        row->end = 0;
+        int rc = cursor->book->kind->read_row(cursor, arena, err);
+        if (rc < 0)
+            return error_prefix(err, rc, "row %" PRId64, MAX(row->number, 0) + 1);
+        cursor->finished |= row->number > cursor->range.last_row;
+        if (row->end > 0 && !cursor->finished)
+            return 1;
     }
-    return cursor->finished ? zip_verify_member(cursor->book->zip, err) : 1;
+    /* The one part of an .ods file was verified when its sheets were listed. */
+    return cursor->book->kind == &xlsx_kind ? zip_verify_member(cursor->book->zip, err) : 0;
 }
 
 int sheet_has_cells(struct workbook *book, const struct sheet *sheet, struct error *err) {
     if (!sheet->part)
         return 0;
-    TRY(workbook_enter(book, sheet->part, err));
-    for (;;) {
-        struct markup_tag tag;
-        int rc = markup_next(book->stream, &tag, err);
-        if (rc <= 0 || markup_is(tag.name, "v") || markup_is(tag.name, "is") || markup_is(tag.name, "f"))
-            return rc;
-    }
+    if (book->kind->has_cells)
+        return book->kind->has_cells(book, sheet, err);
+    struct sheet_cursor cursor = {0};
+    AUTO_ARENA arena = {0};
+    int rc = sheet_open(&cursor, book, sheet, WHOLE_SHEET, err);
+    rc = rc < 0 ? rc : sheet_next_row(&cursor, &arena, err);
+    sheet_cursor_free(&cursor);
+    return rc < 0 ? rc : rc || cursor.uncalculated;
 }

@@ -10,6 +10,19 @@ struct cell_range {
     size_t first_column, last_column;
 };
 
+static const struct cell_range WHOLE_SHEET = {0, INT64_MAX, 0, SHEET_COLUMNS - 1};
+
+/* Takes the letters off an address, and gives their column, or -1. */
+static inline int64_t cell_take_column(struct span *address) {
+    int64_t column = 0;
+    for (; address->len > 0 && (g_ascii_isalpha(address->data[0]) || address->data[0] == '$'); address->len--) {
+        uint8_t letter = *address->data++;
+        if (letter != '$' && (column = column * 26 + (letter | 0x20) - 'a' + 1) > SHEET_COLUMNS)
+            return -1;
+    }
+    return column - 1;
+}
+
 /* "B2:F9"; "B:F"; or "B2", for all that is below and right of it. */
 bool cell_range_parse(const char *text, struct cell_range *range);
 
@@ -26,6 +39,14 @@ struct sheet_cursor {
     struct sheet_row row;
     bool finished;
     bool uncalculated; /* it has met a formula that was saved without its result */
+
+    /* In an .ods sheet: how often the last row comes again, and its cells. */
+    size_t repeats, repeated_width;
+    struct span *repeated_cells;
+    struct arena repeated;
+
+    struct buf places; /* in an .xls sheet: a uint64_t for each cell's record, with its row above its offset */
+    size_t next_place;
 };
 
 /* `cursor` starts zeroed, and may be opened again. */
@@ -34,5 +55,6 @@ MUST_CHECK int sheet_open(struct sheet_cursor *cursor, struct workbook *book, co
 void sheet_cursor_free(struct sheet_cursor *cursor);
 /* 1 and, in `row`, the next row with a value in the range; 0 at the end. Text that is not shared goes to `arena`. */
 MUST_CHECK int sheet_next_row(struct sheet_cursor *cursor, struct arena *arena, struct error *err);
-/* 1 if the sheet holds any value or formula. It needs no strings, and leaves the workbook's stream anywhere. */
+/* 1 if the sheet holds any value or formula. It needs no workbook_read_shared, and leaves the workbook's stream
+ * anywhere. */
 MUST_CHECK int sheet_has_cells(struct workbook *book, const struct sheet *sheet, struct error *err);

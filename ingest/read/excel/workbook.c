@@ -1,13 +1,13 @@
-#include "ingest/read/excel/workbook.h"
-
 #include "base/escape.h"
+#include "ingest/read/excel/compound_file.h"
+#include "ingest/read/excel/kinds.h"
 
-/* Excel's own limits are far lower. */
-enum { MOST_ENTRIES = 1 << 18, LONGEST_ATTRIBUTE = 1024 };
+enum { START_SIZE = 4 << 10 };
 
 int workbook_init(struct workbook *book, const struct options *options, struct error *err) {
     book->options = options;
     book->sheets = g_array_new(false, false, sizeof(struct sheet));
+    book->named_styles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return stream_new(options, &book->stream, err);
 }
 
@@ -19,12 +19,15 @@ static void workbook_close(struct workbook *book) {
     g_array_set_size(book->sheets, 0);
     book->strings_part = book->styles_part = NULL;
     book->styles.len = book->ends.len = 0;
-    book->from_1904 = false;
+    book->from_1904 = book->has_comments = false;
+    g_hash_table_remove_all(book->named_styles);
+    spool_clear(&book->record_spool);
 }
 
 void workbook_free(struct workbook *book) {
     workbook_close(book);
     g_array_unref(book->sheets);
+    g_hash_table_unref(book->named_styles);
     stream_free(book->stream);
     arena_free(&book->arena);
     buf_free(&book->text);
@@ -35,169 +38,85 @@ int workbook_enter(struct workbook *book, const char *part, struct error *err) {
     ssize_t index = zip_find(book->zip, part);
     if (index < 0) {
         g_autofree char *shown = escape_name(span_of(part));
-        return error_set(err, ERR_BAD_DATA, "it is not a whole .xlsx workbook: %s is missing; save it again as .xlsx",
-                         shown);
+        return error_set(err, ERR_BAD_DATA, "it is not a whole workbook: %s is missing; save it again as .xlsx", shown);
     }
     TRY(zip_member(book->zip, (size_t)index, &book->part, err));
     return stream_open(book->stream, &book->part, STREAM_BYTES, 0, err);
 }
 
-/* Calls `visit` for each tag of a part. */
-static int walk(struct workbook *book, const char *part, void *context,
-                int (*visit)(struct workbook *, const struct markup_tag *, void *, struct error *), struct error *err) {
-    TRY(workbook_enter(book, part, err));
-    for (;;) {
-        struct markup_tag tag;
-        int rc = markup_next(book->stream, &tag, err);
-        if (rc <= 0)
-            return rc;
-        TRY(visit(book, &tag, context, err));
-    }
-}
-
-static bool opens(const struct markup_tag *tag, const char *name) {
-    return tag->kind != MARKUP_CLOSE && markup_is(tag->name, name);
-}
-
-/* `*value` is empty if the attribute is missing, and lasts until the next call. */
-static int read_attribute(struct workbook *book, const struct markup_tag *tag, const char *name, const char **value,
-                          struct error *err) {
+int workbook_read_attribute(struct workbook *book, const struct markup_tag *tag, const char *name, const char **value,
+                            struct error *err) {
     book->text.len = 0;
     TRY(markup_decode(markup_attribute(tag, name), &book->text, err));
     *value = buf_text(&book->text);
     return book->text.len > LONGEST_ATTRIBUTE ? markup_damaged(err, "a name is too long") : 0;
 }
 
-static int check_count(size_t count, struct error *err) {
+int workbook_check_count(size_t count, struct error *err) {
     return count < MOST_ENTRIES ? 0 : markup_damaged(err, "it lists too many parts or formats");
 }
 
-struct relations {
-    const char *folder;   /* that targets are relative to */
-    const char *workbook; /* the main part */
-    GHashTable *sheets;   /* the part of each id */
-};
-
-static int visit_relation(struct workbook *book, const struct markup_tag *tag, void *context, struct error *err) {
-    struct relations *relations = context;
-    const char *text;
-    if (!opens(tag, "Relationship"))
-        return 0;
-    TRY(read_attribute(book, tag, "Target", &text, err));
-    g_autofree char *target = g_canonicalize_filename(text, relations->folder);
-    const char *part = target + strspn(target, "/");
-    TRY(read_attribute(book, tag, "Type", &text, err));
-    if (g_str_has_suffix(text, "/officeDocument") && !relations->workbook) {
-        relations->workbook = arena_strdup(&book->arena, part);
-    } else if (g_str_has_suffix(text, "/sharedStrings") && !book->strings_part) {
-        book->strings_part = arena_strdup(&book->arena, part);
-    } else if (g_str_has_suffix(text, "/styles") && !book->styles_part) {
-        book->styles_part = arena_strdup(&book->arena, part);
-    } else if (g_str_has_suffix(text, "/worksheet")) {
-        TRY(read_attribute(book, tag, "Id", &text, err));
-        g_hash_table_insert(relations->sheets, g_strdup(text), g_strdup(part));
-    }
-    return check_count(g_hash_table_size(relations->sheets), err);
+bool workbook_is_xml(struct span start) {
+    struct markup_tag root;
+    const char *space = "urn:schemas-microsoft-com:office:spreadsheet";
+    return markup_scan(start, &root) && markup_opens(&root, "Workbook") &&
+           memmem(root.attributes.data, root.attributes.len, space, strlen(space));
 }
 
-static int visit_workbook(struct workbook *book, const struct markup_tag *tag, void *context, struct error *err) {
-    const struct relations *relations = context;
-    const char *text;
-    if (opens(tag, "workbookPr")) {
-        struct span value = markup_attribute(tag, "date1904");
-        book->from_1904 = book->from_1904 || markup_is(value, "1") || markup_is(value, "true");
-    }
-    if (!opens(tag, "sheet"))
+/* Many programs give the name .xls to a web page or to CSV, since Excel opens those too. */
+static int choose_for_text(struct workbook *book, const struct blob *blob, struct error *err) {
+    struct stream *stream = book->stream;
+    TRY(stream_open(stream, blob, STREAM_TEXT, 0, err));
+    TRY(stream_fill(stream, START_SIZE, err));
+    struct span start = {stream->data, MIN(stream->len, START_SIZE)};
+    book->kind = &xml2003_kind;
+    if (workbook_is_xml(start))
         return 0;
-    struct span state = markup_attribute(tag, "state");
-    struct sheet sheet = {.hidden = state.len > 0 && !markup_is(state, "visible")};
-    TRY(read_attribute(book, tag, "name", &text, err));
-    sheet.name = arena_strdup(&book->arena, text);
-    TRY(read_attribute(book, tag, "id", &text, err));
-    sheet.part = arena_strdup(&book->arena, g_hash_table_lookup(relations->sheets, text));
-    g_array_append_val(book->sheets, sheet);
-    return check_count(book->sheets->len, err);
+    struct markup_tag tag;
+    if (markup_scan(start, &tag) && tag.before.len < START_SIZE / 8 && memchr(start.data, '<', MIN(start.len, 16)))
+        return error_set(err, ERR_BAD_DATA, "it is a web page or other markup, and no workbook; save it as .xlsx");
+    bool has_lines = memchr(start.data, '\n', start.len) && !memchr(start.data, 0, start.len);
+    return error_set(err, ERR_BAD_DATA,
+                     has_lines ? "it is text, and no workbook; set format=csv"
+                               : "it is no workbook that can be read; save it as .xlsx, or set `format` to what it is");
 }
 
-static int check_kind(const struct blob *blob, struct error *err) {
+static int choose_kind(struct workbook *book, const struct blob *blob, struct error *err) {
     uint8_t magic[4];
-    struct span start = {magic, MIN((size_t)blob->size, sizeof magic)};
-    TRY(blob_read(blob, 0, magic, start.len, err));
-    if (zip_has_magic(start))
+    if (blob->size < (int64_t)sizeof magic)
+        return error_set(err, ERR_CUT, "it is too short for a workbook; send the whole file");
+    TRY(blob_read(blob, 0, magic, sizeof magic, err));
+    if (zip_has_magic((struct span){magic, sizeof magic})) {
+        TRY(zip_open(blob, book->allowance, &book->zip, err));
+        book->kind = zip_find(book->zip, "content.xml") >= 0 ? &ods_kind : &xlsx_kind;
         return 0;
-    if (markup_is(start, "\xd0\xcf\x11\xe0"))
-        return error_set(err, ERR_BAD_DATA,
-                         "it is an .xls workbook, or one with a password, and neither can be read; save it as .xlsx "
-                         "with no password");
-    return error_set(
-        err, start.len < sizeof magic ? ERR_CUT : ERR_BAD_DATA,
-        "it is not an .xlsx workbook, and .xls cannot be read; save it as .xlsx, or set `format` to what it is");
+    }
+    book->kind = &xls_kind;
+    /* The simplest writers leave out the container, and start with the first record. */
+    bool is_xls =
+        memcmp(magic, COMPOUND_FILE_MAGIC, sizeof magic) == 0 || (magic[0] == 9 && magic[1] <= 8 && !magic[3]);
+    return is_xls ? 0 : choose_for_text(book, blob, err);
 }
 
 int workbook_open(struct workbook *book, const struct blob *blob, struct error *err) {
     workbook_close(book);
-    TRY(check_kind(blob, err));
-    TRY(zip_open(blob, expansion_allowance(book->options, blob->size), &book->zip, err));
-    g_autoptr(GHashTable) sheets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct relations relations = {.folder = "/", .sheets = sheets};
-    if (zip_find(book->zip, "_rels/.rels") >= 0)
-        TRY(walk(book, "_rels/.rels", &relations, visit_relation, err));
-    const char *main_part = relations.workbook ? relations.workbook : "xl/workbook.xml";
-    if (g_str_has_suffix(main_part, ".bin"))
-        return error_set(err, ERR_BAD_DATA, "it is an .xlsb workbook, which cannot be read; save it as .xlsx");
-    const char *slash = strrchr(main_part, '/'), *name = slash ? slash + 1 : main_part;
-    g_autofree char *folder = g_strdup_printf("/%.*s", (int)(name - main_part), main_part);
-    g_autofree char *relations_part = g_strdup_printf("%s_rels/%s.rels", folder + 1, name);
-    relations.folder = folder;
-    TRY(walk(book, relations_part, &relations, visit_relation, err));
-    TRY(walk(book, main_part, &relations, visit_workbook, err));
+    book->allowance = expansion_allowance(book->options, blob->size);
+    TRY(choose_kind(book, blob, err));
+    TRY(book->kind->open(book, blob, err));
     return book->sheets->len ? 0 : markup_damaged(err, "it lists no sheet");
 }
 
-struct formats {
-    GHashTable *custom; /* the style of each id */
-    bool in_formats, in_cell_formats;
-};
-
-static int visit_style(struct workbook *book, const struct markup_tag *tag, void *context, struct error *err) {
-    struct formats *formats = context;
-    if (markup_is(tag->name, "numFmts"))
-        formats->in_formats = tag->kind == MARKUP_OPEN;
-    if (markup_is(tag->name, "cellXfs"))
-        formats->in_cell_formats = tag->kind == MARKUP_OPEN;
-    if (formats->in_formats && opens(tag, "numFmt")) {
-        const char *code;
-        TRY(read_attribute(book, tag, "formatCode", &code, err));
-        g_hash_table_insert(formats->custom, GSIZE_TO_POINTER(markup_number(markup_attribute(tag, "numFmtId"))),
-                            GINT_TO_POINTER(style_of_code(code)));
-    } else if (formats->in_cell_formats && opens(tag, "xf")) {
-        int64_t id = markup_number(markup_attribute(tag, "numFmtId"));
-        void *style;
-        bool custom = g_hash_table_lookup_extended(formats->custom, GSIZE_TO_POINTER(id), NULL, &style);
-        buf_append_byte(&book->styles, custom ? (enum number_style)GPOINTER_TO_INT(style) : style_of_builtin(id));
-    }
-    return check_count(book->styles.len + g_hash_table_size(formats->custom), err);
+int workbook_read_shared(struct workbook *book, struct error *err) {
+    return book->kind->read_shared ? book->kind->read_shared(book, err) : 0;
 }
 
-static int visit_string(struct workbook *book, const struct markup_tag *tag, void *context G_GNUC_UNUSED,
-                        struct error *err) {
-    if (!opens(tag, "si"))
-        return 0;
-    book->text.len = 0;
-    if (tag->kind == MARKUP_OPEN)
-        TRY(markup_read_string(book->stream, "si", book->options->include_phonetic_runs, &book->text, err));
+int workbook_add_string(struct workbook *book, struct error *err) {
     TRY(spool_append(&book->string_bytes, buf_span(&book->text), err));
     return spool_append(&book->string_ends, (struct span){(const uint8_t *)&book->string_bytes.size, sizeof(int64_t)},
                         err);
 }
 
-int workbook_read_shared(struct workbook *book, struct error *err) {
-    g_autoptr(GHashTable) custom = g_hash_table_new(NULL, NULL);
-    /* Some programs list these parts without writing them. */
-    if (book->styles_part && zip_find(book->zip, book->styles_part) >= 0)
-        TRY(walk(book, book->styles_part, &(struct formats){.custom = custom}, visit_style, err));
-    if (book->strings_part && zip_find(book->zip, book->strings_part) >= 0)
-        TRY(walk(book, book->strings_part, NULL, visit_string, err));
+int workbook_end_strings(struct workbook *book, struct error *err) {
     TRY(spool_map(&book->string_bytes, &book->strings, err));
     return spool_map(&book->string_ends, &book->ends, err);
 }
@@ -208,11 +127,4 @@ struct span workbook_string(const struct workbook *book, int64_t index) {
         return (struct span){0};
     int64_t start = index ? ends[index - 1] : 0;
     return (struct span){book->strings.data + start, (size_t)(ends[index] - start)};
-}
-
-bool workbook_has_comments(const struct workbook *book) {
-    for (size_t i = 0; i < zip_count(book->zip); i++)
-        if (g_str_has_prefix(zip_name(book->zip, i), "xl/comments"))
-            return true;
-    return false;
 }
