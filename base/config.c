@@ -76,6 +76,8 @@ static void config_clear(void *pointer) {
     }
     g_free(config->sections);
     buf_free(&config->text);
+    g_free(config->file);
+    g_strfreev(config->overrides);
     options_free(config->common);
 }
 
@@ -90,6 +92,8 @@ int config_parse(const char *file, struct span text, const char *const *override
                  struct error *err) {
     g_autoptr(Config) read = g_atomic_rc_box_new0(struct config);
     read->common = options_new();
+    read->file = g_strdup(file);
+    read->overrides = g_strdupv((char **)overrides);
     buf_append(&read->text, text.data, text.len);
     TRY(ini_visit(file, text, take_line, read, err));
     for (; overrides && *overrides; overrides++) {

@@ -13,7 +13,8 @@ struct config {
     struct options *common; /* the keys before any section, then -o */
     size_t section_count;   /* in the file's order */
     struct section *sections;
-    struct buf text; /* of the file */
+    struct buf text;         /* of the file */
+    char *file, **overrides; /* what it was read from; either may be NULL */
 };
 
 /* `file` may be NULL. `overrides` is a NULL-terminated list of "name=value". Fails with ERR_SETTING. */

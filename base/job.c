@@ -49,6 +49,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->row_id);
     wire_text(wire, &input->path);
     wire_text(wire, &input->location);
+    wire_text(wire, &input->other_location);
     WIRE_VALUE(wire, input->stamp);
     WIRE_VALUE(wire, input->inode);
     WIRE_VALUE(wire, input->size);
@@ -135,6 +136,8 @@ static void wire_job(struct wire *wire, void *message) {
     wire_flag(wire, &job->audit);
     WIRE_VALUE(wire, job->audited_batch);
     wire_flag(wire, &job->dry_run);
+    WIRE_VALUE(wire, job->draft_step);
+    wire_flag(wire, &job->may_not_grow);
     wire_text(wire, &job->archive);
     wire_text(wire, &job->spare_name);
 }

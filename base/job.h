@@ -59,13 +59,14 @@ struct related_load {
 enum rewrite_policy { REWRITE_ASK, REWRITE_ADD, REWRITE_REPLACE, REWRITE_REFUSE };
 
 struct job_input {
-    const char *id;       /* the delivery's id */
-    const char *row_id;   /* the id that its rows get, if that is another's; else NULL */
-    const char *path;     /* relative to the source: the name that the table records */
-    const char *location; /* where the bytes are now, beneath WORKER_SOURCE_FD; NULL: send REPLY_OPEN */
-    int64_t stamp;        /* of an object, which is read by its `path`, and only in this version; 0 for a file */
-    uint64_t inode;       /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
-    int64_t size;         /* the owed length; the file may have grown since */
+    const char *id;             /* the delivery's id */
+    const char *row_id;         /* the id that its rows get, if that is another's; else NULL */
+    const char *path;           /* relative to the source: the name that the table records */
+    const char *location;       /* where the bytes are now, beneath WORKER_SOURCE_FD; NULL: send REPLY_OPEN */
+    const char *other_location; /* in a job's `archive`: the key to try if there is none at `location` */
+    int64_t stamp;  /* of an object, which is read by its `location`, and only in this version; 0 for a file */
+    uint64_t inode; /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
+    int64_t size;   /* the owed length; the file may have grown since */
     int64_t modified;
     int64_t number;          /* of the delivery */
     int64_t file_key, alias; /* for its outcome */
@@ -125,6 +126,13 @@ enum job_kind {
     JOB_TAKE,        /* copies the one input to `archive`, if there is one, and deletes it if it is an object */
 };
 
+/* A rebuild loads batches into a draft of the table, which JOB_COMMIT then puts in that one's place. */
+enum draft_step {
+    DRAFT_NONE,   /* any draft is discarded */
+    DRAFT_BEGINS, /* a JOB_LOAD with no inputs */
+    DRAFT_GOES_ON,
+};
+
 struct job {
     enum job_kind kind;
     const char *table;      /* an absolute path or a URL */
@@ -148,7 +156,11 @@ struct job {
      * overwritten. `batch` is then the ledger's last. */
     bool audit;
     int64_t audited_batch;
-    bool dry_run; /* JOB_SYNC: the table is not registered in a catalog */
+    bool dry_run; /* JOB_SYNC: the table is not registered in a catalog. A draft: its inputs are only read */
+    /* The first and the last job of a draft have every delivery of the table in `removals`, and the last has `records`.
+     * The inputs of a job with an `archive` are keys in that. */
+    enum draft_step draft_step;
+    bool may_not_grow; /* ERR_DELETED_ROWS if the draft has more rows than the table */
 };
 
 /* From options.settings. */

@@ -2,6 +2,7 @@
 
 #include "base/job.h"
 #include "ingest/confinement.h"
+#include "ingest/delta/change/draft.h"
 #include "ingest/iceberg/iceberg.h"
 #include "ingest/load/fetch.h"
 #include "ingest/read/reader.h"
@@ -40,6 +41,7 @@ struct worker {
     struct open_table *load_table;
     struct job load_job;
     struct arena load_memory;
+    struct draft *draft; /* of a rebuild, or NULL */
 };
 
 int worker_check_options(const struct options *options, struct error *err) {
@@ -151,16 +153,30 @@ static int sync_table(struct worker *worker, const struct job *job, struct reply
     return delta_replay(open->table, job->source_id, job->previous_batch, send_entries, NULL, err);
 }
 
-static int read_inputs(struct worker *worker, struct error *err) {
+static int read_inputs(struct worker *worker, struct delta_table *table, struct error *err) {
     const struct job *job = &worker->load_job;
-    if (job->input_count > 0 && job->inputs[0].stamp) {
+    if (job->input_count > 0 && (job->inputs[0].stamp || job->archive)) {
         TRY(buckets_open(&worker->buckets, job, err));
-        TRY(fetch_start(worker->buckets.source, job, &worker->host.fetch, err));
+        TRY(fetch_start(job->archive ? worker->buckets.archive : worker->buckets.source, job, &worker->host.fetch,
+                        err));
     }
-    int rc =
-        load_prepare(job, worker->load_table->options, worker->load_table->table, &worker->host, &worker->load, err);
+    int rc = load_prepare(job, worker->load_table->options, table, &worker->host, &worker->load, err);
     g_clear_pointer(&worker->host.fetch, fetch_free);
     return rc;
+}
+
+static int check_draft(const struct worker *worker, struct error *err) {
+    return worker->draft ? 0 : error_set(err, -ESTALE, "the worker was replaced on the way");
+}
+
+static int load_into_draft(struct worker *worker, struct reply *reply, struct error *err) {
+    const struct job *job = &worker->load_job;
+    struct open_table *open = worker->load_table;
+    if (job->draft_step == DRAFT_BEGINS)
+        return draft_new(open->table, job, &worker->host.side_work, &reply->input, &worker->draft, err);
+    TRY(check_draft(worker, err));
+    TRY(read_inputs(worker, job->dry_run ? NULL : draft_table(worker->draft, open->options), err));
+    return job->dry_run ? 0 : load_commit(worker->load, job, &reply->input, err);
 }
 
 static int prepare(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
@@ -172,10 +188,17 @@ static int prepare(struct worker *worker, const struct job *job, struct reply *r
     struct delta_table *table = worker->load_table->table;
     TRY(delta_check_expected(table, job, err));
     TRY(delta_check_writable(table, err));
-    TRY(read_inputs(worker, err));
-    reply->outcomes = load_outcomes(worker->load);
+    TRY(job->draft_step ? load_into_draft(worker, reply, err) : read_inputs(worker, table, err));
+    reply->outcomes = worker->load ? load_outcomes(worker->load) : NULL;
     reply->outcome_count = job->input_count;
     return 0;
+}
+
+static int publish(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+                   struct error *err) {
+    TRY(check_draft(worker, err));
+    TRY(draft_publish(worker->draft, worker->load_table->table, job, &worker->host.side_work, &reply->input, err));
+    return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }
 
 static int commit(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
@@ -218,6 +241,8 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
                    struct error *err) {
     if (job->kind != JOB_COMMIT)
         forget_load(worker);
+    if (job->draft_step != DRAFT_GOES_ON)
+        g_clear_pointer(&worker->draft, draft_free);
     TRY(confine(worker, job, err));
     if (!job->table)
         TRY(buckets_open(&worker->buckets, job, err));
@@ -227,7 +252,7 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
     case JOB_LOAD:
         return prepare(worker, job, reply, memory, err);
     case JOB_COMMIT:
-        return commit(worker, job, reply, memory, err);
+        return (job->draft_step ? publish : commit)(worker, job, reply, memory, err);
     case JOB_MAINTAIN:
         return maintain(worker, job, reply, err);
     case JOB_CHECK:
@@ -254,6 +279,8 @@ static int serve_one(struct worker *worker, struct error *err) {
     struct error job_error;
     reply.code = perform(worker, &job, &reply, &memory, &job_error);
     reply.message = reply.code < 0 ? job_error.message : reply.message;
+    if (job.kind == JOB_COMMIT || reply.code < 0)
+        g_clear_pointer(&worker->draft, draft_free);
     TRY(reply_send(WORKER_CHANNEL_FD, &reply, err));
     if (job.kind != JOB_LOAD) {
         forget_load(worker);
@@ -289,6 +316,7 @@ int worker_serve(char *const *folders, struct error *err) {
         rc = serve_one(&worker, err);
     while (rc == 0);
     forget_load(&worker);
+    draft_free(worker.draft);
     g_hash_table_unref(worker.tables);
     buckets_close(&worker.buckets);
     confinement_free(&worker.confinement);

@@ -8,7 +8,7 @@ enum action_kind { ACTION_RETRY, ACTION_RELEASE, ACTION_DISMISS, ACTION_RELOAD, 
 struct request {
     const char *operator_name; /* for the timeline */
     bool dry_run;
-    bool restores_deleted;       /* a reload may bring back rows that were erased or deleted */
+    bool restores_deleted;       /* a reload or a rebuild may bring back rows that were erased or deleted */
     const char *const *settings; /* NULL, or NULL-terminated "name=value" that apply to these deliveries' loads only */
     /* Told, with the keeper locked, of each thing that is done or would be, or that `verify` finds wrong.
      * `id` and `path` are NULL where it concerns a whole table. May be NULL. */
@@ -25,6 +25,12 @@ MUST_CHECK int keeper_act(struct keeper *keeper, enum action_kind kind, const ch
 /* Accepts a table as it now is (NULL: every paused one): what it lacks is loaded again, where the files are still
  * there. Refuses a table that is not paused. Loading then goes on in the background; see keeper_wait. */
 MUST_CHECK int keeper_reset(struct keeper *keeper, const char *table, const struct request *request, struct error *err);
+
+/* Loads all deliveries of a table again (NULL: of the only one), under the configuration file as it now is. If that has
+ * changed, the process gets SIGHUP afterwards. `config_file` is the one that the operator has in mind, or NULL. Returns
+ * how many files stood in the way. */
+MUST_CHECK int keeper_rebuild(struct keeper *keeper, const char *table, const char *config_file,
+                              const struct request *request, struct error *err);
 
 /* For a keeper opened `on_request`: lists the source and records, in the table too, that the chosen files are loaded.
  * They are `paths`, a set of relative paths, or if that is NULL those modified before `before`. Returns how many. */

@@ -100,7 +100,8 @@ struct keeper_status {
     int64_t open_files;                           /* for writing, through the mount */
     int64_t outstanding_files, outstanding_bytes; /* waiting, ready or loading */
     int64_t loading_files, loading_bytes;
-    int64_t read_bytes; /* of `loading_bytes` */
+    int64_t read_bytes;    /* of `loading_bytes` */
+    int64_t rebuild_bytes; /* that rebuilds have yet to read */
     /* Since the keeper was opened. `done` files have come to rest, in whatever state. */
     int64_t done_files, done_bytes, commits, loaded_files, duplicate_files, rows, rescued_rows, corrupt_rows;
     int64_t dropped_rows, cleaned_files, worker_restarts;

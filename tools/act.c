@@ -8,10 +8,7 @@ static int act(const struct invocation *call, enum action_kind action, struct er
     AUTO_SITE site = {0};
     g_auto(GStrv) names = NULL;
     TRY(find_files(call, &site, &names, err));
-    g_autoptr(GPtrArray) settings = g_ptr_array_new();
-    for (const char *const *setting = call->overrides; *setting; setting++)
-        if (!strcasestr(*setting, "checkpointLocation="))
-            g_ptr_array_add(settings, (void *)*setting);
+    g_autoptr(GPtrArray) settings = settings_for_deliveries(call);
     struct command command = {COMMAND_ACT,
                               .action = action,
                               .restores_deleted = call->flags[FLAG_RESTORE_DELETED],

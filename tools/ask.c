@@ -32,6 +32,14 @@ void reconfigure_control(const struct invocation *call, struct control *control)
         log_line(LOG_LEVEL_INFO, "settings", "read again");
 }
 
+GPtrArray *settings_for_deliveries(const struct invocation *call) {
+    GPtrArray *settings = g_ptr_array_new();
+    for (const char *const *setting = call->overrides; *setting; setting++)
+        if (!strcasestr(*setting, "checkpointLocation="))
+            g_ptr_array_add(settings, (void *)*setting);
+    return settings;
+}
+
 static bool not_interrupted(void) {
     return !terminal_interrupted();
 }
@@ -45,7 +53,8 @@ void finish_control(struct control *control) {
 static GPtrArray *choose_overrides(const struct invocation *call, const struct command *command, bool for_deliveries) {
     GPtrArray *chosen = g_ptr_array_new();
     for (const char *const *setting = call->overrides; *setting; setting++)
-        if (for_deliveries == (command->kind == COMMAND_ACT && setting_suits_a_delivery(*setting)))
+        if (for_deliveries ==
+            ((command->kind == COMMAND_ACT || command->kind == COMMAND_REBUILD) && setting_suits_a_delivery(*setting)))
             g_ptr_array_add(chosen, (void *)*setting);
     g_ptr_array_add(chosen, NULL);
     return chosen;

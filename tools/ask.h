@@ -30,3 +30,5 @@ struct control;
 void reconfigure_control(const struct invocation *call, struct control *control);
 /* Ends it cleanly, with its hooks run. */
 void finish_control(struct control *control);
+/* Each -o, for a command's `settings`. The caller unrefs the array. */
+GPtrArray *settings_for_deliveries(const struct invocation *call);

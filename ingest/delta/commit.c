@@ -4,6 +4,7 @@
  * C2. A batch is committed only on top of the txn that its job expects, so none is committed twice.
  * C3. The rows that a batch adds and those that it takes out change in one commit. */
 #include "ingest/delta/chain.h"
+#include "ingest/delta/change/draft.h"
 #include "ingest/delta/change/replacement.h"
 #include "ingest/delta/constraints.h"
 #include "ingest/delta/evolve.h"
@@ -64,6 +65,32 @@ static int check_metadata(const struct commit *commit, struct error *err) {
     return 0;
 }
 
+static int append_changes(const struct commit *commit, struct buf *actions, struct error *err) {
+    const struct delta_batch *batch = commit->batch;
+    struct delta_table *table = commit->table;
+    if (batch->draft) {
+        log_begin_commit(table, "WRITE", "{\"mode\":\"Overwrite\"}", false, actions);
+        return draft_append_actions(table, batch, actions, err);
+    }
+    if (commit->replacement)
+        replacement_begin_commit(commit->replacement, actions);
+    else
+        log_begin_commit(table, "WRITE", "{\"mode\":\"Append\"}", true, actions);
+    bool as_planned = g_strcmp0(commit->planned_schema, table->snapshot.metadata.schema_json) == 0;
+    TRY(evolve_append_actions(&table->snapshot, batch, as_planned, actions, err));
+    if (commit->replacement)
+        return replacement_append_actions(commit->replacement, actions, err);
+    for (size_t i = 0; i < batch->file_count; i++)
+        log_append_add(batch->files[i], true, actions);
+    return 0;
+}
+
+static int commit_to_draft(const struct commit *commit, struct error *err) {
+    AUTO_BUF actions = {0};
+    TRY(append_changes(commit, &actions, err));
+    return draft_apply(commit->table, buf_span(&actions), err);
+}
+
 static int compose(void *context, struct buf *actions, struct error *err) {
     struct commit *commit = context;
     struct delta_table *table = commit->table;
@@ -75,23 +102,13 @@ static int compose(void *context, struct buf *actions, struct error *err) {
     TRY(log_check_erasures(table, commit->planned_erasures, err));
     const struct transaction *last = snapshot_source(&table->snapshot, batch->job->source_id);
     commit->last_version = last ? MAX(last->log_version, 0) : 0;
-
-    if (commit->replacement)
-        replacement_begin_commit(commit->replacement, actions);
-    else
-        log_begin_commit(table, "WRITE", "{\"mode\":\"Append\"}", true, actions);
-    bool as_planned = g_strcmp0(commit->planned_schema, table->snapshot.metadata.schema_json) == 0;
-    TRY(evolve_append_actions(&table->snapshot, batch, as_planned, actions, err));
+    TRY(append_changes(commit, actions, err));
     append_transaction(batch->job, actions);
-    if (commit->replacement)
-        TRY(replacement_append_actions(commit->replacement, actions, err));
-    for (size_t i = 0; !commit->replacement && i < batch->file_count; i++)
-        log_append_add(batch->files[i], true, actions);
     return stage_manifest(commit, err);
 }
 
 int delta_commit(struct delta_table *table, const struct delta_batch *batch, struct error *err) {
-    if (batch->job->batch <= batch->job->previous_batch)
+    if (!table->is_draft && batch->job->batch <= batch->job->previous_batch)
         return error_set(err, -ESTALE, "the batch number is not above the last one");
     g_autofree char *planned_schema = g_strdup(table->snapshot.metadata.schema_json);
     g_autofree char *planned_metadata = binds_data_files(table) ? g_strdup(table->snapshot.metadata.action) : NULL;
@@ -103,7 +120,7 @@ int delta_commit(struct delta_table *table, const struct delta_batch *batch, str
                             .replacement = replacement_new(table, batch)};
     int rc = commit.replacement ? log_track_files(table, err) : 0;
     if (rc == 0)
-        rc = log_commit(table, compose, &commit, err);
+        rc = table->is_draft ? commit_to_draft(&commit, err) : log_commit(table, compose, &commit, err);
     replacement_finish(commit.replacement, rc);
     int64_t step = MIN(MAINTENANCE_STEP, property_checkpoint_interval(&table->snapshot));
     table->maintenance_due = rc == 0 && table->snapshot.version / step != commit.last_version / step;

@@ -179,6 +179,20 @@ static void append_schema(const struct snapshot *snapshot, const struct delta_ba
     buf_append_text(actions, "}}\n");
 }
 
+void evolve_append_placeholder(struct buf *actions) {
+    g_autoptr(Field) placeholder = placeholder_schema();
+    AUTO_BUF json = {0};
+    schema_to_json(placeholder, &json);
+    append_text_member(actions, "schemaString", buf_text(&json));
+}
+
+void evolve_append_replacement(const struct snapshot *snapshot, const struct delta_batch *batch,
+                               const struct snapshot *other, struct buf *actions) {
+    const struct metadata *metadata = &other->metadata;
+    append_schema(snapshot, batch, metadata->schema, (const char *const *)metadata->partition_columns,
+                  strstr(metadata->schema_json, "\"" TYPE_CHANGES "\""), actions);
+}
+
 int evolve_append_actions(const struct snapshot *snapshot, const struct delta_batch *batch, bool as_planned,
                           struct buf *actions, struct error *err) {
     if (!batch->schema) {

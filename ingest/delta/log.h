@@ -23,7 +23,7 @@ struct delta_table {
     struct options *options;
     enum compression compression;
     enum parquet_encodings encodings;
-    char *metadata_column;
+    const char *metadata_column;
     bool may_overlap; /* the settings say what to do with files that another source may have loaded */
     struct snapshot snapshot;
     struct object_info head;    /* of the commit at snapshot.version; its version is empty if that is gone */
@@ -31,7 +31,10 @@ struct delta_table {
     int64_t first_read;         /* snapshot.restores covers the commits from this one on */
     GArray *recent;             /* struct recent_commit: those that another writer may yet overwrite */
     bool maintenance_due;
+    bool is_draft; /* its log is only in memory: see change/draft.h */
 };
+
+void table_set_options(struct delta_table *table, const struct options *options);
 
 enum log_entry_kind { LOG_OTHER, LOG_COMMIT, LOG_CHECKPOINT, LOG_V2_CHECKPOINT, LOG_CHECKSUM };
 

@@ -5,19 +5,23 @@
 
 #include <inttypes.h>
 
+void table_set_options(struct delta_table *table, const struct options *options) {
+    options_free(table->options);
+    table->options = options_copy(options);
+    table->compression = options->compression;
+    table->encodings = options->parquet_encodings;
+    table->metadata_column = table->options->metadata_column;
+    table->may_overlap = options->given.include_existing_files;
+}
+
 int delta_open(const char *location, const struct options *options, struct delta_table **table, struct error *err) {
     struct store *store;
     TRY(delta_check_options(options, err));
     TRY(store_open(location, options, &store, err));
     *table = g_new(struct delta_table, 1);
-    **table = (struct delta_table){.store = store,
-                                   .options = options_copy(options),
-                                   .compression = options->compression,
-                                   .encodings = options->parquet_encodings,
-                                   .metadata_column = g_strdup(options->metadata_column),
-                                   .may_overlap = options->given.include_existing_files,
-                                   .recent = g_array_new(false, false, sizeof(struct recent_commit)),
-                                   .checkpoint_version = -1};
+    **table = (struct delta_table){
+        .store = store, .recent = g_array_new(false, false, sizeof(struct recent_commit)), .checkpoint_version = -1};
+    table_set_options(*table, options);
     snapshot_init(&(*table)->snapshot, false);
     return 0;
 }
@@ -29,7 +33,6 @@ void delta_close(struct delta_table *table) {
     g_array_unref(table->recent);
     store_close(table->store);
     options_free(table->options);
-    g_free(table->metadata_column);
     g_free(table);
 }
 

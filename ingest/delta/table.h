@@ -82,8 +82,9 @@ struct delta_batch {
     struct data_file *const *files;
     size_t entry_count; /* for the manifest: loaded, appended, duplicate, adopted, and removed, whose rows go */
     const struct outcome *entries;
-    bool replaces_all;        /* every row that the table has goes */
-    int64_t *refused_removal; /* with ERR_DELETED_ROWS, is set to the place of the job's removal to blame */
+    bool replaces_all;         /* every row that the table has goes */
+    const struct draft *draft; /* or NULL: it takes the place of the rows and the schema */
+    int64_t *refused_removal;  /* with ERR_DELETED_ROWS, is set to the place of the job's removal to blame */
     struct delta_progress progress;
 };
 

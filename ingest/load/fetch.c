@@ -56,10 +56,12 @@ static int download(struct fetch *fetch, const struct chunk *chunk, struct error
     struct http_sink sink = {fetch->fd, chunk->copy->start + chunk->offset,
                              .room = MIN(CHUNK, input->size - chunk->offset)};
     struct object_info info;
-    int rc = bucket_save_range(fetch->store, input->path, chunk->offset, sink, &info, err);
-    if (rc == 0 && object_stamp(input->path, info.version) != input->stamp)
+    int rc = bucket_save_range(fetch->store, input->location, chunk->offset, sink, &info, err);
+    if (rc == -ENOENT && input->other_location)
+        rc = bucket_save_range(fetch->store, input->other_location, chunk->offset, sink, &info, err);
+    if (rc == 0 && input->stamp && object_stamp(input->location, info.version) != input->stamp)
         return error_set(err, -ESTALE, "it was replaced while it was read");
-    if (rc == 0 && info.size >= 0 && info.size != input->size)
+    if (rc == 0 && info.size >= 0 && (input->guarded ? info.size < input->size : info.size != input->size))
         return error_set(err, -ESTALE, "it has another size than the one that it was found with");
     return rc == -EACCES ? blame_refusal(fetch->store, err) : rc;
 }

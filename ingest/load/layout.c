@@ -22,8 +22,8 @@ int destination_open(struct destination *destination, const struct options *opti
         g_autofree char *found = g_strjoinv(",", destination->partition_columns);
         if (options->partition_by && g_ascii_strcasecmp(wanted, found) != 0)
             return error_set(err, ERR_SETTING,
-                             "partitionBy is \"%s\", but the table is partitioned by \"%s\"; that cannot change, so "
-                             "remove the option or load into a new table",
+                             "partitionBy is \"%s\", but the table is partitioned by \"%s\"; "
+                             "remove the option, or change the table with `landfs rebuild`",
                              wanted, found);
     }
     if (table && options->bad_records_path)

@@ -112,11 +112,12 @@ static int check_hint(const struct planning *planning, const struct field *hint,
         buf_append_text(&wanted, "become ");
         field_describe_type(hint, &wanted);
     }
-    return error_set(
-        planning->err, ERR_SETTING, "%s: the table's column %s is %s, and cannot %s; %s",
-        planning->rules->options->schema ? "schema" : "schemaHints", committed->name, buf_text(&has), buf_text(&wanted),
-        type_widens(committed->type, hint->type) ? "set schemaEvolutionMode=addNewColumnsWithTypeWidening to widen it"
-                                                 : "declare the type that it has, or load into a new table");
+    return error_set(planning->err, ERR_SETTING, "%s: the table's column %s is %s, and cannot %s; %s",
+                     planning->rules->options->schema ? "schema" : "schemaHints", committed->name, buf_text(&has),
+                     buf_text(&wanted),
+                     type_widens(committed->type, hint->type)
+                         ? "set schemaEvolutionMode=addNewColumnsWithTypeWidening to widen it"
+                         : "declare the type that it has, or change that with `landfs rebuild`");
 }
 
 static void describe_new_member(const struct node *member, struct field *field) {

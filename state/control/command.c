@@ -22,7 +22,7 @@ static bool report_progress(void *context, const struct keeper_status *status) {
     const struct command_progress *progress = context;
     int64_t done = status->done_bytes - progress->done_before;
     return progress->output->progress(progress->output->context, done + status->read_bytes,
-                                      done + status->outstanding_bytes);
+                                      done + status->outstanding_bytes + status->rebuild_bytes);
 }
 
 void command_put_step(struct page *page, const char *id, const char *path, const char *text) {
@@ -132,9 +132,9 @@ static int put_outcomes(struct work *work, const GPtrArray *names, int64_t lates
     return attention;
 }
 
-static int perform_action(struct work *work, struct error *err) {
+/* `settings` has room for them and a NULL. */
+static int take_settings(struct work *work, const char **settings, struct error *err) {
     const struct command *command = work->command;
-    g_autofree const char **settings = g_new0(const char *, command->setting_count + 1);
     for (size_t i = 0; i < command->setting_count; i++) {
         if (!setting_suits_a_delivery(command->settings[i]))
             return error_set(err, ERR_SETTING,
@@ -144,6 +144,24 @@ static int perform_action(struct work *work, struct error *err) {
         settings[i] = command->settings[i];
     }
     work->request.settings = command->setting_count ? settings : NULL;
+    return 0;
+}
+
+static int perform_rebuild(struct work *work, struct error *err) {
+    const struct command *command = work->command;
+    int obstacles =
+        keeper_rebuild(work->origin->keeper, command->filter.table, command->config_file, &work->request, err);
+    TRY(obstacles);
+    put_steps(work);
+    if (obstacles && !work->page->style.json)
+        page_paragraph(work->page, 0,
+                       "The table is as it was. Put back what is missing, or correct the settings; `landfs retract "
+                       "@ID` leaves a delivery out for good.");
+    return obstacles;
+}
+
+static int perform_action(struct work *work, struct error *err) {
+    const struct command *command = work->command;
     int64_t latest = 0, start = g_get_real_time();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     TRY(gather_names(work, names, &latest, err));
@@ -164,6 +182,10 @@ static int perform_with_keeper(struct work *work, struct error *err) {
     work->progress.done_before = status.done_bytes;
     if (work->command->kind == COMMAND_WAIT)
         return perform_wait(work, err);
+    g_autofree const char **settings = g_new0(const char *, work->command->setting_count + 1);
+    TRY(take_settings(work, settings, err));
+    if (work->command->kind == COMMAND_REBUILD)
+        return perform_rebuild(work, err);
     if (work->command->kind == COMMAND_ACT)
         return perform_action(work, err);
     int rc = work->command->kind == COMMAND_RESET

@@ -15,6 +15,7 @@ enum command_kind {
     COMMAND_FIRST_WITH_KEEPER, /* from here on, a stopped source needs a keeper started on request */
     COMMAND_ACT = COMMAND_FIRST_WITH_KEEPER,
     COMMAND_RESET,
+    COMMAND_REBUILD,
     COMMAND_VERIFY,
 };
 
@@ -22,10 +23,11 @@ struct command {
     enum command_kind kind;
     struct style style;
     bool state_stated;
-    struct file_filter filter; /* its table is also that of COMMAND_BY_DAY and COMMAND_RESET */
+    struct file_filter filter; /* its table is also that of COMMAND_BY_DAY, COMMAND_RESET and COMMAND_REBUILD */
     int64_t timeout;           /* of COMMAND_WAIT; -1 for none */
     enum action_kind action;
     bool dry_run, restores_deleted;
+    const char *config_file; /* that COMMAND_REBUILD was given, or NULL */
     size_t file_count;
     const char **files; /* relative to the source, or "@ID" */
     size_t setting_count;

@@ -17,6 +17,7 @@ void describe_command(struct wire *wire, void *message) {
     WIRE_VALUE(wire, command->action);
     wire_flag(wire, &command->dry_run);
     wire_flag(wire, &command->restores_deleted);
+    wire_text(wire, &command->config_file);
     WIRE_ARRAY(wire, command->files, command->file_count, wire_text);
     WIRE_ARRAY(wire, command->settings, command->setting_count, wire_text);
 }

@@ -39,7 +39,7 @@ static char *feed_key(int64_t table, const char *section, const char *extra) {
     return g_strdup_printf("%lld\n%s\n%s", (long long)table, section, extra);
 }
 
-static int options_with(const struct options *plain, const char *extra, struct options **options, struct error *err) {
+int options_with(const struct options *plain, const char *extra, struct options **options, struct error *err) {
     g_autoptr(Options) made = NULL;
     TRY(options_parse((const char *const *)plain->settings->pdata, plain->settings->len, &made, err));
     g_auto(GStrv) lines = g_strsplit(extra, "\n", 0);
@@ -335,6 +335,10 @@ void table_want_sync(struct core *core, struct table *table) {
     table->sync = MIN(table->sync, SYNC_WANTED);
     table->is_wanted = true;
     core_wake_at(core, 0);
+}
+
+int64_t table_next_batch(const struct core *core, struct table *table) {
+    return table->attempted_batch = MAX(MAX(table->row.batch, table->attempted_batch) + 1, core->clock.wall);
 }
 
 struct job table_job(const struct core *core, const struct table *table, const struct feed *feed, enum job_kind kind,

@@ -45,6 +45,7 @@ struct table {
     struct suspicion suspicion;
     uint64_t kin_stamp;            /* of the other shards' commits that the ledger has */
     struct retraction *retraction; /* an operator's, waiting for its turn */
+    struct rebuild *rebuild;       /* the same, or under way; clean-up rests meanwhile */
 };
 
 /* The deliveries that can share a batch: one table, one set of options. */
@@ -87,6 +88,10 @@ MUST_CHECK int feed_with_settings(struct core *core, const struct feed *plain, c
                                   struct feed **feed, struct error *err);
 struct feed *feed_for_section(struct core *core, const struct table *table, const char *section);
 
+/* `extra` is a feed's. The caller frees the result. */
+MUST_CHECK int options_with(const struct options *plain, const char *extra, struct options **options,
+                            struct error *err);
+
 static inline const struct options *feed_options(const struct feed *feed) {
     return feed->own_options ? feed->own_options : feed->route->options;
 }
@@ -104,6 +109,8 @@ void feeds_offer_deferred(struct core *core);
 void table_save(struct core *core, struct table *table);
 /* Has it compared with the ledger as soon as it is free. */
 void table_want_sync(struct core *core, struct table *table);
+/* A number for a commit that is about to be tried. */
+int64_t table_next_batch(const struct core *core, struct table *table);
 /* The job's fields that say which table, source and options, with the strings in `arena`. `feed` may be NULL. */
 struct job table_job(const struct core *core, const struct table *table, const struct feed *feed, enum job_kind kind,
                      struct arena *arena);

@@ -5,6 +5,9 @@
 #include "state/operator/dry_run.h"
 #include "state/operator/orders.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 static int commit(struct keeper *keeper, struct error *err) {
     return keeper_commit(keeper) ? 0 : error_set(err, -EIO, "%s", keeper->core->trust.fault.message);
 }
@@ -56,6 +59,56 @@ int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *
     return 0;
 }
 
+/* No name stands for any table. */
+static bool is_named(const struct table *table, const char *name) {
+    return !name || g_str_equal(name, table->row.name) || g_str_equal(name, table->row.location);
+}
+
+static int no_such_table(const struct keeper *keeper, const char *name, struct error *err) {
+    return error_set(err, -ENOENT, "%s feeds no table %s; `landfs status` lists its tables", keeper->source.path, name);
+}
+
+static int await_rebuild(struct waiter *waiter, struct table *table, struct rebuild *rebuild, struct error *err) {
+    AWAIT(waiter, wait_for_rebuild(waiter->keeper->core, table, rebuild, &waiter->wait, err), err);
+    return rebuild->obstacles;
+}
+
+static int rebuild_table(struct keeper *keeper, const char *name, struct rebuild *rebuild, struct error *err) {
+    AUTO_WAITER waiter = waiter_begin(keeper, true, rebuild->request->progress, rebuild->request->context);
+    struct table *chosen = NULL;
+    FOR_EACH_TABLE(table, keeper->core) {
+        if (!is_named(table, name))
+            continue;
+        if (chosen)
+            return error_set(err, ERR_SETTING, "%s feeds several tables; name one with --table", keeper->source.path);
+        chosen = table;
+    }
+    if (!chosen)
+        return no_such_table(keeper, name ? name : "yet", err);
+    int rc = await_rebuild(&waiter, chosen, rebuild, err);
+    while (!core_cancel_rebuild(chosen, rebuild))
+        keeper_sleep(keeper, &keeper->progress, NEVER);
+    core_wake_at(keeper->core, 0);
+    return rc;
+}
+
+/* Settings that contradict a table are never put in force, so those for a rebuild can only be in the file. */
+int keeper_rebuild(struct keeper *keeper, const char *table, const char *config_file, const struct request *request,
+                   struct error *err) {
+    g_autoptr(Config) in_force = keeper_config(keeper), today = NULL;
+    if (config_file && g_strcmp0(config_file, in_force->file) != 0)
+        return error_set(err, ERR_SETTING, "landfs is running on %s with %s; edit that, or use -o", keeper->source.path,
+                         in_force->file ? in_force->file : "no configuration file");
+    if (core_is_single_run(keeper->core))
+        today = config_ref(in_force);
+    else
+        TRY(config_read(in_force->file, (const char *const *)in_force->overrides, &today, err));
+    int rc = rebuild_table(keeper, table, &(struct rebuild){request, .config = today}, err);
+    if (rc == 0 && !request->dry_run && !span_equal(buf_span(&today->text), buf_span(&in_force->text)))
+        kill(getpid(), SIGHUP);
+    return rc;
+}
+
 static int reset_table(struct waiter *waiter, struct table *table, const struct request *request, struct error *err) {
     struct core *core = waiter->keeper->core;
     if (request->report)
@@ -74,7 +127,7 @@ int keeper_reset(struct keeper *keeper, const char *name, const struct request *
     AUTO_WAITER waiter = waiter_begin(keeper, true, request->progress, request->context);
     int named = 0, paused = 0;
     FOR_EACH_TABLE(table, keeper->core) {
-        if (name && !g_str_equal(name, table->row.name) && !g_str_equal(name, table->row.location))
+        if (!is_named(table, name))
             continue;
         named++;
         int rc = waiter_sync(&waiter, table, err);
@@ -84,8 +137,7 @@ int keeper_reset(struct keeper *keeper, const char *name, const struct request *
             TRY(reset_table(&waiter, table, request, err));
     }
     if (name && !named)
-        return error_set(err, -ENOENT, "%s feeds no table %s; `landfs status` lists its tables", keeper->source.path,
-                         name);
+        return no_such_table(keeper, name, err);
     if (!paused)
         return error_set(err, -EINVAL, "there is nothing to reset: no table is missing, replaced or rolled back");
     return 0;

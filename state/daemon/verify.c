@@ -19,9 +19,10 @@ struct check {
     struct waiter *waiter;
     int64_t began; /* on the wall clock */
     int64_t pruned_before;
-    int64_t batch;      /* of the table whose manifests are being read: the last that the ledger had */
-    GArray *manifested; /* the numbers that any manifest has */
-    GArray *unread;     /* the tables whose manifests could not be read */
+    int64_t batch;         /* of the table whose manifests are being read: the last that the ledger had */
+    GArray *manifested;    /* the numbers that any manifest has */
+    GArray *unread;        /* the tables whose manifests could not be read */
+    GHashTable *differing; /* numbers of loads whose last entry so far is not what the ledger has */
     int faults;
 };
 
@@ -46,7 +47,9 @@ static void check_entry(struct check *check, const struct outcome *entry) {
     else if (entry->kind != OUTCOME_REMOVED &&
              (entry->rows != delivery.rows || entry->mark.size != delivery.mark.size ||
               !hashes_equal(entry->mark.hash, delivery.mark.hash)))
-        fault(check, entry->id, entry->path, "the ledger and the table's manifest differ on its rows or its bytes");
+        g_hash_table_add(check->differing, g_memdup2(&number, sizeof number));
+    else if (entry->kind != OUTCOME_REMOVED)
+        g_hash_table_remove(check->differing, &number);
 }
 
 static int take_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
@@ -116,6 +119,9 @@ static void check_bytes(struct check *check, struct delivery *delivery) {
 }
 
 static void check_delivery(struct check *check, struct delivery *delivery) {
+    if (g_hash_table_contains(check->differing, &delivery->number))
+        fault(check, delivery->id, delivery->path,
+              "the ledger and the table's manifest differ on its rows or its bytes");
     if (delivery_is(delivery, STAGES_IN_TABLE)) {
         if (delivery->commit_time < check->began && delivery->origin != ORIGIN_PEER &&
             !g_array_binary_search(check->unread, &delivery->table, compare_numbers, NULL) &&
@@ -166,10 +172,14 @@ static bool check_files(void *context, const struct found_file *files, size_t co
 int keeper_verify(struct keeper *keeper, const struct request *request, struct error *err) {
     g_autoptr(GArray) manifested = g_array_new(false, false, sizeof(int64_t));
     g_autoptr(GArray) unread = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(GHashTable) differing = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     /* It only looks, so triggers still hold. */
     AUTO_WAITER waiter = waiter_begin(keeper, false, request->progress, request->context);
     struct core *core = keeper->core;
-    struct check check = {keeper, core, request, &waiter, core->clock.wall, .manifested = manifested, .unread = unread};
+    struct check check = {keeper,           core,
+                          request,          &waiter,
+                          core->clock.wall, .manifested = manifested,
+                          .unread = unread, .differing = differing};
     AWAIT(&waiter, wait_for_listing(core), err);
     check.pruned_before = ledger_number(core->ledger, "pruned_before");
     keeper_unlock(keeper);

@@ -11,6 +11,7 @@
 #include "state/loading/batch.h"
 #include "state/loading/cleanup.h"
 #include "state/loading/outcomes.h"
+#include "state/loading/rebuild.h"
 #include "state/loading/replay.h"
 
 enum {
@@ -186,8 +187,15 @@ static bool goes_first(const struct table *table, const struct feed *feed, const
     return table->runnable_since < other->runnable_since;
 }
 
+static bool is_being_cleaned(const struct core *core, const struct table *table) {
+    FOR_EACH_FEED(feed, core)
+    if (feed->table == table && feed->is_being_cleaned)
+        return true;
+    return false;
+}
+
 static void consider(struct core *core, struct table *table, struct feed *feed, int64_t due, struct choice *choice) {
-    if (table->task || !has_come(core, MAX(due, table->retry_at)))
+    if (table->task || (table->rebuild && is_being_cleaned(core, table)) || !has_come(core, MAX(due, table->retry_at)))
         return;
     table->runnable_since = table->runnable_since ? table->runnable_since : core->clock.now;
     bool needs_worker = !choice->has_idle_worker && choice->at_work[0] + choice->at_work[1] > 0;
@@ -206,8 +214,9 @@ static struct task *next_for_table(struct core *core, bool has_idle_worker) {
     FOR_EACH_FEED(feed, core)
     consider(core, feed->table, feed, feed_due(core, feed), &choice);
     FOR_EACH_TABLE(table, core)
-    if (table->is_wanted || ((table->retraction || table->row.carried) && !core->setup.dry_run &&
-                             (table->retraction || !core->setup.on_request)))
+    if (table->is_wanted || table->rebuild ||
+        ((table->retraction || table->row.carried) && !core->setup.dry_run &&
+         (table->retraction || !core->setup.on_request)))
         consider(core, table, NULL, 0, &choice);
     struct table *table = choice.table;
     if (!table)
@@ -219,6 +228,8 @@ static struct task *next_for_table(struct core *core, bool has_idle_worker) {
         return table->task;
     }
     table->runnable_since = 0;
+    if (table->rebuild && !table->row.carried)
+        return table->task = rebuild_task(core, table);
     return table->task = batch_task(core, table, table->retraction || table->row.carried ? NULL : choice.feed);
 }
 

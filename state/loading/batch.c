@@ -109,31 +109,13 @@ static int64_t trigger_of(const struct core *core, const struct feed *feed) {
     return trigger * 4 / 5 + (int64_t)((core->setup.seed + (uint64_t)core->clock.now) % (trigger * 2 / 5));
 }
 
-static void announce_commit(struct core *core, const struct batch *batch) {
-    const struct commit_figures *figures = &batch->figures;
-    core->status.commits++;
-    core->status.rows += figures->rows;
-    core->status.rescued_rows += figures->rescued_rows;
-    core->status.corrupt_rows += figures->corrupt_rows;
-    table_announce(core, batch->table,
-                   (struct keeper_event){.kind = KEEPER_COMMIT,
-                                         .version = figures->version,
-                                         .files = figures->files,
-                                         .bytes = figures->bytes,
-                                         .rows = figures->rows,
-                                         .rescued_rows = figures->rescued_rows,
-                                         .corrupt_rows = figures->corrupt_rows,
-                                         .duration = figures->duration,
-                                         .state = STATE_NONE});
-}
-
 static void settle(struct core *core, struct batch *batch) {
     struct table *table = batch->table;
     core->trust.has_loads = true;
     drift_announce(core, table, batch->drift, batch->figures.time);
     ledger_count_commit(core->ledger, table->row.number, &batch->figures);
     outcome_settle_table(core, table, &batch->state, true);
-    announce_commit(core, batch);
+    outcome_announce_commit(core, table, &batch->figures);
     if (batch->feed)
         table->next_commit_at = batch->feed->has_deferred ? 0 : batch->task.began + trigger_of(core, batch->feed);
     /* Only a sync finds out that another writer has overwritten a commit. */
@@ -218,7 +200,7 @@ static int commit(struct core *core, struct batch *batch) {
     struct task *task = &batch->task;
     struct table *table = batch->table;
     task->job = table_job(core, table, batch->feed, JOB_COMMIT, &task->arena);
-    task->job.batch = table->attempted_batch = MAX(MAX(table->row.batch, table->attempted_batch) + 1, core->clock.wall);
+    task->job.batch = table_next_batch(core, table);
     task->job.removals = arena_alloc(&task->arena, (batch->removals->len + 1) * sizeof *task->job.removals);
     task->job.removal_count = batch->removals->len;
     for (size_t i = 0; i < batch->removals->len; i++)

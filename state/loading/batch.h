@@ -16,6 +16,9 @@ struct retraction {
 /* Loads and commits one batch of `feed`; or, if that is NULL, the table's retraction or the history that it lacks. */
 struct task *batch_task(struct core *core, struct table *table, struct feed *feed);
 
+/* A load as its manifest has it. It borrows the load's strings. */
+struct outcome batch_record_of(struct core *core, const struct delivery *load);
+
 /* The rest is for gather.c. */
 struct member {
     struct claim claim;

@@ -157,7 +157,7 @@ static int sweep_on(struct core *core, struct task *task, G_GNUC_UNUSED struct s
     const struct table *table = sweep->feed->table;
     struct delivery delivery;
     for (int budget = core_slice(core); budget > 0; budget--) {
-        if (table->row.paused || sweep->failures >= MAX_FAILURES)
+        if (table->row.paused || table->rebuild || sweep->failures >= MAX_FAILURES)
             return 0;
         if (!ledger_next(core->ledger, &sweep->agenda, &delivery, &core->scratch)) {
             if (sweep->agenda.state == STATE_DUPLICATE)
@@ -226,7 +226,7 @@ static struct task *sweep_task(struct core *core, struct feed *feed) {
 static struct task *tend(struct core *core, struct feed *feed) {
     struct table *table = feed->table;
     int64_t now = core->clock.now;
-    if (feed->is_being_cleaned)
+    if (feed->is_being_cleaned || table->rebuild)
         return NULL;
     if (feed->clean_at <= now && next_due(core, feed) > now) {
         if ((feed->clean_at = next_due(core, feed)) == NEVER)

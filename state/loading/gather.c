@@ -369,8 +369,8 @@ bool batch_gather(struct core *core, struct batch *batch) {
     return false;
 }
 
-static void add_record(struct batch *batch, const struct delivery *load) {
-    struct outcome record = {
+struct outcome batch_record_of(G_GNUC_UNUSED struct core *core, const struct delivery *load) {
+    return (struct outcome){
         .kind = load->stage == STAGE_ADOPTED     ? OUTCOME_ADOPTED
                 : load->stage == STAGE_DUPLICATE ? OUTCOME_DUPLICATE
                 : load->start                    ? OUTCOME_APPENDED
@@ -391,6 +391,10 @@ static void add_record(struct batch *batch, const struct delivery *load) {
         .dropped_rows = load->dropped_rows,
         .keep_source = load->keep_source,
     };
+}
+
+static void add_record(struct core *core, struct batch *batch, const struct delivery *load) {
+    struct outcome record = batch_record_of(core, load);
     g_array_append_val(batch->records, record);
     record.kind = OUTCOME_REMOVED;
     if (load->stage == STAGE_RETRACTED)
@@ -406,7 +410,7 @@ bool batch_gather_history(struct core *core, struct batch *batch) {
         }
         batch->carried = load.number;
         if (load.table == batch->table->row.number && delivery_is(&load, STAGES_HISTORY))
-            add_record(batch, &load);
+            add_record(core, batch, &load);
     }
     return (int64_t)(batch->cursor += core_slice(core)) >= HISTORY_AT_ONCE;
 }

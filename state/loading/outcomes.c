@@ -125,6 +125,22 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
     count(delivery, figures);
 }
 
+void outcome_restate(struct core *core, struct delivery *load, const struct outcome *entry) {
+    load->effect = entry->effect;
+    load->rows = entry->rows;
+    load->rescued_rows = entry->rescued_rows;
+    load->corrupt_rows = entry->corrupt_rows;
+    load->dropped_rows = entry->dropped_rows;
+    load->rescued_columns = entry->rescued_columns;
+    load->dialect = entry->dialect;
+    load->mark.next_row_index = entry->mark.next_row_index;
+    load->mark.header = entry->mark.header;
+    load->mark.sample = entry->mark.sample;
+    load->keep_source |= entry->keep_source;
+    note_effect(core, load, true);
+    delivery_save(core, load);
+}
+
 void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
     struct delivery load;
     /* The first lines of a file that grows may repeat those of another, which does not make it that file. */
@@ -291,6 +307,23 @@ void outcome_settle_table(struct core *core, struct table *table, const struct t
     outcome_note_catalog(core, table, &table->catalog_failed, state->catalog_problem);
     if (state->maintenance_due && !core->setup.dry_run)
         table->maintain_at = 0;
+}
+
+void outcome_announce_commit(struct core *core, const struct table *table, const struct commit_figures *figures) {
+    core->status.commits++;
+    core->status.rows += figures->rows;
+    core->status.rescued_rows += figures->rescued_rows;
+    core->status.corrupt_rows += figures->corrupt_rows;
+    table_announce(core, table,
+                   (struct keeper_event){.kind = KEEPER_COMMIT,
+                                         .version = figures->version,
+                                         .files = figures->files,
+                                         .bytes = figures->bytes,
+                                         .rows = figures->rows,
+                                         .rescued_rows = figures->rescued_rows,
+                                         .corrupt_rows = figures->corrupt_rows,
+                                         .duration = figures->duration,
+                                         .state = STATE_NONE});
 }
 
 static void set_problem(struct core *core, struct table *table, const char *problem, bool is_paused) {

@@ -101,8 +101,6 @@ static bool is_loaded_version(const struct delivery *delivery, const struct outc
 
 static void confirm(struct core *core, struct sync *sync, struct delivery *load, const struct outcome *entry) {
     bool is_refiled = sync->table->row.repair == REPAIR_REFILE;
-    if (!load->unconfirmed && !is_refiled)
-        return;
     load->unconfirmed = false;
     if (is_refiled) {
         load->continues = entry->continues;
@@ -113,7 +111,7 @@ static void confirm(struct core *core, struct sync *sync, struct delivery *load,
                            load->path);
         history_file(core, load, entry->alias);
     }
-    delivery_save(core, load);
+    outcome_restate(core, load, entry);
 }
 
 static int take_entry(struct core *core, struct sync *sync, const struct outcome *entry, struct error *err) {

@@ -1,6 +1,6 @@
 #include "state/model/delivery.h"
 
-enum { NUMBER_DIGITS = 13, TAG_DIGITS = 8 };
+enum { NUMBER_DIGITS = 13, TAG_DIGITS = 8, LONGEST_ENDING = 100 };
 G_STATIC_ASSERT(NUMBER_DIGITS + 1 + TAG_DIGITS == DELIVERY_ID_LENGTH);
 
 static void put_hex(char *out, uint64_t value, int digits) {
@@ -21,6 +21,13 @@ int64_t delivery_number_of(const char *id) {
     char *end;
     int64_t number = g_ascii_strtoll(id, &end, 16);
     return number > 0 && end - id == NUMBER_DIGITS && (*end == '-' || !*end) ? number : 0;
+}
+
+char *name_with_id(const char *name, const char *id) {
+    const char *dot = strchrnul(name + (*name != 0), '.');
+    if (strlen(name) + strlen(id) < NAME_MAX)
+        return g_strdup_printf("%.*s.%s%s", (int)(dot - name), name, id, dot);
+    return g_strconcat(id, strlen(dot) < LONGEST_ENDING ? dot : "", NULL);
 }
 
 void delivery_enter(struct delivery *delivery, enum stage stage, const char *reason) {

@@ -138,6 +138,8 @@ enum { DELIVERY_ID_LENGTH = 22 };
 const char *delivery_id_for(int64_t number, uint32_t tag, struct arena *arena);
 /* 0 if the text does not start with the id of a delivery. */
 int64_t delivery_number_of(const char *id);
+/* For the archive: `a.csv` becomes `a.ID.csv`. The caller frees it. */
+char *name_with_id(const char *name, const char *id);
 
 /* The only way in which a stage changes. */
 void delivery_enter(struct delivery *delivery, enum stage stage, const char *reason);

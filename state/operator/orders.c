@@ -48,7 +48,7 @@ static const char *obstacle_to(struct core *core, enum action_kind kind, const s
         return "it is being written or loaded; try again after `landfs wait`";
     if ((kind == ACTION_RELOAD || kind == ACTION_RETRACT) && displaces_rows(core, delivery))
         return "under writeMode=snapshot or merge, the rows that a file displaced cannot be brought back; send a "
-               "corrected file";
+               "corrected file, or run `landfs rebuild`";
     if (kind == ACTION_RELOAD && delivery->stage == STAGE_RETRACTED && delivery->presence != PRESENCE_EXTENDED &&
         delivery->presence != PRESENCE_OVERWRITTEN)
         return NULL;
@@ -283,6 +283,27 @@ bool core_cancel_retraction(struct table *table, const struct retraction *retrac
     if (table->retraction == retraction && !table->task)
         table->retraction = NULL;
     return table->retraction != retraction;
+}
+
+int wait_for_rebuild(struct core *core, struct table *table, struct rebuild *rebuild, const struct wait *wait,
+                     struct error *err) {
+    if (rebuild->is_done)
+        return rebuild->code < 0 ? error_set(err, rebuild->code, "%s", rebuild->error.message) : 0;
+    if (!table->rebuild) {
+        table->rebuild = rebuild;
+        table->retry_at = 0;
+        table_want_sync(core, table);
+    }
+    if (!rebuild->has_begun)
+        TRY(wait_check_table(core, table, wait->began, err));
+    return WAIT_MORE;
+}
+
+bool core_cancel_rebuild(struct table *table, struct rebuild *rebuild) {
+    rebuild->is_cancelled = true;
+    if (table->rebuild == rebuild && !rebuild->has_begun)
+        table->rebuild = NULL;
+    return table->rebuild != rebuild;
 }
 
 int wait_to_reset(struct core *core, struct table *table) {

@@ -3,6 +3,7 @@
 
 #include "state/actions.h"
 #include "state/loading/batch.h"
+#include "state/loading/rebuild.h"
 #include "state/operator/waits.h"
 
 /* Checks all the files first, and then acts. Adds to `awaited` the numbers of the deliveries that are to be loaded or,
@@ -29,3 +30,9 @@ bool core_cancel_retraction(struct table *table, const struct retraction *retrac
 int wait_to_reset(struct core *core, struct table *table);
 /* Marks a file as loaded by another tool, if it has not loaded. Returns whether it would. */
 bool core_adopt(struct core *core, const struct found_file *file, const struct request *request);
+
+/* Hands the rebuild to the table, and waits for its end. */
+MUST_CHECK int wait_for_rebuild(struct core *core, struct table *table, struct rebuild *rebuild,
+                                const struct wait *wait, struct error *err);
+/* False while the table is still working on it. */
+bool core_cancel_rebuild(struct table *table, struct rebuild *rebuild);

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "state/model/delivery.h"
 #include "state/source/spool.h"
 
 #include <fcntl.h>
@@ -10,14 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FOLDER_MODE = 0750, LONGEST_PART = 100 };
-
-char *name_with_id(const char *name, const char *id) {
-    const char *dot = strchrnul(name + (*name != 0), '.');
-    if (strlen(name) + strlen(id) < NAME_MAX)
-        return g_strdup_printf("%.*s.%s%s", (int)(dot - name), name, id, dot);
-    return g_strconcat(id, strlen(dot) < LONGEST_PART ? dot : "", NULL);
-}
+enum { FOLDER_MODE = 0750 };
 
 int archive_entry_open(struct archive_entry *entry, const char *archive, const char *path, const char *id,
                        struct error *err) {

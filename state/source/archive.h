@@ -25,6 +25,3 @@ MUST_CHECK int archive_move_in(struct archive_entry *entry, int directory, const
 MUST_CHECK int archive_copy_in(struct archive_entry *entry, int fd, const struct file_stat *file, struct error *err);
 /* Whether an earlier move, of which the ledger never heard, put this file there. */
 bool archive_has_file(struct archive_entry *entry, const struct file_stat *file);
-
-/* `a.csv` becomes `a.ID.csv`. The caller frees it. */
-char *name_with_id(const char *name, const char *id);

@@ -20,11 +20,28 @@ static int add_name(void *noted, const char *name, G_GNUC_UNUSED const struct ob
     return 0;
 }
 
+static int list_noted(struct delta_table *table, GHashTable **noted, struct error *err) {
+    *noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return store_list(table->store, &(struct listing){.folder = DELETED_FOLDER, .visit = add_name, .context = *noted},
+                      err);
+}
+
+void deleted_rows_forget_restored(struct delta_table *table, const struct job *job) {
+    g_autoptr(GHashTable) noted = NULL;
+    struct error ignored;
+    int rc = list_noted(table, &noted, &ignored);
+    for (size_t i = 0; rc == 0 && i < job->removal_count; i++) {
+        if (job->removals[i].purpose != REMOVAL_RESTORES_DELETED || !g_hash_table_contains(noted, job->removals[i].id))
+            continue;
+        g_autofree char *key = g_strconcat(DELETED_FOLDER "/", job->removals[i].id, NULL);
+        rc = store_delete(table->store, key, &ignored);
+    }
+}
+
 int deleted_rows_check(struct delta_table *table, const struct job *job, const int64_t *found, int64_t *refused,
                        struct error *err) {
-    g_autoptr(GHashTable) noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    TRY(store_list(table->store, &(struct listing){.folder = DELETED_FOLDER, .visit = add_name, .context = noted},
-                   err));
+    g_autoptr(GHashTable) noted = NULL;
+    TRY(list_noted(table, &noted, err));
     for (size_t i = 0; i < job->removal_count; i++) {
         const struct removed_delivery *removal = &job->removals[i];
         int64_t lacking = removal->rows - found[i];

@@ -7,6 +7,8 @@
 #include "ingest/delta/log.h"
 
 MUST_CHECK int deleted_rows_note(struct delta_table *table, const char *delivery_id, struct error *err);
+/* After a commit that has given those deliveries all of their rows again. A failure only makes a later one ask. */
+void deleted_rows_forget_restored(struct delta_table *table, const struct job *job);
 /* `found` is how many rows the table has of each of the job's removals. With ERR_DELETED_ROWS, sets `*refused`. */
 MUST_CHECK int deleted_rows_check(struct delta_table *table, const struct job *job, const int64_t *found,
                                   int64_t *refused, struct error *err);
