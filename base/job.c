@@ -77,6 +77,11 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->writer);
     WIRE_VALUE(wire, input->expected_rows);
     wire_text(wire, &input->expected_sha256);
+    wire_text(wire, &input->part);
+    size_t containers = input->container != NULL;
+    WIRE_ARRAY(wire, input->container, containers, wire_input);
+    input->container = containers ? input->container : NULL;
+    WIRE_ARRAY(wire, input->settings, input->setting_count, wire_text);
 }
 
 static void wire_expectation(struct wire *wire, struct expectation_count *count) {

@@ -95,6 +95,12 @@ struct job_input {
     const char *writer;          /* "alice (rsync)", or NULL */
     int64_t expected_rows;       /* from a marker, or -1 */
     const char *expected_sha256; /* from a marker, in hex, or NULL */
+    /* Of a part: its name, and the file that has its bytes. `size` is then the part's, as JOB_SPLIT gave it. */
+    const char *part;
+    struct job_input *container;
+    /* Of a container: the settings that it is split by. */
+    size_t setting_count;
+    const char **settings;
 };
 
 enum { ERR_DELETED_ROWS = -EIDRM /* a commit would bring back rows that were erased or deleted from the table */ };
@@ -124,6 +130,9 @@ enum job_kind {
     JOB_RECEIVE,     /* waits a while for the bucket's events; REPLY_DONE holds the objects that they name */
     JOB_ACKNOWLEDGE, /* takes those events off their queue */
     JOB_TAKE,        /* copies the one input to `archive`, if there is one, and deletes it if it is an object */
+    /* REPLY_DONE holds one outcome per input. A loaded one has `rows` parts, whose names and sizes are the next
+       objects. */
+    JOB_SPLIT,
 };
 
 /* A rebuild loads batches into a draft of the table, which JOB_COMMIT then puts in that one's place. */
@@ -245,6 +254,8 @@ enum reply_kind {
     REPLY_OPEN,     /* asks for `input`; the keeper answers with channel_send_fd */
     REPLY_ENTRIES,
     REPLY_OBJECTS,
+    REPLY_KEEP_UNPACKED, /* JOB_SPLIT: channel_send_fd follows, with a file that holds the parts */
+    REPLY_OPEN_UNPACKED, /* as REPLY_OPEN, for that file of the input's container */
 };
 
 /* A source for which shards_are_kin holds, and its txn. */

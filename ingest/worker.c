@@ -4,6 +4,7 @@
 #include "ingest/confinement.h"
 #include "ingest/delta/change/draft.h"
 #include "ingest/iceberg/iceberg.h"
+#include "ingest/load/containers.h"
 #include "ingest/load/fetch.h"
 #include "ingest/read/reader.h"
 #include "ingest/remote/buckets.h"
@@ -84,12 +85,29 @@ static int open_table(struct worker *worker, const struct job *job, struct open_
     return delta_refresh(open->table, err);
 }
 
-static int ask_for_input(void *context, size_t input, struct error *err) {
-    struct worker *worker = context;
+static int ask_for_file(struct worker *worker, enum reply_kind kind, size_t input, struct error *err) {
     pthread_mutex_lock(&worker->channel_lock);
-    int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_OPEN, .input = (int64_t)input}, err);
+    int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = kind, .input = (int64_t)input}, err);
     if (rc == 0)
         rc = channel_receive_fd(WORKER_CHANNEL_FD, err);
+    pthread_mutex_unlock(&worker->channel_lock);
+    return rc;
+}
+
+static int ask_for_input(void *worker, size_t input, struct error *err) {
+    return ask_for_file(worker, REPLY_OPEN, input, err);
+}
+
+static int ask_for_unpacked(void *worker, size_t input, struct error *err) {
+    return ask_for_file(worker, REPLY_OPEN_UNPACKED, input, err);
+}
+
+static int keep_unpacked(void *context, int fd, struct error *err) {
+    struct worker *worker = context;
+    pthread_mutex_lock(&worker->channel_lock);
+    int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_KEEP_UNPACKED}, err);
+    if (rc == 0)
+        rc = channel_send_fd(WORKER_CHANNEL_FD, fd, err);
     pthread_mutex_unlock(&worker->channel_lock);
     return rc;
 }
@@ -157,8 +175,8 @@ static int read_inputs(struct worker *worker, struct delta_table *table, struct 
     const struct job *job = &worker->load_job;
     if (job->input_count > 0 && (job->inputs[0].stamp || job->archive)) {
         TRY(buckets_open(&worker->buckets, job, err));
-        TRY(fetch_start(job->archive ? worker->buckets.archive : worker->buckets.source, job, &worker->host.fetch,
-                        err));
+        worker->host.bucket = job->archive ? worker->buckets.archive : worker->buckets.source;
+        TRY(fetch_start(worker->host.bucket, job, &worker->host.fetch, err));
     }
     int rc = load_prepare(job, worker->load_table->options, table, &worker->host, &worker->load, err);
     g_clear_pointer(&worker->host.fetch, fetch_free);
@@ -265,6 +283,9 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
         return queue_acknowledge(worker->buckets.queue, err);
     case JOB_TAKE:
         return buckets_take(&worker->buckets, job, &worker->host, reply, memory, err);
+    case JOB_SPLIT:
+        worker->host.bucket = worker->buckets.source;
+        return containers_split(job, &worker->host, reply, memory, err);
     case JOB_DISCARD:
         return 0;
     }
@@ -307,7 +328,15 @@ int worker_serve(char *const *folders, struct error *err) {
     tune_process();
     struct worker worker = {
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
-        .host = {&worker, WORKER_SOURCE_FD, ask_for_input, report_progress, NULL, {report_side_work, &worker}},
+        .host = {&worker,
+                 WORKER_SOURCE_FD,
+                 ask_for_input,
+                 report_progress,
+                 NULL,
+                 {report_side_work, &worker},
+                 NULL,
+                 keep_unpacked,
+                 ask_for_unpacked},
         .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_table),
         .confinement.folders = folders,
     };

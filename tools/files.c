@@ -56,8 +56,7 @@ const struct verb files_verb = {
     .description =
         "A delivery is one finished version of one file. They are listed in order of arrival, and --json gives every "
         "field of each. The states are writing, waiting, ready, loading, loaded, duplicate, incomplete, failed, "
-        "ignored "
-        "and withdrawn.",
+        "ignored, withdrawn and split.",
     .examples = {{"landfs files /srv/landing --in failed,incomplete", "What did not load?"},
                  {"landfs files /srv/landing --table orders --since 2h", "What came for one table lately?"},
                  {"landfs files /srv/landing --json | jq -r 'select(.rescued_rows > 0).path'",

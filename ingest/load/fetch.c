@@ -126,10 +126,11 @@ static void lay_out(struct fetch *fetch, const struct job *job) {
     int64_t start = 0;
     for (size_t i = 0; i < job->input_count; i++) {
         const struct job_input *input = &job->inputs[i];
+        int64_t size = input->container ? 0 : input->size; /* a part is no object */
         fetch->copies[i] = (struct copy){fetch, input, start, .first_chunk = fetch->chunks->len};
-        for (int64_t offset = 0; offset < input->size; offset += CHUNK)
+        for (int64_t offset = 0; offset < size; offset += CHUNK)
             g_array_append_val(fetch->chunks, ((struct chunk){&fetch->copies[i], offset, false}));
-        start += input->size;
+        start += size;
     }
 }
 

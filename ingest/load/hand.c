@@ -45,6 +45,7 @@ static void make_request(struct hand *hand, const struct input *input, const str
         .blob = blob,
         .path = job->path,
         .is_object = job->stamp != 0,
+        .part = input->part,
         .modified = job->modified,
         .known = hand->layout->plan->known,
         .other_names = hand->layout->plan->other_names,

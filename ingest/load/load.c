@@ -1,5 +1,6 @@
 #include "ingest/load/load.h"
 
+#include "ingest/load/containers.h"
 #include "ingest/load/crew.h"
 #include "ingest/load/rounds.h"
 #include "ingest/load/verdict.h"
@@ -37,6 +38,7 @@ static struct delta_batch batch_of(const struct load *load, const GPtrArray *fil
 }
 
 static int read_inputs(struct load *load, struct error *err) {
+    TRY(containers_unpack(load, err));
     TRY(rounds_run(load, err));
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
         if (!input->excluded)
@@ -111,6 +113,7 @@ void load_free(struct load *load) {
     if (!load)
         return;
     work_free(load);
+    g_clear_pointer(&load->containers, containers_free);
     g_ptr_array_unref(load->layouts);
     g_clear_pointer(&load->rules, rules_free);
     field_free(load->committed);

@@ -15,6 +15,10 @@ struct load_host {
     void (*report_progress)(void *context, int64_t bytes_done);
     struct fetch *fetch;             /* has the inputs if they are objects; else NULL */
     struct delta_progress side_work; /* of reading and rewriting the table's own files */
+    struct store *bucket;            /* of the objects */
+    /* For containers.h. Both may be NULL. */
+    int (*keep_unpacked)(void *context, int fd, struct error *err);
+    int (*ask_for_unpacked)(void *context, size_t input, struct error *err);
 };
 
 struct load;

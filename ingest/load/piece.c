@@ -7,6 +7,7 @@
 #include "ingest/load/piece.h"
 
 #include "ingest/load/compare.h"
+#include "ingest/load/containers.h"
 #include "ingest/load/unfinished.h"
 #include "ingest/load/verdict.h"
 
@@ -253,7 +254,7 @@ static int read_piece(struct pass *pass, struct error *err) {
     if (input->excluded || input->doomed || (pass->piece->number > 0 && pass->piece->number >= input->pieces_used))
         return 0;
     struct source_file file;
-    TRY(source_open(hand->load->host, hand->load->job, input->number, &hand->file_bytes, &file, err));
+    TRY(input_open(hand->load, input, &hand->file_bytes, &file, err));
     if (pass->piece->number == 0)
         input->ends_in_hole = file.ends_in_hole;
     int rc = pass->piece->number == 0 ? read_first(pass, &file.blob, err) : read_later(pass, &file.blob, err);
@@ -303,7 +304,7 @@ static int hash_rest(struct hand *hand, struct input *input, struct error *err) 
     if (input->excluded || input->doomed || input->pieces_used == 0)
         return 0;
     struct source_file file;
-    int rc = source_open(hand->load->host, hand->load->job, input->number, NULL, &file, err);
+    int rc = input_open(hand->load, input, NULL, &file, err);
     if (rc == 0) {
         rc = finish_digest(hand, input, &file.blob, input->job->size, err);
         int closed = source_close(&file, err);

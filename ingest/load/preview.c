@@ -1,7 +1,9 @@
 #include "ingest/load/preview.h"
 
+#include "base/escape.h"
 #include "base/io.h"
 #include "base/units.h"
+#include "ingest/load/containers.h"
 #include "ingest/load/fetch.h"
 #include "ingest/load/hand.h"
 #include "ingest/store/cloud/http.h"
@@ -24,6 +26,41 @@ static int describe_file(const char *path, struct job_input *input, struct error
                                 .follows = -1,
                                 .expected_rows = -1};
     return 0;
+}
+
+/* `a.zip/orders.csv` names a part, if `a.zip` is a file. */
+static int describe_part(const char *path, const struct options *options, struct job_input *input, struct arena *arena,
+                         struct error *err) {
+    struct job_input *container = arena_alloc(arena, sizeof *container);
+    char *file = arena_strdup(arena, path);
+    while (!g_file_test(file, G_FILE_TEST_EXISTS) && strrchr(file, '/'))
+        *strrchr(file, '/') = 0;
+    if (g_str_equal(file, path) || !g_file_test(file, G_FILE_TEST_IS_REGULAR))
+        return describe_file(path, input, err);
+    TRY(describe_file(file, container, err));
+    container->number = (int64_t)GPOINTER_TO_SIZE(container);
+    container->setting_count = options->settings->len;
+    container->settings = (const char **)options->settings->pdata;
+    struct reply reply = {0};
+    TRY(containers_split(&(struct job){.input_count = 1, .inputs = container}, &(struct load_host){.source = AT_FDCWD},
+                         &reply, arena, err));
+    if (reply.outcomes->kind != OUTCOME_LOADED)
+        return error_set(err, ERR_BAD_DATA, "%s: %s", file, reply.outcomes->reason);
+    AUTO_BUF names = {0};
+    *input = *container;
+    for (const struct found_object *part = reply.objects; part < reply.objects + reply.object_count; part++) {
+        if (g_str_equal(part->path, path + strlen(file) + 1)) {
+            input->path = path;
+            input->part = part->path;
+            input->size = part->size;
+            input->container = container;
+            return 0;
+        }
+        buf_append_text(&names, names.len ? ", " : "");
+        escape_printable(&names, span_of(part->path));
+    }
+    return error_set(err, ERR_SETTING, "%s has no such part; it has %s", file,
+                     names.len ? buf_text(&names) : "none: record types need -o recordType");
 }
 
 static int describe_object(struct store *bucket, const char *url, struct job_input *input, struct error *err) {
@@ -73,7 +110,7 @@ static int visit_file(struct hand *hand, const struct input *input, const struct
     if (input->excluded)
         return 0;
     struct source_file file;
-    TRY(source_open(hand->load->host, hand->load->job, input->number, &hand->file_bytes, &file, err));
+    TRY(input_open(hand->load, input, &hand->file_bytes, &file, err));
     struct tally tally = {0};
     int rc = visit_rows(hand, input, &file.blob, visitor, &tally, err);
     tally_clear(&tally);
@@ -84,9 +121,11 @@ static int visit_file(struct hand *hand, const struct input *input, const struct
 /* The files are read twice: whole, for the schema and the verdicts that a load would reach, and then for their rows. */
 static int preview_in(struct store *bucket, const char *const *paths, size_t count, const struct options *options,
                       const struct preview_visitor *visitor, struct error *err) {
+    AUTO_ARENA arena = {0};
     g_autofree struct job_input *inputs = g_new(struct job_input, count);
     for (size_t i = 0; i < count; i++)
-        TRY(bucket ? describe_object(bucket, paths[i], &inputs[i], err) : describe_file(paths[i], &inputs[i], err));
+        TRY(bucket ? describe_object(bucket, paths[i], &inputs[i], err)
+                   : describe_part(paths[i], options, &inputs[i], &arena, err));
     struct job job = {.kind = JOB_LOAD, .source = "preview", .input_count = count, .inputs = inputs};
     g_autoptr(Fetch) fetch = NULL;
     if (bucket)

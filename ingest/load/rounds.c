@@ -6,6 +6,7 @@
  */
 #include "ingest/load/rounds.h"
 
+#include "ingest/load/containers.h"
 #include "ingest/load/crew.h"
 #include "ingest/load/hand.h"
 #include "ingest/load/verdict.h"
@@ -48,7 +49,7 @@ static size_t sample_input(struct hand *hand, struct input *input, struct sample
     struct load *load = hand->load;
     struct error ignored;
     struct source_file file;
-    if (source_open(load->host, load->job, input->number, &hand->file_bytes, &file, &ignored) < 0)
+    if (input_open(load, input, &hand->file_bytes, &file, &ignored) < 0)
         return 0;
     g_autoptr(Survey) evidence = survey_new(load->rules, load->committed);
     const struct batch *batch;

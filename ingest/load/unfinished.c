@@ -36,6 +36,8 @@ const char *unfinished_sign(const struct job_input *input, const struct options 
     /* A checksum tells for certain. */
     if (input->growing || input->expected_sha256)
         return NULL;
+    if (input->part && options->final_line_end != FINAL_LINE_END_REQUIRED)
+        return NULL; /* its container has been looked at */
     /* rsync zeroes the seconds, and keeps the nanoseconds. */
     if (input->modified >= 0 && input->modified < G_TIME_SPAN_SECOND)
         return "it is dated 1970-01-01, as rsync dates the part of a transfer that broke off; finish the transfer";

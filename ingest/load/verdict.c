@@ -70,8 +70,7 @@ static int judge(const struct options *options, const struct input *input, struc
     if (failure)
         return error_set(err, failure->verdict, "%s", failure->reason);
     if (!input->job->as_is && !input->digested.sha256_matches)
-        return error_set(err, ERR_CUT,
-                         "its SHA-256 is not the one in its marker; have both sent again, or release it as it is");
+        return error_set(err, ERR_CUT, WRONG_SHA256);
     if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {
         TRY(check_count(input, input->pieces[input->pieces_used - 1].reading.trailer_rows,
                         MAX(options->trailer_extra_lines, 0), "trailer", err));
@@ -87,17 +86,21 @@ bool verdict_will_accept(const struct load *load, const struct input *input) {
     return !input->excluded && !input->doomed && judge(load->options, input, &ignored) == 0;
 }
 
+enum outcome_kind verdict_kind(int verdict) {
+    return verdict == ERR_CUT         ? OUTCOME_INCOMPLETE
+           : verdict == ERR_NO_FORMAT ? OUTCOME_IGNORED
+           : verdict == ERR_BAD_DATA  ? OUTCOME_FAILED
+           : verdict == ERR_UNDECIDED ? OUTCOME_UNDECIDED
+                                      : OUTCOME_CHANGED;
+}
+
 bool verdict_exclude(struct load *load, struct input *input) {
     struct error err;
     int rc = input->excluded ? 0 : judge(load->options, input, &err);
     if (rc == 0)
         return false;
     struct outcome *outcome = input->outcome;
-    *outcome = outcome_of(input, rc == ERR_CUT         ? OUTCOME_INCOMPLETE
-                                 : rc == ERR_NO_FORMAT ? OUTCOME_IGNORED
-                                 : rc == ERR_BAD_DATA  ? OUTCOME_FAILED
-                                 : rc == ERR_UNDECIDED ? OUTCOME_UNDECIDED
-                                                       : OUTCOME_CHANGED);
+    *outcome = outcome_of(input, verdict_kind(rc));
     outcome->reason = arena_strdup(&load->strings, err.message);
     outcome->dialect = arena_strdup(&load->strings, input->pieces[0].reading.dialect);
     outcome->continues = rc == ERR_UNDECIDED ? compare_conclude(input).load->number : 0;

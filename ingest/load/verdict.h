@@ -3,6 +3,10 @@
 
 #include "ingest/load/work.h"
 
+#define WRONG_SHA256 "its SHA-256 is not the one in its marker; have both sent again, or release it as it is"
+
+/* Of a file whose reading has this verdict. */
+enum outcome_kind verdict_kind(int verdict);
 /* Excludes the input, with its outcome, if a piece failed, a count or checksum is wrong, or an operator has to decide.
  * True if it did so now. */
 bool verdict_exclude(struct load *load, struct input *input);

@@ -151,6 +151,7 @@ void work_free(struct load *load) {
         g_free(load->inputs[i].hasher_state);
         comparison_free(load->inputs[i].comparison);
         reading_clear(&load->inputs[i].hashing);
+        reading_clear(&load->inputs[i].unpacking);
     }
     g_free(load->pieces);
     g_free(load->inputs);

@@ -56,6 +56,8 @@ struct input {
     const struct job_input *job;
     struct outcome *outcome;
     size_t number;
+    const struct part *part;  /* if it is one, and has been unpacked */
+    struct reading unpacking; /* if not, only the verdict and its reason */
     struct piece *pieces;
     size_t piece_count;
     struct input *before; /* the version that it follows, or NULL */
@@ -123,6 +125,7 @@ struct load {
     int64_t ingest_time, threads;
     int64_t cost; /* of all the inputs, in bytes */
     struct input *inputs;
+    struct containers *containers; /* NULL if no input is a part */
     struct outcome *outcomes;
     struct arena strings; /* of the outcomes */
     struct piece *pieces;

@@ -1,5 +1,7 @@
 #include "ingest/read/choice.h"
 
+#include "base/endings.h"
+
 static const struct {
     const char *extension;
     enum name_kind kind;
@@ -38,6 +40,8 @@ struct name_clues format_clues(const char *path, bool decoded) {
             clues.codec = codec;
         else if (decoded)
             decoded = false;
+        else if (packing_of_extension(extension, strlen(extension)) == PACKING_TAR)
+            return (struct name_clues){.kind = NAME_OF_TAR, .codec = clues.codec};
         else
             return (struct name_clues){.codec = clues.codec};
     }

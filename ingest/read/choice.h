@@ -10,6 +10,7 @@ enum name_kind {
     NAME_OF_FORMAT,
     NAME_OF_TEXT, /* .txt and the like, which say only that the content must decide */
     NAME_OF_ZIP,
+    NAME_OF_TAR,
 };
 
 struct name_clues {

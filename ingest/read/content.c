@@ -2,13 +2,15 @@
 
 #include "ingest/read/decompress.h"
 #include "ingest/read/stream.h"
+#include "ingest/read/tar.h"
 
 enum { STEP = 256 << 10 };
 
 void content_offer(struct content *content, int64_t offset, struct span bytes) {
     struct content_sink *sink = content->request->sink;
     int64_t known = content->given - offset;
-    if (known < 0 || known >= (int64_t)bytes.len)
+    content->is_tar |= content->may_be_tar && content->given == 0 && offset == 0 && tar_has_magic(bytes);
+    if (content->is_tar || known < 0 || known >= (int64_t)bytes.len)
         return;
     if (sink)
         sink->take(sink, (struct span){bytes.data + known, bytes.len - (size_t)known});
@@ -17,7 +19,7 @@ void content_offer(struct content *content, int64_t offset, struct span bytes) {
 
 static bool wants_more(const struct content *content) {
     request_count_step(content->request);
-    return !content->ended && !(content->request->sink && content->request->sink->has_enough);
+    return !content->ended && !content->is_tar && !(content->request->sink && content->request->sink->has_enough);
 }
 
 static int copy_rest(struct content *content, struct error *err) {
@@ -59,7 +61,7 @@ int content_finish(struct content *content, bool unpacks, int64_t allowance, str
     if (!codec)
         return content->derived ? copy_rest(content, err) : 0;
     struct decompressor *decompressor = decompressor_new();
-    decompressor_start(decompressor, codec, content->blob);
+    decompressor_start(decompressor, codec, content->blob, allowance);
     int rc = unpack_rest(content, decompressor, allowance, err);
     decompressor_free(decompressor);
     return rc;

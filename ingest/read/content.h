@@ -1,5 +1,5 @@
-/* A file's content: its bytes after `decode` and decompression, or those of a zip's members in order. It is passed on
- * while the file is read, so that nothing is unpacked a second time only to be hashed. */
+/* A file's content: its bytes after `decode` and decompression, or those of an archive's members in order. It is passed
+ * on while the file is read, so that nothing is unpacked a second time only to be hashed. */
 #pragma once
 
 #include "ingest/read/reader.h"
@@ -11,6 +11,7 @@ struct content {
     bool derived;  /* `blob` is not the stored file, so its bytes count even if they are not compressed */
     int64_t given; /* so far */
     bool ended;
+    bool may_be_tar, is_tar; /* the second is found out by the first bytes, of which the sink then gets none */
 };
 
 /* Passes on whatever of these bytes comes next. */

@@ -3,6 +3,8 @@
 #include "base/endings.h"
 #include "base/side_jobs.h"
 #include "ingest/read/bzip2_blocks.h"
+#include "ingest/read/spool.h"
+#include "ingest/read/stream.h"
 
 #include <bzlib.h>
 #include <inttypes.h>
@@ -11,7 +13,7 @@
 #include <lzma.h>
 #include <zstd.h>
 
-enum { INPUT_STEP = 64 << 10, OUTPUT_STEP = 1 << 30, XZ_MEMORY_LIMIT = 256 << 20 };
+enum { INPUT_STEP = 64 << 10, OUTPUT_STEP = 1 << 30, XZ_MEMORY_LIMIT = 256 << 20, MOST_LAYERS = 4 };
 enum { AHEAD_SIZE = 512 << 10 }; /* what a helper unpacks while the last such stretch is read */
 _Static_assert(INPUT_STEP < AHEAD_SIZE / 2, "the first job tops its input up");
 enum step { STEP_DAMAGED, STEP_MORE, STEP_MEMBER_END };
@@ -21,6 +23,9 @@ struct decompressor {
     const struct blob *blob;
     int64_t given, to_skip; /* the second were given already, by `blocks` */
     struct bzip2_blocks *blocks;
+    int64_t allowance;
+    struct spool layer; /* the last that was set aside, and is being read */
+    struct blob layer_blob;
     struct buf behind; /* the output of the last job */
     struct span unread;
     bool is_ahead; /* a job has been offered, and owns the rest of the fields */
@@ -220,6 +225,7 @@ void decompressor_free(struct decompressor *decompressor) {
         return;
     side_job_cancel(&decompressor->job);
     g_clear_pointer(&decompressor->blocks, bzip2_blocks_free);
+    spool_clear(&decompressor->layer);
     buf_free(&decompressor->ahead);
     buf_free(&decompressor->behind);
     g_free(decompressor->ahead_input);
@@ -232,7 +238,7 @@ void decompressor_free(struct decompressor *decompressor) {
     g_free(decompressor);
 }
 
-void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob) {
+static void start_layer(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob) {
     side_job_cancel(&decompressor->job);
     g_clear_pointer(&decompressor->blocks, bzip2_blocks_free);
     if (codec == &codecs[BZIP2] && blob->size > INPUT_STEP)
@@ -245,8 +251,15 @@ void decompressor_start(struct decompressor *decompressor, const struct codec *c
     decompressor->in_member = decompressor->ended = decompressor->is_ahead = false;
 }
 
+void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob,
+                        int64_t allowance) {
+    start_layer(decompressor, codec, blob);
+    spool_clear(&decompressor->layer);
+    decompressor->allowance = allowance;
+}
+
 void decompressor_start_deflate(struct decompressor *decompressor, const struct blob *blob, int64_t offset) {
-    decompressor_start(decompressor, &bare_deflate, blob);
+    start_layer(decompressor, &bare_deflate, blob);
     decompressor->next_input = offset;
     deflate_begin(decompressor);
     decompressor->in_member = true;
@@ -360,8 +373,7 @@ static size_t give_some(struct decompressor *d, uint8_t *out, size_t len) {
     return (size_t)(d->out - out);
 }
 
-int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t len, size_t *got, struct error *err) {
-    struct decompressor *d = decompressor;
+static int read_layer(struct decompressor *d, uint8_t *out, size_t len, size_t *got, struct error *err) {
     for (*got = 0; *got < len && (d->unread.len > 0 || d->is_ahead || (d->rc == 0 && !d->ended));) {
         bool skips = d->to_skip > 0;
         size_t some = give_some(d, out + *got, skips ? MIN(len - *got, (size_t)d->to_skip) : len - *got);
@@ -373,4 +385,40 @@ int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t le
         return 0;
     *err = d->error;
     return d->rc;
+}
+
+/* `out` holds the first `got` bytes of the layer, and has room for `len`. */
+static int set_aside(struct decompressor *d, struct spool *next, uint8_t *out, size_t len, size_t got,
+                     struct error *err) {
+    for (;;) {
+        TRY(spool_append(next, (struct span){out, got}, err));
+        if (next->size > d->allowance)
+            return expansion_refuse(err);
+        if (got < len)
+            return 0;
+        TRY(read_layer(d, out, len, &got, err));
+    }
+}
+
+int decompressor_read(struct decompressor *decompressor, uint8_t *out, size_t len, size_t *got, struct error *err) {
+    struct decompressor *d = decompressor;
+    bool is_start = d->given == 0 && d->codec != &bare_deflate;
+    for (int layers = 1;; layers++) {
+        int rc = read_layer(d, out, len, got, err);
+        const struct codec *inner = is_start ? codec_of_content((struct span){out, *got}) : NULL;
+        if (!inner)
+            return rc;
+        struct spool next = {0};
+        if (rc == 0 && layers == MOST_LAYERS)
+            rc = error_set(err, ERR_BAD_DATA, "it is compressed more than %d times over; have it compressed once",
+                           layers);
+        rc = rc < 0 ? rc : set_aside(d, &next, out, len, *got, err);
+        *got = 0;
+        start_layer(d, &bare_deflate, d->blob); /* ends whatever still reads the last layer */
+        spool_clear(&d->layer);
+        d->layer = next;
+        TRY(rc);
+        TRY(spool_blob(&d->layer, &d->layer_blob, err));
+        start_layer(d, inner, &d->layer_blob);
+    }
 }

@@ -15,7 +15,10 @@ const char *codec_name(const struct codec *codec);
 struct decompressor;
 struct decompressor *decompressor_new(void);
 void decompressor_free(struct decompressor *decompressor);
-void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob);
+/* What turns out to be compressed again is unpacked too. Each layer in between is set aside, and may have no more than
+ * `allowance` bytes. */
+void decompressor_start(struct decompressor *decompressor, const struct codec *codec, const struct blob *blob,
+                        int64_t allowance);
 /* For the bare deflate stream at `offset`, which has no checksum. Whatever follows its end is left alone. */
 void decompressor_start_deflate(struct decompressor *decompressor, const struct blob *blob, int64_t offset);
 /* Fills `out`, unless the file ends first; only then have all the checksums been verified. `*got` holds on failure. */

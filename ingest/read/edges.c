@@ -59,6 +59,15 @@ static int find_last_line(struct lines *lines, int64_t size, struct buf *last, i
     return 0;
 }
 
+static void keep_record(struct trailer *trailer, struct span record, const char *encoding) {
+    gsize len;
+    g_autofree char *text = encoding && record.len ? g_convert((const char *)record.data, (gssize)record.len, "UTF-8",
+                                                               encoding, NULL, &len, NULL)
+                                                   : NULL;
+    trailer->last.len = 0;
+    buf_append(&trailer->last, text ? (const void *)text : record.data, text ? len : record.len);
+}
+
 static int find_last_record(struct trailer *trailer, struct stream *stream, int64_t length, int64_t *position,
                             struct error *err) {
     TRY(stream_seek(stream, INT64_MAX, err));
@@ -67,11 +76,7 @@ static int find_last_record(struct trailer *trailer, struct stream *stream, int6
     *position = stream->position - length;
     TRY(stream_seek(stream, *position, err));
     TRY(stream_fill(stream, (size_t)length, err));
-    const char *encoding = trailer->encoding;
-    gsize len;
-    g_autofree char *text =
-        encoding ? g_convert((const char *)stream->data, length, "UTF-8", encoding, NULL, &len, NULL) : NULL;
-    buf_append(&trailer->last, text ? (const void *)text : stream->data, text ? len : (size_t)length);
+    keep_record(trailer, (struct span){stream->data, (size_t)length}, trailer->encoding);
     return 0;
 }
 
@@ -89,6 +94,18 @@ static int64_t captured_count(struct trailer *trailer, int groups) {
     return -1;
 }
 
+static int match_last(struct trailer *trailer, bool exists, int64_t *rows, struct error *err) {
+    int groups = !exists ? 0
+                         : pcre2_match(trailer->pattern, (PCRE2_SPTR)buf_text(&trailer->last), trailer->last.len, 0, 0,
+                                       trailer->match, NULL);
+    if (groups > 0) {
+        *rows = captured_count(trailer, groups);
+        return 0;
+    }
+    g_autofree char *shown = escape_excerpt(buf_span(&trailer->last));
+    return error_set(err, ERR_CUT, "the last line (%s) does not match `trailer`, so the file may be unfinished", shown);
+}
+
 int trailer_remove(struct trailer *trailer, struct stream *stream, struct span line_sep, int64_t record_length,
                    bool optional, int64_t *rows, struct error *err) {
     int64_t start = stream->position, position = -1;
@@ -103,17 +120,15 @@ int trailer_remove(struct trailer *trailer, struct stream *stream, struct span l
             TRY(rc);
     }
     TRY(stream_seek(stream, start, err));
-    int groups = position < 0 ? 0
-                              : pcre2_match(trailer->pattern, (PCRE2_SPTR)buf_text(&trailer->last), trailer->last.len,
-                                            0, 0, trailer->match, NULL);
-    if (groups > 0) {
-        *rows = captured_count(trailer, groups);
+    int rc = match_last(trailer, position >= 0, rows, err);
+    if (rc == 0)
         stream_limit(stream, position);
-    }
-    if (groups > 0 || optional)
-        return 0;
-    g_autofree char *shown = escape_excerpt(buf_span(&trailer->last));
-    return error_set(err, ERR_CUT, "the last line (%s) does not match `trailer`, so the file may be unfinished", shown);
+    return optional ? 0 : rc;
+}
+
+int trailer_check(struct trailer *trailer, struct span record, bool is_converted, int64_t *rows, struct error *err) {
+    keep_record(trailer, record, is_converted ? NULL : trailer->encoding);
+    return match_last(trailer, record.len > 0, rows, err);
 }
 
 int last_line_is_open(struct stream *stream, struct span line_sep, struct error *err) {

@@ -11,6 +11,9 @@ void trailer_free(struct trailer *trailer);
  * `*rows` to the count that it states. A missing one is ERR_CUT unless `optional`. The stream stays where it was. */
 MUST_CHECK int trailer_remove(struct trailer *trailer, struct stream *stream, struct span line_sep,
                               int64_t record_length, bool optional, int64_t *rows, struct error *err);
+/* The same check of a last record that the caller has found, and keeps. `is_converted`: it is in UTF-8 already. */
+MUST_CHECK int trailer_check(struct trailer *trailer, struct span record, bool is_converted, int64_t *rows,
+                             struct error *err);
 
 /* 1 if the last line has no end, else 0. As for stream_tail, a stream that is not plain must be at its end. */
 MUST_CHECK int last_line_is_open(struct stream *stream, struct span line_sep, struct error *err);

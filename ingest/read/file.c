@@ -6,6 +6,7 @@
 #include "ingest/read/fixed/records_reader.h"
 #include "ingest/read/lines.h"
 #include "ingest/read/log/w3c.h"
+#include "ingest/read/record_types.h"
 #include "ingest/read/spool.h"
 
 #include <inttypes.h>
@@ -38,12 +39,13 @@ struct file_reader {
     struct stream *stream;
     struct trailer *trailer;
     struct buf line_sep;
+    struct type_place type_place;
 
     size_t kind;                        /* a format, or one of the further readers */
     const struct format_reader *reader; /* NULL for a file with nothing to read */
     struct read_request request;        /* as the format sees it */
     struct file_source source;
-    struct read_facts *facts;
+    struct read_facts *facts, split_facts;
     struct spool unwrapped;
     struct blob unwrapped_blob;
     struct buf dialect;
@@ -66,10 +68,11 @@ void file_reader_free(struct file_reader *file) {
     g_free(file);
 }
 
-static int create_parts(struct file_reader *file, struct error *err) {
+static int create_readers(struct file_reader *file, struct error *err) {
     unescape_option(file->options->line_sep, &file->line_sep);
     TRY(stream_new(file->options, &file->stream, err));
     TRY(trailer_new(file->options, &file->trailer, err));
+    TRY(type_place_parse(file->options, &file->type_place, err));
     for (size_t kind = FORMAT_CSV; kind < READERS; kind++)
         TRY(readers[kind]->create(file->options, &file->states[kind], err));
     return 0;
@@ -78,7 +81,7 @@ static int create_parts(struct file_reader *file, struct error *err) {
 int file_reader_new(const struct options *options, struct file_reader **file, struct error *err) {
     *file = g_new0(struct file_reader, 1);
     (*file)->options = options;
-    int rc = create_parts(*file, err);
+    int rc = create_readers(*file, err);
     if (rc < 0)
         g_clear_pointer(file, file_reader_free);
     return rc;
@@ -142,7 +145,7 @@ static int choose_by_content(struct file_reader *file, struct error *err) {
     file->kind = format_of_magic(start);
     if (file->kind == FORMAT_AUTO && (name == NAME_OF_TEXT || name == NAME_BARE))
         file->kind = implied_format(file->options);
-    if (file->kind == FORMAT_AUTO && name == NAME_OF_ZIP && file->request.blob->size == 0)
+    if (file->kind == FORMAT_AUTO && (name == NAME_OF_ZIP || name == NAME_OF_TAR) && file->request.blob->size == 0)
         file->kind = FORMAT_TEXT;
     if (file->kind != FORMAT_AUTO)
         return 0;
@@ -156,7 +159,9 @@ static int choose_by_content(struct file_reader *file, struct error *err) {
 static int choose_for_fixed(struct file_reader *file, struct error *err) {
     const struct options *options = file->options;
     bool has_lines = options->record_length < 0 && options->record_format == RECORDS_F;
-    if (has_lines && options->copybook) {
+    if (part_is_records(file->request.part)) {
+        has_lines = file->request.part->kind != PART_BYTE_RECORDS;
+    } else if (has_lines && options->copybook) {
         struct span start;
         TRY(sniff(file, STREAM_BYTES, &start, err));
         has_lines = fixed_has_lines(file->states[READER_FIXED_RECORDS], start, start.len == file->stream->len);
@@ -207,8 +212,8 @@ static int refuse_unfinished(struct file_reader *file, struct error *err) {
     const struct read_request *request = &file->request;
     struct stream *stream = file->stream;
     bool is_lines = file->kind != FORMAT_JSON && file->kind != FORMAT_XML;
-    file->hides_cuts =
-        is_lines && !file->trailer && !file->source.derived && !stream_compression(stream) && !request->growing;
+    file->hides_cuts = is_lines && !file->trailer && !file->source.derived && !stream_compression(stream) &&
+                       !request->growing && !(request->part && request->part->kind == PART_MEMBER);
     if (request->as_is)
         return 0;
     /* An open log that is cut is simply looked at again, which would go on in silence for ever. */
@@ -228,6 +233,7 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     struct read_request *request = &file->request;
     struct stream *stream = file->stream;
     enum stream_mode mode = is_text ? STREAM_TEXT : STREAM_BYTES;
+    bool keeps_trailer = file->facts == &file->split_facts || part_is_records(request->part); /* as a record type */
     TRY(open_stream(file, request->blob, mode, err));
     file->plain = stream->plain;
     bool counts_unpacked = request->repacked && stream_compression(stream);
@@ -246,7 +252,7 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
                               &request->append_offset, continues, err));
     if (is_text)
         TRY(refuse_unfinished(file, err));
-    if (file->trailer && file->kind != FORMAT_XML)
+    if (file->trailer && file->kind != FORMAT_XML && !keeps_trailer)
         TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep),
                            is_text ? 0 : (int64_t)fixed_record_length(file->states[READER_FIXED_RECORDS]),
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
@@ -299,8 +305,8 @@ static int refuse_continued_record(struct file_reader *file, struct error *err) 
                        "rows");
 }
 
-int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
-              struct read_facts *facts, struct error *err) {
+static void begin(struct file_reader *file, const struct read_request *request, const struct file_source *source,
+                  struct read_facts *facts) {
     file->request = *request;
     file->source = *source;
     file->facts = facts;
@@ -311,9 +317,68 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
     spool_clear(&file->unwrapped);
     *facts = (struct read_facts){.dialect = "", .trailer_rows = -1, .end = file->source.size};
     stream_tap(file->stream, source->content);
+}
+
+static int split_sheets(struct file_reader *file, struct parts *parts, struct error *err) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    TRY(unwrap(file, err));
+    if (file->request.blob->size > 0)
+        TRY(readers[file->kind]->list_sheets(file->states[file->kind], &file->request, names, err));
+    g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct extent));
+    struct part workbook = {.is_kept = parts->spool && (parts->wanted || parts->is_sequential), .extents = extents};
+    int rc = part_copy(parts, &workbook, file->request.blob, file->request.steps, err);
+    buf_free(&workbook.pending);
+    TRY(rc);
+    for (size_t i = 0; i < names->len; i++) {
+        struct part *sheet;
+        TRY(parts_add(parts, names->pdata[i], PART_SHEET, &sheet, err));
+        part_share(sheet, &workbook);
+        TRY(part_append(parts, sheet, span_of(sheet->name), err));
+        TRY(part_finish(parts, sheet, err));
+    }
+    return 0;
+}
+
+static int split_records(struct file_reader *file, struct parts *parts, struct error *err) {
+    bool is_text = file->kind != READER_FIXED_RECORDS, continues;
+    TRY(prepare_stream(file, is_text, &continues, err));
+    if (file->source.content->is_tar)
+        return 0;
+    struct record_source source = {.options = file->options,
+                                   .request = &file->request,
+                                   .place = file->type_place,
+                                   .kind = !is_text ? PART_BYTE_RECORDS
+                                           : file->kind == FORMAT_CSV && file->type_place.may_be_field
+                                               ? PART_CSV_RECORDS
+                                               : PART_LINES,
+                                   .stream = file->stream,
+                                   .dialect = csv_stated_dialect(file->states[FORMAT_CSV]),
+                                   .fixed = file->states[READER_FIXED_RECORDS],
+                                   .trailer = file->request.as_is ? NULL : file->trailer};
+    return record_types_split(&source, parts, err);
+}
+
+int file_split(struct file_reader *file, const struct read_request *request, const struct file_source *source,
+               struct parts *parts, struct error *err) {
+    begin(file, request, source, &file->split_facts);
+    struct name_clues *clues = &file->source.clues;
+    /* Whoever states recordType has said what the file is, whatever its name. */
+    if (file->type_place.len > 0 && clues->format != FORMAT_EXCEL) {
+        enum format implied = implied_format(file->options);
+        clues->format = implied != FORMAT_AUTO ? implied : file->type_place.may_be_field ? FORMAT_CSV : FORMAT_TEXT;
+    }
+    TRY(choose_reader(file, err));
+    if (readers[file->kind]->list_sheets)
+        return split_sheets(file, parts, err);
+    return file->type_place.len > 0 && readers[file->kind]->input != INPUT_BLOB ? split_records(file, parts, err) : 0;
+}
+
+int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
+              struct read_facts *facts, struct error *err) {
+    begin(file, request, source, facts);
     if (source->derived && !request->repacked)
         file->request.append_offset = 0;
-    if (request->growing && (source->derived || source->clues.kind == NAME_OF_ZIP))
+    if (request->growing && (source->derived || source->clues.kind == NAME_OF_ZIP || source->clues.kind == NAME_OF_TAR))
         return wait_for_close(facts, request);
     TRY(choose_reader(file, err));
     const struct format_reader *reader = readers[file->kind];
@@ -331,7 +396,8 @@ int file_open(struct file_reader *file, const struct read_request *request, cons
         return wait_for_close(facts, request);
     TRY(rc);
     file->reader = reader;
-    facts->appendable = facts->appendable && has_stream && (!source->derived || request->repacked);
+    facts->appendable =
+        facts->appendable && (has_stream || request->repacked) && (!source->derived || request->repacked);
     facts->splittable = facts->splittable && file->plain && !source->derived;
     if (!file->plain)
         describe_wrapping(file);

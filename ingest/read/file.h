@@ -22,6 +22,8 @@ struct file_source {
 /* `facts` is filled in, and kept current until the next open. */
 MUST_CHECK int file_open(struct file_reader *file, const struct read_request *request, const struct file_source *source,
                          struct read_facts *facts, struct error *err);
+MUST_CHECK int file_split(struct file_reader *file, const struct read_request *request,
+                          const struct file_source *source, struct parts *parts, struct error *err);
 MUST_CHECK int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact, struct error *err);
 MUST_CHECK int file_next(struct file_reader *file, const struct batch **batch, struct error *err);
 char *file_locate(struct file_reader *file, int64_t position);

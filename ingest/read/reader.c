@@ -1,11 +1,11 @@
-/* Takes off what wraps whole files, the `decode` command and zip, and hands each file inside to file.c. */
+/* Takes off what wraps whole files, the `decode` command, zip and tar, and hands each file inside to file.c. */
 #include "ingest/read/reader.h"
 
 #include "base/escape.h"
 #include "ingest/read/decode.h"
 #include "ingest/read/file.h"
+#include "ingest/read/members.h"
 #include "ingest/read/stream.h"
-#include "ingest/read/zip.h"
 
 #include <inttypes.h>
 
@@ -21,10 +21,12 @@ struct reader {
     bool has_decoded;
     struct content content;
 
-    struct zip *zip; /* NULL unless the file is an archive */
-    int64_t allowance;
-    int64_t loaded; /* bytes of content, from the next member on, that were loaded before */
-    size_t next_member, members_read, members_left_out;
+    struct blob workbook; /* of a sheet */
+
+    struct members members;  /* open if the file is an archive */
+    int64_t size, allowance; /* the first is that of the file that was delivered */
+    int64_t loaded;          /* bytes of content, from the next member on, that were loaded before */
+    size_t members_read, members_left_out;
     bool in_member, member_is_whole;
     struct blob member;
     struct read_facts member_facts;
@@ -44,7 +46,7 @@ void reader_free(struct reader *reader) {
     if (!reader)
         return;
     file_reader_free(reader->file);
-    zip_close(reader->zip);
+    members_close(&reader->members);
     spool_clear(&reader->decoded);
     buf_free(&reader->dialect);
     buf_free(&reader->left_out);
@@ -57,13 +59,6 @@ static int in_member(struct reader *reader, int code, struct error *err) {
         return code;
     g_autofree char *name = escape_name(span_of(reader->facts.member));
     return error_prefix(err, code, "member %s", name);
-}
-
-/* What archivers add by themselves. */
-static bool is_clutter(const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return g_str_has_prefix(path, "__MACOSX/") || g_str_has_prefix(name, "._") || strcmp(name, ".DS_Store") == 0 ||
-           g_ascii_strcasecmp(name, "Thumbs.db") == 0 || g_ascii_strcasecmp(name, "desktop.ini") == 0;
 }
 
 static void leave_out(struct reader *reader, const char *name) {
@@ -83,14 +78,21 @@ static int finish_content(struct reader *reader, struct error *err) {
     return content_finish(&reader->content, reader->options->format != FORMAT_BINARY_FILE, reader->allowance, err);
 }
 
-static int enter_member(struct reader *reader, size_t index, struct error *err) {
+static int next_member(struct reader *reader, struct error *err) {
+    int64_t size;
+    int rc = members_next(&reader->members, &reader->facts.member, &size, err);
+    reader->facts.member = rc > 0 ? reader->facts.member : "";
+    return rc;
+}
+
+static int enter_member(struct reader *reader, struct error *err) {
     reader->content = (struct content){.request = &reader->request, .blob = &reader->member, .derived = true};
-    return zip_member(reader->zip, index, &reader->member, err);
+    return members_enter(&reader->members, &reader->member, err);
 }
 
 /* 1 if all of it was loaded before. */
-static int open_member(struct reader *reader, size_t index, struct error *err) {
-    TRY(enter_member(reader, index, err));
+static int open_member(struct reader *reader, struct error *err) {
+    TRY(enter_member(reader, err));
     int64_t loaded = reader->loaded;
     if (loaded > 0) {
         TRY(finish_content(reader, err));
@@ -102,6 +104,7 @@ static int open_member(struct reader *reader, size_t index, struct error *err) {
     struct read_request request = reader->request;
     request.blob = &reader->member;
     request.path = reader->facts.member;
+    request.part = NULL;
     request.remembered_header = NULL;
     request.append_offset = loaded;
     reader->member_is_whole = loaded == 0;
@@ -110,7 +113,7 @@ static int open_member(struct reader *reader, size_t index, struct error *err) {
                                  .allowance = reader->allowance,
                                  .derived = true,
                                  .sequential = !reader->member.memory};
-    if (source.clues.kind == NAME_OF_ZIP)
+    if (source.clues.kind == NAME_OF_ZIP || source.clues.kind == NAME_OF_TAR)
         return ERR_NO_FORMAT;
     const struct read_facts *facts = &reader->member_facts;
     int rc = file_open(reader->file, &request, &source, &reader->member_facts, err);
@@ -121,7 +124,7 @@ static int open_member(struct reader *reader, size_t index, struct error *err) {
     }
     TRY(rc);
     if (reader->members_read++ == 0) {
-        buf_printf(&reader->dialect, "%s archive=zip", facts->dialect);
+        buf_printf(&reader->dialect, "%s archive=%s", facts->dialect, members_archive(&reader->members));
         reader->facts.dialect = buf_text(&reader->dialect);
     }
     reader->member_rows = 0;
@@ -135,13 +138,11 @@ static int finish_left_out(struct reader *reader, struct error *err) {
 }
 
 static int open_next_member(struct reader *reader, struct error *err) {
-    reader->in_member = false;
-    while (!reader->in_member && reader->next_member < zip_count(reader->zip)) {
-        size_t index = reader->next_member++;
-        reader->facts.member = zip_name(reader->zip, index);
-        if (is_clutter(reader->facts.member))
-            continue;
-        int rc = open_member(reader, index, err);
+    for (reader->in_member = false; !reader->in_member;) {
+        int rc = next_member(reader, err);
+        if (rc <= 0)
+            return rc;
+        rc = open_member(reader, err);
         if (rc == ERR_NO_FORMAT)
             leave_out(reader, reader->facts.member);
         TRY(in_member(reader, rc == ERR_NO_FORMAT ? finish_left_out(reader, err) : rc, err));
@@ -165,10 +166,10 @@ static int finish_member(struct reader *reader, struct error *err) {
         stated != reader->member_rows + facts->blank_rows && !reader->request.as_is && reader->member_is_whole)
         return error_set(err, ERR_BAD_DATA, "its trailer states %" PRId64 " rows, but it has %" PRId64, stated,
                          reader->member_rows);
-    return zip_verify_member(reader->zip, err);
+    return members_verify(&reader->members, err);
 }
 
-static int next_in_zip(struct reader *reader, const struct batch **batch, struct error *err) {
+static int next_in_archive(struct reader *reader, const struct batch **batch, struct error *err) {
     while (reader->in_member) {
         int rc = in_member(reader, file_next(reader->file, batch, err), err);
         reader->facts.preamble = reader->member_facts.preamble;
@@ -182,8 +183,10 @@ static int next_in_zip(struct reader *reader, const struct batch **batch, struct
     return 0;
 }
 
-static int begin_zip(struct reader *reader, struct error *err) {
-    reader->next_member = reader->members_read = reader->members_left_out = 0;
+static int begin_archive(struct reader *reader, struct error *err) {
+    reader->facts =
+        (struct read_facts){.dialect = members_archive(&reader->members), .trailer_rows = -1, .end = reader->size};
+    reader->members_read = reader->members_left_out = 0;
     reader->facts.wrapped = true;
     reader->facts.appendable = reader->request.repacked;
     reader->loaded = reader->request.repacked ? reader->request.append_offset : 0;
@@ -191,47 +194,74 @@ static int begin_zip(struct reader *reader, struct error *err) {
     TRY(open_next_member(reader, err));
     reader->facts.preamble = reader->in_member ? reader->member_facts.preamble : NULL;
     if (reader->members_read == 0 && reader->members_left_out > 0)
-        return error_set(err, ERR_NO_FORMAT, "no member of the zip is of a known format; set `format`");
+        return error_set(err, ERR_NO_FORMAT, "no member of the %s is of a known format; set `format`",
+                         members_archive(&reader->members));
     return 0;
 }
 
-/* Opens `zip` if the file is an archive of data. Many documents and programs are zips too, so its name must agree. */
-static int look_for_zip(struct reader *reader, struct name_clues *clues, struct error *err) {
+static int open_tar(struct reader *reader, struct error *err) {
+    return tar_open(reader->options, reader->request.blob, reader->allowance, reader->request.steps,
+                    &reader->members.tar, err);
+}
+
+/* Opens `members` if the file is an archive of data. Many documents and programs are zips too, so its name must agree.
+ */
+static int look_for_archive(struct reader *reader, struct name_clues *clues, struct error *err) {
     const struct blob *blob = reader->request.blob;
     enum format format = reader->options->format != FORMAT_AUTO ? reader->options->format : clues->format;
     bool is_unknown = clues->kind == NAME_UNKNOWN || (clues->kind == NAME_BARE && !reader->request.is_object);
     if (format == FORMAT_BINARY_FILE || blob->size == 0 || (format == FORMAT_AUTO && is_unknown) ||
-        (format == FORMAT_EXCEL && clues->kind != NAME_OF_ZIP))
+        (format == FORMAT_EXCEL && clues->kind != NAME_OF_ZIP && clues->kind != NAME_OF_TAR))
         return 0;
-    uint8_t magic[4];
+    uint8_t magic[TAR_BLOCK];
     struct span start = {magic, MIN((size_t)blob->size, sizeof magic)};
     TRY(blob_read(blob, 0, magic, start.len, err));
+    if (clues->kind == NAME_OF_TAR || tar_has_magic(start))
+        return open_tar(reader, err);
+    reader->content.may_be_tar = true;
     if (!zip_has_magic(start))
         return clues->kind != NAME_OF_ZIP
                    ? 0
-                   : error_set(err, start.len < sizeof magic ? ERR_CUT : ERR_BAD_DATA,
+                   : error_set(err, start.len < 4 ? ERR_CUT : ERR_BAD_DATA,
                                "its name says zip, but it does not start as a zip does; send it again, or rename it");
-    TRY(zip_open(blob, reader->allowance, &reader->zip, err));
-    bool is_open_document = zip_find(reader->zip, "content.xml") >= 0 && zip_find(reader->zip, "mimetype") >= 0;
-    if (zip_find(reader->zip, "xl/workbook.xml") < 0 && !is_open_document)
+    TRY(zip_open(blob, reader->allowance, &reader->members.zip, err));
+    bool is_open_document =
+        zip_find(reader->members.zip, "content.xml") >= 0 && zip_find(reader->members.zip, "mimetype") >= 0;
+    if (zip_find(reader->members.zip, "xl/workbook.xml") < 0 && !is_open_document)
         return 0;
-    g_clear_pointer(&reader->zip, zip_close);
+    members_close(&reader->members);
     if (reader->options->format != FORMAT_AUTO && format != FORMAT_EXCEL)
         return error_set(err, ERR_BAD_DATA, "it is an Excel workbook; set format=excel or format=auto");
     *clues = (struct name_clues){.kind = NAME_OF_FORMAT, .format = FORMAT_EXCEL};
     return 0;
 }
 
-/* Runs `decode`, and opens `zip` if there is one. */
+/* The name of a sheet or a record type says nothing of its format. */
+static void begin_part(struct reader *reader, struct file_source *source) {
+    const struct part *part = reader->request.part;
+    enum format format = part->kind == PART_SHEET         ? FORMAT_EXCEL
+                         : part->kind == PART_CSV_RECORDS ? FORMAT_CSV
+                                                          : FORMAT_AUTO;
+    source->clues = (struct name_clues){format == FORMAT_AUTO ? NAME_OF_TEXT : NAME_OF_FORMAT, format, NULL};
+    if (part->kind != PART_SHEET)
+        return;
+    reader->workbook = *reader->request.blob;
+    reader->workbook.size -= (int64_t)strlen(part->name);
+    reader->request.blob = &reader->workbook;
+    /* Its content is its cells, which its reader offers. */
+    reader->content.blob = NULL;
+}
+
+/* Runs `decode`, and opens `members` if it has any. */
 static int begin_file(struct reader *reader, const struct read_request *request, struct file_source *source,
                       struct error *err) {
-    const char *decode = reader->options->decode;
-    int64_t size = request->blob->size;
+    const char *decode = request->part ? NULL : reader->options->decode;
+    int64_t size = reader->size = request->blob->size;
     reader->facts = (struct read_facts){.dialect = "zip", .trailer_rows = -1, .end = size};
     reader->request = *request;
     reader->allowance = expansion_allowance(reader->options, size);
     reader->in_member = false;
-    g_clear_pointer(&reader->zip, zip_close);
+    members_close(&reader->members);
     reader->has_decoded &= request->again;
     if (!reader->has_decoded)
         spool_clear(&reader->decoded);
@@ -250,7 +280,11 @@ static int begin_file(struct reader *reader, const struct read_request *request,
     if (reader->has_decoded)
         reader->request.blob = &reader->decoded_blob;
     reader->content = (struct content){.request = &reader->request, .blob = reader->request.blob, .derived = decodes};
-    return request->growing ? 0 : look_for_zip(reader, &source->clues, err);
+    if (request->part && request->part->kind != PART_MEMBER) {
+        begin_part(reader, source);
+        return 0;
+    }
+    return request->growing ? 0 : look_for_archive(reader, &source->clues, err);
 }
 
 int reader_open(struct reader *reader, const struct read_request *request, const struct read_facts **facts,
@@ -258,37 +292,62 @@ int reader_open(struct reader *reader, const struct read_request *request, const
     struct file_source source;
     *facts = &reader->facts;
     TRY(begin_file(reader, request, &source, err));
-    if (reader->zip)
-        return begin_zip(reader, err);
-    return file_open(reader->file, &reader->request, &source, &reader->facts, err);
+    if (!members_are_open(&reader->members)) {
+        int rc = file_open(reader->file, &reader->request, &source, &reader->facts, err);
+        if (!reader->content.is_tar)
+            return rc;
+        TRY(open_tar(reader, err));
+    }
+    return begin_archive(reader, err);
 }
 
 int reader_unwrap(struct reader *reader, const struct read_request *request, struct error *err) {
     struct file_source source;
     TRY(begin_file(reader, request, &source, err));
-    if (!reader->zip) {
-        TRY(finish_content(reader, err));
-        return content_is_wrapped(&reader->content);
+    if (request->part && request->part->kind == PART_SHEET) {
+        TRY(file_open(reader->file, &reader->request, &source, &reader->facts, err));
+        const struct batch *batch;
+        int rc = 1;
+        while (rc > 0 && !request->sink->has_enough)
+            rc = file_next(reader->file, &batch, err);
+        return rc < 0 ? rc : 1;
     }
-    for (size_t i = 0; i < zip_count(reader->zip) && !request->sink->has_enough; i++) {
-        reader->facts.member = zip_name(reader->zip, i);
-        if (is_clutter(reader->facts.member))
-            continue;
-        TRY(in_member(reader, enter_member(reader, i, err), err));
+    if (!members_are_open(&reader->members)) {
+        TRY(finish_content(reader, err));
+        if (!reader->content.is_tar)
+            return content_is_wrapped(&reader->content);
+        TRY(open_tar(reader, err));
+    }
+    int rc = 0;
+    while (!request->sink->has_enough && (rc = next_member(reader, err)) > 0) {
+        TRY(in_member(reader, enter_member(reader, err), err));
         TRY(in_member(reader, finish_content(reader, err), err));
         reader->allowance -= MAX(reader->content.given - reader->member.size, 0);
     }
-    return 1;
+    return rc < 0 ? rc : 1;
+}
+
+int reader_split(struct reader *reader, const struct read_request *request, struct parts *parts, struct error *err) {
+    struct file_source source;
+    TRY(begin_file(reader, request, &source, err));
+    if (!members_are_open(&reader->members)) {
+        int rc = file_split(reader->file, &reader->request, &source, parts, err);
+        if (!reader->content.is_tar)
+            return rc == ERR_NO_FORMAT ? 0 : rc;
+        TRY(open_tar(reader, err));
+    }
+    return members_split(&reader->members, parts, request->steps, err);
 }
 
 int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact, struct error *err) {
-    return reader->zip ? 0 : file_select(reader->file, begin, end, exact, err);
+    return members_are_open(&reader->members) ? 0 : file_select(reader->file, begin, end, exact, err);
 }
 
 int reader_next(struct reader *reader, const struct batch **batch, struct error *err) {
-    if (reader->zip)
-        return next_in_zip(reader, batch, err);
+    if (members_are_open(&reader->members))
+        return next_in_archive(reader, batch, err);
     int rc = file_next(reader->file, batch, err);
+    reader->facts.wrapped |= !reader->content.blob;
     /* A compressed file has given some of its content by now. */
     if (rc != 0 || !reader->request.sink || !content_is_wrapped(&reader->content))
         return rc;
@@ -298,7 +357,7 @@ int reader_next(struct reader *reader, const struct batch **batch, struct error 
 
 char *reader_locate(struct reader *reader, int64_t position) {
     char *place = file_locate(reader->file, position);
-    if (!reader->zip)
+    if (!members_are_open(&reader->members))
         return place;
     g_autofree char *within = place, *name = escape_name(span_of(reader->facts.member));
     return g_strdup_printf("member %s: %s", name, within);

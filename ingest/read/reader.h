@@ -11,16 +11,20 @@
 
 #include <stdatomic.h>
 
-/* Takes the content of a file that is compressed, decoded or a zip, in order: see content.h. */
+/* Takes the content of a file that is compressed, decoded or an archive, in order: see content.h. */
 struct content_sink {
     void (*take)(struct content_sink *sink, struct span bytes);
     bool has_enough;
 };
 
+struct part;
+struct parts;
+
 struct read_request {
     const struct blob *blob; /* outlives the reading */
     const char *path;        /* gives the extension */
     bool is_object;          /* of a bucket, where names often have no extension */
+    const struct part *part; /* if the blob is the bytes of one (parts.h); else NULL */
     int64_t modified;
     /* The table's data columns so far, or NULL. They decide a doubtful dialect first. A TYPE_TEXT column is opened up
      * (see column.h) where the field that it matches is a struct or an array, and where it matches none if `open_new`.
@@ -57,7 +61,7 @@ struct read_facts {
     const char *header;   /* what to remember for later files of this path, or NULL */
     const char *preamble; /* the title lines, or NULL; at a new address if they change between batches */
     const char *remark;   /* something that an operator should know of a file that loads, or NULL */
-    const char *member;   /* in a zip: the member that the last batch came from; `preamble` follows it */
+    const char *member;   /* in an archive: the member that the last batch came from; `preamble` follows it */
     bool keep_source;     /* it holds something that is not being read, such as another sheet */
     bool appendable;      /* more records may follow `append_offset`; otherwise it was not used */
     bool splittable;      /* reader_select works */
@@ -86,6 +90,9 @@ MUST_CHECK int reader_open(struct reader *reader, const struct read_request *req
                            struct error *err);
 /* In place of reader_open: only feeds the request's sink. 1 if the file is wrapped; if not, 0, and it feeds nothing. */
 MUST_CHECK int reader_unwrap(struct reader *reader, const struct read_request *request, struct error *err);
+/* In place of reader_open: adds the members, sheets or record types of the file. It may have none. */
+MUST_CHECK int reader_split(struct reader *reader, const struct read_request *request, struct parts *parts,
+                            struct error *err);
 /* Before the first batch: read only the records that start in [begin, end), the last of them to its end. Unless
  * `exact`, `begin` may fall anywhere and the reader guesses the next record's start. The caller compares that guess,
  * facts.begin, with facts.end of the part before, and reads again with `exact` if they differ; until then an error

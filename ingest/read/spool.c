@@ -51,6 +51,11 @@ int spool_blob(struct spool *spool, struct blob *blob, struct error *err) {
     return 0;
 }
 
+int spool_descriptor(struct spool *spool, struct error *err) {
+    TRY(spill(spool, err));
+    return spool->fd;
+}
+
 int spool_map(struct spool *spool, struct span *bytes, struct error *err) {
     struct blob blob;
     TRY(spool_blob(spool, &blob, err));

@@ -16,6 +16,8 @@ MUST_CHECK int spool_append(struct spool *spool, struct span bytes, struct error
 /* Each ends the writing. What they give is padded, and lasts until spool_clear. */
 MUST_CHECK int spool_blob(struct spool *spool, struct blob *blob, struct error *err);
 MUST_CHECK int spool_map(struct spool *spool, struct span *bytes, struct error *err);
+/* The same as a file. The descriptor stays the spool's. */
+MUST_CHECK int spool_descriptor(struct spool *spool, struct error *err);
 void spool_clear(struct spool *spool);
 
 /* The descriptor of such a file, empty. */

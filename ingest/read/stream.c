@@ -278,7 +278,7 @@ static int restart(struct source *s, struct error *err) {
     if (s->codec) {
         if (!s->decompressor)
             s->decompressor = decompressor_new();
-        decompressor_start(s->decompressor, s->codec, s->blob);
+        decompressor_start(s->decompressor, s->codec, s->blob, s->allowance);
         TRY(read_bytes(s, &s->buffer, LEAST_READ, err));
         start = buf_span(&s->buffer);
     } else {

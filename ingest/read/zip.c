@@ -1,17 +1,13 @@
 #include "ingest/read/zip.h"
 
-#include "base/escape.h"
-#include "base/lazy.h"
 #include "ingest/parquet/bits.h"
 #include "ingest/read/decompress.h"
+#include "ingest/read/entries.h"
 #include "ingest/read/stream.h"
 #include "ingest/read/zip_directory.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <inttypes.h>
 #include <isa-l/crc.h>
-#include <locale.h>
 #include <stdio.h>
 
 enum {
@@ -40,7 +36,6 @@ struct member {
 struct zip {
     const struct blob *blob;
     GArray *members;
-    locale_t utf8; /* libarchive gives names in the thread's locale */
 
     struct archive *archive;
     int64_t input_offset;
@@ -93,9 +88,8 @@ static int fail(struct zip *zip, struct error *err) {
         *err = zip->input_err;
         return zip->input_rc;
     }
-    const char *cause = LIBARCHIVE(archive_error_string)(zip->archive);
-    g_autofree char *text = g_strdup(cause ? cause : "a member is not of its stated size");
-    g_autofree char *shown = escape_excerpt(span_of(g_strstrip(text)));
+    g_autofree char *shown = entries_trouble(zip->archive);
+    zip->entries_read = SIZE_MAX; /* so that another member is looked for afresh */
     return error_set(err, ERR_BAD_DATA, "the zip cannot be read near byte %" PRId64 ": %s; send the file again",
                      zip->input_offset, shown);
 }
@@ -114,11 +108,7 @@ static int rewind_archive(struct zip *zip, struct error *err) {
 
 /* 1, or 0 after the last. The caller frees `*name`. */
 static int next_entry(struct zip *zip, struct archive_entry **entry, char **name, struct error *err) {
-    locale_t before = uselocale(zip->utf8);
-    int rc = LIBARCHIVE(archive_read_next_header)(zip->archive, entry);
-    bool found = rc == ARCHIVE_OK || rc == ARCHIVE_WARN;
-    *name = found ? g_strdup(LIBARCHIVE(archive_entry_pathname)(*entry)) : NULL;
-    uselocale(before);
+    int rc = entries_next(zip->archive, entry, name);
     zip->entries_read++;
     if (rc == ARCHIVE_EOF)
         return 0;
@@ -179,14 +169,8 @@ static int list_members(struct zip *zip, int64_t allowance, struct error *err) {
 }
 
 int zip_open(const struct blob *blob, int64_t allowance, struct zip **zip, struct error *err) {
-    static gsize utf8;
-    if (g_once_init_enter(&utf8)) {
-        locale_t made = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-        g_once_init_leave(&utf8, (gsize)(made ? made : LC_GLOBAL_LOCALE));
-    }
     *zip = g_new0(struct zip, 1);
     (*zip)->blob = blob;
-    (*zip)->utf8 = (locale_t)utf8;
     (*zip)->members = g_array_new(false, false, sizeof(struct member));
     int rc = list_members(*zip, allowance, err);
     if (rc < 0)
@@ -214,6 +198,10 @@ size_t zip_count(const struct zip *zip) {
 
 const char *zip_name(const struct zip *zip, size_t index) {
     return g_array_index(zip->members, struct member, index).name;
+}
+
+int64_t zip_size(const struct zip *zip, size_t index) {
+    return g_array_index(zip->members, struct member, index).size;
 }
 
 ssize_t zip_find(const struct zip *zip, const char *name) {

@@ -15,6 +15,7 @@ void zip_close(struct zip *zip);
 /* Of regular files only, in the order stored. */
 size_t zip_count(const struct zip *zip);
 const char *zip_name(const struct zip *zip, size_t index);
+int64_t zip_size(const struct zip *zip, size_t index);
 /* By name in any letter case; -1 if there is none. */
 ssize_t zip_find(const struct zip *zip, const char *name);
 /* `*member` lasts until the next call. */

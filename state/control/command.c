@@ -121,7 +121,8 @@ static int put_outcomes(struct work *work, const GPtrArray *names, int64_t lates
     struct shown shown;
     for (size_t i = 0; i < names->len; i++)
         if (shown_by_name(report, names->pdata[i], &shown) &&
-            !(reloading && (shown.number > latest || (shown.commit_time > 0 && shown.commit_time < start))))
+            !(reloading && (shown.number > latest || (shown.commit_time > 0 && shown.commit_time < start) ||
+                            shown.state == STATE_SPLIT)))
             attention |= report_outcome(report, &shown, work->page);
     g_autoptr(sqlite3_stmt) reloads = report_query(report, SHOWN_SELECT "WHERE number > ? AND is_reload", "i", latest);
     while (reloading && report_next(report, reloads)) {

@@ -46,6 +46,16 @@ struct schedule {
     bool adopting;         /* nothing but adopted files is committed */
 };
 
+/* Of containers into parts. */
+struct splitting {
+    bool has_ready, is_running;
+    int64_t last_part; /* the number of the latest */
+    size_t suspects;   /* the next so many may have ended a worker */
+    int strikes, failures;
+    int64_t retry_at;
+    struct error error;
+};
+
 struct core {
     struct core_setup setup;
     const struct world *world;
@@ -55,6 +65,7 @@ struct core {
     struct clock clock;
     struct trust trust;
     struct schedule schedule;
+    struct splitting splitting;
     struct keeper_status status;
     const struct file_stat *being_opened; /* for writing through the mount, until it is among `open_files` */
 

@@ -1,6 +1,7 @@
 #include "state/core/deliveries.h"
 
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/model/keys.h"
 #include "state/model/log_names.h"
 #include "state/model/spool_entry.h"
@@ -13,6 +14,7 @@ enum {
 
 struct deliveries {
     GHashTable *claims; /* by number */
+    size_t claimed_parts;
 
     struct unsaved unsaved;
     struct tally unsaved_tally;
@@ -21,8 +23,13 @@ struct deliveries {
     GPtrArray *trash, *stale_paths;
     size_t vouched_trash; /* so many were discarded by events that the ledger has */
     GHashTable *busy_entries;
-    GArray *partials; /* numbers */
+    GArray *partials;  /* numbers */
+    GTree *containers; /* number to `is_own` */
 };
+
+static int compare_keys(const void *a, const void *b) {
+    return (a > b) - (a < b);
+}
 
 struct deliveries *deliveries_new(void) {
     struct deliveries *all = g_new(struct deliveries, 1);
@@ -31,7 +38,8 @@ struct deliveries *deliveries_new(void) {
                                .trash = g_ptr_array_new_with_free_func(g_free),
                                .stale_paths = g_ptr_array_new_with_free_func(g_free),
                                .busy_entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               .partials = g_array_new(false, false, sizeof(int64_t))};
+                               .partials = g_array_new(false, false, sizeof(int64_t)),
+                               .containers = g_tree_new(compare_keys)};
     return all;
 }
 
@@ -44,6 +52,7 @@ void deliveries_free(struct deliveries *deliveries) {
     g_ptr_array_unref(deliveries->stale_paths);
     g_hash_table_unref(deliveries->busy_entries);
     g_array_unref(deliveries->partials);
+    g_tree_unref(deliveries->containers);
     g_free(deliveries);
 }
 
@@ -105,6 +114,31 @@ static bool stop_counting(struct core *core, const struct delivery *delivery) {
     return true;
 }
 
+static void note_container(struct core *core, const struct delivery *delivery) {
+    GTree *changed = core->deliveries->containers;
+    bool is_own = stage_state(delivery->stage) == STATE_SPLIT || stage_state(delivery->stored_stage) == STATE_SPLIT;
+    void *key = GSIZE_TO_POINTER(is_own ? delivery->number : delivery->container);
+    if (key && !g_tree_lookup(changed, key))
+        g_tree_insert(changed, key, GINT_TO_POINTER(is_own));
+}
+
+bool deliveries_take_container(struct core *core, struct container_change *change) {
+    GTreeNode *first = g_tree_node_first(core->deliveries->containers);
+    if (!first)
+        return false;
+    *change = (struct container_change){(int64_t)GPOINTER_TO_SIZE(g_tree_node_key(first)), g_tree_node_value(first)};
+    return g_tree_remove(core->deliveries->containers, g_tree_node_key(first));
+}
+
+static void offer(struct core *core, const struct delivery *delivery, int64_t bytes) {
+    if (delivery->feed) {
+        feed_offer(core, feed_numbered(core, delivery->feed), bytes);
+        return;
+    }
+    core->splitting.has_ready = true;
+    core_wake_at(core, 0);
+}
+
 static void note_departure(struct core *core, const struct delivery *delivery) {
     if (delivery->stored_stage != STAGE_UNDECIDED)
         return;
@@ -118,12 +152,13 @@ void delivery_save(struct core *core, struct delivery *delivery) {
     bool needs_attention = state == STATE_FAILED || state == STATE_INCOMPLETE;
     bool is_first = delivery->stored_stage == STAGE_NEW;
     stop_counting(core, delivery);
+    note_container(core, delivery);
     if (delivery->stage != delivery->stored_stage)
         note_departure(core, delivery);
     if (has_moved && (needs_attention || state == STATE_IGNORED || state == STATE_WRITING))
         delivery->due = core->clock.now;
     if (state == STATE_READY && !delivery_claimed(core, delivery->number))
-        feed_offer(core, feed_numbered(core, delivery->feed), has_moved ? delivery->file.size : 0);
+        offer(core, delivery, has_moved ? delivery->file.size : 0);
     ledger_put(core->ledger, delivery);
     const char *stem = is_first ? path_stem(delivery->path, &core->scratch) : delivery->path;
     if (stem != delivery->path)
@@ -152,6 +187,7 @@ static void drop_aliases(struct core *core, const struct delivery *delivery) {
 void delivery_forget(struct core *core, struct delivery *delivery) {
     delivery_release_spool(core, delivery);
     note_departure(core, delivery);
+    note_container(core, delivery);
     if (stop_counting(core, delivery))
         delivery->stored_stage = STAGE_NEW;
     if (delivery->stored_stage != STAGE_NEW)
@@ -160,10 +196,14 @@ void delivery_forget(struct core *core, struct delivery *delivery) {
 }
 
 void delivery_lose(struct core *core, struct delivery *delivery) {
-    if (stage_state(delivery->stage) == STATE_IGNORED)
+    if (stage_state(delivery->stage) == STATE_IGNORED) {
         delivery_forget(core, delivery);
-    else
+    } else if (delivery->stage == STAGE_DISTRIBUTED) {
+        delivery->presence = PRESENCE_REMOVED;
+        delivery_save(core, delivery);
+    } else {
         delivery_move(core, delivery, STAGE_MISSING, "the file was removed or replaced before it was loaded");
+    }
 }
 
 void delivery_renumber(struct core *core, struct delivery *delivery) {
@@ -189,7 +229,7 @@ void delivery_note(struct core *core, const struct delivery *delivery, const cha
 
 bool delivery_wants_cleanup(const struct feed *feed, const struct delivery *delivery) {
     enum clean_source mode = feed->route->options->clean_source;
-    if (!delivery_is(delivery, STAGES_IN_TABLE))
+    if (!delivery_is(delivery, STAGES_DONE))
         return false;
     if (delivery_is_spooled(delivery))
         return true;
@@ -199,22 +239,25 @@ bool delivery_wants_cleanup(const struct feed *feed, const struct delivery *deli
 
 bool delivery_arm_cleanup(struct core *core, struct delivery *delivery) {
     struct feed *feed = feed_numbered(core, delivery->feed);
-    if (!delivery->commit_time)
+    if (delivery->stage == STAGE_DISTRIBUTED)
+        parts_arm_cleanup(core, delivery);
+    if (!delivery->commit_time || delivery->stage == STAGE_DISTRIBUTED)
         return false;
     bool is_wanted = feed && delivery_wants_cleanup(feed, delivery);
-    delivery->due = is_wanted ? clock_steady_at(&core->clock, delivery->commit_time) : 0;
-    if (is_wanted && !core->setup.on_request && delivery->due + feed->route->retention < feed->clean_at)
-        core_wake_at(core, feed->clean_at = delivery->due + feed->route->retention);
+    delivery->due = is_wanted ? feed_clean_at(core, feed, clock_steady_at(&core->clock, delivery->commit_time)) : 0;
     return is_wanted;
 }
 
 void delivery_claim(struct core *core, struct claim *claim) {
     g_hash_table_insert(core->deliveries->claims, &claim->number, claim);
+    core->deliveries->claimed_parts += claim->is_part;
 }
 
 void delivery_unclaim(struct core *core, struct claim *claim) {
-    if (delivery_claimed(core, claim->number) == claim)
-        g_hash_table_remove(core->deliveries->claims, &claim->number);
+    if (delivery_claimed(core, claim->number) != claim)
+        return;
+    g_hash_table_remove(core->deliveries->claims, &claim->number);
+    core->deliveries->claimed_parts -= claim->is_part;
 }
 
 struct claim *delivery_claimed(const struct core *core, int64_t number) {
@@ -225,13 +268,18 @@ void delivery_disturb(struct core *core, int64_t number) {
     struct claim *claim = delivery_claimed(core, number);
     if (claim)
         claim->disturbed = true;
+    if (core->deliveries->claimed_parts == 0)
+        return;
+    FOR_EACH_PART(part, core, number)
+    if ((claim = delivery_claimed(core, part.number)))
+        claim->disturbed = true;
 }
 
 /* Nothing but its own batch may need to find it. */
 static bool may_stay_unsaved(struct core *core, const struct delivery *delivery) {
     const struct deliveries *all = core->deliveries;
     const struct feed *feed = feed_numbered(core, delivery->feed);
-    return core->setup.role == KEEPER_LOAD && !core->setup.on_request && all->skipped &&
+    return core->setup.role == KEEPER_LOAD && !core->setup.on_request && all->skipped && feed &&
            delivery->stage == STAGE_READY && delivery->file.size <= LARGEST_UNSAVED && delivery->file.links == 1 &&
            !core->routing->has_markers && !feed->table->failures && g_hash_table_size(all->skipped) < MAX_UNSAVED &&
            (!all->unsaved.deliveries || (feed == all->unsaved.feed && !feed_is_full(feed))) &&

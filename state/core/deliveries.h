@@ -35,9 +35,17 @@ void delivery_note(struct core *core, const struct delivery *delivery, const cha
 bool delivery_arm_cleanup(struct core *core, struct delivery *delivery);
 bool delivery_wants_cleanup(const struct feed *feed, const struct delivery *delivery);
 
+/* A container that this event has saved, or one of whose parts it has. */
+struct container_change {
+    int64_t number;
+    bool is_own;
+};
+bool deliveries_take_container(struct core *core, struct container_change *change);
+
 /* A batch claims its deliveries, which then count as `loading`. */
 struct claim {
     int64_t number;
+    bool is_part;
     bool disturbed; /* what the worker reads of it cannot be trusted */
 };
 void delivery_claim(struct core *core, struct claim *claim);

@@ -1,5 +1,6 @@
 #include "state/core/history.h"
 
+#include "state/core/parts.h"
 #include "state/model/keys.h"
 #include "state/model/log_names.h"
 
@@ -14,6 +15,7 @@ enum relation {
     RELATION_PATH,
     RELATION_SAME_TIME, /* an earlier load of its path */
     RELATION_MOVED,     /* the same file in a directory that was copied, or on a filesystem that is mounted elsewhere */
+    RELATION_ITSELF,    /* the same part, from an earlier split of this delivery of its container */
     RELATION_LOG,
     RELATION_SOURCE,
 };
@@ -58,7 +60,7 @@ static bool predates_source(const struct core *core, const struct delivery *load
 
 static bool is_same_file(const struct core *core, const struct delivery *delivery, const struct delivery *load,
                          enum relation relation) {
-    if (relation == RELATION_FILE || relation == RELATION_MOVED)
+    if (relation == RELATION_FILE || relation == RELATION_MOVED || relation == RELATION_ITSELF)
         return true;
     bool lacks_keys = !load->file_key || !key_of_file(&delivery->file) || load->origin == ORIGIN_PEER;
     return relation == RELATION_PATH && delivery_was_listed(delivery) &&
@@ -78,7 +80,8 @@ static void relate(struct inquiry *inquiry, const struct delivery *load, enum re
         if (relations->loads[i].number == load->number)
             return;
     bool is_own = is_same_file(inquiry->core, delivery, load, relation);
-    bool is_unchanged = is_own && delivery_was_listed(delivery) && same_size_and_time(&delivery->file, &load->file);
+    bool is_unchanged = is_own && (delivery_was_listed(delivery) || relation == RELATION_ITSELF) &&
+                        same_size_and_time(&delivery->file, &load->file);
     bool was_rewritten = delivery->change == CHANGE_WRITTEN || delivery->change == CHANGE_RESUMED;
     bool goes_on =
         is_unchanged || delivery->change == CHANGE_APPENDED ||
@@ -252,6 +255,8 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
                               {STAGES_HISTORY, predecessors.first, delivery->table},
                               relations};
     bool has_grown = false;
+    if (delivery->container)
+        relate_aliased(&inquiry, delivery_alias(delivery), RELATION_ITSELF);
     if (inquiry.stem != delivery->path ||
         ledger_mentions(core->ledger, delivery, key_of_stem(inquiry.stem), key_of_file(&delivery->file)))
         relate_versions(&inquiry, &has_grown);

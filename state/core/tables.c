@@ -326,6 +326,12 @@ void feed_offer(struct core *core, struct feed *feed, int64_t bytes) {
     feed->has_ready = true;
 }
 
+int64_t feed_clean_at(struct core *core, struct feed *feed, int64_t due) {
+    if (!core->setup.on_request && due + feed->route->retention < feed->clean_at)
+        core_wake_at(core, feed->clean_at = due + feed->route->retention);
+    return due;
+}
+
 void feeds_offer_deferred(struct core *core) {
     FOR_EACH_FEED(feed, core)
     feed->has_ready |= feed->has_deferred;

@@ -102,6 +102,8 @@ int64_t feed_trigger(const struct feed *feed);
 bool feed_is_full(const struct feed *feed);
 bool table_has_ready(const struct core *core, const struct table *table);
 void feed_offer(struct core *core, struct feed *feed, int64_t bytes);
+/* A delivery of it is due for clean-up, counting from `due`. Returns that. */
+int64_t feed_clean_at(struct core *core, struct feed *feed, int64_t due);
 /* Other deliveries have gone on, for which some that are ready may have been waiting. */
 void feeds_offer_deferred(struct core *core);
 

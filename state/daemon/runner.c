@@ -1,6 +1,7 @@
 #include "state/daemon/runner.h"
 
 #include "state/daemon/steps.h"
+#include "state/daemon/unpacked_files.h"
 
 #include <malloc.h>
 
@@ -106,6 +107,7 @@ static void run_task(struct keeper *keeper, struct task *task) {
     } else {
         g_free(worker);
     }
+    unpacked_files_review(keeper);
     if (is_large)
         malloc_trim(0);
 }
@@ -182,6 +184,7 @@ void runner_stop(struct keeper *keeper) {
         keeper_sleep(keeper, &keeper->progress, NEVER);
     while (runner->idle_workers.head)
         retire(keeper, runner->idle_workers.head->data);
+    unpacked_files_clear(keeper);
     runner->has_ended = true;
     g_cond_signal(&runner->leader);
     g_cond_broadcast(&runner->followers);

@@ -29,6 +29,7 @@ struct keeper {
     struct ledger *ledger;
     struct core *core;
     struct runner *runner;
+    GQueue unpacked_files; /* the latest first */
     struct syncer *syncer;
     GThread *listener;
 };

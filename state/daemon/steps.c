@@ -6,6 +6,7 @@
 #include "state/daemon/removal.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
+#include "state/daemon/unpacked_files.h"
 #include "state/intake/discovery.h"
 #include "state/intake/loss.h"
 #include "state/source/spool.h"
@@ -114,6 +115,19 @@ static int open_input(void *context, size_t input) {
     return core_job_input(keeper->core, job->task, input, &delivery) ? shell_open_delivery(keeper, &delivery) : -ENOENT;
 }
 
+static void keep_unpacked(void *context, int fd) {
+    const struct running_job *job = context;
+    KEEPER_LOCKED(job->listing.keeper);
+    unpacked_files_add(job->listing.keeper, &job->task->job, fd);
+}
+
+static int open_unpacked(void *context, size_t input) {
+    const struct running_job *job = context;
+    const struct job_input *container = job->task->job.inputs[input].container;
+    KEEPER_LOCKED(job->listing.keeper);
+    return container ? unpacked_files_open(job->listing.keeper, container->number) : -ENOENT;
+}
+
 static int take_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
     const struct running_job *job = context;
     struct keeper *keeper = job->listing.keeper;
@@ -127,7 +141,8 @@ static int take_entries(void *context, const struct outcome *entries, size_t cou
 
 static int run_job(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
     struct running_job job = {{keeper, tell_core, keeper->core, 0}, task};
-    struct job_helper helper = {take_progress, open_input, take_entries, pass_on_objects, &job, task->patience};
+    struct job_helper helper = {take_progress, open_input,     take_entries,  pass_on_objects,
+                                &job,          task->patience, keep_unpacked, open_unpacked};
     keeper_unlock(keeper);
     int rc = worker_run(worker, &task->job, &helper, &result->reply, &task->replies, &result->error);
     keeper_lock(keeper);

@@ -128,8 +128,10 @@ static void check_delivery(struct check *check, struct delivery *delivery) {
             !g_array_binary_search(check->manifested, &delivery->number, compare_numbers, NULL))
             fault(check, delivery->id, delivery->path,
                   "the ledger has it as loaded, but no manifest of its table does");
-        check_bytes(check, delivery);
-    } else if (delivery_is(delivery, STAGES_OWED | STAGES_FAILED | STAGES(IN_DOUBT) | STAGES(CUT))) {
+        if (!delivery->part)
+            check_bytes(check, delivery);
+    } else if (delivery_is(delivery, STAGES_OWED | STAGES_FAILED | STAGES(IN_DOUBT) | STAGES(CUT)) &&
+               !delivery->container) {
         AUTO_FD fd = shell_open_delivery(check->keeper, delivery);
         if (fd == -ENOENT)
             fault(check, delivery->id, delivery->path, "it is not in the table, and its file is gone");

@@ -120,10 +120,17 @@ static int help(const struct worker_link *link, const struct job *job, const str
         return helper->take_entries(helper->context, reply->outcomes, reply->outcome_count, err);
     if (reply->kind == REPLY_OBJECTS && helper->take_objects)
         return helper->take_objects(helper->context, reply->objects, reply->object_count, err);
-    if (reply->kind != REPLY_OPEN)
+    if (reply->kind == REPLY_KEEP_UNPACKED) {
+        /* It is only a shortcut, which a keeper that has no descriptor to spare does without. */
+        AUTO_FD unpacked = channel_receive_fd(link->channel, err);
+        if (unpacked >= 0 && helper->keep_unpacked)
+            helper->keep_unpacked(helper->context, g_steal_fd(&unpacked));
+    }
+    if (reply->kind != REPLY_OPEN && reply->kind != REPLY_OPEN_UNPACKED)
         return 0;
-    bool valid = helper->open_input && reply->input >= 0 && (size_t)reply->input < job->input_count;
-    AUTO_FD fd = valid ? helper->open_input(helper->context, reply->input) : -EINVAL;
+    int (*open_file)(void *, size_t) = reply->kind == REPLY_OPEN ? helper->open_input : helper->open_unpacked;
+    bool valid = open_file && reply->input >= 0 && (size_t)reply->input < job->input_count;
+    AUTO_FD fd = valid ? open_file(helper->context, reply->input) : -EINVAL;
     return channel_send_fd(link->channel, fd, err);
 }
 

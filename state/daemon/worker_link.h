@@ -37,6 +37,8 @@ struct job_helper {
     int (*take_objects)(void *context, const struct found_object *objects, size_t count, struct error *err);
     void *context;
     int64_t patience; /* the longest silence; -1 for any */
+    void (*keep_unpacked)(void *context, int fd);
+    int (*open_unpacked)(void *context, size_t input); /* as `open_input` */
 };
 
 /* Starts a worker if there is none. -EOWNERDEAD: it crashed or fell silent. -ECANCELED: `stop_fd` said so, which does

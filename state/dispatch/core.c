@@ -5,6 +5,7 @@
 #include "state/dispatch/dispatch.h"
 #include "state/intake/discovery.h"
 #include "state/intake/observe.h"
+#include "state/loading/containers.h"
 
 #include <xxhash.h>
 
@@ -60,6 +61,7 @@ struct core *core_open(const struct core_setup *setup, const struct world *world
     core->journal = journal_new(core, journal, boot);
     tables_open(core);
     notice_copied_source(core);
+    core->splitting.has_ready = !setup->on_request && ledger_first_due(ledger, STATE_READY, 0);
     const char *const passing[] = {"blind", "queue_problem", "catalog_problem"};
     for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
         ledger_set_text(ledger, passing[i], NULL);
@@ -126,6 +128,7 @@ static void note_fault(struct core *core, int code) {
 }
 
 bool core_commit(struct core *core) {
+    containers_reconcile(core);
     tables_before_commit(core);
     int rc = ledger_commit(core->ledger, &core->trust.fault);
     tables_after_commit(core, rc);

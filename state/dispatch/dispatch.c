@@ -13,6 +13,7 @@
 #include "state/loading/outcomes.h"
 #include "state/loading/rebuild.h"
 #include "state/loading/replay.h"
+#include "state/loading/split.h"
 
 enum {
     MAX_TABLES_AT_WORK = 6,
@@ -242,6 +243,7 @@ struct task *core_next_task(struct core *core, struct moment now, bool has_idle_
     task = task ? task : discovery_next_listing(core);
     task = task || !is_sound ? task : next_moves(core);
     task = task || !is_sound ? task : cleanup_next_task(core);
+    task = task || !is_sound ? task : split_next_task(core);
     task = task || !is_sound ? task : next_for_table(core, has_idle_worker);
     task = task || !is_sound ? task : next_maintenance(core);
     task = task ? task : discovery_next_events(core);

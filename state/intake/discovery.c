@@ -1,6 +1,7 @@
 #include "state/intake/discovery.h"
 
 #include "state/core/journal.h"
+#include "state/core/parts.h"
 #include "state/intake/observe.h"
 #include "state/intake/prune.h"
 #include "state/intake/readiness.h"
@@ -77,7 +78,7 @@ bool core_found(struct core *core, const struct found_file *files, size_t count)
         struct delivery head;
         if (observe_listed_file(core, file->path, &file->stat) && file->stat.changed > core->clock.started)
             path_invalidate(core, file->path);
-        if (listing->seen && delivery_head(core, file->path, &file->stat, &head) && !head.commit_time)
+        if (listing->seen && delivery_head(core, file->path, &file->stat, &head) && !delivery_is(&head, STAGES_HISTORY))
             g_hash_table_add(listing->seen, GSIZE_TO_POINTER(file->stat.inode));
     }
     core->status.listed_files += (int64_t)count;
@@ -154,7 +155,15 @@ static int prune(struct core *core, struct task *task, G_GNUC_UNUSED struct step
 }
 
 static void review_delivery(struct core *core, const struct listing *listing, struct delivery *delivery) {
-    if (delivery->stage == STAGE_READY) {
+    struct delivery container;
+    if (delivery_is_part(delivery)) {
+        /* A part is only there as long as its file is. */
+        if (!delivery_get(core, delivery->container, &container) || !delivery_is_head(&container))
+            return;
+        review_delivery(core, listing, &container);
+        if (delivery_is_head(&container) && delivery_is(&container, STAGES_SPLIT))
+            readiness_review(core, delivery);
+    } else if (delivery->stage == STAGE_READY) {
         if (!delivery_claimed(core, delivery->number))
             readiness_objects(core, delivery);
     } else if (listing->seen && core->discovery->code == 0 && delivery->number < listing->first_number &&

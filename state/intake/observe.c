@@ -156,7 +156,7 @@ static void observe_unchanged(struct core *core, const char *path, const struct 
     } else if (head->stage == STAGE_MISSING) {
         head->origin = core->setup.is_bucket && head->processed_time ? ORIGIN_LISTED_AGAIN : head->origin;
         readiness_decide(core, head);
-    } else if (delivery_is(head, STAGES_IN_TABLE) && !head->due && delivery_arm_cleanup(core, head)) {
+    } else if (delivery_is(head, STAGES_DONE) && !head->due && delivery_arm_cleanup(core, head)) {
         delivery_save(core, head);
     }
 }

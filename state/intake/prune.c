@@ -15,7 +15,8 @@ bool prune_begin(struct core *core, int64_t last, bool was_listed_whole, struct 
 static bool is_needed(struct core *core, const struct delivery *delivery) {
     struct delivery last;
     struct search search = {.stages = STAGES_HISTORY | STAGES_PENDING};
-    if (history_last_of_file(core, delivery, search, &last) && !last.commit_time)
+    if (delivery_get(core, delivery->container, &last) ||
+        (history_last_of_file(core, delivery, search, &last) && !last.commit_time))
         return true;
     if (core->setup.is_bucket && delivery->archive_time)
         return false;

@@ -2,6 +2,7 @@
 
 #include "state/core/history.h"
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/intake/markers.h"
 
 #include <xxhash.h>
@@ -17,18 +18,42 @@ struct assessment {
 };
 
 static struct assessment assessment_of(struct core *core, struct delivery *delivery) {
-    struct decision decision = core_route(core, delivery->path);
+    struct decision decision = delivery_is_part(delivery)
+                                   ? routing_decide_whole(core->routing, delivery->path, &core->scratch)
+                                   : core_route(core, delivery->path);
+    decision.route = decision.splitter ? decision.splitter : decision.route;
     return (struct assessment){core, delivery, decision, decision.route->options, -1};
+}
+
+static bool is_operators_choice(const struct core *core, const struct delivery *delivery) {
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    return feed && (*feed->row.extra || delivery_is_reload(delivery));
 }
 
 int readiness_route(struct core *core, struct delivery *delivery, const struct route *route, struct error *err) {
     struct feed *feed = feed_numbered(core, delivery->feed);
-    bool is_operators_choice = feed && (*feed->row.extra || delivery_is_reload(delivery));
-    if (!is_operators_choice)
+    if (!is_operators_choice(core, delivery))
         TRY(feed_for_path(core, route, delivery->path, &feed, err));
     delivery->feed = feed->row.number;
     delivery->table = feed->row.table;
     return 0;
+}
+
+/* A container has no feed. */
+static int route(const struct assessment *assessment, struct error *err) {
+    struct delivery *delivery = assessment->delivery;
+    if (!assessment->decision.splitter || is_operators_choice(assessment->core, delivery))
+        return readiness_route(assessment->core, delivery, assessment->decision.route, err);
+    delivery->feed = delivery->table = 0;
+    return 0;
+}
+
+static bool was_split_before(struct core *core, const struct delivery *delivery) {
+    struct delivery last;
+    return ledger_last_of_file(core->ledger, &delivery->file,
+                               (struct search){.stages = STAGES_SPLIT, .before = delivery->number}, &last,
+                               &core->scratch) &&
+           same_size_and_time(&last.file, &delivery->file);
 }
 
 /* A file that has loaded already needs no marker and no good word for its writer. The worker confirms it. */
@@ -37,8 +62,8 @@ static bool was_seen(struct assessment *assessment) {
     if (assessment->was_seen < 0)
         assessment->was_seen =
             assessment->core->trust.has_loads && delivery_was_listed(assessment->delivery) &&
-            readiness_route(assessment->core, assessment->delivery, assessment->decision.route, &ignored) == 0 &&
-            history_has_seen(assessment->core, assessment->delivery);
+            route(assessment, &ignored) == 0 &&
+            (assessment->delivery->feed ? history_has_seen : was_split_before)(assessment->core, assessment->delivery);
     return assessment->was_seen;
 }
 
@@ -194,13 +219,14 @@ static void make_ready(struct assessment *assessment) {
     struct core *core = assessment->core;
     struct delivery *delivery = assessment->delivery;
     /* It may never be still for long enough to be read as a whole. */
-    if (delivery_was_listed(delivery) && delivery->extent == EXTENT_WHOLE &&
+    if (delivery_was_listed(delivery) && delivery->extent == EXTENT_WHOLE && delivery->feed &&
         core->clock.now >= patience_ends(delivery, assessment->options))
         delivery->extent = EXTENT_LINES;
-    if (delivery->order == ORDER_NONE)
+    if (delivery->order == ORDER_NONE && !delivery_is_part(delivery))
         weigh_source(assessment);
     /* Where later rows displace earlier ones, the order has to outlast the loss of the ledger. */
-    delivery->in_backlog = delivery_was_listed(delivery) && delivery->file.changed < core->clock.started &&
+    delivery->in_backlog = delivery->feed && delivery_was_listed(delivery) &&
+                           delivery->file.changed < core->clock.started &&
                            assessment->options->write_mode == WRITE_MODE_APPEND;
     delivery_enter(delivery, STAGE_READY, NULL);
 }
@@ -210,7 +236,8 @@ static void assess_closed(struct assessment *assessment) {
     struct delivery *delivery = assessment->delivery;
     int64_t now = core->clock.now;
     if (has_unseen_writer(assessment)) {
-        if (assessment->options->tail < 0 || history_suggests_copy(core, delivery->path, &delivery->file)) {
+        if (assessment->options->tail < 0 || !delivery->feed ||
+            history_suggests_copy(core, delivery->path, &delivery->file)) {
             delivery_enter(delivery, STAGE_OPEN_ELSEWHERE, "some process has it open for writing");
             core_timers_at(core, now + G_TIME_SPAN_SECOND);
             return;
@@ -254,8 +281,27 @@ static void assess_open(struct assessment *assessment, struct open_file *file, e
     }
 }
 
+/* Its container has been found finished, so only its name is left to judge. */
+static void assess_part(struct assessment *assessment) {
+    struct delivery *part = assessment->delivery;
+    struct core *core = assessment->core;
+    struct error err;
+    if (assessment->decision.ignored && !delivery_is_forced(part)) {
+        part->feed = part->table = 0;
+        delivery_enter(part, STAGE_EXCLUDED, assessment->decision.ignored);
+    } else if (route(assessment, &err) < 0) {
+        delivery_enter(part, STAGE_UNROUTABLE, arena_strdup(&core->scratch, err.message));
+    } else {
+        make_ready(assessment);
+    }
+}
+
 bool readiness_assess(struct core *core, struct delivery *delivery, enum occasion occasion) {
     struct assessment assessment = assessment_of(core, delivery);
+    if (delivery_is_part(delivery)) {
+        assess_part(&assessment);
+        return true;
+    }
     if (assessment.decision.is_marker)
         return false;
     bool may_be_open = delivery_is_head(delivery) && delivery->extent == EXTENT_WHOLE;
@@ -272,7 +318,7 @@ bool readiness_assess(struct core *core, struct delivery *delivery, enum occasio
         delivery_enter(delivery, STAGE_EXCLUDED, excluded);
         if (file && occasion == OCCASION_FLUSH && file->is_journaled)
             file->due = NEVER;
-    } else if (readiness_route(core, delivery, assessment.decision.route, &err) < 0) {
+    } else if (route(&assessment, &err) < 0) {
         delivery_enter(delivery, file ? STAGE_OPEN : STAGE_UNROUTABLE,
                        file ? NULL : arena_strdup(&core->scratch, err.message));
     } else if (file) {
@@ -334,14 +380,15 @@ void readiness_review(struct core *core, struct delivery *delivery) {
 }
 
 bool readiness_objects(struct core *core, struct delivery *delivery) {
-    const struct options *options = feed_options(feed_numbered(core, delivery->feed));
-    if (delivery_is_forced(delivery))
+    const struct feed *feed = feed_numbered(core, delivery->feed);
+    const struct options *options = feed ? feed_options(feed) : assessment_of(core, delivery).options;
+    if (delivery_is_forced(delivery) || delivery_is_part(delivery))
         return false;
     if (delivery->number < core->trust.trusted_from)
         recall_journal(core, delivery);
     if (!doubt_holds_back(delivery->doubt) && !is_preexisting(core, delivery, options))
         return false;
-    if (history_has_seen(core, delivery))
+    if (feed ? history_has_seen(core, delivery) : was_split_before(core, delivery))
         return false;
     readiness_decide(core, delivery);
     return true;

@@ -46,7 +46,8 @@ static void restore(struct core *core, const struct spool_entry *entry, const st
     delivery.extent = entry->extent;
     delivery.source = entry->source;
     struct error ignored;
-    if (readiness_route(core, &delivery, core_route(core, entry->path).route, &ignored) == 0)
+    struct decision decision = core_route(core, entry->path);
+    if (decision.splitter || readiness_route(core, &delivery, decision.route, &ignored) == 0)
         put_in_spool(core, &delivery, entry, location, same_file(stat, &entry->file));
 }
 

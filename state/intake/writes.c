@@ -16,7 +16,7 @@ int64_t writes_tail_of(struct core *core, const char *path) {
     if (!core->routing->tails || !path)
         return -1;
     struct decision decision = core_route(core, path);
-    return decision.ignored || decision.is_marker ? -1 : decision.route->options->tail;
+    return decision.ignored || decision.is_marker || decision.splitter ? -1 : decision.route->options->tail;
 }
 
 static const char *place_of(const struct open_file *file) {
@@ -159,7 +159,7 @@ static void take_up_head(struct core *core, struct open_file *file, const struct
     file->doubt =
         stat->size == 0 || (file->is_tailed && doubt != DOUBT_FAILED_JOB) ? DOUBT_NONE : doubt_after_append(doubt);
     file->change = CHANGE_UNKNOWN;
-    if (has_head && delivery_is(&head, STAGES_OWED | STAGES_HISTORY)) {
+    if (has_head && delivery_is(&head, STAGES_OWED | STAGES_HISTORY | STAGES(DISTRIBUTED))) {
         file->change = CHANGE_APPENDED;
         file->extends = head.number;
     } else if (has_head) {
@@ -251,7 +251,8 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
                               const struct file_past *past, struct journal_note note) {
     struct delivery head;
     bool has_head = delivery_head(core, place_of(file), stat, &head);
-    bool is_settled = has_head && delivery_is(&head, STAGES_OWED | STAGES_HISTORY | STAGES_FAILED);
+    bool is_settled =
+        has_head && delivery_is(&head, STAGES_OWED | STAGES_HISTORY | STAGES(DISTRIBUTED) | STAGES_FAILED);
     /* The last keeper may have seen this handle's release already. */
     if (is_settled && head.extent == EXTENT_WHOLE && same_size_and_time(&head.file, stat))
         return;

@@ -23,6 +23,7 @@ void ledger_renumber(struct ledger *ledger, struct delivery *delivery, int64_t n
     const struct argument *change = WITH(NUMBER(number), NUMBER(delivery->number));
     sql_run(ledger, "UPDATE delivery SET number = ? WHERE number = ?", change);
     sql_run(ledger, "UPDATE event SET delivery = ? WHERE delivery = ?", change);
+    sql_run(ledger, "UPDATE delivery SET container = ? WHERE container = ?", change);
     delivery->number = number;
 }
 
@@ -85,6 +86,22 @@ bool ledger_last_aliased(struct ledger *ledger, int64_t key, struct search searc
 
 bool ledger_first_of_job(struct ledger *ledger, int64_t job, struct delivery *found, struct arena *arena) {
     return find(ledger, SELECT "WHERE job = ? ORDER BY number", WITH(NUMBER(job)), found, arena);
+}
+
+bool ledger_next_part(struct ledger *ledger, int64_t container, struct delivery *part, struct arena *arena) {
+    return find(ledger, SELECT "WHERE container = ? AND number > ? ORDER BY number",
+                WITH(NUMBER(container), NUMBER(part->number)), part, arena);
+}
+
+bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states) {
+    for (int state = 0; state < STATE_COUNT; state++)
+        if (states >> state & 1 &&
+            sql_number(
+                ledger,
+                "SELECT 1 FROM delivery INDEXED BY due_parts WHERE container = ? AND state = ? AND due IS NOT NULL",
+                WITH(NUMBER(container), NUMBER(state))))
+            return true;
+    return false;
 }
 
 void ledger_index_content(struct ledger *ledger) {

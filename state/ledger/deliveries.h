@@ -38,6 +38,10 @@ bool ledger_last_at(struct ledger *ledger, const char *path, struct search searc
 bool ledger_last_aliased(struct ledger *ledger, int64_t key, struct search search, struct delivery *found,
                          struct arena *arena);
 bool ledger_first_of_job(struct ledger *ledger, int64_t job, struct delivery *found, struct arena *arena);
+/* Replaces `part` by the container's next one. Start with a zeroed one. */
+bool ledger_next_part(struct ledger *ledger, int64_t container, struct delivery *part, struct arena *arena);
+/* Whether one of its parts is on the agenda in one of these states: pending, or due for clean-up. */
+bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states);
 /* The first load of a table with this content. ledger_index_content must have been called. */
 int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark);
 void ledger_index_content(struct ledger *ledger);

@@ -93,10 +93,12 @@ static const struct column {
     COLUMN(FLAG, unconfirmed),
     COLUMN(TEXT, cleanup_problem),
     COLUMN(TEXT, move_location),
+    COLUMN(OPTIONAL, container),
+    COLUMN(TEXT, part),
 };
 
 #define TEN_VALUES "?,?,?,?,?,?,?,?,?,?,"
-#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?,?,?,?,?,?,?,?"
+#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?"
 G_STATIC_ASSERT(sizeof ROW_VALUES == 2 * (FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns)));
 
 static struct tally tally_of(const struct delivery *delivery) {
@@ -192,7 +194,7 @@ bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct deliver
 }
 
 static int64_t queue_of(const struct delivery *delivery) {
-    if (delivery_is(delivery, STAGES(READY) | STAGES_IN_TABLE))
+    if (delivery_is(delivery, STAGES(READY) | STAGES_DONE))
         return delivery->feed;
     return delivery->stage == STAGE_AWAITS_MARKER     ? QUEUE_MARKER
            : delivery->stage == STAGE_AWAITS_JOB      ? QUEUE_JOB
@@ -203,9 +205,9 @@ static int64_t queue_of(const struct delivery *delivery) {
 static int64_t due_of(const struct delivery *delivery) {
     if (delivery->stage == STAGE_READY)
         return delivery->in_backlog ? RANK_BACKLOG : RANK_ARRIVAL;
-    return delivery_is(delivery, STAGES_PENDING)    ? MAX(delivery->due, 1)
-           : delivery_is(delivery, STAGES_IN_TABLE) ? delivery->due
-                                                    : 0;
+    return delivery_is(delivery, STAGES_PENDING) ? MAX(delivery->due, 1)
+           : delivery_is(delivery, STAGES_DONE)  ? delivery->due
+                                                 : 0;
 }
 
 static void bind_column(sqlite3_stmt *statement, int position, enum column_kind kind, const void *field,

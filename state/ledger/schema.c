@@ -6,9 +6,9 @@ const char ledger_tables_schema[] =
     /* source (the directory), source_label (host:DIR), source_id, has_older_loads, destination (BRONZE or TABLE), role
      * (mount or load), first_start, started, listed (when the last listing ended), settings and configured (a hash of
      * the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem, cleanup_problem,
-     * cleanup_held_until, queue_problem, catalog_problem, settings_problem, blind, `line_end_waived TARGET`, `snapshot
-     * TARGET`, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts TEMPLATE LOCATION`
-     * (the captures that first named that table). */
+     * cleanup_held_until, queue_problem, catalog_problem, settings_problem, split_problem, blind, `line_end_waived
+     * TARGET`, `snapshot TARGET`, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts
+     * TEMPLATE LOCATION` (the captures that first named that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 
     /* A Delta table, since SQL has another use for that word. `problem` is why it is not being loaded; `paused` if only
@@ -60,13 +60,16 @@ const char ledger_deliveries_schema[] =
     " processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
     " expected_rows, expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash,"
     " next_row, header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows,"
-    " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location);"
+    " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location,"
+    " container, part);"
 
     /* Every delivery that is not loaded, duplicate or withdrawn has a `due`; so do those that await clean-up.
      * Say `state = ? AND due IS NOT NULL` to use this index. */
     "CREATE INDEX agenda ON delivery(state, queue, due) WHERE due IS NOT NULL;"
     "CREATE INDEX by_inode ON delivery(inode) WHERE inode IS NOT NULL;"
     "CREATE INDEX by_path ON delivery(path);"
+    "CREATE INDEX by_container ON delivery(container) WHERE container IS NOT NULL;"
+    "CREATE INDEX due_parts ON delivery(container, state) WHERE container IS NOT NULL AND due IS NOT NULL;"
     "CREATE INDEX by_job ON delivery(job) WHERE job IS NOT NULL;"
 
     /* When a commit last showed each change of a column. `kind` is an enum drift_kind. */

@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "state/core/history.h"
+#include "state/core/parts.h"
 #include "state/loading/drift.h"
 #include "state/loading/outcomes.h"
 
@@ -458,7 +459,10 @@ static bool find_input(struct core *core, struct task *task, size_t input, struc
     const struct member *member = member_at((struct batch *)task, input);
     if (member->unsaved)
         *delivery = *member->unsaved;
-    return member->unsaved || delivery_get(core, member->claim.number, delivery);
+    else if (!delivery_get(core, member->claim.number, delivery))
+        return false;
+    *delivery = delivery_holder(core, delivery);
+    return true;
 }
 
 static void begin_feed(struct core *core, struct batch *batch, struct feed *feed) {

@@ -18,6 +18,10 @@ struct task *batch_task(struct core *core, struct table *table, struct feed *fee
 
 /* A load as its manifest has it. It borrows the load's strings. */
 struct outcome batch_record_of(struct core *core, const struct delivery *load);
+/* Whether nothing has come to light against the bytes of a ready delivery. If something has, it is decided anew. */
+bool batch_may_read(struct core *core, struct delivery *delivery);
+/* What a worker needs to split it. */
+struct job_input batch_container_input(struct core *core, const struct delivery *container, struct arena *arena);
 
 /* The rest is for gather.c. */
 struct member {

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "state/core/history.h"
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/intake/discovery.h"
 #include "state/intake/markers.h"
 #include "state/intake/observe.h"
@@ -17,10 +18,13 @@ enum {
 };
 #define UNSEEN_WRITERS_REST G_TIME_SPAN_HOUR
 
+static const enum delivery_state swept[] = {STATE_LOADED, STATE_DUPLICATE, STATE_SPLIT};
+
 struct sweep {
     struct task task;
     struct feed *feed;
     struct agenda agenda;
+    size_t queue;   /* of `swept` */
     int64_t as_of;  /* it takes all that was due by then */
     int64_t number; /* of the delivery that is being taken */
     int failures;
@@ -74,7 +78,8 @@ static int record_taken(struct core *core, struct sweep *sweep, struct delivery 
     delivery_save(core, delivery);
     core->status.cleaned_files++;
     struct file_stat file;
-    const char *marker = marker_spent_by(core, sweep->feed->route, delivery, &file);
+    const struct route *splitter = delivery->table ? NULL : core_route(core, delivery->path).splitter;
+    const char *marker = marker_spent_by(core, splitter ? splitter : sweep->feed->route, delivery, &file);
     if (!marker)
         return sweep_on(core, &sweep->task, result);
     const char *id = arena_printf(&core->scratch, "%sm", delivery->id);
@@ -100,7 +105,7 @@ static int end_file(struct core *core, struct task *task, struct step_result *re
     struct delivery delivery;
     if (result->code == 0)
         note_departure(core, &task->removal, result);
-    if (!delivery_get(core, sweep->number, &delivery) || !delivery_is(&delivery, STAGES_IN_TABLE) ||
+    if (!delivery_get(core, sweep->number, &delivery) || !delivery_is(&delivery, STAGES_DONE) ||
         (result->code < 0 && !delivery.due))
         return sweep_on(core, task, result);
     if (result->code == 0)
@@ -141,6 +146,10 @@ static bool holds_for_copy(struct core *core, const struct feed *feed, struct de
 /* False if it has been taken off the agenda, or put off. */
 static bool is_to_be_taken(struct core *core, const struct feed *feed, struct delivery *delivery) {
     bool is_spooled = delivery_is_spooled(delivery);
+    if (delivery_is_part(delivery)) {
+        part_clear(core, delivery);
+        return false;
+    }
     delivery->keep_source |= !feed->route->archive && history_lost_rows(core, delivery);
     if (!delivery_wants_cleanup(feed, delivery) || (is_spooled && !feed->route->archive) ||
         (!is_spooled && core_route(core, delivery->path).ignored && !delivery_is_released(delivery))) {
@@ -160,9 +169,9 @@ static int sweep_on(struct core *core, struct task *task, G_GNUC_UNUSED struct s
         if (table->row.paused || table->rebuild || sweep->failures >= MAX_FAILURES)
             return 0;
         if (!ledger_next(core->ledger, &sweep->agenda, &delivery, &core->scratch)) {
-            if (sweep->agenda.state == STATE_DUPLICATE)
+            if (++sweep->queue == G_N_ELEMENTS(swept))
                 return 0;
-            sweep->agenda = (struct agenda){STATE_DUPLICATE, sweep->agenda.queue, sweep->agenda.until, 0, 0};
+            sweep->agenda = (struct agenda){swept[sweep->queue], sweep->agenda.queue, sweep->agenda.until, 0, 0};
         } else if (is_to_be_taken(core, sweep->feed, &delivery)) {
             struct file_stat now;
             bool is_spooled = delivery_is_spooled(&delivery);
@@ -190,11 +199,12 @@ static void note_sweep(struct core *core, struct feed *feed, const char *problem
 }
 
 static int64_t next_due(struct core *core, const struct feed *feed) {
-    int64_t loaded = ledger_first_due(core->ledger, STATE_LOADED, feed->row.number);
-    int64_t duplicate = ledger_first_due(core->ledger, STATE_DUPLICATE, feed->row.number);
-    if (!loaded && !duplicate)
-        return NEVER;
-    return MIN(loaded ? loaded : NEVER, duplicate ? duplicate : NEVER) + feed->route->retention;
+    int64_t next = NEVER;
+    for (size_t i = 0; i < G_N_ELEMENTS(swept); i++) {
+        int64_t due = ledger_first_due(core->ledger, swept[i], feed->row.number);
+        next = due ? MIN(next, due + feed->route->retention) : next;
+    }
+    return next;
 }
 
 static void finish(struct core *core, struct task *task, int code, G_GNUC_UNUSED const struct error *err) {

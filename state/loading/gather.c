@@ -4,6 +4,7 @@
  */
 #include "state/core/history.h"
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
 #include "state/loading/batch.h"
@@ -215,8 +216,8 @@ static bool is_guarded(struct core *core, const struct delivery *delivery) {
            (delivery->origin == ORIGIN_CLOSED && delivery->number >= core->trust.trusted_from);
 }
 
-static struct job_input input_for(struct core *core, struct batch *batch, const struct delivery *delivery) {
-    struct arena *arena = &batch->task.arena;
+/* Where its bytes are, and what is known of them. */
+static struct job_input input_of_file(struct core *core, const struct delivery *delivery, struct arena *arena) {
     bool is_object = core->setup.is_bucket;
     const char *path = arena_strdup(arena, delivery->path);
     return (struct job_input){
@@ -232,11 +233,10 @@ static struct job_input input_for(struct core *core, struct batch *batch, const 
         .size = delivery->file.size,
         .modified = delivery->file.modified,
         .file_key = is_object ? 0 : key_of_file(&delivery->file),
-        .alias = key_across_mounts(&delivery->file),
-        .policy = policy_for(delivery, feed_options(batch->feed)),
+        .alias = delivery_alias(delivery),
+        .follows = -1,
         .as_is = delivery_is_released(delivery) || delivery->extent == EXTENT_LAST_LINES,
         .released = delivery_is_released(delivery),
-        .line_end_waived = batch->waives_line_end,
         .growing = delivery->extent == EXTENT_LINES,
         .guarded = is_guarded(core, delivery),
         .adopt = delivery->order == ORDER_ADOPT,
@@ -246,10 +246,36 @@ static struct job_input input_for(struct core *core, struct batch *batch, const 
     };
 }
 
+struct job_input batch_container_input(struct core *core, const struct delivery *container, struct arena *arena) {
+    struct job_input input = input_of_file(core, container, arena);
+    struct decision decision = core_route(core, container->path);
+    struct job settings;
+    job_copy_settings(&settings, (decision.splitter ? decision.splitter : decision.route)->options->settings, arena);
+    input.setting_count = settings.setting_count;
+    input.settings = settings.settings;
+    return input;
+}
+
+static struct job_input input_for(struct core *core, struct batch *batch, const struct delivery *delivery) {
+    struct arena *arena = &batch->task.arena;
+    struct job_input input = input_of_file(core, delivery, arena);
+    struct delivery container;
+    input.policy = policy_for(delivery, feed_options(batch->feed));
+    input.line_end_waived = batch->waives_line_end;
+    if (delivery_get(core, delivery->container, &container)) {
+        input.part = arena_strdup(arena, delivery->part);
+        input.container = arena_alloc(arena, sizeof *input.container);
+        *input.container = batch_container_input(core, &container, arena);
+        input.location = input.container->location;
+        input.as_is |= input.container->as_is;
+    }
+    return input;
+}
+
 static void add_member(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem,
                        int64_t follows) {
     struct member *member = arena_alloc(&batch->task.arena, sizeof *member);
-    *member = (struct member){.claim.number = delivery->number,
+    *member = (struct member){.claim = {delivery->number, delivery_is_part(delivery)},
                               .unsaved = delivery->stored_tally.files ? NULL : delivery,
                               .first_of_chain = follows < 0
                                                     ? delivery->number
@@ -290,7 +316,14 @@ static bool is_still_prefix(struct core *core, struct delivery *delivery) {
     if (!open_file_find(core, &file) && !delivery_head(core, delivery_place(delivery), &file, &head))
         delivery_move(core, delivery, STAGE_DISCARDED, "a later version took its place");
     observe_file(core, delivery_place(delivery), &file);
-    return delivery_get(core, delivery->number, delivery) && delivery->stage == STAGE_READY;
+    return delivery_get(core, delivery->number, delivery) && delivery_is(delivery, STAGES(READY) | STAGES(SPLIT));
+}
+
+bool batch_may_read(struct core *core, struct delivery *delivery) {
+    struct delivery container;
+    if (delivery_get(core, delivery->container, &container))
+        return delivery_is(&container, STAGES(SPLIT)) && batch_may_read(core, &container);
+    return !readiness_objects(core, delivery) && is_still_prefix(core, delivery);
 }
 
 /* Numbers tell which load of a path is its last. So one that has changed since a later one loaded takes a new one. */
@@ -307,7 +340,7 @@ static bool goes_to_the_back(struct core *core, struct batch *batch, struct deli
 
 static void consider(struct core *core, struct batch *batch, struct delivery *delivery) {
     if ((core->schedule.adopting && delivery->order != ORDER_ADOPT) || delivery_claimed(core, delivery->number) ||
-        readiness_objects(core, delivery) || !is_still_prefix(core, delivery)) {
+        !batch_may_read(core, delivery)) {
         batch->has_moved_any |= delivery->stage != STAGE_READY;
         return;
     }
@@ -383,7 +416,7 @@ struct outcome batch_record_of(G_GNUC_UNUSED struct core *core, const struct del
         .mark = load->mark,
         .modified = load->file.modified,
         .file_key = load->file.inode ? key_of_file(&load->file) : load->file_key,
-        .alias = key_across_mounts(&load->file),
+        .alias = delivery_alias(load),
         .continues = load->continues,
         .rows = load->rows,
         .rescued_rows = load->rescued_rows,

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "state/core/history.h"
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/core/task.h"
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
@@ -145,8 +146,14 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
     struct delivery load;
     /* The first lines of a file that grows may repeat those of another, which does not make it that file. */
     if (delivery_get(core, seen, &load) && load.commit_time &&
-        (same_file(&load.file, &delivery->file) ||
+        (delivery->container || same_file(&load.file, &delivery->file) ||
          (delivery_is_head(delivery) && (delivery_was_listed(delivery) || load.presence == PRESENCE_UNKNOWN)))) {
+        if (delivery->container) {
+            delivery_save(core, &load); /* so that the container that loses it is looked at */
+            load.container = delivery->container;
+            load.part = delivery->part;
+            load.storage = STORAGE_CONTAINER;
+        }
         if (!g_str_equal(load.path, delivery->path))
             history_rename(core, &load, delivery->path);
         load.path = delivery->path;
@@ -167,7 +174,7 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
 }
 
 static void miss_object(struct core *core, struct delivery *delivery) {
-    if (delivery->origin == ORIGIN_LISTED_AGAIN) {
+    if (delivery->origin == ORIGIN_LISTED_AGAIN && delivery->stage == STAGE_READY) {
         delivery_move(core, delivery, STAGE_UNREADABLE,
                       "the store keeps listing a version of it that it does not hand out; is a cache or a proxy in "
                       "between?");
@@ -242,11 +249,16 @@ static void hold_as_cut(struct core *core, struct delivery *delivery, const char
 }
 
 void outcome_refuse(struct core *core, struct delivery *delivery, const struct outcome *outcome, const char *path) {
-    bool is_kept = delivery_is_head(delivery) || delivery->storage == STORAGE_ARCHIVE ||
-                   (outcome->kind == OUTCOME_FAILED && delivery_is_spooled(delivery));
+    struct delivery holder = delivery_holder(core, delivery);
+    bool is_kept = delivery_is_head(&holder) || holder.storage == STORAGE_ARCHIVE ||
+                   (outcome->kind == OUTCOME_FAILED && delivery_is_spooled(&holder));
     delivery->dialect = outcome->dialect;
     delivery->processed_time = core->clock.wall;
-    if (outcome->kind == OUTCOME_CHANGED && core->setup.is_bucket) {
+    if (outcome->kind == OUTCOME_CHANGED && delivery->container) {
+        delivery_save(core, delivery);
+        if (holder.stage == STAGE_SPLIT)
+            outcome_refuse(core, &holder, outcome, holder.path);
+    } else if (outcome->kind == OUTCOME_CHANGED && core->setup.is_bucket) {
         miss_object(core, delivery);
     } else if (outcome->kind == OUTCOME_CHANGED) {
         look_again(core, delivery, delivery->presence != PRESENCE_CURRENT);

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "state/core/history.h"
+#include "state/core/parts.h"
 #include "state/intake/readiness.h"
 #include "state/loading/outcomes.h"
 #include "state/model/log_names.h"
@@ -10,6 +11,9 @@
 
 bool reload_find_bytes(struct core *core, struct delivery *delivery) {
     struct file_stat file;
+    struct delivery container;
+    if (delivery_is_part(delivery))
+        return delivery_get(core, delivery->container, &container) && reload_find_bytes(core, &container);
     if (core->setup.is_bucket)
         return !delivery->archive_time;
     if (delivery->move_location && !delivery_is_spooled(delivery)) {
@@ -59,6 +63,8 @@ struct delivery reload_begin(struct core *core, struct delivery *load, const str
         found.file = now;
     struct delivery delivery = delivery_new(core, load->path, &found.file, ORIGIN_OPERATOR);
     delivery.location = found.location;
+    delivery.container = load->container;
+    delivery.part = load->part;
     delivery.storage = found.storage;
     delivery.presence = load->presence == PRESENCE_UNKNOWN && is_in_place ? PRESENCE_CURRENT : load->presence;
     delivery.order = delivery_is_released(load) ? ORDER_RELOAD_AS_IS : ORDER_RELOAD;
@@ -68,6 +74,8 @@ struct delivery reload_begin(struct core *core, struct delivery *load, const str
     delivery.marker_stamp = load->marker_stamp;
     delivery.archive_time = load->archive_time;
     delivery.move_location = load->move_location;
+    if (delivery_is_part(load))
+        return delivery;
     load->presence = load->presence == PRESENCE_CURRENT ? PRESENCE_EXTENDED : load->presence;
     load->storage = STORAGE_SOURCE;
     load->location = NULL;

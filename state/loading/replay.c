@@ -2,6 +2,8 @@
 
 #include "state/core/history.h"
 #include "state/intake/observe.h"
+#include "state/intake/readiness.h"
+#include "state/loading/containers.h"
 #include "state/loading/outcomes.h"
 #include "state/loading/reload.h"
 #include "state/model/log_names.h"
@@ -64,7 +66,9 @@ static bool has_as_late(struct core *core, const struct sync *sync, const struct
 
 /* It gets a number of this ledger's, since two processes may have given out the same ones. */
 static void inherit(struct core *core, struct sync *sync, const struct outcome *entry) {
-    if (entry->kind == OUTCOME_REMOVED || !shard_owns(core->setup.shard, entry->path) || has_as_late(core, sync, entry))
+    if (entry->kind == OUTCOME_REMOVED ||
+        !shard_owns(core->setup.shard, routing_container_of(core->routing, entry->path, &core->scratch)) ||
+        has_as_late(core, sync, entry))
         return;
     struct delivery delivery = delivery_of_entry(core, sync, entry, clock_next_number(&core->clock), ORIGIN_PEER);
     delivery.id = delivery_id_for(delivery.number, core->setup.seed, &core->scratch);
@@ -244,7 +248,14 @@ static void drop_if_unconfirmed(struct core *core, struct delivery *load) {
     load->unconfirmed = false;
     load->presence = PRESENCE_UNKNOWN;
     load->commit_time = load->marker_stamp = load->rows = load->rescued_rows = load->corrupt_rows = load->start = 0;
+    struct delivery container;
+    bool is_part = delivery_get(core, load->container, &container) && delivery_is_head(&container);
+    load->container = 0;
     delivery_move(core, load, STAGE_RESET, "its table was reset, and no longer has its rows");
+    if (is_part && delivery_is(&container, STAGES_SPLIT)) {
+        container_reopen(core, &container);
+        readiness_decide(core, &container);
+    }
 }
 
 static int end_reset(struct core *core, struct task *task, struct step_result *result) {

@@ -58,6 +58,7 @@ enum storage {
     STORAGE_SPOOL_LINK, /* a second name of the file, which changes with it */
     STORAGE_SPOOL_COPY,
     STORAGE_ARCHIVE,
+    STORAGE_CONTAINER, /* it is a part: see core/parts.h */
 };
 
 /* What has become of its file. */
@@ -81,6 +82,8 @@ struct delivery {
     const char *id, *path;
     const char *location; /* of its bytes if that is not `path`: relative to the source, or absolute in the archive */
     int64_t table, feed;
+    int64_t container; /* of a part, as long as that is known */
+    const char *part;  /* its name there */
     struct file_stat file;
 
     enum stage stage;

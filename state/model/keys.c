@@ -22,6 +22,10 @@ int64_t key_of_size_and_time(const struct file_stat *file) {
     return key_of(parts, sizeof parts, 1);
 }
 
+int64_t key_of_part(int64_t container_key, const char *part) {
+    return key_of(part, strlen(part) + 1, container_key);
+}
+
 int64_t key_of_stem(const char *stem) {
     return key_of(stem, strlen(stem), -1);
 }

@@ -36,6 +36,8 @@ static const struct {
     [STAGE_DISMISSED] = {STATE_WITHDRAWN, STAGES_PENDING},
     [STAGE_RETRACTED] = {STATE_WITHDRAWN, STAGES_IN_TABLE},
     [STAGE_RESET] = {STATE_WITHDRAWN, STAGES_IN_TABLE},
+    [STAGE_SPLIT] = {STATE_SPLIT, STAGES(READY) | STAGES(DISTRIBUTED)},
+    [STAGE_DISTRIBUTED] = {STATE_SPLIT, STAGES(SPLIT)},
 };
 
 enum delivery_state stage_state(enum stage stage) {
@@ -48,7 +50,7 @@ bool stage_may_follow(enum stage from, enum stage to) {
 
 const char *state_name(enum delivery_state state) {
     static const char *const names[] = {"writing",    "waiting", "ready",   "loading",   "loaded", "duplicate",
-                                        "incomplete", "failed",  "ignored", "withdrawn", "none"};
+                                        "incomplete", "failed",  "ignored", "withdrawn", "split",  "none"};
     return names[state];
 }
 

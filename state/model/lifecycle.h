@@ -16,9 +16,14 @@ enum delivery_state {
     STATE_FAILED,
     STATE_IGNORED,
     STATE_WITHDRAWN,
+    STATE_SPLIT, /* its parts are deliveries of their own */
     STATE_COUNT,
     STATE_NONE = STATE_COUNT,
 };
+
+/* Sets of states. */
+#define STATES(name) (1U << STATE_##name)
+#define STATES_COMMITTED (STATES(LOADED) | STATES(DUPLICATE))
 
 enum stage {
     STAGE_NEW, /* nothing has been decided, and it has no row */
@@ -44,7 +49,9 @@ enum stage {
     STAGE_DISCARDED,
     STAGE_DISMISSED,
     STAGE_RETRACTED,
-    STAGE_RESET, /* its table was reset, and no longer has its rows */
+    STAGE_RESET,       /* its table was reset, and no longer has its rows */
+    STAGE_SPLIT,       /* some of its parts may yet load */
+    STAGE_DISTRIBUTED, /* all have come to rest */
     STAGE_COUNT,
 };
 
@@ -56,13 +63,17 @@ typedef uint32_t stage_set;
     (STAGES(OPEN) | STAGES(OPEN_ELSEWHERE) | STAGES(SETTLING) | STAGES(AWAITS_MARKER) | STAGES(AWAITS_JOB) | \
      STAGES(IN_DOUBT) | STAGES(CUT) | STAGES(EXCLUDED) | STAGES(NO_FORMAT))
 /* Its bytes are saved before anything destroys them. */
-#define STAGES_OWED (STAGES(READY) | STAGES(UNDECIDED) | STAGES(AWAITS_DECISION) | STAGES(AWAITS_SUCCESSOR))
+#define STAGES_OWED \
+    (STAGES(READY) | STAGES(UNDECIDED) | STAGES(AWAITS_DECISION) | STAGES(AWAITS_SUCCESSOR) | STAGES(SPLIT))
 #define STAGES_FAILED (STAGES(UNREADABLE) | STAGES(UNROUTABLE))
 #define STAGES_PENDING (STAGES_UNFINISHED | STAGES_OWED | STAGES_FAILED)
 #define STAGES_GIVEN_UP (STAGES(MISSING) | STAGES(DISCARDED) | STAGES(DISMISSED))
 #define STAGES_IN_TABLE (STAGES(LOADED) | STAGES(ADOPTED) | STAGES(DUPLICATE))
 /* The history of loads: one for each entry of the manifests. */
 #define STAGES_HISTORY (STAGES_IN_TABLE | STAGES(RETRACTED))
+#define STAGES_SPLIT (STAGES(SPLIT) | STAGES(DISTRIBUTED))
+/* Its file may be cleaned up. */
+#define STAGES_DONE (STAGES_IN_TABLE | STAGES(DISTRIBUTED))
 #define STAGES_ALL (~(stage_set)0)
 
 static inline bool stage_is_in(enum stage stage, stage_set set) {
@@ -77,5 +88,10 @@ const char *state_name(enum delivery_state state);
 enum delivery_state state_named(const char *name);
 
 static inline bool state_is_committed(enum delivery_state state) {
-    return state == STATE_LOADED || state == STATE_DUPLICATE;
+    return STATES_COMMITTED >> state & 1;
+}
+
+/* Whether a delivery may be in it without being on the agenda. */
+static inline bool state_is_lasting(enum delivery_state state) {
+    return (STATES_COMMITTED | STATES(WITHDRAWN) | STATES(SPLIT)) >> state & 1;
 }

@@ -9,18 +9,30 @@
 enum { MAX_ROTATIONS = 99 };
 
 /* Where `.ID` starts in `a.ID.csv`, or NULL. */
-static const char *archive_id_in(const char *path) {
-    const char *name = path_name(path), *dot = *name ? strchr(name + 1, '.') : NULL;
-    bool has_id = dot && strcspn(dot + 1, ".") == DELIVERY_ID_LENGTH && delivery_number_of(dot + 1);
+static const char *archive_id_in(const char *name, const char *end) {
+    const char *dot = name < end ? memchr(name + 1, '.', end - name - 1) : NULL;
+    bool has_id = dot && strcspn(dot + 1, "./") == DELIVERY_ID_LENGTH && delivery_number_of(dot + 1);
     return has_id ? dot : NULL;
 }
 
+static const char *without(const char *path, const char *from, const char *to, struct arena *arena) {
+    return arena_printf(arena, "%.*s%s", (int)(from - path), path, to);
+}
+
+/* Any name on the way may be a container's. */
 const char *path_stem(const char *path, struct arena *arena) {
-    const char *id = archive_id_in(path);
-    if (id)
-        path = arena_printf(arena, "%.*s%s", (int)(id - path), path, id + 1 + DELIVERY_ID_LENGTH);
-    size_t length = path_without_endings(path);
-    return path[length] ? arena_printf(arena, "%.*s", (int)length, path) : path;
+    for (size_t start = 0;;) {
+        const char *name = path + start, *end = strchrnul(name, '/'), *id = archive_id_in(name, end);
+        const char *endings = name + name_without_endings(name, end);
+        if (id)
+            path = without(path, id, id + 1 + DELIVERY_ID_LENGTH, arena);
+        else if (endings < end)
+            path = without(path, endings, end, arena);
+        else if (*end)
+            start = end + 1 - path;
+        else
+            return path;
+    }
 }
 
 /* Takes away the number or date that ends at `end` and starts with one of `marks`. NULL if there is none. */

@@ -1,6 +1,7 @@
 #include "state/operator/dry_run.h"
 
 #include "state/core/history.h"
+#include "state/core/parts.h"
 #include "state/intake/readiness.h"
 #include "state/model/keys.h"
 
@@ -21,7 +22,7 @@ static const char *reading_of(struct core *core, const struct feed *feed, const 
                      previous.file_key == key_of_file(&delivery->file) && delivery->file.size > previous.file.size;
     bool is_kept = (has_grown || relations.seen_again) && !feed->route->archive &&
                    (previous.keep_source || previous.stage == STAGE_RETRACTED);
-    const char *cleaning = is_kept ? NULL : cleaning_of(core, feed, 0);
+    const char *cleaning = is_kept || delivery_is_part(delivery) ? NULL : cleaning_of(core, feed, 0);
     rehearsal->cleaned += cleaning != NULL;
     rehearsal->compared += relations.seen_again != 0;
     rehearsal->read += !relations.seen_again;
@@ -58,9 +59,20 @@ static const char *step_for(struct core *core, struct delivery *delivery, struct
         rehearsal->cleaned += cleaning != NULL;
         return cleaning;
     }
+    if (state == STATE_READY && !feed) {
+        rehearsal->read++;
+        rehearsal->bytes += delivery->file.size;
+        return "split it, and load what is new in each part into the table of that part's section";
+    }
     if (state == STATE_READY)
         return reading_of(core, feed, delivery, rehearsal);
-    if (state == STATE_WITHDRAWN)
+    int64_t due;
+    if (delivery->stage == STAGE_DISTRIBUTED && !delivery_is_spooled(delivery) &&
+        (feed = parts_cleaning_feed(core, delivery, &due)) && due <= core->clock.now) {
+        rehearsal->cleaned++;
+        return cleaning_of(core, feed, NEVER);
+    }
+    if (state == STATE_WITHDRAWN || state == STATE_SPLIT)
         return NULL;
     rehearsal->held += state != STATE_WRITING;
     return arena_printf(&core->scratch, "hold it back: %s", delivery->reason ? delivery->reason : "it is open");

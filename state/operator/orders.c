@@ -3,9 +3,11 @@
 #include "base/io.h"
 #include "state/core/history.h"
 #include "state/core/open_files.h"
+#include "state/core/parts.h"
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
 #include "state/loading/reload.h"
+#include "state/loading/split.h"
 
 static const char *const verbs[] = {[ACTION_RETRY] = "retry",
                                     [ACTION_RELEASE] = "release",
@@ -75,10 +77,9 @@ static const char *obstacle_to(struct core *core, enum action_kind kind, const s
     return NULL;
 }
 
-static int choose(struct action *action, const char *file, struct error *err) {
+static int choose_one(struct action *action, const char *file, struct delivery delivery, struct error *err) {
     struct core *core = action->core;
-    struct delivery delivery, last;
-    TRY(find(core, file, &delivery, err));
+    struct delivery last;
     const char *obstacle = obstacle_to(core, action->kind, &delivery);
     if (obstacle)
         return error_set(
@@ -99,6 +100,27 @@ static int choose(struct action *action, const char *file, struct error *err) {
             return 0;
     g_array_append_val(action->chosen, delivery.number);
     return 0;
+}
+
+/* A container stands for those of its parts that the action suits. A plain `retry` splits it again. */
+static int choose(struct action *action, const char *file, struct error *err) {
+    struct core *core = action->core;
+    struct delivery delivery;
+    TRY(find(core, file, &delivery, err));
+    if (!delivery_is(&delivery, STAGES_SPLIT) || (action->kind == ACTION_RETRY && !action->request->settings))
+        return choose_one(action, file, delivery, err);
+    bool suits_any = false;
+    FOR_EACH_PART(part, core, delivery.number) {
+        if (part.stage == STAGE_READY)
+            return choose_one(action, part.path, part, err);
+        if (part.stage == STAGE_EXCLUDED || part_was_replaced(core, &part) || obstacle_to(core, action->kind, &part))
+            continue;
+        TRY(choose_one(action, part.path, part, err));
+        suits_any = true;
+    }
+    return suits_any ? 0
+                     : error_set(err, -EINVAL, "cannot %s any part of %s; `landfs why` lists them, with their states",
+                                 verbs[action->kind], file);
 }
 
 static void report(const struct request *request, const char *id, const char *path, const char *text) {
@@ -140,20 +162,25 @@ static void give_order(struct action *action, struct delivery *delivery) {
 static int send_to_load(struct action *action, struct delivery *delivery, struct error *err) {
     struct core *core = action->core;
     struct feed *feed = feed_numbered(core, delivery->feed);
-    const struct route *route = core_route(core, delivery->path).route;
+    struct decision decision = core_route(core, delivery->path);
+    bool is_container = decision.splitter && !delivery->table && !delivery_is_part(delivery);
+    if (is_container && action->request->settings)
+        return error_set(err, ERR_SETTING, "%s is split by the settings of its section, and takes no -o; change those",
+                         delivery->path);
     bool is_misplaced = ledger_is_misplaced(core->ledger, delivery->number);
     if (is_misplaced)
         ledger_note_moved(core->ledger, delivery->number, NULL);
     if (action->kind == ACTION_RELOAD && feed && !is_misplaced)
-        feed = feed_for_section(core, feed->table, route->section);
-    else
-        TRY(feed_for_path(core, route, delivery->path, &feed, err));
-    TRY(feed_with_settings(core, feed, action->request->settings, &feed, err));
+        feed = feed_for_section(core, feed->table, decision.route->section);
+    else if (!is_container)
+        TRY(feed_for_path(core, decision.route, delivery->path, &feed, err));
+    if (!is_container)
+        TRY(feed_with_settings(core, feed, action->request->settings, &feed, err));
     if (delivery->commit_time)
         *delivery = reload_begin(core, delivery, feed);
     else
         give_order(action, delivery);
-    delivery->feed = feed->row.number;
+    delivery->feed = is_container ? 0 : feed->row.number;
     delivery->restores_deleted |= action->request->restores_deleted;
     readiness_decide(core, delivery);
     note(core, delivery, verbs[action->kind], action->request->operator_name);
@@ -248,6 +275,15 @@ int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait
     if (!delivery_get(core, number, &delivery))
         return 0;
     const struct table *table = table_numbered(core, delivery.table);
+    if (!table) {
+        FOR_EACH_PART(part, core, number) {
+            int rc = wait_for_delivery(core, part.number, wait, err);
+            if (rc != 0)
+                return rc;
+        }
+        TRY(split_problem(core, err));
+        return delivery_is(&delivery, STAGES(READY) | STAGES(SETTLING));
+    }
     if (!delivery_is(&delivery, STAGES(READY) | STAGES(SETTLING)) &&
         !(delivery.commit_time && table->row.loading_to >= number))
         return 0;

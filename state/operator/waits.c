@@ -3,6 +3,7 @@
 #include "state/core/deliveries.h"
 #include "state/intake/discovery.h"
 #include "state/intake/observe.h"
+#include "state/loading/split.h"
 
 enum { MAX_FAILURES = 5 };
 
@@ -17,6 +18,7 @@ struct wait wait_begin(struct core *core, bool hurries) {
     core->schedule.waiters += hurries;
     FOR_EACH_TABLE(table, core)
     table->retry_at = 0;
+    core->splitting.retry_at = 0;
     core_wake_at(core, 0);
     return (struct wait){.began = core->clock.now, .hurries = hurries};
 }
@@ -74,10 +76,20 @@ static bool is_settling(struct core *core, const struct wait *wait) {
     return !core->setup.on_request && ledger_queues_before(core->ledger, STATE_WAITING, QUEUE_SETTLE, wait->before);
 }
 
-static bool is_loading(struct core *core, const struct wait *wait) {
+static bool is_splitting(struct core *core, const struct wait *wait) {
+    return (core->splitting.has_ready || core->splitting.is_running) && split_problem(core, &(struct error){0}) == 0 &&
+           ledger_queues_before(core->ledger, STATE_READY, 0, wait->before);
+}
+
+static bool is_loading(struct core *core, struct wait *wait) {
     if (core->trust.needs_repair || core->schedule.decision_made || core->schedule.holds_back ||
-        is_settling(core, wait) || ledger_queues_before(core->ledger, STATE_WAITING, QUEUE_JOB, wait->before))
+        is_settling(core, wait) || ledger_queues_before(core->ledger, STATE_WAITING, QUEUE_JOB, wait->before) ||
+        is_splitting(core, wait)) {
+        wait->parts_before = 0;
         return true;
+    }
+    wait->parts_before = wait->parts_before ? wait->parts_before : core->splitting.last_part + 1;
+    int64_t before = MAX(wait->before, wait->parts_before);
     FOR_EACH_FEED(feed, core) {
         const struct table *table = feed->table;
         if (is_lost(core, wait, table))
@@ -85,9 +97,9 @@ static bool is_loading(struct core *core, const struct wait *wait) {
         /* A manifest may yet show that a file which seems incomplete, or without its marker, was loaded. */
         bool is_unsynced = table->sync <= SYNC_STALE && (table->is_wanted || table->task);
         if (is_unsynced || (core_is_single_run(core) && (table->task || table->is_wanted)) || table->row.carried ||
-            deliveries_unsaved(core).files || (table->row.loading_to && table->row.loading_from < wait->before) ||
+            deliveries_unsaved(core).files || (table->row.loading_to && table->row.loading_from < before) ||
             ((feed->has_ready || table->task) &&
-             ledger_queues_before(core->ledger, STATE_READY, feed->row.number, wait->before)))
+             ledger_queues_before(core->ledger, STATE_READY, feed->row.number, before)))
             return true;
     }
     return false;
@@ -146,6 +158,7 @@ int wait_for_rest(struct core *core, struct wait *wait, struct error *err) {
     }
     TRY(wait_check_tables(core, 0, err));
     TRY(discovery_problem(core, err));
+    TRY(split_problem(core, err));
     const char *unregistered = ledger_text(core->ledger, "catalog_problem", &core->scratch);
     return unregistered && core_is_single_run(core) ? error_set(err, -EIO, "%s", unregistered) : 0;
 }

@@ -14,7 +14,8 @@ struct wait {
     bool is_settling;
     enum wait_phase phase;
     int64_t listing_wanted;
-    int64_t before; /* the deliveries that count have lower numbers */
+    int64_t before;       /* the deliveries that count have lower numbers */
+    int64_t parts_before; /* and so have their parts, than this; 0 until those are known */
     int64_t tidy_since;
 };
 

@@ -95,7 +95,7 @@ static void add_reading_options(struct report *report, const struct shown *shown
 
 static void advise_preview(struct report *report, const struct shown *shown, struct advice *advice) {
     bool in_place = !shown->archive_mode && shown->is_latest && !shown->is_spooled;
-    if (!in_place && !shown->move_location)
+    if (!in_place && (!shown->move_location || shown->container > 0))
         return;
     AUTO_BUF command = {0};
     buf_append_text(&command, "landfs preview");
@@ -129,7 +129,7 @@ void advise_on(struct report *report, const struct shown *shown, struct advice *
                    command_on_file(report, "release", shown, NULL));
     } else if (shown_needs_attention(shown)) {
         advice_add(advice, "load it without its marker", command_on_file(report, "release", shown, NULL));
-    } else if (shown->stage == STAGE_NO_FORMAT) {
+    } else if (shown->stage == STAGE_NO_FORMAT && shown->table) {
         advice_add(advice, "load it as CSV, or name another format",
                    command_on_file(report, "retry", shown, "-o", "format=csv", NULL));
     } else if (shown->state == STATE_IGNORED) {

@@ -13,8 +13,7 @@ G_STATIC_ASSERT(STATE_READY == 2 && STATE_LOADING == 3);
 /* The ledger indexes paths, and states that are not at rest, but not both together: go by the one that is shorter. */
 static const char *range_query(struct report *report, enum delivery_state state) {
     int64_t count = report_tally(report, state);
-    return count > 0 && (count > FEW_FILES || state_is_committed(state) || state == STATE_WITHDRAWN) ? by_name
-                                                                                                     : by_state;
+    return count > 0 && (count > FEW_FILES || state_is_lasting(state)) ? by_name : by_state;
 }
 
 static bool first_in(struct report *report, const char *sql, enum delivery_state state, const char *from,

@@ -29,6 +29,7 @@ static int write_readme(struct report *report, int64_t target, struct page *page
                     "  failed/          it could not be read, or broke a rule; kept, no rows\n"
                     "  ignored/         it matched an ignore rule, or is of no known format\n"
                     "  withdrawn/       deleted or rewritten before it was ready, dismissed, or retracted\n"
+                    "  split/           its members, sheets or record types are deliveries of their own\n"
                     "\n"
                     "`landfs help` lists the commands.\n");
     return 0;

@@ -25,7 +25,7 @@ static char *condition_of(const struct walk *walk) {
     for (enum delivery_state state = 0; state < STATE_COUNT; state++) {
         if (!(walk->states >> state & 1))
             continue;
-        count += state_is_committed(state) || state == STATE_WITHDRAWN ? FEW_FILES : report_tally(walk->report, state);
+        count += state_is_lasting(state) ? FEW_FILES : report_tally(walk->report, state);
         buf_printf(&stored, "%s%d", stored.len ? "," : "", state == STATE_LOADING ? STATE_READY : state);
     }
     g_autofree char *indexed = g_strdup_printf(
@@ -65,9 +65,11 @@ static void add_remark(struct buf *note, const char *text) {
     buf_printf(note, "%s%s", note->len ? "; " : "", text);
 }
 
-static void describe(struct buf *note, const struct shown *shown) {
+static void describe(struct report *report, struct buf *note, const struct shown *shown) {
     if (shown_reason(shown))
         add_remark(note, shown_reason(shown));
+    if (shown->state == STATE_SPLIT)
+        add_remark(note, shown_parts_summary(report, shown));
     if (shown->adds_to)
         add_remark(note, "sent again");
     if (shown->state == STATE_LOADED && shown->start > 0)
@@ -98,7 +100,7 @@ static void list_file(struct walk *walk, const struct shown *shown) {
         return;
     }
     AUTO_BUF note = {0};
-    describe(&note, shown);
+    describe(walk->report, &note, shown);
     int64_t time = shown->close_time > 0 ? shown->close_time : MAX(shown->discovery_time, 0);
     panel_cell(walk->panel, TONE_PLAIN, walk->page->style.width ? human_age(time).text : human_time(time).text);
     panel_cell(walk->panel, shown_tone(shown->state), state_name(shown->state));
@@ -152,8 +154,14 @@ static void put_outcome(struct report *report, const struct shown *shown, bool w
 }
 
 bool report_outcome(struct report *report, const struct shown *shown, struct page *page) {
-    put_outcome(report, shown, true, page);
-    return shown_needs_attention(shown);
+    if (shown->state != STATE_SPLIT) {
+        put_outcome(report, shown, true, page);
+        return shown_needs_attention(shown);
+    }
+    bool needs_attention = false;
+    for (struct shown part = {0}; shown_next_part(report, shown, &part);)
+        needs_attention |= report_outcome(report, &part, page);
+    return needs_attention;
 }
 
 static void list_if_in_need(struct walk *walk, const struct shown *shown) {

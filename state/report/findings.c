@@ -46,6 +46,9 @@ static void find_source_problems(struct finder *finder) {
         finder_add(finder, true, "queue", NULL, queue);
     if (catalog)
         finder_add(finder, true, "catalog", NULL, catalog);
+    const char *split = report_meta(report, "split_problem");
+    if (split)
+        finder_add(finder, true, "source", NULL, split);
     if (cleanup)
         finder_add(finder, true, "clean-up", NULL, report_printf(report, "%s; it is retried until it works", cleanup));
 }

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "state/ledger/schema.h"
+#include "state/report/human.h"
 
 #include <stddef.h>
 
@@ -10,7 +11,7 @@ G_STATIC_ASSERT(STATE_LOADED == 4 && STATE_DUPLICATE == 5); /* as SHOWN_ADDS_TO 
 
 /* With an arena, the texts are copied to it. */
 static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *arena) {
-    int64_t *keys[] = {&shown->number, &shown->earlier, &shown->queue, &shown->due, &shown->target};
+    int64_t *keys[] = {&shown->number, &shown->earlier, &shown->queue, &shown->due, &shown->target, &shown->container};
     const char **texts[] = {&shown->id,           &shown->path,          &shown->table,           &shown->reason,
                             &shown->dialect,      &shown->writer,        &shown->rescued_columns, &shown->expectations,
                             &shown->archive_mode, &shown->move_location, &shown->adds_to};
@@ -52,6 +53,28 @@ bool shown_by_name(struct report *report, const char *name, struct shown *shown)
         return true;
     int64_t number = report_number(report, "SELECT latest FROM shown WHERE path = ? LIMIT 1", "t", name);
     return number > 0 && shown_by_number(report, number, shown);
+}
+
+#define LATEST_PARTS                                                                                        \
+    "container = ?1 AND NOT EXISTS (SELECT 1 FROM delivery l WHERE l.path = d.path AND l.number > d.number" \
+    " AND l.container = ?1)"
+
+bool shown_next_part(struct report *report, const struct shown *container, struct shown *part) {
+    int64_t number =
+        report_number(report, "SELECT number FROM delivery d WHERE " LATEST_PARTS " AND number > ?2 ORDER BY number",
+                      "ii", container->number, part->number);
+    return number > 0 && shown_by_number(report, number, part);
+}
+
+const char *shown_parts_summary(struct report *report, const struct shown *container) {
+    g_autoptr(sqlite3_stmt) query = report_query(
+        report, "SELECT state, count(*) FROM delivery d WHERE " LATEST_PARTS " GROUP BY state", "i", container->number);
+    AUTO_BUF states = {0};
+    int64_t count = 0;
+    for (; report_next(report, query); count += query_number(query, 1))
+        buf_printf(&states, "%s %s %s", states.len ? "," : ":", human_number(query_number(query, 1)).text,
+                   state_name(CLAMP(query_number(query, 0), 0, STATE_NONE)));
+    return report_printf(report, "%s%s", human_count(count, "part").text, buf_text(&states));
 }
 
 bool shown_needs_attention(const struct shown *shown) {

@@ -6,7 +6,7 @@
 
 /* A number or a time that is not known is -1. */
 struct shown {
-    int64_t number, earlier, queue, due, target;
+    int64_t number, earlier, queue, due, target, container;
     enum stage stage;
     enum delivery_state state;
     const char *id, *path, *table, *reason, *dialect, *writer, *rescued_columns, *expectations;
@@ -25,12 +25,13 @@ struct shown {
     " AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
 
 /* The start of a query for shown_read, in which the delivery is `d`. */
-#define SHOWN_SELECT                                                                                                 \
-    "SELECT number, earlier, queue, due, target, stage, shown_state, id, path, table_name, reason, dialect, writer," \
-    " rescued_columns, expectations, archive_mode, move_location,"                                                   \
-    " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows,"     \
-    " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified),"                   \
-    " discovery_time, close_time, processed_time, commit_time, archive_time,"                                        \
+#define SHOWN_SELECT                                                                                             \
+    "SELECT number, earlier, queue, due, target, container, stage, shown_state, id, path, table_name, reason, "  \
+    "dialect, writer,"                                                                                           \
+    " rescued_columns, expectations, archive_mode, move_location,"                                               \
+    " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows," \
+    " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified),"               \
+    " discovery_time, close_time, processed_time, commit_time, archive_time,"                                    \
     " latest = number, was_listed, is_reload, is_spooled FROM shown d "
 
 /* The texts last until the query's next row. */
@@ -39,6 +40,10 @@ void shown_read(sqlite3_stmt *query, struct shown *shown);
 bool shown_by_number(struct report *report, int64_t number, struct shown *shown);
 /* `name` is a path, for its latest delivery, or "@ID". */
 bool shown_by_name(struct report *report, const char *name, struct shown *shown);
+/* Replaces `part`, which starts zeroed, by the container's next one. One that has been reloaded comes only once. */
+bool shown_next_part(struct report *report, const struct shown *container, struct shown *part);
+/* "3 parts: 2 loaded, 1 failed". */
+const char *shown_parts_summary(struct report *report, const struct shown *container);
 
 /* Whether it is failed, incomplete or without its marker. */
 bool shown_needs_attention(const struct shown *shown);

@@ -58,7 +58,12 @@ static void gather_moments(struct story *story) {
     struct report *report = story->report;
     const struct shown *shown = story->shown;
     struct phrase size = human_size(MAX(shown->size, 0));
-    if (shown->was_listed) {
+    if (shown->container > 0 && !shown->is_reload) {
+        add_moment(
+            story, shown->close_time, "arrived",
+            report_printf(report, "in %s",
+                          report_text(report, "SELECT path FROM delivery WHERE number = ?", "i", shown->container)));
+    } else if (shown->was_listed) {
         add_moment(story, shown->discovery_time, "found", report_printf(report, "by a listing, with %s", size.text));
     } else if (!shown->is_reload || shown->close_time > shown->discovery_time) {
         add_moment(story, shown->discovery_time, "written",
@@ -66,6 +71,8 @@ static void gather_moments(struct story *story) {
         add_moment(story, shown->state == STATE_WRITING ? 0 : shown->close_time, "closed",
                    report_printf(report, "with %s", size.text));
     }
+    if (shown->state == STATE_SPLIT)
+        add_moment(story, shown->processed_time, "split", NULL);
     if (shown->dialect)
         add_moment(story,
                    shown->commit_time > 0 ? MIN(shown->processed_time, shown->commit_time) : shown->processed_time,
@@ -118,6 +125,9 @@ static bool is_on_its_way(const struct shown *shown) {
 }
 
 static const char *verdict_on_owed(struct report *report, const struct shown *shown) {
+    if (!shown->table)
+        return report->origin.keeper ? "it is about to be split into its parts"
+                                     : "it is split into its parts when landfs next runs";
     const char *problem = report_text(report, "SELECT problem FROM target WHERE target = ?", "i", shown->target);
     if (problem)
         return report_printf(report, "it is kept for %s, which cannot be loaded now: %s", shown->table, problem);
@@ -133,6 +143,8 @@ static const char *verdict_on(struct report *report, const struct shown *shown) 
                             human_age(shown->discovery_time).text);
     else if (is_on_its_way(shown))
         own = verdict_on_owed(report, shown);
+    else if (shown->state == STATE_SPLIT)
+        own = report_printf(report, "split into %s", shown_parts_summary(report, shown));
     else if (shown->stage == STAGE_ADOPTED)
         own = report_printf(report, "another tool loaded it into %s", shown->table);
     else if (shown->state == STATE_LOADED)
@@ -156,6 +168,9 @@ static void gather_advice(struct story *story) {
                    command_on_file(report, "retract", rival, NULL));
     }
     advise_on(report, shown, &story->advice);
+    if (shown->state == STATE_SPLIT)
+        advice_add(&story->advice, "take the rows of all its parts out",
+                   command_on_file(report, "retract", shown, NULL));
     if (shown->state == STATE_LOADED && shown->rows > 0)
         advice_add(&story->advice, "take this one's rows out", command_on_file(report, "retract", shown, NULL));
     if (is_on_its_way(shown) && !report->origin.keeper)
@@ -186,6 +201,24 @@ static void put_earlier(const struct story *story, struct page *page) {
         page_line(page, TONE_FAINT, "There are more; `landfs why @ID` goes further back.");
 }
 
+static void put_parts(const struct story *story, struct page *page) {
+    page_newline(page);
+    g_autoptr(Panel) panel = panel_new(page);
+    panel_column(panel, "PART", PANEL_PATH);
+    panel_column(panel, "STATE", PANEL_WHOLE);
+    panel_column(panel, "TABLE", PANEL_WHOLE);
+    panel_column(panel, "ROWS", PANEL_NUMBER);
+    panel_column(panel, "NOTE", PANEL_TEXT);
+    for (struct shown part = {0}; shown_next_part(story->report, story->shown, &part);) {
+        panel_cell(panel, TONE_PLAIN, part.path);
+        panel_cell(panel, shown_tone(part.state), state_name(part.state));
+        panel_cell(panel, TONE_PLAIN, part.table);
+        panel_cell(panel, TONE_PLAIN, part.state == STATE_LOADED ? human_number(MAX(part.rows, 0)).text : NULL);
+        panel_cell(panel, TONE_PLAIN, part.reason ? part.reason : part.start > 0 ? "appended" : NULL);
+    }
+    panel_print(panel);
+}
+
 static void put_text(const struct story *story, struct page *page) {
     const struct shown *shown = story->shown;
     page_put(page, TONE_STRONG, "%s", shown->path);
@@ -201,6 +234,8 @@ static void put_text(const struct story *story, struct page *page) {
         page_put(page, TONE_PLAIN, " %s%s", moment->kind, *moment->detail ? " " : "");
         page_paragraph(page, MOMENT_COLUMN, "%s", moment->detail);
     }
+    if (shown->state == STATE_SPLIT)
+        put_parts(story, page);
     if (story->earlier_count)
         put_earlier(story, page);
     if (story->advice.count)
@@ -226,6 +261,13 @@ static void put_json(const struct story *story, struct page *page) {
     for (size_t i = 0; i < story->earlier_count; i++) {
         page_open(page, NULL, '{');
         shown_put_members(page, story->report, &story->earlier[i]);
+        page_close(page, '}');
+    }
+    page_close(page, ']');
+    page_open(page, "parts", '[');
+    for (struct shown part = {0}; shown_next_part(story->report, story->shown, &part);) {
+        page_open(page, NULL, '{');
+        shown_put_members(page, story->report, &part);
         page_close(page, '}');
     }
     page_close(page, ']');

@@ -28,12 +28,27 @@ static int compile_time(const char *option, const char *text, const char *zone, 
     return 0;
 }
 
+/* A name with an extension is a file's, whatever follows it; and so is the one before a record type. */
+static void compile_containers(struct route *route) {
+    const char *path = route->options->path ? route->options->path : "";
+    route->containers = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    for (const char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        g_autofree char *start = g_strndup(path, slash - path);
+        GRegex *regex;
+        bool is_file = memchr(name, '.', slash - name) || (route->options->record_type && !strchr(slash + 1, '/'));
+        /* A slash may lie between braces. */
+        if (is_file && glob_compile(start, GLOB_EXACT, &regex, &(struct error){0}) == 0)
+            g_ptr_array_add(route->containers, regex);
+    }
+}
+
 static int compile_choice_of_files(struct route *route, struct error *err) {
     const struct options *options = route->options;
     if (options->path && *options->path == '/')
         return error_set(err, ERR_SETTING, "path: `%s` must be relative to the source directory", options->path);
     if (options->path)
         TRY(error_prefix(err, glob_compile(options->path, GLOB_AND_BELOW, &route->path, err), "path"));
+    compile_containers(route);
     if (options->path_glob_filter)
         TRY(error_prefix(err, glob_compile(options->path_glob_filter, GLOB_EXACT, &route->name_filter, err),
                          "pathGlobFilter"));
@@ -147,6 +162,7 @@ void routing_free(struct routing *routing) {
         g_clear_pointer(&route->marker_pattern, g_regex_unref);
         g_clear_pointer(&route->ignore, g_ptr_array_unref);
         g_clear_pointer(&route->accept, g_ptr_array_unref);
+        g_clear_pointer(&route->containers, g_ptr_array_unref);
         g_free(route->archive);
     }
     g_free(routing->routes);

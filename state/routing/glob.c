@@ -85,6 +85,12 @@ bool glob_matches(const GRegex *regex, const char *text) {
     return g_regex_match(regex, mended ? mended : text, 0, NULL);
 }
 
+bool glob_reaches_below(const GRegex *regex, const char *path) {
+    g_autofree char *valid = g_utf8_make_valid(path, -1), *folder = g_strconcat(valid, "/", NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, folder, G_REGEX_MATCH_PARTIAL_HARD, &match) || g_match_info_is_partial_match(match);
+}
+
 int glob_check_template(const GRegex *regex, const char *template, struct error *err) {
     for (const char *at = strchr(template, '{'); at; at = strchr(at + 1, '{')) {
         size_t length = capture_length(at);

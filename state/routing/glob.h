@@ -12,6 +12,8 @@ enum glob_reach {
 MUST_CHECK int glob_compile(const char *glob, enum glob_reach reach, GRegex **regex, struct error *err);
 /* `text` may hold any bytes. */
 bool glob_matches(const GRegex *regex, const char *text);
+/* Whether it could match something under `path`, if that were a folder. */
+bool glob_reaches_below(const GRegex *regex, const char *path);
 
 /* ERR_SETTING if `template` has a {name} that the glob does not capture. `regex` may be NULL. */
 MUST_CHECK int glob_check_template(const GRegex *regex, const char *template, struct error *err);

@@ -1,5 +1,6 @@
 #include "state/routing/routing.h"
 
+#include "base/endings.h"
 #include "base/path.h"
 #include "state/routing/glob.h"
 
@@ -102,18 +103,65 @@ static bool is_marker_of(const struct routing *routing, const struct route *rout
     return strstr(route->options->marker, "{name}") && owns(routing, route, served, arena);
 }
 
-struct decision routing_decide(const struct routing *routing, const char *path, struct arena *arena) {
-    const struct route *owner = NULL;
-    for (size_t i = 0; i < routing->route_count && !owner; i++)
+static const struct route *owner_of(const struct routing *routing, const char *path, struct arena *arena) {
+    for (size_t i = 0; i < routing->route_count; i++)
         if (owns(routing, &routing->routes[i], path, arena))
-            owner = &routing->routes[i];
-    struct decision decision = {.route = owner ? owner : routing_section(routing, "")};
-    decision.ignored = owner ? ignored_by(owner, path, arena) : "it matches no `path` of the configuration";
+            return &routing->routes[i];
+    return NULL;
+}
+
+/* A glob that is meant for folders, such as one for every CSV file, would also reach into archives. So it takes no
+ * parts from a file that has a section. */
+static const struct route *splitter_of(const struct routing *routing, const struct route *owner, const char *path) {
+    const struct route *end = owner ? owner : routing->routes + routing->route_count;
+    for (const struct route *route = routing->routes; route < end; route++) {
+        bool is_named = route->path && !owner && path_names_container(path);
+        for (size_t i = 0; i < route->containers->len && !is_named; i++)
+            is_named = glob_matches(route->containers->pdata[i], path);
+        if (is_named && glob_reaches_below(route->path, path))
+            return route;
+    }
+    return NULL;
+}
+
+static struct decision decide(const struct routing *routing, const char *path, bool may_split, struct arena *arena) {
+    const struct route *owner = owner_of(routing, path, arena);
+    struct decision decision = {.splitter = may_split ? splitter_of(routing, owner, path) : NULL};
+    decision.route = owner ? owner : decision.splitter ? decision.splitter : routing_section(routing, "");
+    if (decision.splitter) {
+        struct route unfiltered = *(owner = decision.splitter);
+        unfiltered.name_filter = NULL; /* that is for its parts */
+        decision.ignored = ignored_by(&unfiltered, path, arena);
+    } else {
+        decision.ignored = owner ? ignored_by(owner, path, arena) : "it matches no `path` of the configuration";
+    }
     for (size_t i = 0; i < routing->route_count && !decision.is_marker; i++) {
         const struct route *route = &routing->routes[i];
         decision.is_marker = is_marker_of(routing, route, path, route != owner && !decision.ignored, arena);
     }
     return decision;
+}
+
+struct decision routing_decide(const struct routing *routing, const char *path, struct arena *arena) {
+    return decide(routing, path, routing->selective, arena);
+}
+
+struct decision routing_decide_whole(const struct routing *routing, const char *path, struct arena *arena) {
+    return decide(routing, path, false, arena);
+}
+
+bool routing_takes_part(const struct routing *routing, const char *path, const char *part, struct arena *arena) {
+    const struct route *owner = owner_of(routing, arena_printf(arena, "%s/%s", path, part), arena);
+    return owner && owner != owner_of(routing, path, arena);
+}
+
+const char *routing_container_of(const struct routing *routing, const char *path, struct arena *arena) {
+    for (const char *slash = path; routing->selective && (slash = strchr(slash, '/')); slash++) {
+        const char *file = arena_printf(arena, "%.*s", (int)(slash - path), path);
+        if (routing_decide(routing, file, arena).splitter)
+            return file;
+    }
+    return path;
 }
 
 const char *route_ignores_time(const struct route *route, int64_t modified) {

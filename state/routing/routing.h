@@ -13,6 +13,7 @@ struct route {
     const struct options *options;
     GRegex *path, *name_filter, *hidden, *marker_pattern;
     GPtrArray *ignore, *accept; /* GRegex, one for each entry of the option */
+    GPtrArray *containers;      /* GRegex: each start of `path` that spells out the name of a file */
     int64_t modified_after, modified_before;
     int64_t trigger;   /* a duration, or TRIGGER_* */
     int64_t retention; /* before clean-up */
@@ -42,12 +43,19 @@ void routing_free(struct routing *routing);
 const struct route *routing_section(const struct routing *routing, const char *section);
 
 struct decision {
-    const struct route *route; /* the owner, or the common options' if there is none */
+    const struct route *route;    /* the owner, or the common options' if there is none */
+    const struct route *splitter; /* the first that may take a part of it, or NULL */
     bool is_marker;
     const char *ignored; /* the reason, or NULL */
 };
 
 struct decision routing_decide(const struct routing *routing, const char *path, struct arena *arena);
+/* The same for a file that is not to be split, and for a part. */
+struct decision routing_decide_whole(const struct routing *routing, const char *path, struct arena *arena);
+/* Whether this part has a section other than that of its whole file. */
+bool routing_takes_part(const struct routing *routing, const char *path, const char *part, struct arena *arena);
+/* The file that a path would be a part of; or the path itself. */
+const char *routing_container_of(const struct routing *routing, const char *path, struct arena *arena);
 /* The reason for ignoring a file of this age, or NULL. */
 const char *route_ignores_time(const struct route *route, int64_t modified);
 

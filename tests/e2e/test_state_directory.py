@@ -77,7 +77,7 @@ def test_ordinary_tools_read_it(busy):
     assert "./status" in busy.sh("cd $L/.state; grep -rl bad.csv .").stdout.split()
     busy.sh("cp -r $L/.state copy; cmp copy/files.csv $L/.state/files.csv")
     copied = {path.name for path in (busy.base / "copy").iterdir()}
-    assert all(name in read_state(busy, "README") for name in copied - {"README"}) and len(copied) == 17
+    assert all(name in read_state(busy, "README") for name in copied - {"README"}) and len(copied) == 18
     query = "[.numFilesOutstanding, .tables.orders.numBytesOutstanding, .tables.orders.rows, .files.failed]"
     assert json.loads(busy.sh(f"jq -c '{query}' $L/.state/status.json").stdout) == [0, 0, 2, 1]
     for name in ("files.csv", "files.jsonl"):

@@ -8,6 +8,7 @@
 #include "ingest/read/csv/head.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/lines.h"
+#include "ingest/read/parts.h"
 #include "ingest/read/tabular/closing_rows.h"
 #include "ingest/read/tabular/repeated_header.h"
 #include "ingest/simd/utf8.h"
@@ -129,6 +130,10 @@ static int csv_create(const struct options *options, void **state, struct error 
     return rc;
 }
 
+struct csv_dialect csv_stated_dialect(const void *state) {
+    return ((const struct csv *)state)->stated;
+}
+
 bool csv_recognises(void *state, const struct read_request *request, struct span text, bool ends) {
     struct csv *csv = state;
     csv->head.dialect = csv->stated;
@@ -174,6 +179,8 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     csv->starts_append = false;
     csv->step = LEAST_STEP;
     csv->head.dialect = csv->stated;
+    if (request->part && request->part->sep && csv->stated.sep.len == 0)
+        csv->head.dialect.sep = (struct span){(const uint8_t *)&request->part->sep, 1};
     int64_t start = stream->position;
     TRY(csv_read_head(&csv->head, csv->options, request, stream, &csv->grid, err));
     csv->finished = csv->gave_batch = !csv->head.has_columns;

@@ -3,6 +3,7 @@
 #include "ingest/read/excel/sheet.h"
 #include "ingest/read/format.h"
 #include "ingest/read/lines.h"
+#include "ingest/read/parts.h"
 #include "ingest/read/tabular/closing_rows.h"
 #include "ingest/read/tabular/repeated_header.h"
 
@@ -12,7 +13,7 @@ enum { BATCH_BYTES = 1 << 20, SAMPLE_BYTES = 16 << 20, SHEETS_NAMED = 5 };
 
 struct excel {
     const struct options *options;
-    char *sheet_name; /* from dataAddress, or NULL */
+    char *addressed_sheet; /* from dataAddress, or NULL */
     struct cell_range range;
     bool has_range;
 
@@ -26,6 +27,13 @@ struct excel {
     size_t first_column;
     int64_t first_record; /* its row number */
     bool has_header, lists_sheets, has_rows_left;
+
+    const char *sheet_name; /* that is to be read, or NULL */
+
+    /* Of a sheet that is a part, and so is compared by its cells. */
+    const struct read_request *part_request;
+    struct buf row_content;
+    int64_t content_size, last_loaded_row; /* the second is -1 for none */
 
     /* The first rows, which were read to find the header. */
     struct sheet_row sampled[SAMPLE_ROWS];
@@ -47,7 +55,7 @@ static int parse_address(struct excel *excel, const char *address, struct error 
     GString *name = g_string_new_len(address + quoted, (gssize)(name_len - (quoted ? 2 : 0)));
     if (quoted)
         g_string_replace(name, "''", "'", 0);
-    excel->sheet_name = g_string_free(name, name->len == 0);
+    excel->addressed_sheet = g_string_free(name, name->len == 0);
     return 0;
 }
 
@@ -62,7 +70,8 @@ static void excel_destroy(void *state) {
     buf_free(&excel->dialect);
     buf_free(&excel->preamble);
     buf_free(&excel->remark);
-    g_free(excel->sheet_name);
+    buf_free(&excel->row_content);
+    g_free(excel->addressed_sheet);
     g_free(excel);
 }
 
@@ -154,11 +163,34 @@ static void add_title(struct excel *excel, const struct sheet_row *row) {
     preamble_add(&excel->preamble, buf_span(&line));
 }
 
+static int next_row(struct excel *excel, struct arena *arena, struct error *err) {
+    const struct read_request *request = excel->part_request;
+    const struct sheet_row *row = &excel->cursor.row;
+    struct buf *content = &excel->row_content;
+    int rc = sheet_next_row(&excel->cursor, arena, err);
+    if (rc <= 0 || !request)
+        return rc;
+    content->len = 0;
+    for (size_t i = row->first; i < row->end; i++) {
+        uint64_t place = GUINT64_TO_LE((uint64_t)row->cells[i].len << 24 | (uint64_t)row->tags[i] << 16 | i);
+        if (row->cells[i].data) {
+            buf_append(content, &place, sizeof place);
+            buf_append(content, row->cells[i].data, row->cells[i].len);
+        }
+    }
+    buf_append(content, &(uint64_t){UINT64_MAX}, sizeof(uint64_t));
+    if (request->sink)
+        request->sink->take(request->sink, buf_span(content));
+    if ((excel->content_size += (int64_t)content->len) <= request->append_offset)
+        excel->last_loaded_row = row->number;
+    return rc;
+}
+
 static int read_sample(struct excel *excel, struct error *err) {
     struct arena *arena = &excel->sample_arena;
     const struct sheet_row *row = &excel->cursor.row;
     for (size_t bytes = 0; excel->sampled_count < SAMPLE_ROWS && bytes < SAMPLE_BYTES; bytes += row_bytes(row)) {
-        int rc = sheet_next_row(&excel->cursor, arena, err);
+        int rc = next_row(excel, arena, err);
         if (rc <= 0)
             return rc;
         if (row->number - excel->range.first_row < excel->options->skip_rows) {
@@ -280,7 +312,8 @@ static int open_book(struct excel *excel, const struct read_request *request, st
     if (sheet && !excel->sheet_name && excel->book.sheets->len > 1)
         TRY(find_table_sheet(excel, rules, &sheet, err));
     AUTO_BUF unread = {0};
-    TRY(list_unread(excel, sheet, &unread, err));
+    if (!excel->part_request)
+        TRY(list_unread(excel, sheet, &unread, err));
     if (!sheet && !excel->lists_sheets && !(excel->sheet_name && excel->options->ignore_missing_sheet))
         return error_set(err, ERR_BAD_DATA,
                          "it has no sheet %s; set dataAddress to one that holds cells (%s), or set ignoreMissingSheet",
@@ -299,6 +332,11 @@ static int excel_open(void *state, const struct read_request *request, struct st
     excel->facts = facts;
     excel->dialect.len = excel->preamble.len = excel->remark.len = excel->sampled_count = excel->sampled_next = 0;
     excel->cursor.uncalculated = false;
+    excel->part_request = request->part && request->part->kind == PART_SHEET ? request : NULL;
+    excel->sheet_name = excel->part_request ? request->part->name : excel->addressed_sheet;
+    excel->content_size = 0;
+    excel->last_loaded_row = -1;
+    facts->appendable = excel->part_request && !excel->lists_sheets;
     excel->has_rows_left = excel->lists_sheets;
     arena_reset(&excel->sample_arena);
     buf_append_text(&excel->dialect, "excel");
@@ -310,6 +348,18 @@ static int excel_open(void *state, const struct read_request *request, struct st
     TRY(rc);
     facts->dialect = buf_text(&excel->dialect);
     facts->preamble = excel->preamble.len ? buf_text(&excel->preamble) : NULL;
+    return 0;
+}
+
+static int name_sheets(void *state, const struct read_request *request, GPtrArray *names, struct error *err) {
+    struct excel *excel = state;
+    TRY(workbook_open(&excel->book, request->blob, err));
+    for (size_t i = 0; i < excel->book.sheets->len; i++) {
+        int has_cells = sheet_has_cells(&excel->book, sheet_at(excel, i), err);
+        TRY(has_cells);
+        if (has_cells)
+            g_ptr_array_add(names, g_strdup(sheet_at(excel, i)->name));
+    }
     return 0;
 }
 
@@ -331,6 +381,8 @@ static void list_sheets(struct excel *excel) {
 static void add_row(struct excel *excel, const struct sheet_row *row) {
     struct grid *grid = &excel->grid;
     size_t first = excel->first_column;
+    if (row->number <= excel->last_loaded_row)
+        return;
     grid_reserve(grid, 1);
     for (size_t i = 0; i < grid->width; i++) {
         bool present = first + i < row->end && row->cells[first + i].data;
@@ -390,7 +442,7 @@ static int read_rows(struct excel *excel, struct error *err) {
         add_row(excel, &excel->sampled[excel->sampled_next++]);
     for (size_t bytes = 0, overrun = 0; batch_has_room(excel, bytes, &overrun);
          bytes += row_bytes(&excel->cursor.row)) {
-        int rc = sheet_next_row(&excel->cursor, &grid->arena, err);
+        int rc = next_row(excel, &grid->arena, err);
         TRY(rc);
         if (rc == 0) {
             excel->has_rows_left = false;
@@ -437,5 +489,6 @@ const struct format_reader excel_reader = {
     .destroy = excel_destroy,
     .open = excel_open,
     .next = excel_next,
+    .list_sheets = name_sheets,
     .locate = format_locate_row,
 };

@@ -26,8 +26,8 @@ static int read_copybook(struct fixed_cells *cells, struct error *err) {
 
 static int check_layout(const struct fixed_layout *layout, const struct options *options, struct error *err) {
     int64_t length = options->record_length, reach = (int64_t)layout->record.len;
-    if (options->record_format != RECORDS_F && options->trailer)
-        return error_set(err, ERR_SETTING, "`trailer` needs lines, or records of one length; set recordType instead");
+    if (options->record_format != RECORDS_F && options->trailer && !options->record_type)
+        return error_set(err, ERR_SETTING, "`trailer` needs lines, or records of one length; set recordType too");
     if (length < 0 && layout->has_raw_bytes && !options->copybook && options->record_format == RECORDS_F)
         return error_set(
             err, ERR_SETTING,

@@ -194,11 +194,9 @@ static int skip_records(struct fixed_records *fixed, struct error *err) {
     return 0;
 }
 
-static int fixed_records_open(void *state, const struct read_request *request, struct stream *stream,
-                              struct read_facts *facts, struct error *err) {
-    struct fixed_records *fixed = state;
+static int begin_file(struct fixed_records *fixed, const struct read_request *request, struct stream *stream,
+                      struct error *err) {
     fixed->stream = stream;
-    fixed->facts = facts;
     fixed->stop = INT64_MAX;
     fixed->as_is = request->as_is;
     fixed->growing = request->growing;
@@ -206,7 +204,14 @@ static int fixed_records_open(void *state, const struct read_request *request, s
     fixed->block_end = 0;
     fixed_begin(&fixed->cells);
     TRY(check_has_no_lines(fixed, err));
-    TRY(check_has_no_descriptors(fixed, err));
+    return check_has_no_descriptors(fixed, err);
+}
+
+static int fixed_records_open(void *state, const struct read_request *request, struct stream *stream,
+                              struct read_facts *facts, struct error *err) {
+    struct fixed_records *fixed = state;
+    fixed->facts = facts;
+    TRY(begin_file(fixed, request, stream, err));
     TRY(skip_records(fixed, err));
     facts->preamble = fixed->preamble.len ? buf_text(&fixed->preamble) : NULL;
     facts->appendable = true;
@@ -256,6 +261,29 @@ static int take_remainder(struct fixed_records *fixed, struct error *err) {
     }
     stream_consume(stream, rest.len);
     return 0;
+}
+
+int fixed_walk_records(void *state, const struct read_request *request, struct stream *stream, record_visitor *visit,
+                       void *context, struct error *err) {
+    struct fixed_records *fixed = state;
+    TRY(begin_file(fixed, request, stream, err));
+    do {
+        struct span record;
+        int64_t position;
+        int rc;
+        TRY(fill_window(fixed, err));
+        while ((rc = take_record(fixed, &record, &position, err)) > 0) {
+            size_t len = (size_t)(stream->position - position);
+            TRY(visit(context, record, (struct span){stream->data - len, len}, err));
+        }
+        TRY(rc);
+        request_count_step(request);
+    } while (!stream->ends);
+    struct span rest = {stream->data, stream->len};
+    if (!fixed->as_is || line_end_at(span_of(""), rest.data, rest.data + rest.len) == rest.len)
+        return take_remainder(fixed, err);
+    size_t skip = fixed->format == RECORDS_F ? 0 : MIN(rest.len, DESCRIPTOR);
+    return visit(context, (struct span){rest.data + skip, rest.len - skip}, rest, err);
 }
 
 /* 1 if the batch is full, 0 if the window has no more. */

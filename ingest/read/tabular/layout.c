@@ -1,6 +1,7 @@
 #include "ingest/read/tabular/layout.h"
 
 #include "ingest/read/lines.h"
+#include "ingest/read/parts.h"
 #include "ingest/read/tabular/weights.h"
 
 #include <math.h>
@@ -393,7 +394,9 @@ bool layout_is_close(const struct layout *best, const struct layout *runner_up) 
 }
 
 struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options) {
-    int64_t header_rows = options->header_rows >= 0 ? options->header_rows : options->header ? -1 : 0;
+    /* The first record of a type is not at the top of its file, so only the user can say that it is a header. */
+    bool may_have_header = options->header && (options->given.header || !part_is_records(request->part));
+    int64_t header_rows = options->header_rows >= 0 ? options->header_rows : may_have_header ? -1 : 0;
     return (struct layout_rules){.known = known_columns_of(request, options),
                                  .finds_titles = options->skip_rows < 0 && header_rows != 0,
                                  .needs_header = header_rows < 0 && options->given.header,

@@ -1,0 +1,77 @@
+#include "state/core/parts.h"
+
+#include "state/core/history.h"
+#include "state/model/keys.h"
+
+struct delivery delivery_holder(struct core *core, const struct delivery *delivery) {
+    struct delivery container;
+    return delivery_get(core, delivery->container, &container) ? container : *delivery;
+}
+
+int64_t delivery_alias(const struct delivery *delivery) {
+    if (!delivery->container)
+        return key_across_mounts(&delivery->file);
+    return key_of_part(delivery->container ^ delivery->file.modified, delivery->part);
+}
+
+bool part_was_replaced(struct core *core, const struct delivery *part) {
+    struct delivery last;
+    return ledger_last_at(core->ledger, part->path, (struct search){.stages = STAGES_IN_TABLE}, &last,
+                          &core->scratch) &&
+           last.number > part->number;
+}
+
+struct feed *parts_cleaning_feed(struct core *core, struct delivery *container, int64_t *due) {
+    struct feed *chosen = NULL;
+    *due = 0;
+    container->keep_source = false;
+    FOR_EACH_PART(part, core, container->number) {
+        struct feed *feed = feed_numbered(core, part.feed);
+        if (stage_state(part.stage) == STATE_IGNORED) {
+            container->keep_source = true;
+        } else if (delivery_is(&part, STAGES_IN_TABLE) && feed->route->options->clean_source != CLEAN_SOURCE_OFF) {
+            container->keep_source |= part.keep_source;
+            chosen = chosen && chosen->route->archive ? chosen : feed;
+            *due = MAX(*due, clock_steady_at(&core->clock, part.commit_time) + feed->route->retention);
+        } else if (!part_was_replaced(core, &part)) {
+            return NULL;
+        }
+    }
+    bool has_use = chosen && (chosen->route->archive || !delivery_is_spooled(container));
+    return has_use && delivery_wants_cleanup(chosen, container) ? chosen : NULL;
+}
+
+void parts_arm_cleanup(struct core *core, struct delivery *container) {
+    int64_t due = 0;
+    bool is_wanted = container->stage == STAGE_DISTRIBUTED && parts_cleaning_feed(core, container, &due);
+    container->due = 0;
+    if (!is_wanted && container->stage == STAGE_DISTRIBUTED && delivery_is_spooled(container))
+        delivery_release_spool(core, container);
+    if (is_wanted == ledger_has_part(core->ledger, container->number, STATES_COMMITTED))
+        return;
+    FOR_EACH_PART(part, core, container->number) {
+        struct feed *feed = feed_numbered(core, part.feed);
+        if (!delivery_is(&part, STAGES_IN_TABLE))
+            continue;
+        part.due = is_wanted ? feed_clean_at(core, feed, MAX(due - feed->route->retention, 1)) : 0;
+        delivery_save(core, &part);
+    }
+}
+
+void part_clear(struct core *core, struct delivery *part) {
+    struct delivery container;
+    int64_t due;
+    part->due = 0;
+    part->keep_source |= history_lost_rows(core, part);
+    delivery_save(core, part);
+    if (ledger_has_part(core->ledger, part->container, STATES_COMMITTED) ||
+        !delivery_get(core, part->container, &container))
+        return;
+    struct feed *feed = parts_cleaning_feed(core, &container, &due);
+    if (!feed)
+        return;
+    container.feed = feed->row.number;
+    container.due = feed_clean_at(core, feed, MAX(due - feed->route->retention, 1));
+    feed->swept_at = 0;
+    delivery_save(core, &container);
+}
