@@ -58,6 +58,10 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
         const char *source_stem = path_stem(source.path, &core->scratch);
         struct search owed = {STAGES(READY) | STAGES(AWAITS_SUCCESSOR), source.number + 1, delivery->table};
         struct delivery version;
+        /* Whoever empties a log may just have read its rotated copy, which waits for the log. */
+        struct log_names logs = log_names_of(source_stem, &core->scratch);
+        if (logs.count > 0 && g_str_equal(logs.paths[0], stem))
+            break;
         if (!source.commit_time && !g_str_equal(source_stem, stem) &&
             history_last_named(core, source_stem, owed, &version) &&
             (version.number < delivery->number || version.extent != EXTENT_WHOLE))
