@@ -280,3 +280,16 @@ def test_what_iceberg_cannot_describe_is_refused_and_holds_up_no_rows(cloud):
     done = cloud.loader(feed.source.root, vectors.url, "other").load(1, iceberg=True, includeExistingFiles=True)
     assert "the table has deletion vectors" in done.stderr and not feed.store.keys("vectors/_iceberg")
     assert json.loads(landfs("show", vectors.url, "--json").stdout.splitlines()[-1])["v"] == "1"
+
+
+def test_it_follows_a_merge_an_erasure_a_rebuild_and_a_snapshot(cloud):
+    feed = Feed(cloud, inferColumnTypes=True, writeMode="merge", keys="id")
+    feed.load("a.json", {"id": 1, "city": "Oslo"}, {"id": 2, "city": "Oslo"}, {"id": 3, "city": "Rome"})
+    feed.load("b.json", {"id": 2, "city": "Bern"}, {"id": 4, "city": "Bern"})
+    feed.check(4, "city = 'Bern'")
+    landfs("erase", feed.url, "--where", "id = 3")
+    feed.check(3, "id > 1")
+    feed.loader.verb("rebuild", feed.source.root, "--restore-deleted", "-oschemaHints=id STRING", "-opartitionBy=city")
+    feed.check(4, "id = '2'", "city = 'Bern'")
+    feed.load("c.json", {"id": "x", "city": "Kyiv"}, {"id": "y", "city": "Oslo"}, writeMode="snapshot")
+    feed.check(2, "id = 'x'")

@@ -3,6 +3,7 @@
 import pyarrow.parquet as pq
 import pytest
 from harness import json_lines, landfs
+from secrecy import holders
 from tables import last_version, log_actions, shown
 
 EVERY_FEATURE = (
@@ -99,3 +100,39 @@ def test_a_void_column_and_sparks_checksum_files_do_no_harm(source, spark):
     assert shown(source.table, "id", "nothing") == [("1", None), ("2", None)]
     rescued = "id, typeof(nothing), get_json_object(_rescued_data, '$.nothing')"
     assert selected(spark, source, rescued) == [("1", "void", None), ("2", "void", "something")]
+
+
+@pytest.mark.parametrize(
+    ("engine", "mapping"), [("spark", "id"), pytest.param("spark3", "name", marks=pytest.mark.soak)]
+)
+def test_spark_reads_a_table_with_every_feature_after_a_merge_an_erasure_and_a_rebuild(
+    source, request, engine, mapping
+):
+    spark, secret = request.getfixturevalue(engine), "zz-078-05-1120"
+    spark.sql(
+        "CREATE TABLE $t (id BIGINT, note STRING) USING delta "
+        f"TBLPROPERTIES (delta.columnMapping.mode = '{mapping}', delta.checkpointInterval = 2, {EVERY_FEATURE})",
+        source.table,
+    )
+    source.put("a.csv", f"id,note\n1,old\n2,old\n3,{secret}\n4,{secret}\n5,old\n")
+    source.load(writeMode="merge", keys="id")
+    spark.sql(f"DELETE FROM $t WHERE id = 3 AND note = '{secret}'", source.table)
+    spark.sql("COMMENT ON TABLE $t IS 'makes a checkpoint'", source.table)
+    source.put("b.csv", "id,note\n2,new\n6,new\n")
+    source.load(writeMode="merge", keys="id")
+    merged = last_version(source.table)
+
+    def changes():
+        rows = spark.sql(f"SELECT id, note, _change_type FROM table_changes('$t', {merged})", source.table)
+        return sorted(tuple(row.values()) for row in rows)
+
+    expected = [(2, "new", "insert"), (2, "old", "delete"), (6, "new", "insert")]
+    assert changes() == expected
+    landfs("erase", source.table, "--where", f"note = '{secret}'", "--state", source.state)
+    assert holders(secret, source.table) == [] and changes() == expected
+    assert selected(spark, source, "id, note") == [(1, "old"), (2, "new"), (5, "old"), (6, "new")]
+
+    landfs("rebuild", source.dir, "--state", source.state, "--restore-deleted")
+    spark.run("spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()")
+    spark.sql("DELETE FROM $t WHERE note > 'z'", source.table)
+    assert selected(spark, source, "id, note") == [("1", "old"), ("2", "new"), ("5", "old"), ("6", "new")]
