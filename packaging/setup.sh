@@ -131,9 +131,10 @@ for purpose; do
         ;;
     bench=*)
         install_debian "bindfs strace"
-        install_python "$(realpath -m "${purpose#bench=}")" 3.11 fastexcel
+        install_python "$(realpath -m "${purpose#bench=}")" 3.11 "fastexcel pytest"
         install_pip "${purpose#bench=}" chdb==4.4.0
         install_spark "$(realpath -m "${purpose#bench=}")"
+        tests/interop/setup_spark.sh "$(realpath -m "${purpose#bench=}")"
         install_conda "$(realpath -m "${purpose#bench=}")" minio minio-server
         ;;
     soak=*)

@@ -23,18 +23,24 @@ def note_peaks(pid, peaks):
                 note_peaks(child, peaks)
 
 
-def peak_of_load(bench, name, fill, megabytes, options):
-    folder, rows = bench.input(fill, megabytes)
-    shutil.rmtree(folder / ".landfs", ignore_errors=True)
-    out, peaks = bench.fresh("out"), {}
-    flags = [f"-o{option}" for option in ("threads=2", "maintenance=off", *options)]
-    command = [LANDFS, "load", folder, out / "table", "--state", out / "state", *flags]
+def run_for_peak(command):
+    """The peaks of a load's processes added up, in MiB."""
+    peaks = {}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as load:
         while load.poll() is None:
             note_peaks(load.pid, peaks)
             time.sleep(0.002)
-    assert load.returncode == 0 and len(peaks) > 1 and written(out)[0] == rows, f"{name}: {peaks}"
-    total = sum(peaks.values())
+    assert load.returncode == 0 and len(peaks) > 1, peaks
+    return sum(peaks.values())
+
+
+def peak_of_load(bench, name, fill, megabytes, options):
+    folder, rows = bench.input(fill, megabytes)
+    shutil.rmtree(folder / ".landfs", ignore_errors=True)
+    out = bench.fresh("out")
+    flags = [f"-o{option}" for option in ("threads=2", "maintenance=off", *options)]
+    total = run_for_peak([LANDFS, "load", folder, out / "table", "--state", out / "state", *flags])
+    assert written(out)[0] == rows, name
     missed = " (missed)" if total > LIMIT_MIB else ""
     return Result(name, f"{total:.0f} MiB", note=f"at most {LIMIT_MIB} MiB{missed}")
 

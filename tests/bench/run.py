@@ -12,6 +12,7 @@ import cores
 import formats
 import loading
 import memory
+import merge
 import mount
 import report
 import scale
@@ -27,6 +28,7 @@ SUITES = {
     "formats": formats.formats,
     "single": formats.singles,
     "memory": memory.peaks,
+    "merge": merge.merges,
     "mount": mount.producers,
     "scale": scale.to_table,
     "watch": watch.watching,
