@@ -206,6 +206,13 @@ void delivery_lose(struct core *core, struct delivery *delivery) {
     }
 }
 
+void delivery_arrive_anew(struct core *core, struct delivery *delivery) {
+    bool is_ranked = core_route(core, delivery->path).route->options->write_mode != WRITE_MODE_APPEND;
+    if (is_ranked && delivery->number < core->clock.last_number)
+        delivery_renumber(core, delivery);
+    delivery_renew(delivery);
+}
+
 void delivery_renumber(struct core *core, struct delivery *delivery) {
     struct open_file *file = open_file_find(core, &delivery->file);
     int64_t old = delivery->number;

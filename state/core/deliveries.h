@@ -30,6 +30,8 @@ void delivery_forget(struct core *core, struct delivery *delivery);
 void delivery_lose(struct core *core, struct delivery *delivery);
 /* Gives a pending delivery the next number and a new id, and saves it. */
 void delivery_renumber(struct core *core, struct delivery *delivery);
+/* delivery_renew. Where later rows displace earlier ones, its new bytes also rank after all that has arrived so far. */
+void delivery_arrive_anew(struct core *core, struct delivery *delivery);
 void delivery_note(struct core *core, const struct delivery *delivery, const char *kind, const char *detail);
 /* Sets `due` of a load by whether its file is to be cleaned up, now or later. Returns that. The caller saves it. */
 bool delivery_arm_cleanup(struct core *core, struct delivery *delivery);

@@ -115,7 +115,7 @@ static void take_on(struct core *core, struct delivery *delivery, const struct f
     /* The spool may hold versions in between, which have to go first. */
     if (is_stale)
         delivery_renumber(core, delivery);
-    delivery_renew(delivery);
+    delivery_arrive_anew(core, delivery);
     delivery->origin = ORIGIN_LISTED;
     delivery->change = growth > 0 && delivery->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN;
     delivery->extends = delivery->job = 0;

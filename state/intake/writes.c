@@ -67,7 +67,7 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
         loss_apply(core, stat, LOSS_OVERWRITE, file->lost_below);
     if (unfinished_version(core, file, &delivery)) {
         if (!file->recorded_at)
-            delivery_renew(&delivery);
+            delivery_arrive_anew(core, &delivery);
         return delivery;
     }
     if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head))

@@ -121,3 +121,13 @@ def test_what_could_not_bring_displaced_rows_back_is_refused(source, options, na
 )
 def test_settings_that_cannot_work_are_refused(source, options, named):
     assert named in source.load(status=2, **options).stderr
+
+
+def test_a_file_that_was_held_and_is_sent_again_arrives_anew(source):
+    source.put("a.csv", "id\n1\n" + "\0" * 600)
+    source.put("b.csv", csv(2))
+    source.load(**SNAPSHOT, status=3)
+    assert states(source) == {"a.csv": "incomplete", "b.csv": "loaded"}
+    source.put("a.csv", csv(3))
+    source.load(**SNAPSHOT)
+    assert ids(source) == [3]

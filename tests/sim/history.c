@@ -113,6 +113,10 @@ static struct plan choose_plan(void) {
     /* Only its time shows that a file was written just before a power cut. */
     plan.faults &= plan.faults >> FAULT_POWER_CUT & 1 ? ~(1U << FAULT_CLOCK_STEPS) : ~0U;
     plan.faults |= plan.is_always_mounted ? 0 : 1U << FAULT_STOP;
+    bool may_displace = plan.rewrites != REWRITES_REPLACE && history.seed % 4 == 3;
+    plan.write_mode = !may_displace                         ? WRITE_MODE_APPEND
+                      : plan.tails || history.seed % 3 == 0 ? WRITE_MODE_MERGE
+                                                            : WRITE_MODE_SNAPSHOT;
     return plan;
 }
 
@@ -158,7 +162,7 @@ static void check_rebuilt_ledger(void) {
     /* Only the ledger knows that a crash put a spooled version in doubt, or that a producer took a path's file away,
      * or only touched it. */
     if (oracle_rows() != rows && !history.has_faulted && history.plan.rewrites != REWRITES_REFUSED &&
-        history.plan.twins != TWINS_LOAD)
+        history.plan.twins != TWINS_LOAD && history.plan.write_mode != WRITE_MODE_SNAPSHOT)
         violate("a rebuilt ledger loads what the live one did not");
 }
 

@@ -33,6 +33,7 @@ struct plan {
     enum clean_up clean_up;
     enum rewrite rewrites;
     enum twins twins;
+    enum write_mode write_mode;
     bool tails, has_small_batches, has_passthrough, has_operator, copies_logs;
     bool is_always_mounted; /* and so may have two tables */
     uint32_t habits, faults;

@@ -334,13 +334,14 @@ static bool is_new_delivery(const struct entry *entry, const struct entry *load)
     const struct plan *plan = &history.plan;
     bool is_recreated =
         entry->outcome.modified != load->outcome.modified || entry->outcome.file_key != load->outcome.file_key;
-    if (plan->twins == TWINS_LOAD && is_recreated)
+    if (plan->write_mode == WRITE_MODE_SNAPSHOT || (plan->twins == TWINS_LOAD && is_recreated))
         return true;
     if (begins_with(&entry->content, &load->content))
         return false;
     if (plan->tails && strstr(entry->outcome.path, ".log.") && begins_with(&load->content, &entry->content))
         return false;
-    bool adds = plan->rewrites == REWRITES_ADD || plan->twins == TWINS_LOAD || plan->tails;
+    bool adds = plan->rewrites == REWRITES_ADD || plan->twins == TWINS_LOAD || plan->tails ||
+                plan->write_mode == WRITE_MODE_MERGE;
     return adds || !share_most(&entry->content, &load->content);
 }
 
@@ -365,7 +366,9 @@ void oracle_will_commit(const struct delta_table *table, const struct entry *ent
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);
     FOR_EACH_LINE(line, &entry->content, entry->first_cell) {
         const struct entry *load = load_of(line);
-        if (line->is_forbidden && !is_ordered)
+        /* A snapshot brings its released lines again with each append. */
+        bool is_back = line->has_loaded && history.plan.write_mode == WRITE_MODE_SNAPSHOT;
+        if (line->is_forbidden && !is_ordered && !is_back)
             violate("line %d of %s loads, though its job failed", number_of(line), outcome->path);
         bool is_related = load && (line->spare_copies <= 0 || load->outcome.file_key == outcome->file_key);
         if (is_related && !is_ordered && !is_new_delivery(entry, load))
@@ -435,4 +438,8 @@ int oracle_first_missing(void) {
 
 int oracle_rows(void) {
     return oracle.rows;
+}
+
+int oracle_next_line(void) {
+    return oracle.line_count;
 }

@@ -55,3 +55,4 @@ void oracle_check(void);
 /* The value of a line that is owed and has not loaded, or 0. */
 int oracle_first_missing(void);
 int oracle_rows(void);
+int oracle_next_line(void);

@@ -69,11 +69,13 @@ static const char *settings_text(const struct plan *plan) {
                                            " cleanSource=move cleanSource.moveDestination=/archive"};
     static const char *const rewrites[] = {"", " onRewrite=add", " onRewrite=replace", " allowOverwrites=false"};
     static const char *const twins[] = {"", " duplicates=load", " duplicates=content"};
-    return FORMAT("format=json%s%s%s%s%s%s%s%s",
+    static const char *const write_modes[] = {"", " writeMode=snapshot", " writeMode=merge keys=id"};
+    return FORMAT("format=json%s%s%s%s%s%s%s%s%s",
                   plan->settle == SECOND ? "" : FORMAT(" settle=%dms", (int)(plan->settle / MILLISECOND)),
                   clean_up[plan->clean_up], plan->clean_up ? " cleanSource.retentionDuration=0" : "",
-                  rewrites[plan->rewrites], twins[plan->twins], plan->tails ? " tail=2s" : "",
-                  plan->has_small_batches ? " maxFilesPerTrigger=2" : "", plan->is_always_mounted ? "" : " table=t");
+                  rewrites[plan->rewrites], twins[plan->twins], write_modes[plan->write_mode],
+                  plan->tails ? " tail=2s" : "", plan->has_small_batches ? " maxFilesPerTrigger=2" : "",
+                  plan->is_always_mounted ? "" : " table=t");
 }
 
 /* Compiling costs more than a history does, so each is kept. */

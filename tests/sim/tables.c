@@ -1,6 +1,7 @@
 #include "tests/sim/tables.h"
 
 #include "tests/sim/oracle.h"
+#include "tests/sim/write_modes.h"
 
 enum { MAX_TABLES = 4 };
 
@@ -41,6 +42,7 @@ static void add_entry(struct delta_table *table, struct entry entry) {
     entry.outcome.commit_time = table->commit_time;
     entry.outcome.mark.hasher_state = NULL;
     entry.outcome.replaces = 0;
+    entry.next_line = oracle_next_line();
     g_array_append_val(table->entries, entry);
 }
 
@@ -75,6 +77,7 @@ int table_commit(struct delta_table *table, const struct job *job, const GArray 
             continue;
         TELL("  TABLE %s %s %s @%s: %s from record %d", table->location, kinds[entry->outcome.kind],
              entry->outcome.path, entry->outcome.id, bytes_text(&entry->content), entry->first_cell / 2);
+        write_mode_will_commit(table, job, entries->len, entry);
         oracle_will_commit(table, entry);
         add_entry(table, *entry);
     }

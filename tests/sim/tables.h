@@ -9,6 +9,7 @@ struct entry {
     struct bytes content; /* all of the file, decompressed */
     int serial;           /* of the inode that was read */
     int first_cell;       /* its rows are the lines that end from here on */
+    int next_line;        /* lines from this number on were written after its commit */
     bool is_removed, is_void;
     bool was_whole; /* it was not read while it grew */
 };

@@ -1,6 +1,7 @@
 #include "tests/sim/worker.h"
 
 #include "base/rule.h"
+#include "tests/sim/write_modes.h"
 
 #include <xxhash.h>
 
@@ -137,6 +138,7 @@ static void accept(const struct reading *reading, struct ruling ruling, struct e
     }
     outcome->continues = outcome->kind == OUTCOME_LOADED ? reading->input->resumes : ruling.load->number;
     count_rows(entry);
+    write_mode_decide(reading->input, entry);
 }
 
 static void read_file(const struct job *job, const struct inode *file, const GArray *entries, struct entry *entry) {
