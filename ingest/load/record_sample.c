@@ -1,5 +1,7 @@
 #include "ingest/load/record_sample.h"
 
+#include "ingest/simd/plain.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -19,6 +21,9 @@ static uint64_t hash_without_spaces(struct span text) {
     uint64_t hash = 0;
     for (size_t at = 0; at < text.len;) {
         size_t len = 0;
+        for (; at + 8 <= text.len && len + 8 <= sizeof run && !plain_word_below(plain_word(text.data + at), ' ' + 1);
+             at += 8, len += 8)
+            memcpy(run + len, text.data + at, 8);
         for (; at < text.len && len < sizeof run; at++) {
             run[len] = text.data[at];
             len += text.data[at] > ' ';

@@ -179,7 +179,7 @@ def bystander(bench, producer, name, script):
         with place(bench) as folder:
             (folder / "small").mkdir()
             (folder / "large").mkdir()
-            shell = ["sh", "-ec", f"fill() {{ yes 1234567 | head -c {LARGE_FILE}; }}; {script}"]
+            shell = ["sh", "-ec", f"fill() {{ yes 1234567 2>/dev/null | head -c {LARGE_FILE}; }}; {script}"]
             taken = longest_pause(
                 producer, folder / "small", lambda: subprocess.check_call(shell, cwd=folder / "large")
             )
