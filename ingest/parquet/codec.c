@@ -1,5 +1,6 @@
 #include "ingest/parquet/codec.h"
 
+#include "base/lazy.h"
 #include "ingest/parquet/bits.h"
 #include "ingest/parquet/snappy.h"
 
@@ -10,6 +11,7 @@
 #include <lz4frame.h>
 #include <lzma.h>
 #include <lzo/lzo1x.h>
+#include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -92,6 +94,11 @@ static ssize_t unpack_none(struct span packed, uint8_t *out, size_t room) {
         return NO_ROOM;
     memcpy(out, packed.data, packed.len);
     return (ssize_t)packed.len;
+}
+
+static ssize_t unpack_snappy(struct span packed, uint8_t *out, size_t room) {
+    snappy_status status = LIBSNAPPY(snappy_uncompress)((const char *)packed.data, packed.len, (char *)out, &room);
+    return status == SNAPPY_OK ? (ssize_t)room : DAMAGED;
 }
 
 static ssize_t inflate_members(struct span packed, uint8_t *out, size_t room, uint32_t wrapper) {
@@ -212,7 +219,7 @@ int codec_decompress(enum codec codec, struct span packed, size_t limit, struct 
         unpacker *unpack;
     } codecs[] = {
         [CODEC_NONE] = {"plain", unpack_none},
-        [CODEC_SNAPPY] = {"snappy", snappy_unpack},
+        [CODEC_SNAPPY] = {"snappy", unpack_snappy},
         [CODEC_GZIP] = {"gzip", unpack_gzip},
         [CODEC_ZSTD] = {"zstd", unpack_zstd},
         [CODEC_LZ4] = {"lz4", unpack_lz4},

@@ -117,29 +117,6 @@ HOT_LOOP static void pack_doubles(struct packer *packer, const uint8_t *at, cons
     packer->out = out;
 }
 
-/* Each value is a literal of its low byte, then a copy of the rest from the value before. */
-HOT_LOOP static void pack_counters(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
-    if (stop - at < 16)
-        return;
-    at += 8;
-    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at - packer->pending));
-    for (uint64_t before = load64(at - 8), value; stop - at >= 8; at += 8, before = value) {
-        value = load64(at);
-        if (G_LIKELY((value ^ before) < 256)) {
-            store32(out, (uint32_t)(uint8_t)value << 8 | copy_element(8, 7, true) << 16);
-            out += 4;
-            continue;
-        }
-        uint32_t low = (bit_width(value ^ before) + 7) / 8;
-        bool copies = 8 - low >= MIN_MATCH;
-        out = put_literal(out, at, copies ? low : 8);
-        store32(out, copy_element(8, 8 - low, true));
-        out += copies ? 2 : 0;
-    }
-    packer->pending = at;
-    packer->out = out;
-}
-
 /* How many low bits to leave out of a value for a recent one to be likely to share the rest. */
 static unsigned noisy_bits(const uint8_t *at, size_t count) {
     unsigned total = 0;
@@ -189,11 +166,8 @@ static void pack_in_lanes(struct packer *packer, const uint8_t *at, const uint8_
 
 /* Whatever packs poorly in a trial stays a literal for a while. */
 static void pack_stretches(struct packer *packer, enum texture texture) {
-    static void (*const ways[])(struct packer *, const uint8_t *,
-                                const uint8_t *) = {[TEXTURE_BYTES] = pack_bytes,
-                                                    [TEXTURE_DOUBLES] = pack_doubles,
-                                                    [TEXTURE_COUNTERS] = pack_counters,
-                                                    [TEXTURE_INTEGERS] = pack_integers};
+    static void (*const ways[])(struct packer *, const uint8_t *, const uint8_t *) = {
+        [TEXTURE_BYTES] = pack_bytes, [TEXTURE_DOUBLES] = pack_doubles, [TEXTURE_INTEGERS] = pack_integers};
     for (const uint8_t *at = packer->start, *stop; at < packer->end; at = stop) {
         stop = at + MIN(packer->end - at, STRETCH_SIZE);
         const uint8_t *trial_stop = stop - at > 2 * TRIAL_SIZE ? at + TRIAL_SIZE : stop;

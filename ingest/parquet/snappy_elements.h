@@ -2,8 +2,9 @@
 #pragma once
 
 #include "ingest/parquet/bits.h"
-#include "ingest/parquet/snappy.h"
 
+/* The low two bits of an element's tag. */
+enum { SNAPPY_LITERAL, SNAPPY_SHORT_COPY, SNAPPY_COPY };
 enum { MIN_MATCH = 4, SHORT_OFFSETS = 2048, SHORT_LENGTHS = 12 };
 #define HASH_FACTOR UINT64_C(0x9e3779b185ebca87)
 

@@ -323,21 +323,13 @@ static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
             count += g_rand_boolean(random) ? 1 : UINT64_C(1) << g_rand_int_range(random, 0, 64);
             memcpy(plain.data + at, &count, 8);
         }
-        enum texture texture = len % 3 == 0 ? TEXTURE_COUNTERS : len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES;
+        enum texture texture = len % 3 == 0 ? TEXTURE_INTEGERS : len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES;
         AUTO_BUF packed = {0};
         g_autofree char *back = g_malloc(len);
         snappy_pack(&(struct piece){buf_span(&plain), texture}, 1, &packed);
         size_t size = len;
         assert_int_equal(snappy_uncompress((char *)packed.data, packed.len, back, &size), SNAPPY_OK);
         assert_true(span_equal((struct span){(uint8_t *)back, size}, buf_span(&plain)));
-
-        size = snappy_max_compressed_length(len);
-        g_autofree char *theirs = g_malloc(size);
-        assert_int_equal(snappy_compress((char *)plain.data, len, theirs, &size), SNAPPY_OK);
-        memset(back, 0, len);
-        assert_int_equal(snappy_unpack((struct span){(uint8_t *)theirs, size}, (uint8_t *)back, len), len);
-        assert_memory_equal(back, plain.data, len);
-        assert_int_equal(snappy_unpack((struct span){(uint8_t *)theirs, size - 1}, (uint8_t *)back, len), -1);
     }
 }
 

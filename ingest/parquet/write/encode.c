@@ -18,18 +18,15 @@ void encode_wide(const struct leaf *leaf, int128_t value, uint8_t *out) {
     store64(out + 8, GUINT64_TO_BE((uint64_t)aligned));
 }
 
-/* Row numbers and ids mostly differ from the value before in their lowest byte alone. */
+/* Row numbers, ids, amounts and times mostly share their top bytes with the value before. */
 static enum texture texture_of_longs(struct span words) {
-    size_t count = words.len / 8, near = 0, alike = 0, same = 0, samples = 0;
+    size_t count = words.len / 8, alike = 0, same = 0, samples = 0;
     for (size_t i = 1; i < count; i += 1 + count / PREFIX_SAMPLES, samples++) {
         uint64_t difference = load64(words.data + 8 * i) ^ load64(words.data + 8 * (i - 1));
-        near += difference > 0 && difference < 256;
         same += difference == 0;
         /* Either sign will soon have been met. */
         alike += difference >> 32 == 0 || ~difference >> 32 == 0;
     }
-    if (8 * near > 7 * samples)
-        return TEXTURE_COUNTERS;
     /* A run of one value packs better as bytes. */
     return 8 * alike > 7 * samples && 4 * same < samples ? TEXTURE_INTEGERS : TEXTURE_BYTES;
 }
