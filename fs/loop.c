@@ -171,7 +171,7 @@ static void serve_request(struct server *self) {
     }
     request_serve(loop->zone, self->request);
     self->opcode = OPCODE_ANSWERED;
-    AUTO_FD large_file = large_file_take_kept();
+    G_GNUC_UNUSED AUTO_FD large_file = large_file_take_kept();
 }
 
 static void sleep_until_request(struct loop *loop) {

@@ -144,7 +144,7 @@ void takeover_run(struct zone *zone, GHashTable *kept) {
             request_serve_again(zone, requests->pdata[i], furthest_intent(intents, id_of(requests->pdata[i])));
         }
     }
-    AUTO_FD large_file = large_file_take_kept();
+    G_GNUC_UNUSED AUTO_FD large_file = large_file_take_kept();
     release_unheard(zone);
     for (size_t i = 0; i < intents->len; i++)
         shared_release(zone->shared, RECORD_INTENT, intents->pdata[i]);
