@@ -5,7 +5,7 @@
 
 #include <malloc.h>
 
-enum { RETIRE_AFTER = 10 * G_TIME_SPAN_SECOND, LARGE_BATCH = 10000 };
+enum { RETIRE_AFTER = 10 * G_TIME_SPAN_SECOND, LARGE_BATCH = 10000, LARGEST_FROM_HEAP = 2 << 20 };
 
 struct worker {
     struct worker_link link;
@@ -25,6 +25,9 @@ struct runner {
 };
 
 struct runner *runner_new(void) {
+    /* Batches run on any thread, and each thread's heap would keep the arrays of its last one. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_FROM_HEAP);
     struct runner *runner = g_new0(struct runner, 1);
     runner->threads = g_ptr_array_new();
     return runner;
