@@ -156,7 +156,7 @@ static int read_containers(struct containers *containers, struct error *err) {
     for (size_t i = 0; i < count; i++)
         containers->job.inputs[i] = *((struct container *)containers->read->pdata[i])->job;
     g_autoptr(Fetch) fetch = NULL;
-    if (count > 0 && containers->job.inputs->stamp)
+    if (count > 0 && (containers->job.inputs->stamp || containers->load->job->archive))
         TRY(fetch_start(host->bucket, &containers->job, &fetch, err));
     containers->host = (struct load_host){containers, host->source, ask_for_container, .fetch = fetch};
     for (size_t i = 0; i < count; i++) {

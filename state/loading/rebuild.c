@@ -256,6 +256,19 @@ static bool is_at_rest(struct core *core, const struct delivery *load, const str
            now.modified == load->file.modified && !open_file_find(core, &now);
 }
 
+/* It is found where its part would be, if that were a file. */
+static struct job_input *container_input(struct core *core, const struct job_input *part,
+                                         const struct delivery *container, struct arena *arena) {
+    struct job_input *input = arena_alloc(arena, sizeof *input);
+    *input = batch_container_input(core, container, arena);
+    input->location = part->location;
+    input->other_location = part->other_location;
+    input->stamp = part->stamp;
+    input->as_is = input->guarded = true;
+    input->growing = false;
+    return input;
+}
+
 /* It was accepted once, so nothing that holds back a new file holds it back now. */
 static struct job_input input_for(struct core *core, struct rebuilding *work, const struct delivery *first,
                                   const struct delivery *last, const struct copy *copy) {
@@ -279,6 +292,10 @@ static struct job_input input_for(struct core *core, struct rebuilding *work, co
         .guarded = !is_at_rest(core, last, copy),
         .expected_rows = -1,
     };
+    if (copy->part) {
+        input.part = arena_strdup(arena, copy->part);
+        input.container = container_input(core, &input, holder, arena);
+    }
     struct delivery before;
     if (first->start && ledger_get(core->ledger, first->continues, &before, arena)) {
         input.related = arena_alloc(arena, sizeof *input.related);

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "state/core/parts.h"
 #include "state/loading/reload.h"
 
 #include <stdlib.h>
@@ -76,9 +77,8 @@ static void split_url(struct core *core, const char *url, struct copy *copy) {
 
 enum certainty { NOWHERE, PERHAPS, THERE };
 
-static enum certainty find_file(struct core *core, struct copy *copy) {
+static enum certainty find_file(struct core *core, const char *archive, struct copy *copy) {
     struct delivery *load = &copy->holder;
-    const char *archive = core_route(core, load->path).route->archive;
     if (load->move_location && is_url(load->move_location) && !delivery_is_spooled(load)) {
         split_url(core, load->move_location, copy);
         return THERE;
@@ -96,6 +96,25 @@ static enum certainty find_file(struct core *core, struct copy *copy) {
     return PERHAPS;
 }
 
+static enum certainty find_holder(struct core *core, const struct delivery *load, struct copy *copy) {
+    const char *archive = core_route(core, load->path).route->archive;
+    const char *container = routing_container_of(core->routing, load->path, &core->scratch);
+    *copy = (struct copy){.holder = delivery_holder(core, load), .part = load->part};
+    if (load->container)
+        copy->holder.mark.size = copy->holder.file.size;
+    if (load->container || g_str_equal(container, load->path))
+        return find_file(core, archive, copy);
+    /* No manifest tells of a container, so a rebuilt ledger has only its name. */
+    if (!archive || is_url(archive))
+        return NOWHERE;
+    copy->part = load->path + strlen(container) + 1;
+    copy->holder = (struct delivery){.number = load->number,
+                                     .id = load->id,
+                                     .path = container,
+                                     .move_location = arena_printf(&core->scratch, "%s/%s", archive, container)};
+    return reload_find_bytes(core, &copy->holder) ? THERE : NOWHERE;
+}
+
 bool rebuild_find_copy(struct core *core, const struct rebuild_plan *plan, const struct stretch *stretch,
                        struct copy *copy) {
     const struct link *links = (const struct link *)plan->links->data;
@@ -109,12 +128,13 @@ bool rebuild_find_copy(struct core *core, const struct rebuild_plan *plan, const
         const struct link *link = &links[g_array_index(queue, int64_t, i)];
         for (int64_t heir = link->first_heir; heir >= 0; heir = links[heir].next_sibling)
             g_array_append_val(queue, heir);
-        struct copy found = {0};
-        enum certainty certainty = delivery_get(core, link->number, &found.holder) ? find_file(core, &found) : NOWHERE;
+        struct delivery load;
+        struct copy found;
+        enum certainty certainty = delivery_get(core, link->number, &load) ? find_holder(core, &load, &found) : NOWHERE;
         if (certainty == NOWHERE)
             continue;
         /* A copy may be packed in another way. Of a longer file, only plain bytes can be read up to a point. */
-        found.size = link->content_size == stretch->content_size ? found.holder.mark.size : last.mark.size;
+        found.size = link->content_size == stretch->content_size ? load.mark.size : last.mark.size;
         *copy = found;
         best = certainty;
     }

@@ -34,6 +34,7 @@ const struct link *rebuild_plan_link(const struct rebuild_plan *plan, int64_t nu
 struct copy {
     struct delivery holder;                /* with the storage, location and file to open */
     const char *archive, *key, *other_key; /* instead, if it is in an archive in a bucket */
+    const char *part;                      /* if the holder is a container: the one to read */
     int64_t size;                          /* to read */
 };
 /* The strings are in the scratch arena. */

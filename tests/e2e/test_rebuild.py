@@ -4,6 +4,7 @@ import gzip
 
 import pyarrow
 import pytest
+from containers import settings_file, zipped
 from deliveries import DELETE, append, csv, ids, lose_ledger, move_to, verb, version
 from deltalake import DeltaTable, write_deltalake
 from harness import Source, eventually, landfs
@@ -71,6 +72,33 @@ def test_files_that_grew_were_copied_or_were_packed_load_once(source):
     verb(source, "retract", source.dir / "a.csv.gz")
     assert ids(source) == [3, 6, 7]
     assert [row["_ingest"]["row_index"] for row in source.rows()] == [0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("place", "loses_ledger"), [("source", False), ("source", True), ("folder", True), ("bucket", False)]
+)
+def test_only_the_tables_own_parts_of_a_file_are_read(source, request, tmp_path, place, loses_ledger):
+    settings = ("-c", settings_file(tmp_path, "path = *.zip/orders*.csv"))
+    options = dict(INFER)
+    if place != "source":
+        options |= move_to(request.getfixturevalue("s3").url("archive") if place == "bucket" else tmp_path / "archive")
+    source.put("a.zip", zipped({"orders1.csv": csv(1), "items.csv": csv(9), "orders2.csv": csv(2)}))
+    source.load(*settings, **options)
+    if loses_ledger:
+        lose_ledger(source)
+        source.load(*settings, **options)
+    assert (source.dir / "a.zip").exists() == (place == "source")
+    rebuild(source, *AS_TEXT)
+    assert source.column("id") == ["1", "2"]
+
+
+def test_the_objects_of_a_bucket_are_read_again(cloud):
+    store = cloud.store("moto")
+    loader = cloud.loader(store.url("in"), cloud.folder / "table")
+    store.put("in/a.csv", csv(1))
+    loader.load(**INFER)
+    loader.verb("rebuild", store.url("in"), *AS_TEXT)
+    assert shown(cloud.folder / "table", "id") == [("1",)]
 
 
 def test_each_file_that_stands_in_the_way_is_named(source):
