@@ -24,10 +24,14 @@ $(LATER_GOALS): setup
 	@:
 else
 
-PACKAGES := glib-2.0 fuse3 sqlite3 libcjson inih libxxhash libpcre2-8 expat snappy libzstd liblz4 zlib libisal \
-	liblzma libbrotlidec lzo2 libarchive libcrypto libcurl libmicrohttpd libsystemd
+# By their names in pkg-config, each with the oldest version that landfs has been run on.
+LEAST_VERSIONS := glib-2.0:2.68 fuse3:3.10 sqlite3:3.34 libcjson:1.7.14 libxxhash:0.8 libpcre2-8:10.36 expat:2.4 \
+	snappy:1.1.8 libzstd:1.4.8 liblz4:1.9.3 zlib libisal:2.30 liblzma:5.2.5 libbrotlidec:1.0.9 lzo2 libarchive:3.4 \
+	libcrypto:3 libcurl:7.74 libmicrohttpd:0.9.72 libsystemd
+PACKAGES := $(foreach wanted,$(LEAST_VERSIONS),$(firstword $(subst :, ,$(wanted))))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 SOURCE_FLAGS := -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=314 -DPCRE2_CODE_UNIT_WIDTH=8 \
+	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68 \
 	-DLANDFS_VERSION='"$(VERSION)"' -iquote . $(WARNINGS) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
 LIBRARIES := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) -lbz2 -lm -pthread
@@ -36,11 +40,14 @@ MAIN := tools/main.c
 SOURCES := $(filter-out $(MAIN),$(sort $(shell find base state fs ingest tools -name '*.c' 2>/dev/null)))
 OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
 
-.PHONY: all clean demo
+.PHONY: all clean demo libraries
 .SECONDARY:
 all: $(OUT)/landfs
 
-$(OUT)/obj/%.o: %.c
+libraries:
+	@PKG_CONFIG='$(PKG_CONFIG)' packaging/libraries.sh $(LEAST_VERSIONS)
+
+$(OUT)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@

@@ -2,9 +2,6 @@
 
 #include "base/ini.h"
 
-/* inih cuts a name short at 49 bytes without a word. */
-enum { LONGEST_SECTION_NAME = 48 };
-
 /* These are read from the common options alone. */
 static bool is_for_the_whole_source(const struct option_row *row) {
     static const char *const names[] = {"backfillInterval",
@@ -55,9 +52,6 @@ static int read_value(const struct option_row *row, const char *written, char **
 }
 
 static int take_line(void *config, const char *heading, const char *name, const char *written, struct error *err) {
-    if (strlen(heading) > LONGEST_SECTION_NAME)
-        return error_set(err, ERR_SETTING, "a section's name has at most %d bytes; give a longer one in `table`",
-                         LONGEST_SECTION_NAME);
     g_autofree char *section = g_strstrip(g_strdup(heading)), *value = NULL;
     const struct option_row *row = option_named(name);
     if (row && *section && is_for_the_whole_source(row))

@@ -1,4 +1,5 @@
-/* INI files, through inih. A value may hold `;` and `#`, and be as long as a whole schema. Indenting means nothing. */
+/* INI files. A value may hold `;` and `#`, and be as long as a whole schema. Indenting means nothing.
+ * inih allows that only with Debian's patch, and GKeyFile keeps no repeated key, so neither is used. */
 #pragma once
 
 #include "base/buf.h"

@@ -9,6 +9,13 @@ void io_close(int *fd);
 /* `AUTO_FD fd = open(...);` is closed when it goes out of scope, unless negative. */
 #define AUTO_FD __attribute__((cleanup(io_close))) int
 
+/* Takes the descriptor out of such a variable. */
+static inline int io_steal(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 MUST_CHECK int io_write_all(int fd, struct span data, const char *name, struct error *err);
 /* Fills all of `out`, or fails with -ESTALE because the file is shorter than that. */
 MUST_CHECK int io_read_at(int fd, int64_t offset, void *out, size_t len, const char *name, struct error *err);

@@ -42,7 +42,7 @@ int kept_get(GHashTable *kept, int64_t key) {
 
 int kept_take(GHashTable *kept, int64_t key) {
     int *slot = g_hash_table_lookup(kept, &key);
-    int fd = slot ? g_steal_fd(slot) : -1;
+    int fd = slot ? io_steal(slot) : -1;
     g_hash_table_remove(kept, &key);
     return fd;
 }

@@ -145,7 +145,7 @@ static void note_serving(struct holder *holder, struct child *child, bool surviv
     holder->survives_crash = survives_crash;
     holder->down_since = holder->retry_at = 0;
     io_close(&holder->program);
-    holder->program = g_steal_fd(&child->program);
+    holder->program = io_steal(&child->program);
     if (child->is_restart)
         end_restart(holder, 0, "");
     else
@@ -173,7 +173,7 @@ static void take_message(struct holder *holder, struct child *child, const struc
     child->silent_seconds = child->still_seconds = 0;
     child->idle = message->kind == MESSAGE_IDLE || (child->idle && message->kind != MESSAGE_ALIVE);
     if (message->kind == MESSAGE_KEEP)
-        kept_put(holder->kept, message->value, g_steal_fd(fd));
+        kept_put(holder->kept, message->value, io_steal(fd));
     else if (message->kind == MESSAGE_DROP)
         g_hash_table_remove(holder->kept, &message->value);
     else if (message->kind == MESSAGE_CHECKED)

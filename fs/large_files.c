@@ -21,7 +21,7 @@ void large_file_keep(int fd) {
 }
 
 int large_file_take_kept(void) {
-    return g_steal_fd(&kept);
+    return io_steal(&kept);
 }
 
 void large_file_write_out(int fd) {

@@ -39,7 +39,7 @@ int shared_create(struct error *err) {
     struct mount_record mount = {.version = RECORDS_VERSION, .last_key = 1};
     if (fd < 0 || ftruncate(fd, BLOCK_SIZE) < 0 || pwrite(fd, &mount, sizeof mount, 0) < 0)
         return error_errno(err, "cannot make the mount's shared memory");
-    return g_steal_fd(&fd);
+    return io_steal(&fd);
 }
 
 int shared_check(int fd, struct error *err) {

@@ -18,6 +18,15 @@ install_debian() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
 }
 
+# install_dnf "PACKAGES". It turns on no repository, since that is the owner's choice.
+# shellcheck disable=SC2086 # a list of words
+install_dnf() {
+    ! rpm -q --whatprovides $1 >/dev/null 2>&1 || return 0
+    as_root dnf install -y -q $1 && return 0
+    echo "On RHEL 9 and its rebuilds, some of these are in CRB and EPEL; see docs/installing.md." >&2
+    return 1
+}
+
 # install_pip DIR REQUIREMENT...
 install_pip() {
     prefix=$1

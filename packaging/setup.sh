@@ -4,17 +4,20 @@
 set -eu
 . packaging/installers.sh
 
-build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev libinih-dev
+build_packages="build-essential pkg-config fuse3 libfuse3-dev libglib2.0-dev libsqlite3-dev libcjson-dev
     libxxhash-dev libpcre2-dev libexpat1-dev libsnappy-dev libzstd-dev liblz4-dev zlib1g-dev libisal-dev liblzma-dev
     libbz2-dev libbrotli-dev liblzo2-dev libarchive-dev libssl-dev libcurl4-openssl-dev libmicrohttpd-dev
     libsystemd-dev tzdata"
+dnf_packages="gcc make pkgconf-pkg-config fuse3 fuse3-devel glib2-devel sqlite-devel cjson-devel xxhash-devel pcre2-devel
+    expat-devel snappy-devel libzstd-devel lz4-devel zlib-devel isa-l-devel xz-devel bzip2-devel brotli-devel lzo-devel
+    libarchive-devel openssl-devel libcurl-devel libmicrohttpd-devel systemd-devel tzdata glibc-gconv-extra"
 test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace jq git sqlite3 logrotate
     gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4
-    tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient zip gnucobol"
+    tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient libnfs-utils iproute2 zip gnucobol"
 deb_packages="debhelper"
 # Pinned, so that a new release of one of them cannot fail the tests.
 readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* xlwt==1.3.* numpy==2.*"
-checkers="zstandard google-crc32c pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
+checkers="pyyaml zstandard google-crc32c pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
 
 # install_python DIR VERSION PACKAGES: the independent readers and those packages. VERSION is for micromamba.
 # shellcheck disable=SC2046,SC2086 # lists of words
@@ -104,8 +107,14 @@ install_promtool() {
     fi
 }
 
+if ! command -v apt-get >/dev/null && command -v dnf >/dev/null; then
+    install_dnf "$dnf_packages"
+    [ $# -gt 0 ] || exit 0
+    echo "With dnf, setup installs only what the build needs. Tests, benchmarks and the package need Debian or Ubuntu." >&2
+    exit 1
+fi
 if ! command -v apt-get >/dev/null; then
-    echo "setup knows Debian and Ubuntu only. Install the like of these by hand: $build_packages" >&2
+    echo "setup knows apt and dnf only. Install the like of these by hand: $build_packages" >&2
     exit 1
 fi
 install_debian "$build_packages"
@@ -119,7 +128,8 @@ for purpose; do
         install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
         extract_program "${purpose#test=}" vsftpd usr/sbin/vsftpd
-        extract_servers "${purpose#test=}" nginx openssh-server samba samba-vfs-modules rsyslog libestr0 libfastjson4
+        extract_servers "${purpose#test=}" nginx openssh-server samba samba-common-bin samba-vfs-modules rsyslog libestr0 libfastjson4 \
+            nfs-ganesha nfs-ganesha-vfs libntirpc4.3 liburcu8 libnfsidmap1
         command -v node >/dev/null || install_debian nodejs
         command -v javac >/dev/null || install_debian default-jdk-headless
         install_azurite "${purpose#test=}"

@@ -28,7 +28,7 @@ int mount_settings_pack(const struct mount_settings *settings, struct error *err
     if (fd < 0)
         return error_errno(err, "cannot keep the settings");
     TRY(io_write_all(fd, (struct span){g_variant_get_data(packed), g_variant_get_size(packed)}, "the settings", err));
-    return g_steal_fd(&fd);
+    return io_steal(&fd);
 }
 
 int mount_settings_unpack(int fd, bool afresh, struct mount_settings *settings, struct error *err) {

@@ -24,11 +24,12 @@ static int open_counts(struct check *check, struct error *err) {
                      "PRAGMA journal_mode = OFF; BEGIN;"
                      " CREATE TABLE counts(id TEXT PRIMARY KEY, found DEFAULT 0, due) WITHOUT ROWID",
                      NULL, NULL, NULL) == SQLITE_OK &&
+        sqlite3_prepare_v2(
+            check->counts,
+            "INSERT INTO counts(id, found) VALUES (?1, ?2) ON CONFLICT(id) DO UPDATE SET found = found + ?2", -1,
+            &check->add_found, NULL) == SQLITE_OK &&
         sqlite3_prepare_v2(check->counts,
-                           "INSERT INTO counts(id, found) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET found = found + ?2",
-                           -1, &check->add_found, NULL) == SQLITE_OK &&
-        sqlite3_prepare_v2(check->counts,
-                           "INSERT INTO counts(id, due) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET due = ?2", -1,
+                           "INSERT INTO counts(id, due) VALUES (?1, ?2) ON CONFLICT(id) DO UPDATE SET due = ?2", -1,
                            &check->set_due, NULL) == SQLITE_OK;
     return ready ? 0 : counting_failed(check, err);
 }

@@ -6,7 +6,7 @@
 #include <openssl/sha.h>
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
-#ifdef __x86_64__
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h>
 #endif
 

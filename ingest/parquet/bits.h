@@ -11,7 +11,11 @@
 
 /* The compiler builds such a function twice, and the loader picks the one that the processor can run. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#if __GNUC__ >= 12
 #define HOT_LOOP __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define HOT_LOOP __attribute__((target_clones("avx2", "default")))
+#endif
 #else
 #define HOT_LOOP
 #endif

@@ -125,7 +125,7 @@ static int write_durably(struct store *store, const char *path, struct span data
     TRY(fd);
     TRY(io_write_all(fd, data, path, err));
     TRY(describe_open(fd, path, info, err));
-    TRY(unsynced_add(unsynced_of(store), g_steal_fd(&fd), path, false, err));
+    TRY(unsynced_add(unsynced_of(store), io_steal(&fd), path, false, err));
     return local_sync(store, err);
 }
 
@@ -227,7 +227,7 @@ static int local_open_object(struct store *store, const char *key, G_GNUC_UNUSED
     TRY(describe_open(fd, path, &info, err));
     struct local_object *local = g_new(struct local_object, 1);
     local->path = g_steal_pointer(&path);
-    local->object = (struct object){blob_of_file(g_steal_fd(&fd), info.size, local->path), local_close_object};
+    local->object = (struct object){blob_of_file(io_steal(&fd), info.size, local->path), local_close_object};
     *object = &local->object;
     return 0;
 }

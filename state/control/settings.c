@@ -111,7 +111,8 @@ int settings_restore(const char *state_directory, const char *config_file, const
         else
             TRY(check_secret_given(*saved, overrides, err));
     }
-    g_strv_builder_addv(builder, (const char **)overrides);
+    for (; *overrides; overrides++)
+        g_strv_builder_add(builder, *overrides);
     g_autofree char *state = g_strconcat("checkpointLocation=", state_directory, NULL);
     g_strv_builder_add(builder, state);
     g_auto(GStrv) all = g_strv_builder_end(builder);
@@ -122,17 +123,22 @@ int settings_restore(const char *state_directory, const char *config_file, const
     return config_read(config_file, (const char *const *)all, config, err);
 }
 
+static void add_flag(GStrvBuilder *flags, const char *flag, const char *value) {
+    g_strv_builder_add(flags, flag);
+    g_strv_builder_add(flags, value);
+}
+
 char **settings_as_flags(const char *state_directory) {
     g_auto(GStrv) words = read_words(state_directory);
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     if (words && *words[WORD_CONFIG_FILE])
-        g_strv_builder_add_many(flags, "-c", words[WORD_CONFIG_FILE], NULL);
+        add_flag(flags, "-c", words[WORD_CONFIG_FILE]);
     for (char **saved = words ? words + WORD_FIRST_OVERRIDE : NULL; saved && *saved; saved++) {
         /* A secret is left without its value, which landfs refuses until it is filled in. */
         if (g_str_has_prefix(*saved, "checkpointLocation="))
-            g_strv_builder_add_many(flags, "--state", strchr(*saved, '=') + 1, NULL);
+            add_flag(flags, "--state", strchr(*saved, '=') + 1);
         else
-            g_strv_builder_add_many(flags, "-o", *saved, NULL);
+            add_flag(flags, "-o", *saved);
     }
     return g_strv_builder_end(flags);
 }

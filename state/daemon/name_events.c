@@ -111,7 +111,7 @@ static int save_doomed(struct keeper *keeper, struct place place, const struct f
     *saving = g_new(struct saving, 1);
     **saving = (struct saving){.keeper = keeper,
                                .loss = *loss,
-                               .fd = g_steal_fd(&fd),
+                               .fd = io_steal(&fd),
                                .path = g_strdup(place.path),
                                .file = *file,
                                .was_open = open_file_find(keeper->core, file),

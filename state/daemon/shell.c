@@ -87,7 +87,7 @@ int shell_open_delivery(const struct keeper *keeper, const struct delivery *deli
     if (stat_of(&keeper->source, fd, &file) < 0 || !S_ISREG(file.mode) ||
         (delivery->storage == STORAGE_SOURCE && !same_file(&file, &delivery->file)))
         return -ENOENT;
-    return g_steal_fd(&fd);
+    return io_steal(&fd);
 }
 
 static const struct source_dir *source_of(void *keeper) {

@@ -124,7 +124,7 @@ static int help(const struct worker_link *link, const struct job *job, const str
         /* It is only a shortcut, which a keeper that has no descriptor to spare does without. */
         AUTO_FD unpacked = channel_receive_fd(link->channel, err);
         if (unpacked >= 0 && helper->keep_unpacked)
-            helper->keep_unpacked(helper->context, g_steal_fd(&unpacked));
+            helper->keep_unpacked(helper->context, io_steal(&unpacked));
     }
     if (reply->kind != REPLY_OPEN && reply->kind != REPLY_OPEN_UNPACKED)
         return 0;

@@ -132,7 +132,8 @@ void tallies_write(struct ledger *ledger) {
         const struct tally *sum = &g_array_index(ledger->tallies, struct tally, i);
         if (sum->files || sum->bytes || sum->rows || sum->rescued_rows || sum->corrupt_rows)
             sql_run(ledger,
-                    "INSERT INTO tally VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET files = files + ?3,"
+                    "INSERT INTO tally VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT(target, state) DO UPDATE SET files = "
+                    "files + ?3,"
                     " bytes = bytes + ?4, rows = rows + ?5, rescued_rows = rescued_rows + ?6,"
                     " corrupt_rows = corrupt_rows + ?7",
                     WITH(NUMBER(sum->table), NUMBER(sum->state), NUMBER(sum->files), NUMBER(sum->bytes),

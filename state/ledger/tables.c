@@ -102,7 +102,8 @@ void ledger_put_schema(struct ledger *ledger, int64_t table, const struct table_
 
 static void count_day(struct ledger *ledger, int64_t table, const struct commit_figures *commit, int problems) {
     sql_run(ledger,
-            "INSERT INTO day VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET commits = commits + ?3,"
+            "INSERT INTO day VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(target, day) DO UPDATE SET commits = "
+            "commits + ?3,"
             " files = files + ?4, bytes = bytes + ?5, rows = rows + ?6, rescued_rows = rescued_rows + ?7,"
             " corrupt_rows = corrupt_rows + ?8, problems = problems + ?9",
             WITH(NUMBER(table), NUMBER(commit->time / G_TIME_SPAN_DAY), NUMBER(!problems), NUMBER(commit->files),
@@ -132,13 +133,16 @@ void ledger_count_problem(struct ledger *ledger, int64_t table, int64_t time) {
 void ledger_count_quality(struct ledger *ledger, int64_t table, int64_t delivery, const struct outcome *outcome) {
     g_auto(GStrv) names = outcome->rescued_columns ? g_strsplit(outcome->rescued_columns, ",", 0) : NULL;
     for (char **name = names; name && *name; name++)
-        sql_run(ledger, "INSERT INTO rescue VALUES(?, ?, ?, 1, ?) ON CONFLICT DO UPDATE SET files = files + 1",
-                WITH(NUMBER(table), TEXT(*name), NUMBER(outcome->commit_time / G_TIME_SPAN_DAY), NUMBER(delivery)));
+        sql_run(
+            ledger,
+            "INSERT INTO rescue VALUES(?, ?, ?, 1, ?) ON CONFLICT(target, name, day) DO UPDATE SET files = files + 1",
+            WITH(NUMBER(table), TEXT(*name), NUMBER(outcome->commit_time / G_TIME_SPAN_DAY), NUMBER(delivery)));
     for (size_t i = 0; i < outcome->expectation_count; i++) {
         const struct expectation_count *count = &outcome->expectations[i];
-        sql_run(ledger,
-                "INSERT INTO expectation VALUES(?, ?, ?, ?) ON CONFLICT DO UPDATE SET passed = passed + ?3,"
-                " failed = failed + ?4",
-                WITH(NUMBER(table), TEXT(count->name), NUMBER(count->passed), NUMBER(count->failed)));
+        sql_run(
+            ledger,
+            "INSERT INTO expectation VALUES(?, ?, ?, ?) ON CONFLICT(target, name) DO UPDATE SET passed = passed + ?3,"
+            " failed = failed + ?4",
+            WITH(NUMBER(table), TEXT(count->name), NUMBER(count->passed), NUMBER(count->failed)));
     }
 }

@@ -83,7 +83,8 @@ static void put_schema_changes(struct report *report, int64_t target, struct pag
     while (report_next(report, versions)) {
         g_autoptr(sqlite3_stmt) columns = report_query(
             report,
-            "SELECT value ->> 'name', coalesce(value ->> '$.type.type', value ->> 'type'), " FIELD_ORIGIN
+            "SELECT json_extract(value, '$.name'), coalesce(json_extract(value, '$.type.type'), json_extract(value, "
+            "'$.type')), " FIELD_ORIGIN
             " FROM json_each(?, '$.fields') WHERE value NOT IN (SELECT value FROM json_each(?, '$.fields'))",
             "tt", query_text(versions, 2), query_text(versions, 3));
         while (report_next(report, columns)) {

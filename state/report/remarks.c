@@ -151,9 +151,9 @@ static void find_new_columns(struct finder *finder, const struct table_overview 
         return;
     g_autoptr(sqlite3_stmt) added =
         report_query(report,
-                     "SELECT group_concat(substr(value ->> 'name', 1, 60), ', '), min(" FIELD_ORIGIN ")"
-                     " FROM (SELECT value FROM json_each(?, '$.fields') WHERE value ->> 'name' NOT IN"
-                     " (SELECT value ->> 'name' FROM json_each(?, '$.fields')) LIMIT 5)",
+                     "SELECT group_concat(substr(json_extract(value, '$.name'), 1, 60), ', '), min(" FIELD_ORIGIN ")"
+                     " FROM (SELECT value FROM json_each(?, '$.fields') WHERE json_extract(value, '$.name') NOT IN"
+                     " (SELECT json_extract(value, '$.name') FROM json_each(?, '$.fields')) LIMIT 5)",
                      "tt", latest, query_text(query, 1));
     if (!report_next(report, added) || !query_text(added, 0))
         return;

@@ -53,7 +53,7 @@ const char *report_meta(struct report *report, const char *key);
 #define report_printf(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 
 /* SQL for the path of the file that brought a column, over json_each of a Delta schema's fields. */
-#define FIELD_ORIGIN "value ->> '$.metadata.\"landfs.origin\"'"
+#define FIELD_ORIGIN "json_extract(value, '$.metadata.\"landfs.origin\"')"
 
 /* Valid until the next row. */
 static inline const char *query_text(sqlite3_stmt *query, int column) {

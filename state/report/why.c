@@ -47,7 +47,7 @@ static const char *describe_reading(struct report *report, const struct shown *s
     if (shown->dropped_rows > 0)
         buf_printf(&text, "; %s dropped", human_count(shown->dropped_rows, "row").text);
     g_autoptr(sqlite3_stmt) query =
-        report_query(report, "SELECT key, value ->> 'failed' FROM json_each(?)", "t", shown->expectations);
+        report_query(report, "SELECT key, json_extract(value, '$.failed') FROM json_each(?)", "t", shown->expectations);
     while (report_next(report, query))
         buf_printf(&text, "; %s failed expect.%s", human_count(query_number(query, 1), "row").text,
                    query_text(query, 0));

@@ -32,11 +32,17 @@ static char *name_for_load(const char *prefix, const struct source_dir *source) 
     return shard_name(source->shard, name);
 }
 
+static char *users_homes(void) {
+    const char *stated = g_getenv("XDG_STATE_HOME");
+    return stated && *stated ? g_build_filename(stated, "landfs", NULL)
+                             : g_build_filename(g_get_home_dir(), ".local/state/landfs", NULL);
+}
+
 static char *folder_of_homes(bool system) {
     const char *stated = g_getenv("LANDFS_STATE_HOME");
     if (system)
         return g_strdup(stated && *stated == '/' ? stated : SYSTEM_STATE);
-    return g_build_filename(g_get_user_state_dir(), "landfs", NULL);
+    return users_homes();
 }
 
 /* Holds a state directory for each destination of the source, and a link to the one that was used last. */

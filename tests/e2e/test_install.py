@@ -35,6 +35,14 @@ def prefix(tmp_path_factory):
     return prefix
 
 
+def test_make_names_a_library_that_is_too_old(tmp_path):
+    (tmp_path / "sqlite3.pc").write_text("Name: SQLite\nDescription: an old one\nVersion: 3.26.0\n")
+    environment = {"PATH": os.environ["PATH"], "PKG_CONFIG_PATH": str(tmp_path)}
+    done = subprocess.run(["make", f"OUT={tmp_path}"], cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode and "sqlite3 is too old: landfs needs 3.34 or later, and this is 3.26.0" in done.stderr
+    assert "CC " not in done.stdout
+
+
 def test_the_page_of_options_is_current():
     generated = (Path(LANDFS).parent / "generated/options.md").read_text()
     assert (ROOT / "docs/options.md").read_text() == generated, "run `make docs`"

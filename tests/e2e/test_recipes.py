@@ -49,3 +49,13 @@ def test_the_transcript_in_the_readme_is_real(shell):
     commands = [line[2:] for line in lines if line.startswith("$ ")]
     printed = shell("\n".join([*commands, "landfs unmount landing"])).splitlines()
     assert [line for line in lines if not line.startswith("$ ") and line not in printed] == []
+
+
+def test_the_tutorial_is_real(shell):
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    lines = "".join(blocks).splitlines()
+    output = shell("\n".join(line[2:] for line in lines if line.startswith("$ ")))
+    printed = iter(output.splitlines())
+    for line in (line for line in lines if not line.startswith("$ ")):
+        pattern = re.compile(".*".join(map(re.escape, line.split("…"))))
+        assert any(map(pattern.fullmatch, printed)), f"{line!r} is not next in:\n{output}"

@@ -29,7 +29,7 @@ def test_check_tries_settings_on_the_tables_and_changes_nothing(zone, settings):
     new = zone.base / "new"
     for text, cause in {
         CONTRADICTION: "the table's column id is BIGINT",
-        "partitionBy = id\n": "that cannot change",
+        "partitionBy = id\n": "the table is partitioned by",
         "[theirs]\npath = theirs/*\n": "rows that another tool wrote",
         "shard = 0/2\n": "shard is for `landfs load`",
         "operators = no-such-group\n": "no group",
@@ -43,6 +43,15 @@ def test_check_tries_settings_on_the_tables_and_changes_nothing(zone, settings):
     zone.unmount()
     new.write_text(CONTRADICTION)
     assert "[orders]" in zone.verb("check", "-c", new, zone.dir, status=2).stderr
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_file_is_read_as_editors_save_it(tmp_path, line_end):
+    file, text = tmp_path / "settings", line_end.join(["# note", "  sep: ;", "", "[a] ; note", "path=a/*", "setle = 1"])
+    file.write_bytes(text.encode("utf-8-sig"))
+    assert f"{file}:6: there is no option" in landfs("check", "-c", file, status=2).stderr
+    file.write_bytes(text.encode("utf-16"))
+    assert "save it as UTF-8" in landfs("check", "-c", file, status=2).stderr
 
 
 def test_check_needs_no_source(tmp_path):

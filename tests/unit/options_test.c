@@ -115,7 +115,6 @@ static void a_line_that_would_not_mean_what_it_says_is_refused(void **state) {
         {"nullValue = NA  # as R writes it\n", ":1: a comment needs a line of its own"},
         {"[a]\nsep = |\nworkerUser = landfs\n", ":3: workerUser is for the whole source"},
         {"[a]\ncloudFiles.MUSTclose = ftpd\n", "is for the whole source"},
-        {"[the_name_of_this_section_is_longer_than_inih_would_keep]\nsep = |\n", "at most 48 bytes"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct error err;

@@ -90,7 +90,11 @@ static void set_method(CURL *handle, const struct http_call *call) {
 
 static void set_connection(CURL *handle, const struct http_call *call) {
     SET(handle, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
     SET(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    SET(handle, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
     SET(handle, CURLOPT_USERAGENT, "landfs/" LANDFS_VERSION);
     SET(handle, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER);
     SET(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER);
