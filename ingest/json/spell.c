@@ -10,7 +10,10 @@ void spell_decimal(struct buf *out, int128_t unscaled, unsigned scale) {
     uint8_t digits[UINT8_MAX + 1];
     size_t count = 0;
     g_assert(scale < sizeof digits);
-    for (uint128_t rest = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled; rest || count <= scale; rest /= 10)
+    uint128_t wide = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled;
+    for (; wide > UINT64_MAX; wide /= 10)
+        digits[count++] = (uint8_t)('0' + wide % 10);
+    for (uint64_t rest = (uint64_t)wide; rest || count <= scale; rest /= 10)
         digits[count++] = (uint8_t)('0' + rest % 10);
     if (unscaled < 0)
         buf_append_byte(out, '-');

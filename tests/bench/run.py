@@ -10,6 +10,7 @@ import chart
 import cloud
 import cores
 import formats
+import legacy
 import loading
 import memory
 import merge
@@ -26,6 +27,7 @@ SUITES = {
     "wide": loading.wide,
     "cloud": cloud.minio,
     "formats": formats.formats,
+    "legacy": legacy.legacy,
     "single": formats.singles,
     "memory": memory.peaks,
     "merge": merge.merges,

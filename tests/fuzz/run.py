@@ -99,9 +99,13 @@ def seeds():
         "parquet": [*ours["data"], *public("parquet")],
         "excel": [workbook_parts(workbook) for workbook in public("xlsx")],
         "workbook": [
-            *other_workbooks.SAMPLES.values(),
+            other_workbooks.SAMPLES["a.xls"],
+            other_workbooks.SAMPLES["a.xml"],
             other_workbooks.excel_95(other_workbooks.label(0, 0, b"\xe0")),
-            b"\1" + other_workbooks.ods_content(other_workbooks.ODS_ROWS).encode(),
+            b"\1"
+            + re.sub(
+                r'repeated="\d{3,}', 'repeated="9', other_workbooks.ods_content(other_workbooks.ODS_ROWS)
+            ).encode(),
         ],
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],

@@ -60,6 +60,8 @@ static bool is_in_one_number(struct span cell, const uint8_t *comma) {
 /* Returns the sum of their weights. Spaces count only if they are all that could split the row. */
 static double count_separators(struct span cell, bool is_alone, struct leftovers *leftovers) {
     double sum = 0;
+    if (cell.len == 0)
+        return 0;
     for (const uint8_t *at = cell.data, *end = at + cell.len; at < end; at++) {
         for (size_t i = 0; !g_ascii_isalnum(*at) && *at != '.' && i < (is_alone ? SEPARATOR_COUNT : COLON); i++) {
             const struct separator_weight *weight = &WEIGHT.separators[i];

@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "ingest/json/text.h"
 
-enum { LONGEST_PREAMBLE = 4 << 10, TAIL_REACH = 1 << 20, DEEPEST_SUGGESTION = 4 };
+enum { LONGEST_PREAMBLE = 4 << 10, DEEPEST_SUGGESTION = 4 };
 
 struct walk {
     struct envelope *envelope;
@@ -146,17 +146,19 @@ static int pass_tail(struct walk *w) {
     return 0;
 }
 
-/* Rows get their preamble as they are read, so what follows the array counts only if that is short. */
-static void look_for_tail(const struct walk *at_array) {
-    struct envelope *envelope = at_array->envelope;
-    struct walk ahead = *at_array;
-    struct json_finding found = frame_measure(ahead.frame, ahead.at, ahead.at + MIN(ahead.end - ahead.at, TAIL_REACH));
+int envelope_look_for_tail(struct envelope *envelope, struct frame *frame, struct stream *stream, struct error *err) {
+    /* A window that moved for each of many small documents would be copied each time. */
+    if (stream->len < ENVELOPE_TAIL_REACH + FRAME_LOOKAHEAD)
+        TRY(stream_fill(stream, 2 * ENVELOPE_TAIL_REACH, err));
+    struct walk ahead = walk_from(envelope, frame, stream);
+    struct json_finding found = frame_measure(frame, ahead.at, ahead.at + MIN(stream->len, ENVELOPE_TAIL_REACH));
     g_autofree char *path = g_memdup2(envelope->path.data, envelope->path.len);
     size_t path_len = envelope->path.len;
-    ahead.stream = NULL;
     ahead.at = found.at;
+    ahead.keeps_values = true;
     envelope->has_tail = found.verdict <= JSON_FLAWED && pass_tail(&ahead) == 0;
     memcpy(envelope->path.data, path, path_len);
+    return 0;
 }
 
 static void open_object(struct walk *w) {
@@ -204,7 +206,7 @@ const char *envelope_suggest(struct envelope *envelope, struct frame *frame, con
 
 static int refuse_missing(struct walk *w, int64_t start) {
     TRY(stream_seek(w->stream, start, w->err));
-    TRY(stream_fill(w->stream, TAIL_REACH, w->err));
+    TRY(stream_fill(w->stream, ENVELOPE_TAIL_REACH, w->err));
     bool is_array = w->stream->len > 0 && w->stream->data[0] == '[';
     const char *other = envelope_suggest(w->envelope, w->frame, w->stream);
     return stream_fail(w->stream, start, w->err, ERR_BAD_DATA, "the document has no array at recordPath; %s%s",
@@ -230,9 +232,8 @@ int envelope_enter(struct envelope *envelope, struct frame *frame, struct stream
     TRY(found);
     if (!found)
         return refuse_missing(&w, start);
-    /* A window that moves for each of many small documents would be copied each time. */
-    TRY(refill(&w, stream->len < TAIL_REACH + FRAME_LOOKAHEAD ? 2 * TAIL_REACH : 0));
-    look_for_tail(&w);
+    envelope->has_tail = false;
+    TRY(refill(&w, 0));
     return 1;
 }
 

@@ -4,6 +4,8 @@
 
 #include "ingest/read/json/frame.h"
 
+enum { ENVELOPE_TAIL_REACH = 1 << 20 };
+
 /* Zeroed, it is valid. */
 struct envelope {
     struct buf preamble; /* a line for each value beside the array: `data.page: 2` */
@@ -16,6 +18,9 @@ struct envelope {
 
 /* Moves the stream to the `[` of the next document's records: 1, or 0 if only white space is left. */
 MUST_CHECK int envelope_enter(struct envelope *envelope, struct frame *frame, struct stream *stream, struct error *err);
+/* Rows get their preamble as they are read. This adds the values after the array, if that is within the reach. */
+MUST_CHECK int envelope_look_for_tail(struct envelope *envelope, struct frame *frame, struct stream *stream,
+                                      struct error *err);
 /* Moves it from after their `]` to the end of the document. */
 MUST_CHECK int envelope_leave(struct envelope *envelope, struct frame *frame, struct stream *stream, struct error *err);
 void envelope_free(struct envelope *envelope);

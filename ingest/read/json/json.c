@@ -26,7 +26,7 @@ struct json_file {
     struct read_facts *facts;
     bool as_is, growing;
     bool array_file, in_array, finished;
-    bool between_documents; /* under `recordPath` */
+    bool between_documents, awaits_tail; /* under `recordPath` */
     int64_t head, stop;
     const uint8_t *at, *end; /* in the window */
     bool on_trial;           /* read from its start, it has not shown one sound object or array */
@@ -105,6 +105,7 @@ static int enter_document(struct json *json, struct error *err) {
     file->finished = !found;
     file->array_file = true;
     file->between_documents = false;
+    file->awaits_tail = found;
     file->head = file->facts->end = stream->position;
     file->stop = INT64_MAX;
     if (json->envelope.has_left_out) {
@@ -114,6 +115,14 @@ static int enter_document(struct json *json, struct error *err) {
             "loaded, so clean-up will not delete it";
     }
     return 0;
+}
+
+/* A part that starts at `begin` needs the values after the array only if they may be within reach. */
+static int look_for_tail(struct json *json, int64_t begin, struct error *err) {
+    struct json_file *file = &json->file;
+    bool is_needed = file->awaits_tail && begin <= file->head + ENVELOPE_TAIL_REACH;
+    file->awaits_tail = false;
+    return is_needed ? envelope_look_for_tail(&json->envelope, &json->frame, file->stream, err) : 0;
 }
 
 /* A preamble that changes gets a new address, by which the caller can tell. */
@@ -189,6 +198,7 @@ static int json_select(void *state, int64_t begin, int64_t end, bool exact, stru
     struct json_file *file = &json->file;
     struct stream *stream = file->stream;
     file->stop = end;
+    TRY(look_for_tail(json, begin, err));
     if (begin > stream->position) {
         file->on_trial = false;
         if (exact || begin <= file->head)
@@ -466,6 +476,7 @@ static int json_next(void *state, const struct batch **batch, struct error *err)
     shredder_begin_batch(json->shredder);
     TRY(stream_fill(file->stream, BATCH_BYTES, err));
     for (;;) {
+        TRY(look_for_tail(json, 0, err));
         int step = read_window(json, err);
         TRY(step);
         file->finished = step == STEP_FINISHED;
