@@ -34,3 +34,8 @@ const char *encoding_for_iconv(const char *name) {
     }
     return name;
 }
+
+bool encoding_is_ebcdic(const char *encoding) {
+    g_autofree char *zero = encoding ? g_convert("\xf0", 1, "UTF-8", encoding, NULL, NULL, NULL) : NULL;
+    return g_strcmp0(zero, "0") == 0;
+}

@@ -39,6 +39,7 @@ struct file_reader {
     struct stream *stream;
     struct trailer *trailer;
     struct buf line_sep;
+    struct span line_end; /* of this file: that, or EBCDIC's own */
     struct type_place type_place;
 
     size_t kind;                        /* a format, or one of the further readers */
@@ -224,7 +225,7 @@ static int refuse_unfinished(struct file_reader *file, struct error *err) {
                        "it ends in a hole, as a file does that was sized first and is filled in passes; "
                        "finish the transfer");
     if (rc == 0 && request->cut_sign && (file->hides_cuts || (is_lines && request->needs_line_end)))
-        rc = require_last_line_end(stream, buf_span(&file->line_sep), request->cut_sign, err);
+        rc = require_last_line_end(stream, file->line_end, request->cut_sign, err);
     return rc;
 }
 
@@ -247,18 +248,20 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
         request->append_offset = stream->position;
         TRY(open_stream(file, request->blob, mode, err));
     }
+    file->line_end = buf_span(&file->line_sep);
+    if (file->kind == FORMAT_FIXED)
+        TRY(lines_notice_next_line(stream, &file->line_end, err));
     if (is_text)
-        TRY(append_find_start(stream, buf_span(&file->line_sep), file->kind == FORMAT_JSON ? "}] " : "",
-                              &request->append_offset, continues, err));
+        TRY(append_find_start(stream, file->line_end, file->kind == FORMAT_JSON ? "}] " : "", &request->append_offset,
+                              continues, err));
     if (is_text)
         TRY(refuse_unfinished(file, err));
     if (file->trailer && file->kind != FORMAT_XML && !keeps_trailer)
-        TRY(trailer_remove(file->trailer, stream, buf_span(&file->line_sep),
+        TRY(trailer_remove(file->trailer, stream, file->line_end,
                            is_text ? 0 : (int64_t)fixed_record_length(file->states[READER_FIXED_RECORDS]),
                            request->as_is || request->growing, &file->facts->trailer_rows, err));
-    TRY(stream_fill(stream, MAX(file->line_sep.len, 1), err));
-    file->facts->starts_new_line =
-        is_text && line_end_at(buf_span(&file->line_sep), stream->data, stream->data + stream->len);
+    TRY(stream_fill(stream, MAX(file->line_end.len, 1), err));
+    file->facts->starts_new_line = is_text && line_end_at(file->line_end, stream->data, stream->data + stream->len);
     return 0;
 }
 
@@ -290,13 +293,13 @@ static int wait_for_close(struct read_facts *facts, const struct read_request *r
 }
 
 static int note_last_line(struct file_reader *file, struct error *err) {
-    int is_open = file->hides_cuts ? last_line_is_open(file->stream, buf_span(&file->line_sep), err) : 0;
+    int is_open = file->hides_cuts ? last_line_is_open(file->stream, file->line_end, err) : 0;
     file->facts->open_ended = is_open > 0;
     return MIN(is_open, 0);
 }
 
 static int refuse_continued_record(struct file_reader *file, struct error *err) {
-    int follows = line_end_follows(file->stream, buf_span(&file->line_sep), file->request.append_offset, err);
+    int follows = line_end_follows(file->stream, file->line_end, file->request.append_offset, err);
     TRY(follows);
     file->facts->continues_record = true;
     file->facts->completes_record = follows;

@@ -1,5 +1,6 @@
 #include "ingest/read/lines.h"
 
+#include "ingest/read/encoding.h"
 #include "ingest/simd/simd.h"
 
 enum { STEP = 64 << 10 };
@@ -51,6 +52,17 @@ static int hold_line(struct stream *stream, struct span sep, size_t *len, size_t
             return 0;
         TRY(stream_grow(stream, err));
     }
+}
+
+int lines_notice_next_line(struct stream *stream, struct span *sep, struct error *err) {
+    struct span next_line = span_of("\xc2\x85");
+    if (sep->len > 0 || !stream_encoding(stream))
+        return 0;
+    TRY(stream_fill(stream, STEP, err));
+    if (memmem(stream->data, MIN(stream->len, STEP), next_line.data, next_line.len) &&
+        encoding_is_ebcdic(encoding_for_iconv(stream_encoding(stream))))
+        *sep = next_line;
+    return 0;
 }
 
 void preamble_add(struct buf *preamble, struct span line) {

@@ -324,14 +324,11 @@ static int sort_lines(struct sorter *sorter, struct error *err) {
     struct record_source *source = &sorter->source;
     const struct options *options = source->options;
     struct stream *stream = source->stream;
-    struct span next_line = span_of("\xc2\x85");
     TRY(stream_fill(stream, STEP, err));
     /* A byte-order mark overrules `encoding`, which the part's section has too. */
     if (stream_knows_encoding(stream) && (stream_encoding(stream) || options->encoding))
         buf_append_text(&sorter->prologue, "\xef\xbb\xbf");
-    if (source->dialect.line_sep.len == 0 && charset_is_ebcdic(encoding_for_iconv(options->encoding)) &&
-        memmem(stream->data, stream->len, next_line.data, next_line.len))
-        source->dialect.line_sep = next_line;
+    TRY(lines_notice_next_line(stream, &source->dialect.line_sep, err));
     bool is_csv = source->kind == PART_CSV_RECORDS;
     TRY(take_skipped_lines(sorter, is_csv ? options->skip_rows : fixed_rows_to_skip(options), err));
     if (is_csv)

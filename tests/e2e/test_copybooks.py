@@ -226,3 +226,12 @@ def test_a_file_that_ends_inside_a_record_or_block_is_incomplete(source, framing
     source.put("a.dat", FRAMED[framing][:length])
     source.load(recordFormat=framing, status=3, **VARYING)
     assert (source.file("a.dat")["ingestion_state"], source.rows()) == ("incomplete", [])
+
+
+def test_lines_that_end_as_a_mainframe_ends_them_have_trailers_and_appends(source):
+    for count in (1, 2):
+        source.put("a.dat", ebcdic("0001ANN\x85" * count))
+        source.load(**VARYING)
+    source.put("b.dat", ebcdic("0002BOB\x85END 1\x85"))
+    source.load(trailer=r"END (\d+)", **VARYING)
+    assert source.column("name") == ["ANN", "ANN", "BOB"]

@@ -61,7 +61,7 @@ int fixed_cells_init(struct fixed_cells *cells, const struct options *options, s
                    : 0;
     if (options->fixed_columns && options->copybook)
         return error_set(err, ERR_SETTING, "`columns` and `copybook` both give the layout; unset one");
-    cells->ebcdic = charset_is_ebcdic(encoding_for_iconv(options->encoding));
+    cells->ebcdic = encoding_is_ebcdic(encoding_for_iconv(options->encoding));
     TRY(options->copybook ? read_copybook(cells, err)
                           : fixed_layout_parse(options->fixed_columns, &cells->layout, err));
     TRY(check_layout(&cells->layout, options, err));

@@ -2,11 +2,6 @@
 
 #include "ingest/simd/utf8.h"
 
-bool charset_is_ebcdic(const char *encoding) {
-    g_autofree char *zero = encoding ? g_convert("\xf0", 1, "UTF-8", encoding, NULL, NULL, NULL) : NULL;
-    return g_strcmp0(zero, "0") == 0;
-}
-
 void charset_init(struct charset *charset, const char *encoding) {
     GIConv converter = g_iconv_open("UTF-8", encoding ? encoding : "UTF-8");
     g_assert((intptr_t)converter != -1);

@@ -15,7 +15,6 @@ struct charset {
 };
 
 /* `encoding` is iconv's name for one that it has, or NULL for UTF-8. */
-bool charset_is_ebcdic(const char *encoding);
 void charset_init(struct charset *charset, const char *encoding);
 void charset_free(struct charset *charset);
 /* False if the bytes are not of that encoding. Mainframes pad with zero bytes too, so those at the end are left out. */

@@ -3,8 +3,6 @@
 #include "ingest/read/format.h"
 #include "ingest/read/lines.h"
 
-enum { LINE_END_REACH = 64 << 10 };
-
 struct fixed_lines {
     struct fixed_cells cells;
     struct buf line_sep, comment, preamble;
@@ -40,21 +38,18 @@ static int fixed_lines_create(const struct options *options, void **state, struc
 static int fixed_lines_open(void *state, const struct read_request *request, struct stream *stream,
                             struct read_facts *facts, struct error *err) {
     struct fixed_lines *fixed = state;
-    struct span next_line = span_of("\xc2\x85");
     fixed->facts = facts;
     fixed->as_is = request->as_is;
     /* COBOL's sizes are in bytes, which a stream that is converted no longer has. */
     fixed->counts_bytes = fixed->cells.options->copybook && !stream_knows_encoding(stream);
     fixed->preamble.len = 0;
     lines_open(&fixed->lines, stream, request->growing);
-    TRY(stream_fill(stream, LINE_END_REACH, err));
+    TRY(stream_fill(stream, 5, err));
     if (stream->len > 4 && !stream->data[0] && stream->data[1] && memmem(stream->data + 2, 3, "\0\0", 2))
         return error_set(err, ERR_BAD_DATA,
                          "it starts with the descriptor of a record; set recordFormat=V, or recordFormat=VB");
-    /* EBCDIC has a line end of its own. */
-    bool uses_next_line = fixed->cells.ebcdic && fixed->line_sep.len == 0 &&
-                          memmem(stream->data, MIN(stream->len, LINE_END_REACH), next_line.data, next_line.len);
-    fixed->lines.sep = uses_next_line ? next_line : buf_span(&fixed->line_sep);
+    fixed->lines.sep = buf_span(&fixed->line_sep);
+    TRY(lines_notice_next_line(stream, &fixed->lines.sep, err));
     TRY(lines_skip(stream, fixed->lines.sep, fixed_rows_to_skip(fixed->cells.options), &fixed->preamble, err));
     facts->preamble = fixed->preamble.len ? buf_text(&fixed->preamble) : NULL;
     facts->appendable = facts->splittable = true;
