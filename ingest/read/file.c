@@ -250,7 +250,7 @@ static int prepare_stream(struct file_reader *file, bool is_text, bool *continue
     }
     file->line_end = buf_span(&file->line_sep);
     if (file->kind == FORMAT_FIXED)
-        TRY(lines_notice_next_line(stream, &file->line_end, err));
+        TRY(lines_notice_next_line(stream, file->options->encoding, &file->line_end, err));
     if (is_text)
         TRY(append_find_start(stream, file->line_end, file->kind == FORMAT_JSON ? "}] " : "", &request->append_offset,
                               continues, err));

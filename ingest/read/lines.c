@@ -54,13 +54,13 @@ static int hold_line(struct stream *stream, struct span sep, size_t *len, size_t
     }
 }
 
-int lines_notice_next_line(struct stream *stream, struct span *sep, struct error *err) {
+int lines_notice_next_line(struct stream *stream, const char *encoding, struct span *sep, struct error *err) {
     struct span next_line = span_of("\xc2\x85");
-    if (sep->len > 0 || !stream_encoding(stream))
+    if (sep->len > 0 || !encoding)
         return 0;
     TRY(stream_fill(stream, STEP, err));
     if (memmem(stream->data, MIN(stream->len, STEP), next_line.data, next_line.len) &&
-        encoding_is_ebcdic(encoding_for_iconv(stream_encoding(stream))))
+        encoding_is_ebcdic(encoding_for_iconv(encoding)))
         *sep = next_line;
     return 0;
 }

@@ -54,8 +54,9 @@ static inline bool line_is_empty(struct span line) {
     return trim_end(line).len == 0 || (line.len == 1 && line.data[0] == 0x1a);
 }
 
-/* `*sep` is the stated one, and becomes EBCDIC's own line end if there is none and the text is EBCDIC that has that. */
-MUST_CHECK int lines_notice_next_line(struct stream *stream, struct span *sep, struct error *err);
+/* `*sep` is the stated one, and becomes EBCDIC's own line end if there is none and the text has that.
+ * `encoding` is the option, since the records of one type were converted when they were split off. */
+MUST_CHECK int lines_notice_next_line(struct stream *stream, const char *encoding, struct span *sep, struct error *err);
 /* Consumes up to `count` lines, and adds those that hold something to `preamble`. */
 MUST_CHECK int lines_skip(struct stream *stream, struct span sep, int64_t count, struct buf *preamble,
                           struct error *err);

@@ -328,7 +328,7 @@ static int sort_lines(struct sorter *sorter, struct error *err) {
     /* A byte-order mark overrules `encoding`, which the part's section has too. */
     if (stream_knows_encoding(stream) && (stream_encoding(stream) || options->encoding))
         buf_append_text(&sorter->prologue, "\xef\xbb\xbf");
-    TRY(lines_notice_next_line(stream, &source->dialect.line_sep, err));
+    TRY(lines_notice_next_line(stream, options->encoding, &source->dialect.line_sep, err));
     bool is_csv = source->kind == PART_CSV_RECORDS;
     TRY(take_skipped_lines(sorter, is_csv ? options->skip_rows : fixed_rows_to_skip(options), err));
     if (is_csv)

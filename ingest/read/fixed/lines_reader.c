@@ -49,7 +49,7 @@ static int fixed_lines_open(void *state, const struct read_request *request, str
         return error_set(err, ERR_BAD_DATA,
                          "it starts with the descriptor of a record; set recordFormat=V, or recordFormat=VB");
     fixed->lines.sep = buf_span(&fixed->line_sep);
-    TRY(lines_notice_next_line(stream, &fixed->lines.sep, err));
+    TRY(lines_notice_next_line(stream, fixed->cells.options->encoding, &fixed->lines.sep, err));
     TRY(lines_skip(stream, fixed->lines.sep, fixed_rows_to_skip(fixed->cells.options), &fixed->preamble, err));
     facts->preamble = fixed->preamble.len ? buf_text(&fixed->preamble) : NULL;
     facts->appendable = facts->splittable = true;
