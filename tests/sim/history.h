@@ -34,7 +34,7 @@ struct plan {
     enum rewrite rewrites;
     enum twins twins;
     enum write_mode write_mode;
-    bool tails, has_small_batches, has_passthrough, has_operator, copies_logs;
+    bool tails, has_small_batches, has_passthrough, has_operator, copies_logs, has_parts;
     bool is_always_mounted; /* and so may have two tables */
     uint32_t habits, faults;
     int calls_per_fault;

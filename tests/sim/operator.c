@@ -1,5 +1,6 @@
 #include "tests/sim/operator.h"
 
+#include "state/core/parts.h"
 #include "state/operator/orders.h"
 #include "tests/sim/oracle.h"
 #include "tests/sim/shell.h"
@@ -17,7 +18,7 @@ const char *operator_find(stage_set stages, bool skips_hung) {
     struct core *core = event_begin();
     const char *path = NULL;
     for (struct delivery delivery = {0}; !path && next_in(core, stages, &delivery);)
-        if (!skips_hung || !table_at(table_numbered(core, delivery.table)->row.location)->is_hung)
+        if (!skips_hung || !delivery.table || !table_at(table_numbered(core, delivery.table)->row.location)->is_hung)
             path = FORMAT("%s @%s (%s)", delivery.path, delivery.id, state_name(stage_state(delivery.stage)));
     core_commit(core);
     return path;
@@ -25,7 +26,8 @@ const char *operator_find(stage_set stages, bool skips_hung) {
 
 static bool give(struct core *core, enum action_kind kind, const struct delivery *delivery) {
     static const char *const verbs[] = {"retries", "releases", "dismisses", "reloads", "retracts"};
-    const struct inode *file = disk_find(delivery_place(delivery));
+    struct delivery holder = delivery_holder(core, delivery);
+    const struct inode *file = disk_find(delivery_place(&holder));
     const char *name = FORMAT("@%s", delivery->id);
     g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(int64_t));
     struct error err;

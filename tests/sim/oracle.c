@@ -1,6 +1,7 @@
 #include "tests/sim/oracle.h"
 
 #include "tests/sim/ledger_faults.h"
+#include "tests/sim/parts.h"
 #include "tests/sim/shell.h"
 
 enum { MAX_WRITTEN = 1024, MAX_VERSIONS = 256, MAX_FILES = 1024, MAX_ORDERS = 256, SLACK = 50 * MILLISECOND };
@@ -314,11 +315,12 @@ static bool holds(const struct bytes *bytes, int from, const struct line *wanted
     return false;
 }
 
-static bool was_finished(const struct bytes *content) {
-    FOR_EACH_VERSION(version)
-    if (version->is_finished && !version->job && version->content.count == content->count &&
-        begins_with(content, &version->content))
-        return true;
+static bool was_finished(const struct bytes *content, const char *part) {
+    FOR_EACH_VERSION(version) {
+        struct bytes finished = bytes_of_part(&version->content, part);
+        if (version->is_finished && !version->job && finished.count == content->count && begins_with(content, &finished))
+            return true;
+    }
     return content->count == 0;
 }
 
@@ -361,8 +363,8 @@ static const struct entry *load_of(const struct line *line) {
 
 void oracle_will_commit(const struct delta_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
-    bool is_ordered = is_released(outcome->id);
-    if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails && !was_finished(&entry->content))
+    bool is_ordered = is_released(outcome->id) || (entry->part && is_released(entry->container_id));
+    if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails && !was_finished(&entry->content, entry->part))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);
     FOR_EACH_LINE(line, &entry->content, entry->first_cell) {
         const struct entry *load = load_of(line);

@@ -4,6 +4,7 @@
 #include "tests/sim/calls.h"
 #include "tests/sim/ledger_faults.h"
 #include "tests/sim/oracle.h"
+#include "tests/sim/parts.h"
 #include "tests/sim/spool.h"
 #include "tests/sim/steps.h"
 
@@ -82,7 +83,7 @@ static const char *settings_text(const struct plan *plan) {
 static struct routing *routing_for(enum keeper_role role) {
     static GHashTable *compiled;
     compiled = compiled ? compiled : g_hash_table_new(g_str_hash, g_str_equal);
-    const char *text = settings_text(&history.plan), *key = FORMAT("%s %d", text, role == KEEPER_MOUNT);
+    const char *text = settings_text(&history.plan), *key = FORMAT("%s %d %s", text, role == KEEPER_MOUNT, parts_sections());
     struct routing *routing = g_hash_table_lookup(compiled, key);
     if (routing)
         return routing;
@@ -90,7 +91,7 @@ static struct routing *routing_for(enum keeper_role role) {
     g_autoptr(Config) config = NULL;
     struct routing_setup setup = {SOURCE, role == KEEPER_MOUNT ? BRONZE : BRONZE "/t", "/", role != KEEPER_MOUNT};
     struct error err;
-    if (config_read(NULL, (const char *const *)settings, &config, &err) < 0 ||
+    if (config_parse("sim.ini", span_of(parts_sections()), (const char *const *)settings, &config, &err) < 0 ||
         routing_compile(&setup, config, &routing, &err) < 0)
         g_error("%s", err.message);
     g_hash_table_insert(compiled, g_strdup(key), routing);
@@ -103,7 +104,7 @@ void shell_reset(void) {
     shell.boots = 0;
     shell.first_start = 0;
     shell.has_journal = false;
-    TELL("settings: %s", settings_text(&history.plan));
+    TELL("settings: %s%s", settings_text(&history.plan), history.plan.has_parts ? ", and sections for parts" : "");
 }
 
 struct core *running_core(void) {

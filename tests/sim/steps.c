@@ -6,6 +6,7 @@
 #include "state/loading/cleanup.h"
 #include "tests/sim/ledger_faults.h"
 #include "tests/sim/oracle.h"
+#include "tests/sim/parts.h"
 #include "tests/sim/shell.h"
 #include "tests/sim/spool.h"
 #include "tests/sim/worker.h"
@@ -25,7 +26,7 @@ void run_free(void *pointer) {
 }
 
 bool run_is_hung(const struct run *run) {
-    return run->task->step == STEP_JOB && table_at(run->task->job.table)->is_hung;
+    return run->task->step == STEP_JOB && run->task->job.table && table_at(run->task->job.table)->is_hung;
 }
 
 /* A step's own events cannot be sent again, so the keeper does not die within them. */
@@ -39,6 +40,7 @@ static void unlock(void) {
 
 static const struct inode *open_input(struct run *run, size_t index) {
     const struct job_input *input = &run->task->job.inputs[index];
+    input = input->container ? input->container : input;
     const struct inode *file = input->location ? disk_find(input->location) : NULL;
     struct delivery delivery;
     if (file && (uint64_t)file->number == input->inode)
@@ -67,6 +69,13 @@ static bool load(struct run *run) {
     return true;
 }
 
+static bool split(struct run *run) {
+    struct task *task = run->task;
+    struct reply *reply = &run->result.reply;
+    worker_split(&task->job, open_input(run, reply->outcome_count), reply, &task->replies);
+    return reply->outcome_count == task->job.input_count;
+}
+
 static int replay(struct run *run, const struct delta_table *table) {
     int rc = 0;
     for (size_t i = 0; i < table->entries->len && rc == 0; i++) {
@@ -81,7 +90,7 @@ static int replay(struct run *run, const struct delta_table *table) {
 
 static bool run_job(struct run *run) {
     const struct job *job = &run->task->job;
-    struct delta_table *table = table_at(job->table);
+    struct delta_table *table = job->table ? table_at(job->table) : NULL;
     struct step_result *result = &run->result;
     bool fails = may_fault(FAULT_WORKER_FAILS) && one_in(12);
     /* A commit may be made although its answer is lost. */
@@ -91,10 +100,13 @@ static bool run_job(struct run *run) {
         result->code = replay(run, table);
     else if (job->kind == JOB_LOAD && !fails && !load(run))
         return false;
+    if (job->kind == JOB_SPLIT && !fails && !split(run))
+        return false;
     run->is_reading = false;
-    result->reply.table = table_state_of(table);
+    if (table)
+        result->reply.table = table_state_of(table);
     if (fails) {
-        TELL("the worker for %s fails", job->table);
+        TELL("the worker for %s fails", table ? job->table : "splitting");
         history.has_faulted = true;
         result->code = error_set(&result->error, one_in(2) ? -EOWNERDEAD : -ENOSPC, "the worker failed");
         result->signal = SIGKILL;

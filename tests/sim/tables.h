@@ -7,6 +7,7 @@
 struct entry {
     struct outcome outcome;
     struct bytes content; /* all of the file, decompressed */
+    const char *part, *container_id; /* if `content` is a part; else NULL */
     int serial;           /* of the inode that was read */
     int first_cell;       /* its rows are the lines that end from here on */
     int next_line;        /* lines from this number on were written after its commit */

@@ -1,6 +1,7 @@
 #include "tests/sim/worker.h"
 
 #include "base/rule.h"
+#include "tests/sim/parts.h"
 #include "tests/sim/write_modes.h"
 
 #include <xxhash.h>
@@ -89,18 +90,26 @@ static bool is_as_described(const struct job_input *input, const struct inode *f
 }
 
 /* False if it ends in the middle of a record, or of its compressed stream. */
-static bool take_bytes(struct reading *reading, const struct inode *file) {
-    const struct job_input *input = reading->input;
-    struct bytes *stored = &reading->stored;
+static bool take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored, struct bytes *content) {
     *stored = file->bytes;
     stored->count = (int)input->size / CELL_SIZE;
     if (bytes_are_packed(stored) && (input->growing || stored->cells[stored->count - 1].kind != CELL_PACKED_END))
         return false;
     while (input->growing && stored->count > 0 && stored->cells[stored->count - 1].kind != CELL_END)
         stored->count--;
-    reading->content = bytes_unpacked(stored);
-    const struct bytes *content = &reading->content;
+    *content = bytes_unpacked(stored);
     return input->as_is || content->count == 0 || content->cells[content->count - 1].kind == CELL_END;
+}
+
+bool worker_take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored, struct bytes *content, struct outcome *outcome) {
+    if (!is_as_described(input, file)) {
+        outcome->kind = OUTCOME_CHANGED;
+        outcome->reason = "it changed";
+    } else if (!take_bytes(input, file, stored, content)) {
+        outcome->kind = OUTCOME_INCOMPLETE;
+        outcome->reason = "it ends within a record";
+    }
+    return !outcome->reason;
 }
 
 static void count_rows(struct entry *entry) {
@@ -144,15 +153,16 @@ static void accept(const struct reading *reading, struct ruling ruling, struct e
 static void read_file(const struct job *job, const struct inode *file, const GArray *entries, struct entry *entry) {
     struct reading reading = {.input = &job->inputs[entries->len]};
     struct outcome *outcome = &entry->outcome;
-    if (!is_as_described(reading.input, file)) {
-        outcome->kind = OUTCOME_CHANGED;
-        outcome->reason = "it changed";
+    const struct job_input *container = reading.input->container;
+    if (!worker_take_bytes(container ? container : reading.input, file, &reading.stored, &reading.content, outcome))
         return;
-    }
-    if (!take_bytes(&reading, file)) {
-        outcome->kind = OUTCOME_INCOMPLETE;
-        outcome->reason = "it ends within a record";
-        return;
+    if (container) {
+        reading.stored = reading.content = bytes_of_part(&reading.content, reading.input->part);
+        if (reading.stored.count * CELL_SIZE != reading.input->size) {
+            outcome->kind = OUTCOME_FAILED;
+            outcome->reason = "its file no longer splits as it did";
+            return;
+        }
     }
     relate(&reading, job, entries);
     outcome->mark.sample = sample_of(&reading.content);
@@ -182,7 +192,9 @@ void worker_read(const struct job *job, const struct inode *file, GArray *entrie
                                       .modified = input->modified,
                                       .file_key = input->file_key,
                                       .alias = input->alias},
-                          .serial = file ? file->serial : 0,
+                          .part = COPY(input->part),
+.container_id = input->container ? COPY(input->container->id) : NULL,
+ .serial = file ? file->serial : 0,
                           .was_whole = !input->growing && !input->as_is};
     read_file(job, file, entries, &entry);
     entry.is_void = outcome_is_void(input, &entry.outcome);
