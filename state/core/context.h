@@ -48,7 +48,8 @@ struct schedule {
 
 /* Of containers into parts. */
 struct splitting {
-    bool has_ready, is_running;
+    bool has_ready, has_deferred; /* as for a feed */
+    bool is_running;
     int64_t last_part; /* the number of the latest */
     size_t suspects;   /* the next so many may have ended a worker */
     int strikes, failures;

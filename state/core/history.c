@@ -160,21 +160,32 @@ static void relate_logs(struct inquiry *inquiry, const struct log_names *logs) {
 }
 
 /* An original that never loaded hands on its own relations: to its file, to its path, and to its original. */
+/* A part is a copy of the part of that name in the original. */
+static void relate_original(struct inquiry *inquiry, const struct delivery *original) {
+    struct delivery load = *original;
+    if (delivery_is(original, STAGES_HISTORY) ||
+        (inquiry->delivery->part &&
+         part_named(inquiry->core, original, inquiry->delivery->part, STAGES_HISTORY, &load)))
+        relate(inquiry, &load, RELATION_SOURCE);
+}
+
 static void relate_source(struct inquiry *inquiry) {
     struct core *core = inquiry->core;
     struct delivery source = *inquiry->delivery, load;
     for (int i = 0; i < MAX_COPIES_OF_COPIES && delivery_get(core, source.source, &source); i++) {
-        struct search search = {STAGES_HISTORY, source.number, inquiry->delivery->table};
+        struct search search = inquiry->delivery->part
+                                   ? (struct search){STAGES_SPLIT, source.number, 0}
+                                   : (struct search){STAGES_HISTORY, source.number, inquiry->delivery->table};
         if (i > 0 && !ledger_was_destroyed(core->ledger, &source))
             return;
-        if (delivery_is(&source, STAGES_HISTORY)) {
-            relate(inquiry, &source, RELATION_SOURCE);
+        if (delivery_is(&source, STAGES_HISTORY | STAGES_SPLIT)) {
+            relate_original(inquiry, &source);
             return;
         }
         if (history_last_of_file(core, &source, search, &load))
-            relate(inquiry, &load, RELATION_SOURCE);
+            relate_original(inquiry, &load);
         if (history_last_named(core, path_stem(source.path, &core->scratch), search, &load))
-            relate(inquiry, &load, RELATION_SOURCE);
+            relate_original(inquiry, &load);
     }
 }
 

@@ -14,11 +14,21 @@ int64_t delivery_alias(const struct delivery *delivery) {
     return key_of_part(delivery->container ^ delivery->file.modified, delivery->part);
 }
 
+bool part_named(struct core *core, const struct delivery *container, const char *name, stage_set stages,
+                struct delivery *part) {
+    const char *path = arena_printf(&core->scratch, "%s/%s", container->path, name);
+    for (struct search search = {.stages = stages}; ledger_last_at(core->ledger, path, search, part, &core->scratch);
+         search.before = part->number)
+        if (part->container == container->number)
+            return true;
+    return false;
+}
+
 bool part_was_replaced(struct core *core, const struct delivery *part) {
     struct delivery last;
     return ledger_last_at(core->ledger, part->path, (struct search){.stages = STAGES_IN_TABLE}, &last,
                           &core->scratch) &&
-           last.number > part->number;
+           (last.container ? last.container : last.number) > part->container;
 }
 
 struct feed *parts_cleaning_feed(struct core *core, struct delivery *container, int64_t *due) {

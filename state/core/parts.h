@@ -23,7 +23,10 @@ int64_t delivery_alias(const struct delivery *delivery);
 /* In order of number. */
 #define FOR_EACH_PART(name, core, container_number) \
     for (struct delivery name = {0}; ledger_next_part((core)->ledger, container_number, &(name), &(core)->scratch);)
-/* Whether it has been loaded again since. */
+/* The last of its parts with that name, in one of these stages. */
+bool part_named(struct core *core, const struct delivery *container, const char *name, stage_set stages,
+                struct delivery *part);
+/* Whether a later version of its file has loaded this part. */
 bool part_was_replaced(struct core *core, const struct delivery *part);
 
 /* The feed whose settings clean a container up at the time `due`, or NULL. The most careful of its parts' sections has

@@ -335,6 +335,7 @@ int64_t feed_clean_at(struct core *core, struct feed *feed, int64_t due) {
 void feeds_offer_deferred(struct core *core) {
     FOR_EACH_FEED(feed, core)
     feed->has_ready |= feed->has_deferred;
+    core->splitting.has_ready |= core->splitting.has_deferred;
 }
 
 void table_want_sync(struct core *core, struct table *table) {

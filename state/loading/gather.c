@@ -58,6 +58,10 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
         const char *source_stem = path_stem(source.path, &core->scratch);
         struct search owed = {STAGES(READY) | STAGES(AWAITS_SUCCESSOR), source.number + 1, delivery->table};
         struct delivery version;
+        if (delivery->part && source.stage == STAGE_SPLIT && source.number < delivery->container &&
+            !g_str_equal(source.path, delivery_holder(core, delivery).path) &&
+            part_named(core, &source, delivery->part, STAGES(READY), &version))
+            return true;
         /* Whoever empties a log may just have read its rotated copy, which waits for the log. */
         struct log_names logs = log_names_of(source_stem, &core->scratch);
         if (logs.count > 0 && g_str_equal(logs.paths[0], stem))
@@ -279,7 +283,7 @@ static struct job_input input_for(struct core *core, struct batch *batch, const 
 static void add_member(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem,
                        int64_t follows) {
     struct member *member = arena_alloc(&batch->task.arena, sizeof *member);
-    *member = (struct member){.claim = {delivery->number, delivery_is_part(delivery)},
+    *member = (struct member){.claim = {.number = delivery->number, .is_part = delivery_is_part(delivery)},
                               .unsaved = delivery->stored_tally.files ? NULL : delivery,
                               .first_of_chain = follows < 0
                                                     ? delivery->number

@@ -1,13 +1,16 @@
 #include "state/loading/split.h"
 
+#include "state/core/history.h"
 #include "state/intake/discovery.h"
 #include "state/intake/readiness.h"
 #include "state/loading/batch.h"
 #include "state/loading/containers.h"
 #include "state/loading/outcomes.h"
 #include "state/model/keys.h"
+#include "state/model/log_names.h"
 
 enum { STRIKES = 3, MAX_FAILURES = 5, FIRST_BACKOFF = 50 * G_TIME_SPAN_MILLISECOND, MAX_DOUBLINGS = 9 };
+#define STAGES_UNSPLIT (STAGES(READY) | STAGES(AWAITS_SUCCESSOR))
 #define BYTES_AT_ONCE (INT64_C(256) << 20)
 
 struct split {
@@ -25,7 +28,7 @@ static void add_part(struct core *core, const struct delivery *container, const 
                              .modified = container->file.modified,
                              .changed = container->file.changed};
     const char *path = arena_printf(&core->scratch, "%s/%s", container->path, found->path);
-    struct delivery part = delivery_new(core, path, &file, container->origin), source;
+    struct delivery part = delivery_new(core, path, &file, container->origin);
     part.container = container->number;
     part.part = found->path;
     part.storage = STORAGE_CONTAINER;
@@ -35,10 +38,7 @@ static void add_part(struct core *core, const struct delivery *container, const 
     part.writer = container->writer;
     part.discovery_time = container->discovery_time;
     part.close_time = container->close_time;
-    if (delivery_get(core, container->source, &source) &&
-        ledger_last_at(core->ledger, arena_printf(&core->scratch, "%s/%s", source.path, found->path),
-                       (struct search){.stages = STAGES_ALL}, &source, &core->scratch))
-        part.source = source.number;
+    part.source = container->source;
     readiness_assess(core, &part, OCCASION_ANY);
     part.order = container->order == ORDER_ADOPT && part.stage == STAGE_READY ? ORDER_ADOPT : ORDER_NONE;
     delivery_save(core, &part);
@@ -129,10 +129,28 @@ static int take_reply(struct core *core, struct task *task, struct step_result *
     return take_parts(core, task, result);
 }
 
+static bool is_still_to_split(struct core *core, const struct delivery *other) {
+    return !other->feed && delivery_is(other, STAGES_UNSPLIT) && !delivery_claimed(core, other->number);
+}
+
+/* G1 for its parts, which cannot wait for those that are not known yet. */
+static bool waits_for_earlier(struct core *core, const struct delivery *container) {
+    struct delivery origin = *container, earlier;
+    for (int i = 0; i == 0 || (i <= MAX_COPIES_OF_COPIES && delivery_get(core, origin.source, &origin)); i++) {
+        struct search search = {STAGES_UNSPLIT, MIN(origin.number + 1, container->number), 0};
+        if ((history_last_named(core, path_stem(origin.path, &core->scratch), search, &earlier) &&
+             is_still_to_split(core, &earlier)) ||
+            (history_last_of_file(core, &origin, search, &earlier) && is_still_to_split(core, &earlier)))
+            return true;
+    }
+    return false;
+}
+
 static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
     struct split *split = (struct split *)task;
     struct agenda agenda = {.state = STATE_READY};
     struct delivery container;
+    core->splitting.has_deferred = false;
     size_t most = core->splitting.suspects ? 1 : core_slice(core), count = 0;
     struct job_input *inputs = arena_alloc(&task->arena, most * sizeof *inputs);
     split->claims = arena_alloc(&task->arena, most * sizeof *split->claims);
@@ -140,6 +158,10 @@ static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct ste
          count < most && bytes < BYTES_AT_ONCE && ledger_next(core->ledger, &agenda, &container, &core->scratch);) {
         if ((core->schedule.adopting && container.order != ORDER_ADOPT) || !batch_may_read(core, &container))
             continue;
+        if (waits_for_earlier(core, &container)) {
+            core->splitting.has_deferred = true;
+            continue;
+        }
         if (count == 0)
             task->job = source_job(core, core_route(core, container.path).route->options, JOB_SPLIT, &task->arena);
         inputs[count] = batch_container_input(core, &container, &task->arena);

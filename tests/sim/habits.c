@@ -156,6 +156,7 @@ static void send_again(struct producer *producer, struct place *place) {
         return;
     bytes_add(&bytes, more.cells, more.count);
     oracle_may_merge(&bytes);
+    oracle_vouch_for(&bytes);
     if (may_fault(FAULT_WRITER_DIES))
         oracle_may_hold();
     publish(producer, place, &bytes);

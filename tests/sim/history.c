@@ -117,7 +117,7 @@ static struct plan choose_plan(void) {
     plan.write_mode = !may_displace                         ? WRITE_MODE_APPEND
                       : plan.tails || history.seed % 3 == 0 ? WRITE_MODE_MERGE
                                                             : WRITE_MODE_SNAPSHOT;
-    plan.has_parts = history.seed % 5 == 0 && !may_displace;
+    plan.has_parts = history.seed % 5 == 0 && plan.write_mode != WRITE_MODE_SNAPSHOT;
     return plan;
 }
 

@@ -127,15 +127,15 @@ static void taint(const struct bytes *bytes, int from) {
 }
 
 /* Whoever passes a failed job's lines on has vouched for them. */
-static void vouch_for(const struct inode *file) {
-    FOR_EACH_LINE(line, &file->bytes, 0)
+void oracle_vouch_for(const struct bytes *bytes) {
+    FOR_EACH_LINE(line, bytes, 0)
     line->is_forbidden = false;
 }
 
 void oracle_read(struct producer *producer, const struct inode *file) {
     producer->read_serial = file->serial;
     producer->passes_taint = has_tainted_line(&file->bytes);
-    vouch_for(file);
+    oracle_vouch_for(&file->bytes);
 }
 
 /* A version goes with its bytes only if nobody saw that, or if it was still its producer's to change. */
@@ -154,7 +154,7 @@ static void destroy(const struct inode *file, bool is_watched, bool is_replaceme
 void oracle_will_change(struct producer *producer, const struct inode *file, enum change_kind kind) {
     producer->passes_taint |= kind == CHANGE_EDITS && has_tainted_line(&file->bytes);
     if (kind != CHANGE_APPENDS)
-        vouch_for(file);
+        oracle_vouch_for(&file->bytes);
     destroy(file, producer->is_watched, kind == CHANGE_TRUNCATES && producer->read_serial != file->serial,
             kind == CHANGE_APPENDS);
 }
@@ -304,6 +304,12 @@ static bool is_released(const char *id) {
     return false;
 }
 
+/* A container can get a new id after its release, when a table of one of its parts is opened. */
+void oracle_split(const char *id, const struct bytes *content) {
+    if (is_released(id))
+        oracle_vouch_for(content);
+}
+
 static bool begins_with(const struct bytes *bytes, const struct bytes *start) {
     return start->count <= bytes->count && cells_equal(bytes->cells, start->cells, start->count);
 }
@@ -318,7 +324,8 @@ static bool holds(const struct bytes *bytes, int from, const struct line *wanted
 static bool was_finished(const struct bytes *content, const char *part) {
     FOR_EACH_VERSION(version) {
         struct bytes finished = bytes_of_part(&version->content, part);
-        if (version->is_finished && !version->job && finished.count == content->count && begins_with(content, &finished))
+        if (version->is_finished && !version->job && finished.count == content->count &&
+            begins_with(content, &finished))
             return true;
     }
     return content->count == 0;
@@ -364,7 +371,8 @@ static const struct entry *load_of(const struct line *line) {
 void oracle_will_commit(const struct delta_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
     bool is_ordered = is_released(outcome->id) || (entry->part && is_released(entry->container_id));
-    if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails && !was_finished(&entry->content, entry->part))
+    if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
+        !was_finished(&entry->content, entry->part))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);
     FOR_EACH_LINE(line, &entry->content, entry->first_cell) {
         const struct entry *load = load_of(line);

@@ -19,6 +19,9 @@ void oracle_add_record(struct bytes *bytes);
 void oracle_make_twins(struct bytes *bytes);
 /* The rule may rightly take these lines for the equal ones. */
 void oracle_may_merge(const struct bytes *bytes);
+/* These lines may load, even if a job that failed once wrote them. */
+void oracle_vouch_for(const struct bytes *bytes);
+void oracle_split(const char *id, const struct bytes *content);
 /* The rule may rightly miss that one more file repeats these lines; or with -1, no longer. */
 void oracle_may_repeat(const struct bytes *bytes, int times);
 /* Whether a manifest tells of the file as it is. */

@@ -1,5 +1,6 @@
 #include "tests/sim/parts.h"
 
+#include "tests/sim/oracle.h"
 #include "tests/sim/worker.h"
 
 static const char *const types[] = {"even", "odd"};
@@ -33,5 +34,7 @@ void worker_split(const struct job *job, const struct inode *file, struct reply 
             reply->objects[reply->object_count++] = (struct found_object){.path = types[i], .size = size};
         outcome->rows += size > 0;
     }
+    if (is_read)
+        oracle_split(input->id, &content);
     TELL("  worker splits %s @%s: %s", input->path, input->id, is_read ? bytes_text(&content) : outcome->reason);
 }

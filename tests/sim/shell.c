@@ -83,7 +83,8 @@ static const char *settings_text(const struct plan *plan) {
 static struct routing *routing_for(enum keeper_role role) {
     static GHashTable *compiled;
     compiled = compiled ? compiled : g_hash_table_new(g_str_hash, g_str_equal);
-    const char *text = settings_text(&history.plan), *key = FORMAT("%s %d %s", text, role == KEEPER_MOUNT, parts_sections());
+    const char *text = settings_text(&history.plan),
+               *key = FORMAT("%s %d %s", text, role == KEEPER_MOUNT, parts_sections());
     struct routing *routing = g_hash_table_lookup(compiled, key);
     if (routing)
         return routing;

@@ -6,11 +6,11 @@
 
 struct entry {
     struct outcome outcome;
-    struct bytes content; /* all of the file, decompressed */
+    struct bytes content;            /* all of the file, decompressed */
     const char *part, *container_id; /* if `content` is a part; else NULL */
-    int serial;           /* of the inode that was read */
-    int first_cell;       /* its rows are the lines that end from here on */
-    int next_line;        /* lines from this number on were written after its commit */
+    int serial;                      /* of the inode that was read */
+    int first_cell;                  /* its rows are the lines that end from here on */
+    int next_line;                   /* lines from this number on were written after its commit */
     bool is_removed, is_void;
     bool was_whole; /* it was not read while it grew */
 };

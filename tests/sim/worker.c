@@ -90,7 +90,8 @@ static bool is_as_described(const struct job_input *input, const struct inode *f
 }
 
 /* False if it ends in the middle of a record, or of its compressed stream. */
-static bool take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored, struct bytes *content) {
+static bool take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored,
+                       struct bytes *content) {
     *stored = file->bytes;
     stored->count = (int)input->size / CELL_SIZE;
     if (bytes_are_packed(stored) && (input->growing || stored->cells[stored->count - 1].kind != CELL_PACKED_END))
@@ -101,7 +102,8 @@ static bool take_bytes(const struct job_input *input, const struct inode *file, 
     return input->as_is || content->count == 0 || content->cells[content->count - 1].kind == CELL_END;
 }
 
-bool worker_take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored, struct bytes *content, struct outcome *outcome) {
+bool worker_take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored,
+                       struct bytes *content, struct outcome *outcome) {
     if (!is_as_described(input, file)) {
         outcome->kind = OUTCOME_CHANGED;
         outcome->reason = "it changed";
@@ -193,8 +195,8 @@ void worker_read(const struct job *job, const struct inode *file, GArray *entrie
                                       .file_key = input->file_key,
                                       .alias = input->alias},
                           .part = COPY(input->part),
-.container_id = input->container ? COPY(input->container->id) : NULL,
- .serial = file ? file->serial : 0,
+                          .container_id = input->container ? COPY(input->container->id) : NULL,
+                          .serial = file ? file->serial : 0,
                           .was_whole = !input->growing && !input->as_is};
     read_file(job, file, entries, &entry);
     entry.is_void = outcome_is_void(input, &entry.outcome);

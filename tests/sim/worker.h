@@ -6,4 +6,5 @@
 /* Adds the entry of `job->inputs[entries->len]`, whose bytes are those of `file`. That is NULL if it is gone. */
 void worker_read(const struct job *job, const struct inode *file, GArray *entries);
 /* Gets at the bytes of a file that is no part. If it cannot, `outcome` says why. */
-bool worker_take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored, struct bytes *content, struct outcome *outcome);
+bool worker_take_bytes(const struct job_input *input, const struct inode *file, struct bytes *stored,
+                       struct bytes *content, struct outcome *outcome);
