@@ -14,12 +14,13 @@ FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/fuzzers/%,$(wildcard tests/fuzz/*_fu
 PRELOADS := $(patsubst tests/preload/%.c,build/preload/%.so,$(wildcard tests/preload/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/support/*.c))
 CORE_OBJECTS := $(filter $(foreach job,model routing core intake loading operator dispatch,$(OUT)/obj/state/$(job)/%),$(OBJECTS))
-SIM_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/sim/*.c))
+SIM_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/sim/*.c)) $(CORE_OBJECTS) \
+	$(filter $(OUT)/obj/base/% $(OUT)/obj/state/ledger/%,$(OBJECTS))
 HISTORIES ?= 4000
 C_FILES = $(shell find base state fs ingest tools packaging tests -name '*.[ch]' 2>/dev/null)
 SCRIPTS = .ci/run $(shell find packaging tests -name '*.sh')
 
-.PHONY: test unit sim e2e interop interop-tests can-mount sanitized lint format fuzz fuzzers soak bench
+.PHONY: test unit sim sim-old-bugs e2e interop interop-tests can-mount sanitized lint format fuzz fuzzers soak bench
 test: can-mount
 	@$(MAKE) lint
 	@$(MAKE) $(SANITIZED) unit sim
@@ -43,6 +44,10 @@ unit: $(UNIT_TESTS) $(CORE_OBJECTS)
 sim: $(OUT)/sim
 	$(if $(SEED),$< $(SEED),@$< 1 $$(($(HISTORIES) / 2)) & $< $$(($(HISTORIES) / 2 + 1)) $$(($(HISTORIES) / 2)) && wait $$!)
 
+sim-old-bugs: $(SIM_OBJECTS)
+	@COMPILE='$(CC) $(filter-out -DLANDFS_VERSION%,$(SOURCE_FLAGS)) $(CFLAGS) $(LDFLAGS)' LIBRARIES='$(LIBRARIES)' \
+		$(PYTHON) tests/sim/old_bugs.py $^
+
 e2e: can-mount $(OUT)/landfs $(GENERATED) $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
@@ -51,7 +56,7 @@ interop-tests: $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m 'interop and not soak' $(INTEROP_FLAGS)
 
 soak: can-mount $(OUT)/landfs $(PRELOADS) deb
-	@$(MAKE) sim HISTORIES=1000000
+	@$(MAKE) sim sim-old-bugs HISTORIES=1000000
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
@@ -71,7 +76,7 @@ $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARIES) -o $@
 
-$(OUT)/sim: $(SIM_OBJECTS) $(filter $(OUT)/obj/base/% $(OUT)/obj/state/ledger/%,$(OBJECTS)) $(CORE_OBJECTS)
+$(OUT)/sim: $(SIM_OBJECTS)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 $(OUT)/fuzzers/%: $(OUT)/obj/tests/fuzz/%.o $(OUT)/libsupport.a $(OUT)/liblandfs.a

@@ -28,7 +28,9 @@ struct trust {
     bool has_older_loads;  /* than the source directory, which is therefore a copy */
     bool had_deliveries;   /* at the start */
     int64_t configured_at; /* on the wall clock: when the settings last differed from those before */
+    bool has_missed_overwrites;
     int64_t fault_logged_at;
+    GArray *overwrites; /* that the ledger may have missed: see intake/loss.h */
     struct error fault;
 };
 

@@ -216,6 +216,9 @@ void delivery_arrive_anew(struct core *core, struct delivery *delivery) {
 void delivery_renumber(struct core *core, struct delivery *delivery) {
     struct open_file *file = open_file_find(core, &delivery->file);
     int64_t old = delivery->number;
+    /* Its number has said that this run did not see all that happened to it. */
+    if (old < core->trust.trusted_from && delivery->origin == ORIGIN_CLOSED && !file)
+        delivery->origin = ORIGIN_LISTED;
     drop_aliases(core, delivery);
     delivery_disturb(core, old);
     ledger_renumber(core->ledger, delivery, clock_next_number(&core->clock));

@@ -137,17 +137,26 @@ static void relate_aliased(struct inquiry *inquiry, int64_t key, enum relation r
 
 /* Of a file that was appended to, the last load has all the others' bytes. */
 static void relate_generations(struct inquiry *inquiry, const char *log, bool with_last) {
+    struct core *core = inquiry->core;
     struct search search = {.stages = STAGES_HISTORY, .table = inquiry->delivery->table};
     struct delivery load;
-    for (int i = 0; i < GENERATIONS && history_last_named(inquiry->core, log, search, &load); i++) {
-        if (load.mark.size > 0 &&
-            ((i == 0 && with_last) || load.presence == PRESENCE_CLEANED || is_gone(inquiry->core, &load)))
+    bool is_rotated = log_names_of(log, &core->scratch).count > 0;
+    int64_t first = 0;
+    for (int i = 0, looks = 0; i < GENERATIONS && looks < MAX_RELATED && history_last_named(core, log, search, &load);
+         looks++) {
+        /* A file under a rotated name began as the log, before the one that had this name had ended. */
+        search.before = is_rotated ? load.number : MIN(load.first, load.number);
+        if (load.first == first || load.mark.size == 0)
+            continue;
+        first = load.first;
+        bool is_last = i++ == 0 && with_last;
+        if (is_last || load.presence == PRESENCE_CLEANED || g_str_equal(load.path, inquiry->stem) ||
+            is_gone(core, &load))
             relate(inquiry, &load, RELATION_LOG);
-        search.before = MIN(load.first, load.number);
         /* A copy may be shorter than its log became, and then one of these proves what it holds. */
-        for (int link = 0; i == 0 && with_last && inquiry->options->tail > 0 && link < MAX_CANDIDATES &&
-                           load.first != load.number && delivery_get(inquiry->core, load.continues, &load);
-             link++)
+        for (int count = 0; is_last && inquiry->options->tail > 0 && count < MAX_CANDIDATES &&
+                            load.first != load.number && delivery_get(core, load.continues, &load);
+             count++)
             relate(inquiry, &load, RELATION_LOG);
     }
 }
@@ -184,7 +193,8 @@ static void relate_source(struct inquiry *inquiry) {
         }
         if (history_last_of_file(core, &source, search, &load))
             relate_original(inquiry, &load);
-        if (history_last_named(core, path_stem(source.path, &core->scratch), search, &load))
+        const char *stem = path_stem(source.path, &core->scratch);
+        if (!g_str_equal(stem, inquiry->stem) && history_last_named(core, stem, search, &load))
             relate_original(inquiry, &load);
     }
 }

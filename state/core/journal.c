@@ -211,6 +211,10 @@ struct journal_note journal_take_over(const struct core *core, const struct file
 
 void journal_keep(const struct core *core, const struct file_stat *file, struct journal_note note) {
     const struct journal *journal = core->journal;
+    /* A file that is gone may be judged after another has taken its inode. */
+    const struct journal_slot *taken = g_hash_table_lookup(journal->slots, &file->inode);
+    if (taken && file->born > 0 && taken->born > file->born)
+        return;
     bool matters = note.doubt || note.job || note.source || note.change == CHANGE_RESUMED;
     /* Open files need the room most, and then evidence. */
     bool has_room = journal->free_slots->len > (doubt_holds_back(note.doubt) ? JOURNAL_SLOTS / 4 : JOURNAL_SLOTS / 2);

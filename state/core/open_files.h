@@ -38,7 +38,6 @@ struct open_file {
     int64_t snapshot;          /* the delivery that `tail` made last, or 0 */
     struct file_stat recorded; /* as the ledger has it */
     int64_t recorded_at, recorded_faults;
-    int64_t lost_below, lost_faults; /* the deliveries with lower numbers have lost their bytes; 0 for none */
     int64_t due;       /* if the ledger has it as closed already: when it will have settled, or NEVER. Else 0 */
     int64_t review_at; /* when it is next to be shown as `writing`, or tailed */
 };

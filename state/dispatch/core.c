@@ -4,6 +4,7 @@
 #include "state/core/open_files.h"
 #include "state/dispatch/dispatch.h"
 #include "state/intake/discovery.h"
+#include "state/intake/loss.h"
 #include "state/intake/observe.h"
 #include "state/loading/containers.h"
 
@@ -80,6 +81,7 @@ void core_close(struct core *core) {
     deliveries_free(core->deliveries);
     tables_free(core->tables);
     journal_free(core->journal);
+    g_clear_pointer(&core->trust.overwrites, g_array_unref);
     routing_free(core->routing);
     arena_free(&core->scratch);
     g_free(core);
@@ -108,6 +110,7 @@ void core_begin(struct core *core, struct moment now) {
         clock->offset = clock->now - now.wall;
         ledger_set_number(core->ledger, "clock_offset", clock->offset);
     }
+    losses_before_event(core);
 }
 
 static void note_fault(struct core *core, int code) {
@@ -115,6 +118,8 @@ static void note_fault(struct core *core, int code) {
     trust->faults++;
     trust->trusted_from = core->clock.last_number + 1;
     trust->needs_repair = trust->had_deliveries = true;
+    FOR_EACH_FEED(feed, core)
+    feed->has_ready |= !core->setup.on_request; /* it may have found none only for the fault */
     g_strlcpy(core->status.ledger_problem, trust->fault.message, sizeof core->status.ledger_problem);
     if (!trust->fault_logged_at || core->clock.now - trust->fault_logged_at > G_TIME_SPAN_MINUTE) {
         trust->fault_logged_at = core->clock.now;
@@ -133,6 +138,7 @@ bool core_commit(struct core *core) {
     int rc = ledger_commit(core->ledger, &core->trust.fault);
     tables_after_commit(core, rc);
     deliveries_after_commit(core, rc);
+    losses_after_commit(core, rc);
     if (rc < 0)
         note_fault(core, rc);
     arena_reset(&core->scratch);

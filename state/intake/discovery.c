@@ -1,6 +1,7 @@
 #include "state/intake/discovery.h"
 
 #include "state/core/journal.h"
+#include "state/core/open_files.h"
 #include "state/core/parts.h"
 #include "state/intake/observe.h"
 #include "state/intake/prune.h"
@@ -134,7 +135,8 @@ static void finish_listing(struct core *core, struct task *task, G_GNUC_UNUSED i
 
 static bool is_still_needed(struct core *core, const struct file_stat *file) {
     struct delivery head;
-    return ledger_head(core->ledger, file, &head, &core->scratch) ? !head.commit_time : !ledger_sound(core->ledger);
+    return open_file_find(core, file) ||
+           (ledger_head(core->ledger, file, &head, &core->scratch) ? !head.commit_time : !ledger_sound(core->ledger));
 }
 
 static int end_listing(struct core *core, struct task *task, struct step_result *result) {

@@ -5,6 +5,13 @@
 
 #include <xxhash.h>
 
+enum { MAX_OVERWRITES = 256 };
+
+struct overwrite {
+    struct file_stat file;
+    int64_t spared;
+};
+
 void loss_clear(struct loss *loss) {
     g_clear_pointer(&loss->orders, g_array_unref);
     arena_free(&loss->strings);
@@ -136,6 +143,10 @@ void loss_plan_open_log(struct core *core, const char *path, const struct file_s
 static void record_order(struct core *core, const struct spool_order *order) {
     struct delivery version;
     bool is_known = delivery_get(core, delivery_number_of(order->entry.id), &version);
+    bool is_renumbered = !is_known && !order->is_presumed &&
+                         ledger_head(core->ledger, &order->entry.file, &version, &core->scratch) &&
+                         delivery_is(&version, STAGES_PENDING) && same_size_and_time(&version.file, &order->entry.file);
+    is_known |= is_renumbered;
     if (order->code == -ESTALE && is_known && delivery_is(&version, STAGES_PENDING))
         delivery_lose(core, &version);
     /* It has turned out meanwhile to hold nothing new. */
@@ -157,6 +168,8 @@ static void record_order(struct core *core, const struct spool_order *order) {
         spool_discard(core, spool_name_of(&version));
     version.storage = order->storage;
     version.location = arena_printf(&core->scratch, SPOOL_PATH "%s", order->entry.name);
+    if (is_renumbered)
+        spool_assign(core, &version);
     if (order->entry.purpose == SPOOL_UNSETTLED && version.stage == STAGE_SETTLING)
         delivery_enter(&version, STAGE_AWAITS_SUCCESSOR, "it was deleted, and loads only if its name is taken again");
     if (order->storage == STORAGE_SPOOL_COPY)
@@ -187,7 +200,13 @@ static void discard_overwritten(struct core *core, struct delivery *version) {
                                 version->id));
 }
 
-void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared) {
+/* If the spool turns out to have it after all, it is taken up as one that was never tried. */
+static void discard_unsaved(struct delivery *version, const char *reason) {
+    delivery_enter(version, STAGE_DISCARDED, reason);
+    version->processed_time = 0;
+}
+
+static void apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared) {
     static const char *const reasons[] = {[LOSS_OVERWRITE] = "it was rewritten before it was loaded",
                                           [LOSS_DELETE] = "it was deleted before it was loaded",
                                           [LOSS_REPLACE] = "it was replaced by another file before it was loaded"};
@@ -212,14 +231,43 @@ void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind 
             discard_overwritten(core, &version);
         else if (!delivery_is_spooled(&version) &&
                  delivery_is(&version, STAGES_UNFINISHED | STAGES_FAILED | STAGES(MISSING)))
-            delivery_enter(&version, STAGE_DISCARDED, reasons[kind]);
+            discard_unsaved(&version, reasons[kind]);
         else if (version.stage == STAGE_AWAITS_SUCCESSOR)
             core_timers_at(core, version.due);
         delivery_arm_cleanup(core, &version);
         delivery_save(core, &version);
     }
-    if (kind != LOSS_OVERWRITE)
+}
+
+void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared) {
+    struct overwrite overwrite = {*file, spared ? spared : core->clock.last_number + 1};
+    GArray **overwrites = &core->trust.overwrites;
+    apply(core, file, kind, spared);
+    if (kind != LOSS_OVERWRITE && file->links <= 1)
         journal_forget(core, file);
+    if (kind != LOSS_OVERWRITE)
+        return;
+    *overwrites = *overwrites ? *overwrites : g_array_new(false, false, sizeof overwrite);
+    for (size_t i = 0; i < (*overwrites)->len; i++)
+        if (same_file(&g_array_index(*overwrites, struct overwrite, i).file, file))
+            g_array_remove_index_fast(*overwrites, i);
+    if ((*overwrites)->len < MAX_OVERWRITES)
+        g_array_append_val(*overwrites, overwrite);
+}
+
+void losses_before_event(struct core *core) {
+    const GArray *overwrites = core->trust.overwrites;
+    for (size_t i = 0; overwrites && core->trust.has_missed_overwrites && i < overwrites->len; i++) {
+        const struct overwrite *overwrite = &g_array_index(overwrites, struct overwrite, i);
+        apply(core, &overwrite->file, LOSS_OVERWRITE, overwrite->spared);
+    }
+    core->trust.has_missed_overwrites = false;
+}
+
+void losses_after_commit(struct core *core, int code) {
+    core->trust.has_missed_overwrites |= code < 0;
+    if (!core->trust.has_missed_overwrites && core->trust.overwrites)
+        g_array_set_size(core->trust.overwrites, 0);
 }
 
 void loss_undo(struct core *core, const struct file_stat *file) {

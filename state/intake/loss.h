@@ -32,6 +32,10 @@ void loss_plan_open_log(struct core *core, const char *path, const struct file_s
 MUST_CHECK int loss_record(struct core *core, struct loss *loss);
 /* It has happened. The deliveries from the number `spared` on have the new bytes; 0 for none. */
 void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared);
+/* If the ledger fails, its rows go on describing bytes that are gone. So each event applies again the overwrites that
+ * no commit has recorded. */
+void losses_before_event(struct core *core);
+void losses_after_commit(struct core *core, int code);
 /* The file stays after all, and a link to it in the spool would change with it. */
 void loss_undo(struct core *core, const struct file_stat *file);
 

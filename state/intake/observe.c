@@ -60,7 +60,9 @@ static void begin_listed(struct core *core, const char *path, const struct file_
     if (!head) {
         observe_inherit(core, &delivery, NULL);
     } else {
-        bool may_extend = file->size > head->file.size || same_size_and_time(file, &head->file);
+        bool may_extend = (file->size > head->file.size || same_size_and_time(file, &head->file)) &&
+                          !delivery_claimed(core, head->number);
+        delivery_disturb(core, head->number);
         delivery.location = head->location;
         if (!head->commit_time && file->size >= head->file.size) {
             delivery.doubt = file->size > head->file.size ? doubt_after_append(head->doubt) : head->doubt;
@@ -104,6 +106,8 @@ static void take_on(struct core *core, struct delivery *delivery, const struct f
     int64_t growth = file->size - delivery->file.size;
     bool was_touched = was_only_touched(core, delivery, file);
     bool was_never_closed = delivery->stage == STAGE_OPEN && delivery->doubt == DOUBT_INTERRUPTED;
+    /* A new time may hide an edit, so the old bytes are no longer taken on trust. */
+    delivery->extends = file->modified == delivery->file.modified ? delivery->extends : 0;
     delivery->file = *file;
     if (was_touched)
         return;
@@ -125,15 +129,13 @@ static void take_on(struct core *core, struct delivery *delivery, const struct f
 static void observe_changed(struct core *core, const char *path, const struct file_stat *file, struct delivery *head) {
     bool looks_same = same_size_and_time(&head->file, file);
     if (delivery_claimed(core, head->number)) {
-        /* The worker notices a change by itself, unless it was told that a mount guards the bytes. */
-        if (head->origin == ORIGIN_CLOSED && !looks_same && head->extent == EXTENT_WHOLE) {
-            head->origin = ORIGIN_LISTED;
-            delivery_disturb(core, head->number);
-            delivery_save(core, head);
-        }
-        /* Of one that grows, it reads only as much as it was told of. */
-        if (head->extent != EXTENT_WHOLE && !core_is_single_run(core))
+        /* A worker reads only as much of one that grows as it was told of. */
+        bool has_grown = head->extent != EXTENT_WHOLE && file->size >= head->file.size;
+        if (has_grown && !core_is_single_run(core))
             core_list_at(core, core->clock.now + G_TIME_SPAN_SECOND);
+        /* Its commit may be under way, so the row stays as it is and the file gets another. */
+        if (!has_grown && !looks_same)
+            begin_listed(core, path, file, head, false);
     } else if (looks_same && delivery_is(head, STAGES_OWED | STAGES(DISMISSED))) {
         head->file = *file;
         delivery_save(core, head);
@@ -169,8 +171,9 @@ static void carry_unfinished(struct core *core, struct delivery *delivery, const
     delivery->path = to;
     delivery->location = NULL;
     /* Numbers give the order in which a path's versions arrived. */
-    if (ledger_last_at(core->ledger, to, (struct search){.stages = STAGES_ALL}, &later, &core->scratch) &&
-        later.number > delivery->number)
+    if (core->trust.needs_repair ||
+        (ledger_last_at(core->ledger, to, (struct search){.stages = STAGES_ALL}, &later, &core->scratch) &&
+         later.number > delivery->number))
         delivery_renumber(core, delivery);
     readiness_decide(core, delivery);
 }
@@ -278,10 +281,16 @@ bool observe_listed_file(struct core *core, const char *path, const struct file_
 
 void observe_known_file(struct core *core, const char *path, const struct file_stat *file) {
     struct delivery head;
-    /* After a power cut, its change time may be the only evidence against a file. */
-    if (delivery_head(core, path, file, &head) ? !same_stat(&head.file, file)
-                                               : journal_follows_power_cut(core->journal))
+    /* After a crash or a power cut, its times are part of the evidence against it. */
+    bool is_doubted = doubt_holds_back(journal_recall(core, file, EXTENT_WHOLE).doubt);
+    if (is_doubted || (delivery_head(core, path, file, &head) && !same_stat(&head.file, file)))
         observe_file(core, path, file);
+    if (!is_doubted || !delivery_head(core, path, file, &head) || delivery_claimed(core, head.number))
+        return;
+    if (head.stage == STAGE_READY)
+        readiness_objects(core, &head);
+    else
+        readiness_review(core, &head);
 }
 
 void observe_attributes(struct core *core, const char *path, const struct file_stat *file) {

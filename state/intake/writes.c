@@ -62,9 +62,6 @@ int64_t writes_source_of(struct core *core, const struct open_file *file) {
 
 static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat) {
     struct delivery delivery, head;
-    /* A ledger that has failed since may not have heard of the loss. */
-    if (file->lost_below && file->lost_faults != core->trust.faults)
-        loss_apply(core, stat, LOSS_OVERWRITE, file->lost_below);
     if (unfinished_version(core, file, &delivery)) {
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
@@ -153,12 +150,15 @@ static void take_up_head(struct core *core, struct open_file *file, const struct
     /* A ledger that fails may still have an earlier version. */
     bool has_head = delivery_head(core, place_of(file), stat, &head) &&
                     (!core->trust.needs_repair || same_size_and_time(&head.file, stat));
-    enum doubt doubt =
-        has_head ? (head.commit_time ? DOUBT_NONE : head.doubt) : journal_recall(core, stat, EXTENT_WHOLE).doubt;
+    struct journal_note note = has_head ? (struct journal_note){0} : journal_recall(core, stat, EXTENT_WHOLE);
+    enum doubt doubt = has_head && !head.commit_time ? head.doubt : note.doubt;
+    /* The ledger may have missed the end of its job. */
+    if (has_head && head.job && !run_job_command(core, head.job) && !run_job_has_succeeded(core, head.job))
+        doubt = DOUBT_FAILED_JOB;
     /* A log goes on whatever became of one line. */
     file->doubt =
         stat->size == 0 || (file->is_tailed && doubt != DOUBT_FAILED_JOB) ? DOUBT_NONE : doubt_after_append(doubt);
-    file->change = CHANGE_UNKNOWN;
+    file->change = note.change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN;
     if (has_head && delivery_is(&head, STAGES_OWED | STAGES_HISTORY | STAGES(DISTRIBUTED))) {
         file->change = CHANGE_APPENDED;
         file->extends = head.number;
@@ -278,9 +278,8 @@ struct open_file *core_file_reopened(struct core *core, const char *path, const 
     file = add_handle(core, file, is_deleted_log ? head.path : path, stat, writer);
     if (is_deleted_log)
         file->location = g_strdup(head.location);
-    struct journal_note note = journal_take_over(core, stat);
     if (past->changed && !atomic_load(&file->changed))
-        take_over_changes(core, file, stat, past, note);
+        take_over_changes(core, file, stat, past, journal_take_over(core, stat));
     return file;
 }
 
@@ -325,8 +324,8 @@ void core_file_will_change(struct core *core, struct open_file *file, const stru
 
 static void start_afresh(struct core *core, struct open_file *file, const struct file_stat *stat) {
     struct delivery current;
-    bool is_reused =
-        unfinished_version(core, file, &current) && (atomic_load(&file->known) == 0 || current.stage == STAGE_EXCLUDED);
+    bool is_reused = unfinished_version(core, file, &current) &&
+                     (atomic_load(&file->known) == 0 || current.stage == STAGE_EXCLUDED) && !core->trust.needs_repair;
     loss_apply(core, stat, LOSS_OVERWRITE, is_reused ? current.number : 0);
     file->number = is_reused ? current.number : 0;
     file->change = file->is_tailed && file->is_appended ? CHANGE_RESUMED : CHANGE_WRITTEN;
@@ -355,8 +354,6 @@ void core_file_changes(struct core *core, struct open_file *file, const struct f
     }
     file->extends = file->due = 0;
     file->has_lost = true;
-    file->lost_below = file->number ? file->number : core->clock.last_number + 1;
-    file->lost_faults = core->trust.faults;
     atomic_store(&file->known, change.offset);
 }
 
@@ -409,11 +406,11 @@ static void snapshot_original(struct core *core, const struct open_file *copy) {
     struct open_file *log = log_being_copied(core, copy);
     struct file_stat stat;
     /* What its writer has read may be known only to an earlier keeper. */
-    struct log_names logs = copy->is_copy && copy->path
-                                ? log_names_of(path_stem(copy->path, &core->scratch), &core->scratch)
-                                : (struct log_names){0};
-    for (size_t i = 0; !log && i < logs.count; i++)
-        log = core_look(core, logs.paths[i], &stat) == 0 ? open_file_find(core, &stat) : NULL;
+    const char *stem = copy->is_copy && copy->path ? path_stem(copy->path, &core->scratch) : NULL;
+    struct log_names logs = stem ? log_names_of(stem, &core->scratch) : (struct log_names){0};
+    const char *const names[] = {stem == copy->path ? NULL : stem, logs.paths[0], logs.paths[1]};
+    for (size_t i = 0; !log && i < G_N_ELEMENTS(names); i++)
+        log = names[i] && core_look(core, names[i], &stat) == 0 ? open_file_find(core, &stat) : NULL;
     if (log && look_at(core, log, &stat))
         writes_snapshot(core, log, &stat);
 }
@@ -436,8 +433,12 @@ static void finish_unchanged(struct core *core, const struct open_file *file, co
         readiness_decide(core, &head);
     if (has_head && !head.commit_time)
         readiness_keep_note(core, &head);
-    else
+    else if (has_head)
         journal_forget(core, stat);
+    else if (file->is_journaled) /* with no row to go by, it is as it was opened */
+        journal_keep(core, stat,
+                     (struct journal_note){.doubt = file->doubt == DOUBT_MENDED ? DOUBT_INTERRUPTED : file->doubt,
+                                           .change = file->change});
     if (has_head && head.commit_time && file->location) {
         delivery_release_spool(core, &head);
         delivery_save(core, &head);

@@ -43,7 +43,8 @@ static bool waits_for_log(struct core *core, const struct batch *batch, const st
     for (struct delivery version; history_last_named(core, log, search, &version) && !version.commit_time;
          search.before = version.number) {
         bool is_older = version.number < copy->number || delivery_is_spooled(&version) ||
-                        (delivery_was_listed(copy) && !version.source && version.file.born < copy->file.born);
+                        ((delivery_was_listed(copy) || delivery_was_listed(&version)) && !version.source &&
+                         version.file.born < copy->file.born);
         if (is_older && !same_file(&version.file, &copy->file) &&
             (version.stage == STAGE_READY || !open_file_find(core, &version.file)))
             return true;
@@ -75,7 +76,9 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
     for (size_t i = 0; i < logs.count && delivery->change != CHANGE_APPENDED; i++)
         if (waits_for_log(core, batch, delivery, logs.paths[i]))
             return true;
-    return false;
+    /* It may have been compressed under that name, and renamed since. */
+    struct search older = {STAGES(READY), delivery->number, delivery->table};
+    return logs.first_rotation && history_last_named(core, logs.first_rotation, older, &source);
 }
 
 /* `follows` is the index of the member that is its path's version before it, or -1. */
@@ -93,7 +96,8 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
         (stands_alone || followed > delivery->number || delivery->file.modified < input_at(batch, follows)->modified))
         return DEFER;
     /* A file that is only looked at again is no version of its path. */
-    if (follows >= 0 && ((struct member *)batch->members->pdata[follows])->seen_again)
+    if (follows >= 0 &&
+        (((struct member *)batch->members->pdata[follows])->seen_again || history_has_seen(core, delivery)))
         return DEFER;
     struct delivery earlier;
     enum admission admission = ADMIT;
@@ -233,9 +237,9 @@ static struct job_input input_of_file(struct core *core, const struct delivery *
         .id = arena_strdup(arena, delivery->id),
         .path = path,
         /* A worker knows a file by its inode alone, which may have been reused if that is not looked at. */
-        .location = !delivery_is_head(delivery) ? NULL
-                    : delivery->location        ? arena_strdup(arena, delivery->location)
-                                                : path,
+        .location = !delivery_is_head(delivery) || delivery->extent != EXTENT_WHOLE ? NULL
+                    : delivery->location ? arena_strdup(arena, delivery->location)
+                                         : path,
         .stamp = is_object ? delivery->file.born : 0,
         .inode = (uint64_t)delivery->file.inode,
         .size = delivery->file.size,
@@ -334,15 +338,24 @@ bool batch_may_read(struct core *core, struct delivery *delivery) {
     return !readiness_objects(core, delivery) && is_still_prefix(core, delivery);
 }
 
-/* Numbers tell which load of a path is its last. So one that has changed since a later one loaded takes a new one. */
-static bool goes_to_the_back(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem) {
+/* Numbers tell which load of a path is its last, so none may load behind a later one. A file takes a new number. An
+ * earlier version that turns up in the spool may be part of what has loaded since, and that cannot be seen. */
+static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
     struct delivery last;
-    if (!delivery->stored_tally.files || !delivery_is_head(delivery) || delivery->order != ORDER_NONE ||
+    if (!delivery->stored_tally.files || delivery->order != ORDER_NONE ||
+        !(delivery_is_head(delivery) ||
+          (delivery_is_spooled(delivery) && delivery->number < core->trust.trusted_from)) ||
         !history_last_named(core, stem, (struct search){STAGES_HISTORY, 0, delivery->table}, &last) ||
         last.number < delivery->number)
         return false;
-    delivery_renumber(core, delivery);
-    batch->has_moved_any = true;
+    if (delivery_is_head(delivery)) {
+        delivery_renumber(core, delivery);
+        return true;
+    }
+    delivery->doubt = DOUBT_INTERRUPTED;
+    delivery->evidence =
+        "it was found in the spool after later versions of its path had loaded, which may hold its rows";
+    delivery_move(core, delivery, STAGE_IN_DOUBT, delivery->evidence);
     return true;
 }
 
@@ -353,8 +366,10 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
         return;
     }
     const char *stem = path_stem(delivery->path, &core->scratch);
-    if (core->trust.has_loads && goes_to_the_back(core, batch, delivery, stem))
+    if (core->trust.has_loads && has_been_overtaken(core, delivery, stem)) {
+        batch->has_moved_any = true;
         return;
+    }
     int64_t follows = member_named(batch, stem);
     enum admission admission = admission_of(core, batch, delivery, stem, follows);
     if (admission == ADMIT) {

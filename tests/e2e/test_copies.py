@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb
+from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb, visible
 from harness import PATIENCE, eventually
 
 ROTATIONS = [
@@ -338,3 +338,70 @@ def test_the_lines_of_a_job_that_failed_do_not_load_with_those_of_its_next_try(z
     zone.sh(f"cd $L; {repair}")
     zone.wait()
     assert ids(zone) == [1, 2]
+
+
+@pytest.mark.parametrize("script", ["gzip a.csv", "touch a.csv", "cp a.csv b.csv; rm a.csv"])
+def test_an_incomplete_file_stays_so_when_it_is_packed_touched_or_copied(zone, script):
+    zone.mount(settle="200ms").sh("""sh -c 'exec >"$0"; printf "id\\n1\\n"; kill -9 $$' $L/a.csv""", status=None)
+    zone.wait(status=3)
+    zone.sh(f"cd $L; {script}")
+    zone.wait(status=3)
+    assert ([zone.file(name)["ingestion_state"] for name in visible(zone.dir)], zone.rows()) == (["incomplete"], [])
+
+
+@pytest.mark.parametrize("is_mounted", [False, True])
+@pytest.mark.parametrize("command", ["gzip", "touch"])
+def test_a_file_that_was_left_out_stays_out_when_it_is_packed_or_touched(zone, command, is_mounted):
+    zone.put("old.csv", csv(1))
+    let_the_clock_of_files_pass(zone)
+    zone.mount(includeExistingFiles=False).put("new.csv", csv(2))
+    zone.wait()
+    if not is_mounted:
+        zone.unmount()
+    zone.sh(f"{command} $L/old.csv")
+    zone.restart().wait()
+    assert ids(zone) == [2]
+
+
+def test_the_lines_of_a_job_that_failed_do_not_load_after_an_append_though_the_ledger_was_lost(zone):
+    zone.mount().sh("""$LANDFS run $L -- sh -c 'printf "id\\n1\\n" >$L/a.csv; exit 1'""", status=None)
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart().sh("echo 2 >>$L/a.csv")
+    zone.wait(status=3)
+    assert (zone.file("a.csv")["ingestion_state"], zone.rows()) == ("incomplete", [])
+
+
+def test_a_file_that_is_renamed_unseen_is_known_in_a_copy_of_the_source(source):
+    source.put("a.csv", csv(1))
+    source.load()
+    (source.dir / "a.csv").rename(source.dir / "done.csv")
+    let_the_clock_of_files_pass(source)
+    replace_by_copy(source.dir)
+    source.load()
+    assert ids(source) == [1]
+
+
+def test_an_append_to_a_large_version_that_was_refused_is_not_read_on_trust(zone):
+    def lines(word, count):
+        return "".join(f"{number},{word * 200}\n" for number in range(count))
+
+    zone.mount(allowOverwrites=False, trigger="manual").put("a.csv", "id,v\n" + lines("old", 4000))
+    zone.wait()
+    zone.put("a.csv", "id,v\n" + lines("new", 4000))
+    eventually(lambda: zone.states("a.csv") == ["loaded", "ready"])
+    zone.put("a.csv", lines("new", 1), "ab")
+    zone.wait(status=3)
+    assert (zone.states("a.csv")[-1], set(zone.column("v"))) == ("failed", {"old" * 200})
+
+
+def test_clean_up_leaves_an_original_while_its_copy_settles(zone):
+    zone.mount(settle="1s", trigger="manual", **DELETE).put("a.csv", csv(1))
+    eventually(lambda: zone.states("a.csv") == ["ready"])
+    content = (zone.dir / "a.csv").read_bytes()
+    with (zone.dir / "b.csv").open("wb") as copy:
+        zone.wait()
+        copy.write(content)
+    (zone.dir / "a.csv").unlink()
+    zone.wait()
+    assert (ids(zone), visible(zone.dir)) == ([1], [])

@@ -41,7 +41,7 @@ static struct writer writer_of(const struct producer *producer) {
 static int fail(struct producer *producer, int code) {
     if (code < 0) {
         TELL("p%d: the call fails: %s", (int)producer->process, g_strerror(-code));
-        producer->has_failed = true;
+        producer->has_failed = history.has_faulted = true;
     }
     return code;
 }
@@ -110,6 +110,8 @@ static void tell_of_opening(struct producer *producer, const char *path) {
     } while (!producer->open);
 }
 
+static void release(struct producer *producer);
+
 void call_open(struct producer *producer, const char *path, enum opening how) {
     static const char *const modes[] = {">", ">>", "<>"};
     if (producer->has_failed)
@@ -140,7 +142,11 @@ void call_open(struct producer *producer, const char *path, enum opening how) {
         disk_truncate(file);
         producer->created = producer->changed = true;
     }
-    if (producer->is_watched && !producer->has_failed) {
+    if (producer->has_failed) {
+        release(producer);
+        return;
+    }
+    if (producer->is_watched) {
         event_begin();
         offer_bypass(producer);
         event_end();

@@ -4,7 +4,10 @@
 #include "tests/sim/shell.h"
 
 #define LOG "t/app.log"
+#define LEDGER_FAULTS (1U << FAULT_LEDGER_LOST | 1U << FAULT_LEDGER_FAILS | 1U << FAULT_POWER_CUT)
 
+/* Of the table of habits. */
+enum { HABIT_DELIVER = 1 << 0, HABIT_LINK = 1 << 1, HABIT_COMPRESS = 1 << 7 };
 enum { MAX_PLACES = 64, MAX_SERIALS = 1024, MAX_AT_ONCE = 2 };
 
 /* A path, with and without the ending of compression. */
@@ -121,6 +124,9 @@ static void append_to(struct producer *producer, struct place *place, const stru
     if (producer->created && (!producer->is_watched || place->was_vacated || place->has_packed || !place->keeps_last))
         oracle_may_merge(more);
     bytes_add(&whole, more->cells, more->count);
+    /* After a second append, only the ledger knows that the file was made by `>>`. */
+    if (!producer->created && history.plan.faults & LEDGER_FAULTS)
+        oracle_may_merge(&whole);
     write_and_maybe_die(producer, more);
     call_close(producer);
     note_delivery(producer, place, &whole);
@@ -145,7 +151,7 @@ static void append_equal(struct producer *producer, struct place *place) {
         return;
     bytes_add(&more, place->last.cells + place->last.count - 2, 2);
     oracle_make_twins(&more);
-    if (history.plan.twins == TWINS_BY_CONTENT)
+    if (history.plan.twins == TWINS_BY_CONTENT || history.plan.faults & 1U << FAULT_POWER_CUT)
         oracle_may_merge(&more);
     append_to(producer, place, &more);
 }
@@ -231,6 +237,10 @@ static void compress(struct producer *producer, struct place *place) {
     bool unpacks = disk_find(packed) && (!disk_find(place->path) || one_in(3)), keeps_original = one_in(3);
     if (keeps_original || disk_find(unpacks ? place->path : packed))
         oracle_may_hold();
+    /* Only its time relates it to its load once another version has followed, and an append takes that away. */
+    struct bytes content = unpacks ? bytes_unpacked(&disk_find(packed)->bytes) : place->last;
+    if (content.count != place->last.count || !cells_equal(content.cells, place->last.cells, content.count))
+        oracle_may_repeat(&content, history.plan.habits != (HABIT_DELIVER | HABIT_COMPRESS));
     repack(producer, unpacks ? packed : place->path, unpacks ? place->path : packed, keeps_original);
     place->keeps_last &= !unpacks && !producer->has_failed;
     place->has_packed = true;
@@ -253,7 +263,7 @@ static void copy_and_remove(struct producer *producer, struct place *place) {
     call_close(producer);
     bool is_in_time = history.time < closed_at + history.plan.settle / 2 && disk_find(place->path) &&
                       original->links == 1 && !state.was_renamed[serial];
-    if (sees_all() && is_in_time && !history.plan.tails && !producer->has_failed)
+    if (sees_all() && !oracle_allows_holding() && is_in_time && !history.plan.tails && !producer->has_failed)
         oracle_may_repeat(&bytes, -1);
     call_unlink(producer, place->path);
     place->keeps_last = false;
@@ -363,23 +373,27 @@ static void reopen_log(void) {
 /* One that has not loaded yet loses the name that relates it to its original. */
 static void shift_copy(struct producer *producer, const char *from, const char *to) {
     const struct inode *file = disk_find(from);
-    if (file && !oracle_has_seen(file))
+    if (file && !oracle_has_seen(file) && !sees_all())
         oracle_may_repeat(&file->bytes, 1);
     call_rename(producer, from, to);
 }
 
-/* As logrotate does, with `create` or `copytruncate`, and with or without `compress`. */
+/* As logrotate does, with `create` or `copytruncate`, and with `compress`, `delaycompress` or neither. */
 static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct place *place) {
     struct bytes bytes;
     int64_t modified;
     if (state.is_logging || !disk_find(LOG))
         return;
     state.is_logging = true;
+    if (one_in(3))
+        repack(producer, LOG ".1", LOG ".1.gz", false);
     shift_copy(producer, LOG ".1", LOG ".2");
     shift_copy(producer, LOG ".1.gz", LOG ".2.gz");
     if (history.plan.copies_logs && call_read(producer, LOG, &bytes, &modified)) {
-        /* A copy is related to its log, but a log to no copy: only a mount can see to it that the log loads first. */
-        bool is_watched = history.plan.is_always_mounted && (!state.logger || state.logger->is_watched);
+        /* A copy is related to its log, but a log to no copy: only a mount with its ledger can see to it that the log
+         * loads first. */
+        bool is_watched = history.plan.is_always_mounted && !(history.plan.faults & 1U << FAULT_LEDGER_FAILS) &&
+                          (!state.logger || state.logger->is_watched);
         oracle_may_repeat(&bytes, !is_watched);
         write_file(producer, LOG ".1", OPEN_TO_REPLACE, &bytes);
         call_open(producer, LOG, OPEN_TO_REPLACE);
@@ -387,6 +401,10 @@ static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct place *pl
         call_close(producer);
     } else if (!history.plan.copies_logs) {
         call_rename(producer, LOG, LOG ".1");
+        if (one_in(2)) {
+            call_open(producer, LOG, OPEN_TO_REPLACE);
+            call_close(producer);
+        }
         if (one_in(2))
             reopen_log();
     }
@@ -402,13 +420,13 @@ static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct place *pl
 }
 
 static void keep_log(struct producer *producer, struct place *place) {
-    (one_in(3) ? rotate_log : write_log)(producer, place);
+    for (int rounds = one_in(4) ? 8 : 1; rounds > 0; rounds--)
+        (one_in(3) ? rotate_log : write_log)(producer, place);
 }
 
 static void (*const habits[])(struct producer *, struct place *) = {
     deliver, move_by_link, append, append_equal, send_again,      send_twin, edit,    compress,
     move,    move_folder,  touch,  remove_file,  copy_and_remove, run_job,   keep_log};
-enum { HABIT_DELIVER = 1, HABIT_LINK = 2 };
 
 uint32_t habits_choose(void) {
     uint32_t chosen = HABIT_DELIVER;

@@ -110,8 +110,9 @@ static struct plan choose_plan(void) {
                         .calls_per_fault = one_in(2) ? 6 : 16};
     for (int count = random_below(4); count > 0; count--)
         plan.faults |= 1U << random_below(FAULT_COUNT);
-    /* Only its time shows that a file was written just before a power cut. */
-    plan.faults &= plan.faults >> FAULT_POWER_CUT & 1 ? ~(1U << FAULT_CLOCK_STEPS) : ~0U;
+    /* Only its time shows that a file was being written when everything stopped. */
+    if (plan.faults & (1U << FAULT_POWER_CUT | 1U << FAULT_HOLDER_DIES))
+        plan.faults &= ~(1U << FAULT_CLOCK_STEPS);
     plan.faults |= plan.is_always_mounted ? 0 : 1U << FAULT_STOP;
     bool may_displace = plan.rewrites != REWRITES_REPLACE && history.seed % 4 == 3;
     plan.write_mode = !may_displace                         ? WRITE_MODE_APPEND
@@ -186,6 +187,9 @@ static void conclude(void) {
     if (!running_core())
         shell_start(KEEPER_MOUNT);
     come_to_rest();
+    /* A file that grew outside the mount may need the next listing too. */
+    if (!history.plan.is_always_mounted && history.plan.tails)
+        come_to_rest();
     /* Dismissals go with the ledger, and so do the renames that tell which file waits behind which. */
     if (!history.violation && !history.has_orders && !operator_find(STAGES(AWAITS_DECISION), false) && one_in(2))
         check_rebuilt_ledger();

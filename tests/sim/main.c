@@ -26,6 +26,7 @@ int main(int count, char **arguments) {
         return 2;
     }
     log_configure(LOG_LEVEL_OFF, false);
+    setvbuf(stdout, NULL, _IOLBF, 0);
     const struct sigaction once = {.sa_handler = name_seed, .sa_flags = SA_RESETHAND};
     sigaction(SIGABRT, &once, NULL);
     sigaction(SIGSEGV, &once, NULL);

@@ -24,19 +24,30 @@ const char *operator_find(stage_set stages, bool skips_hung) {
     return path;
 }
 
+/* Wherever its file has gone. */
+static const struct inode *bytes_of(const struct delivery *delivery) {
+    int count;
+    const struct name *names = disk_names(&count);
+    for (int i = 0; delivery->storage == STORAGE_SOURCE && i < count; i++)
+        if (names[i].inode->number == delivery->file.inode && names[i].inode->born == delivery->file.born)
+            return names[i].inode;
+    return delivery->storage == STORAGE_SOURCE ? NULL : disk_find(delivery_place(delivery));
+}
+
 static bool give(struct core *core, enum action_kind kind, const struct delivery *delivery) {
     static const char *const verbs[] = {"retries", "releases", "dismisses", "reloads", "retracts"};
     struct delivery holder = delivery_holder(core, delivery);
-    const struct inode *file = disk_find(delivery_place(&holder));
+    const struct inode *file = bytes_of(&holder);
     const char *name = FORMAT("@%s", delivery->id);
     g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(int64_t));
     struct error err;
+    kind = file && (delivery_is_spooled(&holder) || file == disk_find(delivery_place(&holder))) ? kind : ACTION_DISMISS;
     /* Nobody asks for what a producer is still at. */
-    if (!file || file->writers ||
+    if ((file && file->writers) ||
         core_order(core, kind, &name, 1, &(struct request){.operator_name = "someone"}, awaited, &err) < 0)
         return false;
     TELL("the operator %s %s %s", verbs[kind], delivery->path, name);
-    oracle_ordered(kind, delivery->id, &file->bytes);
+    oracle_ordered(kind, delivery->id, file ? &file->bytes : &(struct bytes){0});
     return true;
 }
 

@@ -153,6 +153,8 @@ static void destroy(const struct inode *file, bool is_watched, bool is_replaceme
 
 void oracle_will_change(struct producer *producer, const struct inode *file, enum change_kind kind) {
     producer->passes_taint |= kind == CHANGE_EDITS && has_tainted_line(&file->bytes);
+    /* Without a mount, a rewrite cannot always be told from the write that was cut off. */
+    producer->passes_taint |= !producer->is_watched && oracle.was_cut_off[file->serial];
     if (kind != CHANGE_APPENDS)
         oracle_vouch_for(&file->bytes);
     destroy(file, producer->is_watched, kind == CHANGE_TRUNCATES && producer->read_serial != file->serial,
@@ -189,6 +191,8 @@ static struct version *add_version(const struct producer *producer) {
 
 void oracle_written(const struct producer *producer) {
     const struct bytes *bytes = &producer->file->bytes;
+    if (producer->created)
+        oracle_vouch_for(&producer->file->bytes);
     if (!producer->is_log || !producer->is_watched || bytes->cells[bytes->count - 1].kind != CELL_END)
         return;
     struct version *version = add_version(producer);
@@ -250,12 +254,13 @@ void oracle_keeper_started(void) {
     }
 }
 
-/* The ledger alone knows where the earlier versions of a file end, and whose producer synced. */
+/* The ledger alone knows where the earlier versions of a file end, whose producer synced, and whose job succeeded. */
 void oracle_ledger_failed(void) {
     oracle_keeper_started();
     FOR_EACH_VERSION(version) {
         version->is_durable = false;
-        if (version->file && version->content.count < bytes_unpacked(&version->file->bytes).count)
+        if (version->file && (version->content.count < bytes_unpacked(&version->file->bytes).count ||
+                              (history.has_faulted && oracle.was_cut_off[version->file->serial])))
             version->is_owed = false;
     }
 }

@@ -61,7 +61,10 @@ void write_mode_will_commit(const struct delta_table *table, const struct job *j
         violate("rows of %s are taken out, though those that they displaced cannot come back", table->location);
     /* A version that is spooled before the manifests have been read has only the clock to go by. */
     uint32_t blinding = 1U << FAULT_LEDGER_LOST | 1U << FAULT_CLOCK_STEPS;
-    for (size_t i = 0; (history.plan.faults & blinding) != blinding && i < table->entries->len; i++) {
+    /* A failing ledger may also keep the row, and so the id, of a log that has been emptied. */
+    bool is_blind = (history.plan.faults & blinding) == blinding ||
+                    (history.plan.tails && history.plan.faults & 1U << FAULT_LEDGER_FAILS);
+    for (size_t i = 0; !is_blind && i < table->entries->len; i++) {
         const struct entry *load = entry_at(table, i);
         if (is_written_after(entry, load) && strcmp(entry->outcome.id, load->outcome.id) <= 0)
             violate("%s ranks below %s, which had loaded before it was written", entry->outcome.path,

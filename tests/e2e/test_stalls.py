@@ -1,0 +1,52 @@
+"""Nothing but its own table holds up a file: neither other tables that hang, nor a clock that is set back."""
+
+import socket
+
+import pytest
+from deliveries import csv, ids, states
+from harness import eventually
+
+STUCK = range(8)
+
+
+@pytest.mark.parametrize("cause", ["store", "decode"])
+def test_any_number_of_stuck_tables_hold_up_no_other(zone, cause):
+    gate, settings = zone.base / "go", zone.base / "settings.ini"
+    with socket.create_server(("127.0.0.1", 0)) as silent_store:
+        stuck = {
+            "store": "table = s3://bucket/{feed}",
+            "decode": f"table = {{feed}}\ndecode = until [ -e {gate} ]; do sleep 0.2; done; cat",
+        }[cause]
+        settings.write_text(f"[stuck]\npath = stuck/{{feed}}/**\n{stuck}\n[healthy]\npath = healthy/**\n")
+        store = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{silent_store.getsockname()[1]}",
+            "AWS_ACCESS_KEY_ID": "key",
+            "AWS_SECRET_ACCESS_KEY": "secret",
+            "AWS_REGION": "us-east-1",
+        }
+        zone.mount("-c", settings, env=store, workerTimeout="1h")
+        for number in STUCK:
+            zone.put(f"stuck/t{number}/a.csv", csv(number))
+        eventually(lambda: len(zone.workers()) == len(STUCK), "a worker for each stuck table")
+        zone.put("healthy/a.csv", csv(1))
+        eventually(lambda: ids(zone, "healthy") == [1])
+        assert [path for path, state in states(zone).items() if state == "loaded"] == ["healthy/a.csv"]
+        zone.kill()
+
+
+@pytest.mark.parametrize("step", ["-1h", "+1h"])
+def test_a_step_of_the_clock_delays_no_load_and_keeps_the_order_of_ids(zone, step):
+    clock = zone.base / "clock"
+    clock.write_text("+0\n")
+    faked = {"FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    wrapper = ["faketime", "-f", "+0", "env", "-u", "FAKETIME"]
+    zone.mount(env={**faked, "NO_FAKE_STAT": "1"}, wrapper=wrapper, settle="300ms", trigger="200ms")
+    zone.put("a.csv", csv(1))
+    eventually(lambda: ids(zone) == [1])
+    zone.put("b.csv", csv(2))
+    clock.write_text(f"{step}\n")
+    zone.put("c.csv", csv(3))
+    eventually(lambda: ids(zone) == [1, 2, 3])
+    first, _, last = origins = [row["_ingest"] for row in zone.rows()]
+    assert round((last["ingest_time"] - first["ingest_time"]).total_seconds() / 3600) == int(step[:-1])
+    assert sorted(origins, key=lambda origin: origin["delivery_id"]) == origins
