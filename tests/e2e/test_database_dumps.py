@@ -44,7 +44,13 @@ def test_ragged_rows_are_flagged(source):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("1\ta\r\n2\tb\n", "set lineSep=\\n"), ("1\ta\n2", "the last row is short")]
+    ("text", "words"),
+    [
+        ("1\ta\r\n2\tb\n", "set lineSep=\\n"),
+        ("1\ta\n2", "the last row is short"),
+        ("1\ta\r2\tb\r", "a carriage return alone"),
+        ("1,\\N\n", "set `sep`"),
+    ],
 )
 def test_a_doubtful_dump_adds_no_row(source, text, words):
     source.put("a.tsv", text)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 
 import pytest
 from advice import advised_options
@@ -19,13 +20,19 @@ def preambles(source):
 
 @pytest.mark.parametrize("indent", [None, 2])
 def test_the_values_around_the_array_go_to_the_preamble(source, indent):
-    document = {"page": 2, "items": 0, "data": {"by": "é", "items": items(2), "more": None}, "links": [1], "z": True}
+    document = {
+        "page": 2,
+        "items": 0,
+        "data": {"by": "é", "items": items(2), "more": None},
+        "links": [1],
+        "z": math.inf,
+    }
     source.put("a.json", json.dumps(document, indent=indent))
     source.load(recordPath="data.items")
     assert source.column("id") == ["0", "1"]
     assert (
         "".join(preambles(source)[1].split(" ")).replace("\n1\n", "1")
-        == "page:2\nitems:0\ndata.by:é\nlinks:[1]\nz:true"
+        == "page:2\nitems:0\ndata.by:é\nlinks:[1]\nz:Infinity"
     )
     assert not source.file("a.json")["reason"]
 

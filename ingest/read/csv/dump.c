@@ -109,6 +109,14 @@ static struct span decode(struct span field, struct arena *arena) {
     return (struct span){start, (size_t)(out - start)};
 }
 
+/* Neither program writes that, so the record has another separator or line end. */
+static bool has_null_inside(struct span field) {
+    for (size_t i = 0; field.len > 2 && i + 1 < field.len; i++)
+        if (field.data[i] == '\\' && field.data[++i] == 'N')
+            return true;
+    return false;
+}
+
 /* 1 and the record that starts the window; 0 if more text could change it. */
 static int find_record(struct dump *dump, struct dump_record *record, struct error *err) {
     struct stream *stream = dump->lines.stream;
@@ -192,6 +200,16 @@ static int check_record(struct dump *dump, const struct dump_record *record, str
     struct stream *stream = dump->lines.stream;
     if (!dump->has_columns)
         return stream_fail(stream, stream->position, err, ERR_BAD_DATA, "a record follows the end mark \\.");
+    if (record->next == record->text.len && record->text.data[record->text.len - 1] == '\r' && !dump->request->as_is)
+        return stream_fail(
+            stream, stream->position, err, ERR_CUT,
+            "it ends in a carriage return alone; send the whole file, with lines that end in LF or CRLF");
+    for (size_t i = 0; record->has_escapes && i < record->width; i++)
+        if (has_null_inside(((const struct span *)dump->fields.data)[i]))
+            return stream_fail(
+                stream, stream->position, err, ERR_BAD_DATA,
+                "\\N is inside a field; set `sep` to the file's separator, or unset databaseDump if it has "
+                "no backslash escapes");
     if (dump->has_carriage_returns && record->next == record->text.len + 1)
         return stream_fail(stream, stream->position, err, ERR_BAD_DATA,
                            "only some lines end in a carriage return, so it may be part of a value; set lineSep=\\n");

@@ -57,10 +57,13 @@ static int take_value(struct walk *w, size_t most, struct json_value *value) {
     w->at = runs_on ? w->end : w->at;
     if (runs_on || found.verdict != JSON_SOUND)
         return refuse(w, found.reason);
-    arena_reset(&w->envelope->arena);
-    struct span strict = arena_copy(&w->envelope->arena, buf_span(&w->frame->strict));
-    if (!json_parse(strict, w->frame->limits.depth, &w->envelope->arena, value))
+    if (!g_utf8_validate_len((const char *)w->at, (size_t)(found.at - w->at), NULL))
         return refuse(w, "a value beside the records is not UTF-8; set `encoding`");
+    struct arena *arena = &w->envelope->arena;
+    arena_reset(arena);
+    const char *as_item = arena_printf(arena, "[%s]", buf_text(&w->frame->strict));
+    struct json_walk walk = json_walk_begin(span_of(as_item));
+    json_walk_next(&walk, arena, NULL, value);
     w->at = found.at;
     return 1;
 }
@@ -227,6 +230,8 @@ int envelope_enter(struct envelope *envelope, struct frame *frame, struct stream
     TRY(first);
     if (w.at == w.end)
         return refill(&w, 0);
+    if (!json_opens((uint8_t)first))
+        return refuse(&w, first == '/' ? "a comment needs allowComments=true" : "expected a JSON object");
     int64_t start = stream->position;
     int found = first == '{' ? find_array(&w, wanted + (g_str_has_prefix(wanted, "$.") ? 2 : 0)) : 0;
     TRY(found);
