@@ -73,8 +73,11 @@ void oracle_add_record(struct bytes *bytes) {
 
 void oracle_make_twins(struct bytes *bytes) {
     for (int i = 1; i < bytes->count; i++)
-        if (bytes->cells[i].kind == CELL_END)
+        if (bytes->cells[i].kind == CELL_END) {
+            bool may_merge = oracle.lines[bytes->cells[i].line].may_merge;
             bytes->cells[i - 1].line = bytes->cells[i].line = new_line(bytes->cells[i].value);
+            oracle.lines[bytes->cells[i].line].may_merge = may_merge;
+        }
 }
 
 void oracle_may_merge(const struct bytes *bytes) {
