@@ -15,6 +15,7 @@ import loading
 import memory
 import merge
 import mount
+import parts
 import report
 import scale
 import verbs
@@ -29,6 +30,7 @@ SUITES = {
     "formats": formats.formats,
     "legacy": legacy.legacy,
     "single": formats.singles,
+    "parts": parts.parts,
     "memory": memory.peaks,
     "merge": merge.merges,
     "mount": mount.producers,

@@ -15,19 +15,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from columnar import loaded
+from containers import zipped
 from deliveries import DELETE, states
 from deltalake import DeltaTable
 from memory_cap import load_capped
 
 NUMBERS = "id\n" + "".join(f"{n}\n" for n in range(100_000))
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return out.getvalue()
 
 
 LONG_TEXT = "id,note\n" + "".join(f"{n},note {n * 7919 % 100_003} of {n % 977}\n" for n in range(150_000))

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, "tests/e2e")
+import containers
 import other_workbooks
 
 FUZZ = Path("build/fuzz")
@@ -53,6 +54,17 @@ CLOUD = [
     b"<QueueMessage><MessageId>2</MessageId><PopReceipt>s</PopReceipt><MessageText>%s</MessageText></QueueMessage></R>"
     % (BLOB_CREATED, base64.b64encode(BLOB_CREATED)),
 ]
+WITH_PARTS = [
+    gzip.compress(containers.tarred({"a.csv": CSV, "b.json": JSON})),
+    containers.zipped({"a.csv": CSV, "b.json": JSON}),
+    b'H,1\nD,"two\nlines"\nD,3\n',
+    b"title\nid,kind\n1,x\n2,y\nT,2\n",
+    b"01abc\r\n02def\r\n01g\r\n",
+    "H001D002D003".encode("cp037"),
+    b"\0\x08\0\0abcd\0\x07\0\0xyz",
+    b"\0\x13\0\0\0\x08\0\0abcd\0\x07\0\0xyz",
+    containers.tarred({"a" * 120 + ".csv": CSV, "b.json": JSON})[:4608],
+]
 
 
 def public(*suffixes):
@@ -61,10 +73,7 @@ def public(*suffixes):
 
 
 def zipped(content):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("a.csv", content)
-    return packed.getvalue()
+    return containers.zipped({"a.csv": content})
 
 
 def workbook_parts(workbook):
@@ -115,6 +124,7 @@ def seeds():
         "copybook": [COPYBOOK + b"\0" + b"02ab\x12\x3c\x45\x6d123p\0\1\0\0" * 3],
     }
     return {name: [b"\0" + seed for seed in found] for name, found in readers.items()} | {
+        "parts": [bytes([kind]) + seed for kind, seed in enumerate(WITH_PARTS)],
         "json_text": [JSON],
         "delta_log": ours["log"],
         "delta_sql": [

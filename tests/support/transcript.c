@@ -126,7 +126,7 @@ int transcribe(struct reader *reader, struct span bytes, const struct read_reque
     return 0;
 }
 
-static struct options *fuzz_options(const char *settings) {
+struct options *fuzz_options(const char *settings) {
     struct error err;
     struct options *options = options_new();
     g_auto(GStrv) chosen = g_strsplit(settings, " ", -1);

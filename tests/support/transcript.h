@@ -9,6 +9,8 @@
 int transcribe(struct reader *reader, struct span bytes, const struct read_request *how, size_t part_size,
                size_t *wrong_guesses, struct buf *out, struct error *err);
 
+/* Of settings that spaces separate. */
+struct options *fuzz_options(const char *settings);
 /* For fuzzers: aborts unless the vector and plain code, and the file whole and in parts, give the same rows. The first
  * byte of the input chooses among the settings, which end with NULL, and the ways to read. */
 void fuzz_reader(const char *path, const char *const *settings, const uint8_t *data, size_t size);
