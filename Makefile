@@ -5,6 +5,7 @@ PYTHON_ENV ?= build/python
 BENCH_ENV ?= build/peers
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+WERROR ?= -Werror
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
 endif
@@ -29,7 +30,7 @@ LEAST_VERSIONS := glib-2.0:2.68 fuse3:3.10 sqlite3:3.34 libcjson:1.7.14 libxxhas
 	snappy:1.1.8 libzstd:1.4.8 liblz4:1.9.3 zlib libisal:2.30 liblzma:5.2.5 libbrotlidec:1.0.9 lzo2 libarchive:3.4 \
 	libcrypto:3 libcurl:7.74 libmicrohttpd:0.9.72 libsystemd
 PACKAGES := $(foreach wanted,$(LEAST_VERSIONS),$(firstword $(subst :, ,$(wanted))))
-WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 SOURCE_FLAGS := -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFUSE_USE_VERSION=314 -DPCRE2_CODE_UNIT_WIDTH=8 \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68 \
 	-DLANDFS_VERSION='"$(VERSION)"' -iquote . $(WARNINGS) \

@@ -5,6 +5,9 @@
 
 #include <expat.h>
 
+/* Expat 2.9 deprecates the calls that give positions, and older ones lack their successors. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 /* The user data of every handler. A zeroed one is valid. */
 struct xml_document {
     XML_Parser parser;
