@@ -2,6 +2,7 @@
 
 #include "state/core/history.h"
 #include "state/model/keys.h"
+#include "state/model/log_names.h"
 
 struct delivery delivery_holder(struct core *core, const struct delivery *delivery) {
     struct delivery container;
@@ -29,6 +30,36 @@ bool part_was_replaced(struct core *core, const struct delivery *part) {
     return ledger_last_at(core->ledger, part->path, (struct search){.stages = STAGES_IN_TABLE}, &last,
                           &core->scratch) &&
            (last.container ? last.container : last.number) > part->container;
+}
+
+static bool has_successor(struct core *core, const struct delivery *load, const char *path, struct search search) {
+    struct delivery last;
+    return history_last_named(core, path_stem(path, &core->scratch), search, &last) && last.number > load->number;
+}
+
+/* Only the first version to be split can have grown from it. */
+static bool find_whole_load(struct core *core, const struct delivery *part, struct delivery *whole) {
+    struct delivery container = delivery_holder(core, part);
+    struct search loads = {STAGES_IN_TABLE, 0, part->table};
+    struct search containers = {STAGES(SPLIT) | STAGES(DISTRIBUTED), container.number, 0};
+    bool is_found = (history_last_of_file(core, &container, loads, whole) && whole->file.size <= container.file.size) ||
+                    (history_last_named(core, path_stem(container.path, &core->scratch), loads, whole) &&
+                     whole->file.size == container.file.size);
+    return is_found && !has_successor(core, whole, part->path, loads) &&
+           (same_size_and_time(&whole->file, &container.file) ||
+            !has_successor(core, whole, container.path, containers));
+}
+
+bool parts_find_other_form(struct core *core, const struct delivery *delivery, struct delivery *load) {
+    if (delivery_is_part(delivery))
+        return find_whole_load(core, delivery, load);
+    const char *prefix = arena_printf(&core->scratch, "%s/", delivery->path);
+    *load = (struct delivery){.path = prefix};
+    while (delivery_was_listed(delivery) &&
+           ledger_next_under(core->ledger, prefix, STAGES_IN_TABLE, load, &core->scratch))
+        if (load->table == delivery->table && load->file.modified == delivery->file.modified)
+            return true;
+    return false;
 }
 
 struct feed *parts_cleaning_feed(struct core *core, struct delivery *container, int64_t *due) {

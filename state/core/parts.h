@@ -28,6 +28,9 @@ bool part_named(struct core *core, const struct delivery *container, const char 
                 struct delivery *part);
 /* Whether a later version of its file has loaded this part. */
 bool part_was_replaced(struct core *core, const struct delivery *part);
+/* Sections change, and a file cannot be compared with its parts. So this finds a load into the delivery's table that
+ * may have its rows in the other form. */
+bool parts_find_other_form(struct core *core, const struct delivery *delivery, struct delivery *load);
 
 /* The feed whose settings clean a container up at the time `due`, or NULL. The most careful of its parts' sections has
  * its way. */

@@ -338,6 +338,22 @@ bool batch_may_read(struct core *core, struct delivery *delivery) {
     return !readiness_objects(core, delivery) && is_still_prefix(core, delivery);
 }
 
+static bool hold_in_doubt(struct core *core, struct delivery *delivery, const char *evidence) {
+    delivery->doubt = DOUBT_INTERRUPTED;
+    delivery->evidence = evidence;
+    delivery_move(core, delivery, STAGE_IN_DOUBT, evidence);
+    return true;
+}
+
+static bool has_loaded_in_other_form(struct core *core, struct delivery *delivery) {
+    struct delivery load;
+    return delivery->order == ORDER_NONE && parts_find_other_form(core, delivery, &load) &&
+           hold_in_doubt(core, delivery,
+                         arena_printf(&core->scratch,
+                                      "its table may have its rows already: under other sections, it loaded %s as @%s",
+                                      load.path, load.id));
+}
+
 /* Numbers tell which load of a path is its last, so none may load behind a later one. A file takes a new number. An
  * earlier version that turns up in the spool may be part of what has loaded since, and that cannot be seen. */
 static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
@@ -352,11 +368,9 @@ static bool has_been_overtaken(struct core *core, struct delivery *delivery, con
         delivery_renumber(core, delivery);
         return true;
     }
-    delivery->doubt = DOUBT_INTERRUPTED;
-    delivery->evidence =
-        "it was found in the spool after later versions of its path had loaded, which may hold its rows";
-    delivery_move(core, delivery, STAGE_IN_DOUBT, delivery->evidence);
-    return true;
+    return hold_in_doubt(
+        core, delivery,
+        "it was found in the spool after later versions of its path had loaded, which may hold its rows");
 }
 
 static void consider(struct core *core, struct batch *batch, struct delivery *delivery) {
@@ -366,7 +380,8 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
         return;
     }
     const char *stem = path_stem(delivery->path, &core->scratch);
-    if (core->trust.has_loads && has_been_overtaken(core, delivery, stem)) {
+    if (core->trust.has_loads &&
+        (has_been_overtaken(core, delivery, stem) || has_loaded_in_other_form(core, delivery))) {
         batch->has_moved_any = true;
         return;
     }

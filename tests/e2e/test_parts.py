@@ -281,6 +281,23 @@ def test_no_part_of_an_unfinished_file_loads(source):
         assert (entry["ingestion_state"], reason in entry["reason"]) == (state, True), entry
 
 
+@pytest.mark.parametrize(("before", "after"), [("", "path = *.zip/*"), ("path = *.zip/*", "")], ids=["whole", "split"])
+def test_what_loaded_in_one_form_is_not_loaded_again_in_the_other(source, before, after):
+    source.put("a.zip", zipped(TWO))
+    load(source, before)
+    source.put("b.zip", zipped({"orders.csv": csv(4)}))
+    load(source, after)
+    assert ids(source) == [1, 2, 3, 4]
+    shutil.rmtree(source.state)
+    load(source, after, status=3)
+    assert ids(source) == [1, 2, 3, 4]
+    assert "under other sections" in source.file("a.zip/items.csv" if after else "a.zip")["reason"]
+    landfs("dismiss", source.dir / "a.zip", "--state", source.state)
+    source.put("a.zip", zipped({"returns.csv": csv(5)}))
+    load(source, after, allowOverwrites="true")
+    assert ids(source)[-1] == 5
+
+
 def test_a_damaged_member_fails_alone(source):
     source.put("a.zip", zipped({"a.csv": csv(111), "b.csv": csv(2)}, zipfile.ZIP_STORED).replace(b"111", b"999"))
     load(source, "path = *.zip/*", status=3, **DELETE)
