@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness import eventually, landfs
-from operator_tools import events_in, paste, problems, status_of
+from operator_tools import edit_ledger, events_in, paste, problems, status_of
 
 
 def notes(zone, kind):
@@ -21,7 +21,14 @@ def test_a_feed_is_late_unless_it_adds_rows(zone):
     zone.put("stale/a.csv", "id\n1\n")
     zone.wait()
     assert problems(zone) == []
-    zone.restart(wrapper=["env", "NO_FAKE_STAT=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", "faketime", "-f", "+2h"])
+    zone.unmount()
+    hours = 2 * 3600 * 10**6
+    edit_ledger(
+        zone.state,
+        f"""UPDATE feed SET created = created - {hours}, fed_time = fed_time - {hours};
+            UPDATE meta SET value = value - {hours} WHERE key = 'configured';""",
+    )
+    zone.restart()
     for name, content in {"stale/a.csv": "id\n1\n", "empty/a.csv": "id\n", "good/a.csv": "id\n2\n"}.items():
         zone.put(name, content)
     zone.wait()
