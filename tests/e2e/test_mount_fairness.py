@@ -34,7 +34,7 @@ def hanging(zone, disk, script):
 
 
 def mount_on_slow_disk(zone, **options):
-    disk = Disk(zone.base / "machine")
+    disk = Disk(zone.base / "machine", zone.base / "machine/journal")
     disk.counter.write_bytes(struct.pack("q", -(1 << 40)))
     env = disk.environment("sync", 1, "hang") | {"FAULT_ROOT": str(zone.dir / ".landfs")}
     zone.mount(env=env, trigger="manual", **options)
