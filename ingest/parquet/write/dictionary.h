@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 
-enum { DICTIONARY_MAX_ENTRIES = 32768, DICTIONARY_MAX_BYTES = 1 << 20 };
+enum { DICTIONARY_MAX_ENTRIES = 32768, DICTIONARY_MAX_BYTES = 2 << 20 };
 
 /* Zeroed, it is empty. */
 struct dictionary {
