@@ -1,5 +1,5 @@
 # `make` builds build/landfs. CONTRIBUTING.md describes the other targets.
-VERSION := 0.1.0
+VERSION := 0.2.0
 OUT ?= build
 PYTHON_ENV ?= build/python
 BENCH_ENV ?= build/peers

@@ -29,7 +29,7 @@ install: $(OUT)/landfs $(GENERATED)
 	install -D -m 644 $(OUT)/generated/_landfs $(DESTDIR)$(ZSH_DIR)/_landfs
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/landfs/examples packaging/example.* $(wildcard packaging/*.py)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/landfs/docs docs/*
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/landfs README.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/landfs README.md CHANGELOG.md
 	install -D -m 644 packaging/landfs.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/landfs.conf
 	$(call install_naming_program,644,packaging/landfs@.service,$(or $(UNIT_DIR),$(PREFIX)/lib/systemd/system)/landfs@.service)
 	$(if $(HELPER_DIR),$(call install_naming_program,755,packaging/mount.landfs.sh,$(HELPER_DIR)/mount.landfs))
