@@ -3,6 +3,8 @@
 Each has a table of its own with the same rows in as many files. The peers' lacks `_ingest`."""
 
 import contextlib
+import math
+import multiprocessing
 import shutil
 import statistics
 import subprocess
@@ -18,6 +20,7 @@ from memory import run_for_peak
 
 ROWS_FOR_A_MEGABYTE, CHANGES, LIMIT_MIB = 100_000, 100_000, 256
 FILES = 40
+PATIENCE = 120  # seconds
 TYPES = "id BIGINT, customer STRING, city STRING, amount DOUBLE, version BIGINT"
 OPTIONS = ("settle=0", "maintenance=off", f"schemaHints={TYPES}")
 SPARK_SETTINGS = {
@@ -52,10 +55,21 @@ def merged_tables(folder, megabytes):
     return rows
 
 
-def delta_rs(table, changes):
+def merge_with_delta_rs(table, changes):
     options = {"source_alias": "n", "target_alias": "t", "streamed_exec": False}  # which lets it skip files
     merge = DeltaTable(table).merge(pyarrow.csv.read_csv(changes), "t.id = n.id", **options)
     merge.when_matched_update_all("n.version >= t.version").when_not_matched_insert_all().execute()
+
+
+def time_delta_rs(table, changes):
+    return seconds(lambda: merge_with_delta_rs(table, changes))
+
+
+def delta_rs(table, changes):
+    """In a process of its own, since it may not finish."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool, contextlib.suppress(multiprocessing.TimeoutError):
+        return pool.apply_async(time_delta_rs, (table, changes)).get(PATIENCE)
+    return math.inf
 
 
 @contextlib.contextmanager
@@ -74,7 +88,7 @@ def delta_on_spark(bench):
                 table,
             )
 
-        yield merge
+        yield lambda table, changes: seconds(lambda: merge(table, changes))
 
 
 def measure(bench, name, made, rows, ids, peers):
@@ -84,21 +98,29 @@ def measure(bench, name, made, rows, ids, peers):
     def with_landfs(table, _):
         shutil.rmtree(changes.parent / ".landfs", ignore_errors=True)
         flags = [f"-o{option}" for option in (*OPTIONS, "writeMode=merge", "keys=id", "sequenceBy=version")]
-        peaks.append(run_for_peak([LANDFS, "load", changes.parent, table, "--state", table.parent / "state", *flags]))
+        command = [LANDFS, "load", changes.parent, table, "--state", table.parent / "state", *flags]
+        return seconds(lambda: peaks.append(run_for_peak(command)))
 
     times = {contender: [] for contender in ("landfs", *peers)}
     for _ in range(1 + bench.repeats):
         for contender, merge in {"landfs": with_landfs, **peers}.items():
+            if math.inf in times[contender]:
+                continue
             table = bench.fresh("out") / str(uuid.uuid4())  # Spark remembers a table by its path
             subprocess.run(["cp", "-al", made / ("peers" if contender in peers else "landfs"), table], check=True)
             subprocess.run(["sync", "-f", table], check=True)
-            times[contender].append(seconds(lambda merge=merge, table=table: merge(table, changes)))
+            times[contender].append(merge(table, changes))
+            if math.inf in times[contender]:
+                continue
             count = "SELECT count(*), count(*) FILTER (version = 2) FROM read_parquet(?)"
             assert duckdb.execute(count, [DeltaTable(table).file_uris()]).fetchone() == (rows, CHANGES), contender
-    own, *others = (statistics.median(each[1:]) for each in times.values())
+    own, *others = (statistics.median(each[1:] or each) for each in times.values())
     note = f"{max(peaks):.0f} MiB, of at most {LIMIT_MIB}" + (" (missed)" if max(peaks) > LIMIT_MIB else "")
-    shown = {peer: f"{elapsed:.2f} s" for peer, elapsed in zip(peers, others, strict=True)}
-    return Result(name, f"{own:.2f} s", shown, min(others) / own, 2, note)
+    shown = {
+        peer: f"{elapsed:.2f} s" if elapsed < math.inf else f"over {PATIENCE} s"
+        for peer, elapsed in zip(peers, others, strict=True)
+    }
+    return Result(name, f"{own:.2f} s", shown, min(*others, PATIENCE) / own, 2, note)
 
 
 def merges(bench, wanted):

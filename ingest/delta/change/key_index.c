@@ -5,6 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+enum { SLOTS_FOR_A_WORD = 8 };
+
 struct entry {
     const uint8_t *key;
     const struct span *delivery_id; /* shared by the rows that follow each other */
@@ -26,6 +28,8 @@ struct key_index {
     size_t count;
     struct slot *slots;
     size_t mask;
+    /* Two bits in one word for each key. Most of a table's keys are not here, and this tells so from a nearer cache. */
+    uint64_t *filter;
     const struct span *last_delivery_id;
     pthread_mutex_t lock; /* guards `sorted` */
     uint32_t **sorted;    /* for each part of the key, the entries in its order; made when first needed */
@@ -38,6 +42,7 @@ struct key_index *key_index_new(const struct row_order *order, size_t capacity) 
                                 .entries = g_new(struct entry, capacity),
                                 .slots = g_new0(struct slot, slots),
                                 .mask = slots - 1,
+                                .filter = g_new0(uint64_t, slots / SLOTS_FOR_A_WORD + 1),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .sorted = g_new0(uint32_t *, order->key_count)};
     return index;
@@ -49,10 +54,19 @@ void key_index_free(struct key_index *index) {
     for (size_t i = 0; i < index->order->key_count; i++)
         g_free(index->sorted[i]);
     g_free(index->sorted);
+    g_free(index->filter);
     g_free(index->slots);
     g_free(index->entries);
     arena_free(&index->bytes);
     g_free(index);
+}
+
+static uint64_t *filter_word(const struct key_index *index, uint64_t hash) {
+    return &index->filter[(hash & index->mask) / SLOTS_FOR_A_WORD];
+}
+
+static uint64_t filter_bits(uint64_t hash) {
+    return UINT64_C(1) << (hash >> 58) | UINT64_C(1) << (hash >> 52 & 63);
 }
 
 /* The key's slot, or the free one where it belongs. */
@@ -91,6 +105,7 @@ bool key_index_add(struct key_index *index, struct span key, const struct rank *
         struct entry *entry = &index->entries[index->count++];
         *entry = (struct entry){.key = arena_copy(&index->bytes, key).data, .key_size = (uint32_t)key.len};
         *slot = (struct slot){(uint32_t)(hash >> 32), (uint32_t)index->count};
+        *filter_word(index, hash) |= filter_bits(hash);
         set_row(index, entry, rank, place);
         return false;
     }
@@ -104,7 +119,8 @@ bool key_index_add(struct key_index *index, struct span key, const struct rank *
 }
 
 ssize_t key_index_find(const struct key_index *index, struct span key) {
-    return (ssize_t)find_slot(index, key, XXH3_64bits(key.data, key.len))->entry - 1;
+    uint64_t hash = XXH3_64bits(key.data, key.len);
+    return filter_bits(hash) & ~*filter_word(index, hash) ? -1 : (ssize_t)find_slot(index, key, hash)->entry - 1;
 }
 
 struct rank key_index_rank(const struct key_index *index, size_t entry) {
