@@ -48,7 +48,8 @@ all: $(OUT)/landfs
 libraries:
 	@PKG_CONFIG='$(PKG_CONFIG)' packaging/libraries.sh $(LEAST_VERSIONS)
 
-$(OUT)/obj/%.o: %.c | libraries
+# The version and the flags are in this file.
+$(OUT)/obj/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
