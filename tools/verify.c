@@ -151,7 +151,7 @@ static void put_summary(struct page *page, const struct check *check) {
         return;
     }
     if (check->short_deliveries)
-        page_paragraph(page, 0, "The tables lack rows of %s, as they would after a DELETE by another program.",
+        page_paragraph(page, 0, "The tables lack rows of %s, as after `landfs erase` or another program's DELETE.",
                        human_count(check->short_deliveries, "delivery").text);
     page_put(page, check->faults ? TONE_BAD : TONE_GOOD, "%s",
              check->faults ? human_count(check->faults, "fault").text : "No faults");
