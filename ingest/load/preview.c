@@ -60,7 +60,7 @@ static int describe_part(const char *path, const struct options *options, struct
         escape_printable(&names, span_of(part->path));
     }
     return error_set(err, ERR_SETTING, "%s has no such part; it has %s", file,
-                     names.len ? buf_text(&names) : "none: record types need -o recordType");
+                     names.len ? buf_text(&names) : "none: it is empty, or has record types and needs -o recordType");
 }
 
 static int describe_object(struct store *bucket, const char *url, struct job_input *input, struct error *err) {

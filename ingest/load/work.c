@@ -54,7 +54,8 @@ static void add_large_input(struct load *load, struct input *input) {
 
 static void make_tasks(struct load *load) {
     int64_t room = 0, after = load->cost;
-    for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++) {
+    for (size_t i = 0; i < load->job->input_count; i++) {
+        struct input *input = &load->inputs[i];
         int64_t cost = cost_of(input->job);
         after -= cost;
         if (input->piece_count > 1) {

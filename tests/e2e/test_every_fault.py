@@ -18,6 +18,7 @@ OPTIONS = {
     "tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds",
     "tableProperty.delta.logRetentionDuration": "interval 0 seconds",
 }
+BY_KIND = {"path": "*.csv/*", "recordType": 2, "header": "true", "maxFilesPerTrigger": 1}
 
 # Each step: the files written first, the verb or the options of a load, the rows that it adds, and those that go.
 STEPS = [
@@ -30,6 +31,7 @@ STEPS = [
     ({"g.csv": "id\n17\n18\n"}, DELETE, [{17, 18}], set()),
     ({}, "vacuum", [], set()),
     ({}, DELETE, [], set()),
+    ({"h.csv": "id,kind\n19,x\n20,y\n21,x\n22,y\n"}, {**DELETE, **BY_KIND}, [{19, 21}, {20, 22}], set()),
 ]
 
 
@@ -76,7 +78,8 @@ class Scenario:
         added = set(ids) - before
         assert added == set().union(*(rows for rows in deliveries if rows & added))
         assert before - set(ids) == (removed if deliveries and deliveries[0] & added else set())
-        for name, rows in zip(files, deliveries, strict=True):
+        rows_of_files = [set().union(*deliveries)] if len(files) == 1 else deliveries
+        for name, rows in zip(files, rows_of_files, strict=True):
             assert (self.source / name).exists() or rows <= added
 
     def play(self, after_fault=None, **fault):

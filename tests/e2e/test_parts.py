@@ -249,6 +249,11 @@ def test_a_stated_header_names_the_columns_of_every_type(source):
     assert {row["preamble"] for row in source.column("_ingest")} == {"title"}
 
 
+@pytest.mark.parametrize("place", ["0", "3-2", "kind", "1-65"])
+def test_a_place_that_cannot_hold_a_type_is_refused_at_the_start(source, place):
+    assert "recordType: give up to 64" in load(source, f"path = */*\nrecordType = {place}", status=2).stderr
+
+
 def test_records_are_sorted_alike_wherever_a_read_ends(source):
     rng = random.Random(1)
     values = ["", "x", "a,b", 'say "hi"', "two\r\nlines", "y" * 700]

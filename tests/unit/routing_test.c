@@ -120,6 +120,31 @@ static void markers_and_their_files_lead_to_each_other(void **unused) {
     }
 }
 
+static void a_file_is_split_only_if_a_path_can_match_inside_it(void **unused) {
+    (void)unused;
+    static const struct {
+        const char *setting, *other_setting, *path;
+        bool is_split;
+    } cases[] = {
+        {"path=*.zip/*.csv", NULL, "a.zip", true},
+        {"path=*.zip/*.csv", NULL, "d/a.zip", false},
+        {"path=*.zip", NULL, "a.zip", false},
+        {"path=**", NULL, "a.zip", false},
+        {"path=*/*.csv", NULL, "a.tar.gz", true},
+        {"path=*/*.csv", NULL, "a.json", false},
+        {"path=*.xml/{sheet}", NULL, "a.xml", true},
+        {"path=d/*/{type}", NULL, "d/a.dat", false},
+        {"path=d/*/{type}", "recordType=1", "d/a.dat", true},
+    };
+    AUTO_ARENA arena = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct routing *routing = ROUTING(cases[i].setting, cases[i].other_setting);
+        if ((routing_decide(routing, cases[i].path, &arena).splitter != NULL) != cases[i].is_split)
+            fail_msg("%s on %s", cases[i].setting, cases[i].path);
+        routing_free(routing);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(globs_match_as_documented),
@@ -128,6 +153,7 @@ int main(void) {
         cmocka_unit_test(rules_can_be_added_and_excepted),
         cmocka_unit_test(tables_are_named_by_folder_option_or_capture),
         cmocka_unit_test(markers_and_their_files_lead_to_each_other),
+        cmocka_unit_test(a_file_is_split_only_if_a_path_can_match_inside_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
