@@ -238,6 +238,16 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
             .previous = named.number, .previous_mark = named.mark, .may_resume = true, .continues_path = true};
         return;
     }
+    /* A listing may meet a path's next file before the compressed copy of its last. */
+    struct search older = {STAGES_HISTORY, MIN(named.first, named.number), delivery->table};
+    struct delivery original = named;
+    for (int i = 0; i < GENERATIONS && is_packed(delivery->path) && original.file.modified > delivery->file.modified &&
+                    history_last_named(core, inquiry->stem, older, &original);
+         i++) {
+        if (!is_packed(original.path))
+            relate(inquiry, &original, RELATION_SAME_TIME);
+        older.before = original.first;
+    }
     /* A compressed copy of some earlier version does not end the line of those since. */
     struct search before_copy = {STAGES_HISTORY, named.number, delivery->table};
     struct delivery copy = named;

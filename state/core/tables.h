@@ -56,6 +56,7 @@ struct feed {
     struct options *own_options; /* the route's with row.extra, if there is any */
     bool has_ready;
     bool has_deferred;                  /* ready ones that wait for other deliveries to load */
+    bool is_deadlocked;                 /* they wait only for each other, so the oldest goes first */
     int64_t queued_files, queued_bytes; /* made ready since its last batch */
     int64_t served_at;
     int64_t fed_time;                          /* of the last commit with rows that this run has told the ledger of */

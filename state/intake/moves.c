@@ -1,5 +1,6 @@
 /* A folder may hold a million files, so its rename only leaves a note here. If landfs stops before the rows have
  * followed, the next listing finds each file by its inode. */
+#include "state/core/open_files.h"
 #include "state/intake/observe.h"
 
 struct move {
@@ -49,10 +50,11 @@ static void follow(struct core *core, const struct delivery *delivery) {
             continue;
         path = arena_printf(&core->scratch, "%s%s", move->to, path + strlen(move->from));
         if (core_look(core, path, &file) == 0 && same_file(&file, &delivery->file)) {
-            if (!g_str_equal(path, delivery->path))
-                observe_rename(core, delivery->path, path, &delivery->file);
-            if (!same_stat(&file, &delivery->file))
+            /* One that has changed is judged as it is now, and never as it was. */
+            if (!same_stat(&file, &delivery->file) && !open_file_find(core, &file))
                 observe_file(core, path, &file);
+            else if (!g_str_equal(path, delivery->path))
+                observe_rename(core, delivery->path, path, &delivery->file);
             return;
         }
     }

@@ -99,9 +99,8 @@ static bool was_only_touched(struct core *core, const struct delivery *delivery,
 /* A pending delivery becomes what its file now is. */
 static void take_on(struct core *core, struct delivery *delivery, const struct file_stat *file) {
     /* It may have been rewritten while the ledger failed. The journal has the evidence that still holds. */
-    bool is_stale =
-        core->trust.faults && core->setup.role == KEEPER_MOUNT && delivery->number < core->trust.trusted_from;
-    if (is_stale && delivery->stage == STAGE_IN_DOUBT)
+    bool is_stale = delivery->number < core->trust.trusted_from;
+    if (is_stale && core->trust.faults && core->setup.role == KEEPER_MOUNT && delivery->stage == STAGE_IN_DOUBT)
         delivery->doubt = DOUBT_NONE;
     int64_t growth = file->size - delivery->file.size;
     bool was_touched = was_only_touched(core, delivery, file);

@@ -219,7 +219,8 @@ static void make_ready(struct assessment *assessment) {
     struct core *core = assessment->core;
     struct delivery *delivery = assessment->delivery;
     /* It may never be still for long enough to be read as a whole. */
-    if (delivery_was_listed(delivery) && delivery->extent == EXTENT_WHOLE && delivery->feed &&
+    if (delivery_is_head(delivery) && !delivery->processed_time && delivery_was_listed(delivery) &&
+        delivery->extent == EXTENT_WHOLE && delivery->feed &&
         core->clock.now >= patience_ends(delivery, assessment->options))
         delivery->extent = EXTENT_LINES;
     if (delivery->order == ORDER_NONE && !delivery_is_part(delivery))

@@ -65,6 +65,9 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
     if (unfinished_version(core, file, &delivery)) {
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
+        else if (delivery.stage == STAGE_OPEN && delivery.file.size != stat->size &&
+                 delivery.number < core->clock.last_number)
+            delivery_renumber(core, &delivery); /* it was shown while it was open, and others have arrived since */
         return delivery;
     }
     if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head))

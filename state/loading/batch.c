@@ -415,6 +415,12 @@ static void batch_free(struct batch *batch) {
     arena_free(&batch->outcome_strings);
 }
 
+/* Whether nothing is under way that a deferred delivery of this table could be waiting for. */
+static bool is_all_still(struct core *core, const struct table *table) {
+    return !core->status.listing && !table_has_ready(core, table) &&
+           !ledger_first_due(core->ledger, STATE_WAITING, QUEUE_SETTLE);
+}
+
 static void finish(struct core *core, struct task *task, int code, const struct error *err) {
     struct batch *batch = (struct batch *)task;
     struct table *table = batch->table;
@@ -436,6 +442,11 @@ static void finish(struct core *core, struct task *task, int code, const struct 
     }
     /* If it could take nothing, the rest waits for other deliveries, and is offered again when those have gone on. */
     bool may_have_more = batch->members->len > 0 || batch->has_moved_any || batch->was_limited;
+    if (batch->feed) {
+        batch->feed->is_deadlocked =
+            !may_have_more && !batch->feed->is_deadlocked && batch->deferred && is_all_still(core, table);
+        may_have_more |= batch->feed->is_deadlocked;
+    }
     if (batch->feed)
         batch->feed->has_ready |=
             code < 0 || (may_have_more && ledger_first_due(core->ledger, STATE_READY, batch->feed->row.number));

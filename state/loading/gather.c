@@ -109,7 +109,8 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
         admission = MAX(admission, admission_behind(&earlier, followed));
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;
-    return admission == ADMIT && waits_for_original(core, batch, delivery, stem) ? DEFER : admission;
+    bool goes_first = batch->feed->is_deadlocked && batch->members->len == 0;
+    return admission == ADMIT && !goes_first && waits_for_original(core, batch, delivery, stem) ? DEFER : admission;
 }
 
 static struct load_mark copy_mark(struct load_mark mark, struct arena *arena) {
@@ -121,7 +122,7 @@ static struct load_mark copy_mark(struct load_mark mark, struct arena *arena) {
 
 static enum rewrite_policy policy_for(const struct delivery *delivery, const struct options *options) {
     bool is_released = delivery_is_released(delivery);
-    if (delivery->extent != EXTENT_WHOLE || (is_released && delivery->continues))
+    if ((delivery->extent != EXTENT_WHOLE && options->tail > 0) || (is_released && delivery->continues))
         return REWRITE_ADD;
     if (!options->allow_overwrites && !is_released)
         return REWRITE_REFUSE;

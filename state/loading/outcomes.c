@@ -169,6 +169,10 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
     }
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
         journal_forget(core, &delivery->file);
+    /* It had no whole line yet, so its next version is still the first that `>>` made. */
+    struct open_file *file = open_file_find(core, &delivery->file);
+    if (file && file->snapshot == delivery->number && delivery->change == CHANGE_RESUMED)
+        file->change = CHANGE_RESUMED;
     delivery->location = delivery->storage == STORAGE_SOURCE ? NULL : delivery->location;
     delivery_forget(core, delivery);
 }

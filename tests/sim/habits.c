@@ -163,6 +163,7 @@ static void send_again(struct producer *producer, struct place *place) {
     bytes_add(&bytes, more.cells, more.count);
     oracle_may_merge(&bytes);
     oracle_vouch_for(&bytes);
+    oracle_may_repeat(&place->last, place->has_packed);
     if (may_fault(FAULT_WRITER_DIES))
         oracle_may_hold();
     publish(producer, place, &bytes);

@@ -170,9 +170,11 @@ static void check_rebuilt_ledger(void) {
 
 /* What has not loaded must be held for a reason, and load once it is released. */
 static void check_owed_lines(void) {
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
     if (oracle_first_missing() && !oracle_allows_holding())
         violate("line %d has not loaded, and nothing speaks against it", oracle_first_missing());
-    for (int i = 0; i < MAX_RELEASES && !history.violation && oracle_first_missing() && operator_release_next(); i++)
+    for (int i = 0; i < MAX_RELEASES && !history.violation && oracle_first_missing() && operator_release_next(tried);
+         i++)
         come_to_rest();
     if (oracle_first_missing())
         violate("line %d is owed, and no order makes it load", oracle_first_missing());

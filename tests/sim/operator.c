@@ -62,13 +62,13 @@ void operator_decide(void) {
     core_commit(core);
 }
 
-bool operator_release_next(void) {
+bool operator_release_next(GHashTable *tried) {
     struct core *core = event_begin();
     bool has_given = false;
     for (struct delivery delivery = {0}; !has_given && next_in(core, HELD | STAGES(DISCARDED), &delivery);)
         has_given = (delivery.stage != STAGE_DISCARDED || delivery_is_spooled(&delivery)) &&
-                    (delivery.order != ORDER_RELEASE || delivery.stage == STAGE_UNDECIDED) &&
-                    give(core, ACTION_RELEASE, &delivery);
+                    (delivery.stage == STAGE_UNDECIDED || !g_hash_table_contains(tried, delivery.id)) &&
+                    (g_hash_table_add(tried, (char *)delivery.id), give(core, ACTION_RELEASE, &delivery));
     core_commit(core);
     return has_given;
 }

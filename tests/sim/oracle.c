@@ -37,6 +37,7 @@ static struct {
     int line_count, version_count, release_count, rows;
     bool may_hold, may_remove, has_clock_stepped;
     const char *released[MAX_ORDERS];
+    struct bytes last_released;
 } oracle;
 static struct version versions[MAX_VERSIONS];
 
@@ -297,6 +298,7 @@ void oracle_ordered(enum action_kind kind, const char *id, const struct bytes *b
     struct bytes content = bytes_unpacked(bytes);
     oracle.may_remove |= kind == ACTION_RELOAD || kind == ACTION_RETRACT;
     g_assert(oracle.release_count < MAX_ORDERS);
+    oracle.last_released = content;
     if (kind == ACTION_RELEASE || kind == ACTION_RELOAD)
         oracle.released[oracle.release_count++] = COPY(id);
     FOR_EACH_VERSION(version)
@@ -305,7 +307,7 @@ void oracle_ordered(enum action_kind kind, const char *id, const struct bytes *b
         version->is_owed = false;
 }
 
-static bool is_released(const char *id) {
+bool oracle_is_released(const char *id) {
     for (int i = 0; i < oracle.release_count; i++)
         if (strcmp(oracle.released[i], id) == 0)
             return true;
@@ -314,7 +316,7 @@ static bool is_released(const char *id) {
 
 /* A container can get a new id after its release, when a table of one of its parts is opened. */
 void oracle_split(const char *id, const struct bytes *content) {
-    if (is_released(id))
+    if (oracle_is_released(id))
         oracle_vouch_for(content);
 }
 
@@ -376,9 +378,16 @@ static const struct entry *load_of(const struct line *line) {
     return is_row ? last : NULL;
 }
 
+/* A delivery may have been given another id since. */
+static bool was_ordered_as(const struct bytes *content) {
+    return content->count == oracle.last_released.count && begins_with(content, &oracle.last_released) &&
+           oracle.has_clock_stepped;
+}
+
 void oracle_will_commit(const struct delta_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
-    bool is_ordered = is_released(outcome->id) || (entry->part && is_released(entry->container_id));
+    bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(&entry->content) ||
+                      (entry->part && oracle_is_released(entry->container_id));
     if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
         !was_finished(&entry->content, entry->part))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);

@@ -49,6 +49,7 @@ void oracle_files_synced(void);
 void oracle_power_cut(void);
 void oracle_clock_stepped(void);
 void oracle_ordered(enum action_kind kind, const char *id, const struct bytes *bytes);
+bool oracle_is_released(const char *id);
 
 void oracle_will_commit(const struct delta_table *table, const struct entry *entry);
 void oracle_will_remove_rows(const struct entry *entry);

@@ -64,7 +64,7 @@ void write_mode_will_commit(const struct delta_table *table, const struct job *j
     /* A failing ledger may also keep the row, and so the id, of a log that has been emptied. */
     bool is_blind = (history.plan.faults & blinding) == blinding ||
                     (history.plan.tails && history.plan.faults & 1U << FAULT_LEDGER_FAILS);
-    for (size_t i = 0; !is_blind && i < table->entries->len; i++) {
+    for (size_t i = 0; !is_blind && !oracle_is_released(entry->outcome.id) && i < table->entries->len; i++) {
         const struct entry *load = entry_at(table, i);
         if (is_written_after(entry, load) && strcmp(entry->outcome.id, load->outcome.id) <= 0)
             violate("%s ranks below %s, which had loaded before it was written", entry->outcome.path,
