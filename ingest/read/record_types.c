@@ -162,6 +162,20 @@ static struct span plain_field(struct span line, uint8_t sep, size_t number) {
     return (struct span){start, number == 0 ? (size_t)(end - start) : 0};
 }
 
+/* Whether each quote from `open` on encloses a whole field of the line, or is doubled in one. */
+static bool quotes_are_plain(struct span line, const uint8_t *open, uint8_t sep) {
+    const uint8_t *end = line.data + line.len;
+    while (open && open < end) {
+        if (open == line.data || (open[-1] != sep && open[-1] != *open))
+            return false;
+        const uint8_t *close = memchr(open + 1, *open, (size_t)(end - open - 1));
+        if (!close || (close + 1 < end && close[1] != sep && close[1] != *close))
+            return false;
+        open = memchr(close + 1, *close, (size_t)(end - close - 1));
+    }
+    return true;
+}
+
 struct line_record {
     struct span type;
     size_t len, next; /* without and with the line end */
@@ -202,8 +216,10 @@ static int find_record(struct sorter *sorter, struct span text, bool ends, const
         found->type = type_of_line(line, sorter->source.place);
         return 1;
     }
-    if (quote >= stop && dialect->sep.len == 1 && dialect->escape == CSV_NONE && !dialect->merges_spaces &&
-        (found->type = plain_field(line, dialect->sep.data[0], sorter->source.place.start)).len > 0)
+    struct span unquoted = {line.data, (size_t)(MIN(quote, stop) - line.data)};
+    if (dialect->sep.len == 1 && dialect->escape == CSV_NONE && !dialect->merges_spaces &&
+        (found->type = plain_field(unquoted, dialect->sep.data[0], sorter->source.place.start)).len > 0 &&
+        quotes_are_plain(line, quote, dialect->sep.data[0]))
         return 1;
     int rc = parse_csv(sorter, text, ends, found, err);
     return rc > 0 && !ends && found->next == text.len ? 0 : rc;

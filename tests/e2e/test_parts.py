@@ -256,7 +256,7 @@ def test_a_place_that_cannot_hold_a_type_is_refused_at_the_start(source, place):
 
 def test_records_are_sorted_alike_wherever_a_read_ends(source):
     rng = random.Random(1)
-    values = ["", "x", "a,b", 'say "hi"', "two\r\nlines", "y" * 700]
+    values = ["", "x", "a,b", 'say "hi"', "two\r\nlines", '",\nB,"', "y" * 700]
     records = [[rng.choice("AAAB"), str(n), rng.choice(values[1:])] for n in range(9000)]
     text = "".join(f'{kind},{n},"{value.replace(chr(34), 2 * chr(34))}"\r\n' for kind, n, value in records)
     source.put("a.csv", text + "A,9000," + "z" * 300000 + "\n")
