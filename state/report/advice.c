@@ -111,6 +111,9 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
                    command_on_file(report, "retry", shown, "-o", setting, NULL));
     else if (shown->reason && strstr(shown->reason, "`landfs release`"))
         advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
+    else if (shown->reason && strstr(shown->reason, "--restore-deleted"))
+        advice_add(advice, "only if the deleted rows are to come back",
+                   command_on_file(report, "reload", shown, "--restore-deleted", NULL));
     else if (shown->reason && strstr(shown->reason, "reload"))
         advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));
     else

@@ -96,7 +96,7 @@ def test_a_reload_brings_deleted_rows_back_only_when_told_to(source, engine, is_
         verb(source, "retract", path)
     verb(source, "reload", source.dir / "b.csv")
     for _ in range(2):
-        assert "--restore-deleted" in verb(source, "reload", path, status=3).stdout
+        assert f"reload {path} --restore-deleted" in verb(source, "reload", path, status=3).stdout
         assert ids(source) == [1, 3][is_retracted:]
     verb(source, "reload", path, "--restore-deleted")
     assert ids(source) == [1, 2, 3]
