@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HAND_OVER_MICROSECONDS = 100 };
+enum { SHORTEST_HAND_OVER = 100, LONGEST_HAND_OVER = 3 * G_TIME_SPAN_MILLISECOND };
 
 /* A process has one keeper. */
 static _Thread_local int lock_depth;
@@ -51,10 +51,13 @@ bool keeper_commit(struct keeper *keeper) {
 }
 
 void keeper_yield(struct keeper *keeper) {
+    const struct clock *clock = &keeper->core->clock;
+    int64_t began = clock->now - clock->base;
     keeper_unlock(keeper);
-    /* A mutex is not fair: without the pause, this thread would have it back before the other has woken. */
+    /* A mutex is not fair: without the pause, this thread would have it back before the other has woken. After a long
+     * slice the pause lasts for all the calls of a small file, which would otherwise wait for one slice each. */
     if (atomic_load(&keeper->contenders) > 0)
-        g_usleep(HAND_OVER_MICROSECONDS);
+        g_usleep(CLAMP((g_get_monotonic_time() - began) / 3, SHORTEST_HAND_OVER, LONGEST_HAND_OVER));
     keeper_lock(keeper);
 }
 
