@@ -168,7 +168,6 @@ static void relate_logs(struct inquiry *inquiry, const struct log_names *logs) {
         relate_generations(inquiry, logs->first_rotation, false);
 }
 
-/* An original that never loaded hands on its own relations: to its file, to its path, and to its original. */
 /* A part is a copy of the part of that name in the original. */
 static void relate_original(struct inquiry *inquiry, const struct delivery *original) {
     struct delivery load = *original;
@@ -178,6 +177,7 @@ static void relate_original(struct inquiry *inquiry, const struct delivery *orig
         relate(inquiry, &load, RELATION_SOURCE);
 }
 
+/* An original that never loaded hands on its own relations: to its file, to its path, and to its original. */
 static void relate_source(struct inquiry *inquiry) {
     struct core *core = inquiry->core;
     struct delivery source = *inquiry->delivery, load;

@@ -15,9 +15,13 @@ int64_t delivery_alias(const struct delivery *delivery) {
     return key_of_part(delivery->container ^ delivery->file.modified, delivery->part);
 }
 
+const char *part_path_in(struct core *core, const struct delivery *container, const char *name) {
+    return name ? arena_printf(&core->scratch, "%s/%s", container->path, name) : container->path;
+}
+
 bool part_named(struct core *core, const struct delivery *container, const char *name, stage_set stages,
                 struct delivery *part) {
-    const char *path = arena_printf(&core->scratch, "%s/%s", container->path, name);
+    const char *path = part_path_in(core, container, name);
     for (struct search search = {.stages = stages}; ledger_last_at(core->ledger, path, search, part, &core->scratch);
          search.before = part->number)
         if (part->container == container->number)

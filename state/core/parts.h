@@ -23,6 +23,8 @@ int64_t delivery_alias(const struct delivery *delivery);
 /* In order of number. */
 #define FOR_EACH_PART(name, core, container_number) \
     for (struct delivery name = {0}; ledger_next_part((core)->ledger, container_number, &(name), &(core)->scratch);)
+/* The container's own path if `name` is NULL. */
+const char *part_path_in(struct core *core, const struct delivery *container, const char *name);
 /* The last of its parts with that name, in one of these stages. */
 bool part_named(struct core *core, const struct delivery *container, const char *name, stage_set stages,
                 struct delivery *part);

@@ -24,7 +24,7 @@ void container_let_go(struct core *core, const struct delivery *container) {
 
 /* What befalls a file befalls its parts. */
 static void follow(struct core *core, const struct delivery *container, struct delivery *part) {
-    const char *path = arena_printf(&core->scratch, "%s/%s", container->path, part->part);
+    const char *path = part_path_in(core, container, part->part);
     bool was_renamed = !g_str_equal(path, part->path);
     bool has_left = part->presence == PRESENCE_CURRENT && container->presence != PRESENCE_CURRENT;
     if (!was_renamed && part->presence == container->presence && part->archive_time == container->archive_time)
@@ -49,15 +49,24 @@ static void follow(struct core *core, const struct delivery *container, struct d
     delivery_save(core, part);
 }
 
+/* If the spool turns out to have it after all, it is split again. */
+static void discard(struct core *core, struct delivery *container, const struct delivery *part) {
+    const char *reason = arena_printf(&core->scratch, "it was overwritten or deleted without %s", part->part);
+    if (delivery_is_spooled(container))
+        reason = arena_printf(&core->scratch, "%s; for 30 days `landfs retry @%s` can still load that", reason,
+                              container->id);
+    else
+        container->processed_time = 0;
+    delivery_move(core, container, STAGE_DISCARDED, reason);
+}
+
 static void distribute(struct core *core, struct delivery *container) {
-    FOR_EACH_PART(part, core, container->number)
-    if (part.stage == STAGE_DISCARDED && delivery_is_spooled(container) && !part_was_replaced(core, &part)) {
-        delivery_move(core, container, STAGE_DISCARDED,
-                      arena_printf(&core->scratch,
-                                   "it was overwritten or deleted without %s; for 30 days `landfs retry @%s` can still "
-                                   "load that",
-                                   part.part, container->id));
-        return;
+    FOR_EACH_PART(part, core, container->number) {
+        if (part.stage == STAGE_DISCARDED && container->presence != PRESENCE_CURRENT &&
+            !part_was_replaced(core, &part)) {
+            discard(core, container, &part);
+            return;
+        }
     }
     delivery_enter(container, STAGE_DISTRIBUTED, NULL);
     container->commit_time = core->clock.wall;
@@ -84,9 +93,11 @@ static void reconcile(struct core *core, struct container_change change) {
         container_let_go(core, &container);
         return;
     }
-    if (change.is_own)
-        FOR_EACH_PART(part, core, container.number)
-    follow(core, &container, &part);
+    if (change.is_own) {
+        FOR_EACH_PART(part, core, container.number) {
+            follow(core, &container, &part);
+        }
+    }
     bool is_open = ledger_has_part(core->ledger, container.number, STATES_OPEN);
     if (is_open && container.stage == STAGE_DISTRIBUTED)
         container_reopen(core, &container);

@@ -56,13 +56,10 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
                                const char *stem) {
     struct delivery source = *delivery;
     for (int i = 0; i < MAX_COPIES_OF_COPIES && delivery_get(core, source.source, &source); i++) {
-        const char *source_stem = path_stem(source.path, &core->scratch);
-        struct search owed = {STAGES(READY) | STAGES(AWAITS_SUCCESSOR), source.number + 1, delivery->table};
+        const char *source_stem = path_stem(part_path_in(core, &source, delivery->part), &core->scratch);
+        struct search owed = {STAGES(READY) | STAGES(AWAITS_SUCCESSOR),
+                              delivery->part ? delivery->number : source.number + 1, delivery->table};
         struct delivery version;
-        if (delivery->part && source.stage == STAGE_SPLIT && source.number < delivery->container &&
-            !g_str_equal(source.path, delivery_holder(core, delivery).path) &&
-            part_named(core, &source, delivery->part, STAGES(READY), &version))
-            return true;
         /* Whoever empties a log may just have read its rotated copy, which waits for the log. */
         struct log_names logs = log_names_of(source_stem, &core->scratch);
         if (logs.count > 0 && g_str_equal(logs.paths[0], stem))

@@ -27,7 +27,7 @@ static void add_part(struct core *core, const struct delivery *container, const 
                              .size = found->size,
                              .modified = container->file.modified,
                              .changed = container->file.changed};
-    const char *path = arena_printf(&core->scratch, "%s/%s", container->path, found->path);
+    const char *path = part_path_in(core, container, found->path);
     struct delivery part = delivery_new(core, path, &file, container->origin);
     part.container = container->number;
     part.part = found->path;
