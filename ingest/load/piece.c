@@ -100,6 +100,9 @@ static void sample_batch(struct pass *pass, const struct batch *batch) {
     if (!reading->sightings)
         reading->sightings = g_new0(struct sightings, comparison->count);
     record_samples_search(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
+    if (pass->piece->number == 0)
+        record_samples_search_widened(comparison->samples, reading->sightings, comparison->count, batch,
+                                      reading->records);
 }
 
 static int read_records(struct pass *pass, struct error *err) {

@@ -11,6 +11,7 @@ enum {
     DIGIT_BITS = 6,
     FIRST_DIGIT = '0',
     ROWS_AT_ONCE = 256,
+    WIDENED_ROWS = 64,
     SIEVE_SIZE = 4096,
     LEAST_SHARED = 3
 };
@@ -173,6 +174,27 @@ void sightings_join(struct sightings *sightings, const struct sightings *later, 
         if (!sightings->first[i] && later->first[i])
             sightings->first[i] = before + later->first[i];
     sightings->matches += later->matches;
+}
+
+/* A record's hash is a sum, so taking a column's share out gives the hash that the record had without that column. */
+void record_samples_search_widened(const struct record_sample *samples, struct sightings *sightings, size_t count,
+                                   const struct batch *batch, int64_t before) {
+    for (size_t row = 0; row < batch->root->length && before + (int64_t)row < WIDENED_ROWS; row++) {
+        int64_t number = before + (int64_t)row + 1;
+        uint32_t whole, last_columns = 0;
+        hash_records(batch, row, 1, &whole);
+        for (size_t column = batch->root->child_count; column-- > 0;) {
+            uint32_t share = 0;
+            add_column(batch->root->children[column], row, 1, &share);
+            last_columns += share;
+            for (size_t i = 0; share && i < count; i++) {
+                if (share != whole)
+                    note_record(&samples[i], &sightings[i], whole - share, number);
+                if (last_columns != share && last_columns != whole)
+                    note_record(&samples[i], &sightings[i], whole - last_columns, number);
+            }
+        }
+    }
 }
 
 /* What was seen of the records at one end of a sample. */

@@ -30,6 +30,10 @@ struct sightings {
 /* Looks through a batch, which `before` records precede. There is one of `sightings` for each sample. */
 void record_samples_search(const struct record_sample *samples, struct sightings *sightings, size_t count,
                            const struct batch *batch, int64_t before);
+/* The same, for records that have gained one column anywhere, or several at the end. That takes more tries for each
+ * record, so it looks only at the first few of a file. */
+void record_samples_search_widened(const struct record_sample *samples, struct sightings *sightings, size_t count,
+                                   const struct batch *batch, int64_t before);
 void sightings_join(struct sightings *sightings, const struct sightings *later, int64_t before);
 /* Whether the load and the file seem to share most of the shorter one's records, and at least three distinct ones. */
 bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded_records,

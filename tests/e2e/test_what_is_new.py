@@ -184,6 +184,17 @@ def test_a_json_array_that_is_written_again_one_item_longer_is_not_doubled(story
     story.mount().step(array(5)).step(array(6), status=3).assert_asks("a.json", FIVE)
 
 
+@pytest.mark.parametrize(
+    ("header", "record", "count"), [("id,day,v", "%.0f,mon,text", 5), ("id,v,day,site", "%.0f,text,mon,Oslo", 500)]
+)
+def test_an_export_that_is_sent_again_with_more_columns_is_not_doubled(zone, header, record, count):
+    story = Story(zone, forgets=False).mount()
+    story.step(f"rows 1 {count} >a.csv")
+    story.step(f"(echo {header}; seq -f {record} {count}) >a.csv", status=3)
+    zone.verb("reload", zone.dir / "a.csv")
+    assert (ids(zone), set(zone.column("day"))) == (list(range(1, count + 1)), {"mon"})
+
+
 def test_a_fresh_export_under_the_same_name_is_added(story, zone):
     story.mount().step("rows 1 5 >a.csv").step("rows 5 9 >a.csv")
     assert ids(zone) == [1, 2, 3, 4, 5, 5, 6, 7, 8, 9]
