@@ -77,7 +77,7 @@ static void gather_moments(struct story *story) {
         add_moment(story,
                    shown->commit_time > 0 ? MIN(shown->processed_time, shown->commit_time) : shown->processed_time,
                    "read", describe_reading(report, shown));
-    if (shown->state != STATE_DUPLICATE && shown->table_version >= 0)
+    if (shown->state != STATE_DUPLICATE && shown->state != STATE_SPLIT && shown->table_version >= 0)
         add_moment(
             story, shown->commit_time, "committed",
             report_printf(report, "%s to %s, version %" G_GINT64_FORMAT, human_count(MAX(shown->rows, 0), "row").text,

@@ -70,6 +70,7 @@ def test_each_kind_of_part_reaches_its_table_once_whatever_happens_to_the_ledger
         ("drop/renamed.zip/orders.csv", "orders"),
         ("drop/renamed.zip/items.csv", "items"),
     ]
+    assert "committed" not in [moment["event"] for moment in story["timeline"]]
 
 
 def test_each_part_is_compared_on_its_own(zone):
