@@ -75,7 +75,13 @@ def test_a_file_that_no_commit_names_is_reported_and_left(source):
 
 
 @pytest.mark.parametrize(
-    ("args", "named"), [((), "--where"), (("--where", "sn = 'x'"), "sn"), (("--where", "ssn"), "needs a condition")]
+    ("args", "named"),
+    [
+        ((), "--where"),
+        (("--where", "sn = 'x'"), "sn"),
+        (("--where", "ssn"), "needs a condition"),
+        (("--where", "true AND ssn RLIKE 'x'"), "RLIKE"),
+    ],
 )
 def test_a_bad_condition_changes_nothing(source, args, named):
     deliver(source, "a.csv", 10)

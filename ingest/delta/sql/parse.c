@@ -382,8 +382,12 @@ int sql_compile(const char *text, const struct sql_scope *scope, struct type typ
     *node = parse_whole(&parser);
     if (type.kind != TYPE_TEXT)
         *node = build_cast(&parser.builder, *node, type);
-    return parser.builder.refusal ? error_set(err, -EOPNOTSUPP, "landfs cannot evaluate %s", parser.builder.refusal)
-                                  : 0;
+    if (!parser.builder.refusal)
+        return 0;
+    /* An unknown operator first shows as a wrong type of its operand, so a fault in the syntax is named instead. */
+    return sql_check_syntax(text, err) < 0
+               ? -EOPNOTSUPP
+               : error_set(err, -EOPNOTSUPP, "landfs cannot evaluate %s", parser.builder.refusal);
 }
 
 int sql_check_syntax(const char *text, struct error *err) {
