@@ -16,7 +16,13 @@ static void put_cell(const char *text, bool as_code) {
 }
 
 void generate_options_markdown(void) {
-    puts("# Options\n\n<!-- Written by `make docs` from base/options/. -->\n\n" OPTIONS_INTRODUCTION);
+    puts("# Options\n\n<!-- Written by `make docs` from base/options/. -->\n\n"
+         "```ini\n# landfs mount -c THIS_FILE /srv/landing /srv/bronze\ninferColumnTypes = true\n\n"
+         "[orders]\npath = erp/ORD*.dat\nsep = |\n```\n\n"
+         "`landfs help options WORD` searches this list.");
+    g_auto(GStrv) paragraphs = g_strsplit(OPTIONS_INTRODUCTION, "\n", 0);
+    for (char **paragraph = paragraphs; *paragraph; paragraph++)
+        printf("\n%s\n", *paragraph);
     for (const struct option_row *row = option_table; row < option_table + option_table_size; row++) {
         if (row->kind == OPTION_HEADING) {
             printf("\n## %s\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", row->help);
