@@ -116,7 +116,7 @@ static struct journal_note recall_open(const struct journal *journal, const stru
                                        const struct file_stat *file, enum extent extent) {
     struct journal_note note = note_in(journal, slot);
     const struct journal_detail *detail = detail_of(journal, slot);
-    bool was_written = !detail->changed || file->size > slot->size || file->changed > detail->changed;
+    bool was_written = !detail->changed || file->size != slot->size || file->modified > detail->changed;
     /* While there was no mount, the producer may have tried again, perhaps keeping its original's time. A rename or a
      * chmod leaves the time of the interrupted write. */
     int64_t ended = -slot->open_at + LONGEST_SILENCE, began = (detail->changed ? detail->changed : file->born);
