@@ -4,12 +4,15 @@
 
 enum { LOCAL_TRIGGER = 500 * G_TIME_SPAN_MILLISECOND, REMOTE_TRIGGER = 10 * G_TIME_SPAN_SECOND };
 
+#define RECALL_PATIENCE (30 * G_TIME_SPAN_SECOND)
+
 struct tables {
     GPtrArray *tables, *feeds; /* by number */
     GHashTable *by_location, *feeds_by_key;
     struct feed *recent_feed;
     GPtrArray *changed; /* tables whose rows this event writes */
     bool are_unsaved;   /* all of them, with the feeds and the facts about the source */
+    int64_t recalled_at;
 };
 
 struct table *table_numbered(const struct core *core, int64_t number) {
@@ -191,6 +194,8 @@ void tables_after_commit(struct core *core, int code) {
         table->row.batch = table->stored_batch = code == -EUCLEAN ? 0 : table->stored_batch;
         table->sync = code == -EUCLEAN ? SYNC_NEVER : MIN(table->sync, SYNC_STALE);
         table->is_wanted |= !core->setup.on_request;
+        if (code == -EUCLEAN)
+            table->recalled_at = tables->recalled_at = core->clock.now;
     }
     g_ptr_array_set_size(tables->changed, 0);
     tables->are_unsaved = code < 0;
@@ -281,7 +286,34 @@ int feed_for_path(struct core *core, const struct route *route, const char *path
                                                    .location = g_strdup(destination.location)});
         table_save(core, table);
     }
+    if (!table->is_noted && *path && core->setup.role == KEEPER_MOUNT && !core->setup.on_request) {
+        table->is_noted = true;
+        core->world->note_table(core->world->context, destination.location, path);
+    }
     *feed = tables->recent_feed = feed_for_section(core, table, route->section);
+    return 0;
+}
+
+void tables_recall(struct core *core) {
+    if (core->trust.had_deliveries || core->setup.role != KEEPER_MOUNT || core->setup.on_request)
+        return;
+    g_auto(GStrv) paths = core->world->noted_paths(core->world->context);
+    for (char **path = paths; *path; path++) {
+        struct decision decision = core_route(core, *path);
+        struct feed *feed;
+        struct error ignored;
+        if (!decision.ignored && feed_for_path(core, decision.route, *path, &feed, &ignored) == 0)
+            feed->table->recalled_at = core->tables->recalled_at = core->clock.now;
+    }
+}
+
+int64_t tables_recalled_by(const struct core *core) {
+    int64_t deadline = core->tables->recalled_at + RECALL_PATIENCE;
+    if (!core->tables->recalled_at || deadline < core->clock.now)
+        return 0;
+    FOR_EACH_TABLE(table, core)
+    if (table->recalled_at && table->sync == SYNC_NEVER)
+        return deadline;
     return 0;
 }
 

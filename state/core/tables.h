@@ -31,6 +31,8 @@ struct table {
     struct feed *last_feed; /* whose settings serve the jobs that load no file */
     struct task *task;      /* that is syncing or loading it, or NULL */
     enum table_sync sync;
+    bool is_noted;       /* outside the ledger, by this run */
+    int64_t recalled_at; /* when it was found again after the ledger was lost; or 0 */
     bool is_wanted;      /* its sync is not to wait for a batch */
     int64_t maintain_at; /* NEVER while none is due */
     bool in_maintenance, maintenance_failed;
@@ -70,6 +72,11 @@ void tables_open(struct core *core);
 void tables_free(struct tables *tables);
 /* After the rules have changed. */
 void tables_configure(struct core *core);
+/* After the ledger was lost, a file that was moved from one table's folder to another's is known only to the first
+ * table's manifests. This finds every table again, even one whose folder is empty. */
+void tables_recall(struct core *core);
+/* No batch begins before this time, which is 0 once those manifests are in. It does not wait long for a stuck table. */
+int64_t tables_recalled_by(const struct core *core);
 /* Around each commit of the ledger. After a fault everything is written again, and a table is where it was before. */
 void tables_before_commit(struct core *core);
 void tables_after_commit(struct core *core, int code);

@@ -26,6 +26,10 @@ struct world {
     int (*write_journal)(void *context, size_t offset, struct span bytes);
     /* False if another claimant came first, even before the ledger was lost. */
     bool (*claim)(void *context, const char *thing, const char *claimant);
+    /* Keeps the path of one of a table's files where it outlasts the ledger. */
+    void (*note_table)(void *context, const char *table, const char *path);
+    /* Those paths. The caller frees them. */
+    char **(*noted_paths)(void *context);
     /* The id that this host took for a table on parting from a clone, or NULL. The caller frees it. */
     char *(*source_id_for)(void *context, const char *table);
     void (*announce)(void *context, const struct keeper_event *event);

@@ -133,6 +133,14 @@ static bool claim(void *keeper, const char *thing, const char *claimant) {
     return source_dir_claim(source_of(keeper), thing, claimant);
 }
 
+static void note_table(void *keeper, const char *table, const char *path) {
+    source_dir_note_table(source_of(keeper), table, path);
+}
+
+static char **noted_paths(void *keeper) {
+    return source_dir_noted_paths(source_of(keeper));
+}
+
 static char *source_id_for(void *keeper, const char *table) {
     return source_dir_id_for(source_of(keeper), table);
 }
@@ -153,5 +161,6 @@ static void announce(void *context, const struct keeper_event *event) {
 }
 
 struct world shell_world(struct keeper *keeper) {
-    return (struct world){look, read_bytes, writers, write_journal, claim, source_id_for, announce, keeper};
+    return (struct world){look,       read_bytes,  writers,       write_journal, claim,
+                          note_table, noted_paths, source_id_for, announce,      keeper};
 }

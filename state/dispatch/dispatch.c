@@ -169,6 +169,7 @@ static int64_t feed_due(const struct core *core, const struct feed *feed) {
     int64_t due = is_hurried || is_one_load                ? 0
                   : feed->route->trigger == TRIGGER_MANUAL ? NEVER
                                                            : feed->table->next_commit_at;
+    due = MAX(due, tables_recalled_by(core));
     return core->dispatch->runs_moves ? MAX(due, core->dispatch->moves_began + MOVES_HOLD_BACK) : due;
 }
 

@@ -222,6 +222,7 @@ static int note_walk(struct core *core, struct task *task, struct step_result *r
 static int walk(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
     struct listing *listing = (struct listing *)task;
     if (core->trust.needs_repair) {
+        tables_recall(core);
         core->trust.needs_repair = false;
         core->schedule.decision_made = true;
         core_timers_at(core, 0);

@@ -1,6 +1,7 @@
 #include "state/source/source_dir.h"
 
 #include "base/io.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "state/ledger/schema.h"
 #include "state/model/spool_entry.h"
@@ -20,6 +21,8 @@
 #define LATEST "latest"
 
 /* A file name that stands for a path or URL. */
+#define NOTED_TABLE "table"
+
 static char *name_for(const char *prefix, const char *location) {
     g_autofree char *readable = g_strndup(prefix, 40);
     g_strcanon(readable, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_", '_');
@@ -323,6 +326,30 @@ void source_dir_sync_claim(const struct source_dir *source, const char *thing) {
     AUTO_FD fd = io_open_beneath(source->private_fd, name, O_RDONLY, 0);
     if (fd >= 0 && fsync(fd) == 0)
         fsync(source->private_fd);
+}
+
+void source_dir_note_table(const struct source_dir *source, const char *table, const char *path) {
+    g_autofree char *name = name_for(NOTED_TABLE, table), *escaped = g_uri_escape_string(path, "/", false),
+                    *kept = NULL;
+    struct error ignored;
+    if (establish(source, name, escaped, PUBLISH_UNSYNCED, &kept, &ignored) < 0)
+        log_line(LOG_LEVEL_INFO, "note", "%s", ignored.message);
+}
+
+char **source_dir_noted_paths(const struct source_dir *source) {
+    GPtrArray *paths = g_ptr_array_new();
+    g_autoptr(GDir) folder = g_dir_open(io_link_to(source->private_fd).path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *escaped = NULL;
+        struct error ignored;
+        char *path = g_str_has_prefix(name, NOTED_TABLE "-") && read_value(source, name, &escaped, &ignored) > 0
+                         ? g_uri_unescape_string(escaped, NULL)
+                         : NULL;
+        if (path)
+            g_ptr_array_add(paths, path);
+    }
+    g_ptr_array_add(paths, NULL);
+    return (char **)g_ptr_array_free(paths, false);
 }
 
 char *source_dir_id_for(const struct source_dir *source, const char *table) {

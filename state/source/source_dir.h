@@ -38,6 +38,9 @@ MUST_CHECK int source_dir_keep_first_start(struct source_dir *source, struct err
 /* False if another claimant came first, even before the ledger was lost. True where the private folder cannot tell.
  * It does not wait for the disk: the next function does. */
 bool source_dir_claim(const struct source_dir *source, const char *thing, const char *claimant);
+/* See note_table and noted_paths in state/core/world.h. */
+void source_dir_note_table(const struct source_dir *source, const char *table, const char *path);
+char **source_dir_noted_paths(const struct source_dir *source);
 void source_dir_sync_claim(const struct source_dir *source, const char *thing);
 void source_dir_close(struct source_dir *source);
 

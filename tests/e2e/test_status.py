@@ -145,7 +145,19 @@ def test_a_loaded_file_that_is_moved_to_another_tables_folder(zone):
     shutil.rmtree(zone.state)
     zone.restart().put("staging/5.csv", "id\n5\n")
     zone.wait()
-    assert zone.column("id", "staging") == ["2", "3", "4", "5"] and zone.column("id", "orders").count("1") == 1
+    assert zone.column("id", "staging") == ["2", "3", "4", "5"]
+    assert (zone.column("id", "orders"), zone.column("id", "done")) == (["0", "1"], [])
+
+
+def test_a_moved_file_is_known_without_the_ledger_though_its_first_folder_is_empty(zone):
+    zone.mount().put("staging/1.csv", "id\n1\n")
+    zone.put("orders/0.csv", "id\n0\n")
+    zone.wait()
+    zone.sh("cd $L; mv staging/1.csv orders/; rmdir staging")
+    zone.unmount()
+    shutil.rmtree(zone.state)
+    zone.restart().wait()
+    assert (zone.column("id", "orders"), zone.column("id", "staging")) == (["0"], ["1"])
 
 
 def test_why_says_the_one_true_thing(zone):

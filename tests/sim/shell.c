@@ -54,6 +54,13 @@ static bool claim(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *thing, 
     return true;
 }
 
+/* No habit moves a file to another table. */
+static void note_table(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *table, G_GNUC_UNUSED const char *path) {}
+
+static char **noted_paths(G_GNUC_UNUSED void *context) {
+    return g_new0(char *, 1);
+}
+
 static char *source_id_for(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *table) {
     return NULL;
 }
@@ -63,7 +70,8 @@ static void announce(G_GNUC_UNUSED void *context, const struct keeper_event *eve
         TELL("  problem: %s %s: %.90s", event->path ? event->path : "", event->id ? event->id : "", event->message);
 }
 
-static const struct world world = {look, read_bytes, writers, write_journal, claim, source_id_for, announce, NULL};
+static const struct world world = {look,       read_bytes,  writers,       write_journal, claim,
+                                   note_table, noted_paths, source_id_for, announce,      NULL};
 
 static const char *settings_text(const struct plan *plan) {
     static const char *const clean_up[] = {"", " cleanSource=delete",
