@@ -36,6 +36,14 @@ bool part_was_replaced(struct core *core, const struct delivery *part) {
            (last.container ? last.container : last.number) > part->container;
 }
 
+bool part_is_behind(struct core *core, const struct delivery *part, const struct delivery *load) {
+    struct search search = {.stages = STAGES_HISTORY, .table = part->table};
+    struct delivery own;
+    /* A load that is known only from its manifest has no container. */
+    bool is_later = load->container ? load->container > part->container : load->file.modified > part->file.modified;
+    return is_later && !ledger_last_aliased(core->ledger, delivery_alias(part), search, &own, &core->scratch);
+}
+
 static bool has_successor(struct core *core, const struct delivery *load, const char *path, struct search search) {
     struct delivery last;
     return history_last_named(core, path_stem(path, &core->scratch), search, &last) && last.number > load->number;
@@ -49,7 +57,7 @@ static bool find_whole_load(struct core *core, const struct delivery *part, stru
     bool is_found = (history_last_of_file(core, &container, loads, whole) && whole->file.size <= container.file.size) ||
                     (history_last_named(core, path_stem(container.path, &core->scratch), loads, whole) &&
                      whole->file.size == container.file.size);
-    return is_found && !has_successor(core, whole, part->path, loads) &&
+    return is_found && whole->file.size > 0 && !has_successor(core, whole, part->path, loads) &&
            (same_size_and_time(&whole->file, &container.file) ||
             !has_successor(core, whole, container.path, containers));
 }

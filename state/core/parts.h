@@ -30,6 +30,8 @@ bool part_named(struct core *core, const struct delivery *container, const char 
                 struct delivery *part);
 /* Whether a later version of its file has loaded this part. */
 bool part_was_replaced(struct core *core, const struct delivery *part);
+/* Whether a load of its path is of a later version of its file, while it has not loaded itself. */
+bool part_is_behind(struct core *core, const struct delivery *part, const struct delivery *load);
 /* Sections change, and a file cannot be compared with its parts. So this finds a load into the delivery's table that
  * may have its rows in the other form. */
 bool parts_find_other_form(struct core *core, const struct delivery *delivery, struct delivery *load);

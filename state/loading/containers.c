@@ -47,6 +47,12 @@ static void follow(struct core *core, const struct delivery *container, struct d
     part->archive_time = container->archive_time;
     part->move_location = container->move_location;
     delivery_save(core, part);
+    /* Numbers give the order in which a path's versions arrived. */
+    struct delivery moved = *part, last;
+    if (was_renamed && part->stage == STAGE_READY &&
+        ledger_last_at(core->ledger, path, (struct search){.stages = STAGES_ALL}, &last, &core->scratch) &&
+        last.number > part->number)
+        delivery_renumber(core, &moved);
 }
 
 /* If the spool turns out to have it after all, it is split again. */

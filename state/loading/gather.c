@@ -355,14 +355,16 @@ static bool has_loaded_in_other_form(struct core *core, struct delivery *deliver
 /* Numbers tell which load of a path is its last, so none may load behind a later one. A file takes a new number. An
  * earlier version that turns up in the spool may be part of what has loaded since, and that cannot be seen. */
 static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
-    struct delivery last;
+    struct delivery holder = delivery_holder(core, delivery), last;
+    bool is_head = delivery_is_head(&holder);
     if (!delivery->stored_tally.files || delivery->order != ORDER_NONE ||
-        !(delivery_is_head(delivery) ||
-          (delivery_is_spooled(delivery) && delivery->number < core->trust.trusted_from)) ||
+        !(is_head || (delivery_is_spooled(&holder) && holder.number < core->trust.trusted_from)) ||
         !history_last_named(core, stem, (struct search){STAGES_HISTORY, 0, delivery->table}, &last) ||
-        last.number < delivery->number)
+        last.number < (is_head ? delivery->number : holder.number))
         return false;
-    if (delivery_is_head(delivery)) {
+    if (!is_head && delivery->part && !part_is_behind(core, delivery, &last))
+        return false;
+    if (is_head) {
         delivery_renumber(core, delivery);
         return true;
     }

@@ -304,6 +304,13 @@ def test_what_loaded_in_one_form_is_not_loaded_again_in_the_other(source, before
     assert ids(source)[-1] == 5
 
 
+def test_a_file_that_was_empty_at_first_is_split_once_it_has_records(source):
+    for content in ("", "H,1\nD,2\n"):
+        source.put("a.csv", content)
+        load(source, "recordType = 1\n[types]\npath = *.csv/*\n[rest]\npath = **")
+    assert by_part(source) == {"H": [["H", "1"]], "D": [["D", "2"]]}
+
+
 def test_a_damaged_member_fails_alone(source):
     source.put("a.zip", zipped({"a.csv": csv(111), "b.csv": csv(2)}, zipfile.ZIP_STORED).replace(b"111", b"999"))
     load(source, "path = *.zip/*", status=3, **DELETE)
