@@ -8,6 +8,11 @@
 
 enum { TIME_TEXT_SIZE = 32 };
 
+/* Rounds down, so that a time before 1970 falls in its own day. `divisor` is positive. */
+static inline int64_t floor_divide(int64_t value, int64_t divisor) {
+    return value / divisor - (value % divisor < 0);
+}
+
 /* "500ms", "2h", "14 days", "interval 1 week"; a bare number is seconds. */
 MUST_CHECK int parse_duration(const char *text, int64_t *duration, struct error *err);
 /* "10g", "256 MiB", "4096": powers of 1024. */

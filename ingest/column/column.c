@@ -76,11 +76,6 @@ struct column *column_add(struct column *parent, struct column *child) {
     return parent->children[parent->child_count++] = child;
 }
 
-struct column *column_open_elements(struct column *column) {
-    column->offsets = g_new0(uint32_t, column->capacity + 1);
-    return column->elements = column_new("element", (struct type){.kind = TYPE_TEXT});
-}
-
 void column_reserve(struct column *column, size_t rows) {
     if (rows <= column->capacity)
         return;

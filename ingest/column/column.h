@@ -85,8 +85,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Column, column_free)
 
 /* Takes `child`, and returns it. */
 struct column *column_add(struct column *parent, struct column *child);
-/* Gives a TYPE_TEXT column its `elements` and `offsets`, with the rows so far empty, and returns the former. */
-struct column *column_open_elements(struct column *column);
 /* Room for `rows` rows in all, keeping the content. Not for the children. */
 void column_reserve(struct column *column, size_t rows);
 /* Appends nulls until it has `rows` rows; the children of a struct, a variant or a text column too. */

@@ -1,9 +1,9 @@
 /* Rows are turned into the JSON of the log and back, so that actions are understood in one place only. */
 #include "ingest/delta/checkpoint.h"
 
+#include "ingest/delta/parquet_rows.h"
 #include "ingest/delta/parsed_stats.h"
 #include "ingest/delta/properties.h"
-#include "ingest/delta/rewrite.h"
 #include "ingest/schema/render.h"
 
 #include <inttypes.h>

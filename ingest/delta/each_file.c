@@ -1,7 +1,8 @@
 #include "ingest/delta/each_file.h"
 
 #include "base/units.h"
-#include "ingest/delta/maintenance.h"
+#include "ingest/delta/log.h"
+#include "ingest/delta/progress.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

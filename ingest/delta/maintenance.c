@@ -10,12 +10,6 @@
 
 enum { ACTIONS_PER_COMMIT = 1000, MAX_STRETCHED_INTERVAL = 1000 };
 
-int progress_report(const struct delta_progress *progress, int64_t done, int64_t total, struct error *err) {
-    if (progress->report && !progress->report(progress->context, done, total))
-        return error_set(err, -ECANCELED, "stopped on request");
-    return 0;
-}
-
 /* A checkpoint holds every file and tombstone, so a table with very many gets fewer: the cost per commit stays level.
  */
 static bool checkpoint_is_due(const struct delta_table *table) {

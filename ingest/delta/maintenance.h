@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/delta/log.h"
+#include "ingest/delta/progress.h"
 #include "ingest/delta/upkeep.h"
 
 /* A younger file that no commit names may belong to one in flight, whatever the table's retention. */
@@ -18,6 +19,3 @@ MUST_CHECK int vacuum_log(struct delta_table *table, struct delta_upkeep *upkeep
 
 /* Whether the key is in a folder where the table puts its data files or its change data. */
 bool lies_among_data_files(const struct delta_table *table, const char *key);
-
-/* -ECANCELED if the caller wants to stop. */
-MUST_CHECK int progress_report(const struct delta_progress *progress, int64_t done, int64_t total, struct error *err);

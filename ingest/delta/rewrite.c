@@ -19,11 +19,6 @@ struct field *copied_schema(const struct delta_table *table) {
     return schema;
 }
 
-bool is_metadata_column(const struct field *field) {
-    return !field->origin && field_find(field, DELIVERY_ID_FIELD) >= 0 && field_find(field, "file_path") >= 0 &&
-           field_find(field, "row_index") >= 0 && field_find(field, "ingest_time") >= 0;
-}
-
 GArray *find_delivery_ids(const struct delta_table *table) {
     const struct metadata *metadata = &table->snapshot.metadata;
     GArray *places = g_array_new(false, false, sizeof(struct id_place));
@@ -69,31 +64,6 @@ const char **partition_values_of(const struct delta_table *table, const struct l
         values[i] = value && *value ? value : NULL;
     }
     return values;
-}
-
-/* The reader makes null, or rounds, what a column cannot hold. With `exactly`, that is refused. */
-static int read_batches(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
-                        bool exactly, row_visitor *visit, void *context, struct error *err) {
-    AUTO_ARENA arena = {0};
-    const struct batch *batch;
-    int rc = parquet_reader_open(reader, blob, wanted, err);
-    while (rc == 0 && (rc = parquet_reader_next(reader, &batch, err)) > 0) {
-        if (exactly && batch->rescued)
-            return error_set(err, -EOPNOTSUPP,
-                             "landfs does not rewrite it, since it holds a value that its column's type cannot, such "
-                             "as text that is not UTF-8");
-        const struct column *rows;
-        arena_reset(&arena);
-        rc = column_widen(batch->root, wanted, &arena, &rows, err);
-        if (rc == 0)
-            rc = visit(context, rows, err);
-    }
-    return rc == ERR_BAD_DATA || rc == ERR_CUT ? ERR_DAMAGED : MIN(rc, 1);
-}
-
-int read_parquet(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted, row_visitor *visit,
-                 void *context, struct error *err) {
-    return read_batches(reader, blob, wanted, false, visit, context, err);
 }
 
 void take_rows(struct column *kept, const struct column *rows, const uint32_t *chosen, size_t count) {
@@ -178,7 +148,8 @@ static int read_checked(struct delta_table *table, struct parquet_reader *reader
     struct live_reading reading = {table, file, reader, wanted, visit, .context = context};
     rc = check_count(object->blob.size, file->size, "bytes", err);
     if (rc == 0)
-        rc = read_batches(reader, &object->blob, by_name ? by_name : wanted, exactly, visit_live_rows, &reading, err);
+        rc = read_parquet_rows(reader, &object->blob, by_name ? by_name : wanted, exactly, visit_live_rows, &reading,
+                               err);
     if (rc == 0)
         rc = check_count(reading.rows, file->rows, "rows", err);
     buf_free(&reading.deleted);

@@ -3,6 +3,7 @@
 
 #include "ingest/delta/inspect.h"
 #include "ingest/delta/log.h"
+#include "ingest/delta/parquet_rows.h"
 #include "ingest/parquet/reader.h"
 
 /* The table's schema as a data file holds it: with physical names (physical.h), and without partition columns. */
@@ -26,12 +27,8 @@ char **physical_partition_columns(const struct delta_table *table);
 /* One for each partition column, NULL for null. They live in `arena`. */
 const char **partition_values_of(const struct delta_table *table, const struct live_file *file, struct arena *arena);
 
-/* Gives the rows in the shape of `wanted`. Returns 1 if `visit` ended that early; ERR_DAMAGED if they cannot be read.
- */
-MUST_CHECK int read_parquet(struct parquet_reader *reader, const struct blob *blob, const struct field *wanted,
-                            row_visitor *visit, void *context, struct error *err);
-/* The same, less the rows that a deletion vector takes away. Also ERR_DAMAGED if the file is missing or is not as the
- * log says. */
+/* read_parquet, less the rows that a deletion vector takes away. Also ERR_DAMAGED if the file is missing or is not as
+ * the log says. */
 MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *reader, const struct live_file *file,
                               const struct field *wanted, row_visitor *visit, void *context, struct error *err);
 

@@ -1,7 +1,6 @@
 #include "ingest/delta/schema_json.h"
 
 #include "base/escape.h"
-#include "ingest/delta/members.h"
 
 #define SOURCE_NAME_KEY "landfs.sourceName"
 #define ORIGIN_KEY "landfs.origin"

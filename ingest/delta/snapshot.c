@@ -1,7 +1,6 @@
 #include "ingest/delta/snapshot.h"
 
 #include "ingest/delta/constraints.h"
-#include "ingest/delta/schema_json.h"
 #include "ingest/delta/string_limits.h"
 
 static void free_file(void *data) {

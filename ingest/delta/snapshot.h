@@ -3,6 +3,7 @@
 
 #include "ingest/delta/members.h"
 #include "ingest/delta/paths.h"
+#include "ingest/delta/schema_json.h"
 
 #define OWN_APP_PREFIX "landfs/"
 #define ERASE_APP "landfs.erase"
@@ -84,11 +85,6 @@ MUST_CHECK int snapshot_apply_commit(struct snapshot *snapshot, struct span comm
 /* The members of its `add`. */
 static inline struct members live_file_action(const struct live_file *file, struct arena *arena) {
     return members_in(file->action, arena);
-}
-
-/* Those that landfs does not hold elsewhere in the field, which may be NULL. */
-static inline struct members field_metadata(const struct field *field, struct arena *arena) {
-    return members_in(field ? field->metadata : NULL, arena);
 }
 
 /* NULL if that source has never committed. */

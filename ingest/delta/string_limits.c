@@ -1,6 +1,6 @@
 #include "ingest/delta/string_limits.h"
 
-#include "ingest/delta/snapshot.h"
+#include "ingest/delta/schema_json.h"
 
 #define DECLARED_TYPE_KEY "__CHAR_VARCHAR_TYPE_STRING"
 

@@ -1,13 +1,10 @@
 #include "ingest/parquet/calendar.h"
 
 #include "base/options.h"
+#include "base/units.h"
 
 G_STATIC_ASSERT((int)DATETIME_LEGACY == CALENDAR_JULIAN && (int)DATETIME_EXCEPTION == CALENDAR_REFUSED);
 G_STATIC_ASSERT((int)INT96_LEGACY == CALENDAR_JULIAN && (int)INT96_EXCEPTION == CALENDAR_REFUSED);
-
-static int64_t floor_divide(int64_t a, int64_t b) {
-    return a / b - (a % b < 0);
-}
 
 int32_t calendar_rebase_day(int32_t day) {
     if (day >= GREGORIAN_START_DAY)

@@ -2,12 +2,12 @@
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "base/shell_command.h"
 #include "ingest/read/stream.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,27 +22,6 @@ struct child {
     struct buf scratch, complaint;
 };
 
-static int spawn(struct child *child, const char *command, const int *theirs) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < CHANNELS; i++)
-        posix_spawn_file_actions_adddup2(&actions, theirs[i], i);
-    posix_spawn_file_actions_addclosefrom_np(&actions, CHANNELS);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-    char *arguments[] = {"sh", "-c", (char *)command, NULL};
-    int rc = posix_spawn(&child->pid, "/bin/sh", &actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return rc;
-}
-
 /* Pipes, unlike sockets, can be opened again as /dev/stdin and /dev/stdout. */
 static int start(struct child *child, const char *command, struct error *err) {
     int theirs[CHANNELS] = {-1, -1, -1}, problem = 0;
@@ -55,7 +34,9 @@ static int start(struct child *child, const char *command, struct error *err) {
         theirs[i] = ends[!we_write];
     }
     if (!problem)
-        problem = fcntl(child->channels[TO_INPUT].fd, F_SETFL, O_NONBLOCK) < 0 ? errno : spawn(child, command, theirs);
+        problem = fcntl(child->channels[TO_INPUT].fd, F_SETFL, O_NONBLOCK) < 0
+                      ? errno
+                      : shell_command_start(command, theirs, &child->pid);
     for (int i = 0; i < CHANNELS; i++)
         io_close(&theirs[i]);
     errno = problem;

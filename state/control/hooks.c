@@ -2,12 +2,12 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/shell_command.h"
 #include "state/control/thread.h"
 #include "state/report/human.h"
 #include "state/report/page.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -79,23 +79,7 @@ static int spawn(const char *command, const struct notice *notice, pid_t *child,
     AUTO_FD input = memfd_create("event", MFD_CLOEXEC);
     if (input < 0 || pwrite(input, page.text.data, page.text.len, 0) != (ssize_t)page.text.len)
         return error_errno(err, "could not be given its event");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int failure =
-        posix_spawn(child, "/bin/sh", &actions, &attributes, (char *[]){"sh", "-c", (char *)command, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+    int failure = shell_command_start(command, (int[]){input, STDERR_FILENO, STDERR_FILENO}, child);
     errno = failure;
     return failure ? error_errno(err, "could not be started") : 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/delta/change/row_order.h"
+#include "ingest/delta/scan.h"
 
 /* Among the batch's data files. */
 struct row_place {

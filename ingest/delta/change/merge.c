@@ -7,7 +7,7 @@
 #include "ingest/delta/change/key_index.h"
 #include "ingest/delta/change/pending.h"
 #include "ingest/delta/each_file.h"
-#include "ingest/delta/maintenance.h"
+#include "ingest/delta/progress.h"
 
 /* One data file of the batch. */
 struct incoming {

@@ -1,7 +1,8 @@
 /* What `keys` and `sequenceBy` make of a row: which others it competes with, and which of them is the last. */
 #pragma once
 
-#include "ingest/delta/scan.h"
+#include "ingest/delta/metadata_column.h"
+#include "ingest/delta/sql/scan_plan.h"
 
 /* ERR_SETTING if the options of writeMode cannot work. */
 MUST_CHECK int row_order_check_options(const struct options *options, struct error *err);

@@ -1,7 +1,8 @@
 /* writeMode=snapshot: whether a new one comes after the one that the table holds. */
 #include "ingest/delta/change/pending.h"
 #include "ingest/delta/change/row_order.h"
-#include "ingest/delta/maintenance.h"
+#include "ingest/delta/progress.h"
+#include "ingest/delta/scan.h"
 
 int delta_has_rows(struct delta_table *table, struct error *err) {
     TRY(log_track_files(table, err));

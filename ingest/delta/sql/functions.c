@@ -139,7 +139,7 @@ static bool extract(const struct sql_node *node, const struct sql_value *operand
     return true;
 }
 
-static bool format_time(G_GNUC_UNUSED const struct sql_node *node, const struct sql_value *operands,
+static bool date_format(G_GNUC_UNUSED const struct sql_node *node, const struct sql_value *operands,
                         struct sql_row *row, struct sql_value *value) {
     static const char letters[PART_COUNT] = {'y', 'M', 'd', 'H', 'm', 's'};
     struct span pattern = operands[1].text;
@@ -213,7 +213,7 @@ static const struct function {
     {"hour", "t", extract, TYPE_INT, PART_HOUR},
     {"minute", "t", extract, TYPE_INT, PART_MINUTE},
     {"second", "t", extract, TYPE_INT, PART_SECOND},
-    {"date_format", "ts", format_time, TYPE_STRING, 0},
+    {"date_format", "ts", date_format, TYPE_STRING, 0},
     {"date_trunc", "st", truncate_time, TYPE_TIMESTAMP, 0},
     {"trunc", "ts", truncate_time, TYPE_DATE, 0},
 };

@@ -1,6 +1,7 @@
 /* The proleptic Gregorian calendar, time zones, and dates and times as ISO 8601 writes them. */
 #pragma once
 
+#include "base/units.h"
 #include "ingest/schema/value/number.h"
 
 enum { SECONDS_PER_DAY = 86400, FIRST_DAY = -719162 /* 0001-01-01 */, LAST_DAY = 2932896 /* 9999-12-31 */ };
@@ -17,10 +18,6 @@ struct moment {
     bool has_clock, has_offset;
     bool too_fine; /* it had digits past the microsecond */
 };
-
-static inline int64_t floor_divide(int64_t value, int64_t divisor) {
-    return value / divisor - (value % divisor < 0);
-}
 
 /* Days since 1970. False unless it is a real date in the years 1 to 9999. */
 static inline bool day_of_date(unsigned year, unsigned month, unsigned day, int32_t *days) {
