@@ -19,7 +19,7 @@ struct config {
 
 /* `file` may be NULL. `overrides` is a NULL-terminated list of "name=value". Fails with ERR_SETTING. */
 MUST_CHECK int config_read(const char *file, const char *const *overrides, struct config **config, struct error *err);
-/* The same from what the file held. */
+/* Like config_read, from what the file held. */
 MUST_CHECK int config_parse(const char *file, struct span text, const char *const *overrides, struct config **config,
                             struct error *err);
 struct config *config_ref(struct config *config);

@@ -20,7 +20,7 @@ enum packing {
 enum packing packing_of_extension(const char *extension, size_t len);
 /* The length of `a.csv` for `a.csv.gz.gpg`. */
 size_t path_without_endings(const char *path);
-/* The same for the name that ends at `end`. */
+/* Like path_without_endings, for the name that ends at `end`. */
 size_t name_without_endings(const char *name, const char *end);
 /* Whether its name is that of a zip, a tar or a workbook. */
 bool path_names_container(const char *path);

@@ -11,7 +11,8 @@ void escape_printable(struct buf *out, struct span text);
 void escape_invalid_utf8(struct buf *out, struct span text);
 /* The printable start of a name, for a message. The caller frees it. */
 char *escape_name(struct span text);
-/* The same for a record or a value; but only WITHHELD while this thread reads files of which something is secret. */
+/* Like escape_name, for a record or a value; but only WITHHELD while this thread reads files of which something is
+ * secret. */
 char *escape_excerpt(struct span text);
 void escape_withhold_excerpts(bool withhold);
 

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* Zeroed, it is finished. */
+/* A zeroed one is finished. */
 struct side_job {
     void (*run)(struct side_job *job);
     GList link;

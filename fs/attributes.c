@@ -46,7 +46,7 @@ static int change_owner(fuse_req_t request, int fd, const struct stat *wanted, i
     return rc;
 }
 
-/* All but the size. */
+/* Changes every wanted attribute except the size. */
 static int change(fuse_req_t request, struct target *target, const struct stat *wanted, int changes) {
     if (changes & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
         TRY(change_owner(request, target->fd, wanted, changes));

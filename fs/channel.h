@@ -7,7 +7,7 @@
 enum { CHANNEL_FD = 3 }; /* in a keeper that the holder has executed */
 
 /* The descriptors that the holder keeps. That of an open handle has the key FIXED_KEYS plus the handle's id. */
-enum key { KEY_DEVICE, KEY_HELPER, KEY_SOURCE, KEY_RECORDS, KEY_SETTINGS, FIXED_KEYS = 16 };
+enum descriptor_key { KEY_DEVICE, KEY_HELPER, KEY_SOURCE, KEY_RECORDS, KEY_SETTINGS, FIXED_KEYS = 16 };
 
 enum message_kind {
     MESSAGE_KEEP = 1, /* either way: the descriptor whose key is `value` */

@@ -12,7 +12,7 @@ struct capabilities {
 
 static _Thread_local bool has_other_identity, has_fewer_rights;
 
-/* They never change, and every new file asks for them. */
+/* The process's own ids are cached: they never change, and every new file needs them. */
 static uid_t own_user;
 static gid_t own_group;
 static struct capabilities own_rights = {.header.version = _LINUX_CAPABILITY_VERSION_3};

@@ -11,7 +11,7 @@ bool credentials_are_root(void);
  * quotas and reserved blocks hold it back, and its writes clear the set-ID bits. It keeps root's rights of access,
  * since the kernel has checked the user's, with groups that are not known here. */
 MUST_CHECK int credentials_borrow(uid_t user, gid_t group);
-/* The same, but even root is held back: for rights that other users will come to share. */
+/* Like credentials_borrow, but even root is held back: for rights that other users will come to share. */
 MUST_CHECK int credentials_borrow_for_all(uid_t user, gid_t group);
 void credentials_return(void);
 

@@ -11,14 +11,14 @@
 /* The position after `.state` where it is listed, which is before everything else. */
 #define AFTER_STATE (INT64_MAX - 1)
 
-struct listing {
+struct readdir_reply {
     fuse_req_t request;
     char *bytes;
     size_t used, size;
     struct location at; /* of a directory in `.state` */
 };
 
-static bool add_entry(struct listing *listing, const char *name, const struct stat *st, off_t next) {
+static bool add_entry(struct readdir_reply *listing, const char *name, const struct stat *st, off_t next) {
     size_t room = listing->size - listing->used;
     size_t needed = fuse_add_direntry(listing->request, listing->bytes + listing->used, room, name, st, next);
     if (needed > room)
@@ -28,19 +28,19 @@ static bool add_entry(struct listing *listing, const char *name, const struct st
 }
 
 static bool add_state_entry(void *context, const char *name, const struct state_entry *entry, int64_t next) {
-    struct listing *listing = context;
+    struct readdir_reply *listing = context;
     g_autofree char *path = location_child(&listing->at, name);
     struct stat st = state_node_identity(path, entry->directory);
     return add_entry(listing, name, &st, next);
 }
 
-static int list_state(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
+static int list_state(struct zone *zone, struct handle *handle, off_t position, struct readdir_reply *listing) {
     TRY(nodes_locate(zone->nodes, handle->record->node, &listing->at));
     TRY(state_node_resume(zone, handle, position));
     return state_handle_list(handle->state, position, add_state_entry, listing);
 }
 
-static int list_underneath(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
+static int list_underneath(struct zone *zone, struct handle *handle, off_t position, struct readdir_reply *listing) {
     if (position == 0 && handle->record->node == ROOT_NODE && zone->lists_state) {
         struct stat st = state_node_identity(STATE_DIRECTORY, true);
         add_entry(listing, STATE_DIRECTORY, &st, AFTER_STATE);
@@ -63,7 +63,7 @@ static int list_underneath(struct zone *zone, struct handle *handle, off_t posit
     return len < 0 ? -errno : 0;
 }
 
-static int list(struct zone *zone, struct handle *handle, off_t position, struct listing *listing) {
+static int list(struct zone *zone, struct handle *handle, off_t position, struct readdir_reply *listing) {
     LOCK_UNTIL_RETURN(&handle->lock);
     return (handle->record->is_state ? list_state : list_underneath)(zone, handle, position, listing);
 }
@@ -71,7 +71,7 @@ static int list(struct zone *zone, struct handle *handle, off_t position, struct
 static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t position, struct fuse_file_info *info) {
     (void)id;
     g_autofree char *bytes = g_malloc(size);
-    struct listing listing = {.request = request, .bytes = bytes, .size = size};
+    struct readdir_reply listing = {.request = request, .bytes = bytes, .size = size};
     int rc = list(zone_of(request), handle_of(request, info), position, &listing);
     if (rc < 0)
         reply_status(request, rc);

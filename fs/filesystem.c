@@ -15,7 +15,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { MOST_IDLE_FILES = 65536 };
+enum { MAX_IDLE_FILES = 65536 };
 
 struct filesystem {
     struct zone zone;
@@ -104,7 +104,7 @@ int filesystem_start(struct control *control, const char *bronze, int channel, G
                  .device_fd = kept_take(kept, KEY_DEVICE), /* the session's from now on */
                  .wake_fd = eventfd(0, EFD_CLOEXEC),
                  .shared = shared,
-                 .nodes = nodes_new(shared, &root, MOST_IDLE_FILES),
+                 .nodes = nodes_new(shared, &root, MAX_IDLE_FILES),
                  .processes = processes_new(),
                  .jobs = jobs_new(shared, keeper),
                  .handles = handles_new(),

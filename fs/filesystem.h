@@ -30,5 +30,5 @@ void filesystem_detach(struct filesystem *filesystem);
 bool filesystem_has_writers(struct filesystem *filesystem);
 /* After control_stop: goes on without the keeper and the holder. Files that are open for writing become incomplete. */
 void filesystem_leave_keeper(struct filesystem *filesystem);
-/* After that. */
+/* Call filesystem_leave_keeper first. */
 void filesystem_free(struct filesystem *filesystem);

@@ -52,8 +52,8 @@ struct handle *handle_of(fuse_req_t request, const struct fuse_file_info *info);
 MUST_CHECK int handles_admit(fuse_req_t request);
 /* Takes `fd`, even if it fails. */
 MUST_CHECK int handle_new(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle **handle);
-/* The same in two steps, for a caller that has more to put into the record. handle_adopt also takes a record that
- * an earlier keeper left. */
+/* Like handle_new, in two steps, for a caller that has more to put into the record. handle_adopt also takes a record
+ * that an earlier keeper left. */
 MUST_CHECK int handle_draft(fuse_req_t request, fuse_ino_t node, int fd, int flags, struct handle_record **record);
 struct handle *handle_adopt(struct zone *zone, struct handle_record *record, int fd);
 /* Before any handle_adopt of an earlier keeper's handles, and after the last. */
@@ -62,7 +62,7 @@ void handles_drop_unused_nodes(struct zone *zone);
 
 /* Once the kernel has let go of it. A writable one may linger: see fs/writing.h. */
 void handle_release(struct zone *zone, struct handle *handle);
-/* The last step of that. */
+/* The last step of handle_release. */
 void handle_free(struct zone *zone, struct handle *handle);
 /* Every handle. The caller frees the list. */
 GList *handles_list(struct zone *zone);

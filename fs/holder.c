@@ -26,7 +26,7 @@ enum {
     RUNNING = -1,
 };
 
-struct child {
+struct keeper_process {
     pid_t pid; /* 0 if there is none */
     int channel, program;
     bool is_restart; /* it runs the installed program, with the settings as they are now */
@@ -41,15 +41,15 @@ struct holder {
     int signal_fd;
     GHashTable *kept;
     char *program_path;
-    int program;                /* that last served */
-    struct child current, next; /* `next` waits for `current` to end */
+    int program;                         /* that last served */
+    struct keeper_process current, next; /* `next` waits for `current` to end */
     bool has_served, announced, survives_crash, stopping, wants_restart, parks;
     int64_t down_since, retry_at, restart_began;
     struct message restarted;
     int status;
 };
 
-static const struct child no_child = {.channel = -1, .program = -1};
+static const struct keeper_process no_child = {.channel = -1, .program = -1};
 
 static void tell_supervisor(const char *news, int fd) {
     if (g_getenv("NOTIFY_SOCKET"))
@@ -71,7 +71,7 @@ void holder_bind_life(bool bound) {
     prctl(PR_SET_PDEATHSIG, bound ? SIGKILL : 0);
 }
 
-static void clear_child(struct child *child) {
+static void clear_child(struct keeper_process *child) {
     io_close(&child->channel);
     io_close(&child->program);
     *child = no_child;
@@ -79,8 +79,8 @@ static void clear_child(struct child *child) {
 
 /* Returns the channel in the child, and 0 in the holder. */
 static int fork_child(struct holder *holder, int program, bool is_restart) {
-    struct child *child = &holder->next;
-    *child = (struct child){.channel = -1, .program = program, .is_restart = is_restart};
+    struct keeper_process *child = &holder->next;
+    *child = (struct keeper_process){.channel = -1, .program = program, .is_restart = is_restart};
     int ends[2];
     if (program < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
@@ -112,7 +112,7 @@ static void end_restart(struct holder *holder, int code, const char *text) {
         message_send(holder->current.channel, &holder->restarted, -1);
 }
 
-static void note_failed_start(struct holder *holder, const struct child *child, int code, const char *why) {
+static void note_failed_start(struct holder *holder, const struct keeper_process *child, int code, const char *why) {
     if (child->is_restart) {
         log_line(LOG_LEVEL_PROBLEM, "restart", "%s; the old program and settings stay in force", why);
         end_restart(holder, code, why);
@@ -140,7 +140,7 @@ static void start_next(struct holder *holder, bool is_restart) {
     }
 }
 
-static void note_serving(struct holder *holder, struct child *child, bool survives_crash) {
+static void note_serving(struct holder *holder, struct keeper_process *child, bool survives_crash) {
     child->serving = holder->has_served = true;
     holder->survives_crash = survives_crash;
     holder->down_since = holder->retry_at = 0;
@@ -169,7 +169,7 @@ static void announce(struct holder *holder, int log) {
     io_close(&holder->setup.ready_fd);
 }
 
-static void take_message(struct holder *holder, struct child *child, const struct message *message, int *fd) {
+static void take_message(struct holder *holder, struct keeper_process *child, const struct message *message, int *fd) {
     child->silent_seconds = child->still_seconds = 0;
     child->idle = message->kind == MESSAGE_IDLE || (child->idle && message->kind != MESSAGE_ALIVE);
     if (message->kind == MESSAGE_KEEP)
@@ -190,7 +190,7 @@ static void take_message(struct holder *holder, struct child *child, const struc
         holder->status = EXIT_SUCCESS;
 }
 
-static void listen_to(struct holder *holder, struct child *child) {
+static void listen_to(struct holder *holder, struct keeper_process *child) {
     while (poll(&(struct pollfd){.fd = child->channel, .events = POLLIN}, 1, 0) > 0) {
         struct message message;
         AUTO_FD fd = -1;
@@ -201,7 +201,7 @@ static void listen_to(struct holder *holder, struct child *child) {
     }
 }
 
-static void note_end(struct holder *holder, struct child *child, int status) {
+static void note_end(struct holder *holder, struct keeper_process *child, int status) {
     listen_to(holder, child);
     bool killed = WIFSIGNALED(status), is_current = child == &holder->current;
     g_autofree char *end = verdict_describe_end(killed, killed ? WTERMSIG(status) : WEXITSTATUS(status));
@@ -259,12 +259,12 @@ static guint disk_use_of(pid_t process) {
     return counts ? g_str_hash(counts) : 0;
 }
 
-static bool is_resting(const struct holder *holder, const struct child *child) {
+static bool is_resting(const struct holder *holder, const struct keeper_process *child) {
     return child->idle && !child->leaving && !holder->stopping;
 }
 
 /* Once a second. Seconds are counted, not read off a clock, so that a machine that was suspended kills nobody. */
-static void watch(const struct holder *holder, struct child *child) {
+static void watch(const struct holder *holder, struct keeper_process *child) {
     if (!child->pid || child->closing || is_resting(holder, child) || !holder->has_served ||
         (child == &holder->next && child->checked) || ++child->silent_seconds < 2)
         return;
@@ -302,7 +302,7 @@ static void park(struct holder *holder) {
 }
 
 static void advance(struct holder *holder) {
-    struct child *current = &holder->current, *next = &holder->next;
+    struct keeper_process *current = &holder->current, *next = &holder->next;
     int64_t now = g_get_monotonic_time();
     bool parks = holder->parks && holder->has_served && !holder->stopping;
     if (current->serving && !current->leaving && !holder->stopping && (next->checked || parks))

@@ -25,13 +25,13 @@ static int describe_restart(fuse_req_t request, struct ioctl_restart *restart) {
     return sizeof *restart;
 }
 
-union answer {
+union ioctl_reply {
     int32_t holder;
     struct ioctl_restart restart;
 };
 
 /* Returns the size of the answer. */
-static int obey(fuse_req_t request, unsigned command, uint64_t directory, struct span in, union answer *answer) {
+static int obey(fuse_req_t request, unsigned command, uint64_t directory, struct span in, union ioctl_reply *answer) {
     if (!zone_of(request)->keeper)
         return -ENOTTY;
     if (command == IOCTL_DAEMON) {
@@ -48,7 +48,7 @@ static int obey(fuse_req_t request, unsigned command, uint64_t directory, struct
 static void on_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument, struct fuse_file_info *info,
                      unsigned flags, const void *in, size_t in_size, size_t out_size) {
     (void)id, (void)argument, (void)out_size;
-    union answer answer;
+    union ioctl_reply answer;
     int rc = obey(request, command, flags & FUSE_IOCTL_DIR ? info->fh : 0, (struct span){in, in_size}, &answer);
     if (rc < 0)
         reply_status(request, rc);

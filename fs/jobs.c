@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "fs/writing.h"
 
-enum { MOST_GENERATIONS = 1000 };
+enum { MAX_GENERATIONS = 1000 };
 
 struct jobs {
     pthread_mutex_t lock; /* taken after the keeper's */
@@ -28,7 +28,7 @@ void jobs_free(struct jobs *jobs) {
 int64_t jobs_find(struct jobs *jobs, pid_t thread) {
     LOCK_UNTIL_RETURN(&jobs->lock);
     pid_t ancestor = thread;
-    for (int generation = 0; jobs->running->len > 0 && ancestor > 0 && generation < MOST_GENERATIONS; generation++) {
+    for (int generation = 0; jobs->running->len > 0 && ancestor > 0 && generation < MAX_GENERATIONS; generation++) {
         ancestor = process_parent(ancestor);
         for (size_t i = 0; i < jobs->running->len; i++) {
             const struct job_record *job = jobs->running->pdata[i];

@@ -8,7 +8,7 @@
 /* Set in the `unique` of a request that an earlier keeper had taken. */
 #define REQUEST_RESENT (UINT64_C(1) << 63)
 
-enum { LARGEST_WRITE = 1 << 20, LARGEST_REQUEST = LARGEST_WRITE + 4096, MOST_BACKGROUND_REQUESTS = 4096 };
+enum { LARGEST_WRITE = 1 << 20, LARGEST_REQUEST = LARGEST_WRITE + 4096, MAX_BACKGROUND_REQUESTS = 4096 };
 
 /* Answers the first request of a new connection, and notes in `mount` what the kernel can do. */
 MUST_CHECK int kernel_greet(int device, int source_fd, struct mount_record *mount, struct error *err);

@@ -15,14 +15,14 @@
 #include <sys/eventfd.h>
 
 enum {
-    MOST_SERVERS = 128,
-    MOST_WRITERS_OF_A_FILE = 3,
+    MAX_SERVERS = 128,
+    MAX_WRITERS_OF_A_FILE = 3,
     LARGE_WRITE = 256 << 10,
     WATCH_INTERVAL = 5000,
     WAIT_INTERVAL = 50,
     LARGE_READ = 32 << 10,
-    OPCODE_ANSWERED = INT_MAX,                    /* so that no other request waits for it */
-    LONGEST_QUEUE = 4 * MOST_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */
+    OPCODE_ANSWERED = INT_MAX,                   /* so that no other request waits for it */
+    LONGEST_QUEUE = 4 * MAX_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */
 };
 
 struct server {
@@ -47,13 +47,13 @@ struct loop {
     bool watched;
     unsigned spares;
     atomic_uint server_count;
-    struct server servers[MOST_SERVERS];
+    struct server servers[MAX_SERVERS];
 };
 
 static void *serve(void *argument);
 
 static void add_server(struct loop *loop) {
-    if (loop->server_count == MOST_SERVERS)
+    if (loop->server_count == MAX_SERVERS)
         return;
     struct server *server = &loop->servers[loop->server_count];
     server->loop = loop;
@@ -126,7 +126,7 @@ static bool is_worth_handing_over(const struct loop *loop, const struct fuse_in_
         return ((const struct fuse_read_in *)(header + 1))->size >= LARGE_READ;
     /* A file takes one write at a time: more threads would only queue for it, each with a cold buffer of its own. */
     if (header->len >= LARGE_WRITE)
-        return count_writers(loop, header->nodeid) < MOST_WRITERS_OF_A_FILE;
+        return count_writers(loop, header->nodeid) < MAX_WRITERS_OF_A_FILE;
     return header->opcode == FUSE_FSYNC || header->opcode == FUSE_FSYNCDIR;
 }
 
@@ -211,7 +211,7 @@ static void lead(struct server *self) {
 static void *serve(void *argument) {
     struct server *self = argument;
     pthread_setname_np(pthread_self(), "landfs-fuse");
-    /* For a umask of its own, which becomes each caller's in turn. */
+    /* The thread needs its own umask, because it takes on that of each caller. */
     unshare(CLONE_FS);
     self->request = request_buffer_new();
     spin_init(&self->spin);

@@ -20,7 +20,7 @@
 #define HELPER "fusermount3"
 #define DEVICE "/dev/fuse"
 
-enum { HELPER_STEPS = 50, HELPER_STEP = 10000, HELPER_CHANNEL = 3, MOST_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
+enum { HELPER_STEPS = 50, HELPER_STEP = 10000, HELPER_CHANNEL = 3, MAX_NAMED = 8, DEVICE_FIELD = 2, PATH_FIELD = 4 };
 
 static int resolve_once(const char *directory, char **path, struct error *err) {
     AUTO_FD fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -215,11 +215,11 @@ GArray *mounts_insiders(const char *path) {
 
 char *mounts_name_insiders(const GArray *insiders) {
     GString *names = g_string_new(NULL);
-    for (unsigned i = 0; i < MIN(insiders->len, MOST_NAMED); i++) {
+    for (unsigned i = 0; i < MIN(insiders->len, MAX_NAMED); i++) {
         const struct insider *insider = &g_array_index(insiders, struct insider, i);
         g_string_append_printf(names, "%s%s (%d)", i ? ", " : "", insider->program, insider->process);
     }
-    if (insiders->len > MOST_NAMED)
-        g_string_append_printf(names, " and %u more", insiders->len - MOST_NAMED);
+    if (insiders->len > MAX_NAMED)
+        g_string_append_printf(names, " and %u more", insiders->len - MAX_NAMED);
     return g_string_free(names, false);
 }

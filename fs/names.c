@@ -20,7 +20,7 @@ static int enter_child(struct zone *zone, const struct target *parent, const cha
     return 0;
 }
 
-/* -EROFS leaves it to `.state`. */
+/* Returns -EROFS for a name that the code for `.state` must answer. */
 static int look_up(struct zone *zone, fuse_ino_t id, const char *name, struct target *parent,
                    struct fuse_entry_param *entry) {
     if (strlen(name) > LONGEST_NAME)

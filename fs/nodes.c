@@ -4,20 +4,20 @@
 
 #include <fcntl.h>
 
-struct name {
+struct node_name {
     uint64_t parent;
     const char *text; /* the record's */
     struct name_record *record;
-    struct node *node;
-    struct name *next;
+    struct mount_node *node;
+    struct node_name *next;
 };
 
-struct node {
+struct mount_node {
     struct node_record *record;
     unsigned writers;
-    struct name *names;  /* the latest first */
-    GSList *descriptors; /* of its open handles */
-    GList idle_link;     /* `data` is set while it is in the queue */
+    struct node_name *names; /* the latest first */
+    GSList *descriptors;     /* of its open handles */
+    GList idle_link;         /* `data` is set while it is in the queue */
 };
 
 struct nodes {
@@ -40,35 +40,35 @@ static gboolean same_inode(gconstpointer left, gconstpointer right) {
 }
 
 static guint hash_name(gconstpointer key) {
-    const struct name *name = key;
+    const struct node_name *name = key;
     return g_str_hash(name->text) ^ (guint)(name->parent * 0x9E3779B1U);
 }
 
 static gboolean same_name(gconstpointer left, gconstpointer right) {
-    const struct name *a = left, *b = right;
+    const struct node_name *a = left, *b = right;
     return a->parent == b->parent && g_str_equal(a->text, b->text);
 }
 
-static struct node *find_node(struct nodes *nodes, uint64_t id) {
+static struct mount_node *find_node(struct nodes *nodes, uint64_t id) {
     return g_hash_table_lookup(nodes->by_id, &id);
 }
 
-static struct name *find_name(struct nodes *nodes, uint64_t parent, const char *text) {
-    return g_hash_table_lookup(nodes->names, &(struct name){.parent = parent, .text = text});
+static struct node_name *find_name(struct nodes *nodes, uint64_t parent, const char *text) {
+    return g_hash_table_lookup(nodes->names, &(struct node_name){.parent = parent, .text = text});
 }
 
 static enum record_kind kind_of_name(const char *text) {
     return strlen(text) < SHORT_NAME_SIZE ? RECORD_SHORT_NAME : RECORD_LONG_NAME;
 }
 
-static void index_name(struct nodes *nodes, struct node *node, struct name_record *record) {
-    struct name *name = g_new(struct name, 1);
-    *name = (struct name){record->parent, record->text, record, node, node->names};
+static void index_name(struct nodes *nodes, struct mount_node *node, struct name_record *record) {
+    struct node_name *name = g_new(struct node_name, 1);
+    *name = (struct node_name){record->parent, record->text, record, node, node->names};
     node->names = name;
     g_hash_table_add(nodes->names, name);
 }
 
-static void add_name(struct nodes *nodes, struct node *node, uint64_t parent, const char *text) {
+static void add_name(struct nodes *nodes, struct mount_node *node, uint64_t parent, const char *text) {
     struct name_record *record = shared_allocate(nodes->shared, kind_of_name(text));
     record->parent = parent;
     g_strlcpy(record->text, text, LONGEST_NAME + 1);
@@ -77,11 +77,11 @@ static void add_name(struct nodes *nodes, struct node *node, uint64_t parent, co
 }
 
 /* Returns the node that the name led to. Both may be NULL. */
-static struct node *drop_name(struct nodes *nodes, struct name *name) {
+static struct mount_node *drop_name(struct nodes *nodes, struct node_name *name) {
     if (!name)
         return NULL;
-    struct node *node = name->node;
-    struct name **link = &node->names;
+    struct mount_node *node = name->node;
+    struct node_name **link = &node->names;
     while (*link != name)
         link = &(*link)->next;
     *link = name->next;
@@ -91,18 +91,18 @@ static struct node *drop_name(struct nodes *nodes, struct name *name) {
     return node;
 }
 
-static void drop_inode(struct nodes *nodes, struct node *node) {
+static void drop_inode(struct nodes *nodes, struct mount_node *node) {
     if (g_hash_table_lookup(nodes->by_inode, node->record) == node)
         g_hash_table_remove(nodes->by_inode, node->record);
 }
 
-static void leave_idle(struct nodes *nodes, struct node *node) {
+static void leave_idle(struct nodes *nodes, struct mount_node *node) {
     if (node->idle_link.data)
         g_queue_unlink(&nodes->idle, &node->idle_link);
     node->idle_link.data = NULL;
 }
 
-static void join_idle(struct nodes *nodes, struct node *node) {
+static void join_idle(struct nodes *nodes, struct mount_node *node) {
     if (node->descriptors || !S_ISREG(node->record->mode))
         return;
     node->idle_link.data = node;
@@ -110,7 +110,7 @@ static void join_idle(struct nodes *nodes, struct node *node) {
 }
 
 /* Frees the node unless it is open. */
-static void retire(struct nodes *nodes, struct node *node) {
+static void retire(struct nodes *nodes, struct mount_node *node) {
     struct node_record *record = node->record;
     record->retired = true;
     drop_inode(nodes, node);
@@ -123,7 +123,7 @@ static void retire(struct nodes *nodes, struct node *node) {
     shared_release(nodes->shared, RECORD_NODE, record);
 }
 
-static void mark_used(struct nodes *nodes, struct node *node) {
+static void mark_used(struct nodes *nodes, struct mount_node *node) {
     leave_idle(nodes, node);
     join_idle(nodes, node);
     if (nodes->idle.length > nodes->most_idle)
@@ -137,8 +137,8 @@ static void note_attributes(struct node_record *record, const struct stat *st) {
     record->reported = stamp_of(st);
 }
 
-static struct node *index_node(struct nodes *nodes, struct node_record *record) {
-    struct node *node = g_new0(struct node, 1);
+static struct mount_node *index_node(struct nodes *nodes, struct node_record *record) {
+    struct mount_node *node = g_new0(struct mount_node, 1);
     node->record = record;
     g_hash_table_insert(nodes->by_id, record, node);
     /* No name leads to the root, even if it is bound somewhere below. */
@@ -147,7 +147,7 @@ static struct node *index_node(struct nodes *nodes, struct node_record *record) 
     return node;
 }
 
-static struct node *add_node(struct nodes *nodes, uint64_t id, const struct stat *st) {
+static struct mount_node *add_node(struct nodes *nodes, uint64_t id, const struct stat *st) {
     struct node_record *record = shared_allocate(nodes->shared, RECORD_NODE);
     record->device = st->st_dev;
     record->inode = st->st_ino;
@@ -157,9 +157,9 @@ static struct node *add_node(struct nodes *nodes, uint64_t id, const struct stat
 }
 
 static void free_node(gpointer data) {
-    struct node *node = data;
+    struct mount_node *node = data;
     while (node->names) {
-        g_autofree struct name *name = node->names;
+        g_autofree struct node_name *name = node->names;
         node->names = name->next;
     }
     g_slist_free(node->descriptors);
@@ -170,7 +170,7 @@ static void index_names(struct nodes *nodes, enum record_kind kind) {
     g_autoptr(GPtrArray) records = shared_list(nodes->shared, kind);
     for (size_t i = 0; i < records->len; i++) {
         struct name_record *record = records->pdata[i];
-        struct node *node = find_node(nodes, record->node);
+        struct mount_node *node = find_node(nodes, record->node);
         if (node && !node->record->retired)
             index_name(nodes, node, record);
         else
@@ -210,11 +210,12 @@ static bool agrees(const struct node_record *record, const struct stat *st) {
            !((record->mode ^ st->st_mode) & S_IFMT);
 }
 
-static void give_name(struct nodes *nodes, struct node *node, uint64_t parent, const char *text, bool is_only_name) {
-    struct name *name = find_name(nodes, parent, text);
+static void give_name(struct nodes *nodes, struct mount_node *node, uint64_t parent, const char *text,
+                      bool is_only_name) {
+    struct node_name *name = find_name(nodes, parent, text);
     if (name && name->node == node && name == node->names && !name->next)
         return;
-    struct node *former = drop_name(nodes, name);
+    struct mount_node *former = drop_name(nodes, name);
     if (former && former != node && !former->names)
         retire(nodes, former);
     while (node->names && is_only_name)
@@ -224,7 +225,7 @@ static void give_name(struct nodes *nodes, struct node *node, uint64_t parent, c
 
 uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, const struct stat *st, bool created) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node =
+    struct mount_node *node =
         g_hash_table_lookup(nodes->by_inode, &(struct node_record){.device = st->st_dev, .inode = st->st_ino});
     if (node && (created || !agrees(node->record, st)))
         retire(nodes, g_steal_pointer(&node));
@@ -240,7 +241,7 @@ uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, con
 
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node || id == ROOT_NODE)
         return;
     node->record->lookups -= MIN(lookups, node->record->lookups);
@@ -248,7 +249,7 @@ void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups) {
         retire(nodes, node);
 }
 
-static int spell_path(struct nodes *nodes, const struct name *name, char path[static PATH_SIZE]) {
+static int spell_path(struct nodes *nodes, const struct node_name *name, char path[static PATH_SIZE]) {
     char *start = path + PATH_SIZE;
     for (char after = 0;; after = '/') {
         size_t len = strlen(name->text);
@@ -258,7 +259,7 @@ static int spell_path(struct nodes *nodes, const struct name *name, char path[st
         start = memcpy(start - len, name->text, len);
         if (name->parent == ROOT_NODE)
             break;
-        const struct node *parent = find_node(nodes, name->parent);
+        const struct mount_node *parent = find_node(nodes, name->parent);
         if (!parent || !parent->names)
             return -ESTALE;
         name = parent->names;
@@ -269,7 +270,7 @@ static int spell_path(struct nodes *nodes, const struct name *name, char path[st
 
 int nodes_locate(struct nodes *nodes, uint64_t id, struct location *at) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node)
         return -ESTALE;
     at->path[0] = 0;
@@ -302,7 +303,7 @@ int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st) {
     if (id == ROOT_NODE)
         return 0;
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (node && agrees(node->record, st))
         return 0;
     if (node)
@@ -312,14 +313,14 @@ int nodes_confirm(struct nodes *nodes, uint64_t id, const struct stat *st) {
 
 void nodes_reported(struct nodes *nodes, uint64_t id, const struct stat *st) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (node)
         note_attributes(node->record, st);
 }
 
 uint64_t nodes_child(struct nodes *nodes, uint64_t parent, const char *name) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    const struct name *found = find_name(nodes, parent, name);
+    const struct node_name *found = find_name(nodes, parent, name);
     return found ? found->node->record->id : 0;
 }
 
@@ -335,7 +336,7 @@ uint64_t nodes_find(struct nodes *nodes, const char *path, uint64_t *parent) {
 
 void nodes_rebind(struct nodes *nodes, uint64_t id, const struct stat *st) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node)
         return;
     drop_inode(nodes, node);
@@ -345,14 +346,14 @@ void nodes_rebind(struct nodes *nodes, uint64_t id, const struct stat *st) {
     g_hash_table_replace(nodes->by_inode, node->record, node);
 }
 
-static void mark_deleted(struct nodes *nodes, struct node *node) {
+static void mark_deleted(struct nodes *nodes, struct mount_node *node) {
     node->record->deleted = true;
     drop_inode(nodes, node);
 }
 
 void nodes_unlinked(struct nodes *nodes, uint64_t parent, const char *name, bool last) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct name *found = find_name(nodes, parent, name);
+    struct node_name *found = find_name(nodes, parent, name);
     if (found && last)
         mark_deleted(nodes, found->node);
     drop_name(nodes, found);
@@ -360,7 +361,7 @@ void nodes_unlinked(struct nodes *nodes, uint64_t parent, const char *name, bool
 
 void nodes_renamed(struct nodes *nodes, const struct intent_record *rename) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *moved = find_node(nodes, rename->node), *other = find_node(nodes, rename->other_node);
+    struct mount_node *moved = find_node(nodes, rename->node), *other = find_node(nodes, rename->other_node);
     drop_name(nodes, find_name(nodes, rename->parent, rename->name));
     drop_name(nodes, find_name(nodes, rename->new_parent, rename->new_name));
     if (moved && !moved->record->retired)
@@ -373,7 +374,7 @@ void nodes_renamed(struct nodes *nodes, const struct intent_record *rename) {
 
 int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node)
         return -ESTALE;
     node->descriptors = g_slist_prepend(node->descriptors, GINT_TO_POINTER(fd));
@@ -384,7 +385,7 @@ int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable) {
 
 void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node)
         return;
     node->descriptors = g_slist_remove(node->descriptors, GINT_TO_POINTER(fd));
@@ -397,7 +398,7 @@ void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
 
 int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {
     LOCK_UNTIL_RETURN(&nodes->lock);
-    struct node *node = find_node(nodes, id);
+    struct mount_node *node = find_node(nodes, id);
     if (!node || !node->descriptors || GPOINTER_TO_INT(node->descriptors->data) < 0)
         return -ESTALE;
     int fd = fcntl(GPOINTER_TO_INT(node->descriptors->data), F_DUPFD_CLOEXEC, 0);

@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { NEARLY_FULL = 8 << 20, LEAST_ROOM = 4 * NEARLY_FULL };
+enum { NEARLY_FULL = 8 << 20, MIN_ROOM = 4 * NEARLY_FULL };
 
 static bool has_less_room(const struct statfs *disk, int64_t bytes) {
     return disk->f_blocks > 0 && disk->f_bavail * (uint64_t)disk->f_frsize < (uint64_t)bytes;
@@ -69,7 +69,7 @@ static bool may_bypass(struct zone *zone, struct handle *handle, mode_t mode) {
     if (!handle_is_writable(handle))
         return true;
     /* A write that bypasses us would clear the set-ID bits even for root. */
-    return !(mode & (S_ISUID | S_ISGID)) && !has_less_room(&disk, MAX(zone->low_space, LEAST_ROOM)) &&
+    return !(mode & (S_ISUID | S_ISGID)) && !has_less_room(&disk, MAX(zone->low_space, MIN_ROOM)) &&
            !has_quotas(handle->fd, &disk) && ask_keeper(zone, handle, bypass_of(handle, BYPASS_IF_HARMLESS)) > 0;
 }
 

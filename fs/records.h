@@ -72,7 +72,7 @@ struct handle_record {
     bool bypasses;  /* the kernel does its reads and writes */
     bool lingering; /* the kernel has released it, but a mapping remains */
 
-    /* The rest is for a writable one. */
+    /* The remaining fields are for a handle that is open for writing. */
     bool changed, flushed;
     bool last_holder_killed, doubted; /* by the latest close(), whose evidence follows */
     char evidence[EVIDENCE_SIZE];

@@ -17,7 +17,7 @@ void request_serve(struct zone *zone, struct fuse_in_header *request);
 /* `earlier` is what the last keeper meant to do for it, or NULL. */
 void request_serve_again(struct zone *zone, struct fuse_in_header *request, const struct intent_record *earlier);
 
-/* The same each time that it is sent. */
+/* A request keeps its id when the kernel sends it again. */
 uint64_t request_id(void);
 bool request_is_resent(void);
 /* Publishes a record from shared_allocate, which lasts until the reply has been sent. */

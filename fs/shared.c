@@ -9,7 +9,7 @@
 /* The memory is a row of blocks. The first holds the mount's record, and each other one records of a single kind. */
 enum { BLOCK_SIZE = 256 << 10 };
 
-struct block {
+struct shared_block {
     uint32_t kind; /* 0 until it is in use */
     uint32_t used; /* how many of its records have ever been given out */
     char records[];
@@ -30,7 +30,7 @@ struct shared {
     struct mount_record *mount;
     pthread_mutex_t lock; /* guards the rest */
     GPtrArray *blocks;
-    struct block *newest[RECORD_KINDS];
+    struct shared_block *newest[RECORD_KINDS];
     GPtrArray *free[RECORD_KINDS];
 };
 
@@ -64,11 +64,11 @@ static void unmap_block(void *block) {
     munmap(block, BLOCK_SIZE);
 }
 
-static void *record_at(struct block *block, size_t index) {
+static void *record_at(struct shared_block *block, size_t index) {
     return block->records + index * record_sizes[block->kind];
 }
 
-static void collect(struct block *block, bool published, GPtrArray *records) {
+static void collect(struct shared_block *block, bool published, GPtrArray *records) {
     for (size_t i = 0; i < block->used; i++)
         if ((*(uint64_t *)record_at(block, i) != 0) == published)
             g_ptr_array_add(records, record_at(block, i));
@@ -82,7 +82,7 @@ struct shared *shared_map(int fd) {
     for (int kind = RECORD_NODE; kind < RECORD_KINDS; kind++)
         shared->free[kind] = g_ptr_array_new();
     for (off_t index = 1, count = lseek(fd, 0, SEEK_END) / BLOCK_SIZE; index < count; index++) {
-        struct block *block = map_block(shared, index);
+        struct shared_block *block = map_block(shared, index);
         g_ptr_array_add(shared->blocks, block);
         shared->newest[block->kind] = block;
         collect(block, false, shared->free[block->kind]);
@@ -106,11 +106,11 @@ uint64_t shared_new_key(struct shared *shared) {
     return ++shared->mount->last_key;
 }
 
-static struct block *add_block(struct shared *shared, enum record_kind kind) {
+static struct shared_block *add_block(struct shared *shared, enum record_kind kind) {
     size_t index = shared->blocks->len + 1;
     if (ftruncate(shared->fd, (off_t)(index + 1) * BLOCK_SIZE) < 0)
         g_error("cannot enlarge the mount's shared memory: %s", g_strerror(errno));
-    struct block *block = map_block(shared, index);
+    struct shared_block *block = map_block(shared, index);
     block->kind = kind;
     shared_barrier();
     g_ptr_array_add(shared->blocks, block);
@@ -122,7 +122,7 @@ void *shared_allocate(struct shared *shared, enum record_kind kind) {
     GPtrArray *free = shared->free[kind];
     if (free->len > 0)
         return memset(g_ptr_array_steal_index_fast(free, free->len - 1), 0, record_sizes[kind]);
-    struct block *block = shared->newest[kind];
+    struct shared_block *block = shared->newest[kind];
     if (!block || block->used == (BLOCK_SIZE - sizeof *block) / record_sizes[kind])
         block = add_block(shared, kind);
     return record_at(block, block->used++);
@@ -138,7 +138,7 @@ GPtrArray *shared_list(struct shared *shared, enum record_kind kind) {
     GPtrArray *records = g_ptr_array_new();
     LOCK_UNTIL_RETURN(&shared->lock);
     for (size_t i = 0; i < shared->blocks->len; i++)
-        if (((struct block *)shared->blocks->pdata[i])->kind == kind)
+        if (((struct shared_block *)shared->blocks->pdata[i])->kind == kind)
             collect(shared->blocks->pdata[i], true, records);
     return records;
 }

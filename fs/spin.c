@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SPIN_TIME = 50, SAMPLE_INTERVAL = 2000, MOST_MISSES = 10, ALWAYS_CROWDED = 256 };
+enum { SPIN_TIME = 50, SAMPLE_INTERVAL = 2000, MAX_MISSES = 10, ALWAYS_CROWDED = 256 };
 
 void spin_init(struct spin *spin) {
     *spin = (struct spin){.load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC), .cores = (int)g_get_num_processors()};
@@ -45,7 +45,7 @@ bool spin_again(struct spin *spin) {
     } else if (now >= spin->until) {
         spin->until = 0;
         spin->skips = (1U << spin->misses) / 2;
-        spin->misses = MIN(spin->misses + 1, MOST_MISSES);
+        spin->misses = MIN(spin->misses + 1, MAX_MISSES);
     }
     return spin->until != 0;
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* One thread's. */
+/* Each thread has its own. */
 struct spin {
     int load_fd, cores;
     int64_t until;      /* the end of this spin, or 0 */
@@ -19,5 +19,5 @@ void spin_init(struct spin *spin);
 void spin_free(struct spin *spin);
 /* No request is waiting. Returns whether to look again, rather than sleep. */
 bool spin_again(struct spin *spin);
-/* A request came. */
+/* Call this when a request arrives. */
 void spin_ended(struct spin *spin);

@@ -28,7 +28,7 @@ static struct handle *recall_handle(struct zone *zone, struct handle_record *rec
     return handle;
 }
 
-/* By when they were opened. */
+/* Orders handles by when they were opened. */
 static int compare_handles(const void *left, const void *right) {
     uint64_t a = (*(struct handle_record *const *)left)->id, b = (*(struct handle_record *const *)right)->id;
     return (a > b) - (a < b);

@@ -7,5 +7,5 @@
 struct tender;
 
 struct tender *tender_start(struct zone *zone);
-/* Frees it. */
+/* Stops the thread, and frees `tender`. */
 void tender_stop(struct tender *tender);

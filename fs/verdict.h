@@ -4,14 +4,14 @@
 #include "fs/process.h"
 #include "fs/records.h"
 
-enum doubt {
+enum close_doubt {
     DOUBT_NONE,
     DOUBT_IF_LAST, /* only if nobody else holds the file, which the RELEASE will show */
     DOUBT_CERTAIN,
 };
 
 struct verdict {
-    enum doubt doubt;
+    enum close_doubt doubt;
     char evidence[EVIDENCE_SIZE];
 };
 

@@ -288,7 +288,7 @@ bool writing_review_space(struct zone *zone) {
     pthread_mutex_unlock(&zone->handles->lock);
     for (size_t i = 0; i < unseen->len; i++) {
         struct handle *handle = unseen->pdata[i];
-        /* Even a write that fails moves the time on. */
+        /* Even a write that fails changes the file's modification time. */
         struct stamp now = stamp_now(handle);
         if (!same_stamp(now, handle->node->tended) && passthrough_disk_is_full(handle->fd))
             writing_accuse(zone, handle, DISK_WAS_FULL);

@@ -18,7 +18,7 @@ struct author author_of(fuse_req_t request);
 /* Under ACCESS_CHANGE. `created` says that the file is new and empty. The caller releases the handle. */
 MUST_CHECK int writing_open(fuse_req_t request, const struct author *author, const struct target *target, int flags,
                             bool created, struct handle **handle);
-/* The same for a descriptor that is open already, which it takes. */
+/* Like writing_open, for a descriptor that is open already, which it takes. */
 MUST_CHECK int writing_adopt(fuse_req_t request, const struct author *author, const struct target *target, int fd,
                              int flags, bool created, struct handle **handle);
 /* For a node's first writer. */

@@ -5,12 +5,12 @@
 #include "ingest/delta/change/draft.h"
 #include "ingest/iceberg/iceberg.h"
 #include "ingest/load/containers.h"
-#include "ingest/load/fetch.h"
+#include "ingest/load/prefetch.h"
 #include "ingest/read/reader.h"
 #include "ingest/remote/buckets.h"
 #include "ingest/remote/catalog.h"
 #include "ingest/schema/shape.h"
-#include "ingest/store/cloud/bucket.h"
+#include "ingest/store/bucket/bucket.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -20,7 +20,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_OPEN_TABLES = 256, KEPT_HEAP = 256 << 20, LARGEST_FROM_HEAP = 32 << 20, TRIM_AFTER_MS = 100 };
+enum { MAX_OPEN_TABLES = 256, KEPT_HEAP = 256 << 20, LARGEST_FROM_HEAP = 32 << 20, TRIM_AFTER_MS = 100 };
 
 /* A table stays open with the settings that it was opened with, since they hold its credentials. */
 struct open_table {
@@ -31,7 +31,7 @@ struct open_table {
     struct iceberg_upkeep iceberg;
 };
 
-struct worker {
+struct worker_state {
     pthread_mutex_t channel_lock; /* a load's threads ask for files while its caller reports progress */
     struct load_host host;
     GHashTable *tables; /* location -> struct open_table */
@@ -69,11 +69,12 @@ static void close_table(void *pointer) {
     g_free(open);
 }
 
-static int open_table(struct worker *worker, const struct job *job, struct open_table **table, struct error *err) {
+static int open_table(struct worker_state *worker, const struct job *job, struct open_table **table,
+                      struct error *err) {
     g_autofree char *settings = job_settings_key(job);
     struct open_table *open = g_hash_table_lookup(worker->tables, job->table);
     if (!open || !open->table || !g_str_equal(open->settings, settings)) {
-        if (g_hash_table_size(worker->tables) >= MOST_OPEN_TABLES)
+        if (g_hash_table_size(worker->tables) >= MAX_OPEN_TABLES)
             g_hash_table_remove_all(worker->tables);
         open = g_new0(struct open_table, 1);
         open->settings = g_steal_pointer(&settings);
@@ -85,7 +86,7 @@ static int open_table(struct worker *worker, const struct job *job, struct open_
     return delta_refresh(open->table, err);
 }
 
-static int ask_for_file(struct worker *worker, enum reply_kind kind, size_t input, struct error *err) {
+static int ask_for_file(struct worker_state *worker, enum reply_kind kind, size_t input, struct error *err) {
     pthread_mutex_lock(&worker->channel_lock);
     int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = kind, .input = (int64_t)input}, err);
     if (rc == 0)
@@ -103,7 +104,7 @@ static int ask_for_unpacked(void *worker, size_t input, struct error *err) {
 }
 
 static int keep_unpacked(void *context, int fd, struct error *err) {
-    struct worker *worker = context;
+    struct worker_state *worker = context;
     pthread_mutex_lock(&worker->channel_lock);
     int rc = reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_KEEP_UNPACKED}, err);
     if (rc == 0)
@@ -114,7 +115,7 @@ static int keep_unpacked(void *context, int fd, struct error *err) {
 
 /* With the keeper gone nothing can be committed, and a new keeper may be waiting to start. */
 static void report_progress(void *context, int64_t bytes_done) {
-    struct worker *worker = context;
+    struct worker_state *worker = context;
     struct error err;
     pthread_mutex_lock(&worker->channel_lock);
     if (reply_send(WORKER_CHANNEL_FD, &(struct reply){.kind = REPLY_PROGRESS, .bytes_done = bytes_done}, &err) < 0)
@@ -128,7 +129,7 @@ static int send_entries(void *context, const struct outcome *entries, size_t cou
     return reply_send(WORKER_CHANNEL_FD, &reply, err);
 }
 
-static void forget_load(struct worker *worker) {
+static void forget_load(struct worker_state *worker) {
     g_clear_pointer(&worker->load, load_free);
     arena_free(&worker->load_memory);
 }
@@ -143,7 +144,7 @@ static bool report_side_work(void *worker, G_GNUC_UNUSED int64_t done, G_GNUC_UN
     return true;
 }
 
-static int describe_table(struct worker *worker, struct open_table *open, const struct job *job,
+static int describe_table(struct worker_state *worker, struct open_table *open, const struct job *job,
                           struct table_state *state, struct arena *memory, struct error *err) {
     TRY(delta_describe(open->table, job->source_id, state, memory, err));
     if (job->dry_run)
@@ -156,7 +157,7 @@ static int describe_table(struct worker *worker, struct open_table *open, const 
     return 0;
 }
 
-static int sync_table(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int sync_table(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                       struct error *err) {
     struct open_table *open;
     TRY(open_table(worker, job, &open, err));
@@ -171,23 +172,23 @@ static int sync_table(struct worker *worker, const struct job *job, struct reply
     return delta_replay(open->table, job->source_id, job->previous_batch, send_entries, NULL, err);
 }
 
-static int read_inputs(struct worker *worker, struct delta_table *table, struct error *err) {
+static int read_inputs(struct worker_state *worker, struct delta_table *table, struct error *err) {
     const struct job *job = &worker->load_job;
     if (job->input_count > 0 && (job->inputs[0].stamp || job->archive)) {
         TRY(buckets_open(&worker->buckets, job, err));
         worker->host.bucket = job->archive ? worker->buckets.archive : worker->buckets.source;
-        TRY(fetch_start(worker->host.bucket, job, &worker->host.fetch, err));
+        TRY(prefetch_start(worker->host.bucket, job, &worker->host.fetch, err));
     }
     int rc = load_prepare(job, worker->load_table->options, table, &worker->host, &worker->load, err);
-    g_clear_pointer(&worker->host.fetch, fetch_free);
+    g_clear_pointer(&worker->host.fetch, prefetch_free);
     return rc;
 }
 
-static int check_draft(const struct worker *worker, struct error *err) {
+static int check_draft(const struct worker_state *worker, struct error *err) {
     return worker->draft ? 0 : error_set(err, -ESTALE, "the worker was replaced on the way");
 }
 
-static int load_into_draft(struct worker *worker, struct reply *reply, struct error *err) {
+static int load_into_draft(struct worker_state *worker, struct reply *reply, struct error *err) {
     const struct job *job = &worker->load_job;
     struct open_table *open = worker->load_table;
     if (job->draft_step == DRAFT_BEGINS)
@@ -197,7 +198,7 @@ static int load_into_draft(struct worker *worker, struct reply *reply, struct er
     return job->dry_run ? 0 : load_commit(worker->load, job, &reply->input, err);
 }
 
-static int prepare(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int prepare(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                    struct error *err) {
     worker->load_job = *job;
     worker->load_memory = *memory;
@@ -212,14 +213,14 @@ static int prepare(struct worker *worker, const struct job *job, struct reply *r
     return 0;
 }
 
-static int publish(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int publish(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                    struct error *err) {
     TRY(check_draft(worker, err));
     TRY(draft_publish(worker->draft, worker->load_table->table, job, &worker->host.side_work, &reply->input, err));
     return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }
 
-static int commit(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int commit(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                   struct error *err) {
     if (!worker->load)
         return error_set(err, -ESTALE, "no batch is prepared");
@@ -228,7 +229,7 @@ static int commit(struct worker *worker, const struct job *job, struct reply *re
     return describe_table(worker, worker->load_table, job, &reply->table, memory, err);
 }
 
-static int maintain(struct worker *worker, const struct job *job, struct reply *reply, struct error *err) {
+static int maintain(struct worker_state *worker, const struct job *job, struct reply *reply, struct error *err) {
     struct open_table *open;
     TRY(open_table(worker, job, &open, err));
     bool skips = iceberg_only_catalog_is_due(&open->iceberg, open->table, open->options);
@@ -239,7 +240,7 @@ static int maintain(struct worker *worker, const struct job *job, struct reply *
     return rc < 0 || iceberg_rc == 0 ? rc : error_set(err, iceberg_rc, "%s", open->iceberg.problem.message);
 }
 
-static int check_settings(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int check_settings(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                           struct error *err) {
     struct open_table *open;
     g_autoptr(Load) load = NULL;
@@ -248,14 +249,14 @@ static int check_settings(struct worker *worker, const struct job *job, struct r
     return delta_describe(open->table, job->source_id, &reply->table, memory, err);
 }
 
-static int confine(struct worker *worker, const struct job *job, struct error *err) {
+static int confine(struct worker_state *worker, const struct job *job, struct error *err) {
     g_autoptr(Options) options = NULL;
     if (job->kind == JOB_LOAD)
         TRY(options_parse(job->settings, job->setting_count, &options, err));
     return confinement_admit(&worker->confinement, job, options ? options->bad_records_path : NULL, err);
 }
 
-static int perform(struct worker *worker, const struct job *job, struct reply *reply, struct arena *memory,
+static int perform(struct worker_state *worker, const struct job *job, struct reply *reply, struct arena *memory,
                    struct error *err) {
     if (job->kind != JOB_COMMIT)
         forget_load(worker);
@@ -292,7 +293,7 @@ static int perform(struct worker *worker, const struct job *job, struct reply *r
     return error_set(err, -EPROTO, "job %d is unknown", job->kind);
 }
 
-static int serve_one(struct worker *worker, struct error *err) {
+static int serve_one(struct worker_state *worker, struct error *err) {
     AUTO_ARENA memory = {0};
     struct job job;
     TRY(job_receive(WORKER_CHANNEL_FD, &job, &memory, err));
@@ -326,7 +327,7 @@ static void tune_process(void) {
 
 int worker_serve(char *const *folders, struct error *err) {
     tune_process();
-    struct worker worker = {
+    struct worker_state worker = {
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
         .host = {&worker,
                  WORKER_SOURCE_FD,

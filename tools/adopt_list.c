@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "ingest/load/preview.h"
-#include "ingest/schema/render.h"
+#include "ingest/schema/types/render.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -17,8 +17,8 @@ MUST_CHECK int find_files(const struct invocation *call, struct site *site, char
  * stopped source, with the options that it last ran with and those of the call. */
 MUST_CHECK int ask(const struct invocation *call, const struct site *site, struct command command, struct page *page,
                    struct error *err);
-/* The same for the source of the first operand, to standard output. Returns an exit status: `if_attention` if something
- * needs attention. */
+/* Like ask, for the source of the first operand, to standard output. Returns an exit status: `if_attention` if
+ * something needs attention. */
 MUST_CHECK int ask_source(const struct invocation *call, struct command command, int if_attention, struct error *err);
 
 /* What `status --json` prints. */

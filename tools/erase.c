@@ -21,8 +21,8 @@ static void put_json(struct page *page, const struct erasure_report *report, con
     page_open(page, "still_held_by", '[');
     for (size_t i = 0; i < holders->len; i++) {
         page_open(page, NULL, '{');
-        page_string(page, "kind", g_array_index(holders, struct holder, i).kind);
-        page_string(page, "location", g_array_index(holders, struct holder, i).location);
+        page_string(page, "kind", g_array_index(holders, struct remaining_copy, i).kind);
+        page_string(page, "location", g_array_index(holders, struct remaining_copy, i).location);
         page_close(page, '}');
     }
     page_close(page, ']');
@@ -39,7 +39,7 @@ static void put_findings(struct page *page, const struct erasure_report *report,
         page_paragraph(page, 0, "These files may still hold such rows. landfs does not change them:");
     bool has_unknown = false;
     for (size_t i = 0; i < holders->len; i++) {
-        const struct holder *holder = &g_array_index(holders, struct holder, i);
+        const struct remaining_copy *holder = &g_array_index(holders, struct remaining_copy, i);
         page_line(page, TONE_PLAIN, "  %-7s  %s", holder->kind, holder->location);
         has_unknown |= g_str_equal(holder->kind, "unknown");
     }

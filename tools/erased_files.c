@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* In one source. The sets own their strings. */
-struct search {
+struct copy_search {
     const char *directory;
     GHashTable *ids, *paths, *hashes; /* of the deliveries that brought the rows */
     GHashTable *listed;
@@ -15,10 +15,10 @@ struct search {
     struct buf unread;
 };
 
-static void add_holder(struct search *search, const char *kind, const char *location) {
+static void add_holder(struct copy_search *search, const char *kind, const char *location) {
     bool is_there = g_str_equal(kind, "unknown") || is_url(location) || access(location, F_OK) == 0 || errno != ENOENT;
     if (is_there && g_hash_table_add(search->listed, g_strdup(location)))
-        g_array_append_vals(search->holders, &(struct holder){kind, g_strdup(location)}, 1);
+        g_array_append_vals(search->holders, &(struct remaining_copy){kind, g_strdup(location)}, 1);
 }
 
 static const char *text_of(const cJSON *delivery, const char *name) {
@@ -27,7 +27,7 @@ static const char *text_of(const cJSON *delivery, const char *name) {
 }
 
 /* A copy holds the rows too. So may any version of the path that was never searched, since it did not load. */
-static void consider(struct search *search, const cJSON *delivery) {
+static void consider(struct copy_search *search, const cJSON *delivery) {
     const char *hash = text_of(delivery, "hash"), *path = text_of(delivery, "path");
     bool brought_rows = g_hash_table_remove(search->ids, text_of(delivery, "id"));
     bool is_unsearched = !g_str_equal(text_of(delivery, "ingestion_state"), "loaded") ||
@@ -47,7 +47,7 @@ static void consider(struct search *search, const cJSON *delivery) {
 }
 
 static int take_lines(void *context, struct span text, G_GNUC_UNUSED struct error *err) {
-    struct search *search = context;
+    struct copy_search *search = context;
     for (size_t i = 0; i < text.len; i++) {
         if (text.data[i] != '\n') {
             buf_append_byte(&search->unread, text.data[i]);
@@ -67,7 +67,7 @@ static const char *local_source(const char *source) {
     return is_url(source) ? source : g_str_has_prefix(source, host) ? source + strlen(host) : NULL;
 }
 
-static int read_ledger(const struct invocation *call, struct search *search, struct error *err) {
+static int read_ledger(const struct invocation *call, struct copy_search *search, struct error *err) {
     AUTO_SITE site = {0};
     AUTO_PAGE page = {.style.json = true, .sink = take_lines, .context = search};
     TRY(site_of_source(search->directory, call->config->common->checkpoint_location, &site, err));
@@ -82,7 +82,7 @@ static GHashTable *set_new(void) {
 static void search_source(const struct invocation *call, const struct erased_delivery *const *deliveries, size_t count,
                           GArray *holders) {
     g_autoptr(GHashTable) ids = set_new(), paths = set_new(), hashes = set_new(), listed = set_new();
-    struct search search = {local_source(deliveries[0]->source), ids, paths, hashes, listed, .holders = holders};
+    struct copy_search search = {local_source(deliveries[0]->source), ids, paths, hashes, listed, .holders = holders};
     for (size_t i = 0; i < count; i++) {
         g_hash_table_add(ids, g_strdup(deliveries[i]->id));
         g_hash_table_add(paths, g_strdup(deliveries[i]->path));
@@ -100,11 +100,11 @@ static void search_source(const struct invocation *call, const struct erased_del
 }
 
 static void clear_holder(void *holder) {
-    g_free(((struct holder *)holder)->location);
+    g_free(((struct remaining_copy *)holder)->location);
 }
 
 GArray *find_holders(const struct invocation *call, const GPtrArray *deliveries) {
-    GArray *holders = g_array_new(false, false, sizeof(struct holder));
+    GArray *holders = g_array_new(false, false, sizeof(struct remaining_copy));
     g_array_set_clear_func(holders, clear_holder);
     const struct erased_delivery *const *all = (const struct erased_delivery *const *)deliveries->pdata;
     for (size_t first = 0, end = 0; first < deliveries->len; first = end) {

@@ -20,14 +20,14 @@ static void put_heading(struct page *page, const char *title) {
 static void put_examples(struct page *page, const struct example *examples) {
     if (examples->command)
         put_heading(page, "Examples");
-    for (const struct example *example = examples; example < examples + MOST_EXAMPLES && example->command; example++) {
+    for (const struct example *example = examples; example < examples + MAX_EXAMPLES && example->command; example++) {
         page_paragraph(page, 2, "%s", example->purpose);
         page_line(page, TONE_COMMAND, "    %s", example->command);
     }
 }
 
 static void put_overview(struct page *page) {
-    static const struct example start[MOST_EXAMPLES] = {
+    static const struct example start[MAX_EXAMPLES] = {
         {"landfs mount /srv/landing /srv/bronze", "Load whatever is written into a directory from now on"},
         {"landfs status /srv/landing", "See how it is going, and what needs attention"},
         {"landfs why /srv/landing/orders/monday.csv", "Did this file load, and if not, why?"},

@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "ingest/remote/catalog.h"
-#include "ingest/store/cloud/bucket.h"
+#include "ingest/store/bucket/bucket.h"
 
 #include <unistd.h>
 

@@ -2,10 +2,10 @@
 
 #include "base/escape.h"
 #include "ingest/delta/inspect.h"
-#include "ingest/schema/render.h"
+#include "ingest/schema/types/render.h"
 #include "state/report/human.h"
 
-enum { USUAL_ROWS = 10, MOST_WAITING_CELLS = 100000 };
+enum { USUAL_ROWS = 10, MAX_WAITING_CELLS = 100000 };
 
 int row_printer_init(struct row_printer *printer, const struct invocation *call, struct page *page, struct error *err) {
     *printer = (struct row_printer){.page = page,
@@ -64,7 +64,7 @@ int row_printer_add(void *context, const struct column *rows, struct error *err)
         } else {
             for (size_t i = 0; i < schema->child_count; i++)
                 g_ptr_array_add(printer->cells, cell_text(schema->children[i], child_of(rows, i), row));
-            if (printer->cells->len >= MOST_WAITING_CELLS)
+            if (printer->cells->len >= MAX_WAITING_CELLS)
                 row_printer_finish(printer);
         }
         TRY(page_spill(printer->page, err));

@@ -44,7 +44,7 @@ static int put_table(struct page *page, struct panel *panel, const char *name, s
 
 static int show_tables(const struct invocation *call, struct store *bronze, struct page *page, struct error *err) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    TRY(store_list(bronze, &(struct listing){.folder = "", .visit = collect_folder, .context = names}, err));
+    TRY(store_list(bronze, &(struct store_listing){.folder = "", .visit = collect_folder, .context = names}, err));
     g_ptr_array_sort(names, by_name);
     g_autoptr(Panel) panel = panel_new(page);
     panel_column(panel, "TABLE", PANEL_TEXT);

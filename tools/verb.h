@@ -60,7 +60,7 @@ struct example {
     const char *command, *purpose;
 };
 
-enum { ANY_NUMBER = 1 << 30, MOST_EXAMPLES = 4 };
+enum { ANY_NUMBER = 1 << 30, MAX_EXAMPLES = 4 };
 
 struct verb {
     const char *name;
@@ -69,7 +69,7 @@ struct verb {
     unsigned flags;
     const char *summary;     /* one line, with no full stop; NULL hides the verb */
     const char *description; /* paragraphs, separated by a line break; help wraps them */
-    struct example examples[MOST_EXAMPLES];
+    struct example examples[MAX_EXAMPLES];
     int (*run)(const struct invocation *call, struct error *err);
 };
 

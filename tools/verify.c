@@ -3,7 +3,7 @@
 #include "tools/table.h"
 #include "tools/terminal.h"
 
-struct check {
+struct verify_run {
     struct page *page;
     const char *table_name;
     int64_t faults, tables, data_files, rows, short_deliveries;
@@ -12,12 +12,12 @@ struct check {
     sqlite3_stmt *add_found, *set_due;
 };
 
-static int counting_failed(const struct check *check, struct error *err) {
+static int counting_failed(const struct verify_run *check, struct error *err) {
     return error_set(err, -EIO, "cannot count rows in a temporary file: %s; TMPDIR chooses its place",
                      sqlite3_errmsg(check->counts));
 }
 
-static int open_counts(struct check *check, struct error *err) {
+static int open_counts(struct verify_run *check, struct error *err) {
     bool ready =
         sqlite3_open("", &check->counts) == SQLITE_OK &&
         sqlite3_exec(check->counts,
@@ -34,13 +34,13 @@ static int open_counts(struct check *check, struct error *err) {
     return ready ? 0 : counting_failed(check, err);
 }
 
-static void close_counts(struct check *check) {
+static void close_counts(struct verify_run *check) {
     g_clear_pointer(&check->add_found, sqlite3_finalize);
     g_clear_pointer(&check->set_due, sqlite3_finalize);
     g_clear_pointer(&check->counts, sqlite3_close);
 }
 
-static int count(struct check *check, sqlite3_stmt *change, struct span id, int64_t rows, struct error *err) {
+static int count(struct verify_run *check, sqlite3_stmt *change, struct span id, int64_t rows, struct error *err) {
     sqlite3_bind_text(change, 1, id.len ? (const char *)id.data : "", (int)id.len, SQLITE_STATIC);
     sqlite3_bind_int64(change, 2, rows);
     sqlite3_step(change);
@@ -48,12 +48,12 @@ static int count(struct check *check, sqlite3_stmt *change, struct span id, int6
 }
 
 static int take_rows(void *context, struct span id, int64_t rows, struct error *err) {
-    struct check *check = context;
+    struct verify_run *check = context;
     return count(check, check->add_found, id, rows, err);
 }
 
 static void take_fault(void *context, const char *message) {
-    struct check *check = context;
+    struct verify_run *check = context;
     check->faults++;
     command_put_step(check->page, NULL, check->table_name, message);
 }
@@ -64,7 +64,7 @@ static bool report_progress(void *check, int64_t done, int64_t total) {
 }
 
 static int take_entries(void *context, const struct outcome *entries, size_t entry_count, struct error *err) {
-    struct check *check = context;
+    struct verify_run *check = context;
     for (const struct outcome *entry = entries; entry < entries + entry_count; entry++) {
         check->has_displaced_rows |= entry->effect != EFFECT_ADDS;
         if (entry->kind != OUTCOME_DUPLICATE && entry->kind != OUTCOME_ADOPTED)
@@ -75,7 +75,7 @@ static int take_entries(void *context, const struct outcome *entries, size_t ent
 }
 
 /* Fewer rows are no fault: any engine may delete from the table. */
-static int compare_rows(struct check *check, struct error *err) {
+static int compare_rows(struct verify_run *check, struct error *err) {
     g_autoptr(sqlite3_stmt) query = NULL;
     sqlite3_prepare_v2(check->counts, "SELECT id, found, due FROM counts WHERE found <> due", -1, &query, NULL);
     int step;
@@ -97,8 +97,8 @@ static int compare_rows(struct check *check, struct error *err) {
     return step == SQLITE_DONE ? 0 : counting_failed(check, err);
 }
 
-static int check_table(const char *location, const char *source_id, const struct options *options, struct check *check,
-                       struct error *err) {
+static int check_table(const char *location, const char *source_id, const struct options *options,
+                       struct verify_run *check, struct error *err) {
     g_autoptr(DeltaTable) table = NULL;
     TRY(table_open(location, options, &table, err));
     struct delta_audit audit = {take_fault, take_rows, check, .progress.report = report_progress};
@@ -119,7 +119,7 @@ static int check_table(const char *location, const char *source_id, const struct
 }
 
 /* With the rights of whoever runs the verb. */
-static int check_tables(const struct invocation *call, const struct site *site, struct check *check,
+static int check_tables(const struct invocation *call, const struct site *site, struct verify_run *check,
                         struct error *err) {
     g_autoptr(cJSON) status = NULL;
     TRY(ask_status(call, site, &status, err));
@@ -139,7 +139,7 @@ static int check_tables(const struct invocation *call, const struct site *site, 
     return 0;
 }
 
-static void put_summary(struct page *page, const struct check *check) {
+static void put_summary(struct page *page, const struct verify_run *check) {
     if (page->style.json) {
         page_begin(page);
         page_number(page, "faults", check->faults);
@@ -165,7 +165,7 @@ static int run_verify(const struct invocation *call, struct error *err) {
     TRY(find_source(call, &site, err));
     AUTO_PAGE page = terminal_page(call);
     int rc = ask(call, &site, (struct command){.kind = COMMAND_VERIFY}, &page, err);
-    struct check check = {&page, .faults = rc};
+    struct verify_run check = {&page, .faults = rc};
     if (rc >= 0)
         rc = check_tables(call, &site, &check, err);
     if (rc >= 0)

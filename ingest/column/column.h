@@ -57,7 +57,7 @@ struct column {
 enum naming { NAMING_HEADER, NAMING_JSON, NAMING_XML };
 
 /* Some rows of one file, as its reader found them. Any column but the root may be NULL, for all null. */
-struct batch {
+struct column_batch {
     struct column *root; /* a struct with no null rows; the tags of a root are never read, and may be NULL */
     /* Changes whenever the names, types or number of the columns do, at any depth, and never repeats in a process
      * (batch_new_layout): what was worked out for one layout holds for later batches that have it. */
@@ -89,7 +89,7 @@ struct column *column_add(struct column *parent, struct column *child);
 void column_reserve(struct column *column, size_t rows);
 /* Appends nulls until it has `rows` rows; the children of a struct, a variant or a text column too. */
 void column_pad(struct column *column, size_t rows);
-/* The same, and returns it; or NULL if it has no slot at all. */
+/* Like column_pad, and returns it; or NULL if it has no slot at all. */
 struct column *column_padded_if_used(struct column *column, size_t rows);
 /* Cuts it and its children back to `rows` rows, keeping the memory. */
 void column_truncate(struct column *column, size_t rows);

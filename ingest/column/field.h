@@ -66,7 +66,7 @@ struct field *field_add(struct field *parent, struct field *child);
 ssize_t field_find(const struct field *parent, const char *name);
 /* The child that files call so, in any ASCII case; or NULL. Linear. */
 const struct field *field_find_source(const struct field *parent, const char *name);
-/* The same names and types throughout, in the same order. */
+/* Whether both have the same names and types throughout, in the same order. */
 bool field_equal(const struct field *a, const struct field *b);
 /* The type as DDL: `DECIMAL(9,2)`, `ARRAY<STRUCT<a: INT>>`. */
 void field_describe_type(const struct field *field, struct buf *out);

@@ -1,8 +1,8 @@
-#include "ingest/delta/chain.h"
-#include "ingest/delta/features.h"
-#include "ingest/delta/history.h"
-#include "ingest/delta/maintenance.h"
-#include "ingest/delta/scan.h"
+#include "ingest/delta/data/scan.h"
+#include "ingest/delta/log/features.h"
+#include "ingest/delta/maintain/maintenance.h"
+#include "ingest/delta/manifest/history.h"
+#include "ingest/delta/manifest/manifest_log.h"
 
 #include <stdlib.h>
 
@@ -35,12 +35,12 @@ int delta_totals(struct delta_table *table, struct delta_totals *totals, struct 
 
 static int describe_last_batch(struct delta_table *table, struct delta_source *source, struct arena *arena,
                                struct error *err) {
-    g_autoptr(Chain) chain = chain_open(table, source->id);
+    g_autoptr(Chain) chain = manifest_log_open(table, source->id);
     AUTO_ARENA scratch = {0};
     const struct manifest *manifest;
     struct outcome *entries;
     size_t count;
-    TRY(chain_find(chain, source->batch, &manifest, err));
+    TRY(manifest_log_find(chain, source->batch, &manifest, err));
     TRY(manifest_entries(manifest, &entries, &count, &scratch, err));
     source->name = arena_strdup(arena, manifest->source);
     source->deliveries = (int64_t)count;

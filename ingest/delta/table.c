@@ -1,7 +1,7 @@
-#include "ingest/delta/evolve.h"
-#include "ingest/delta/history.h"
-#include "ingest/delta/kin.h"
-#include "ingest/schema/render.h"
+#include "ingest/delta/log/evolve.h"
+#include "ingest/delta/manifest/history.h"
+#include "ingest/delta/manifest/peer_shards.h"
+#include "ingest/schema/types/render.h"
 
 #include <inttypes.h>
 
@@ -64,7 +64,7 @@ int delta_check_expected(struct delta_table *table, const struct job *job, struc
     if (job->table_id && history_rolled_back(table, job->source_id))
         return error_set(err, -ESTALE, "%s was restored to a version before the last load", location);
     bool is_first_load = !last && job->input_count > 0 && !job->inputs[0].adopt;
-    return is_first_load && !table->may_overlap ? kin_check_overlap(table, job, err) : 0;
+    return is_first_load && !table->may_overlap ? peer_shards_check_overlap(table, job, err) : 0;
 }
 
 static gboolean is_own_app(void *app, G_GNUC_UNUSED void *transaction, G_GNUC_UNUSED void *context) {
@@ -98,6 +98,6 @@ int delta_describe(struct delta_table *table, const char *source_id, struct tabl
         .schema_text = schema ? arena_strdup(arena, buf_text(&text)) : NULL,
         .maintenance_due = table->maintenance_due,
     };
-    kin_describe(snapshot, source_id, state, arena);
+    peer_shards_describe(snapshot, source_id, state, arena);
     return 0;
 }

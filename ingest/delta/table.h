@@ -29,7 +29,7 @@ const char *const *delta_partition_columns(const struct delta_table *table);
 MUST_CHECK int delta_check_writable(const struct delta_table *table, struct error *err);
 /* ERR_SETTING for table options that cannot work. */
 MUST_CHECK int delta_check_options(const struct options *options, struct error *err);
-/* -ESTALE unless it is the table, at the batch, that the job expects. See also kin_check_overlap. */
+/* -ESTALE unless it is the table, at the batch, that the job expects. See also peer_shards_check_overlap. */
 MUST_CHECK int delta_check_expected(struct delta_table *table, const struct job *job, struct error *err);
 /* Strings are put in `arena`. It may have to read more of the log, but never after this source has committed. */
 MUST_CHECK int delta_describe(struct delta_table *table, const char *source_id, struct table_state *state,

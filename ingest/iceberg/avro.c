@@ -1,6 +1,7 @@
 #include "ingest/iceberg/avro.h"
 
-#define MAGIC "Obj\x01"
+#include "ingest/columnar/magic.h"
+
 /* Avro's readers look for the marker only to start in the middle of a file, which Iceberg's never do. */
 #define SYNC_MARKER \
     "\x8c"          \
@@ -24,7 +25,7 @@ static void put_property(struct buf *file, const char *name, const char *value) 
 }
 
 void avro_begin_file(struct buf *file, const char *schema, const char *const *properties) {
-    buf_append_text(file, MAGIC);
+    buf_append_text(file, AVRO_MAGIC);
     avro_put_long(file, 2 + g_strv_length((char **)properties) / 2);
     put_property(file, "avro.schema", schema);
     put_property(file, "avro.codec", "null");
@@ -48,7 +49,7 @@ static bool take_literal(struct span *in, const char *text) {
 bool avro_split_file(struct span file, GArray *records) {
     int64_t count;
     struct span name, bytes;
-    if (!take_literal(&file, MAGIC) || !avro_take_long(&file, &count))
+    if (!take_literal(&file, AVRO_MAGIC) || !avro_take_long(&file, &count))
         return false;
     for (; count > 0; count--)
         if (!avro_take_bytes(&file, &name) || !avro_take_bytes(&file, &bytes))

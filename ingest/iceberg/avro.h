@@ -2,7 +2,7 @@
  * that it can be copied to another file without being decoded. Only files that were written here are read. */
 #pragma once
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 /* The branches of an optional value. */
 enum { UNION_NULL, UNION_VALUE };

@@ -21,7 +21,7 @@ struct commit_reading {
     bool appends, compacts;
 };
 
-static void read_action(struct commit_reading *reading, const char *kind, struct members body) {
+static void read_action(struct commit_reading *reading, const char *kind, struct json_members body) {
     const char *path = member_text(body, "path");
     bool adds = g_str_equal(kind, "add"), changes_rows = !member_is(body, "dataChange", false);
     if (g_str_equal(kind, "commitInfo")) {
@@ -45,7 +45,7 @@ static void read_commit(struct changes *changes, GHashTable *new_files, struct s
         const uint8_t *end = memchr(commit.data + at, '\n', commit.len - at);
         struct span line = {commit.data + at, end ? (size_t)(end - commit.data) - at : commit.len - at};
         at += line.len + 1;
-        struct members actions;
+        struct json_members actions;
         members_parse(line, &arena, &actions);
         for (size_t i = 0; i < actions.count; i++)
             read_action(&reading, actions.each[i].name, members_of(actions.each[i].value, &arena));

@@ -1,7 +1,7 @@
 /* What a run of Delta commits does to a table's set of data files. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 
 struct changes {
     struct snapshot added; /* its files are those that the commits add, and do not remove again */

@@ -1,6 +1,6 @@
 #include "ingest/iceberg/data_files.h"
 
-#include "ingest/delta/rewrite.h"
+#include "ingest/delta/data/rewrite.h"
 #include "ingest/iceberg/metadata.h"
 
 char *data_file_url(const struct delta_table *table, const char *key) {
@@ -29,7 +29,7 @@ static int examine(struct parquet_reader *reader, const struct blob *blob, const
     size_t count;
     const struct row_group *groups = parquet_reader_groups(reader, &count);
     *rows = count ? groups[count - 1].first_row + groups[count - 1].rows : 0;
-    const struct batch *batch;
+    const struct column_batch *batch;
     int rc = schema->root->outgrew_files ? parquet_reader_next(reader, &batch, err) : 0;
     return rc <= 0 ? rc : is_outgrown(batch->root, schema->root);
 }

@@ -1,7 +1,7 @@
 /* What only a data file itself can tell. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 #include "ingest/iceberg/schema.h"
 
 /* The caller frees it. */

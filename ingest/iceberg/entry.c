@@ -1,7 +1,7 @@
 /* Readers skip files by their bounds, so a bound is either certain or absent. */
 #include "ingest/iceberg/entry.h"
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 #include "ingest/iceberg/avro.h"
 #include "ingest/schema/value/parse.h"
 
@@ -94,7 +94,7 @@ static bool parse_slot(struct span text, struct type type, union bound *slot) {
         (void)!notation_init(&notation, defaults = options_new(), &ignored);
         g_once_init_leave(&made, 1);
     }
-    struct parser parser = {.notation = notation};
+    struct value_parser parser = {.notation = notation};
     enum fit fit = parse_value(&parser, type, FOOTING_DECLARED, (struct json_value){TAG_VALUE, text}, slot);
     parser_clear(&parser);
     return fit == FIT_EXACT || (fit == FIT_ROUGH && (type.kind == TYPE_FLOAT || type.kind == TYPE_DOUBLE));
@@ -187,7 +187,7 @@ static void add_leaf(struct metrics *metrics, enum metric metric, const struct i
 
 /* Statistics are mostly in the schema's order, so each search starts where the last one ended. */
 static void add_metrics(struct metrics *metrics, enum metric metric, const struct iceberg_column *parent,
-                        struct members values) {
+                        struct json_members values) {
     guint count = parent->children->len, next = 0;
     for (size_t i = 0; i < values.count; i++) {
         const struct iceberg_column *column = NULL;
@@ -203,18 +203,18 @@ static void add_metrics(struct metrics *metrics, enum metric metric, const struc
 }
 
 static void put_metrics(struct buf *out, const struct iceberg_schema *schema, const struct live_file *file,
-                        struct members add, int64_t rows) {
+                        struct json_members add, int64_t rows) {
     static const char *const names[METRICS] = {
         [NULL_COUNTS] = "nullCount", [LOWER_BOUNDS] = "minValues", [UPPER_BOUNDS] = "maxValues"};
     g_autofree char *name = g_path_get_basename(file->key);
     struct metrics metrics = {.rows = rows, .is_own = g_str_has_prefix(name, DATA_FILE_PREFIX)};
     struct json_value text = member_value(add, "stats");
-    struct members statistics;
+    struct json_members statistics;
     if (text.tag == TAG_STRING && members_parse(text.text, add.arena, &statistics))
         for (enum metric metric = NULL_COUNTS; metric < METRICS; metric++)
             add_metrics(&metrics, metric, schema->root, member_members(statistics, names[metric]));
     /* Without these counts, DuckDB finds no row where a partition column is null. */
-    struct members values = member_members(add, "partitionValues");
+    struct json_members values = member_members(add, "partitionValues");
     for (guint i = 0; i < schema->partition->len; i++) {
         const struct iceberg_column *column = schema->partition->pdata[i];
         add_counts(&metrics, column, is_null_partition(member_value(values, column->stored_name)) ? rows : 0);
@@ -232,12 +232,12 @@ static void put_metrics(struct buf *out, const struct iceberg_schema *schema, co
 int entry_put_file(struct buf *out, const struct iceberg_schema *schema, const struct live_file *file, const char *url,
                    int64_t rows, struct error *err) {
     AUTO_ARENA arena = {0};
-    struct members add;
+    struct json_members add;
     members_parse(span_of(file->action), &arena, &add);
     avro_put_long(out, CONTENT_DATA);
     avro_put_bytes(out, span_of(url));
     avro_put_bytes(out, span_of("PARQUET"));
-    struct members values = member_members(add, "partitionValues");
+    struct json_members values = member_members(add, "partitionValues");
     for (guint i = 0; i < schema->partition->len; i++) {
         const struct iceberg_column *column = schema->partition->pdata[i];
         TRY(error_prefix(err, put_partition_value(out, column, member_value(values, column->stored_name), err),

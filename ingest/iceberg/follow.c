@@ -6,8 +6,8 @@
  */
 #include "ingest/iceberg/iceberg.h"
 
-#include "ingest/delta/maintenance.h"
-#include "ingest/delta/properties.h"
+#include "ingest/delta/log/properties.h"
+#include "ingest/delta/maintain/maintenance.h"
 #include "ingest/iceberg/changes.h"
 #include "ingest/iceberg/data_files.h"
 #include "ingest/iceberg/manifests.h"
@@ -17,7 +17,7 @@ enum { KEPT_SNAPSHOTS = 20, MAX_TRIES = 50 };
 #define FINGERPRINT_KEY "landfs.delta-commit"
 #define LAYOUT_KEY "landfs.layout"
 
-struct step {
+struct follow_step {
     struct delta_table *table;
     const struct delta_progress *progress;
     const struct iceberg_metadata *last;
@@ -29,17 +29,17 @@ struct step {
     const char *operation;
 };
 
-static struct step step_new(struct delta_table *table, const struct iceberg_metadata *last,
-                            const struct delta_progress *progress) {
-    return (struct step){.table = table,
-                         .progress = progress,
-                         .last = last,
-                         .parent = metadata_current_snapshot(last->json),
-                         .manifests = manifests_new(table->store),
-                         .outgrown = g_ptr_array_new_with_free_func(g_free)};
+static struct follow_step step_new(struct delta_table *table, const struct iceberg_metadata *last,
+                                   const struct delta_progress *progress) {
+    return (struct follow_step){.table = table,
+                                .progress = progress,
+                                .last = last,
+                                .parent = metadata_current_snapshot(last->json),
+                                .manifests = manifests_new(table->store),
+                                .outgrown = g_ptr_array_new_with_free_func(g_free)};
 }
 
-static void step_clear(struct step *step) {
+static void step_clear(struct follow_step *step) {
     iceberg_schema_clear(&step->schema);
     g_free(step->layout);
     manifests_clear(&step->manifests);
@@ -56,7 +56,7 @@ static int64_t delta_version_of(const cJSON *snapshot) {
 }
 
 /* What manifests rest on, beyond the schema. */
-static char *describe_layout(const struct step *step) {
+static char *describe_layout(const struct follow_step *step) {
     const struct snapshot *snapshot = &step->table->snapshot;
     const char *mapping = property_text(snapshot, "delta.columnMapping.mode");
     g_autofree char *location = metadata_url(step->table->store, NULL);
@@ -70,7 +70,7 @@ static char *describe_layout(const struct step *step) {
     return g_compute_checksum_for_data(G_CHECKSUM_MD5, text.data, text.len);
 }
 
-static int step_begin(struct step *step, struct error *err) {
+static int step_begin(struct follow_step *step, struct error *err) {
     const struct snapshot *snapshot = &step->table->snapshot;
     const cJSON *json = step->last->json, *fields = json_child(metadata_current_schema(json), "fields");
     if (!delta_schema(step->table))
@@ -89,7 +89,7 @@ static int step_begin(struct step *step, struct error *err) {
     return 0;
 }
 
-static int add_files(struct step *step, const struct snapshot *source, struct error *err) {
+static int add_files(struct follow_step *step, const struct snapshot *source, struct error *err) {
     g_autoptr(GPtrArray) files = snapshot_files(source);
     for (guint i = 0; i < files->len; i++) {
         const struct live_file *file = files->pdata[i];
@@ -111,7 +111,7 @@ static void add_count(cJSON *summary, const char *name, int64_t count) {
     cJSON_AddStringToObject(summary, name, text);
 }
 
-static void summarize(const struct step *step, const char *fingerprint, cJSON *summary) {
+static void summarize(const struct follow_step *step, const char *fingerprint, cJSON *summary) {
     int64_t files = 0, rows = 0;
     for (guint i = 0; i < step->manifests.list->len; i++) {
         const struct manifest_file *file = &g_array_index(step->manifests.list, struct manifest_file, i);
@@ -129,7 +129,7 @@ static void summarize(const struct step *step, const char *fingerprint, cJSON *s
     cJSON_AddStringToObject(summary, LAYOUT_KEY, step->layout);
 }
 
-static int make_snapshot(struct step *step, int64_t now, cJSON *snapshot, struct error *err) {
+static int make_snapshot(struct follow_step *step, int64_t now, cJSON *snapshot, struct error *err) {
     g_autofree char *list_url = NULL, *fingerprint = NULL;
     TRY(manifests_finish(&step->manifests, &list_url, err));
     int rc = changes_fingerprint(step->table, step->table->snapshot.version, &fingerprint, err);
@@ -146,7 +146,7 @@ static int make_snapshot(struct step *step, int64_t now, cJSON *snapshot, struct
 }
 
 /* Takes `newest`. Only the schemas of the snapshots that are kept stay. */
-static void add_history(const struct step *step, cJSON *newest, cJSON *json) {
+static void add_history(const struct follow_step *step, cJSON *newest, cJSON *json) {
     const cJSON *earlier = json_child(step->last->json, "snapshots"), *snapshot;
     int dropped = cJSON_GetArraySize(earlier) - (g_str_equal(step->operation, "append") ? KEPT_SNAPSHOTS - 1 : 0);
     cJSON *snapshots = cJSON_AddArrayToObject(json, "snapshots"), *log = cJSON_AddArrayToObject(json, "snapshot-log");
@@ -168,7 +168,7 @@ static void add_history(const struct step *step, cJSON *newest, cJSON *json) {
     }
 }
 
-static void add_properties(const struct step *step, cJSON *properties) {
+static void add_properties(const struct follow_step *step, cJSON *properties) {
     g_autofree char *mapping = cJSON_PrintUnformatted(step->schema.name_mapping);
     g_autofree char *catalogs_folder = metadata_url(step->table->store, ICEBERG_FOLDER "/catalog");
     cJSON_AddStringToObject(properties, "schema.name-mapping.default", mapping);
@@ -181,7 +181,7 @@ static void add_properties(const struct step *step, cJSON *properties) {
     cJSON_AddStringToObject(properties, "write.metadata.delete-after-commit.enabled", "true");
 }
 
-static void add_partitioning(const struct step *step, cJSON *json) {
+static void add_partitioning(const struct follow_step *step, cJSON *json) {
     cJSON *spec = json_append_object(cJSON_AddArrayToObject(json, "partition-specs"));
     json_set_integer(spec, "spec-id", 0);
     cJSON_AddItemToObject(spec, "fields", cJSON_Duplicate(step->schema.partition_fields, true));
@@ -193,7 +193,7 @@ static void add_partitioning(const struct step *step, cJSON *json) {
     json_set_integer(json, "default-sort-order-id", 0);
 }
 
-static int step_commit(struct step *step, struct error *err) {
+static int step_commit(struct follow_step *step, struct error *err) {
     /* Readers refuse a history that goes back in time, as it might between hosts. */
     int64_t now = MAX(g_get_real_time() / 1000, json_integer(step->last->json, "last-updated-ms", 0) + 1);
     g_autoptr(cJSON) snapshot = cJSON_CreateObject();
@@ -219,7 +219,7 @@ static int step_commit(struct step *step, struct error *err) {
 }
 
 /* Whether the log still has the very commit that the last snapshot shows. -ESTALE if not. */
-static int check_lineage(struct step *step, int64_t version, struct error *err) {
+static int check_lineage(struct follow_step *step, int64_t version, struct error *err) {
     if (version < 0 || version > step->table->snapshot.version || !step->schema.keeps_manifests ||
         g_strcmp0(summary_text(step->parent, LAYOUT_KEY), step->layout) != 0)
         return -ESTALE;
@@ -231,7 +231,7 @@ static int check_lineage(struct step *step, int64_t version, struct error *err) 
     return g_strcmp0(fingerprint, summary_text(step->parent, FINGERPRINT_KEY)) == 0 ? 0 : -ESTALE;
 }
 
-static int remove_files(struct step *step, GHashTable *keys, struct error *err) {
+static int remove_files(struct follow_step *step, GHashTable *keys, struct error *err) {
     g_autoptr(GHashTable) urls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GHashTableIter each;
     void *key;
@@ -241,7 +241,7 @@ static int remove_files(struct step *step, GHashTable *keys, struct error *err) 
 }
 
 /* -ESTALE, -ENOENT or ERR_DAMAGED: the last metadata is of no use. */
-static int advance(struct step *step, struct error *err) {
+static int advance(struct follow_step *step, struct error *err) {
     TRY(step_begin(step, err));
     int64_t version = delta_version_of(step->parent);
     TRY(check_lineage(step, version, err));
@@ -257,7 +257,7 @@ static int advance(struct step *step, struct error *err) {
     return step->outgrown->len ? -ESTALE : step_commit(step, err);
 }
 
-static int rebuild(struct step *step, struct error *err) {
+static int rebuild(struct follow_step *step, struct error *err) {
     TRY(log_require_files(step->table, err));
     TRY(step_begin(step, err));
     TRY(add_files(step, &step->table->snapshot, err));
@@ -269,7 +269,7 @@ static int rebuild(struct step *step, struct error *err) {
     return error_set(err, -EAGAIN, "files from before a column was widened keep coming");
 }
 
-#define AUTO_STEP __attribute__((cleanup(step_clear))) struct step
+#define AUTO_STEP __attribute__((cleanup(step_clear))) struct follow_step
 
 /* -EEXIST or -EAGAIN: it must be tried again. */
 static int try_to_follow(struct delta_table *table, const struct options *options,

@@ -12,7 +12,7 @@ MUST_CHECK int iceberg_follow(struct delta_table *table, const struct options *o
 /* Deletes the metadata that was replaced more than `grace` ago, but for what a catalog still points to. With a grace of
  * 0 and a current catalog, no bound of a removed data file is left. */
 MUST_CHECK int iceberg_sweep(struct delta_table *table, int64_t grace, struct error *err);
-/* The same with a grace that lets queries end, and only if that long has passed since the last time. */
+/* Like iceberg_sweep, with a grace that lets queries end, and only if that long has passed since the last time. */
 MUST_CHECK int iceberg_sweep_if_due(struct delta_table *table, struct error *err);
 
 /* A REST catalog, with its token and its settings. */

@@ -31,7 +31,7 @@ enum { STATUS_EXISTING, STATUS_ADDED };
             &(file).added_files, &(file).existing_files, &(zero), &(file).added_rows, &(file).existing_rows, &(zero) \
     }
 
-struct entry {
+struct manifest_item {
     int64_t snapshot_id, sequence, rows;
     struct span data_file, url;
 };
@@ -93,7 +93,7 @@ int manifests_read(struct manifests *manifests, const cJSON *snapshot, struct er
     return stated && g_ascii_strtoll(stated, NULL, 10) == files ? 0 : damaged(list_url, err);
 }
 
-static bool parse_entry(const struct manifests *manifests, struct span record, struct entry *entry) {
+static bool parse_entry(const struct manifests *manifests, struct span record, struct manifest_item *entry) {
     int64_t status, branch;
     bool whole = avro_take_long(&record, &status);
     int64_t *numbers[] = {&entry->snapshot_id, &entry->sequence, &entry->sequence};
@@ -110,7 +110,8 @@ static int read_entries(const struct manifests *manifests, const struct manifest
     TRY(read_records(manifests->store, file->url, bytes, records, err));
     g_array_set_size(entries, records->len);
     for (guint i = 0; i < records->len; i++)
-        if (!parse_entry(manifests, g_array_index(records, struct span, i), &g_array_index(entries, struct entry, i)))
+        if (!parse_entry(manifests, g_array_index(records, struct span, i),
+                         &g_array_index(entries, struct manifest_item, i)))
             return damaged(file->url, err);
     return records->len == file_count(file) ? 0 : damaged(file->url, err);
 }
@@ -147,7 +148,7 @@ static int end_draft(struct manifests *manifests, struct error *err) {
     return 0;
 }
 
-static int draft_entry(struct manifests *manifests, const struct entry *entry, struct error *err) {
+static int draft_entry(struct manifests *manifests, const struct manifest_item *entry, struct error *err) {
     if (manifests->draft.len == 0)
         begin_draft(manifests);
     struct manifest_file *file = &manifests->drafted;
@@ -176,17 +177,17 @@ static bool is_among(GHashTable *urls, struct span url) {
  * `unwanted` is given and names none of them, the manifest stays as it is. */
 static int absorb(struct manifests *manifests, guint index, GHashTable *unwanted, struct error *err) {
     AUTO_BUF bytes = {0};
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct manifest_item));
     TRY(read_entries(manifests, file_at(manifests, index), &bytes, entries, err));
     int found = 0;
     for (guint i = 0; i < entries->len; i++)
-        found += is_among(unwanted, g_array_index(entries, struct entry, i).url);
+        found += is_among(unwanted, g_array_index(entries, struct manifest_item, i).url);
     if (unwanted && found == 0)
         return 0;
     g_array_remove_index(manifests->list, index);
     for (guint i = 0; i < entries->len; i++)
-        if (!is_among(unwanted, g_array_index(entries, struct entry, i).url))
-            TRY(draft_entry(manifests, &g_array_index(entries, struct entry, i), err));
+        if (!is_among(unwanted, g_array_index(entries, struct manifest_item, i).url))
+            TRY(draft_entry(manifests, &g_array_index(entries, struct manifest_item, i), err));
     return found;
 }
 
@@ -206,7 +207,8 @@ int manifests_add(struct manifests *manifests, const struct live_file *file, con
     AUTO_BUF data_file = {0};
     TRY(entry_put_file(&data_file, manifests->schema, file, url, rows, err));
     return draft_entry(
-        manifests, &(struct entry){manifests->snapshot_id, manifests->number, rows, .data_file = buf_span(&data_file)},
+        manifests,
+        &(struct manifest_item){manifests->snapshot_id, manifests->number, rows, .data_file = buf_span(&data_file)},
         err);
 }
 

@@ -44,7 +44,7 @@ int metadata_read(struct store *store, int64_t number, struct iceberg_metadata *
     return 0;
 }
 
-/* 1 or 0. */
+/* Returns 1 if that version of the metadata exists, and 0 if not. */
 static int exists(struct store *store, int64_t number, struct error *err) {
     g_autofree char *key = metadata_key(number);
     struct object_info info;
@@ -60,8 +60,8 @@ static int note_number(void *newest, const char *name, G_GNUC_UNUSED const struc
 
 static int list_newest(struct store *store, int64_t *newest, struct error *err) {
     *newest = 0;
-    return store_list(store, &(struct listing){.folder = METADATA_FOLDER, .visit = note_number, .context = newest},
-                      err);
+    return store_list(store,
+                      &(struct store_listing){.folder = METADATA_FOLDER, .visit = note_number, .context = newest}, err);
 }
 
 /* Advances `*number` to the newest, and leaves the hint there. `hinted` is what the hint says now, or 0. */

@@ -3,7 +3,7 @@
  * P1. An entry is never dropped, and never changed unless it is at this table's location and shows landfs's snapshot.
  * P2. The entry is read before the metadata, and a commit requires it to be unchanged. So no host takes it back in
  * time. P3. It has the same snapshots as the metadata. */
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 #include "ingest/iceberg/metadata.h"
 #include "ingest/iceberg/rest.h"
 
@@ -182,7 +182,7 @@ static int create_empty(const struct publication *publication, struct error *err
     return error_set(err, -EEXIST, "the entry was made, and is not found again");
 }
 
-/* -EEXIST: it must be tried again. */
+/* After -EEXIST the caller must try again. */
 static int try_to_publish(struct publication publication, struct error *err) {
     g_autoptr(cJSON) entry = NULL;
     long status;

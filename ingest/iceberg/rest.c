@@ -1,6 +1,6 @@
 #include "ingest/iceberg/rest.h"
 
-#include "ingest/store/cloud/aws.h"
+#include "ingest/store/auth/aws.h"
 
 /* Other tables' maintenance waits meanwhile, and the keeper tries again. */
 enum { PATIENCE = 5 * G_TIME_SPAN_SECOND, SILENCE = 30 * G_TIME_SPAN_SECOND };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/iceberg/iceberg.h"
-#include "ingest/store/cloud/signer.h"
+#include "ingest/store/http/signer.h"
 
 struct iceberg_catalog {
     const struct options *options;

@@ -2,7 +2,7 @@
  * they may hold ids, which readers then prefer: there, Iceberg's ids are Delta's. */
 #include "ingest/iceberg/schema.h"
 
-#include "ingest/delta/properties.h"
+#include "ingest/delta/log/properties.h"
 
 char *iceberg_type_name(struct type type) {
     static const char *const names[] = {
@@ -57,7 +57,7 @@ struct earlier_column {
     const char *type;
 };
 
-struct conversion {
+struct schema_conversion {
     struct iceberg_schema *schema;
     const char *const *partition_columns;
     bool is_mapped;
@@ -70,13 +70,13 @@ static char *path_below(const char *parent, const char *name) {
     return parent ? g_strconcat(parent, ".", name, NULL) : g_strdup(name);
 }
 
-static char *earlier_key(const struct conversion *conversion, const char *path, int64_t id) {
+static char *earlier_key(const struct schema_conversion *conversion, const char *path, int64_t id) {
     return conversion->is_mapped ? g_strdup_printf("%" G_GINT64_FORMAT, id) : g_strdup(path);
 }
 
-static void index_fields(struct conversion *conversion, const char *parent, const cJSON *fields);
+static void index_fields(struct schema_conversion *conversion, const char *parent, const cJSON *fields);
 
-static void index_column(struct conversion *conversion, const char *parent, const char *name, int64_t id,
+static void index_column(struct schema_conversion *conversion, const char *parent, const char *name, int64_t id,
                          const cJSON *type) {
     static const char *const inner[][2] = {{"element", "element-id"}, {"key", "key-id"}, {"value", "value-id"}};
     struct earlier_column column = {id, cJSON_IsString(type) ? type->valuestring : json_text(type, "type")};
@@ -89,7 +89,7 @@ static void index_column(struct conversion *conversion, const char *parent, cons
         index_column(conversion, path, inner[i][0], json_integer(type, inner[i][1], 0), json_child(type, inner[i][0]));
 }
 
-static void index_fields(struct conversion *conversion, const char *parent, const cJSON *fields) {
+static void index_fields(struct schema_conversion *conversion, const char *parent, const cJSON *fields) {
     const cJSON *field;
     cJSON_ArrayForEach(field, fields) {
         index_column(conversion, parent, json_text(field, "name"), json_integer(field, "id", 0),
@@ -99,7 +99,7 @@ static void index_fields(struct conversion *conversion, const char *parent, cons
 
 /* Iceberg knows few changes of type. After any other, the column is a new one of the same name, unless a partition spec
  * or the data files refer to its id. */
-static void assign_id(struct conversion *conversion, struct iceberg_column *column, const char *path) {
+static void assign_id(struct schema_conversion *conversion, struct iceberg_column *column, const char *path) {
     struct iceberg_schema *schema = conversion->schema;
     g_autofree char *key = earlier_key(conversion, path, column->id), *type = iceberg_type_name(column->type);
     const struct earlier_column *earlier = g_hash_table_lookup(conversion->earlier, key);
@@ -120,7 +120,7 @@ static bool has_unknown_widening(const cJSON *metadata) {
     return false;
 }
 
-static int check_column(struct conversion *conversion, const struct iceberg_column *column, const char *path) {
+static int check_column(struct schema_conversion *conversion, const struct iceberg_column *column, const char *path) {
     enum type_kind kind = column->type.kind;
     const char *flaw = NULL;
     if (kind == TYPE_VARIANT)
@@ -137,8 +137,8 @@ static int check_column(struct conversion *conversion, const struct iceberg_colu
 }
 
 /* The children of a struct get their ids before any of their own do, which is the order that catalogs use. */
-static int convert_children(struct conversion *conversion, struct iceberg_column *parent, const struct field *field,
-                            const char *parent_path) {
+static int convert_children(struct schema_conversion *conversion, struct iceberg_column *parent,
+                            const struct field *field, const char *parent_path) {
     for (size_t i = 0; i < field->child_count; i++) {
         const struct field *child = field->children[i];
         g_autoptr(cJSON) metadata = cJSON_Parse(child->metadata);
@@ -237,7 +237,7 @@ int iceberg_schema_make(struct iceberg_schema *schema, const struct snapshot *sn
     const char *mapping = property_text(snapshot, "delta.columnMapping.mode");
     g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct conversion conversion = {
+    struct schema_conversion conversion = {
         .schema = schema,
         .partition_columns = (const char *const *)snapshot->metadata.partition_columns,
         .is_mapped = mapping && g_ascii_strcasecmp(mapping, "none") != 0,

@@ -1,8 +1,8 @@
 /* A Delta table's schema and partitioning, in Iceberg's terms. */
 #pragma once
 
-#include "ingest/delta/snapshot.h"
-#include "ingest/store/cloud/json.h"
+#include "ingest/delta/log/snapshot.h"
+#include "ingest/store/http/json.h"
 
 enum { FIRST_PARTITION_FIELD_ID = 1000 };
 

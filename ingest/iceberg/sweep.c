@@ -5,8 +5,8 @@
  * S2. Later metadata refers to an older file only if the horizon does too, so all others can go. */
 #include "ingest/iceberg/iceberg.h"
 
-#include "ingest/delta/log.h"
-#include "ingest/delta/properties.h"
+#include "ingest/delta/log/log.h"
+#include "ingest/delta/log/properties.h"
 #include "ingest/iceberg/manifests.h"
 
 #define SWEPT_KEY ICEBERG_FOLDER "/swept"
@@ -18,7 +18,7 @@ struct listed {
     int64_t number;
 };
 
-struct sweep {
+struct metadata_sweep {
     int64_t before; /* the time by which the horizon was written */
     int64_t horizon;
     GArray *files; /* struct listed */
@@ -29,7 +29,7 @@ static void clear_listed(void *listed) {
 }
 
 static int note_file(void *context, const char *name, const struct object_info *info, G_GNUC_UNUSED struct error *err) {
-    struct sweep *sweep = context;
+    struct metadata_sweep *sweep = context;
     if (!info)
         return 0;
     int64_t number = metadata_number_of(name);
@@ -81,8 +81,9 @@ int iceberg_sweep(struct delta_table *table, int64_t grace, struct error *err) {
     struct store *store = table->store;
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct listed));
     g_array_set_clear_func(files, clear_listed);
-    struct sweep sweep = {.before = grace ? g_get_real_time() - grace : G_MAXINT64, .files = files};
-    TRY(store_list(store, &(struct listing){.folder = METADATA_FOLDER, .visit = note_file, .context = &sweep}, err));
+    struct metadata_sweep sweep = {.before = grace ? g_get_real_time() - grace : G_MAXINT64, .files = files};
+    TRY(store_list(store, &(struct store_listing){.folder = METADATA_FOLDER, .visit = note_file, .context = &sweep},
+                   err));
     if (sweep.horizon == 0)
         return 0;
     g_autoptr(GHashTable) kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

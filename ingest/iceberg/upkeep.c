@@ -2,8 +2,8 @@
  * maintenance, for which no load waits. */
 #include "ingest/iceberg/iceberg.h"
 
-#include "ingest/delta/log.h"
-#include "ingest/delta/properties.h"
+#include "ingest/delta/log/log.h"
+#include "ingest/delta/log/properties.h"
 #include "ingest/iceberg/metadata.h"
 
 /* Finding that Iceberg cannot describe a table may take reading all of its log. */

@@ -15,7 +15,7 @@ struct shredder {
     struct arena arena;
     struct buf repeats; /* the current record's rescued members */
     struct column *rescued, *corrupt, *corrupt_reason;
-    struct batch batch;
+    struct column_batch batch;
     struct json_habits habits;
     int64_t positions[BATCH_ROWS];
 };
@@ -271,10 +271,10 @@ size_t shredder_rows(const struct shredder *shredder) {
     return shredder->tree.root->rows;
 }
 
-const struct batch *shredder_end_batch(struct shredder *shredder) {
+const struct column_batch *shredder_end_batch(struct shredder *shredder) {
     json_tree_end_batch(&shredder->tree);
     size_t rows = shredder_rows(shredder);
-    shredder->batch = (struct batch){
+    shredder->batch = (struct column_batch){
         .root = &shredder->tree.root->column,
         .naming = shredder->batch.naming,
         .layout = shredder->tree.layout,

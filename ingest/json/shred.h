@@ -28,10 +28,10 @@ enum shred_outcome {
  * trace. ERR_BAD_DATA if it breaks a limit. Columns point into the text. */
 MUST_CHECK int shredder_add(struct shredder *shredder, struct span text, int64_t position, size_t *len,
                             struct error *err);
-/* The same for a copy of `text`. */
+/* Like shredder_add, for a copy of `text`. */
 MUST_CHECK int shredder_add_copy(struct shredder *shredder, struct span text, int64_t position, struct error *err);
 /* Adds a row with copies of `text` and `reason`: SHRED_ADDED or SHRED_BATCH_FULL. */
 enum shred_outcome shredder_add_corrupt(struct shredder *shredder, struct span text, int64_t position,
                                         const char *reason);
 size_t shredder_rows(const struct shredder *shredder);
-const struct batch *shredder_end_batch(struct shredder *shredder);
+const struct column_batch *shredder_end_batch(struct shredder *shredder);

@@ -6,13 +6,13 @@
 #include <math.h>
 #include <stdio.h>
 
-struct key {
+struct variant_key {
     struct span text;
     uint32_t id;
 };
 
-struct entry {
-    const struct key *key; /* NULL in an array */
+struct variant_entry {
+    const struct variant_key *key; /* NULL in an array */
     size_t offset;
 };
 
@@ -141,11 +141,11 @@ static bool put_double(struct variant_encoder *encoder, struct span text) {
     return true;
 }
 
-static const struct key *intern(struct variant_encoder *encoder, struct span text) {
-    struct key *key = g_hash_table_lookup(encoder->key_set, &text);
+static const struct variant_key *intern(struct variant_encoder *encoder, struct span text) {
+    struct variant_key *key = g_hash_table_lookup(encoder->key_set, &text);
     if (!key) {
         key = arena_alloc(&encoder->scratch, sizeof *key);
-        *key = (struct key){text, encoder->keys->len};
+        *key = (struct variant_key){text, encoder->keys->len};
         g_ptr_array_add(encoder->keys, key);
         g_hash_table_add(encoder->key_set, key);
     }
@@ -153,13 +153,14 @@ static const struct key *intern(struct variant_encoder *encoder, struct span tex
 }
 
 static int compare_entries(const void *left, const void *right) {
-    struct span a = ((const struct entry *)left)->key->text, b = ((const struct entry *)right)->key->text;
+    struct span a = ((const struct variant_entry *)left)->key->text,
+                b = ((const struct variant_entry *)right)->key->text;
     int order = memcmp(a.data, b.data, MIN(a.len, b.len));
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
 /* The sizes in a container's head depend on its content, so the head is put before it afterwards. */
-static bool insert_head(struct variant_encoder *encoder, bool object, struct entry *entries, size_t count,
+static bool insert_head(struct variant_encoder *encoder, bool object, struct variant_entry *entries, size_t count,
                         size_t start) {
     struct buf *head = &encoder->head, *value = &encoder->value;
     size_t size = value->len - start;
@@ -193,14 +194,14 @@ static bool put_container(struct variant_encoder *encoder, struct span text) {
     struct json_walk walk = json_walk_begin(text);
     struct span key;
     for (struct json_value item; json_walk_next(&walk, &encoder->scratch, &key, &item);) {
-        struct entry entry = {walk.object ? intern(encoder, key) : NULL, encoder->value.len - start};
+        struct variant_entry entry = {walk.object ? intern(encoder, key) : NULL, encoder->value.len - start};
         buf_append(stack, &entry, sizeof entry);
         if (!put_value(encoder, item))
             return false;
     }
-    size_t count = (stack->len - below) / sizeof(struct entry);
+    size_t count = (stack->len - below) / sizeof(struct variant_entry);
     stack->len = below;
-    return insert_head(encoder, walk.object, (struct entry *)buf_reserve(stack, 0), count, start);
+    return insert_head(encoder, walk.object, (struct variant_entry *)buf_reserve(stack, 0), count, start);
 }
 
 static bool put_value(struct variant_encoder *encoder, struct json_value json) {
@@ -223,7 +224,7 @@ static bool put_value(struct variant_encoder *encoder, struct json_value json) {
 }
 
 static void put_metadata(const GPtrArray *keys, struct buf *out) {
-    struct key *const *list = (struct key *const *)keys->pdata;
+    struct variant_key *const *list = (struct variant_key *const *)keys->pdata;
     size_t total = 0, offset = 0;
     for (size_t i = 0; i < keys->len; i++)
         total += list[i]->text.len;

@@ -16,7 +16,7 @@ struct pieces {
     struct span bytes;
 };
 
-struct decoder {
+struct variant_decoder {
     struct pieces keys;
     struct buf *out;
     size_t budget; /* values may overlap, but a sound variant is never read twice */
@@ -52,7 +52,7 @@ static size_t offset_of(const struct pieces *pieces, size_t index) {
     return (size_t)unsigned_at(pieces->offsets + index * pieces->offset_size, pieces->offset_size);
 }
 
-static bool put_key(struct decoder *decoder, size_t id) {
+static bool put_key(struct variant_decoder *decoder, size_t id) {
     const struct pieces *keys = &decoder->keys;
     if (id >= keys->count)
         return false;
@@ -96,7 +96,7 @@ static void put_quoted(struct buf *out, enum variant_primitive type, struct span
     buf_append_byte(out, '"');
 }
 
-static bool put_primitive(struct decoder *decoder, enum variant_primitive type, struct span in) {
+static bool put_primitive(struct variant_decoder *decoder, enum variant_primitive type, struct span in) {
     static const uint8_t SIZES[PRIMITIVE_COUNT] = {0, 0, 0, 1, 2, 4, 8, 8, 5, 9, 17, 4, 8, 8, 4, 4, 4, 8, 8, 8, 16};
     struct buf *out = decoder->out;
     if (type >= PRIMITIVE_COUNT || in.len < SIZES[type])
@@ -123,9 +123,9 @@ static bool put_primitive(struct decoder *decoder, enum variant_primitive type, 
     return true;
 }
 
-static bool put_value(struct decoder *decoder, struct span in, size_t depth);
+static bool put_value(struct variant_decoder *decoder, struct span in, size_t depth);
 
-static bool put_container(struct decoder *decoder, bool object, unsigned head, struct span in, size_t depth) {
+static bool put_container(struct variant_decoder *decoder, bool object, unsigned head, struct span in, size_t depth) {
     unsigned count_size = head >> (object ? 4 : 2) & 1 ? 4 : 1, id_size = object ? (head >> 2 & 3) + 1 : 0;
     struct pieces values;
     if (depth == JSON_DEEPEST || !read_pieces(in, count_size, id_size, (head & 3) + 1, &values))
@@ -145,7 +145,7 @@ static bool put_container(struct decoder *decoder, bool object, unsigned head, s
     return true;
 }
 
-static bool put_value(struct decoder *decoder, struct span in, size_t depth) {
+static bool put_value(struct variant_decoder *decoder, struct span in, size_t depth) {
     if (in.len == 0 || decoder->budget-- == 0)
         return false;
     unsigned basic = in.data[0] & 3, head = in.data[0] >> 2;
@@ -163,7 +163,7 @@ static bool put_value(struct decoder *decoder, struct span in, size_t depth) {
 bool variant_to_json(struct span metadata, struct span value, struct buf *out) {
     if (metadata.len == 0 || (metadata.data[0] & 0xf) != VARIANT_VERSION)
         return false;
-    struct decoder decoder = {.out = out, .budget = value.len};
+    struct variant_decoder decoder = {.out = out, .budget = value.len};
     unsigned size = (metadata.data[0] >> 6) + 1;
     size_t before = out->len;
     if (read_pieces((struct span){metadata.data + 1, metadata.len - 1}, size, 0, size, &decoder.keys) &&

@@ -37,7 +37,7 @@ struct prefix {
 };
 
 /* Hashes some bytes, and stops wherever a load ends. */
-struct walk {
+struct prefix_walk {
     struct content_sink sink; /* first, so that a sink is its walk */
     struct comparison *comparison;
     struct digest *digest;
@@ -45,7 +45,7 @@ struct walk {
 };
 
 /* INT64_MAX if there is none. */
-static int64_t next_stop(const struct walk *walk) {
+static int64_t next_stop(const struct prefix_walk *walk) {
     int64_t done = walk->digest->length, next = INT64_MAX;
     for (size_t i = 0; i < walk->comparison->count; i++) {
         const struct related_load *load = &walk->comparison->loads[i];
@@ -58,7 +58,7 @@ static int64_t next_stop(const struct walk *walk) {
 }
 
 /* Of equal loads, the first one counts. */
-static void look_at_stop(struct walk *walk) {
+static void look_at_stop(struct prefix_walk *walk) {
     int64_t size = walk->digest->length;
     struct content_hash hash = digest_hash(walk->digest);
     for (size_t i = walk->comparison->count; i-- > 0;) {
@@ -70,8 +70,8 @@ static void look_at_stop(struct walk *walk) {
     }
 }
 
-static int walk_stored(struct hand *hand, const struct input *input, const struct blob *blob, struct walk *walk,
-                       struct error *err) {
+static int walk_stored(struct thread_context *thread, const struct input *input, const struct blob *blob,
+                       struct prefix_walk *walk, struct error *err) {
     const struct related_load *first = walk->comparison->loads;
     /* If the version that it was appended to has been refused, the first load is another. */
     if (input->job->is_append && input->accepted_before == input->before && first->is_compared &&
@@ -80,8 +80,9 @@ static int walk_stored(struct hand *hand, const struct input *input, const struc
     if (walk->digest->length > 0)
         look_at_stop(walk);
     for (int64_t stop; (stop = next_stop(walk)) <= blob->size;) {
-        TRY(digest_advance(walk->digest, blob, MIN(stop, walk->digest->length + HASHED_AT_ONCE), &hand->scratch, err));
-        atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
+        TRY(digest_advance(walk->digest, blob, MIN(stop, walk->digest->length + HASHED_AT_ONCE), &thread->scratch,
+                           err));
+        atomic_fetch_add_explicit(&thread->load->steps_done, 1, memory_order_relaxed);
         if (walk->digest->length == stop)
             look_at_stop(walk);
     }
@@ -89,7 +90,7 @@ static int walk_stored(struct hand *hand, const struct input *input, const struc
 }
 
 static void take_content(struct content_sink *sink, struct span bytes) {
-    struct walk *walk = (struct walk *)sink;
+    struct prefix_walk *walk = (struct prefix_walk *)sink;
     while (bytes.len > 0) {
         int64_t stop = next_stop(walk);
         size_t len = MIN(bytes.len, (size_t)(stop - walk->digest->length));
@@ -102,13 +103,13 @@ static void take_content(struct content_sink *sink, struct span bytes) {
 }
 
 /* 1 if it is wrapped. `input->content` is then all of its content, or more than that of any load. */
-static int walk_content(struct hand *hand, struct input *input, const struct blob *blob, struct prefix *prefix,
-                        struct error *err) {
+static int walk_content(struct thread_context *thread, struct input *input, const struct blob *blob,
+                        struct prefix *prefix, struct error *err) {
     struct digest digest = {0};
     digest_begin(&digest, false);
-    struct walk walk = {.sink.take = take_content, .comparison = input->comparison, .digest = &digest};
-    int wrapped = hand_unwrap(hand, input, blob, &walk.sink, err);
-    hand->is_same_input = true;
+    struct prefix_walk walk = {.sink.take = take_content, .comparison = input->comparison, .digest = &digest};
+    int wrapped = thread_unwrap(thread, input, blob, &walk.sink, err);
+    thread->is_same_input = true;
     input->content = digest_end(&digest, NULL);
     *prefix = walk.of_content;
     return wrapped;
@@ -119,17 +120,18 @@ static void set_likeness(struct comparison *comparison, const struct related_loa
 }
 
 /* Sets `begun_with`. Returns 1 if that is the whole file. */
-static int find_beginning(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+static int find_beginning(struct thread_context *thread, struct input *input, const struct blob *blob,
+                          struct error *err) {
     struct comparison *comparison = input->comparison;
-    struct walk stored = {.comparison = comparison, .digest = &input->digest};
-    TRY(walk_stored(hand, input, blob, &stored, err));
+    struct prefix_walk stored = {.comparison = comparison, .digest = &input->digest};
+    TRY(walk_stored(thread, input, blob, &stored, err));
     struct prefix prefix = stored.of_content, unwrapped;
     /* A file that is still open is not unwrapped, and format 3 knew only the stored bytes. */
     bool is_stored_twin = stored.of_stored.load && stored.of_stored.size == blob->size;
     if (is_stored_twin || (input->job->growing && stored.of_stored.size > prefix.size)) {
         prefix = stored.of_stored;
     } else if (!input->job->growing) {
-        int wrapped = walk_content(hand, input, blob, &unwrapped, err);
+        int wrapped = walk_content(thread, input, blob, &unwrapped, err);
         TRY(wrapped);
         input->is_wrapped = wrapped;
         comparison->repacked = wrapped && unwrapped.load;
@@ -141,11 +143,12 @@ static int find_beginning(struct hand *hand, struct input *input, const struct b
 }
 
 /* How it goes on from the load that it begins with. Only its reader can tell. */
-static int measure_sequel(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+static int measure_sequel(struct thread_context *thread, struct input *input, const struct blob *blob,
+                          struct error *err) {
     const struct job_input *job = input->job;
     input->kind = OUTCOME_APPENDED;
-    int rc = hand_begin(hand, input, blob, err);
-    const struct read_facts *facts = hand->facts;
+    int rc = thread_begin(thread, input, blob, err);
+    const struct read_facts *facts = thread->facts;
     if (rc == 0)
         return facts->appendable ? LIKENESS_EXTENDS : LIKENESS_SIMILAR;
     if (rc != ERR_BAD_DATA || !facts->continues_record)
@@ -153,24 +156,25 @@ static int measure_sequel(struct hand *hand, struct input *input, const struct b
     /* A log that is about to go will get no line end. */
     if (facts->completes_record || (job->as_is && !job->released))
         return LIKENESS_COMPLETES;
-    if (job->growing || (hand->load->options->tail > 0 && !job->as_is))
+    if (job->growing || (thread->load->options->tail > 0 && !job->as_is))
         return error_set(err, ERR_CUT, "it goes on with a line that is already loaded, and has not ended it yet");
     return LIKENESS_SIMILAR;
 }
 
-static int sample_start(struct hand *hand, struct input *input, const struct blob *blob, struct record_sample *sample,
-                        struct error *err) {
+static int sample_start(struct thread_context *thread, struct input *input, const struct blob *blob,
+                        struct record_sample *sample, struct error *err) {
     input->kind = OUTCOME_LOADED;
-    TRY(hand_begin(hand, input, blob, err));
-    const struct batch *batch;
+    TRY(thread_begin(thread, input, blob, err));
+    const struct column_batch *batch;
     int rc = 0;
-    while (sample->count < SAMPLE_END && (rc = hand_next(hand, &batch, err)) > 0)
+    while (sample->count < SAMPLE_END && (rc = thread_next(thread, &batch, err)) > 0)
         record_sample_add(sample, batch, false);
     return MIN(rc, 0);
 }
 
 /* A log's writer may go on after the copy was made, so no hash of the log need be that of the copy. */
-static int find_longer_log(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+static int find_longer_log(struct thread_context *thread, struct input *input, const struct blob *blob,
+                           struct error *err) {
     struct comparison *comparison = input->comparison;
     int64_t size = input->is_wrapped ? input->content.length : blob->size;
     struct record_sample own = {0};
@@ -179,7 +183,7 @@ static int find_longer_log(struct hand *hand, struct input *input, const struct 
         if (!may_repeat || !log->is_compared || log->mark.content_size <= size)
             continue;
         if (own.count == 0)
-            TRY(sample_start(hand, input, blob, &own, err));
+            TRY(sample_start(thread, input, blob, &own, err));
         struct record_sample loaded = record_sample_read(log->mark.sample);
         if (record_sample_starts_like(&own, &loaded, log->mark.next_row_index)) {
             if (input->job->growing)
@@ -192,18 +196,18 @@ static int find_longer_log(struct hand *hand, struct input *input, const struct 
     return 0;
 }
 
-static int measure(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+static int measure(struct thread_context *thread, struct input *input, const struct blob *blob, struct error *err) {
     struct comparison *comparison = input->comparison;
-    int is_same = find_beginning(hand, input, blob, err);
+    int is_same = find_beginning(thread, input, blob, err);
     TRY(is_same);
     if (is_same) {
         set_likeness(comparison, comparison->begun_with, LIKENESS_SAME);
         return 0;
     }
-    TRY(find_longer_log(hand, input, blob, err));
+    TRY(find_longer_log(thread, input, blob, err));
     if (comparison->is_unproven || !comparison->begun_with)
         return 0;
-    int likeness = measure_sequel(hand, input, blob, err);
+    int likeness = measure_sequel(thread, input, blob, err);
     TRY(likeness);
     set_likeness(comparison, comparison->begun_with, likeness);
     return 0;
@@ -231,9 +235,9 @@ static void plan_search(struct input *input) {
     }
 }
 
-int compare_content(struct hand *hand, struct input *input, const struct blob *blob, struct error *err) {
+int compare_content(struct thread_context *thread, struct input *input, const struct blob *blob, struct error *err) {
     struct comparison *comparison = input->comparison;
-    TRY(measure(hand, input, blob, err));
+    TRY(measure(thread, input, blob, err));
     comparison->ruling = rule_on(input, comparison->likenesses);
     enum ruling_kind kind = comparison->ruling.kind;
     input->kind = kind == RULING_DUPLICATE ? OUTCOME_DUPLICATE

@@ -2,12 +2,12 @@
 
 #include "base/escape.h"
 #include "base/io.h"
-#include "ingest/load/crew.h"
-#include "ingest/load/fetch.h"
+#include "ingest/load/outcome.h"
+#include "ingest/load/prefetch.h"
+#include "ingest/load/thread_pool.h"
 #include "ingest/load/unfinished.h"
 #include "ingest/load/unpacked.h"
-#include "ingest/load/verdict.h"
-#include "ingest/read/record_types.h"
+#include "ingest/read/split/record_types.h"
 
 enum { WORTH_KEEPING = 256 << 10 }; /* a smaller file on a disk is as quickly read again */
 
@@ -15,7 +15,7 @@ struct container {
     const struct job_input *job;
     size_t first_input; /* of the job, that is it or a part of it */
     struct parts parts;
-    struct reading verdict;
+    struct piece_result verdict;
     int unpacked_fd; /* that the keeper had for it, or -1 */
     struct blob unpacked;
 };
@@ -23,7 +23,7 @@ struct container {
 struct containers {
     struct load *load;
     GPtrArray *all;
-    struct spool spool;
+    struct temp_buffer buffer;
     struct blob spooled;
     int64_t room;
     /* Of the containers that have to be read. */
@@ -58,7 +58,7 @@ static struct containers *containers_new(struct load *load) {
 void containers_free(struct containers *containers) {
     g_ptr_array_unref(containers->all);
     g_ptr_array_unref(containers->read);
-    spool_clear(&containers->spool);
+    temp_buffer_clear(&containers->buffer);
     reader_free(containers->reader);
     g_clear_pointer(&containers->options, options_free);
     g_free(containers->settings);
@@ -118,12 +118,12 @@ static int read_container(struct containers *containers, size_t number, struct e
     struct parts *parts = &container->parts;
     TRY(use_settings(containers, job, err));
     bool is_dear = job->stamp || containers->options->decode;
-    parts->spool =
-        parts->wanted || (containers->room > 0 && (is_dear || job->size >= WORTH_KEEPING)) ? &containers->spool : NULL;
+    parts->buffer =
+        parts->wanted || (containers->room > 0 && (is_dear || job->size >= WORTH_KEEPING)) ? &containers->buffer : NULL;
     parts->room = containers->room;
     parts->is_sequential = is_dear;
     struct source_file file;
-    TRY(source_open(&containers->host, &containers->job, number, &containers->file_bytes, &file, err));
+    TRY(input_file_open(&containers->host, &containers->job, number, &containers->file_bytes, &file, err));
     struct read_request request = {.blob = &file.blob,
                                    .path = job->path,
                                    .is_object = job->stamp != 0,
@@ -138,9 +138,9 @@ static int read_container(struct containers *containers, size_t number, struct e
     escape_withhold_excerpts(false);
     if (rc == 0 && !parts->wanted && !job->as_is)
         rc = check_marker(containers, container, &file.blob, err);
-    /* Whatever seemed wrong with a file that changed means nothing. */
+    /* If the file changed while it was read, report that instead of any error in its content. */
     struct error unsteady;
-    return source_close(&file, &unsteady) < 0 ? error_set(err, -ESTALE, "%s", unsteady.message) : rc;
+    return input_file_close(&file, &unsteady) < 0 ? error_set(err, -ESTALE, "%s", unsteady.message) : rc;
 }
 
 static int ask_for_container(void *context, size_t number, struct error *err) {
@@ -157,7 +157,7 @@ static int read_containers(struct containers *containers, struct error *err) {
         containers->job.inputs[i] = *((struct container *)containers->read->pdata[i])->job;
     g_autoptr(Fetch) fetch = NULL;
     if (count > 0 && (containers->job.inputs->stamp || containers->load->job->archive))
-        TRY(fetch_start(host->bucket, &containers->job, &fetch, err));
+        TRY(prefetch_start(host->bucket, &containers->job, &fetch, err));
     containers->host = (struct load_host){containers, host->source, ask_for_container, .fetch = fetch};
     for (size_t i = 0; i < count; i++) {
         struct container *container = containers->read->pdata[i];
@@ -179,7 +179,7 @@ static int split_all(struct load *load, struct error *err) {
     }
     if (!has_any)
         return 0;
-    int fd = unpacked_finish(&containers->spool, index, err);
+    int fd = unpacked_finish(&containers->buffer, index, err);
     return fd < 0 ? fd : load->host->keep_unpacked(load->host->context, fd, err);
 }
 
@@ -190,7 +190,7 @@ static void describe_parts(const struct containers *containers, struct reply *re
     for (size_t i = 0; i < reply->outcome_count; i++) {
         const struct container *container = containers->all->pdata[i];
         int verdict = container->verdict.verdict;
-        reply->outcomes[i] = (struct outcome){.kind = verdict ? verdict_kind(verdict) : OUTCOME_LOADED,
+        reply->outcomes[i] = (struct outcome){.kind = verdict ? outcome_kind_of(verdict) : OUTCOME_LOADED,
                                               .reason = arena_strdup(memory, container->verdict.reason),
                                               .rows = verdict ? 0 : container->parts.all->len};
         for (int64_t number = 0; number < reply->outcomes[i].rows; number++) {
@@ -212,7 +212,7 @@ int containers_split(const struct job *job, const struct load_host *host, struct
     containers->room = host->keep_unpacked ? unpacked_room() : 0;
     for (size_t i = 0; i < job->input_count; i++)
         g_ptr_array_add(containers->read, add_container(containers, &job->inputs[i], i));
-    int rc = crew_oversee(&load, split_all, err);
+    int rc = thread_pool_oversee(&load, split_all, err);
     if (rc == 0)
         describe_parts(containers, reply, memory);
     containers_free(containers);
@@ -237,7 +237,7 @@ static void give_part(struct containers *containers, const struct container *con
                              "its file no longer splits as it did; if the settings have changed, retry the whole file")
                  : 0;
     if (rc < 0) {
-        input->unpacking = (struct reading){.verdict = rc, .reason = g_strdup(err.message)};
+        input->unpacking = (struct piece_result){.verdict = rc, .reason = g_strdup(err.message)};
         return;
     }
     part->store = part->store ? part->store : &containers->spooled;
@@ -266,7 +266,7 @@ int containers_unpack(struct load *load, struct error *err) {
         if (!find_unpacked(load->host, containers->all->pdata[i]))
             g_ptr_array_add(containers->read, containers->all->pdata[i]);
     TRY(read_containers(containers, err));
-    TRY(spool_blob(&containers->spool, &containers->spooled, err));
+    TRY(temp_buffer_blob(&containers->buffer, &containers->spooled, err));
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
         if (input->job->container)
             give_part(containers, g_hash_table_lookup(by_number, &input->job->container->number), input);
@@ -276,7 +276,7 @@ int containers_unpack(struct load *load, struct error *err) {
 int input_open(const struct load *load, const struct input *input, struct buf *memory, struct source_file *file,
                struct error *err) {
     if (!input->job->container)
-        return source_open(load->host, load->job, input->number, memory, file, err);
+        return input_file_open(load->host, load->job, input->number, memory, file, err);
     if (!input->part)
         return error_set(err, input->unpacking.verdict, "%s", input->unpacking.reason);
     *file = (struct source_file){.blob = part_blob(input->part), .input = input->job, .fd = -1};

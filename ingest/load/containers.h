@@ -4,9 +4,9 @@
  * the keeper hands to the worker of each table. That is only a shortcut: without it the container is read again. */
 #pragma once
 
-#include "ingest/load/source.h"
+#include "ingest/load/input_file.h"
 #include "ingest/load/work.h"
-#include "ingest/read/parts.h"
+#include "ingest/read/output/parts.h"
 
 /* JOB_SPLIT. The reply lives in `memory`. */
 MUST_CHECK int containers_split(const struct job *job, const struct load_host *host, struct reply *reply,
@@ -16,6 +16,6 @@ MUST_CHECK int containers_split(const struct job *job, const struct load_host *h
 MUST_CHECK int containers_unpack(struct load *load, struct error *err);
 void containers_free(struct containers *containers);
 
-/* source_open, for a part too. */
+/* Like input_file_open, but the input may also be a part of a file. */
 MUST_CHECK int input_open(const struct load *load, const struct input *input, struct buf *memory,
                           struct source_file *file, struct error *err);

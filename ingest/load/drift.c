@@ -1,10 +1,10 @@
 /* How a batch's columns differ from those that its table had. */
 #include "ingest/load/work.h"
 
-enum { MOST_NAMED = 200 };
+enum { MAX_NAMED = 200 };
 
 static void name_once(GPtrArray *names, const char *name) {
-    if (names->len < MOST_NAMED && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+    if (names->len < MAX_NAMED && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
         g_ptr_array_add(names, g_strdup(name));
 }
 
@@ -27,7 +27,7 @@ static void find_added(const struct field *now, const struct field *before, cons
 static void find_missing(const struct load *load, GPtrArray *names) {
     g_autoptr(GHashTable) filled = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < load->layouts->len; i++) {
-        const struct layout *layout = load->layouts->pdata[i];
+        const struct output_layout *layout = load->layouts->pdata[i];
         for (size_t place = 0; place < layout->plan->schema->child_count; place++)
             if (layout->is_filled[place])
                 g_hash_table_add(filled, layout->plan->schema->children[place]->name);

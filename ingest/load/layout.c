@@ -1,6 +1,6 @@
 #include "ingest/load/layout.h"
 
-#include "ingest/delta/constraints.h"
+#include "ingest/delta/log/constraints.h"
 
 static char **split_names(const char *list) {
     char **names = g_strsplit(list ? list : "", ",", -1);
@@ -9,9 +9,9 @@ static char **split_names(const char *list) {
     return names;
 }
 
-int destination_open(struct destination *destination, const struct options *options, struct delta_table *table,
+int destination_open(struct load_destination *destination, const struct options *options, struct delta_table *table,
                      struct error *err) {
-    *destination = (struct destination){
+    *destination = (struct load_destination){
         options,          table, NULL, split_names(options->partition_by), table ? column_namer_new(table) : NULL,
         g_get_real_time()};
     const char *const *existing = table ? delta_partition_columns(table) : NULL;
@@ -31,7 +31,7 @@ int destination_open(struct destination *destination, const struct options *opti
     return 0;
 }
 
-void destination_close(struct destination *destination) {
+void destination_close(struct load_destination *destination) {
     g_clear_pointer(&destination->bad_records, store_close);
     g_clear_pointer(&destination->partition_columns, g_strfreev);
     g_clear_pointer(&destination->namer, column_namer_free);
@@ -46,7 +46,7 @@ static ssize_t find_column(const struct field *schema, const char *name) {
     return -1;
 }
 
-static int place_partitions(struct layout *layout, struct error *err) {
+static int place_partitions(struct output_layout *layout, struct error *err) {
     const struct field *schema = layout->plan->schema;
     char **names = layout->destination->partition_columns;
     layout->partition_places = g_new(size_t, g_strv_length(names));
@@ -69,7 +69,7 @@ static int place_partitions(struct layout *layout, struct error *err) {
     return 0;
 }
 
-static void place_stored(struct layout *layout) {
+static void place_stored(struct output_layout *layout) {
     const struct field *schema = layout->plan->schema;
     const struct delta_table *table = layout->destination->table;
     if (table) {
@@ -92,9 +92,10 @@ static void place_stored(struct layout *layout) {
     layout->row_index = layout->stored->children[layout->metadata_place]->children[row_index];
 }
 
-int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout, struct error *err) {
-    struct layout *made = g_new(struct layout, 1);
-    *made = (struct layout){
+int layout_new(const struct load_destination *destination, struct schema_plan *plan, struct output_layout **layout,
+               struct error *err) {
+    struct output_layout *made = g_new(struct output_layout, 1);
+    *made = (struct output_layout){
         .destination = destination, .plan = plan, .is_filled = g_new0(atomic_bool, plan->schema->child_count)};
     int rc = place_partitions(made, err);
     if (rc == 0 && destination->table)
@@ -108,7 +109,7 @@ int layout_new(const struct destination *destination, struct plan *plan, struct 
     return 0;
 }
 
-void layout_free(struct layout *layout) {
+void layout_free(struct output_layout *layout) {
     constraints_free(layout->constraints);
     field_free(layout->stored);
     g_free(layout->is_filled);

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 /* Where a load writes. */
-struct destination {
+struct load_destination {
     const struct options *options;
     struct delta_table *table;  /* NULL: nothing is written */
     struct store *bad_records;  /* or NULL */
@@ -17,9 +17,9 @@ struct destination {
     int64_t opened;             /* the time that the table's defaults name */
 };
 
-struct layout {
-    const struct destination *destination;
-    struct plan *plan;
+struct output_layout {
+    const struct load_destination *destination;
+    struct schema_plan *plan;
     const char *missing_partition; /* a partition column that the plan lacks, so that no row can be written; or NULL */
     char **partition_columns;      /* as the schema spells them */
     char **physical_partition_columns; /* as data files do; NULL with no table */
@@ -33,11 +33,11 @@ struct layout {
     struct table_constraints *constraints; /* or NULL */
 };
 
-MUST_CHECK int destination_open(struct destination *destination, const struct options *options,
+MUST_CHECK int destination_open(struct load_destination *destination, const struct options *options,
                                 struct delta_table *table, struct error *err);
-void destination_close(struct destination *destination);
+void destination_close(struct load_destination *destination);
 
 /* Takes `plan`, even when it fails. */
-MUST_CHECK int layout_new(const struct destination *destination, struct plan *plan, struct layout **layout,
-                          struct error *err);
-void layout_free(struct layout *layout);
+MUST_CHECK int layout_new(const struct load_destination *destination, struct schema_plan *plan,
+                          struct output_layout **layout, struct error *err);
+void layout_free(struct output_layout *layout);

@@ -1,9 +1,9 @@
 #include "ingest/load/load.h"
 
 #include "ingest/load/containers.h"
-#include "ingest/load/crew.h"
-#include "ingest/load/rounds.h"
-#include "ingest/load/verdict.h"
+#include "ingest/load/outcome.h"
+#include "ingest/load/replan.h"
+#include "ingest/load/thread_pool.h"
 #include "ingest/load/whole_table.h"
 
 static int check_partitions(const struct load *load, struct error *err) {
@@ -26,7 +26,7 @@ static GPtrArray *data_files_of(const struct load *load) {
 }
 
 static struct delta_batch batch_of(const struct load *load, const GPtrArray *files) {
-    const struct layout *layout = load_layout(load);
+    const struct output_layout *layout = load_layout(load);
     return (struct delta_batch){
         .options = load->options,
         .schema = files->len ? layout->plan->schema : NULL,
@@ -39,10 +39,10 @@ static struct delta_batch batch_of(const struct load *load, const GPtrArray *fil
 
 static int read_inputs(struct load *load, struct error *err) {
     TRY(containers_unpack(load, err));
-    TRY(rounds_run(load, err));
+    TRY(replan_run(load, err));
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
         if (!input->excluded)
-            verdict_accept(load, input);
+            outcome_accept(load, input);
     return check_partitions(load, err);
 }
 
@@ -66,7 +66,7 @@ int load_prepare(const struct job *job, const struct options *options, struct de
     work_divide(load);
     if (displaces_rows)
         load->inputs->displaces_rows = true;
-    TRY(crew_oversee(load, read_inputs, err));
+    TRY(thread_pool_oversee(load, read_inputs, err));
     g_autoptr(GPtrArray) files = data_files_of(load);
     struct delta_batch batch = batch_of(load, files);
     TRY(whole_table_decide(load, &batch, err));

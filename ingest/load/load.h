@@ -13,7 +13,7 @@ struct load_host {
     int (*ask_for_input)(void *context, size_t input, struct error *err);
     /* About ten times a second while work goes on. May be NULL. */
     void (*report_progress)(void *context, int64_t bytes_done);
-    struct fetch *fetch;             /* has the inputs if they are objects; else NULL */
+    struct prefetch *fetch;          /* has the inputs if they are objects; else NULL */
     struct delta_progress side_work; /* of reading and rewriting the table's own files */
     struct store *bucket;            /* of the objects */
     /* For containers.h. Both may be NULL. */

@@ -1,18 +1,18 @@
 #include "ingest/load/output.h"
 
-#include "ingest/load/scatter.h"
+#include "ingest/load/partitioner.h"
 
 #include <sys/resource.h>
 
 enum {
     WRITERS_MEMORY = 24 << 20,
     MANY_OPEN_FILES = 64,
-    MOST_OPEN_FILES = 1024,
+    MAX_OPEN_FILES = 1024,
     /* Bounds the footer and the held-back row indexes of a file that cannot be read in pieces. */
-    MOST_ROWS_IN_A_FILE = 4 << 20,
+    MAX_ROWS_IN_A_FILE = 4 << 20,
 };
 
-struct open_file {
+struct partition_file {
     struct data_file *file; /* NULL while the partition has none open */
     struct upload *upload;
     struct parquet_writer *writer;
@@ -21,10 +21,10 @@ struct open_file {
 };
 
 struct output {
-    const struct layout *layout;
+    const struct output_layout *layout;
     struct row_shift shift;
-    struct scatter *scatter;
-    GArray *open; /* struct open_file, by partition number */
+    struct partitioner *partitioner;
+    GArray *open; /* struct partition_file, by partition number */
     size_t open_count, open_limit, memory;
     bool finishing;
     struct column view; /* the stored columns of the batch at hand */
@@ -37,17 +37,17 @@ struct output {
 static size_t open_file_limit(void) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    return CLAMP(limit.rlim_cur / (2 * g_get_num_processors() + 2), 4, MOST_OPEN_FILES);
+    return CLAMP(limit.rlim_cur / (2 * g_get_num_processors() + 2), 4, MAX_OPEN_FILES);
 }
 
-struct output *output_new(const struct layout *layout, struct row_shift shift) {
+struct output *output_new(const struct output_layout *layout, struct row_shift shift) {
     struct output *output = g_new(struct output, 1);
     size_t width = layout->stored->child_count;
     *output = (struct output){
         .layout = layout,
         .shift = shift,
-        .scatter = layout->partition_count ? scatter_new(layout) : NULL,
-        .open = g_array_new(false, true, sizeof(struct open_file)),
+        .partitioner = layout->partition_count ? partitioner_new(layout) : NULL,
+        .open = g_array_new(false, true, sizeof(struct partition_file)),
         .open_limit = layout->partition_count ? open_file_limit() : 1,
         .view = {.type = layout->stored->type, .child_count = width, .children = g_new(struct column *, width)},
         .files = g_ptr_array_new_with_free_func((GDestroyNotify)data_file_free),
@@ -59,11 +59,11 @@ static struct store *table_store(const struct output *output) {
     return delta_store(output->layout->destination->table);
 }
 
-static struct open_file *file_of(const struct output *output, size_t partition) {
-    return &g_array_index(output->open, struct open_file, partition);
+static struct partition_file *file_of(const struct output *output, size_t partition) {
+    return &g_array_index(output->open, struct partition_file, partition);
 }
 
-static void drop_file(struct output *output, struct open_file *open) {
+static void drop_file(struct output *output, struct partition_file *open) {
     if (!open->writer)
         return;
     parquet_writer_free(open->writer);
@@ -71,10 +71,10 @@ static void drop_file(struct output *output, struct open_file *open) {
     g_clear_pointer(&open->file, data_file_free);
     output->memory -= open->memory;
     output->open_count--;
-    *open = (struct open_file){0};
+    *open = (struct partition_file){0};
 }
 
-static int finish_file(struct output *output, struct open_file *open, struct error *err) {
+static int finish_file(struct output *output, struct partition_file *open, struct error *err) {
     if (!open->writer)
         return 0;
     const struct parquet_summary *summary;
@@ -94,12 +94,12 @@ static int finish_files(struct output *output, struct error *err) {
 }
 
 static int begin_file(struct output *output, size_t partition, struct error *err) {
-    const struct layout *layout = output->layout;
+    const struct output_layout *layout = output->layout;
     if (output->open_count >= output->open_limit)
         TRY(finish_files(output, err));
-    struct open_file *open = file_of(output, partition);
+    struct partition_file *open = file_of(output, partition);
     open->file = data_file_new((const char *const *)layout->physical_partition_columns,
-                               output->scatter ? scatter_values(output->scatter, partition) : NULL);
+                               output->partitioner ? partitioner_values(output->partitioner, partition) : NULL);
     int rc = upload_begin(table_store(output), open->file->key, &open->upload, err);
     if (rc < 0) {
         g_clear_pointer(&open->file, data_file_free);
@@ -114,19 +114,19 @@ static int begin_file(struct output *output, size_t partition, struct error *err
     return 0;
 }
 
-static void recount_memory(struct output *output, struct open_file *open) {
+static void recount_memory(struct output *output, struct partition_file *open) {
     output->memory -= open->memory;
     open->memory = parquet_writer_memory(open->writer);
     output->memory += open->memory;
 }
 
-static int flush_file(struct output *output, struct open_file *open, struct error *err) {
+static int flush_file(struct output *output, struct partition_file *open, struct error *err) {
     output->memory -= open->memory;
     open->memory = 0;
     return parquet_writer_flush(open->writer, err);
 }
 
-static int flush_others(struct output *output, const struct open_file *spared, struct error *err) {
+static int flush_others(struct output *output, const struct partition_file *spared, struct error *err) {
     for (guint i = 0; i < output->open->len; i++)
         if (file_of(output, i) != spared && file_of(output, i)->memory > 0)
             TRY(flush_file(output, file_of(output, i), err));
@@ -138,12 +138,12 @@ static int write_partition(void *context, size_t partition, const struct column 
     struct output *output = context;
     if (partition >= output->open->len)
         g_array_set_size(output->open, partition + 1);
-    struct open_file *open = file_of(output, partition);
+    struct partition_file *open = file_of(output, partition);
     if (!open->writer)
         TRY(begin_file(output, partition, err));
     TRY(parquet_writer_append(open->writer, rows, err));
     open->rows += (int64_t)rows->length;
-    if (open->rows >= MOST_ROWS_IN_A_FILE || (drained && output->finishing))
+    if (open->rows >= MAX_ROWS_IN_A_FILE || (drained && output->finishing))
         return finish_file(output, open, err);
     if (output->open_count == 1)
         return 0;
@@ -167,7 +167,7 @@ static int log_bad_records(struct output *output, struct span lines, struct erro
 }
 
 int output_append(struct output *output, const struct shaped *shaped, struct error *err) {
-    const struct layout *layout = output->layout;
+    const struct output_layout *layout = output->layout;
     if (!layout->destination->table || layout->missing_partition)
         return 0;
     if (shaped->bad_records.len)
@@ -177,17 +177,17 @@ int output_append(struct output *output, const struct shaped *shaped, struct err
         return 0;
     for (size_t i = 0; i < view->child_count; i++)
         view->children[i] = shaped->rows->children[layout->stored_places[i]];
-    if (!output->scatter)
+    if (!output->partitioner)
         return write_partition(output, 0, view, false, err);
-    return scatter_add(output->scatter, shaped->rows, view, write_partition, output, err);
+    return partitioner_add(output->partitioner, shaped->rows, view, write_partition, output, err);
 }
 
 int output_finish(struct output *output, struct error *err) {
     output->finishing = true;
-    if (output->scatter)
-        TRY(scatter_drain(output->scatter, write_partition, output, err));
+    if (output->partitioner)
+        TRY(partitioner_drain(output->partitioner, write_partition, output, err));
     TRY(finish_files(output, err));
-    g_clear_pointer(&output->scatter, scatter_free);
+    g_clear_pointer(&output->partitioner, partitioner_free);
     return output->bad_upload ? upload_finish(g_steal_pointer(&output->bad_upload), err) : 0;
 }
 
@@ -211,7 +211,7 @@ void output_free(struct output *output, bool keep) {
     g_clear_pointer(&output->bad_upload, upload_abort);
     if (!keep && output->bad_key)
         remove_key(output->layout->destination->bad_records, output->bad_key);
-    g_clear_pointer(&output->scatter, scatter_free);
+    g_clear_pointer(&output->partitioner, partitioner_free);
     g_array_unref(output->open);
     g_ptr_array_unref(output->files);
     g_free(output->view.children);

@@ -11,12 +11,12 @@ struct row_shift {
 
 struct output;
 
-struct output *output_new(const struct layout *layout, struct row_shift shift);
+struct output *output_new(const struct output_layout *layout, struct row_shift shift);
 /* `keep` leaves its finished files in the store. Takes NULL. */
 void output_free(struct output *output, bool keep);
 
 /* ERR_BAD_DATA: a value cannot name a partition, and nothing of these rows was written. */
 MUST_CHECK int output_append(struct output *output, const struct shaped *shaped, struct error *err);
 MUST_CHECK int output_finish(struct output *output, struct error *err);
-/* struct data_file *. */
+/* The elements are `struct data_file *`. */
 const GPtrArray *output_files(const struct output *output);

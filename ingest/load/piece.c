@@ -8,17 +8,17 @@
 
 #include "ingest/load/compare.h"
 #include "ingest/load/containers.h"
+#include "ingest/load/outcome.h"
 #include "ingest/load/unfinished.h"
-#include "ingest/load/verdict.h"
 
 enum { NEAR_THE_END = 1 << 20 };
 
-struct pass {
-    struct hand *hand;
-    struct task *task;
+struct piece_pass {
+    struct thread_context *thread;
+    struct load_task *task;
     struct piece *piece;
     struct input *input;
-    struct survey *evidence; /* this piece's alone, since a file that fails must leave none */
+    struct inference *evidence; /* this piece's alone, since a file that fails must leave none */
     int write_fault;
     int64_t credited; /* bytes counted as progress */
 };
@@ -51,33 +51,33 @@ static int64_t piece_boundary(const struct input *input, size_t number) {
 }
 
 static int64_t records_before(void *context) {
-    const struct pass *pass = context;
+    const struct piece_pass *pass = context;
     const struct piece *previous = pass->piece - 1;
-    wait_until(pass->hand->load, &previous->settled);
+    wait_until(pass->thread->load, &previous->settled);
     return previous->records_before + previous->reading.records;
 }
 
-static void credit_progress(struct pass *pass, int64_t bytes) {
+static void credit_progress(struct piece_pass *pass, int64_t bytes) {
     bytes = MIN(bytes, pass->input->job->size / (int64_t)MAX(pass->input->pieces_used, 1));
     if (bytes <= pass->credited)
         return;
-    atomic_fetch_add_explicit(&pass->hand->load->bytes_done, bytes - pass->credited, memory_order_relaxed);
+    atomic_fetch_add_explicit(&pass->thread->load->bytes_done, bytes - pass->credited, memory_order_relaxed);
     pass->credited = bytes;
 }
 
-static int take_batch(struct pass *pass, const struct batch *batch, struct error *err) {
-    struct hand *hand = pass->hand;
-    struct task *task = pass->task;
-    struct reading *reading = &pass->piece->reading;
+static int take_batch(struct piece_pass *pass, const struct column_batch *batch, struct error *err) {
+    struct thread_context *thread = pass->thread;
+    struct load_task *task = pass->task;
+    struct piece_result *reading = &pass->piece->reading;
     if (!pass->evidence && !task->evidence) {
         int64_t earlier = input_records_loaded(pass->input);
         struct shaped shaped;
-        int rc = hand_shape(hand, batch, earlier + reading->records, &shaped, &reading->tally, err);
+        int rc = thread_convert(thread, batch, earlier + reading->records, &shaped, &reading->tally, err);
         TRY(rc);
         if (rc != SHAPE_OUTGROWN) {
             if (!task->output)
                 task->output =
-                    output_new(hand->layout, (struct row_shift){pass->piece->number ? records_before : NULL, pass});
+                    output_new(thread->layout, (struct row_shift){pass->piece->number ? records_before : NULL, pass});
             reading->wrote_rows = true;
             rc = output_append(task->output, &shaped, err);
             pass->write_fault = rc == ERR_BAD_DATA ? 0 : rc;
@@ -85,14 +85,14 @@ static int take_batch(struct pass *pass, const struct batch *batch, struct error
         }
     }
     if (!pass->evidence)
-        pass->evidence = survey_resume(hand->load->rules, hand->layout->plan);
-    return survey_add(pass->evidence, &hand->origin, batch, err);
+        pass->evidence = inference_resume(thread->load->rules, thread->layout->plan);
+    return inference_add(pass->evidence, &thread->origin, batch, err);
 }
 
-static void sample_batch(struct pass *pass, const struct batch *batch) {
-    const struct read_facts *facts = pass->hand->facts;
+static void sample_batch(struct piece_pass *pass, const struct column_batch *batch) {
+    const struct read_facts *facts = pass->thread->facts;
     const struct comparison *comparison = pass->input->comparison;
-    struct reading *reading = &pass->piece->reading;
+    struct piece_result *reading = &pass->piece->reading;
     bool may_be_last = !facts->appendable || facts->end > pass->input->job->size - NEAR_THE_END;
     record_sample_add(&reading->sample, batch, may_be_last);
     if (!comparison || !comparison->samples)
@@ -105,13 +105,13 @@ static void sample_batch(struct pass *pass, const struct batch *batch) {
                                       reading->records);
 }
 
-static int read_records(struct pass *pass, struct error *err) {
-    struct hand *hand = pass->hand;
-    struct reading *reading = &pass->piece->reading;
-    const struct read_facts *facts = hand->facts;
-    const struct batch *batch;
+static int read_records(struct piece_pass *pass, struct error *err) {
+    struct thread_context *thread = pass->thread;
+    struct piece_result *reading = &pass->piece->reading;
+    const struct read_facts *facts = thread->facts;
+    const struct column_batch *batch;
     int rc = 0;
-    while (!pass->input->doomed && !hand->load->broken && (rc = hand_next(hand, &batch, err)) > 0) {
+    while (!pass->input->doomed && !thread->load->broken && (rc = thread_next(thread, &batch, err)) > 0) {
         sample_batch(pass, batch);
         if ((rc = take_batch(pass, batch, err)) < 0)
             break;
@@ -131,29 +131,30 @@ static int read_records(struct pass *pass, struct error *err) {
     return MIN(rc, 0);
 }
 
-static int finish_digest(struct hand *hand, struct input *input, const struct blob *blob, int64_t length,
+static int finish_digest(struct thread_context *thread, struct input *input, const struct blob *blob, int64_t length,
                          struct error *err) {
     if (input->digest.length > length)
         digest_begin(&input->digest, input->job->expected_sha256 != NULL);
     /* In steps, so that hashing a huge file is not taken for a hang. */
     while (input->digest.length < length) {
-        TRY(digest_advance(&input->digest, blob, MIN(length, input->digest.length + (64 << 20)), &hand->scratch, err));
-        atomic_fetch_add_explicit(&hand->load->steps_done, 1, memory_order_relaxed);
+        TRY(digest_advance(&input->digest, blob, MIN(length, input->digest.length + (64 << 20)), &thread->scratch,
+                           err));
+        atomic_fetch_add_explicit(&thread->load->steps_done, 1, memory_order_relaxed);
     }
     g_free(input->hasher_state);
     /* The state holds the file's last bytes as they are. */
-    input->hasher_state = hand->load->options->exclude->len ? NULL : digest_save(&input->digest);
+    input->hasher_state = thread->load->options->exclude->len ? NULL : digest_save(&input->digest);
     input->digested = digest_end(&input->digest, input->job->expected_sha256);
     return 0;
 }
 
 /* Settles its kind and, if it has records to load, opens the reader. */
-static int open_first(struct hand *hand, struct input *input, struct blob *blob, struct error *err) {
+static int open_first(struct thread_context *thread, struct input *input, struct blob *blob, struct error *err) {
     const struct job_input *job = input->job;
     digest_begin(&input->digest, job->expected_sha256 != NULL);
     input->kind = job->adopt ? OUTCOME_ADOPTED : OUTCOME_LOADED;
     input->is_wrapped = false;
-    int is_open = input->comparison && !job->adopt ? compare_content(hand, input, blob, err) : 0;
+    int is_open = input->comparison && !job->adopt ? compare_content(thread, input, blob, err) : 0;
     TRY(is_open);
     if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
         return 0;
@@ -162,7 +163,7 @@ static int open_first(struct hand *hand, struct input *input, struct blob *blob,
         digest_follow(&input->digest, blob);
     if (is_open)
         return 0;
-    TRY(hand_begin(hand, input, blob, err));
+    TRY(thread_begin(thread, input, blob, err));
     if (input->comparison && input->comparison->ruling.kind == RULING_OVERWRITE)
         return error_set(err, ERR_BAD_DATA,
                          "other content was loaded from this path before, and allowOverwrites is false; give it a new "
@@ -170,43 +171,43 @@ static int open_first(struct hand *hand, struct input *input, struct blob *blob,
     if (input->comparison && input->comparison->begun_with)
         return 0;
     struct load_mark last = input_path_mark(input);
-    return unfinished_refuse_rest(job, &last, hand->load->options, hand->facts, err);
+    return unfinished_refuse_rest(job, &last, thread->load->options, thread->facts, err);
 }
 
-static int read_first(struct pass *pass, struct blob *blob, struct error *err) {
-    struct hand *hand = pass->hand;
+static int read_first(struct piece_pass *pass, struct blob *blob, struct error *err) {
+    struct thread_context *thread = pass->thread;
     struct input *input = pass->input;
     const struct job_input *job = input->job;
-    int rc = open_first(hand, input, blob, err);
-    hand->is_same_input = false;
+    int rc = open_first(thread, input, blob, err);
+    thread->is_same_input = false;
     TRY(rc);
     if (input->kind == OUTCOME_DUPLICATE || input->kind == OUTCOME_ADOPTED)
-        return finish_digest(hand, input, blob, job->size, err);
+        return finish_digest(thread, input, blob, job->size, err);
     int64_t fresh = job->size - first_new_byte(input);
     size_t worth = (size_t)((double)input->piece_count * (double)fresh / (double)MAX(job->size, 1) + 0.5);
-    if (hand->facts->slow_to_select)
-        worth = MIN(worth, (size_t)hand->load->threads);
-    input->pieces_used = hand->facts->splittable ? MAX(worth, 1) : 1;
-    raise_flag(hand->load, input, &input->announced);
+    if (thread->facts->slow_to_select)
+        worth = MIN(worth, (size_t)thread->load->threads);
+    input->pieces_used = thread->facts->splittable ? MAX(worth, 1) : 1;
+    raise_flag(thread->load, input, &input->announced);
 
     if (input->pieces_used > 1)
-        TRY(reader_select(hand->reader, first_new_byte(input), piece_boundary(input, 1), true, err));
+        TRY(reader_select(thread->reader, first_new_byte(input), piece_boundary(input, 1), true, err));
     TRY(read_records(pass, err));
-    if ((input->is_wrapped = hand->facts->wrapped))
-        input->content = hand_content(hand);
+    if ((input->is_wrapped = thread->facts->wrapped))
+        input->content = thread_content(thread);
     if (input->piece_count > 1)
         return 0;
-    return finish_digest(hand, input, blob, job->growing ? pass->piece->reading.end : job->size, err);
+    return finish_digest(thread, input, blob, job->growing ? pass->piece->reading.end : job->size, err);
 }
 
-static int read_range(struct pass *pass, const struct blob *blob, int64_t begin, bool exact, struct error *err) {
-    TRY(hand_begin(pass->hand, pass->input, blob, err));
+static int read_range(struct piece_pass *pass, const struct blob *blob, int64_t begin, bool exact, struct error *err) {
+    TRY(thread_begin(pass->thread, pass->input, blob, err));
     int64_t end = piece_boundary(pass->input, pass->piece->number + 1);
-    TRY(reader_select(pass->hand->reader, begin, MAX(begin, end), exact, err));
+    TRY(reader_select(pass->thread->reader, begin, MAX(begin, end), exact, err));
     return read_records(pass, err);
 }
 
-static int read_later(struct pass *pass, const struct blob *blob, struct error *err) {
+static int read_later(struct piece_pass *pass, const struct blob *blob, struct error *err) {
     struct piece *piece = pass->piece;
     const struct piece *previous = piece - 1;
     int rc = read_range(pass, blob, piece_boundary(pass->input, piece->number), false, err);
@@ -216,7 +217,7 @@ static int read_later(struct pass *pass, const struct blob *blob, struct error *
     if (piece->reading.opened && piece->reading.begin == previous->reading.end)
         return rc;
     output_free(g_steal_pointer(&pass->task->output), false);
-    g_clear_pointer(&pass->evidence, survey_free);
+    g_clear_pointer(&pass->evidence, inference_free);
     reading_clear(&piece->reading);
     return read_range(pass, blob, previous->reading.end, true, err);
 }
@@ -238,49 +239,49 @@ static bool relate(struct load *load, struct input *input) {
         pthread_mutex_unlock(&load->lock);
         if (load->broken)
             return false;
-        input->accepted_before = verdict_will_accept(load, before) ? before : before->accepted_before;
+        input->accepted_before = outcome_will_accept(load, before) ? before : before->accepted_before;
     }
     char sample[SAMPLE_TEXT_SIZE];
     struct load_mark mark =
-        input->accepted_before ? verdict_mark(input->accepted_before, sample) : (struct load_mark){0};
+        input->accepted_before ? outcome_mark(input->accepted_before, sample) : (struct load_mark){0};
     compare_relate(input, input->accepted_before ? &mark : NULL);
     return true;
 }
 
-static int read_piece(struct pass *pass, struct error *err) {
-    struct hand *hand = pass->hand;
+static int read_piece(struct piece_pass *pass, struct error *err) {
+    struct thread_context *thread = pass->thread;
     struct input *input = pass->input;
     if (pass->piece->number > 0)
-        wait_until(hand->load, &input->announced);
-    else if (!relate(hand->load, input))
+        wait_until(thread->load, &input->announced);
+    else if (!relate(thread->load, input))
         return 0;
     if (input->excluded || input->doomed || (pass->piece->number > 0 && pass->piece->number >= input->pieces_used))
         return 0;
     struct source_file file;
-    TRY(input_open(hand->load, input, &hand->file_bytes, &file, err));
+    TRY(input_open(thread->load, input, &thread->file_bytes, &file, err));
     if (pass->piece->number == 0)
         input->ends_in_hole = file.ends_in_hole;
     int rc = pass->piece->number == 0 ? read_first(pass, &file.blob, err) : read_later(pass, &file.blob, err);
-    /* Whatever seemed wrong with a file that changed means nothing. */
+    /* If the file changed while it was read, report that instead of any error in its content. */
     struct error unsteady;
-    if (source_close(&file, &unsteady) < 0 && pass->write_fault == 0)
+    if (input_file_close(&file, &unsteady) < 0 && pass->write_fault == 0)
         return error_set(err, -ESTALE, "%s", unsteady.message);
     return rc;
 }
 
-static void keep_evidence(struct pass *pass) {
-    struct reading *reading = &pass->piece->reading;
+static void keep_evidence(struct piece_pass *pass) {
+    struct piece_result *reading = &pass->piece->reading;
     reading->surveyed = pass->evidence && reading->verdict == 0;
     if (reading->surveyed && !pass->task->evidence)
         pass->task->evidence = g_steal_pointer(&pass->evidence);
     else if (reading->surveyed)
-        survey_merge(pass->task->evidence, pass->evidence);
-    g_clear_pointer(&pass->evidence, survey_free);
+        inference_merge(pass->task->evidence, pass->evidence);
+    g_clear_pointer(&pass->evidence, inference_free);
 }
 
-int piece_run(struct hand *hand, struct task *task, struct piece *piece, struct error *err) {
+int piece_run(struct thread_context *thread, struct load_task *task, struct piece *piece, struct error *err) {
     struct input *input = piece->input;
-    struct pass pass = {.hand = hand, .task = task, .piece = piece, .input = input};
+    struct piece_pass pass = {.thread = thread, .task = task, .piece = piece, .input = input};
     reading_clear(&piece->reading);
     if (piece->number == 0)
         input->pieces_used = 0;
@@ -293,31 +294,31 @@ int piece_run(struct hand *hand, struct task *task, struct piece *piece, struct 
     if (piece->number == 0 || piece->number < input->pieces_used)
         credit_progress(&pass, input->job->size);
     if (piece->number == 0)
-        raise_flag(hand->load, input, &input->announced);
-    raise_flag(hand->load, input, &piece->settled);
+        raise_flag(thread->load, input, &input->announced);
+    raise_flag(thread->load, input, &piece->settled);
 
     bool is_last = piece == task->pieces + task->piece_count - 1;
     bool is_wanted = !task->evidence && !(input->piece_count > 1 && input->doomed);
     return rc == 0 && is_last && is_wanted && task->output ? output_finish(task->output, err) : rc;
 }
 
-static int hash_rest(struct hand *hand, struct input *input, struct error *err) {
-    wait_until(hand->load, &input->announced);
+static int hash_rest(struct thread_context *thread, struct input *input, struct error *err) {
+    wait_until(thread->load, &input->announced);
     reading_clear(&input->hashing);
     if (input->excluded || input->doomed || input->pieces_used == 0)
         return 0;
     struct source_file file;
-    int rc = input_open(hand->load, input, NULL, &file, err);
+    int rc = input_open(thread->load, input, NULL, &file, err);
     if (rc == 0) {
-        rc = finish_digest(hand, input, &file.blob, input->job->size, err);
-        int closed = source_close(&file, err);
+        rc = finish_digest(thread, input, &file.blob, input->job->size, err);
+        int closed = input_file_close(&file, err);
         rc = closed < 0 ? closed : rc;
     }
     return reading_judge(&input->hashing, input, rc, err);
 }
 
-int piece_hash_rest(struct hand *hand, struct input *input, struct error *err) {
-    int rc = hash_rest(hand, input, err);
-    raise_flag(hand->load, input, &input->is_hashed);
+int piece_hash_rest(struct thread_context *thread, struct input *input, struct error *err) {
+    int rc = hash_rest(thread, input, err);
+    raise_flag(thread->load, input, &input->is_hashed);
     return rc;
 }

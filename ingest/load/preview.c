@@ -4,9 +4,9 @@
 #include "base/io.h"
 #include "base/units.h"
 #include "ingest/load/containers.h"
-#include "ingest/load/fetch.h"
-#include "ingest/load/hand.h"
-#include "ingest/store/cloud/http.h"
+#include "ingest/load/prefetch.h"
+#include "ingest/load/thread_context.h"
+#include "ingest/store/http/http.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -80,22 +80,22 @@ static int describe_object(struct store *bucket, const char *url, struct job_inp
     return 0;
 }
 
-static int visit_rows(struct hand *hand, const struct input *input, const struct blob *blob,
-                      const struct preview_visitor *visitor, struct tally *tally, struct error *err) {
-    TRY(hand_begin(hand, input, blob, err));
+static int visit_rows(struct thread_context *thread, const struct input *input, const struct blob *blob,
+                      const struct preview_visitor *visitor, struct row_counts *tally, struct error *err) {
+    TRY(thread_begin(thread, input, blob, err));
     /* By now the file's own names are known columns, and would hide any doubt. */
-    struct read_request first_sight = hand->request;
+    struct read_request first_sight = thread->request;
     const struct read_facts *facts;
     first_sight.known = NULL;
     first_sight.wants_suggestion = true;
-    if (visitor->alternatives && reader_open(hand->reader, &first_sight, &facts, err) == 0)
+    if (visitor->alternatives && reader_open(thread->reader, &first_sight, &facts, err) == 0)
         visitor->alternatives(visitor->context, facts->runner_up, facts->suggestion);
-    TRY(hand_begin(hand, input, blob, err));
-    const struct batch *batch;
+    TRY(thread_begin(thread, input, blob, err));
+    const struct column_batch *batch;
     int rc;
-    for (int64_t records = 0; (rc = hand_next(hand, &batch, err)) > 0; records += (int64_t)batch->root->length) {
+    for (int64_t records = 0; (rc = thread_next(thread, &batch, err)) > 0; records += (int64_t)batch->root->length) {
         struct shaped shaped;
-        TRY(rc = hand_shape(hand, batch, records, &shaped, tally, err));
+        TRY(rc = thread_convert(thread, batch, records, &shaped, tally, err));
         if (rc == SHAPE_OUTGROWN)
             return error_set(err, -ESTALE, "it changed while it was read");
         if ((rc = visitor->rows(visitor->context, shaped.rows, err)) != 0)
@@ -104,17 +104,17 @@ static int visit_rows(struct hand *hand, const struct input *input, const struct
     return MIN(rc, 0);
 }
 
-static int visit_file(struct hand *hand, const struct input *input, const struct preview_visitor *visitor,
+static int visit_file(struct thread_context *thread, const struct input *input, const struct preview_visitor *visitor,
                       struct error *err) {
     TRY(visitor->file(visitor->context, input->outcome, err));
     if (input->excluded)
         return 0;
     struct source_file file;
-    TRY(input_open(hand->load, input, &hand->file_bytes, &file, err));
-    struct tally tally = {0};
-    int rc = visit_rows(hand, input, &file.blob, visitor, &tally, err);
-    tally_clear(&tally);
-    TRY(source_close(&file, err));
+    TRY(input_open(thread->load, input, &thread->file_bytes, &file, err));
+    struct row_counts tally = {0};
+    int rc = visit_rows(thread, input, &file.blob, visitor, &tally, err);
+    row_counts_clear(&tally);
+    TRY(input_file_close(&file, err));
     return rc;
 }
 
@@ -129,15 +129,15 @@ static int preview_in(struct store *bucket, const char *const *paths, size_t cou
     struct job job = {.kind = JOB_LOAD, .source = "preview", .input_count = count, .inputs = inputs};
     g_autoptr(Fetch) fetch = NULL;
     if (bucket)
-        TRY(fetch_start(bucket, &job, &fetch, err));
+        TRY(prefetch_start(bucket, &job, &fetch, err));
     struct load_host host = {.source = AT_FDCWD, .fetch = fetch};
     g_autoptr(Load) load = NULL;
     TRY(load_prepare(&job, options, NULL, &host, &load, err));
     TRY(visitor->schema(visitor->context, load_layout(load)->plan->schema, err));
-    AUTO_HAND hand;
-    TRY(hand_open(&hand, load, err));
+    AUTO_THREAD_CONTEXT thread;
+    TRY(thread_open(&thread, load, err));
     for (size_t i = 0; i < count; i++)
-        TRY(error_prefix(err, visit_file(&hand, &load->inputs[i], visitor, err), "%s", paths[i]));
+        TRY(error_prefix(err, visit_file(&thread, &load->inputs[i], visitor, err), "%s", paths[i]));
     return 0;
 }
 

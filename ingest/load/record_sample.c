@@ -13,7 +13,7 @@ enum {
     ROWS_AT_ONCE = 256,
     WIDENED_ROWS = 64,
     SIEVE_SIZE = 4096,
-    LEAST_SHARED = 3
+    MIN_SHARED = 3
 };
 
 /* Nested JSON is kept as its text, which a program that writes it again may indent another way. */
@@ -88,7 +88,7 @@ static void add_column(const struct column *column, size_t first, size_t count, 
 }
 
 /* A sum of the values, so that neither the names nor the order of the columns count, nor those that are empty. */
-static void hash_records(const struct batch *batch, size_t first, size_t count, uint32_t *hashes) {
+static void hash_records(const struct column_batch *batch, size_t first, size_t count, uint32_t *hashes) {
     memset(hashes, 0, count * sizeof *hashes);
     for (size_t i = 0; count > 0 && i < batch->root->child_count; i++)
         add_column(batch->root->children[i], first, count, hashes);
@@ -106,7 +106,7 @@ static void append(struct record_sample *sample, const uint32_t *hashes, size_t 
     }
 }
 
-void record_sample_add(struct record_sample *sample, const struct batch *batch, bool may_be_last) {
+void record_sample_add(struct record_sample *sample, const struct column_batch *batch, bool may_be_last) {
     uint32_t hashes[SAMPLE_SIZE];
     size_t rows = batch->root->length;
     size_t first = MIN(rows, SAMPLE_END - MIN(sample->count, SAMPLE_END));
@@ -154,7 +154,7 @@ static void note_record(const struct record_sample *sample, struct sightings *si
 }
 
 void record_samples_search(const struct record_sample *samples, struct sightings *sightings, size_t count,
-                           const struct batch *batch, int64_t before) {
+                           const struct column_batch *batch, int64_t before) {
     bool sieve[SIEVE_SIZE] = {0};
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < samples[i].count; k++)
@@ -178,7 +178,7 @@ void sightings_join(struct sightings *sightings, const struct sightings *later, 
 
 /* A record's hash is a sum, so taking a column's share out gives the hash that the record had without that column. */
 void record_samples_search_widened(const struct record_sample *samples, struct sightings *sightings, size_t count,
-                                   const struct batch *batch, int64_t before) {
+                                   const struct column_batch *batch, int64_t before) {
     for (size_t row = 0; row < batch->root->length && before + (int64_t)row < WIDENED_ROWS; row++) {
         int64_t number = before + (int64_t)row + 1;
         uint32_t whole, last_columns = 0;
@@ -244,6 +244,6 @@ static int64_t estimate_shared(const struct sightings *sightings, const struct r
 
 bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded_records,
                         int64_t file_records) {
-    return count_distinct(sightings) >= LEAST_SHARED &&
+    return count_distinct(sightings) >= MIN_SHARED &&
            estimate_shared(sightings, sample, loaded_records, file_records) > MIN(loaded_records, file_records) / 2;
 }

@@ -13,7 +13,7 @@ struct record_sample {
 };
 
 /* For the records that come next. Unless `may_be_last`, more are sure to follow. */
-void record_sample_add(struct record_sample *sample, const struct batch *batch, bool may_be_last);
+void record_sample_add(struct record_sample *sample, const struct column_batch *batch, bool may_be_last);
 void record_sample_join(struct record_sample *sample, const struct record_sample *later);
 void record_sample_write(const struct record_sample *sample, char text[static SAMPLE_TEXT_SIZE]);
 /* NULL is the sample of no records. */
@@ -29,11 +29,11 @@ struct sightings {
 
 /* Looks through a batch, which `before` records precede. There is one of `sightings` for each sample. */
 void record_samples_search(const struct record_sample *samples, struct sightings *sightings, size_t count,
-                           const struct batch *batch, int64_t before);
-/* The same, for records that have gained one column anywhere, or several at the end. That takes more tries for each
- * record, so it looks only at the first few of a file. */
+                           const struct column_batch *batch, int64_t before);
+/* Like record_samples_search, for records that have gained one column anywhere, or several at the end. That takes more
+ * tries for each record, so it looks only at the first few of a file. */
 void record_samples_search_widened(const struct record_sample *samples, struct sightings *sightings, size_t count,
-                                   const struct batch *batch, int64_t before);
+                                   const struct column_batch *batch, int64_t before);
 void sightings_join(struct sightings *sightings, const struct sightings *later, int64_t before);
 /* Whether the load and the file seem to share most of the shorter one's records, and at least three distinct ones. */
 bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded_records,

@@ -1,6 +1,6 @@
 #include "ingest/load/unfinished.h"
 
-enum { BLOCK = 1024, LEAST_IN_BLOCKS = 4 * BLOCK, LEAST_TRANSFERRED = 32 * BLOCK, KEPT_OF_A_NAME = 15 };
+enum { BLOCK = 1024, MIN_IN_BLOCKS = 4 * BLOCK, MIN_TRANSFERRED = 32 * BLOCK, KEPT_OF_A_NAME = 15 };
 
 #define TRANSFER_PROGRAMS "curl,wget,wget2,rsync,vsftpd,proftpd,pure-ftpd,in.ftpd,ftpd,sftpgo,smbd"
 #define REMEDY "; have it sent again, or release it if its sender never ends the last line"
@@ -19,10 +19,10 @@ static bool is_among(const char *writer, const char *programs) {
 }
 
 static const char *sign_of_cut_upload(const struct job_input *input, const struct options *options) {
-    if (input->size >= LEAST_TRANSFERRED && input->writer &&
+    if (input->size >= MIN_TRANSFERRED && input->writer &&
         (is_among(input->writer, TRANSFER_PROGRAMS) || is_among(input->writer, options->must_close)))
         return "a transfer program wrote it, so it may be an upload that was cancelled" REMEDY;
-    if (input->size >= LEAST_IN_BLOCKS && input->size % BLOCK == 0)
+    if (input->size >= MIN_IN_BLOCKS && input->size % BLOCK == 0)
         return "its size is a multiple of 1 KiB, as that of an upload that was cancelled is" REMEDY;
     return NULL;
 }

@@ -34,18 +34,18 @@ bool unpacked_index_add(GVariantBuilder *index, const struct job_input *containe
         const struct part *part = parts->all->pdata[i];
         g_variant_builder_add(list, "(^ayyyx@a(xx))", part->name, part->kind, part->sep, part->size,
                               g_variant_new_fixed_array(G_VARIANT_TYPE("(xx)"), part->extents->data, part->extents->len,
-                                                        sizeof(struct extent)));
+                                                        sizeof(struct part_extent)));
     }
     g_variant_builder_add(index, "{sa" PART_TYPE "}", key, list);
     return parts->all->len > 0;
 }
 
-int unpacked_finish(struct spool *spool, GVariantBuilder *index, struct error *err) {
+int unpacked_finish(struct temp_buffer *buffer, GVariantBuilder *index, struct error *err) {
     g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(index));
     int64_t len = (int64_t)g_variant_get_size(whole);
-    TRY(spool_append(spool, (struct span){g_variant_get_data(whole), (size_t)len}, err));
-    TRY(spool_append(spool, (struct span){(const uint8_t *)&len, sizeof len}, err));
-    return spool_descriptor(spool, err);
+    TRY(temp_buffer_append(buffer, (struct span){g_variant_get_data(whole), (size_t)len}, err));
+    TRY(temp_buffer_append(buffer, (struct span){(const uint8_t *)&len, sizeof len}, err));
+    return temp_buffer_descriptor(buffer, err);
 }
 
 static GVariant *read_index(const struct blob *blob) {
@@ -77,7 +77,7 @@ bool unpacked_read(int fd, const struct job_input *container, struct blob *blob,
         g_variant_get(entry, "(^&ayyyx@a(xx))", &name, &kind, &sep, &size, &extents);
         if (!g_hash_table_contains(parts->wanted, name) || parts_add(parts, name, kind, &part, &(struct error){0}) < 0)
             continue;
-        const void *stretches = g_variant_get_fixed_array(extents, &count, sizeof(struct extent));
+        const void *stretches = g_variant_get_fixed_array(extents, &count, sizeof(struct part_extent));
         g_array_append_vals(part->extents, stretches, count);
         part->sep = (char)sep;
         part->size = size;

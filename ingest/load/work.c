@@ -4,11 +4,11 @@
 
 enum {
     COST_OF_A_FILE = 4096, /* in bytes that could be loaded in the same time */
-    LEAST_PIECE = 1 << 20,
+    MIN_PIECE = 1 << 20,
     LARGEST_PIECE = 48 << 20,
     LARGEST_PARTITIONED_PIECE = 256 << 20,
     PIECES_PER_THREAD = 3, /* of an input that nothing follows */
-    LEAST_PIECES = 12,
+    MIN_PIECES = 12,
 };
 
 static int64_t count_threads(const struct options *options) {
@@ -25,13 +25,13 @@ static int64_t cost_of(const struct job_input *input) {
 /* Each task makes a data file, or one per partition, so they are as large as they can be while the threads still end
  * together: that is, while the work that comes `after` can keep the others busy. */
 static int64_t task_size(const struct load *load, const struct job_input *input, int64_t after) {
-    int64_t threads = load->threads, pieces = MAX(LEAST_PIECES, PIECES_PER_THREAD * threads);
+    int64_t threads = load->threads, pieces = MAX(MIN_PIECES, PIECES_PER_THREAD * threads);
     if (load->options->piece_size > 0)
         return load->options->piece_size;
     if (load->destination.partition_columns[0])
-        return CLAMP(load->cost / threads + 1, 8 * LEAST_PIECE, LARGEST_PARTITIONED_PIECE);
+        return CLAMP(load->cost / threads + 1, 8 * MIN_PIECE, LARGEST_PARTITIONED_PIECE);
     int64_t least = MAX(input->size / pieces, load->cost / pieces / 2) + 1;
-    return CLAMP(MAX(after / (threads + 1), least), LEAST_PIECE, LARGEST_PIECE);
+    return CLAMP(MAX(after / (threads + 1), least), MIN_PIECE, LARGEST_PIECE);
 }
 
 static size_t count_pieces(const struct job_input *input, int64_t piece_size) {
@@ -40,15 +40,15 @@ static size_t count_pieces(const struct job_input *input, int64_t piece_size) {
     return MAX(1, (input->size + piece_size / 2) / piece_size);
 }
 
-static void add_task(struct load *load, struct task task) {
+static void add_task(struct load *load, struct load_task task) {
     g_array_append_val(load->tasks, task);
 }
 
 static void add_large_input(struct load *load, struct input *input) {
     for (size_t i = 0; i < input->piece_count; i++) {
-        add_task(load, (struct task){.pieces = &input->pieces[i], .piece_count = 1});
+        add_task(load, (struct load_task){.pieces = &input->pieces[i], .piece_count = 1});
         if (i == 0)
-            add_task(load, (struct task){.hashed = input});
+            add_task(load, (struct load_task){.hashed = input});
     }
 }
 
@@ -64,7 +64,7 @@ static void make_tasks(struct load *load) {
             continue;
         }
         if (room < cost / 2) {
-            add_task(load, (struct task){.pieces = input->pieces});
+            add_task(load, (struct load_task){.pieces = input->pieces});
             room = task_size(load, input->job, after);
         }
         load_task(load, load->tasks->len - 1)->piece_count++;
@@ -99,7 +99,7 @@ void work_divide(struct load *load) {
         for (size_t number = 0; number < input->piece_count; number++)
             *piece++ = (struct piece){.input = input, .number = number};
     }
-    load->tasks = g_array_new(false, false, sizeof(struct task));
+    load->tasks = g_array_new(false, false, sizeof(struct load_task));
     make_tasks(load);
 }
 
@@ -112,17 +112,17 @@ void comparison_free(struct comparison *comparison) {
     g_free(comparison);
 }
 
-void reading_clear(struct reading *reading) {
+void reading_clear(struct piece_result *reading) {
     g_free(reading->sightings);
     g_free(reading->reason);
     g_free(reading->dialect);
     g_free(reading->header);
     g_free(reading->remark);
-    tally_clear(&reading->tally);
-    *reading = (struct reading){.trailer_rows = -1};
+    row_counts_clear(&reading->tally);
+    *reading = (struct piece_result){.trailer_rows = -1};
 }
 
-int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err) {
+int reading_judge(struct piece_result *reading, const struct input *input, int rc, const struct error *err) {
     bool is_local = !input->job->stamp;
     if (rc == -ENOENT)
         rc = -ESTALE;
@@ -140,9 +140,9 @@ void work_free(struct load *load) {
     if (!load->tasks)
         return;
     for (guint i = 0; i < load->tasks->len; i++) {
-        struct task *task = load_task(load, i);
+        struct load_task *task = load_task(load, i);
         output_free(task->output, load->published);
-        g_clear_pointer(&task->evidence, survey_free);
+        g_clear_pointer(&task->evidence, inference_free);
     }
     g_array_unref(load->tasks);
     for (size_t i = 0; i < load->piece_count; i++)

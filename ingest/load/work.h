@@ -17,14 +17,14 @@
 
 enum { ERR_UNDECIDED = -EALREADY /* an operator has to choose what becomes of the file */ };
 
-/* What reading a piece came to. */
-struct reading {
+/* The result of reading one piece. */
+struct piece_result {
     int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, ERR_UNDECIDED, or -ESTALE for a file that changed */
     char *reason;
     bool opened, wrote_rows, surveyed, keep_source, open_ended;
     int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;
-    struct tally tally;
+    struct row_counts tally;
     struct record_sample sample;
     struct sightings *sightings; /* one for each related load, if the input is searched */
 };
@@ -32,7 +32,7 @@ struct reading {
 struct piece {
     struct input *input;
     size_t number; /* within its input */
-    struct reading reading;
+    struct piece_result reading;
     /* Under the lock. A settled piece starts where the one before it ends, and knows its place among the rows. */
     bool settled;
     int64_t records_before;
@@ -56,8 +56,8 @@ struct input {
     const struct job_input *job;
     struct outcome *outcome;
     size_t number;
-    const struct part *part;  /* if it is one, and has been unpacked */
-    struct reading unpacking; /* if not, only the verdict and its reason */
+    const struct part *part;       /* if it is one, and has been unpacked */
+    struct piece_result unpacking; /* if not, only the verdict and its reason */
     struct piece *pieces;
     size_t piece_count;
     struct input *before; /* the version that it follows, or NULL */
@@ -65,7 +65,7 @@ struct input {
     bool displaces_rows; /* it is a snapshot, and the table is not empty */
     bool is_reopened;    /* some of it is to be read again in the next round */
     bool excluded;       /* its outcome is final, and adds no rows */
-    bool in_evidence;    /* the survey knows something of it */
+    bool in_evidence;    /* the inference knows something of it */
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind;              /* loaded, appended, duplicate or adopted */
@@ -77,10 +77,10 @@ struct input {
     struct file_digest digested;
     char *hasher_state;
     bool is_wrapped;
-    struct file_digest content; /* if it is wrapped */
-    bool is_hashed;             /* under the lock: the task that hashes a large input has ended */
-    struct reading hashing;     /* only its verdict and reason, from the task that hashes a large input */
-    atomic_bool doomed;         /* a piece has failed: the others may stop */
+    struct file_digest content;  /* if it is wrapped */
+    bool is_hashed;              /* under the lock: the task that hashes a large input has ended */
+    struct piece_result hashing; /* only its verdict and reason, from the task that hashes a large input */
+    atomic_bool doomed;          /* a piece has failed: the others may stop */
 };
 
 /* The load that it repeats or extends, if its kind says that it does. */
@@ -106,20 +106,20 @@ static inline const char *input_remembered_header(const struct input *input) {
     return begun_with ? begun_with->mark.header : input_path_mark(input).header;
 }
 
-struct task {
+struct load_task {
     struct piece *pieces; /* NULL if it only hashes */
     size_t piece_count;
     struct input *hashed;
-    const struct layout *layout; /* what it last ran under; NULL while it is still to do */
+    const struct output_layout *layout; /* what it last ran under; NULL while it is still to do */
     struct output *output;
-    struct survey *evidence; /* set if it outgrew its plan */
+    struct inference *evidence; /* set if it outgrew its plan */
 };
 
 struct load {
     const struct job *job;
     const struct options *options;
     const struct load_host *host;
-    struct destination destination;
+    struct load_destination destination;
     struct rules *rules;
     struct field *committed;
     int64_t ingest_time, threads;
@@ -130,8 +130,8 @@ struct load {
     struct arena strings; /* of the outcomes */
     struct piece *pieces;
     size_t piece_count;
-    GArray *tasks;      /* struct task */
-    GPtrArray *layouts; /* struct layout *: every one so far, the current one last */
+    GArray *tasks;      /* struct load_task */
+    GPtrArray *layouts; /* struct output_layout *: every one so far, the current one last */
     bool published;
 
     atomic_size_t next_task;
@@ -144,11 +144,11 @@ struct load {
     struct error fault_error;
 };
 
-static inline struct task *load_task(const struct load *load, size_t number) {
-    return &g_array_index(load->tasks, struct task, number);
+static inline struct load_task *load_task(const struct load *load, size_t number) {
+    return &g_array_index(load->tasks, struct load_task, number);
 }
 
-static inline const struct layout *load_layout(const struct load *load) {
+static inline const struct output_layout *load_layout(const struct load *load) {
     return load->layouts->pdata[load->layouts->len - 1];
 }
 
@@ -156,6 +156,6 @@ static inline const struct layout *load_layout(const struct load *load) {
 void work_divide(struct load *load);
 void work_free(struct load *load);
 void comparison_free(struct comparison *comparison);
-void reading_clear(struct reading *reading);
+void reading_clear(struct piece_result *reading);
 /* Keeps an error that is the file's as its verdict and returns 0; returns any other. */
-MUST_CHECK int reading_judge(struct reading *reading, const struct input *input, int rc, const struct error *err);
+MUST_CHECK int reading_judge(struct piece_result *reading, const struct input *input, int rc, const struct error *err);

@@ -1,7 +1,7 @@
 /* The numbers of the Parquet format. */
 #pragma once
 
-#define PARQUET_MAGIC "PAR1"
+#include "ingest/columnar/magic.h"
 
 enum physical {
     PHYSICAL_BOOLEAN,
@@ -65,7 +65,7 @@ enum logical {
 enum time_unit { UNIT_MILLIS = 1, UNIT_MICROS, UNIT_NANOS };
 
 /* The older annotations. */
-enum converted {
+enum converted_type {
     CONVERTED_NONE = -1,
     CONVERTED_UTF8,
     CONVERTED_MAP,

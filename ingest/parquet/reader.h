@@ -37,9 +37,9 @@ MUST_CHECK int parquet_reader_check_durations(const struct parquet_reader *reade
                                               struct error *err);
 /* The next batches come from the row groups [first, end), from their start. At first they come from all. */
 void parquet_reader_select(struct parquet_reader *reader, size_t first, size_t end);
-/* The same for the rows [first, end). Starting within a row group takes longer. */
+/* Like parquet_reader_select, for the rows [first, end). Starting within a row group takes longer. */
 void parquet_reader_select_rows(struct parquet_reader *reader, int64_t first, int64_t end);
 
 /* 1 and a batch of one row group, valid until the next call; 0 at the end. Its positions are row numbers in the file,
  * from 0. Its columns are never `constant`. */
-MUST_CHECK int parquet_reader_next(struct parquet_reader *reader, const struct batch **batch, struct error *err);
+MUST_CHECK int parquet_reader_next(struct parquet_reader *reader, const struct column_batch **batch, struct error *err);

@@ -1,6 +1,6 @@
 #include "ingest/parquet/thrift.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 enum { MAX_SKIP_DEPTH = 32, LONG_LIST = 15 };
 

@@ -1,13 +1,13 @@
 #include "ingest/read/file.h"
 
 #include "ingest/read/csv/csv.h"
-#include "ingest/read/edges.h"
 #include "ingest/read/excel/workbook.h"
 #include "ingest/read/fixed/records_reader.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
+#include "ingest/read/input/temp_buffer.h"
+#include "ingest/read/input/text_bounds.h"
 #include "ingest/read/log/w3c.h"
-#include "ingest/read/record_types.h"
-#include "ingest/read/spool.h"
+#include "ingest/read/split/record_types.h"
 
 #include <inttypes.h>
 
@@ -47,7 +47,7 @@ struct file_reader {
     struct read_request request;        /* as the format sees it */
     struct file_source source;
     struct read_facts *facts, split_facts;
-    struct spool unwrapped;
+    struct temp_buffer unwrapped;
     struct blob unwrapped_blob;
     struct buf dialect;
     int64_t loaded, expanded;
@@ -63,7 +63,7 @@ void file_reader_free(struct file_reader *file) {
             readers[kind]->destroy(file->states[kind]);
     stream_free(file->stream);
     trailer_free(file->trailer);
-    spool_clear(&file->unwrapped);
+    temp_buffer_clear(&file->unwrapped);
     buf_free(&file->line_sep);
     buf_free(&file->dialect);
     g_free(file);
@@ -90,7 +90,7 @@ int file_reader_new(const struct options *options, struct file_reader **file, st
 
 static int open_stream(struct file_reader *file, const struct blob *blob, enum stream_mode mode, struct error *err) {
     TRY(stream_open(file->stream, blob, mode, file->source.allowance, err));
-    const struct codec *promised = file->source.clues.codec;
+    const struct stream_codec *promised = file->source.clues.codec;
     if (!promised || stream_compression(file->stream) || blob->size == 0 || file->options->decode)
         return 0;
     return error_set(err, blob->size < CODEC_MAGIC_SIZE ? ERR_CUT : ERR_BAD_DATA,
@@ -199,13 +199,13 @@ static int unwrap(struct file_reader *file, struct error *err) {
         return 0;
     while (stream->len > 0 || !stream->ends) {
         TRY(stream_fill(stream, COPY_STEP, err));
-        TRY(spool_append(&file->unwrapped, (struct span){stream->data, stream->len}, err));
+        TRY(temp_buffer_append(&file->unwrapped, (struct span){stream->data, stream->len}, err));
         stream_consume(stream, stream->len);
         request_count_step(&file->request);
     }
     file->expanded = stream->plain ? 0 : stream->position;
     file->request.blob = &file->unwrapped_blob;
-    return spool_blob(&file->unwrapped, &file->unwrapped_blob, err);
+    return temp_buffer_blob(&file->unwrapped, &file->unwrapped_blob, err);
 }
 
 /* The evidence in a text itself that its writer has not finished. */
@@ -317,7 +317,7 @@ static void begin(struct file_reader *file, const struct read_request *request, 
     file->selected = file->hides_cuts = false;
     file->plain = true;
     file->reader = NULL;
-    spool_clear(&file->unwrapped);
+    temp_buffer_clear(&file->unwrapped);
     *facts = (struct read_facts){.dialect = "", .trailer_rows = -1, .end = file->source.size};
     stream_tap(file->stream, source->content);
 }
@@ -327,8 +327,8 @@ static int split_sheets(struct file_reader *file, struct parts *parts, struct er
     TRY(unwrap(file, err));
     if (file->request.blob->size > 0)
         TRY(readers[file->kind]->list_sheets(file->states[file->kind], &file->request, names, err));
-    g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct extent));
-    struct part workbook = {.is_kept = parts->spool && (parts->wanted || parts->is_sequential), .extents = extents};
+    g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct part_extent));
+    struct part workbook = {.is_kept = parts->buffer && (parts->wanted || parts->is_sequential), .extents = extents};
     int rc = part_copy(parts, &workbook, file->request.blob, file->request.steps, err);
     buf_free(&workbook.pending);
     TRY(rc);
@@ -424,7 +424,7 @@ int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact
     return file->reader->select(file->states[file->kind], MAX(begin, first_new), end, exact || begin <= first_new, err);
 }
 
-int file_next(struct file_reader *file, const struct batch **batch, struct error *err) {
+int file_next(struct file_reader *file, const struct column_batch **batch, struct error *err) {
     if (!file->reader)
         return 0;
     if (!file->selected && file->request.append_offset > 0)

@@ -2,8 +2,8 @@
  * off its trailer and what was loaded before. The calls mean what their namesakes in reader.h do. */
 #pragma once
 
-#include "ingest/read/choice.h"
-#include "ingest/read/content.h"
+#include "ingest/read/format_detect.h"
+#include "ingest/read/input/content.h"
 
 struct file_reader;
 
@@ -25,7 +25,7 @@ MUST_CHECK int file_open(struct file_reader *file, const struct read_request *re
 MUST_CHECK int file_split(struct file_reader *file, const struct read_request *request,
                           const struct file_source *source, struct parts *parts, struct error *err);
 MUST_CHECK int file_select(struct file_reader *file, int64_t begin, int64_t end, bool exact, struct error *err);
-MUST_CHECK int file_next(struct file_reader *file, const struct batch **batch, struct error *err);
+MUST_CHECK int file_next(struct file_reader *file, const struct column_batch **batch, struct error *err);
 char *file_locate(struct file_reader *file, int64_t position);
 /* How many bytes decompression has given for this file. */
 int64_t file_expanded(const struct file_reader *file);

@@ -26,7 +26,7 @@ struct format_reader {
                 struct error *err);
     /* NULL if it never splits. Called at most once per open. */
     int (*select)(void *state, int64_t begin, int64_t end, bool exact, struct error *err);
-    int (*next)(void *state, const struct batch **batch, struct error *err);
+    int (*next)(void *state, const struct column_batch **batch, struct error *err);
     /* In place of `open`: adds the names of the sheets that hold cells, for the caller to free. NULL for most. */
     int (*list_sheets)(void *state, const struct read_request *request, GPtrArray *names, struct error *err);
     /* NULL if positions are offsets in the stream, to be told as lines. */

@@ -2,10 +2,10 @@
 #include "ingest/read/reader.h"
 
 #include "base/escape.h"
-#include "ingest/read/decode.h"
 #include "ingest/read/file.h"
-#include "ingest/read/members.h"
-#include "ingest/read/stream.h"
+#include "ingest/read/input/decode_command.h"
+#include "ingest/read/input/stream.h"
+#include "ingest/read/split/archive_members.h"
 
 #include <inttypes.h>
 
@@ -16,16 +16,16 @@ struct reader {
     struct file_reader *file;
     struct read_request request;
     struct read_facts facts;
-    struct spool decoded;
+    struct temp_buffer decoded;
     struct blob decoded_blob;
     bool has_decoded;
     struct content content;
 
     struct blob workbook; /* of a sheet */
 
-    struct members members;  /* open if the file is an archive */
-    int64_t size, allowance; /* the first is that of the file that was delivered */
-    int64_t loaded;          /* bytes of content, from the next member on, that were loaded before */
+    struct archive_members members; /* open if the file is an archive */
+    int64_t size, allowance;        /* the first is that of the file that was delivered */
+    int64_t loaded;                 /* bytes of content, from the next member on, that were loaded before */
     size_t members_read, members_left_out;
     bool in_member, member_is_whole;
     struct blob member;
@@ -47,7 +47,7 @@ void reader_free(struct reader *reader) {
         return;
     file_reader_free(reader->file);
     members_close(&reader->members);
-    spool_clear(&reader->decoded);
+    temp_buffer_clear(&reader->decoded);
     buf_free(&reader->dialect);
     buf_free(&reader->left_out);
     buf_free(&reader->remark);
@@ -90,7 +90,7 @@ static int enter_member(struct reader *reader, struct error *err) {
     return members_enter(&reader->members, &reader->member, err);
 }
 
-/* 1 if all of it was loaded before. */
+/* Returns 1 if the whole member was loaded before. */
 static int open_member(struct reader *reader, struct error *err) {
     TRY(enter_member(reader, err));
     int64_t loaded = reader->loaded;
@@ -131,7 +131,7 @@ static int open_member(struct reader *reader, struct error *err) {
     return 0;
 }
 
-/* It is content like any other, but damage in it harms no row. */
+/* A member that is left out still counts as the file's content. Damage in it is ignored, since it gives no rows. */
 static int finish_left_out(struct reader *reader, struct error *err) {
     int rc = reader->request.sink ? finish_content(reader, err) : 0;
     return rc == ERR_BAD_DATA || rc == ERR_CUT ? 0 : rc;
@@ -169,7 +169,7 @@ static int finish_member(struct reader *reader, struct error *err) {
     return members_verify(&reader->members, err);
 }
 
-static int next_in_archive(struct reader *reader, const struct batch **batch, struct error *err) {
+static int next_in_archive(struct reader *reader, const struct column_batch **batch, struct error *err) {
     while (reader->in_member) {
         int rc = in_member(reader, file_next(reader->file, batch, err), err);
         reader->facts.preamble = reader->member_facts.preamble;
@@ -264,7 +264,7 @@ static int begin_file(struct reader *reader, const struct read_request *request,
     members_close(&reader->members);
     reader->has_decoded &= request->again;
     if (!reader->has_decoded)
-        spool_clear(&reader->decoded);
+        temp_buffer_clear(&reader->decoded);
     bool decodes = decode && *decode && size > 0;
     *source = (struct file_source){.clues = format_clues(request->path, decode),
                                    .content = &reader->content,
@@ -274,7 +274,7 @@ static int begin_file(struct reader *reader, const struct read_request *request,
     /* Something that is still being written cannot be unwrapped yet; file.c then reads nothing. */
     if (decodes && !request->growing && !reader->has_decoded) {
         TRY(decode_run(decode, request, reader->allowance, &reader->decoded, err));
-        TRY(spool_blob(&reader->decoded, &reader->decoded_blob, err));
+        TRY(temp_buffer_blob(&reader->decoded, &reader->decoded_blob, err));
         reader->has_decoded = true;
     }
     if (reader->has_decoded)
@@ -306,7 +306,7 @@ int reader_unwrap(struct reader *reader, const struct read_request *request, str
     TRY(begin_file(reader, request, &source, err));
     if (request->part && request->part->kind == PART_SHEET) {
         TRY(file_open(reader->file, &reader->request, &source, &reader->facts, err));
-        const struct batch *batch;
+        const struct column_batch *batch;
         int rc = 1;
         while (rc > 0 && !request->sink->has_enough)
             rc = file_next(reader->file, &batch, err);
@@ -343,7 +343,7 @@ int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact,
     return members_are_open(&reader->members) ? 0 : file_select(reader->file, begin, end, exact, err);
 }
 
-int reader_next(struct reader *reader, const struct batch **batch, struct error *err) {
+int reader_next(struct reader *reader, const struct column_batch **batch, struct error *err) {
     if (members_are_open(&reader->members))
         return next_in_archive(reader, batch, err);
     int rc = file_next(reader->file, batch, err);

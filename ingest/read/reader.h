@@ -100,6 +100,6 @@ MUST_CHECK int reader_split(struct reader *reader, const struct read_request *re
 MUST_CHECK int reader_select(struct reader *reader, int64_t begin, int64_t end, bool exact, struct error *err);
 /* 1 and a batch of cache size, valid until the next call; 0 at the end. A batch may have columns and no rows: a file
  * with only a header gives one. A small file that ends badly fails before its only batch is given. */
-MUST_CHECK int reader_next(struct reader *reader, const struct batch **batch, struct error *err);
+MUST_CHECK int reader_next(struct reader *reader, const struct column_batch **batch, struct error *err);
 /* "line 17" or the like, for one of a batch's `positions`. Slow: for messages. The caller frees it. */
 char *reader_locate(struct reader *reader, int64_t position);

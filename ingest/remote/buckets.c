@@ -1,7 +1,7 @@
 #include "ingest/remote/buckets.h"
 #include "base/io.h"
 
-enum { OBJECTS_AT_A_TIME = 1000, MOST_LOOKUPS = 16 };
+enum { OBJECTS_AT_A_TIME = 1000, MAX_LOOKUPS = 16 };
 
 void buckets_close(struct buckets *buckets) {
     queue_close(buckets->queue);
@@ -32,14 +32,14 @@ static struct found_object describe(const char *path, const struct object_info *
                                  object_stamp(path, info->version)};
 }
 
-struct page {
+struct listing_page {
     struct shard shard;
     size_t seen, count;
     struct found_object objects[OBJECTS_AT_A_TIME];
     struct arena paths;
 };
 
-static int send_page(struct page *page, struct error *err) {
+static int send_page(struct listing_page *page, struct error *err) {
     struct reply reply = {.kind = REPLY_OBJECTS, .object_count = page->count, .objects = page->objects};
     TRY(reply_send(WORKER_CHANNEL_FD, &reply, err));
     page->seen = page->count = 0;
@@ -48,17 +48,18 @@ static int send_page(struct page *page, struct error *err) {
 }
 
 static int add_to_page(void *context, const char *name, const struct object_info *info, struct error *err) {
-    struct page *page = context;
+    struct listing_page *page = context;
     if (shard_owns(page->shard, name))
         page->objects[page->count++] = describe(arena_strdup(&page->paths, name), info);
     return ++page->seen < OBJECTS_AT_A_TIME ? 0 : send_page(page, err);
 }
 
 int buckets_list(struct buckets *buckets, const struct job *job, struct error *err) {
-    g_autofree struct page *page = g_new0(struct page, 1);
+    g_autofree struct listing_page *page = g_new0(struct listing_page, 1);
     page->shard = job->shard;
     int rc = store_list(buckets->source,
-                        &(struct listing){.folder = "", .recursive = true, .visit = add_to_page, .context = page}, err);
+                        &(struct store_listing){.folder = "", .recursive = true, .visit = add_to_page, .context = page},
+                        err);
     if (rc == 0)
         rc = send_page(page, err);
     arena_free(&page->paths);
@@ -85,7 +86,7 @@ int buckets_receive(struct buckets *buckets, const struct job *job, struct reply
     TRY(queue_receive(buckets->queue, keys, err));
     bool must_list = g_hash_table_remove(keys, "");
     struct lookup *lookups = arena_alloc(memory, g_hash_table_size(keys) * sizeof *lookups), *end = lookups;
-    GThreadPool *pool = g_thread_pool_new(look_up, buckets->source, MOST_LOOKUPS, false, NULL);
+    GThreadPool *pool = g_thread_pool_new(look_up, buckets->source, MAX_LOOKUPS, false, NULL);
     GHashTableIter each;
     g_hash_table_iter_init(&each, keys);
     for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/load/load.h"
-#include "ingest/store/cloud/queue.h"
+#include "ingest/store/bucket/queue.h"
 
 /* What stays open between jobs, for as long as their settings are the same. A zeroed one is valid. */
 struct buckets {

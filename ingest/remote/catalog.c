@@ -7,7 +7,7 @@
  * R3. An entry that hides rows or values from its readers is never changed or replaced. */
 #include "ingest/remote/catalog.h"
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 #include "ingest/remote/unity.h"
 
 /* A commit's reply waits for the catalog, so one that is down is asked seldom. */

@@ -1,6 +1,6 @@
 #include "ingest/remote/unity.h"
 
-#include "ingest/store/cloud/signer.h"
+#include "ingest/store/http/signer.h"
 
 /* A commit's reply waits for the catalog, so one that is down is given little time. */
 enum { PATIENCE = 5 * G_TIME_SPAN_SECOND };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "ingest/store/cloud/json.h"
+#include "ingest/store/http/json.h"
 
 /* About a table's entry; `name` is NULL to post a new one. `body` and `reply` may be NULL. */
 MUST_CHECK int unity_ask(const struct options *options, const char *method, const char *name, const cJSON *body,

@@ -36,7 +36,7 @@ struct store_backend {
     int (*get)(struct store *store, const char *key, struct buf *out, struct object_info *info, struct error *err);
     int (*stat)(struct store *store, const char *key, struct object_info *info, struct error *err);
     int (*remove)(struct store *store, const char *key, struct error *err);
-    int (*list)(struct store *store, const struct listing *listing, struct error *err);
+    int (*list)(struct store *store, const struct store_listing *listing, struct error *err);
     int (*open_object)(struct store *store, const char *key, int64_t size, struct object **object, struct error *err);
 };
 

@@ -168,10 +168,10 @@ static int local_remove(struct store *store, const char *key, struct error *err)
     return unlink(path) < 0 && errno != ENOENT ? error_errno(err, "cannot delete %s", path) : 0;
 }
 
-static int list_folder(const char *top, const char *within, const struct listing *listing, struct error *err);
+static int list_folder(const char *top, const char *within, const struct store_listing *listing, struct error *err);
 
 static int list_entry(const char *top, const char *within, DIR *folder, const struct dirent *entry,
-                      const struct listing *listing, struct error *err) {
+                      const struct store_listing *listing, struct error *err) {
     g_autofree char *name = g_build_filename(within, entry->d_name, NULL);
     bool wanted = !listing->after || strcmp(name, listing->after) > 0;
     if (!wanted && entry->d_type == DT_REG)
@@ -188,7 +188,7 @@ static int list_entry(const char *top, const char *within, DIR *folder, const st
     return listing->visit(listing->context, name, S_ISREG(status.st_mode) ? &info : NULL, err);
 }
 
-static int list_folder(const char *top, const char *within, const struct listing *listing, struct error *err) {
+static int list_folder(const char *top, const char *within, const struct store_listing *listing, struct error *err) {
     g_autofree char *path = g_build_filename(top, within, NULL);
     DIR *folder = opendir(path);
     if (!folder)
@@ -208,7 +208,7 @@ static int list_folder(const char *top, const char *within, const struct listing
     return rc;
 }
 
-static int local_list(struct store *store, const struct listing *listing, struct error *err) {
+static int local_list(struct store *store, const struct store_listing *listing, struct error *err) {
     g_autofree char *top = request_path(store, listing->folder);
     return list_folder(top, "", listing, err);
 }

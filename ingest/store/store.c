@@ -1,6 +1,6 @@
 #include "base/io.h"
 #include "ingest/store/backend.h"
-#include "ingest/store/cloud/bucket.h"
+#include "ingest/store/bucket/bucket.h"
 
 int store_open(const char *location, const struct options *options, struct store **store, struct error *err) {
     bool is_remote = is_url(location);
@@ -99,7 +99,7 @@ int store_delete(struct store *store, const char *key, struct error *err) {
     return store->backend->remove(store, key, err);
 }
 
-int store_list(struct store *store, const struct listing *listing, struct error *err) {
+int store_list(struct store *store, const struct store_listing *listing, struct error *err) {
     return store->backend->list(store, listing, err);
 }
 

@@ -45,12 +45,12 @@ MUST_CHECK int store_secure(struct store *store, const char *key, struct error *
 /* Whole and durable when it returns, or absent; every finished upload is durable before the key appears.
  * -EEXIST with `if_absent`: the key was taken, though perhaps by an earlier try of this very request. */
 MUST_CHECK int store_put(struct store *store, const char *key, struct span data, bool if_absent, struct error *err);
-/* The same with `if_absent`. Of the object that it made, only `info->version` is sure to be filled. */
+/* Like store_put, with `if_absent`. Of the object that it made, only `info->version` is sure to be filled. */
 MUST_CHECK int store_create(struct store *store, const char *key, struct span data, struct object_info *info,
                             struct error *err);
 /* Appends the object to `out`. -ENOENT if there is none. */
 MUST_CHECK int store_get(struct store *store, const char *key, struct buf *out, struct error *err);
-/* The same, and describes what it read. */
+/* Like store_get, and describes what it read. */
 MUST_CHECK int store_fetch(struct store *store, const char *key, struct buf *out, struct object_info *info,
                            struct error *err);
 /* -ENOENT if there is none. */
@@ -58,7 +58,7 @@ MUST_CHECK int store_stat(struct store *store, const char *key, struct object_in
 /* A key that is already gone is no error. */
 MUST_CHECK int store_delete(struct store *store, const char *key, struct error *err);
 
-struct listing {
+struct store_listing {
     const char *folder; /* "" for the top; no `/` at its end. One that does not exist is empty */
     const char *after;  /* only names that sort after this one; or NULL */
     bool recursive;
@@ -66,8 +66,8 @@ struct listing {
     int (*visit)(void *context, const char *name, const struct object_info *info, struct error *err);
     void *context;
 };
-/* In no order, and no snapshot. */
-MUST_CHECK int store_list(struct store *store, const struct listing *listing, struct error *err);
+/* Entries come in no particular order, and changes made meanwhile may or may not show. */
+MUST_CHECK int store_list(struct store *store, const struct store_listing *listing, struct error *err);
 
 /* An object that is open for reading. */
 struct object {

@@ -47,7 +47,7 @@ static void put_verb(const struct verb *verb) {
         puts(".PP");
         put_text(buf_text(&flags));
     }
-    for (size_t i = 0; i < MOST_EXAMPLES && verb->examples[i].command; i++)
+    for (size_t i = 0; i < MAX_EXAMPLES && verb->examples[i].command; i++)
         put_entry(g_strdup_printf("`%s`", verb->examples[i].command), verb->examples[i].purpose);
 }
 

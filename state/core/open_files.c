@@ -12,7 +12,7 @@ struct read {
 };
 
 /* Processes that share a slot displace each other. That costs a comparison, and never a row. */
-struct reader {
+struct reading_process {
     int64_t process;
     struct read reads[READS_KEPT]; /* the latest first */
 };
@@ -20,7 +20,7 @@ struct reader {
 struct open_files {
     GHashTable *files; /* by `identity` */
     GHashTable *jobs;  /* id to command */
-    struct reader *readers;
+    struct reading_process *readers;
     struct read originals[ORIGINALS_KEPT]; /* of the files that were released last, with that time */
     size_t original_count;
     int64_t succeeded[JOBS_KEPT];
@@ -124,16 +124,16 @@ void readers_note(struct core *core, int64_t process, const struct file_stat *fi
     struct open_files *files = core->open_files;
     if (process <= 0)
         return;
-    files->readers = files->readers ? files->readers : g_new0(struct reader, READER_SLOTS);
-    struct reader *reader = &files->readers[process % READER_SLOTS];
+    files->readers = files->readers ? files->readers : g_new0(struct reading_process, READER_SLOTS);
+    struct reading_process *reader = &files->readers[process % READER_SLOTS];
     if (reader->process != process)
-        *reader = (struct reader){.process = process};
+        *reader = (struct reading_process){.process = process};
     memmove(reader->reads + 1, reader->reads, (READS_KEPT - 1) * sizeof *reader->reads);
     reader->reads[0] = (struct read){*file, core->clock.now};
 }
 
 static const struct read *reads_of(const struct core *core, int64_t process) {
-    const struct reader *readers = core->open_files->readers;
+    const struct reading_process *readers = core->open_files->readers;
     return process > 0 && readers && readers[process % READER_SLOTS].process == process
                ? readers[process % READER_SLOTS].reads
                : NULL;

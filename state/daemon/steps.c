@@ -15,7 +15,7 @@
 
 #include <sys/stat.h>
 
-struct listing {
+struct step_listing {
     struct keeper *keeper;
     file_taker *take;
     void *context;
@@ -23,7 +23,7 @@ struct listing {
 };
 
 static bool pass_on_files(void *context, const struct found_file *files, size_t count) {
-    struct listing *listing = context;
+    struct step_listing *listing = context;
     struct keeper *keeper = listing->keeper;
     KEEPER_LOCKED(keeper);
     bool goes_on = true;
@@ -41,7 +41,7 @@ static bool pass_on_files(void *context, const struct found_file *files, size_t 
 }
 
 static bool is_wanted(void *context, const char *folder) {
-    struct keeper *keeper = ((struct listing *)context)->keeper;
+    struct keeper *keeper = ((struct step_listing *)context)->keeper;
     KEEPER_LOCKED(keeper);
     return !routing_ignore_folder(keeper->core->routing, folder, &keeper->core->scratch);
 }
@@ -65,7 +65,7 @@ int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helpe
 }
 
 int list_folder(struct keeper *keeper, const char *folder, file_taker *take, void *context, struct error *err) {
-    struct listing listing = {keeper, take, context, keeper->file_events};
+    struct step_listing listing = {keeper, take, context, keeper->file_events};
     struct walker walker = {pass_on_files, is_wanted, &listing, keeper->watch};
     keeper_unlock(keeper);
     int rc = walk_directory(&keeper->source, folder, &walker, err);
@@ -76,7 +76,7 @@ int list_folder(struct keeper *keeper, const char *folder, file_taker *take, voi
 int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
     if (keeper->source.fd >= 0)
         return list_folder(keeper, "", take, context, err);
-    struct listing listing = {keeper, take, context, keeper->file_events};
+    struct step_listing listing = {keeper, take, context, keeper->file_events};
     AUTO_ARENA arena = {0};
     struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
     return run_job_aside(keeper, &job, (struct job_helper){.take_objects = pass_on_objects, .context = &listing}, err);
@@ -97,7 +97,7 @@ static int list_for_core(struct keeper *keeper, struct error *err) {
 }
 
 struct running_job {
-    struct listing listing; /* first, for pass_on_objects */
+    struct step_listing listing; /* first, for pass_on_objects */
     struct task *task;
 };
 

@@ -23,7 +23,7 @@ enum column_kind {
 enum { AT_NUMBER, AT_STATE, AT_QUEUE, AT_DUE, FIRST_PLAIN_COLUMN };
 
 /* In the order of the table. */
-static const struct column {
+static const struct ledger_column {
     enum column_kind kind;
     size_t offset;
 } columns[] = {

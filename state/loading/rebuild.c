@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 /* What reading a stretch gave. */
-struct reading {
+struct rebuild_reading {
     struct outcome outcome;
     bool is_wanted;
 };
@@ -18,7 +18,7 @@ struct rebuilding {
     struct table *table;
     struct rebuild *order;
     struct rebuild_plan plan;
-    struct reading *readings; /* one for each stretch */
+    struct rebuild_reading *readings; /* one for each stretch */
     GArray *removals, *records;
     bool has_merged, has_displaced; /* some of the table's loads did that to earlier rows */
     bool has_committed;             /* or has tried to */
@@ -407,7 +407,7 @@ static void choose_stretches(struct core *core, struct rebuilding *work) {
     const struct link *link = has_current ? rebuild_plan_link(&work->plan, current.number) : NULL;
     int64_t latest = link && link->stretch >= 0 ? link->stretch : work->plan.latest_stretch;
     work->current_snapshot = has_current ? current.first : 0;
-    work->readings = g_new0(struct reading, work->plan.stretches->len);
+    work->readings = g_new0(struct rebuild_reading, work->plan.stretches->len);
     for (int64_t i = 0; i < work->plan.stretches->len; i++)
         work->readings[i].is_wanted = work->options->write_mode != WRITE_MODE_SNAPSHOT || i == latest;
 }

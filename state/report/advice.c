@@ -61,7 +61,7 @@ const char *command_to_start(struct report *report) {
 
 void advice_add(struct advice *advice, const char *purpose, const char *command) {
     g_assert(advice->count < MOST_STEPS);
-    advice->steps[advice->count++] = (struct step){purpose, command};
+    advice->steps[advice->count++] = (struct advice_step){purpose, command};
 }
 
 /* What a reason proposes, as NAME=VALUE or as "set `NAME` ... such as VALUE", if `retry` could be given it. Text in
@@ -148,7 +148,7 @@ void advise_on(struct report *report, const struct shown *shown, struct advice *
 }
 
 void advice_put(struct page *page, int indent, const struct advice *advice) {
-    for (const struct step *step = advice->steps; step < advice->steps + advice->count; step++) {
+    for (const struct advice_step *step = advice->steps; step < advice->steps + advice->count; step++) {
         int width = indent + text_width(span_of(step->command)) + (int)strlen(step->purpose) + 4;
         bool fits = !page->style.width || width <= page->style.width;
         if (!fits)
@@ -162,7 +162,7 @@ void advice_put(struct page *page, int indent, const struct advice *advice) {
 
 void advice_put_json(struct page *page, const struct advice *advice) {
     page_open(page, "next", '[');
-    for (const struct step *step = advice->steps; step < advice->steps + advice->count; step++) {
+    for (const struct advice_step *step = advice->steps; step < advice->steps + advice->count; step++) {
         page_open(page, NULL, '{');
         page_string(page, "command", step->command);
         page_string(page, "purpose", step->purpose);

@@ -7,7 +7,7 @@ enum { MOST_STEPS = 5 };
 
 struct advice {
     size_t count;
-    struct step {
+    struct advice_step {
         const char *purpose, *command;
     } steps[MOST_STEPS];
 };

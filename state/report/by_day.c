@@ -4,7 +4,7 @@
 #include "state/report/reports.h"
 
 enum { DAYS = 14, BAR_CELLS = 20 };
-enum measure { FILES, BYTES, ROWS, RESCUED, CORRUPT, PROBLEMS, COMMITS, MEASURES };
+enum day_measure { FILES, BYTES, ROWS, RESCUED, CORRUPT, PROBLEMS, COMMITS, MEASURES };
 
 struct days {
     int64_t first, count; /* since the epoch; the last is today */

@@ -7,19 +7,19 @@
 
 enum { STEP_ROWS = 1000, FEW_FILES = 20000, FILES_ADVISED = 10 };
 
-struct walk {
+struct files_walk {
     struct report *report;
     struct page *page;
     unsigned states;
     int64_t target, since;
-    void (*visit)(struct walk *walk, const struct shown *shown);
+    void (*visit)(struct files_walk *walk, const struct shown *shown);
     struct panel *panel;
     int64_t count;
 };
 
 /* The condition on the parameters 1 to 3. Few deliveries that are not at rest are found by their index, and sorted;
  * any others by going through the ledger in order. */
-static char *condition_of(const struct walk *walk) {
+static char *condition_of(const struct files_walk *walk) {
     AUTO_BUF stored = {0};
     int64_t count = 0;
     for (enum delivery_state state = 0; state < STATE_COUNT; state++) {
@@ -37,7 +37,7 @@ static char *condition_of(const struct walk *walk) {
 }
 
 /* `last` is as in struct file_filter. */
-static int walk_files(struct walk *walk, int64_t last, struct error *err) {
+static int walk_files(struct files_walk *walk, int64_t last, struct error *err) {
     struct report *report = walk->report;
     g_autofree char *condition = condition_of(walk);
     g_autofree char *find_start =
@@ -93,7 +93,7 @@ static void describe(struct report *report, struct buf *note, const struct shown
     }
 }
 
-static void list_file(struct walk *walk, const struct shown *shown) {
+static void list_file(struct files_walk *walk, const struct shown *shown) {
     walk->count++;
     if (!walk->panel) {
         shown_put_json(walk->page, walk->report, shown);
@@ -112,8 +112,8 @@ static void list_file(struct walk *walk, const struct shown *shown) {
 }
 
 int report_files(struct report *report, const struct file_filter *filter, struct page *page, struct error *err) {
-    struct walk walk = {report, page, filter->states ? filter->states : (1U << STATE_COUNT) - 1, .since = filter->since,
-                        .visit = list_file};
+    struct files_walk walk = {report, page, filter->states ? filter->states : (1U << STATE_COUNT) - 1,
+                              .since = filter->since, .visit = list_file};
     if (filter->table)
         TRY(report_find_table(report, filter->table, &walk.target, err));
     if (page->style.json)
@@ -164,7 +164,7 @@ bool report_outcome(struct report *report, const struct shown *shown, struct pag
     return needs_attention;
 }
 
-static void list_if_in_need(struct walk *walk, const struct shown *shown) {
+static void list_if_in_need(struct files_walk *walk, const struct shown *shown) {
     if (shown_needs_attention(shown))
         put_outcome(walk->report, shown, walk->count++ < FILES_ADVISED, walk->page);
 }
@@ -222,7 +222,7 @@ int report_summary(struct report *report, const struct keeper_status *run, int64
     unsigned states = (all->files[STATE_FAILED] > 0) << STATE_FAILED |
                       (all->files[STATE_INCOMPLETE] > 0) << STATE_INCOMPLETE |
                       (overview.without_marker > 0) << STATE_WAITING;
-    struct walk walk = {report, page, states, .visit = list_if_in_need};
+    struct files_walk walk = {report, page, states, .visit = list_if_in_need};
     if (states)
         TRY(walk_files(&walk, 0, err));
     TRY(report_check(report, err));

@@ -6,7 +6,7 @@
 enum { GAP = 2, NARROWEST_CUT = 14, SPILL_CELLS = 20000 };
 static const char ellipsis[] = "…";
 
-struct cell {
+struct panel_entry {
     struct span text;
     int width;
     enum tone tone;
@@ -28,7 +28,7 @@ struct panel *panel_new(struct page *page) {
     struct panel *panel = g_new0(struct panel, 1);
     panel->page = page;
     panel->columns = g_array_new(false, false, sizeof(struct panel_column));
-    panel->cells = g_array_new(false, false, sizeof(struct cell));
+    panel->cells = g_array_new(false, false, sizeof(struct panel_entry));
     return panel;
 }
 
@@ -54,8 +54,8 @@ void panel_column(struct panel *panel, const char *title, enum panel_fit fit) {
 void panel_cell_bytes(struct panel *panel, enum tone tone, struct span text) {
     panel->escaped.len = 0;
     escape_printable(&panel->escaped, text);
-    struct cell cell = {arena_copy(&panel->texts, buf_span(&panel->escaped)), text_width(buf_span(&panel->escaped)),
-                        tone};
+    struct panel_entry cell = {arena_copy(&panel->texts, buf_span(&panel->escaped)),
+                               text_width(buf_span(&panel->escaped)), tone};
     struct panel_column *column = column_at(panel, panel->cells->len % panel->columns->len);
     column->widest = MAX(column->widest, cell.width);
     g_array_append_val(panel->cells, cell);
@@ -90,7 +90,7 @@ static size_t fit_columns(struct panel *panel) {
 }
 
 /* The longest start, or end, of a cell that is no wider than `width`. */
-static struct span cut(struct cell cell, int width, bool keep_end) {
+static struct span cut(struct panel_entry cell, int width, bool keep_end) {
     size_t at = 0;
     for (int passed = 0; at < cell.text.len; at += g_utf8_skip[cell.text.data[at]]) {
         int next = passed + text_width((struct span){cell.text.data + at, 1});
@@ -101,11 +101,11 @@ static struct span cut(struct cell cell, int width, bool keep_end) {
     return keep_end ? (struct span){cell.text.data + at, cell.text.len - at} : (struct span){cell.text.data, at};
 }
 
-static void print_row(const struct panel *panel, const struct cell *cells, size_t count) {
+static void print_row(const struct panel *panel, const struct panel_entry *cells, size_t count) {
     int owed = 0; /* blanks are put only before text, so that no line ends in them */
     for (size_t i = 0; i < count; i++) {
         const struct panel_column *column = column_at(panel, i);
-        struct cell cell = cells[i];
+        struct panel_entry cell = cells[i];
         const char *before = "", *after = "";
         if (cell.width > column->width) {
             cell.text = cut(cell, column->width - 1, column->fit == PANEL_PATH);
@@ -129,7 +129,7 @@ size_t panel_print(struct panel *panel) {
         return 0;
     size_t count = fit_columns(panel);
     for (size_t at = 0; at + panel->columns->len <= panel->cells->len; at += panel->columns->len)
-        print_row(panel, &g_array_index(panel->cells, struct cell, at), count);
+        print_row(panel, &g_array_index(panel->cells, struct panel_entry, at), count);
     g_array_set_size(panel->cells, 0);
     arena_reset(&panel->texts);
     return panel->columns->len - count;

@@ -32,7 +32,7 @@ enum node_kind {
     NODE_DELIVERY
 };
 
-struct node {
+struct report_node {
     enum node_kind kind;
     int64_t key; /* of the table or the delivery */
     int64_t modified;
@@ -44,7 +44,7 @@ struct node {
 struct state_handle {
     struct state_tree *tree;
     char *path;
-    struct node node;
+    struct report_node node;
     struct export *export; /* of a file */
     /* A directory keeps the entries from `first_position` on: the kernel may ask again for some that it was given. */
     GArray *entries;
@@ -103,7 +103,7 @@ static int return_report(struct state_tree *tree, struct report *report, int rc)
     return sound ? rc : -EIO;
 }
 
-static int find_document(const struct document *document, const char *name, struct node *node) {
+static int find_document(const struct document *document, const char *name, struct report_node *node) {
     while (document->name && !g_str_equal(document->name, name))
         document++;
     node->kind = NODE_DOCUMENT;
@@ -119,7 +119,7 @@ static char *take_name(const char **path) {
     return name;
 }
 
-static int find_in_ledger(struct report *report, struct node *node) {
+static int find_in_ledger(struct report *report, struct report_node *node) {
     if (node->kind == NODE_TABLES) {
         g_autofree char *name = take_name(&node->rest);
         node->kind = NODE_TABLE;
@@ -135,8 +135,8 @@ static int find_in_ledger(struct report *report, struct node *node) {
     return 0;
 }
 
-static int find_node(struct state_tree *tree, const char *path, struct node *node) {
-    *node = (struct node){.kind = *path ? NODE_ADDRESS : NODE_TOP, .modified = g_get_real_time(), .rest = path};
+static int find_node(struct state_tree *tree, const char *path, struct report_node *node) {
+    *node = (struct report_node){.kind = *path ? NODE_ADDRESS : NODE_TOP, .modified = g_get_real_time(), .rest = path};
     if (!*path || g_str_equal(path, CONTROL_ENTRY))
         return 0;
     g_autofree char *name = take_name(&node->rest);
@@ -155,17 +155,17 @@ static int find_node(struct state_tree *tree, const char *path, struct node *nod
 }
 
 int state_tree_stat(struct state_tree *tree, const char *path, struct state_entry *entry) {
-    struct node node;
+    struct report_node node;
     TRY(find_node(tree, path, &node));
     *entry = (struct state_entry){.directory = node.kind < NODE_FIRST_FILE, .modified = node.modified};
     return 0;
 }
 
-static bool lists_deliveries(const struct node *node) {
+static bool lists_deliveries(const struct report_node *node) {
     return node->kind == NODE_DOCUMENT && !node->document->write;
 }
 
-static int write_from_ledger(struct report *report, const struct node *node, struct page *page) {
+static int write_from_ledger(struct report *report, const struct report_node *node, struct page *page) {
     struct error err;
     struct shown shown;
     if (node->kind == NODE_DELIVERY)
@@ -176,7 +176,7 @@ static int write_from_ledger(struct report *report, const struct node *node, str
     return node->document->write(report, node->key, page, &err) < 0 ? -EIO : 0;
 }
 
-static int write_file(struct state_tree *tree, const struct node *node, struct page *page) {
+static int write_file(struct state_tree *tree, const struct report_node *node, struct page *page) {
     if (node->kind == NODE_ADDRESS) {
         buf_append_text(&page->text, tree->address);
         return 0;
@@ -186,7 +186,7 @@ static int write_file(struct state_tree *tree, const struct node *node, struct p
     return return_report(tree, report, write_from_ledger(report, node, page));
 }
 
-static int take_snapshot(struct state_tree *tree, const struct node *node, struct export **export) {
+static int take_snapshot(struct state_tree *tree, const struct report_node *node, struct export **export) {
     if (lists_deliveries(node)) {
         struct error err;
         struct report *report;
@@ -204,7 +204,7 @@ static int take_snapshot(struct state_tree *tree, const struct node *node, struc
 }
 
 int64_t state_tree_measure(struct state_tree *tree, const char *path) {
-    struct node node;
+    struct report_node node;
     TRY(find_node(tree, path, &node));
     if (node.kind < NODE_FIRST_FILE)
         return 0;
@@ -284,7 +284,7 @@ static void add_fixed_entries(struct state_handle *handle) {
 }
 
 static int add_entries(struct state_handle *handle) {
-    const struct node *node = &handle->node;
+    const struct report_node *node = &handle->node;
     handle->more = false;
     if (node->kind == NODE_TOP || node->kind == NODE_TABLE) {
         add_fixed_entries(handle);

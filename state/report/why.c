@@ -7,7 +7,7 @@
 
 enum { EARLIER_SHOWN = 8, EVENTS_SHOWN = 40, MOMENT_COLUMN = 35 };
 
-struct moment {
+struct timeline_entry {
     int64_t time;
     const char *kind, *detail;
 };
@@ -25,11 +25,11 @@ struct story {
 
 static void add_moment(struct story *story, int64_t time, const char *kind, const char *detail) {
     if (time > 0)
-        g_array_append_vals(story->moments, &(struct moment){time, kind, detail ? detail : ""}, 1);
+        g_array_append_vals(story->moments, &(struct timeline_entry){time, kind, detail ? detail : ""}, 1);
 }
 
 static int by_time(const void *a, const void *b) {
-    int64_t first = ((const struct moment *)a)->time, second = ((const struct moment *)b)->time;
+    int64_t first = ((const struct timeline_entry *)a)->time, second = ((const struct timeline_entry *)b)->time;
     return (first > second) - (first < second);
 }
 
@@ -229,7 +229,7 @@ static void put_text(const struct story *story, struct page *page) {
     page_paragraph(page, 2, "%s", story->verdict + (says_state ? strlen(state) : 0));
     page_newline(page);
     for (guint i = 0; i < story->moments->len; i++) {
-        const struct moment *moment = &g_array_index(story->moments, struct moment, i);
+        const struct timeline_entry *moment = &g_array_index(story->moments, struct timeline_entry, i);
         page_put(page, TONE_FAINT, "%s UTC", human_time(moment->time).text);
         page_put(page, TONE_PLAIN, " %s%s", moment->kind, *moment->detail ? " " : "");
         page_paragraph(page, MOMENT_COLUMN, "%s", moment->detail);
@@ -249,7 +249,7 @@ static void put_json(const struct story *story, struct page *page) {
     page_string(page, "summary", story->verdict);
     page_open(page, "timeline", '[');
     for (guint i = 0; i < story->moments->len; i++) {
-        const struct moment *moment = &g_array_index(story->moments, struct moment, i);
+        const struct timeline_entry *moment = &g_array_index(story->moments, struct timeline_entry, i);
         page_open(page, NULL, '{');
         page_time(page, "time", moment->time);
         page_string(page, "event", moment->kind);
@@ -276,7 +276,7 @@ static void put_json(const struct story *story, struct page *page) {
 }
 
 int report_why(struct report *report, const struct shown *shown, struct page *page, struct error *err) {
-    g_autoptr(GArray) moments = g_array_new(false, false, sizeof(struct moment));
+    g_autoptr(GArray) moments = g_array_new(false, false, sizeof(struct timeline_entry));
     struct story story = {report, shown, verdict_on(report, shown), .moments = moments};
     gather_moments(&story);
     gather_earlier(&story);

@@ -1,8 +1,8 @@
 /* What a store or a queue says, as an event, a page of Azure's messages, a page of a listing and a key's history. No
  * name that comes out is a folder's. */
-#include "ingest/store/cloud/delete.h"
-#include "ingest/store/cloud/events.h"
-#include "ingest/store/cloud/queue.h"
+#include "ingest/store/bucket/delete.h"
+#include "ingest/store/bucket/events.h"
+#include "ingest/store/bucket/queue.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -35,7 +35,7 @@ static int check_entry(G_GNUC_UNUSED void *context, const char *name, const stru
 }
 
 static void check_listing(const struct bucket *bucket, struct span reply) {
-    struct listing listing = {.folder = "", .after = reply.len % 3 ? NULL : "a", .visit = check_entry};
+    struct store_listing listing = {.folder = "", .after = reply.len % 3 ? NULL : "a", .visit = check_entry};
     g_autofree char *next = NULL;
     struct error err;
     int rc = bucket_read_page(bucket, &listing, bucket->prefix, reply, &next, &err);

@@ -6,7 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const settings[] = {"locale=de-DE", "timeZone=Europe/Berlin"};
     static struct options *options[2];
-    static struct parser parsers[2];
+    static struct value_parser parsers[2];
     struct error err;
     for (size_t i = 0; i < 2 && !options[i]; i++)
         g_assert(options_parse(settings, 2 * i, &options[i], &err) == 0 &&

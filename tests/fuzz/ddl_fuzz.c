@@ -1,6 +1,6 @@
 /* A schema is also a list of hints that gives the same types. */
-#include "ingest/schema/ddl.h"
-#include "ingest/schema/render.h"
+#include "ingest/schema/types/ddl.h"
+#include "ingest/schema/types/render.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* The input is tried as a commit, as a schema and as a name in the log. Its bytes from 0x80 up stand for pieces of a
  * log, which a fuzzer would be slow to find. */
-#include "ingest/delta/checkpoint.h"
-#include "ingest/delta/schema_json.h"
+#include "ingest/delta/log/checkpoint.h"
+#include "ingest/delta/types/schema_json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* The input is tried as a deletion vector, and as an expression over one row. */
-#include "ingest/delta/deletion_vector.h"
+#include "ingest/delta/data/deletion_vector.h"
 #include "ingest/delta/sql/sql.h"
-#include "ingest/schema/scratch.h"
+#include "ingest/schema/types/scratch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

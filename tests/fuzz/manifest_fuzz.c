@@ -1,5 +1,5 @@
 /* The input is tried as a file of manifests, and as the entries of one, which a checksum would otherwise guard. */
-#include "ingest/delta/manifest.h"
+#include "ingest/delta/manifest/manifest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

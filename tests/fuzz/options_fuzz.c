@@ -3,20 +3,20 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static int plan_and_shape(const struct rules *rules, struct survey *survey, const struct origin *origin,
-                          const struct batch *batch, struct plan **plan) {
-    struct shaper *shaper = NULL;
-    struct tally tally = {0};
+static int plan_and_shape(const struct rules *rules, struct inference *inference, const struct row_origin *origin,
+                          const struct column_batch *batch, struct schema_plan **plan) {
+    struct row_converter *converter = NULL;
+    struct row_counts tally = {0};
     struct shaped shaped;
     struct error err;
-    TRY(survey_add(survey, origin, batch, &err));
-    TRY(survey_plan(survey, plan, &err));
-    TRY(shaper_new(rules, *plan, &shaper, &err));
-    shaper_begin(shaper, origin);
-    int rc = shaper_apply(shaper, batch, 0, &shaped, &tally, &err);
+    TRY(inference_add(inference, origin, batch, &err));
+    TRY(inference_plan(inference, plan, &err));
+    TRY(row_converter_new(rules, *plan, &converter, &err));
+    row_converter_begin(converter, origin);
+    int rc = row_converter_apply(converter, batch, 0, &shaped, &tally, &err);
     g_assert(rc != 0 || tally.rows + tally.dropped_rows == 1);
-    tally_clear(&tally);
-    shaper_free(shaper);
+    row_counts_clear(&tally);
+    row_converter_free(converter);
     return rc;
 }
 
@@ -26,20 +26,20 @@ static void shape_one_row(const struct rules *rules) {
     column_append(column_add(root, column_new("a", (struct type){.kind = TYPE_TEXT})), TAG_VALUE,
                   &(struct span){(const uint8_t *)cell, 4});
     root->length = 1;
-    struct batch batch = {.root = root};
-    struct origin origin = {.delivery_id = "1", .path = "k=7/f.csv", .source = "host:/in"};
-    struct survey *survey = survey_new(rules, NULL);
-    struct plan *plan = NULL, *second_plan = NULL;
-    int rc = plan_and_shape(rules, survey, &origin, &batch, &plan);
+    struct column_batch batch = {.root = root};
+    struct row_origin origin = {.delivery_id = "1", .path = "k=7/f.csv", .source = "host:/in"};
+    struct inference *inference = inference_new(rules, NULL);
+    struct schema_plan *plan = NULL, *second_plan = NULL;
+    int rc = plan_and_shape(rules, inference, &origin, &batch, &plan);
     if (rc == SHAPE_OUTGROWN) {
-        struct survey *resumed = survey_resume(rules, plan);
+        struct inference *resumed = inference_resume(rules, plan);
         rc = plan_and_shape(rules, resumed, &origin, &batch, &second_plan);
-        survey_free(resumed);
+        inference_free(resumed);
     }
     g_assert(rc == 0 || rc == ERR_SETTING || rc == ERR_BAD_DATA);
     plan_free(second_plan);
     plan_free(plan);
-    survey_free(survey);
+    inference_free(inference);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* Splits a file, and checks that each part gives as many bytes as were counted, and can be given to a reader. */
-#include "ingest/read/parts.h"
+#include "ingest/read/output/parts.h"
 #include "tests/support/transcript.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -40,16 +40,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_BUF padded = {0};
     buf_append(&padded, data + 1, size - 1);
     struct blob file = blob_of_memory(buf_span(&padded), KINDS[kind].path), store;
-    struct spool spool = {0};
+    struct temp_buffer buffer = {0};
     struct parts parts;
     parts_init(&parts);
-    parts.spool = &spool;
+    parts.buffer = &buffer;
     parts.room = 1 << 20;
     parts.is_sequential = true;
     struct read_request request = {.blob = &file, .path = KINDS[kind].path, .as_is = data[0] & 16};
     int rc = reader_split(readers[kind], &request, &parts, &err);
     g_assert(rc == 0 || rc == ERR_BAD_DATA || rc == ERR_CUT || rc == ERR_NO_FORMAT);
-    g_assert(spool_blob(&spool, &store, &err) == 0);
+    g_assert(temp_buffer_blob(&buffer, &store, &err) == 0);
     for (size_t i = 0; rc == 0 && i < parts.all->len; i++) {
         struct part *part = parts.all->pdata[i];
         part->store = &store;
@@ -57,6 +57,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             read_part(readers[kind], KINDS[kind].path, part);
     }
     parts_clear(&parts);
-    spool_clear(&spool);
+    temp_buffer_clear(&buffer);
     return 0;
 }

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autofree char *text = g_strndup((const char *)data, (size_t)(end - data));
     struct locale locale;
     struct pattern *pattern;
-    struct moment moment;
+    struct written_time moment;
     struct error err;
     g_assert(locale_find(size % 2 ? "en" : "fr", &locale, &err) == 0);
     if (pattern_compile(text, &locale, &pattern, &err) < 0)

@@ -74,7 +74,7 @@ static void step_clock(void) {
 }
 
 static void strike(enum fault fault) {
-    struct delta_table *table = table_by_index(0);
+    struct sim_table *table = table_by_index(0);
     bool is_full = one_in(2);
     switch (fault) {
     case FAULT_KEEPER_DIES:

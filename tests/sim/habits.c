@@ -11,7 +11,7 @@ enum { HABIT_DELIVER = 1 << 0, HABIT_LINK = 1 << 1, HABIT_COMPRESS = 1 << 7 };
 enum { MAX_PLACES = 64, MAX_SERIALS = 1024, MAX_AT_ONCE = 2 };
 
 /* A path, with and without the ending of compression. */
-struct place {
+struct habit_place {
     const char *path;
     struct bytes last;           /* that was delivered there */
     const struct producer *user; /* that is at work on it */
@@ -21,7 +21,7 @@ struct place {
 };
 
 static struct {
-    struct place places[MAX_PLACES];
+    struct habit_place places[MAX_PLACES];
     bool was_renamed[MAX_SERIALS];
     int count, active, names;
     const char *folder;
@@ -29,9 +29,9 @@ static struct {
     bool is_logging;
 } state;
 
-static struct place *add_place(const char *path) {
+static struct habit_place *add_place(const char *path) {
     g_assert(state.count < MAX_PLACES);
-    state.places[state.count] = (struct place){.path = path};
+    state.places[state.count] = (struct habit_place){.path = path};
     return &state.places[state.count++];
 }
 
@@ -46,9 +46,9 @@ void habits_reset(void) {
         add_place(paths[i]);
 }
 
-static struct place *place_beside(const struct place *place) {
+static struct habit_place *place_beside(const struct habit_place *place) {
     int folder = (int)(strrchr(place->path, '/') - place->path);
-    struct place *other = add_place(FORMAT("%.*s/n%d.jsonl", folder, place->path, state.count));
+    struct habit_place *other = add_place(FORMAT("%.*s/n%d.jsonl", folder, place->path, state.count));
     other->user = place->user;
     return other;
 }
@@ -89,7 +89,7 @@ static void write_file(struct producer *producer, const char *path, enum opening
     call_close(producer);
 }
 
-static void note_delivery(const struct producer *producer, struct place *place, const struct bytes *bytes) {
+static void note_delivery(const struct producer *producer, struct habit_place *place, const struct bytes *bytes) {
     const struct inode *file = disk_find(place->path);
     place->last = *bytes;
     place->keeps_last = !producer->has_failed && !(file && state.was_renamed[file->serial]);
@@ -97,7 +97,7 @@ static void note_delivery(const struct producer *producer, struct place *place, 
 }
 
 /* In place, under a temporary name, or after removing the old file. */
-static void publish(struct producer *producer, struct place *place, const struct bytes *bytes) {
+static void publish(struct producer *producer, struct habit_place *place, const struct bytes *bytes) {
     int way = random_below(3);
     const char *temporary = FORMAT("%s.%d.tmp", place->path, ++state.names);
     if (way == 2)
@@ -108,14 +108,14 @@ static void publish(struct producer *producer, struct place *place, const struct
     note_delivery(producer, place, bytes);
 }
 
-static void deliver(struct producer *producer, struct place *place) {
+static void deliver(struct producer *producer, struct habit_place *place) {
     struct bytes bytes = fresh_records(one_in(12) ? 0 : 1 + random_below(5));
     if (bytes.count == 0 && history.plan.rewrites == REWRITES_REPLACE)
         oracle_may_hold();
     publish(producer, place, &bytes);
 }
 
-static void append_to(struct producer *producer, struct place *place, const struct bytes *more) {
+static void append_to(struct producer *producer, struct habit_place *place, const struct bytes *more) {
     const struct inode *file = disk_find(place->path);
     if (file && file->bytes.count > 2 * MAX_LINES)
         return;
@@ -132,7 +132,7 @@ static void append_to(struct producer *producer, struct place *place, const stru
     note_delivery(producer, place, &whole);
 }
 
-static void append(struct producer *producer, struct place *place) {
+static void append(struct producer *producer, struct habit_place *place) {
     struct bytes more = fresh_records(1 + random_below(2));
     append_to(producer, place, &more);
 }
@@ -145,7 +145,7 @@ static bool is_clean(const struct bytes *bytes) {
 }
 
 /* A till that makes the same sale again. */
-static void append_equal(struct producer *producer, struct place *place) {
+static void append_equal(struct producer *producer, struct habit_place *place) {
     struct bytes more = {0};
     if (!is_clean(&place->last) || !place->keeps_last)
         return;
@@ -156,7 +156,7 @@ static void append_equal(struct producer *producer, struct place *place) {
     append_to(producer, place, &more);
 }
 
-static void send_again(struct producer *producer, struct place *place) {
+static void send_again(struct producer *producer, struct habit_place *place) {
     struct bytes bytes = place->last, more = fresh_records(random_below(2));
     if (!is_clean(&bytes) || !place->keeps_last)
         return;
@@ -169,7 +169,7 @@ static void send_again(struct producer *producer, struct place *place) {
     publish(producer, place, &bytes);
 }
 
-static void send_twin(struct producer *producer, struct place *place) {
+static void send_twin(struct producer *producer, struct habit_place *place) {
     struct bytes bytes = place->last;
     if (!is_clean(&bytes) || !place->keeps_last)
         return;
@@ -190,7 +190,7 @@ static bool read_original(struct producer *producer, const char *path, struct by
     return true;
 }
 
-static void edit(struct producer *producer, struct place *place) {
+static void edit(struct producer *producer, struct habit_place *place) {
     const struct inode *file = disk_find(place->path);
     struct bytes bytes, record = fresh_records(1);
     int64_t modified;
@@ -233,7 +233,7 @@ static void repack(struct producer *producer, const char *from, const char *to, 
         call_unlink(producer, from);
 }
 
-static void compress(struct producer *producer, struct place *place) {
+static void compress(struct producer *producer, struct habit_place *place) {
     const char *packed = FORMAT("%s.gz", place->path);
     bool unpacks = disk_find(packed) && (!disk_find(place->path) || one_in(3)), keeps_original = one_in(3);
     if (keeps_original || disk_find(unpacks ? place->path : packed))
@@ -248,7 +248,7 @@ static void compress(struct producer *producer, struct place *place) {
 }
 
 /* The copy is related to the original only if a mount sees that go before the copy has settled. */
-static void copy_and_remove(struct producer *producer, struct place *place) {
+static void copy_and_remove(struct producer *producer, struct habit_place *place) {
     struct bytes bytes;
     int64_t modified;
     if (!call_read(producer, place->path, &bytes, &modified))
@@ -257,7 +257,7 @@ static void copy_and_remove(struct producer *producer, struct place *place) {
     int serial = original->serial;
     oracle_may_repeat(&bytes, 1);
     oracle_may_merge(&bytes);
-    struct place *copy = place_beside(place);
+    struct habit_place *copy = place_beside(place);
     call_open(producer, copy->path, OPEN_TO_REPLACE);
     write_and_maybe_die(producer, &bytes);
     int64_t closed_at = history.time;
@@ -271,7 +271,7 @@ static void copy_and_remove(struct producer *producer, struct place *place) {
     place->was_vacated = true;
 }
 
-static void note_rename(const char *path, struct place *from, struct place *to) {
+static void note_rename(const char *path, struct habit_place *from, struct habit_place *to) {
     const struct inode *file = disk_find(path);
     if (file) {
         state.was_renamed[file->serial] = true;
@@ -282,8 +282,8 @@ static void note_rename(const char *path, struct place *from, struct place *to) 
     from->was_vacated = true;
 }
 
-static void move(struct producer *producer, struct place *place) {
-    struct place *other = &state.places[random_below(state.count)];
+static void move(struct producer *producer, struct habit_place *place) {
+    struct habit_place *other = &state.places[random_below(state.count)];
     if (!disk_find(place->path))
         return;
     other = other->user || *other->path != *place->path || one_in(2) ? place_beside(place) : other;
@@ -292,17 +292,17 @@ static void move(struct producer *producer, struct place *place) {
     call_rename(producer, place->path, other->path);
 }
 
-static void move_by_link(struct producer *producer, struct place *place) {
+static void move_by_link(struct producer *producer, struct habit_place *place) {
     if (!disk_find(place->path))
         return;
-    struct place *other = place_beside(place);
+    struct habit_place *other = place_beside(place);
     note_rename(place->path, place, other);
     call_link(producer, place->path, other->path);
     if (!one_in(3))
         call_unlink(producer, place->path);
 }
 
-static void move_folder(struct producer *producer, struct place *place) {
+static void move_folder(struct producer *producer, struct habit_place *place) {
     const char *from = state.folder, *to = FORMAT("t/d%c", 'a' + ++state.names % 26);
     struct file_stat taken;
     if (state.active > 1 || disk_look(to, &taken) == 0)
@@ -319,18 +319,18 @@ static void move_folder(struct producer *producer, struct place *place) {
     call_rename(producer, from, to);
 }
 
-static void remove_file(struct producer *producer, struct place *place) {
+static void remove_file(struct producer *producer, struct habit_place *place) {
     place->was_vacated = true;
     call_unlink(producer, place->path);
 }
 
-static void touch(struct producer *producer, struct place *place) {
+static void touch(struct producer *producer, struct habit_place *place) {
     const struct inode *file = disk_find(place->path);
     if (file)
         call_set_time(producer, place->path, one_in(2) ? wall_now() : file->modified);
 }
 
-static void run_job(struct producer *producer, struct place *place) {
+static void run_job(struct producer *producer, struct habit_place *place) {
     if (!is_mounted())
         return;
     struct bytes bytes = fresh_records(1 + random_below(2));
@@ -347,7 +347,7 @@ static void run_job(struct producer *producer, struct place *place) {
 }
 
 /* Under `tail` it keeps the log open. */
-static void write_log(G_GNUC_UNUSED struct producer *producer, G_GNUC_UNUSED struct place *place) {
+static void write_log(G_GNUC_UNUSED struct producer *producer, G_GNUC_UNUSED struct habit_place *place) {
     if (state.is_logging)
         return;
     state.is_logging = true;
@@ -380,7 +380,7 @@ static void shift_copy(struct producer *producer, const char *from, const char *
 }
 
 /* As logrotate does, with `create` or `copytruncate`, and with `compress`, `delaycompress` or neither. */
-static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct place *place) {
+static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct habit_place *place) {
     struct bytes bytes;
     int64_t modified;
     if (state.is_logging || !disk_find(LOG))
@@ -420,12 +420,12 @@ static void rotate_log(struct producer *producer, G_GNUC_UNUSED struct place *pl
     state.is_logging = false;
 }
 
-static void keep_log(struct producer *producer, struct place *place) {
+static void keep_log(struct producer *producer, struct habit_place *place) {
     for (int rounds = one_in(4) ? 8 : 1; rounds > 0; rounds--)
         (one_in(3) ? rotate_log : write_log)(producer, place);
 }
 
-static void (*const habits[])(struct producer *, struct place *) = {
+static void (*const habits[])(struct producer *, struct habit_place *) = {
     deliver, move_by_link, append, append_equal, send_again,      send_twin, edit,    compress,
     move,    move_folder,  touch,  remove_file,  copy_and_remove, run_job,   keep_log};
 
@@ -437,7 +437,7 @@ uint32_t habits_choose(void) {
 }
 
 void habits_act(void) {
-    struct place *place = &state.places[random_below(state.count)];
+    struct habit_place *place = &state.places[random_below(state.count)];
     /* Two names of one file would let two producers at it. */
     if (place->user || state.active >= (history.plan.habits & HABIT_LINK ? 1 : MAX_AT_ONCE))
         return;

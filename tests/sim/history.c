@@ -145,7 +145,7 @@ static void come_to_rest(void) {
 }
 
 static void check_hung_table(void) {
-    struct delta_table *hung = table_by_index(0);
+    struct sim_table *hung = table_by_index(0);
     if (!hung || !hung->is_hung)
         return;
     if (is_mounted() && table_by_index(1)) {

@@ -93,7 +93,7 @@ void oracle_may_repeat(const struct bytes *bytes, int times) {
 }
 
 bool oracle_has_seen(const struct inode *file) {
-    const struct delta_table *table;
+    const struct sim_table *table;
     for (int index = 0; (table = table_by_index(index)); index++)
         for (size_t i = 0; i < table->entries->len; i++)
             if (entry_at(table, i)->serial == file->serial && entry_at(table, i)->outcome.modified == file->modified)
@@ -368,7 +368,7 @@ static bool is_new_delivery(const struct entry *entry, const struct entry *load)
 static const struct entry *load_of(const struct line *line) {
     const struct entry *last = NULL;
     bool is_row = false;
-    const struct delta_table *table;
+    const struct sim_table *table;
     for (int index = 0; line->has_loaded && (table = table_by_index(index)); index++)
         for (size_t i = 0; i < table->entries->len; i++) {
             const struct entry *entry = entry_at(table, i);
@@ -384,7 +384,7 @@ static bool was_ordered_as(const struct bytes *content) {
            oracle.has_clock_stepped;
 }
 
-void oracle_will_commit(const struct delta_table *table, const struct entry *entry) {
+void oracle_will_commit(const struct sim_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
     bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(&entry->content) ||
                       (entry->part && oracle_is_released(entry->container_id));

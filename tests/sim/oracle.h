@@ -51,7 +51,7 @@ void oracle_clock_stepped(void);
 void oracle_ordered(enum action_kind kind, const char *id, const struct bytes *bytes);
 bool oracle_is_released(const char *id);
 
-void oracle_will_commit(const struct delta_table *table, const struct entry *entry);
+void oracle_will_commit(const struct sim_table *table, const struct entry *entry);
 void oracle_will_remove_rows(const struct entry *entry);
 void oracle_will_clean_up(const struct inode *file, const char *path);
 /* After every step. */

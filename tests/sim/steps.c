@@ -76,7 +76,7 @@ static bool split(struct run *run) {
     return reply->outcome_count == task->job.input_count;
 }
 
-static int replay(struct run *run, const struct delta_table *table) {
+static int replay(struct run *run, const struct sim_table *table) {
     int rc = 0;
     for (size_t i = 0; i < table->entries->len && rc == 0; i++) {
         const struct outcome *entry = &entry_at(table, i)->outcome;
@@ -90,7 +90,7 @@ static int replay(struct run *run, const struct delta_table *table) {
 
 static bool run_job(struct run *run) {
     const struct job *job = &run->task->job;
-    struct delta_table *table = job->table ? table_at(job->table) : NULL;
+    struct sim_table *table = job->table ? table_at(job->table) : NULL;
     struct step_result *result = &run->result;
     bool fails = may_fault(FAULT_WORKER_FAILS) && one_in(12);
     /* A commit may be made although its answer is lost. */

@@ -5,17 +5,17 @@
 
 enum { MAX_TABLES = 4 };
 
-static struct delta_table tables[MAX_TABLES];
+static struct sim_table tables[MAX_TABLES];
 
 void tables_reset(void) {
-    for (struct delta_table *table = tables; table < tables + MAX_TABLES; table++) {
+    for (struct sim_table *table = tables; table < tables + MAX_TABLES; table++) {
         GArray *entries = table->entries ? table->entries : g_array_new(false, false, sizeof(struct entry));
-        *table = (struct delta_table){.entries = g_array_set_size(entries, 0), .version = -1};
+        *table = (struct sim_table){.entries = g_array_set_size(entries, 0), .version = -1};
     }
 }
 
-struct delta_table *table_at(const char *location) {
-    struct delta_table *table = tables;
+struct sim_table *table_at(const char *location) {
+    struct sim_table *table = tables;
     while (table->location && strcmp(table->location, location) != 0)
         table++;
     g_assert(table < tables + MAX_TABLES - 1);
@@ -23,11 +23,11 @@ struct delta_table *table_at(const char *location) {
     return table;
 }
 
-struct delta_table *table_by_index(int index) {
+struct sim_table *table_by_index(int index) {
     return tables[index].location ? &tables[index] : NULL;
 }
 
-struct table_state table_state_of(const struct delta_table *table) {
+struct table_state table_state_of(const struct sim_table *table) {
     bool exists = table->version >= 0;
     return (struct table_state){.exists = exists,
                                 .id = exists ? table->location : NULL,
@@ -36,7 +36,7 @@ struct table_state table_state_of(const struct delta_table *table) {
                                 .commit_time = table->commit_time};
 }
 
-static void add_entry(struct delta_table *table, struct entry entry) {
+static void add_entry(struct sim_table *table, struct entry entry) {
     entry.outcome.batch = table->batch;
     entry.outcome.table_version = table->version;
     entry.outcome.commit_time = table->commit_time;
@@ -46,7 +46,7 @@ static void add_entry(struct delta_table *table, struct entry entry) {
     g_array_append_val(table->entries, entry);
 }
 
-static void remove_rows(struct delta_table *table, const char *id) {
+static void remove_rows(struct sim_table *table, const char *id) {
     for (size_t i = 0, count = table->entries->len; i < count; i++) {
         struct entry *entry = entry_at(table, i);
         if (entry->is_removed || strcmp(entry->outcome.id, id) != 0)
@@ -60,7 +60,7 @@ static void remove_rows(struct delta_table *table, const char *id) {
     }
 }
 
-int table_commit(struct delta_table *table, const struct job *job, const GArray *entries) {
+int table_commit(struct sim_table *table, const struct job *job, const GArray *entries) {
     static const char *const kinds[] = {"loads", "appends", "repeats", "removes", "adopts"};
     if (job->previous_batch != table->batch)
         return -ESTALE;

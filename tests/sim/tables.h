@@ -15,7 +15,7 @@ struct entry {
     bool was_whole; /* it was not read while it grew */
 };
 
-struct delta_table {
+struct sim_table {
     const char *location;
     GArray *entries;
     int64_t batch, version, commit_time;
@@ -23,14 +23,14 @@ struct delta_table {
 };
 
 void tables_reset(void);
-struct delta_table *table_at(const char *location);
+struct sim_table *table_at(const char *location);
 /* NULL after the last. */
-struct delta_table *table_by_index(int index);
+struct sim_table *table_by_index(int index);
 
-static inline struct entry *entry_at(const struct delta_table *table, size_t index) {
+static inline struct entry *entry_at(const struct sim_table *table, size_t index) {
     return &g_array_index(table->entries, struct entry, index);
 }
 
-struct table_state table_state_of(const struct delta_table *table);
+struct table_state table_state_of(const struct sim_table *table);
 /* -ESTALE unless the table is at the batch that the job expects. */
-int table_commit(struct delta_table *table, const struct job *job, const GArray *entries);
+int table_commit(struct sim_table *table, const struct job *job, const GArray *entries);

@@ -33,7 +33,7 @@ static bool is_same_file(const struct entry *a, const struct entry *b) {
            memcmp(a->content.cells, b->content.cells, a->content.count * sizeof *a->content.cells) == 0;
 }
 
-static void check_snapshot(const struct delta_table *table, const struct entry *entry) {
+static void check_snapshot(const struct sim_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
     const struct entry *current = NULL;
     for (size_t i = 0; i < table->entries->len; i++) {
@@ -53,7 +53,7 @@ static void check_snapshot(const struct delta_table *table, const struct entry *
         oracle_may_merge(&entry->content);
 }
 
-void write_mode_will_commit(const struct delta_table *table, const struct job *job, size_t count,
+void write_mode_will_commit(const struct sim_table *table, const struct job *job, size_t count,
                             const struct entry *entry) {
     if (history.plan.write_mode == WRITE_MODE_APPEND)
         return;

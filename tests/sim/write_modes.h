@@ -8,5 +8,5 @@
 
 /* As the worker does, for an entry that it has accepted. */
 void write_mode_decide(const struct job_input *input, struct entry *entry);
-void write_mode_will_commit(const struct delta_table *table, const struct job *job, size_t count,
+void write_mode_will_commit(const struct sim_table *table, const struct job *job, size_t count,
                             const struct entry *entry);

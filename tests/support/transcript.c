@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "ingest/json/text.h"
-#include "ingest/schema/render.h"
+#include "ingest/schema/types/render.h"
 #include "ingest/simd/simd.h"
 #include "ingest/simd/utf8.h"
 
@@ -70,7 +70,7 @@ static void put_extra(struct buf *out, const char *label, const struct column *c
     escape_printable(out, column->spans[row]);
 }
 
-static void put_batch(struct buf *out, const struct batch *batch) {
+static void put_batch(struct buf *out, const struct column_batch *batch) {
     size_t rows = batch->root->length;
     for (size_t i = 0; i < batch->root->child_count; i++)
         check_column(batch->root->children[i], rows);
@@ -83,7 +83,7 @@ static void put_batch(struct buf *out, const struct batch *batch) {
 }
 
 static int put_rest(struct reader *reader, struct buf *out, struct error *err) {
-    const struct batch *batch;
+    const struct column_batch *batch;
     int rc;
     while ((rc = reader_next(reader, &batch, err)) > 0)
         put_batch(out, batch);

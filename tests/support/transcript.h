@@ -14,5 +14,5 @@ struct options *fuzz_options(const char *settings);
 /* For fuzzers: aborts unless the vector and plain code, and the file whole and in parts, give the same rows. The first
  * byte of the input chooses among the settings, which end with NULL, and the ways to read. */
 void fuzz_reader(const char *path, const char *const *settings, const uint8_t *data, size_t size);
-/* The same with a new reader of just these settings, which spaces separate. */
+/* Like fuzz_reader, with a new reader of just these settings, which spaces separate. */
 void fuzz_reader_with(const char *path, const char *settings, const uint8_t *data, size_t size);

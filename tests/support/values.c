@@ -1,7 +1,7 @@
 #include "tests/support/values.h"
 
-#include "ingest/schema/render.h"
-#include "ingest/schema/scratch.h"
+#include "ingest/schema/types/render.h"
+#include "ingest/schema/types/scratch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,10 +17,10 @@ static void require(bool condition, const char *what, struct type type, struct s
         g_error("%s, for \"%.*s\" as %s", what, SPAN_PRINTF(text), type_kind_name(type.kind));
 }
 
-static void check_round_trip(const struct parser *parser, const struct column *column, struct span text) {
+static void check_round_trip(const struct value_parser *parser, const struct column *column, struct span text) {
     AUTO_BUF rendered = {0};
     render_text(&rendered, NULL, column, 0);
-    struct parser plain = {.notation = notation_plain(&parser->notation)};
+    struct value_parser plain = {.notation = notation_plain(&parser->notation)};
     int128_t slot;
     enum fit fit =
         parse_value(&plain, column->type, FOOTING_DECLARED, (struct json_value){TAG_VALUE, buf_span(&rendered)}, &slot);
@@ -39,7 +39,7 @@ static void check_rounding(const struct column *column, struct span text) {
         require(column->floats[0] == strtof(terminated, NULL), "it is rounded wrongly", column->type, text);
 }
 
-void check_conversions(struct parser *parser, enum tag tag, struct span text) {
+void check_conversions(struct value_parser *parser, enum tag tag, struct span text) {
     AUTO_ARENA arena = {0};
     /* Vector code takes the first four rows, and plain code the last. */
     static const bool present[] = {true, false, true, true, true};

@@ -1,6 +1,6 @@
 #include "base/units.h"
-#include "ingest/store/cloud/aws.h"
-#include "ingest/store/cloud/bucket.h"
+#include "ingest/store/auth/aws.h"
+#include "ingest/store/bucket/bucket.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Several writers on one real table, with their steps interleaved by hand. */
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 #include "ingest/delta/upkeep.h"
 #include "ingest/store/backend.h"
 
@@ -81,13 +81,13 @@ static struct data_file *write_row(struct host *host, const struct field *schema
     return file;
 }
 
-struct load {
+struct test_load {
     int id, replaces; /* delivery numbers; 0 replaces none */
     const char *column;
     enum type_kind kind;
 };
 
-static int try_load(struct host *host, struct load load) {
+static int try_load(struct host *host, struct test_load load) {
     char ids[2][16 + BUF_PADDING] = {0};
     snprintf(ids[0], sizeof ids[0], "%05d", load.id);
     snprintf(ids[1], sizeof ids[1], "%05d", load.replaces);
@@ -108,7 +108,7 @@ static int try_load(struct host *host, struct load load) {
 
 static void load_range(struct host *host, int first, int last) {
     for (int id = first; id <= last; id++)
-        OK(try_load(host, (struct load){.id = id}));
+        OK(try_load(host, (struct test_load){.id = id}));
 }
 
 static void fail_on_problem(void *context, const char *message) {
@@ -167,13 +167,13 @@ static void arrange_race(struct host *host, void (*rival)(void), int reply) {
 }
 
 static void west_adds_a_column(void) {
-    OK(try_load(west, (struct load){.id = 1, .column = "b"}));
+    OK(try_load(west, (struct test_load){.id = 1, .column = "b"}));
 }
 
 static void hosts_that_race_to_create_a_table_each_add_their_columns(void **state) {
     (void)state;
     arrange_race(east, west_adds_a_column, 0);
-    OK(try_load(east, (struct load){.id = 2, .column = "a"}));
+    OK(try_load(east, (struct test_load){.id = 2, .column = "a"}));
     assert_holds(1, 2);
     assert_int_equal(field_find(delta_schema(east->table), "b"), 0);
     assert_int_equal(field_find(delta_schema(east->table), "a"), 1);
@@ -184,9 +184,9 @@ static void hosts_that_race_to_create_a_table_each_add_their_columns(void **stat
 static void a_column_that_the_winner_defined_otherwise_commits_nothing(void **state) {
     (void)state;
     arrange_race(east, west_adds_a_column, 0);
-    assert_int_equal(try_load(east, (struct load){.id = 2, .column = "b", .kind = TYPE_LONG}), -ESTALE);
-    assert_int_equal(try_load(east, (struct load){.id = 2, .column = "B"}), -ESTALE);
-    assert_int_equal(try_load(east, (struct load){.id = 2, .column = "b", .kind = TYPE_DATE}), -ESTALE);
+    assert_int_equal(try_load(east, (struct test_load){.id = 2, .column = "b", .kind = TYPE_LONG}), -ESTALE);
+    assert_int_equal(try_load(east, (struct test_load){.id = 2, .column = "B"}), -ESTALE);
+    assert_int_equal(try_load(east, (struct test_load){.id = 2, .column = "b", .kind = TYPE_DATE}), -ESTALE);
     assert_holds(1, 1);
     assert_int_equal(east->table->snapshot.protocol.reader, 1);
 }
@@ -195,7 +195,7 @@ static void a_twin_with_the_same_source_id_cannot_commit_on_an_old_batch(void **
     (void)state;
     west->id = east->id;
     arrange_race(east, west_adds_a_column, 0);
-    assert_int_equal(try_load(east, (struct load){.id = 1, .column = "b"}), -ESTALE);
+    assert_int_equal(try_load(east, (struct test_load){.id = 1, .column = "b"}), -ESTALE);
     assert_holds(1, 1);
 }
 
@@ -236,8 +236,8 @@ static void a_commit_whose_reply_was_lost_is_found_and_not_repeated(void **state
     arrange_race(east, west_adds_a_column, 0);
     load_range(east, 2, 2);
     arrange_race(east, NULL, -ETIMEDOUT);
-    assert_int_equal(try_load(east, (struct load){.id = 3}), -ETIMEDOUT);
-    assert_int_equal(try_load(east, (struct load){.id = 3}), -ESTALE);
+    assert_int_equal(try_load(east, (struct test_load){.id = 3}), -ETIMEDOUT);
+    assert_int_equal(try_load(east, (struct test_load){.id = 3}), -ESTALE);
     assert_int_equal(assert_replays(east, 0, 2, 3), 2);
     assert_holds(1, 3);
 }
@@ -249,7 +249,7 @@ static void a_stale_file_handle_after_a_commit_is_not_taken_for_a_refusal(void *
     assert_int_equal(delta_optimize(east->table, &(struct delta_upkeep){0}, &err), -EIO);
     assert_int_equal(assert_holds(1, 3), 1);
     arrange_race(east, NULL, -ESTALE);
-    assert_int_equal(try_load(east, (struct load){.id = 4, .replaces = 1}), -EIO);
+    assert_int_equal(try_load(east, (struct test_load){.id = 4, .replaces = 1}), -EIO);
     assert_holds(2, 4);
 }
 
@@ -263,12 +263,12 @@ static void a_removal_follows_its_rows_into_a_compacted_file(void **state) {
     optimize(east);
     load_range(east, 3, 3);
     arrange_race(east, west_compacts, 0);
-    OK(try_load(east, (struct load){.id = 4, .replaces = 1}));
+    OK(try_load(east, (struct test_load){.id = 4, .replaces = 1}));
     assert_int_equal(assert_holds(2, 4), 2);
 }
 
 static void west_replaces_the_first(void) {
-    OK(try_load(west, (struct load){.id = 4, .replaces = 1}));
+    OK(try_load(west, (struct test_load){.id = 4, .replaces = 1}));
 }
 
 static void a_compaction_that_loses_an_input_brings_no_rows_back(void **state) {
@@ -304,7 +304,7 @@ static void a_long_history_stays_small_and_costs_no_more_requests(void **state) 
     assert_in_range(assert_holds(1, COMMITS), 1, 30);
     int manifests = 0;
     OK(store_list(delta_store(east->table),
-                  &(struct listing){.folder = "_landfs/east", .visit = count_name, .context = &manifests}, &err));
+                  &(struct store_listing){.folder = "_landfs/east", .visit = count_name, .context = &manifests}, &err));
     assert_in_range(manifests, 1, 48);
     reopen(east);
     assert_in_range(store_request_count(delta_store(east->table)), 1, 65);
@@ -355,7 +355,7 @@ static void a_file_that_failed_to_sync_early_stops_the_commit(void **state) {
         rc = store_stage(store, key, span_of("x"), &err);
     }
     assert_int_equal(rc, -ENOENT);
-    assert_int_equal(try_load(east, (struct load){.id = 1}), -ENOENT);
+    assert_int_equal(try_load(east, (struct test_load){.id = 1}), -ENOENT);
     assert_non_null(strstr(err.message, "vanishing"));
     load_range(east, 1, 1);
     assert_holds(1, 1);

@@ -30,21 +30,21 @@ static void states_are_found_by_name(void **unused) {
     assert_int_equal(state_named("lost"), STATE_NONE);
 }
 
-struct rig {
+struct ledger_rig {
     char *directory;
     struct ledger *ledger;
     struct arena arena;
 };
 
 static int open_ledger(void **state) {
-    struct rig *rig = *state = g_new0(struct rig, 1);
+    struct ledger_rig *rig = *state = g_new0(struct ledger_rig, 1);
     struct error err;
     rig->directory = g_dir_make_tmp("ledger-XXXXXX", NULL);
     return ledger_open(rig->directory, &rig->ledger, &err);
 }
 
 static int remove_ledger(void **state) {
-    struct rig *rig = *state;
+    struct ledger_rig *rig = *state;
     g_autofree char *file = g_build_filename(rig->directory, LEDGER_FILE, NULL);
     ledger_close(rig->ledger);
     int rc = g_remove(file) | g_remove(rig->directory);
@@ -55,7 +55,7 @@ static int remove_ledger(void **state) {
 }
 
 static void a_delivery_reads_back_as_it_was_stored(void **state) {
-    struct rig *rig = *state;
+    struct ledger_rig *rig = *state;
     struct delivery stored = {.number = 7,
                               .stage = STAGE_LOADED,
                               .id = "id",
@@ -79,7 +79,7 @@ static void a_delivery_reads_back_as_it_was_stored(void **state) {
 
 static void tallies_and_agenda_follow_random_changes(void **state) {
     enum { COUNT = 50 };
-    struct rig *rig = *state;
+    struct ledger_rig *rig = *state;
     struct delivery all[COUNT] = {0}, read;
     struct error err;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);

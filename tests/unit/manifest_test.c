@@ -1,5 +1,5 @@
-#include "ingest/delta/manifest.h"
-#include "ingest/delta/members.h"
+#include "ingest/delta/manifest/manifest.h"
+#include "ingest/delta/types/json_members.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-struct rig {
+struct reader_rig {
     struct options *options;
     struct reader *reader;
     struct buf rows;
@@ -14,16 +14,16 @@ struct rig {
     size_t wrong_guesses;
 };
 
-static void rig_free(struct rig *rig) {
+static void rig_free(struct reader_rig *rig) {
     reader_free(rig->reader);
     options_free(rig->options);
     buf_free(&rig->rows);
 }
 
-#define AUTO_RIG __attribute__((cleanup(rig_free))) struct rig
+#define AUTO_RIG __attribute__((cleanup(rig_free))) struct reader_rig
 
-static struct rig rig_new(const char *settings) {
-    struct rig rig = {0};
+static struct reader_rig rig_new(const char *settings) {
+    struct reader_rig rig = {0};
     g_auto(GStrv) list = g_strsplit(settings, " ", -1);
     assert_int_equal(options_parse((const char *const *)list, g_strv_length(list), &rig.options, &rig.err), 0);
     assert_int_equal(reader_new(rig.options, &rig.reader, &rig.err), 0);
@@ -31,7 +31,7 @@ static struct rig rig_new(const char *settings) {
 }
 
 /* The rows, or "cut" or "failed" and the message. */
-static const char *read_span(struct rig *rig, struct read_request how, struct span text, size_t part_size) {
+static const char *read_span(struct reader_rig *rig, struct read_request how, struct span text, size_t part_size) {
     rig->rows.len = 0;
     int rc = transcribe(rig->reader, text, &how, part_size, &rig->wrong_guesses, &rig->rows, &rig->err);
     if (rc < 0) {
@@ -45,13 +45,13 @@ static const char *read_span(struct rig *rig, struct read_request how, struct sp
     return buf_text(&rig->rows);
 }
 
-struct example {
+struct reader_example {
     const char *settings, *text, *expected;
 };
 
 /* Rows must be the same in parts of every size; a refusal need only start as expected. */
-static void check_examples(struct read_request how, const struct example *examples, size_t count) {
-    for (const struct example *example = examples; example < examples + count; example++) {
+static void check_examples(struct read_request how, const struct reader_example *examples, size_t count) {
+    for (const struct reader_example *example = examples; example < examples + count; example++) {
         AUTO_RIG rig = rig_new(example->settings);
         bool refusal = g_str_has_prefix(example->expected, "cut") || g_str_has_prefix(example->expected, "failed");
         for (size_t part_size = 0; part_size <= (refusal ? 0 : strlen(example->text)); part_size++) {
@@ -69,7 +69,7 @@ static const struct read_request JSON = {.path = "a.json"}, OPENED = {.path = "a
 static void json_records_come_in_any_framing(void **state) {
     (void)state;
     static const char TWO[] = "a=1\na=2\n";
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"", "{\"a\":1}\n{\"a\":2}", TWO},
         {"", "\xef\xbb\xbf{\"a\":1}\r\n\r\n\xef\xbb\xbf{\"a\":2}\r\n", TWO},
         {"", "{\"a\":1}{\"a\":2}", TWO},
@@ -91,7 +91,7 @@ static void json_records_come_in_any_framing(void **state) {
 
 static void a_broken_json_record_hurts_only_itself(void **state) {
     (void)state;
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"", "{\"a\":1}\n{\"z\":2,\"b\":\n{\"a\":3}\n{\"a\":4}\n", "a=1\ncorrupt:{\"z\":2,\"b\":\na=3\na=4\n"},
         {"", "{\"a\":\"cu\n{\"a\":1}\n", "corrupt:{\"a\":\"cu\na=1\n"},
         {"", "[INFO] up\n{\"a\":1} so\n12 monkeys", "corrupt:[INFO] up\na=1\ncorrupt:so\ncorrupt:12 monkeys\n"},
@@ -112,7 +112,7 @@ static void a_broken_json_record_hurts_only_itself(void **state) {
 
 static void lenient_json_needs_its_option(void **state) {
     (void)state;
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"", "{'a':['it\\'s \"x\"',NaN,-INF]}", "a=[\"it's \\u0022x\\u0022\",NaN,-Infinity]\n"},
         {"allowSingleQuotes=false", "{'a':1}", "failed line 1: single quotes need allowSingleQuotes"},
         {"allowNonNumericNumbers=false", "{\"a\":NaN}",
@@ -135,7 +135,7 @@ static void lenient_json_needs_its_option(void **state) {
 
 static void nested_json_opens_up_and_repeated_keys_are_rescued(void **state) {
     (void)state;
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"", "{\"a\":{\"b\":[1,[2],null]}}\n{\"a\":5}\n{\"a\":{\"b\":[{\"c\":true}]}}",
          "a={\"b\":[1,[2],null]}<b=[1,[2],null]<1 [2]<2> "
          "null>>\na=5\na={\"b\":[{\"c\":true}]}<b=[{\"c\":true}]<{\"c\":true}<c=true>>>\n"},
@@ -178,12 +178,13 @@ static void a_cut_record_is_corrupt_as_it_is_and_left_while_growing(void **state
                         "a=\"1\"\ncorrupt:<i><a>2\n");
 }
 
-static const struct batch *first_batch(struct rig *rig, const char *text, struct buf *padded, struct blob *blob) {
+static const struct column_batch *first_batch(struct reader_rig *rig, const char *text, struct buf *padded,
+                                              struct blob *blob) {
     padded->len = 0;
     buf_append_text(padded, text);
     *blob = blob_of_memory(buf_span(padded), "a.json");
     const struct read_facts *facts;
-    const struct batch *batch = NULL;
+    const struct column_batch *batch = NULL;
     assert_int_equal(
         reader_open(rig->reader, &(struct read_request){.blob = blob, .path = "a.json"}, &facts, &rig->err), 0);
     return reader_next(rig->reader, &batch, &rig->err) > 0 ? batch : NULL;
@@ -196,7 +197,7 @@ static void files_share_a_layout_but_never_a_column(void **state) {
     struct blob blob;
     uint64_t layout = first_batch(&rig, "{\"a\":1,\"b\":2}", &padded, &blob)->layout;
     assert_null(first_batch(&rig, "{\"a\":1,\"secret\":2}\n{\"a\":", &padded, &blob));
-    const struct batch *batch = first_batch(&rig, "{\"a\":1}\n{\"oops\":1,]\n{\"b\":null}", &padded, &blob);
+    const struct column_batch *batch = first_batch(&rig, "{\"a\":1}\n{\"oops\":1,]\n{\"b\":null}", &padded, &blob);
     assert_int_equal(batch->layout, layout);
     assert_int_equal(batch->root->child_count, 2);
     batch = first_batch(&rig, "{\"b\":1}", &padded, &blob);
@@ -230,7 +231,7 @@ static void parts_of_large_files_are_guessed_right(void **state) {
 
 static void xml_elements_become_fields(void **state) {
     (void)state;
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"rowTag=i", "<r><i n=' 1 '><a>x &lt;\"</a><b/><a><![CDATA[<i>]]></a></i><!--<i>--><i>t</i><i/></r>",
          "_n=\"1\" a=[\"x <\\\"\",\"<i>\"] b=\"\"\n_VALUE=\"t\"\n\n"},
         {"rowTag=i", "<r><i><p>a<b>x</b>c</p><i>in</i></i><g><i><q xsi:nil='true'/><z>1</z></i></g></r>",
@@ -259,7 +260,7 @@ static void xml_elements_become_fields(void **state) {
 static void the_row_tag_is_inferred_where_it_is_plain(void **state) {
     (void)state;
     static const char TWO[] = "a=\"1\"\na=\"2\"\n";
-    static const struct example EXAMPLES[] = {
+    static const struct reader_example EXAMPLES[] = {
         {"", "<rss><channel><title>t</title><item><a>1</a></item><item><a>2</a></item></channel></rss>", TWO},
         {"", "<i><a>1</a></i>\n<i><a>2</a></i>\n", TWO},
         {"", "<?xml version='1.0'?><r><i><a>1</a></i></r><?xml version='1.0'?><r><i><a>2</a></i></r>", TWO},

@@ -7,14 +7,14 @@
 
 #include <cmocka.h>
 
-enum { MOST_IDLE = 4, SOME_FD = 7 };
+enum { MAX_IDLE = 4, SOME_FD = 7 };
 
 static int records_fd;
 static struct shared *shared;
 
 static void take_up(void **state) {
     shared = shared_map(records_fd);
-    *state = nodes_new(shared, &(struct stat){.st_ino = 1, .st_mode = S_IFDIR}, MOST_IDLE);
+    *state = nodes_new(shared, &(struct stat){.st_ino = 1, .st_mode = S_IFDIR}, MAX_IDLE);
 }
 
 static void let_go(void **state) {
@@ -66,8 +66,8 @@ static void a_reused_inode_number_gets_a_new_node(void **state) {
 static void only_idle_files_are_dropped_to_bound_the_table(void **state) {
     uint64_t directory = enter(*state, ROOT_NODE, "d", 2, S_IFDIR), open = enter(*state, directory, "open", 3, S_IFREG);
     assert_int_equal(nodes_opened(*state, open, SOME_FD, true), 0);
-    uint64_t idle[MOST_IDLE + 1];
-    for (int i = 0; i <= MOST_IDLE; i++)
+    uint64_t idle[MAX_IDLE + 1];
+    for (int i = 0; i <= MAX_IDLE; i++)
         idle[i] = enter(*state, directory, (char[]){(char)('0' + i), 0}, 10 + i, S_IFREG);
     assert_path(*state, idle[0], NULL);
     assert_path(*state, idle[1], "d/1");

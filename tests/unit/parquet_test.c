@@ -1,8 +1,8 @@
 /* What the writer writes, the reader reads back. Independent readers are in tests/e2e/test_parquet_output.py. */
-#include "ingest/parquet/calendar.h"
-#include "ingest/parquet/codec.h"
+#include "ingest/codec/block.h"
+#include "ingest/codec/snappy.h"
+#include "ingest/columnar/julian.h"
 #include "ingest/parquet/reader.h"
-#include "ingest/parquet/snappy.h"
 #include "ingest/simd/utf8.h"
 #include "tests/support/random_rows.h"
 
@@ -23,7 +23,7 @@ static struct error err;
     } while (0)
 
 /* One file, from its writing to its reading. */
-struct rig {
+struct parquet_rig {
     char *folder;
     struct options *options;
     struct store *store;
@@ -35,8 +35,8 @@ struct rig {
     struct parquet_reader *reader;
 };
 
-static struct rig begin(struct parquet_settings settings) {
-    struct rig rig = {.folder = g_dir_make_tmp("parquet-XXXXXX", NULL), .options = options_new()};
+static struct parquet_rig begin(struct parquet_settings settings) {
+    struct parquet_rig rig = {.folder = g_dir_make_tmp("parquet-XXXXXX", NULL), .options = options_new()};
     OK(store_open(rig.folder, rig.options, &rig.store, &err));
     OK(upload_begin(rig.store, "file", &rig.upload, &err));
     rig.writer = parquet_writer_new(&settings, rig.upload);
@@ -44,7 +44,7 @@ static struct rig begin(struct parquet_settings settings) {
     return rig;
 }
 
-static void finish(struct rig *rig, int64_t late_shift, const struct field *wanted) {
+static void finish(struct parquet_rig *rig, int64_t late_shift, const struct field *wanted) {
     OK(parquet_writer_finish(rig->writer, late_shift, &rig->summary, &err));
     OK(upload_finish(g_steal_pointer(&rig->upload), &err));
     OK(store_get(rig->store, "file", &rig->bytes, &err));
@@ -54,7 +54,7 @@ static void finish(struct rig *rig, int64_t late_shift, const struct field *want
     OK(parquet_reader_open(rig->reader, &rig->blob, wanted, &err));
 }
 
-static void end(struct rig *rig) {
+static void end(struct parquet_rig *rig) {
     parquet_reader_free(rig->reader);
     parquet_writer_free(rig->writer);
     if (rig->upload)
@@ -82,8 +82,8 @@ static struct column *rows_of(const struct field *schema, const void *slots, siz
     return rows;
 }
 
-static void expect_rows(struct rig *rig, const struct field *schema, GPtrArray *parts) {
-    const struct batch *batch = NULL;
+static void expect_rows(struct parquet_rig *rig, const struct field *schema, GPtrArray *parts) {
+    const struct column_batch *batch = NULL;
     size_t at = 0;
     int64_t number = 0;
     for (guint i = 0; i < parts->len; i++) {
@@ -154,7 +154,7 @@ static void round_trip(guint32 seed, size_t width, int depth, int most_rows) {
     g_autoptr(Field) schema = random_schema(random, width, depth);
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)column_free);
     AUTO_ARENA arena = {0};
-    struct rig rig =
+    struct parquet_rig rig =
         begin((struct parquet_settings){schema, seed % 2 ? seed % 5 : COMPRESSION_SNAPPY, seed / 2 % 2, NULL});
     for (guint32 part = 0, style = seed; part < 8; part++, style += g_rand_int_range(random, 0, 4) == 0) {
         size_t rows = (size_t)g_rand_int_range(random, part == 0, g_rand_boolean(random) ? 25 : most_rows);
@@ -192,7 +192,7 @@ static void a_dictionary_that_overflows_after_its_first_page_loses_nothing(G_GNU
     g_autoptr(Field) schema = schema_of(TYPE_LONG);
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)column_free);
     g_ptr_array_add(parts, rows_of(schema, values, ROWS));
-    struct rig rig = begin((struct parquet_settings){.schema = schema});
+    struct parquet_rig rig = begin((struct parquet_settings){.schema = schema});
     OK(parquet_writer_append(rig.writer, parts->pdata[0], &err));
     finish(&rig, 0, NULL);
     expect_rows(&rig, schema, parts);
@@ -206,7 +206,7 @@ static void the_late_leaf_is_shifted_in_every_row_group(G_GNUC_UNUSED void **sta
         g_autoptr(Field) schema = schema_of(TYPE_LONG);
         field_add(schema, field_new("y", (struct type){.kind = TYPE_LONG}));
         field_add(schema, field_new("z", (struct type){.kind = TYPE_LONG}));
-        struct rig rig = begin(
+        struct parquet_rig rig = begin(
             (struct parquet_settings){.schema = schema, .encodings = late % 2, .late_leaf = schema->children[late]});
         g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)column_free);
         for (int64_t part = 0; part < 3; part++) {
@@ -225,7 +225,7 @@ static void the_late_leaf_is_shifted_in_every_row_group(G_GNUC_UNUSED void **sta
         expect_rows(&rig, schema, parts);
         expect_statistics(&rig.summary->leaves[late], late, parts);
 
-        const struct batch *batch;
+        const struct column_batch *batch;
         parquet_reader_select(rig.reader, 2, 3);
         assert_int_equal(parquet_reader_next(rig.reader, &batch, &err), 1);
         assert_int_equal(batch->positions[0], 2 * ROWS);
@@ -243,10 +243,10 @@ static void a_struct_keeps_its_nulls_when_no_wanted_member_is_in_the_file(G_GNUC
     g_autoptr(Column) rows = column_for_field(schema);
     column_pad(rows, 2);
     rows->children[0]->tags[1] = TAG_VALUE;
-    struct rig rig = begin((struct parquet_settings){.schema = schema});
+    struct parquet_rig rig = begin((struct parquet_settings){.schema = schema});
     OK(parquet_writer_append(rig.writer, rows, &err));
     finish(&rig, 0, wanted);
-    const struct batch *batch;
+    const struct column_batch *batch;
     assert_int_equal(parquet_reader_next(rig.reader, &batch, &err), 1);
     assert_null(batch->root->children[0]);
     assert_null(batch->root->children[1]->children[0]);
@@ -259,7 +259,7 @@ static void a_null_in_a_required_column_is_refused(G_GNUC_UNUSED void **state) {
     schema->children[0]->required = true;
     g_autoptr(Column) rows = column_for_field(schema);
     column_pad(rows, 1);
-    struct rig rig = begin((struct parquet_settings){.schema = schema});
+    struct parquet_rig rig = begin((struct parquet_settings){.schema = schema});
     assert_int_equal(parquet_writer_append(rig.writer, rows, &err), ERR_BAD_DATA);
     assert_non_null(strstr(err.message, "\"x\" has a null"));
     end(&rig);
@@ -273,7 +273,7 @@ static void memory_stays_bounded_however_much_is_written(G_GNUC_UNUSED void **st
         noise[i] = g_rand_int(random);
     g_autoptr(Field) schema = schema_of(TYPE_DOUBLE);
     g_autoptr(Column) rows = rows_of(schema, noise, ROWS);
-    struct rig rig = begin((struct parquet_settings){.schema = schema});
+    struct parquet_rig rig = begin((struct parquet_settings){.schema = schema});
     for (int i = 0; i < 64; i++) {
         OK(parquet_writer_append(rig.writer, rows, &err));
         assert_in_range(parquet_writer_memory(rig.writer), 1 << 18, 12 << 20);
@@ -302,7 +302,7 @@ static void every_codec_gives_back_what_it_took(G_GNUC_UNUSED void **state) {
             AUTO_BUF packed = {0};
             AUTO_BUF back = {0};
             if (codec < 0)
-                snappy_pack(&(struct piece){buf_span(&plain), TEXTURE_DOUBLES}, 1, &packed);
+                snappy_compress_inputs(&(struct snappy_input){buf_span(&plain), DATA_HINT_DOUBLES}, 1, &packed);
             else
                 codec_compress(codec, buf_span(&plain), &packed);
             enum codec used = codec < 0 ? CODEC_SNAPPY : (enum codec)codec;
@@ -323,19 +323,19 @@ static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
             count += g_rand_boolean(random) ? 1 : UINT64_C(1) << g_rand_int_range(random, 0, 64);
             memcpy(plain.data + at, &count, 8);
         }
-        enum texture texture = len % 3 == 0 ? TEXTURE_INTEGERS : len % 4 ? TEXTURE_DOUBLES : TEXTURE_BYTES;
+        enum data_hint data_hint = len % 3 == 0 ? DATA_HINT_INTEGERS : len % 4 ? DATA_HINT_DOUBLES : DATA_HINT_BYTES;
         AUTO_BUF packed = {0};
         g_autofree char *back = g_malloc(len);
-        snappy_pack(&(struct piece){buf_span(&plain), texture}, 1, &packed);
+        snappy_compress_inputs(&(struct snappy_input){buf_span(&plain), data_hint}, 1, &packed);
         size_t size = len;
         assert_int_equal(snappy_uncompress((char *)packed.data, packed.len, back, &size), SNAPPY_OK);
         assert_true(span_equal((struct span){(uint8_t *)back, size}, buf_span(&plain)));
     }
 }
 
-static void expect_library_unpacks(struct span plain, enum texture texture, double most_of_its_size) {
+static void expect_library_unpacks(struct span plain, enum data_hint data_hint, double most_of_its_size) {
     AUTO_BUF packed = {0};
-    snappy_pack(&(struct piece){plain, texture}, 1, &packed);
+    snappy_compress_inputs(&(struct snappy_input){plain, data_hint}, 1, &packed);
     size_t size = snappy_max_compressed_length(plain.len);
     g_autofree char *other = g_malloc(size);
     assert_int_equal(snappy_compress((const char *)plain.data, plain.len, other, &size), SNAPPY_OK);
@@ -353,7 +353,7 @@ static void integers_pack_about_as_small_as_in_the_library(G_GNUC_UNUSED void **
             uint64_t value = ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> (64 - bits);
             buf_append(&plain, &(uint64_t){bits % 3 == 0 && count % 2 ? -value : value}, sizeof value);
         }
-        expect_library_unpacks(buf_span(&plain), TEXTURE_INTEGERS, 1.3);
+        expect_library_unpacks(buf_span(&plain), DATA_HINT_INTEGERS, 1.3);
     }
 }
 
@@ -368,7 +368,7 @@ static void text_packs_in_lanes_about_as_small_as_in_the_library(G_GNUC_UNUSED v
                 buf_append_byte(&plain, (uint8_t)(kind * g_rand_int(random)));
             buf_printf(&plain, "item %x, ", g_rand_int_range(random, 0, 500) * 7919);
         }
-        expect_library_unpacks((struct span){plain.data, len}, TEXTURE_BYTES, is_mixed ? 2 : 1.15);
+        expect_library_unpacks((struct span){plain.data, len}, DATA_HINT_BYTES, is_mixed ? 2 : 1.15);
     }
 }
 
@@ -385,11 +385,11 @@ static void a_block_may_expand_far_beyond_the_first_guess(G_GNUC_UNUSED void **s
 }
 
 static void julian_days_keep_their_dates(G_GNUC_UNUSED void **state) {
-    assert_int_equal(calendar_rebase_day(GREGORIAN_START_DAY), GREGORIAN_START_DAY);
-    assert_int_equal(calendar_rebase_day(GREGORIAN_START_DAY - 1), -141438); /* 1582-10-04 */
-    assert_int_equal(calendar_rebase_day(-354280), -354285);                 /* 1000-01-01 */
-    assert_int_equal(calendar_rebase_day(-719164), -719162);                 /* 0001-01-01 */
-    assert_int_equal(calendar_rebase_micros(-719164 * MICROS_PER_DAY + 5), -719162 * MICROS_PER_DAY + 5);
+    assert_int_equal(julian_rebase_day(GREGORIAN_START_DAY), GREGORIAN_START_DAY);
+    assert_int_equal(julian_rebase_day(GREGORIAN_START_DAY - 1), -141438); /* 1582-10-04 */
+    assert_int_equal(julian_rebase_day(-354280), -354285);                 /* 1000-01-01 */
+    assert_int_equal(julian_rebase_day(-719164), -719162);                 /* 0001-01-01 */
+    assert_int_equal(julian_rebase_micros(-719164 * MICROS_PER_DAY + 5), -719162 * MICROS_PER_DAY + 5);
 }
 
 int main(void) {

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-enum { MOST_COUNT = 6, PATHS = 600 };
+enum { MAX_COUNT = 6, PATHS = 600 };
 
 static bool share_a_path(struct shard first, struct shard second) {
     for (int number = 0; number < PATHS; number++) {
@@ -22,8 +22,8 @@ static struct shard following(struct shard shard) {
 }
 
 static void shards_are_kin_exactly_if_they_share_paths(G_GNUC_UNUSED void **state) {
-    for (struct shard first = {0, 1}; first.count <= MOST_COUNT; first = following(first)) {
-        for (struct shard second = following(first); second.count <= MOST_COUNT; second = following(second)) {
+    for (struct shard first = {0, 1}; first.count <= MAX_COUNT; first = following(first)) {
+        for (struct shard second = following(first); second.count <= MAX_COUNT; second = following(second)) {
             g_autofree char *id = shard_name(first, "base"), *other = shard_name(second, "base");
             g_autofree char *stranger = shard_name(second, "base2");
             assert_int_equal(shards_are_kin(id, other), share_a_path(first, second));

@@ -35,7 +35,7 @@ static void every_path_gives_the_same_exact_value(void **state) {
     (void)state;
     g_autoptr(Options) options = options_new();
     g_autoptr(GRand) chance = g_rand_new_with_seed(7);
-    struct parser parser = {0};
+    struct value_parser parser = {0};
     struct error err;
     AUTO_BUF text = {0};
     assert_int_equal(notation_init(&parser.notation, options, &err), 0);
@@ -96,7 +96,7 @@ static void patterns_read_what_spark_documents(void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct locale locale;
         struct pattern *pattern;
-        struct moment moment;
+        struct written_time moment;
         struct error err;
         AUTO_BUF text = {0};
         assert_int_equal(locale_find(cases[i][0], &locale, &err), 0);

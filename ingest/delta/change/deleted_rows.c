@@ -22,8 +22,8 @@ static int add_name(void *noted, const char *name, G_GNUC_UNUSED const struct ob
 
 static int list_noted(struct delta_table *table, GHashTable **noted, struct error *err) {
     *noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return store_list(table->store, &(struct listing){.folder = DELETED_FOLDER, .visit = add_name, .context = *noted},
-                      err);
+    return store_list(table->store,
+                      &(struct store_listing){.folder = DELETED_FOLDER, .visit = add_name, .context = *noted}, err);
 }
 
 void deleted_rows_forget_restored(struct delta_table *table, const struct job *job) {

@@ -4,7 +4,7 @@
  * retracted, or where later rows displace earlier ones. So an empty object in the table's folder says it too. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 
 MUST_CHECK int deleted_rows_note(struct delta_table *table, const char *delivery_id, struct error *err);
 /* After a commit that has given those deliveries all of their rows again. A failure only makes a later one ask. */

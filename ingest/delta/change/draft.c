@@ -2,10 +2,10 @@
 
 #include "ingest/delta/change/deleted_rows.h"
 #include "ingest/delta/change/retraction.h"
-#include "ingest/delta/constraints.h"
-#include "ingest/delta/evolve.h"
-#include "ingest/delta/physical.h"
-#include "ingest/delta/properties.h"
+#include "ingest/delta/log/constraints.h"
+#include "ingest/delta/log/evolve.h"
+#include "ingest/delta/log/physical.h"
+#include "ingest/delta/log/properties.h"
 
 #include <inttypes.h>
 
@@ -18,20 +18,20 @@ struct draft {
 
 enum { CHOOSER_OF_OWN, CHOOSER_OF_OTHERS };
 
-static int count_others(G_GNUC_UNUSED void *context, const struct live_file *file, struct choice *choice,
+static int count_others(G_GNUC_UNUSED void *context, const struct live_file *file, struct row_choice *choice,
                         G_GNUC_UNUSED struct error *err) {
     /* A file was left unread if its statistics showed that none of its rows is of these deliveries. */
     int64_t rows = choice->marks.rows || file->rows < 0 ? choice->marks.rows : file->rows - file->deleted_rows;
-    g_array_append_vals(choice->notes, &(struct note){.rows = rows - choice->marks.marked}, 1);
+    g_array_append_vals(choice->notes, &(struct file_note){.rows = rows - choice->marks.marked}, 1);
     return 0;
 }
 
-static int judge_rows(const struct delta_table *table, const struct retraction *retraction,
-                      const struct removal *removal, struct error *err) {
+static int judge_rows(const struct delta_table *table, const struct row_retraction *retraction,
+                      const struct row_removal *removal, struct error *err) {
     g_autoptr(GArray) own = removal_notes(removal, CHOOSER_OF_OWN), others = removal_notes(removal, CHOOSER_OF_OTHERS);
     int64_t strangers = 0;
     for (size_t i = 0; i < others->len; i++)
-        strangers += g_array_index(others, struct note, i).rows;
+        strangers += g_array_index(others, struct file_note, i).rows;
     if (strangers > 0)
         return error_set(err, -EOPNOTSUPP,
                          "%s has %" PRId64 " row%s of another source or tool, or of files that maxFileAge has had "
@@ -48,14 +48,14 @@ static int check_rows(struct delta_table *table, struct delta_batch batch, int64
         entries[i] = (struct outcome){.kind = OUTCOME_REMOVED, .id = job->removals[i].id};
     batch.entries = entries;
     batch.entry_count = job->removal_count;
-    struct retraction *retraction = retraction_new(table, &batch);
+    struct row_retraction *retraction = retraction_new(table, &batch);
     if (!retraction)
         return error_set(err, -EPROTO, "a rebuild needs deliveries");
     struct removal_settings settings = {
         {[CHOOSER_OF_OWN] = retraction_chooser(retraction), [CHOOSER_OF_OTHERS] = {count_others, NULL}},
         batch.progress,
         .writes_nothing = true};
-    struct removal *removal = removal_new(table, &settings);
+    struct row_removal *removal = removal_new(table, &settings);
     int rc = removal_prepare(removal, err);
     if (rc == 0)
         rc = judge_rows(table, retraction, removal, err);

@@ -7,7 +7,7 @@
 
 enum { SLOTS_FOR_A_WORD = 8 };
 
-struct entry {
+struct key_entry {
     const uint8_t *key;
     const struct span *delivery_id; /* shared by the rows that follow each other */
     uint8_t sequence[sizeof(int128_t)];
@@ -24,7 +24,7 @@ struct slot {
 struct key_index {
     const struct row_order *order;
     struct arena bytes;
-    struct entry *entries;
+    struct key_entry *entries;
     size_t count;
     struct slot *slots;
     size_t mask;
@@ -39,7 +39,7 @@ struct key_index *key_index_new(const struct row_order *order, size_t capacity) 
     size_t slots = (size_t)1 << g_bit_storage(capacity + capacity / 2);
     struct key_index *index = g_new(struct key_index, 1);
     *index = (struct key_index){.order = order,
-                                .entries = g_new(struct entry, capacity),
+                                .entries = g_new(struct key_entry, capacity),
                                 .slots = g_new0(struct slot, slots),
                                 .mask = slots - 1,
                                 .filter = g_new0(uint64_t, slots / SLOTS_FOR_A_WORD + 1),
@@ -75,13 +75,13 @@ static struct slot *find_slot(const struct key_index *index, struct span key, ui
         struct slot *slot = &index->slots[at];
         if (!slot->entry)
             return slot;
-        const struct entry *entry = &index->entries[slot->entry - 1];
+        const struct key_entry *entry = &index->entries[slot->entry - 1];
         if (slot->hash == hash >> 32 && span_equal(key, (struct span){entry->key, entry->key_size}))
             return slot;
     }
 }
 
-static void set_row(struct key_index *index, struct entry *entry, const struct rank *rank, struct row_place place) {
+static void set_row(struct key_index *index, struct key_entry *entry, const struct rank *rank, struct row_place place) {
     if (!index->last_delivery_id || !span_equal(*index->last_delivery_id, rank->delivery_id)) {
         struct span *id = arena_alloc(&index->bytes, sizeof *id);
         *id = arena_copy(&index->bytes, rank->delivery_id);
@@ -102,14 +102,14 @@ bool key_index_add(struct key_index *index, struct span key, const struct rank *
     uint64_t hash = XXH3_64bits(key.data, key.len);
     struct slot *slot = find_slot(index, key, hash);
     if (!slot->entry) {
-        struct entry *entry = &index->entries[index->count++];
-        *entry = (struct entry){.key = arena_copy(&index->bytes, key).data, .key_size = (uint32_t)key.len};
+        struct key_entry *entry = &index->entries[index->count++];
+        *entry = (struct key_entry){.key = arena_copy(&index->bytes, key).data, .key_size = (uint32_t)key.len};
         *slot = (struct slot){(uint32_t)(hash >> 32), (uint32_t)index->count};
         *filter_word(index, hash) |= filter_bits(hash);
         set_row(index, entry, rank, place);
         return false;
     }
-    struct entry *entry = &index->entries[slot->entry - 1];
+    struct key_entry *entry = &index->entries[slot->entry - 1];
     struct rank held = key_index_rank(index, slot->entry - 1);
     bool is_later = row_order_compare(index->order, rank, &held) >= 0;
     *displaced = is_later ? entry->place : place;
@@ -124,7 +124,7 @@ ssize_t key_index_find(const struct key_index *index, struct span key) {
 }
 
 struct rank key_index_rank(const struct key_index *index, size_t entry) {
-    const struct entry *held = &index->entries[entry];
+    const struct key_entry *held = &index->entries[entry];
     struct rank rank = {{.is_null = !held->has_sequence}, *held->delivery_id, held->row_index};
     memcpy(&rank.sequence.exact, held->sequence, sizeof held->sequence);
     return rank;

@@ -1,10 +1,10 @@
 /* The last row of a batch for each key. Once it is filled, any number of threads may look into it. */
 #pragma once
 
-#include "ingest/delta/change/row_order.h"
-#include "ingest/delta/scan.h"
+#include "ingest/delta/data/scan.h"
+#include "ingest/delta/log/row_order.h"
 
-/* Among the batch's data files. */
+/* Where a row is among the batch's data files. */
 struct row_place {
     uint32_t file, row;
 };

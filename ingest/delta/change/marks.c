@@ -1,6 +1,6 @@
 #include "ingest/delta/change/marks.h"
 
-#include "ingest/delta/change/change_feed.h"
+#include "ingest/delta/data/change_feed.h"
 
 void marks_set(struct row_marks *marks, int64_t row) {
     size_t size = (size_t)row / 8 + 1;
@@ -12,7 +12,7 @@ void marks_set(struct row_marks *marks, int64_t row) {
     marks->bits.data[row / 8] |= 1 << row % 8;
 }
 
-struct copy {
+struct marked_copy {
     const struct row_marks *marks;
     bool takes_marked;
     struct column *taken;
@@ -22,7 +22,7 @@ struct copy {
 };
 
 static int copy_rows(void *context, const struct column *rows, struct error *err) {
-    struct copy *copy = context;
+    struct marked_copy *copy = context;
     g_autofree uint32_t *chosen = g_new(uint32_t, rows->length);
     size_t count = 0;
     for (size_t row = 0; row < rows->length; row++) {
@@ -45,7 +45,7 @@ int marks_write_rest(const struct row_marks *marks, struct delta_table *table, c
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     AUTO_REWRITE rewrite = {0};
     TRY(rewrite_begin(&rewrite, table, schema, file, err));
-    struct copy copy = {marks, false, taken, rewrite_append, .destination = &rewrite};
+    struct marked_copy copy = {marks, false, taken, rewrite_append, .destination = &rewrite};
     TRY(rewrite_read(&rewrite, reader, file, copy_rows, &copy, err));
     return rewrite_finish(&rewrite, rest, err);
 }
@@ -57,7 +57,7 @@ int marks_write_deletes(const struct row_marks *marks, struct delta_table *table
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     AUTO_CHANGE_FILE changes = {0};
     TRY(change_file_begin(&changes, table, schema, data_file_beside(table, file), "delete", err));
-    struct copy copy = {marks, true, taken, change_file_append, .destination = &changes};
+    struct marked_copy copy = {marks, true, taken, change_file_append, .destination = &changes};
     TRY(read_live_file(table, reader, file, schema, copy_rows, &copy, err));
     return rewrite_finish(&changes.rewrite, deletes, err);
 }

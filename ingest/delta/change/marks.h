@@ -1,7 +1,7 @@
 /* A choice among the rows of one data file, and copying the rows on either side of it. Any thread may use these. */
 #pragma once
 
-#include "ingest/delta/rewrite.h"
+#include "ingest/delta/data/rewrite.h"
 
 /* Rows count from 0 as read_live_file gives them. A zeroed one is valid. */
 struct row_marks {

@@ -6,8 +6,8 @@
 
 #include "ingest/delta/change/key_index.h"
 #include "ingest/delta/change/pending.h"
-#include "ingest/delta/each_file.h"
-#include "ingest/delta/progress.h"
+#include "ingest/delta/data/each_file.h"
+#include "ingest/delta/log/progress.h"
 
 /* One data file of the batch. */
 struct incoming {
@@ -53,21 +53,21 @@ void merge_free(struct merge *merge, bool discard) {
     g_free(merge);
 }
 
-struct pass {
+struct merge_pass {
     struct merge *merge;
-    uint32_t file;         /* of the batch */
-    struct choice *choice; /* for a file of the table */
+    uint32_t file;             /* of the batch */
+    struct row_choice *choice; /* for a file of the table */
     int64_t next_row;
     struct buf key;
     struct arena arena;
 };
 
-static struct sql_row first_row(struct pass *pass, const struct column *rows) {
+static struct sql_row first_row(struct merge_pass *pass, const struct column *rows) {
     arena_reset(&pass->arena);
     return (struct sql_row){.columns = (const struct column *const *)rows->children, .arena = &pass->arena};
 }
 
-static int scan(struct pass pass, const struct live_file *file, const struct row_order *order, row_visitor *visit,
+static int scan(struct merge_pass pass, const struct live_file *file, const struct row_order *order, row_visitor *visit,
                 struct error *err) {
     struct delta_table planned = table_as_planned(pass.merge->table, pass.merge->batch);
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
@@ -78,7 +78,7 @@ static int scan(struct pass pass, const struct live_file *file, const struct row
 }
 
 static int index_rows(void *context, const struct column *rows, struct error *err) {
-    struct pass *pass = context;
+    struct merge_pass *pass = context;
     struct merge *merge = pass->merge;
     if (pass->next_row + (int64_t)rows->length > merge->batch->files[pass->file]->rows)
         return error_set(err, ERR_DAMAGED, "it has more rows than were written");
@@ -118,7 +118,7 @@ int merge_prepare(struct merge *merge, struct error *err) {
     TRY(pending_files_init(&merge->pending, batch, err));
     merge->index = key_index_new(&merge->batch_order, (size_t)rows);
     for (uint32_t i = 0; i < batch->file_count; i++) {
-        TRY(scan((struct pass){merge, .file = i}, merge->pending.files->pdata[i], &merge->batch_order, index_rows,
+        TRY(scan((struct merge_pass){merge, .file = i}, merge->pending.files->pdata[i], &merge->batch_order, index_rows,
                  err));
         TRY(progress_report(&batch->progress, i + 1, (int64_t)batch->file_count, err));
     }
@@ -126,7 +126,7 @@ int merge_prepare(struct merge *merge, struct error *err) {
 }
 
 static int look_up_rows(void *context, const struct column *rows, G_GNUC_UNUSED struct error *err) {
-    struct pass *pass = context;
+    struct merge_pass *pass = context;
     const struct merge *merge = pass->merge;
     struct row_marks *marks = &pass->choice->marks;
     for (struct sql_row row = first_row(pass, rows); row.row < rows->length; row.row++, pass->next_row++) {
@@ -139,7 +139,7 @@ static int look_up_rows(void *context, const struct column *rows, G_GNUC_UNUSED 
         if (row_order_compare(&merge->table_order, &incoming, &held) >= 0)
             marks_set(marks, pass->next_row);
         else
-            g_array_append_vals(pass->choice->notes, &(struct note){.subject = (size_t)entry}, 1);
+            g_array_append_vals(pass->choice->notes, &(struct file_note){.subject = (size_t)entry}, 1);
     }
     marks->rows = pass->next_row;
     return 0;
@@ -156,11 +156,11 @@ static bool may_hold_keys(struct merge *merge, const struct live_file *file) {
     return true;
 }
 
-static int choose(void *context, const struct live_file *file, struct choice *choice, struct error *err) {
+static int choose(void *context, const struct live_file *file, struct row_choice *choice, struct error *err) {
     struct merge *merge = context;
     if (!may_hold_keys(merge, file))
         return 0;
-    return scan((struct pass){merge, .choice = choice}, file, &merge->table_order, look_up_rows, err);
+    return scan((struct merge_pass){merge, .choice = choice}, file, &merge->table_order, look_up_rows, err);
 }
 
 struct chooser merge_chooser(struct merge *merge) {
@@ -178,7 +178,7 @@ static void find_lost_rows(struct merge *merge, const GArray *notes) {
         lost[i].rows = merge->batch->files[i]->rows;
     }
     for (size_t i = 0; i < notes->len; i++) {
-        struct row_place place = key_index_place(merge->index, g_array_index(notes, struct note, i).subject);
+        struct row_place place = key_index_place(merge->index, g_array_index(notes, struct file_note, i).subject);
         marks_set(&lost[place.file], place.row);
     }
     for (size_t i = 0; i < count; i++) {

@@ -1,7 +1,7 @@
 /* Reading the data files of a batch that is not committed yet, in the way that a table's own are read. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 
 /* The table with the columns that the batch gives it. It borrows from both, until the table's next refresh. */
 struct delta_table table_as_planned(const struct delta_table *table, const struct delta_batch *batch);

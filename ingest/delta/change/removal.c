@@ -1,17 +1,17 @@
 #include "ingest/delta/change/removal.h"
 
-#include "ingest/delta/change/change_feed.h"
-#include "ingest/delta/each_file.h"
-#include "ingest/delta/features.h"
+#include "ingest/delta/data/change_feed.h"
+#include "ingest/delta/data/each_file.h"
+#include "ingest/delta/log/features.h"
 
-struct removal {
+struct row_removal {
     struct delta_table *table;
     struct removal_settings settings;
-    GHashTable *findings; /* a live file's identity to its struct finding */
+    GHashTable *findings; /* a live file's identity to its struct file_finding */
     char *metadata;       /* the table's `metaData` that the findings were made under */
 };
 
-struct finding {
+struct file_finding {
     bool is_removed;
     int64_t marked;
     GArray *notes[MAX_CHOOSERS];
@@ -20,7 +20,7 @@ struct finding {
 };
 
 static void free_finding(void *data) {
-    struct finding *finding = data;
+    struct file_finding *finding = data;
     for (size_t i = 0; i < MAX_CHOOSERS; i++)
         g_clear_pointer(&finding->notes[i], g_array_unref);
     data_file_free(finding->rest);
@@ -28,19 +28,19 @@ static void free_finding(void *data) {
     g_free(finding);
 }
 
-struct removal *removal_new(struct delta_table *table, const struct removal_settings *settings) {
-    struct removal *removal = g_new(struct removal, 1);
-    *removal = (struct removal){table, *settings,
-                                .findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_finding)};
+struct row_removal *removal_new(struct delta_table *table, const struct removal_settings *settings) {
+    struct row_removal *removal = g_new(struct row_removal, 1);
+    *removal = (struct row_removal){table, *settings,
+                                    .findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_finding)};
     return removal;
 }
 
 /* Deletes what was written for the files that are no longer live, or for all. */
-static void discard_findings(struct removal *removal, bool all) {
+static void discard_findings(struct row_removal *removal, bool all) {
     GHashTableIter each;
     void *identity, *value;
     for (g_hash_table_iter_init(&each, removal->findings); g_hash_table_iter_next(&each, &identity, &value);) {
-        struct finding *finding = value;
+        struct file_finding *finding = value;
         if (!all && g_hash_table_contains(removal->table->snapshot.files, identity))
             continue;
         discard_data_file(removal->table, g_steal_pointer(&finding->rest));
@@ -49,7 +49,7 @@ static void discard_findings(struct removal *removal, bool all) {
     }
 }
 
-void removal_free(struct removal *removal, bool discard) {
+void removal_free(struct row_removal *removal, bool discard) {
     if (!removal)
         return;
     if (discard)
@@ -59,17 +59,17 @@ void removal_free(struct removal *removal, bool discard) {
     g_free(removal);
 }
 
-static struct finding *finding_of(const struct removal *removal, const struct live_file *file) {
+static struct file_finding *finding_of(const struct row_removal *removal, const struct live_file *file) {
     return g_hash_table_lookup(removal->findings, file->identity);
 }
 
-static int choose_and_write(const struct removal *removal, const struct live_file *file, struct choice *choice,
+static int choose_and_write(const struct row_removal *removal, const struct live_file *file, struct row_choice *choice,
                             struct error *err) {
     const struct removal_settings *settings = &removal->settings;
     const struct row_marks *marks = &choice->marks;
-    struct finding *finding = finding_of(removal, file);
+    struct file_finding *finding = finding_of(removal, file);
     for (size_t i = 0; i < MAX_CHOOSERS; i++) {
-        choice->notes = finding->notes[i] = g_array_new(false, false, sizeof(struct note));
+        choice->notes = finding->notes[i] = g_array_new(false, false, sizeof(struct file_note));
         if (settings->choosers[i].choose)
             TRY(settings->choosers[i].choose(settings->choosers[i].context, file, choice, err));
     }
@@ -83,13 +83,13 @@ static int choose_and_write(const struct removal *removal, const struct live_fil
 }
 
 static int examine(void *removal, const struct live_file *file, G_GNUC_UNUSED size_t index, struct error *err) {
-    struct choice choice = {0};
+    struct row_choice choice = {0};
     int rc = choose_and_write(removal, file, &choice, err);
     buf_free(&choice.marks.bits);
     return rc;
 }
 
-int removal_prepare(struct removal *removal, struct error *err) {
+int removal_prepare(struct row_removal *removal, struct error *err) {
     struct delta_table *table = removal->table;
     TRY(features_check_removable(table, err));
     discard_findings(removal, g_strcmp0(removal->metadata, table->snapshot.metadata.action) != 0);
@@ -101,7 +101,7 @@ int removal_prepare(struct removal *removal, struct error *err) {
         struct live_file *file = files->pdata[i];
         if (finding_of(removal, file))
             continue;
-        g_hash_table_insert(removal->findings, g_strdup(file->identity), g_new0(struct finding, 1));
+        g_hash_table_insert(removal->findings, g_strdup(file->identity), g_new0(struct file_finding, 1));
         g_ptr_array_add(new_files, file);
     }
     int rc = work_on_each_file(table, new_files, examine, removal, &removal->settings.progress, err);
@@ -110,33 +110,33 @@ int removal_prepare(struct removal *removal, struct error *err) {
     return rc;
 }
 
-GArray *removal_notes(const struct removal *removal, size_t chooser) {
-    GArray *all = g_array_new(false, false, sizeof(struct note));
+GArray *removal_notes(const struct row_removal *removal, size_t chooser) {
+    GArray *all = g_array_new(false, false, sizeof(struct file_note));
     GHashTableIter each;
     void *finding;
     for (g_hash_table_iter_init(&each, removal->findings); g_hash_table_iter_next(&each, NULL, &finding);) {
-        const GArray *notes = ((struct finding *)finding)->notes[chooser];
+        const GArray *notes = ((struct file_finding *)finding)->notes[chooser];
         g_array_append_vals(all, notes->data, notes->len);
     }
     return all;
 }
 
-struct removal_totals removal_totals(const struct removal *removal) {
+struct removal_totals removal_totals(const struct row_removal *removal) {
     struct removal_totals totals = {0};
     GHashTableIter each;
     void *finding;
     for (g_hash_table_iter_init(&each, removal->findings); g_hash_table_iter_next(&each, NULL, &finding);) {
-        totals.rows += ((struct finding *)finding)->marked;
-        totals.files += ((struct finding *)finding)->is_removed;
+        totals.rows += ((struct file_finding *)finding)->marked;
+        totals.files += ((struct file_finding *)finding)->is_removed;
     }
     return totals;
 }
 
-bool removal_append_actions(const struct removal *removal, struct buf *actions) {
+bool removal_append_actions(const struct row_removal *removal, struct buf *actions) {
     bool has_changes = false;
     g_autoptr(GPtrArray) files = snapshot_files(&removal->table->snapshot);
     for (size_t i = 0; i < files->len; i++) {
-        const struct finding *finding = finding_of(removal, files->pdata[i]);
+        const struct file_finding *finding = finding_of(removal, files->pdata[i]);
         if (finding->is_removed)
             log_append_remove(files->pdata[i], true, actions);
         if (finding->rest)

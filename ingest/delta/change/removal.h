@@ -7,20 +7,20 @@
 #include "ingest/delta/change/marks.h"
 
 /* What a chooser wants to remember of a file for as long as that is live. */
-struct note {
+struct file_note {
     size_t subject;
     int64_t rows;
 };
 
-struct choice {
+struct row_choice {
     struct row_marks marks; /* shared by the choosers, in their order */
-    GArray *notes;          /* struct note: this chooser's */
+    GArray *notes;          /* struct file_note: this chooser's */
     bool must_rewrite;      /* even with no row marked */
 };
 
 struct chooser {
     /* Several threads call it at once. NULL for no chooser. */
-    int (*choose)(void *context, const struct live_file *file, struct choice *choice, struct error *err);
+    int (*choose)(void *context, const struct live_file *file, struct row_choice *choice, struct error *err);
     void *context;
 };
 
@@ -33,18 +33,18 @@ struct removal_settings {
     bool writes_no_changes; /* to the change data feed */
 };
 
-struct removal *removal_new(struct delta_table *table, const struct removal_settings *settings);
+struct row_removal *removal_new(struct delta_table *table, const struct removal_settings *settings);
 /* `discard`: it is certain that nothing was committed, so the files that it wrote can go. */
-void removal_free(struct removal *removal, bool discard);
+void removal_free(struct row_removal *removal, bool discard);
 
 /* Catches up with the table as it now is, which must track its files. The functions below tell what it found. */
-MUST_CHECK int removal_prepare(struct removal *removal, struct error *err);
+MUST_CHECK int removal_prepare(struct row_removal *removal, struct error *err);
 /* That chooser's notes on all live files. The caller unrefs the array. */
-GArray *removal_notes(const struct removal *removal, size_t chooser);
+GArray *removal_notes(const struct row_removal *removal, size_t chooser);
 
 struct removal_totals {
     int64_t rows, files;
 };
-struct removal_totals removal_totals(const struct removal *removal);
+struct removal_totals removal_totals(const struct row_removal *removal);
 /* Returns whether any of the actions is for the change data feed. */
-bool removal_append_actions(const struct removal *removal, struct buf *actions);
+bool removal_append_actions(const struct row_removal *removal, struct buf *actions);

@@ -1,10 +1,10 @@
 #include "ingest/delta/change/replacement.h"
 
-#include "ingest/delta/change/change_feed.h"
 #include "ingest/delta/change/merge.h"
 #include "ingest/delta/change/retraction.h"
-#include "ingest/delta/features.h"
-#include "ingest/delta/physical.h"
+#include "ingest/delta/data/change_feed.h"
+#include "ingest/delta/log/features.h"
+#include "ingest/delta/log/physical.h"
 
 /* A row that is retracted outlasts no row of a merge, so it is chosen first. */
 enum { CHOOSER_OF_RETRACTION, CHOOSER_OF_MERGE };
@@ -12,9 +12,9 @@ enum { CHOOSER_OF_RETRACTION, CHOOSER_OF_MERGE };
 struct replacement {
     struct delta_table *table;
     const struct delta_batch *batch;
-    struct retraction *retraction; /* or NULL */
-    struct merge *merge;           /* or NULL */
-    struct removal *removal;
+    struct row_retraction *retraction; /* or NULL */
+    struct merge *merge;               /* or NULL */
+    struct row_removal *removal;
     GPtrArray *inserts; /* struct data_file: the rows that this try adds, for the change data feed */
 };
 

@@ -1,7 +1,7 @@
 /* The files that a batch's commit adds and removes, when it does more than append. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 
 /* NULL for a batch that only appends. The batch must outlive it. */
 struct replacement *replacement_new(struct delta_table *table, const struct delta_batch *batch);

@@ -1,15 +1,15 @@
 /* writeMode=snapshot: whether a new one comes after the one that the table holds. */
 #include "ingest/delta/change/pending.h"
-#include "ingest/delta/change/row_order.h"
-#include "ingest/delta/progress.h"
-#include "ingest/delta/scan.h"
+#include "ingest/delta/data/scan.h"
+#include "ingest/delta/log/progress.h"
+#include "ingest/delta/log/row_order.h"
 
 int delta_has_rows(struct delta_table *table, struct error *err) {
     TRY(log_track_files(table, err));
     return g_hash_table_size(table->snapshot.files) > 0;
 }
 
-struct search {
+struct sequence_search {
     const struct row_order *order;
     const struct delta_progress *progress;
     struct rank latest;
@@ -24,7 +24,7 @@ static struct span keep_text(struct buf *holder, struct span text) {
 }
 
 static int find_latest(void *context, const struct column *rows, struct error *err) {
-    struct search *search = context;
+    struct sequence_search *search = context;
     arena_reset(&search->arena);
     struct sql_row row = {.columns = (const struct column *const *)rows->children, .arena = &search->arena};
     for (; row.row < rows->length; row.row++) {
@@ -38,14 +38,15 @@ static int find_latest(void *context, const struct column *rows, struct error *e
     return progress_report(search->progress, 0, 0, err);
 }
 
-static int search_files(struct search *search, struct delta_table *table, const GPtrArray *files, struct error *err) {
+static int search_files(struct sequence_search *search, struct delta_table *table, const GPtrArray *files,
+                        struct error *err) {
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     for (size_t i = 0; i < files->len; i++)
         TRY(scan_live_file(table, reader, files->pdata[i], search->order->plan.columns, find_latest, search, err));
     return 0;
 }
 
-static void search_clear(struct search *search) {
+static void search_clear(struct sequence_search *search) {
     buf_free(&search->sequence);
     arena_free(&search->arena);
 }
@@ -60,7 +61,7 @@ int delta_compare_sequences(struct delta_table *table, const struct delta_batch 
     AUTO_PENDING_FILES pending = {0};
     TRY(pending_files_init(&pending, batch, err));
     struct row_order order = {0};
-    struct search held = {&order, &batch->progress, .latest.sequence.is_null = true}, incoming = held;
+    struct sequence_search held = {&order, &batch->progress, .latest.sequence.is_null = true}, incoming = held;
     int rc = row_order_compile(&order, &planned, false, err);
     if (rc == 0)
         rc = search_files(&held, &planned, files, err);

@@ -4,15 +4,15 @@
  * E3. A file that cannot be searched counts as a copy. */
 #include "ingest/delta/erase/erase.h"
 
-#include "ingest/delta/change/change_feed.h"
 #include "ingest/delta/change/deleted_rows.h"
 #include "ingest/delta/change/removal.h"
-#include "ingest/delta/each_file.h"
+#include "ingest/delta/data/change_feed.h"
+#include "ingest/delta/data/each_file.h"
+#include "ingest/delta/data/scan.h"
 #include "ingest/delta/erase/old_files.h"
 #include "ingest/delta/erase/redact.h"
-#include "ingest/delta/features.h"
-#include "ingest/delta/maintenance.h"
-#include "ingest/delta/scan.h"
+#include "ingest/delta/log/features.h"
+#include "ingest/delta/maintain/maintenance.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ struct erasure {
     struct delta_progress progress;
     char *schema_json; /* that the condition was compiled for */
     struct scan_plan plan;
-    struct removal *removal;
+    struct row_removal *removal;
     struct data_file *no_changes;
     pthread_mutex_t lock; /* guards the lists of `report`, and `known_ids` */
     GHashTable *known_ids;
@@ -111,13 +111,13 @@ static void note_delivery(struct erasure *erasure, struct sql_row *row) {
     pthread_mutex_unlock(&erasure->lock);
 }
 
-struct marking {
+struct erasure_marking {
     struct erasure *erasure;
     struct row_marks *marks;
 };
 
 static int mark_rows(void *context, const struct column *rows, struct error *err) {
-    const struct marking *marking = context;
+    const struct erasure_marking *marking = context;
     AUTO_ARENA arena = {0};
     struct sql_row row = {.columns = (const struct column *const *)rows->children, .arena = &arena};
     for (struct sql_value picks; row.row < rows->length; row.row++, marking->marks->rows++) {
@@ -138,7 +138,7 @@ static int mark_file(struct erasure *erasure, const struct live_file *file, stru
                      struct error *err) {
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     return scan_live_file(erasure->table, reader, file, erasure->plan.columns, mark_rows,
-                          &(struct marking){erasure, marks}, err);
+                          &(struct erasure_marking){erasure, marks}, err);
 }
 
 /* Whether it has such a row, even under a deletion vector. */
@@ -151,7 +151,7 @@ static int holds_copies(struct erasure *erasure, const struct live_file *file, s
     return rc == ERR_DAMAGED || rc == ERR_SETTING ? 1 : rc < 0 ? rc : marks.marked > 0;
 }
 
-static int choose(void *erasure, const struct live_file *file, struct choice *choice, struct error *err) {
+static int choose(void *erasure, const struct live_file *file, struct row_choice *choice, struct error *err) {
     TRY(mark_file(erasure, file, &choice->marks, err));
     int has_hidden = file->has_vector ? holds_copies(erasure, file, err) : 0;
     choice->must_rewrite = has_hidden > 0;

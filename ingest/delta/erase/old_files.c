@@ -1,7 +1,7 @@
 #include "ingest/delta/erase/old_files.h"
 
-#include "ingest/delta/change/change_feed.h"
-#include "ingest/delta/maintenance.h"
+#include "ingest/delta/data/change_feed.h"
+#include "ingest/delta/maintain/maintenance.h"
 
 static int note_file(void *listed, const char *key, const struct object_info *info, G_GNUC_UNUSED struct error *err) {
     bool is_hidden = *key_name(key) == '.' || g_str_has_prefix(key, LOG_FOLDER "/") ||
@@ -14,7 +14,8 @@ static int note_file(void *listed, const char *key, const struct object_info *in
 int list_data_files(struct delta_table *table, GHashTable **listed, struct error *err) {
     *listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return store_list(table->store,
-                      &(struct listing){.folder = "", .recursive = true, .visit = note_file, .context = *listed}, err);
+                      &(struct store_listing){.folder = "", .recursive = true, .visit = note_file, .context = *listed},
+                      err);
 }
 
 static int note_commit(void *versions, const char *name, const struct object_info *info,
@@ -33,8 +34,8 @@ static int compare_versions(const void *left, const void *right) {
 int each_commit(struct delta_table *table, commit_visitor *visit, void *context, const struct delta_progress *progress,
                 struct error *err) {
     g_autoptr(GArray) versions = g_array_new(false, false, sizeof(int64_t));
-    TRY(store_list(table->store, &(struct listing){.folder = LOG_FOLDER, .visit = note_commit, .context = versions},
-                   err));
+    TRY(store_list(table->store,
+                   &(struct store_listing){.folder = LOG_FOLDER, .visit = note_commit, .context = versions}, err));
     g_array_sort(versions, compare_versions);
     for (size_t i = 0; i < versions->len && g_array_index(versions, int64_t, i) <= table->snapshot.version; i++) {
         g_autofree char *key = log_key(g_array_index(versions, int64_t, i), ".json");
@@ -50,7 +51,7 @@ int each_commit(struct delta_table *table, commit_visitor *visit, void *context,
     return 0;
 }
 
-const struct member *file_action_of(struct members actions) {
+const struct json_member *file_action_of(struct json_members actions) {
     for (size_t i = 0; i < actions.count; i++)
         if (actions.each[i].value.tag == TAG_OBJECT &&
             g_strv_contains((const char *const[]){"add", "remove", "cdc", NULL}, actions.each[i].name))
@@ -65,12 +66,12 @@ static void free_old_file(void *data) {
     g_free(old);
 }
 
-struct search {
+struct old_file_search {
     struct delta_table *table;
     GHashTable *by_key; /* struct old_file */
 };
 
-static struct old_file *named_by_log(const struct search *search, const char *logged_key) {
+static struct old_file *named_by_log(const struct old_file_search *search, const char *logged_key) {
     const char *key = key_in_store(search->table, logged_key);
     struct old_file *old = key ? g_hash_table_lookup(search->by_key, key) : NULL;
     if (old)
@@ -81,8 +82,8 @@ static struct old_file *named_by_log(const struct search *search, const char *lo
 static int read_commit(void *context, G_GNUC_UNUSED const char *key, char **lines, G_GNUC_UNUSED struct error *err) {
     for (; *lines; lines++) {
         AUTO_ARENA arena = {0};
-        const struct member *action = file_action_of(members_in(*lines, &arena));
-        struct members body = action ? members_of(action->value, &arena) : (struct members){.arena = &arena};
+        const struct json_member *action = file_action_of(members_in(*lines, &arena));
+        struct json_members body = action ? members_of(action->value, &arena) : (struct json_members){.arena = &arena};
         g_autofree char *logged = member_text(body, "path") ? key_of_path(member_text(body, "path")) : NULL;
         struct old_file *old = logged ? named_by_log(context, logged) : NULL;
         struct json_value partition = member_value(body, "partitionValues");
@@ -92,7 +93,7 @@ static int read_commit(void *context, G_GNUC_UNUSED const char *key, char **line
     return 0;
 }
 
-static void read_tombstones(const struct search *search) {
+static void read_tombstones(const struct old_file_search *search) {
     GHashTableIter each;
     void *identity;
     for (g_hash_table_iter_init(&each, search->table->snapshot.tombstones);
@@ -111,7 +112,7 @@ static bool is_abandoned(const struct delta_table *table, const struct live_file
 }
 
 /* Live files are told by the last part of their key, so that no spelling of a path can make one look unused. */
-static void add_files_not_live(const struct search *search, GHashTable *listed) {
+static void add_files_not_live(const struct old_file_search *search, GHashTable *listed) {
     g_autoptr(GHashTable) live = g_hash_table_new(g_str_hash, g_str_equal);
     GHashTableIter each;
     void *key, *value;
@@ -131,7 +132,7 @@ int find_old_files(struct delta_table *table, GHashTable *earlier, const struct 
                    GPtrArray **files, struct error *err) {
     g_autoptr(GHashTable) listed = NULL;
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_old_file);
-    struct search search = {table, by_key};
+    struct old_file_search search = {table, by_key};
     *files = g_ptr_array_new_with_free_func(free_old_file);
     TRY(list_data_files(table, &listed, err));
     add_files_not_live(&search, listed);

@@ -1,7 +1,7 @@
 /* The data files in a table's folder that are not live: replaced ones, change data, and what a crash left. */
 #pragma once
 
-#include "ingest/delta/log.h"
+#include "ingest/delta/log/log.h"
 
 /* The keys of all that may be data files, each to its struct object_info. The caller unrefs it. */
 MUST_CHECK int list_data_files(struct delta_table *table, GHashTable **listed, struct error *err);
@@ -21,4 +21,4 @@ typedef int commit_visitor(void *context, const char *key, char **lines, struct 
 MUST_CHECK int each_commit(struct delta_table *table, commit_visitor *visit, void *context,
                            const struct delta_progress *progress, struct error *err);
 /* The `add`, `remove` or `cdc` among a line's actions; NULL if there is none. */
-const struct member *file_action_of(struct members actions);
+const struct json_member *file_action_of(struct json_members actions);

@@ -7,9 +7,9 @@
 #include "ingest/delta/erase/redact.h"
 
 #include "base/units.h"
-#include "ingest/delta/checkpoint.h"
+#include "ingest/delta/data/rewrite.h"
 #include "ingest/delta/erase/old_files.h"
-#include "ingest/delta/rewrite.h"
+#include "ingest/delta/log/checkpoint.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -22,7 +22,7 @@ struct redactor {
     GHashTable *present; /* the last part of each key that exists or is live */
 };
 
-static int survey_files(struct redactor *redactor, struct error *err) {
+static int infer_files(struct redactor *redactor, struct error *err) {
     g_autoptr(GHashTable) listed = NULL;
     TRY(list_data_files(redactor->table, &listed, err));
     GHashTableIter each;
@@ -38,16 +38,16 @@ static bool is_gone(const struct redactor *redactor, const char *key) {
     return key_in_store(redactor->table, key) && !g_hash_table_contains(redactor->present, key_name(key));
 }
 
-static bool names_gone_file(const struct redactor *redactor, struct members action) {
+static bool names_gone_file(const struct redactor *redactor, struct json_members action) {
     g_autofree char *key = member_text(action, "path") ? key_of_path(member_text(action, "path")) : NULL;
     return key && is_gone(redactor, key);
 }
 
 /* Appends an action on a file, without its bounds, its folders and its partition values. False if it has none. */
-static bool redact_action(struct redactor *redactor, const char *kind, struct members action, struct buf *out) {
+static bool redact_action(struct redactor *redactor, const char *kind, struct json_members action, struct buf *out) {
     const char *path = member_text(action, "path");
-    struct members statistics = members_in(member_text(action, "stats"), action.arena);
-    struct members values = member_members(action, "partitionValues");
+    struct json_members statistics = members_in(member_text(action, "stats"), action.arena);
+    struct json_members values = member_members(action, "partitionValues");
     bool has_folder = strchr(path, '/') && !g_str_has_prefix(path, HIDDEN_FOLDER), has_values = false;
     for (size_t i = 0; i < values.count; i++)
         has_values |= values.each[i].value.tag != TAG_NULL;
@@ -71,8 +71,8 @@ static bool redact_action(struct redactor *redactor, const char *kind, struct me
 }
 
 /* Other engines record the condition of a DELETE, an UPDATE or a MERGE. */
-static bool redact_condition(struct members information, struct buf *out) {
-    struct members parameters = member_members(information, "operationParameters");
+static bool redact_condition(struct json_members information, struct buf *out) {
+    struct json_members parameters = member_members(information, "operationParameters");
     const char *condition = member_text(parameters, "predicate");
     if (!condition || g_str_equal(condition, "[]"))
         return false;
@@ -106,9 +106,9 @@ static int redact_commit(void *context, const char *key, char **lines, struct er
     const char *information = NULL;
     bool names_any = false, has_changed = false;
     for (; *lines; lines++, arena_reset(&arena)) {
-        struct members actions = members_in(*lines, &arena);
-        const struct member *action = file_action_of(actions);
-        struct members body = action ? members_of(action->value, &arena) : (struct members){.arena = &arena};
+        struct json_members actions = members_in(*lines, &arena);
+        const struct json_member *action = file_action_of(actions);
+        struct json_members body = action ? members_of(action->value, &arena) : (struct json_members){.arena = &arena};
         bool is_of_gone_file = names_gone_file(redactor, body);
         names_any |= is_of_gone_file;
         if (is_of_gone_file && redact_action(redactor, action->name, body, &files))
@@ -191,9 +191,10 @@ static int redact_summaries(struct redactor *redactor, struct error *err) {
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free),
                          sidecars = g_ptr_array_new_with_free_func(g_free);
     struct summaries found = {redactor->table->snapshot.version, g_get_real_time(), keys, .sidecars = sidecars};
-    TRY(store_list(store,
-                   &(struct listing){.folder = LOG_FOLDER, .recursive = true, .visit = note_summary, .context = &found},
-                   err));
+    TRY(store_list(
+        store,
+        &(struct store_listing){.folder = LOG_FOLDER, .recursive = true, .visit = note_summary, .context = &found},
+        err));
     g_autofree char *oldest_key = log_key(found.oldest.version, ".checkpoint.parquet");
     int keeps_oldest = redact_oldest_checkpoint(redactor, &found.oldest, oldest_key, err);
     TRY(keeps_oldest);
@@ -210,7 +211,7 @@ static int redact_summaries(struct redactor *redactor, struct error *err) {
 int redact_log(struct delta_table *table, const struct delta_progress *progress, struct error *err) {
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct redactor redactor = {table, .present = present};
-    TRY(survey_files(&redactor, err));
+    TRY(infer_files(&redactor, err));
     g_hash_table_foreach_remove(table->snapshot.tombstones, is_tombstone_of_gone_file, &redactor);
     TRY(checkpoint_write(table, err));
     if (table->checkpoint_version != table->snapshot.version)

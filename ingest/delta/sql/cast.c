@@ -2,9 +2,9 @@
  * these, and its versions differ on them, so only the plain ones are taken. */
 #include "ingest/delta/sql/node.h"
 #include "ingest/json/spell.h"
+#include "ingest/schema/types/widen.h"
 #include "ingest/schema/value/calendar.h"
 #include "ingest/schema/value/parse.h"
-#include "ingest/schema/widen.h"
 
 #define OVERFLOW "a value is too large for its type"
 #define UNSURE_TEXT "a string is not a plain spelling of the type that it is cast to"
@@ -136,7 +136,7 @@ static bool string_to_number(const struct sql_node *node, const struct sql_value
 static bool string_to_time(const struct sql_node *node, const struct sql_value *operands, struct sql_row *row,
                            struct sql_value *value) {
     static GRegex *iso;
-    struct moment moment = {0};
+    struct written_time moment = {0};
     if (!is_spelled(&iso,
                     "^\\d{4}-\\d\\d-\\d\\d([T ]\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,6})?(Z|[-+](0\\d|1[0-4]):[0-5]\\d)?)?$",
                     operands[0].text) ||
@@ -162,7 +162,7 @@ static strict_function *find_cast(struct type from, struct type to) {
     return to.kind == TYPE_STRING && has_one_spelling ? to_string : NULL;
 }
 
-const struct sql_node *build_cast(struct builder *builder, const struct sql_node *operand, struct type type) {
+const struct sql_node *build_cast(struct sql_builder *builder, const struct sql_node *operand, struct type type) {
     if (operand->type.kind == TYPE_TEXT)
         return build_constant(builder, type, operand->constant);
     if (type_equal(operand->type, type) && !type_is_nested(type))
@@ -173,7 +173,7 @@ const struct sql_node *build_cast(struct builder *builder, const struct sql_node
     return build_node(builder, (struct sql_node){type, .strict = cast}, OPERANDS(operand));
 }
 
-static struct type common_type(struct builder *builder, struct type a, struct type b) {
+static struct type common_type(struct sql_builder *builder, struct type a, struct type b) {
     if (a.kind == TYPE_TEXT || b.kind == TYPE_TEXT || type_equal(a, b))
         return a.kind == TYPE_TEXT ? b : a;
     if (type_is_integer(a) && type_is_integer(b))
@@ -191,7 +191,7 @@ static struct type common_type(struct builder *builder, struct type a, struct ty
     return build_refusal(builder, "a %s together with a %s", type_kind_name(a.kind), type_kind_name(b.kind))->type;
 }
 
-struct type unify(struct builder *builder, size_t count, const struct sql_node **nodes) {
+struct type unify(struct sql_builder *builder, size_t count, const struct sql_node **nodes) {
     struct type type = TYPE_OF(TYPE_TEXT);
     for (size_t i = 0; i < count; i++)
         type = common_type(builder, type, nodes[i]->type);
@@ -212,7 +212,7 @@ static bool takes_type(const struct sql_node *side, struct type other) {
                : other.kind == TYPE_DECIMAL && (uint128_t)size < wide_power_of_ten(type_whole_digits(other));
 }
 
-void unify_compared(struct builder *builder, const struct sql_node **pair) {
+void unify_compared(struct sql_builder *builder, const struct sql_node **pair) {
     for (size_t i = 0; i < 2; i++) {
         struct type other = pair[1 - i]->type;
         if (pair[i]->type.kind == TYPE_STRING && other.kind == TYPE_DECIMAL)

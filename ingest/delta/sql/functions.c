@@ -186,7 +186,7 @@ static bool truncate_time(const struct sql_node *node, const struct sql_value *o
 }
 
 /* Each letter of `operands` is a type: a string, an int, or a time. */
-static const struct function {
+static const struct sql_function {
     const char *name, *operands;
     strict_function *run;
     enum type_kind result;
@@ -218,7 +218,7 @@ static const struct function {
     {"trunc", "ts", truncate_time, TYPE_DATE, 0},
 };
 
-static const struct sql_node *build_function(struct builder *builder, const struct function *function,
+static const struct sql_node *build_function(struct sql_builder *builder, const struct sql_function *function,
                                              const struct sql_node **operands) {
     size_t count = strlen(function->operands);
     struct sql_value samples[MAX_STRICT_OPERANDS] = {0}, ignored;
@@ -246,7 +246,8 @@ static const struct sql_node *build_function(struct builder *builder, const stru
     return node;
 }
 
-static const struct sql_node *build_coalesce(struct builder *builder, size_t count, const struct sql_node **operands) {
+static const struct sql_node *build_coalesce(struct sql_builder *builder, size_t count,
+                                             const struct sql_node **operands) {
     g_autofree const struct sql_node **branches = g_new(const struct sql_node *, 2 * count);
     for (size_t i = 0; i < count; i++) {
         branches[2 * i] = i + 1 < count ? build_not(builder, build_is_null(builder, operands[i])) : operands[i];
@@ -255,7 +256,7 @@ static const struct sql_node *build_coalesce(struct builder *builder, size_t cou
     return build_case(builder, 2 * count - 1, branches);
 }
 
-static const struct sql_node *build_abs(struct builder *builder, const struct sql_node *operand) {
+static const struct sql_node *build_abs(struct sql_builder *builder, const struct sql_node *operand) {
     const struct sql_node *zero = build_constant(builder, operand->type, (struct sql_value){0});
     if (!type_is_number(operand->type))
         return build_refusal(builder, "abs of a %s", type_kind_name(operand->type.kind));
@@ -269,7 +270,7 @@ static bool is_one_of(const char *name, const char *first, const char *second) {
     return g_str_equal(name, first) || g_str_equal(name, second);
 }
 
-const struct sql_node *build_call(struct builder *builder, const char *name, size_t count,
+const struct sql_node *build_call(struct sql_builder *builder, const char *name, size_t count,
                                   const struct sql_node **operands) {
     const struct sql_node *now =
         build_constant(builder, TYPE_OF(TYPE_TIMESTAMP), (struct sql_value){.exact = builder->now});

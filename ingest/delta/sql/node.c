@@ -6,13 +6,13 @@
 
 enum { MAX_TREE_SIZE = 5000 }; /* bounds the stack and the time of an evaluation */
 
-const struct sql_node *build_constant(struct builder *builder, struct type type, struct sql_value value) {
+const struct sql_node *build_constant(struct sql_builder *builder, struct type type, struct sql_value value) {
     struct sql_node *node = arena_alloc(builder->arena, sizeof *node);
     *node = (struct sql_node){.type = type, .constant = value, .size = 1};
     return node;
 }
 
-const struct sql_node *build_refusal(struct builder *builder, const char *format, ...) {
+const struct sql_node *build_refusal(struct sql_builder *builder, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -22,7 +22,7 @@ const struct sql_node *build_refusal(struct builder *builder, const char *format
     return build_constant(builder, TYPE_OF(TYPE_TEXT), (struct sql_value){.is_null = true});
 }
 
-const struct sql_node *build_node(struct builder *builder, struct sql_node shape, size_t count,
+const struct sql_node *build_node(struct sql_builder *builder, struct sql_node shape, size_t count,
                                   const struct sql_node *const *operands) {
     bool is_constant = count > 0;
     shape.count = count;
@@ -55,7 +55,7 @@ static bool load_column(const struct sql_node *node, struct sql_row *row, struct
     return true;
 }
 
-const struct sql_node *build_column(struct builder *builder, const struct sql_node *parent, size_t place,
+const struct sql_node *build_column(struct sql_builder *builder, const struct sql_node *parent, size_t place,
                                     struct type type) {
     return build_node(builder, (struct sql_node){type, .lazy = load_column, .variant = (int)place}, parent != NULL,
                       &parent);

@@ -32,7 +32,7 @@ static inline bool sql_fail(struct sql_row *row, const char *problem) {
 }
 
 /* After the first refusal every function gives a placeholder, so callers need not check each step. */
-struct builder {
+struct sql_builder {
     struct arena *arena;
     int64_t now;
     const char *refusal;
@@ -45,39 +45,39 @@ struct builder {
         __VA_ARGS__                                                                                  \
     }
 
-const struct sql_node *build_refusal(struct builder *builder, const char *format, ...) G_GNUC_PRINTF(2, 3);
-const struct sql_node *build_constant(struct builder *builder, struct type type, struct sql_value value);
+const struct sql_node *build_refusal(struct sql_builder *builder, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const struct sql_node *build_constant(struct sql_builder *builder, struct type type, struct sql_value value);
 /* Completes `shape` with copies of the operands. A node of constants becomes a constant. */
-const struct sql_node *build_node(struct builder *builder, struct sql_node shape, size_t count,
+const struct sql_node *build_node(struct sql_builder *builder, struct sql_node shape, size_t count,
                                   const struct sql_node *const *operands);
 /* The member at `place` of a struct or, with no `parent`, of the schema. */
-const struct sql_node *build_column(struct builder *builder, const struct sql_node *parent, size_t place,
+const struct sql_node *build_column(struct sql_builder *builder, const struct sql_node *parent, size_t place,
                                     struct type type);
 
 /* cast.c */
-const struct sql_node *build_cast(struct builder *builder, const struct sql_node *operand, struct type type);
+const struct sql_node *build_cast(struct sql_builder *builder, const struct sql_node *operand, struct type type);
 /* Casts the nodes, in place, to the type that Spark gives them in common. */
-struct type unify(struct builder *builder, size_t count, const struct sql_node **nodes);
-/* The same for the two sides of a comparison, where a string takes the other side's type. */
-void unify_compared(struct builder *builder, const struct sql_node **pair);
+struct type unify(struct sql_builder *builder, size_t count, const struct sql_node **nodes);
+/* Like unify, for the two sides of a comparison, where a string takes the other side's type. */
+void unify_compared(struct sql_builder *builder, const struct sql_node **pair);
 /* False unless the type holds the value. */
 bool exact_fits(struct type type, int128_t value);
 
 /* operators.c */
-enum order { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_NULL_SAFE = 8 };
-const struct sql_node *build_comparison(struct builder *builder, unsigned orders, const struct sql_node *left,
+enum sql_order { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_NULL_SAFE = 8 };
+const struct sql_node *build_comparison(struct sql_builder *builder, unsigned orders, const struct sql_node *left,
                                         const struct sql_node *right);
-const struct sql_node *build_junction(struct builder *builder, bool is_or, size_t count,
+const struct sql_node *build_junction(struct sql_builder *builder, bool is_or, size_t count,
                                       const struct sql_node *const *operands);
-const struct sql_node *build_not(struct builder *builder, const struct sql_node *operand);
-const struct sql_node *build_is_null(struct builder *builder, const struct sql_node *operand);
+const struct sql_node *build_not(struct sql_builder *builder, const struct sql_node *operand);
+const struct sql_node *build_is_null(struct sql_builder *builder, const struct sql_node *operand);
 /* One of + - * / %. */
-const struct sql_node *build_arithmetic(struct builder *builder, char symbol, const struct sql_node *left,
+const struct sql_node *build_arithmetic(struct sql_builder *builder, char symbol, const struct sql_node *left,
                                         const struct sql_node *right);
-const struct sql_node *build_negation(struct builder *builder, const struct sql_node *operand);
+const struct sql_node *build_negation(struct sql_builder *builder, const struct sql_node *operand);
 /* Conditions and their results in turn, then the result for none of them. */
-const struct sql_node *build_case(struct builder *builder, size_t count, const struct sql_node **operands);
+const struct sql_node *build_case(struct sql_builder *builder, size_t count, const struct sql_node **operands);
 
 /* functions.c. `name` is in lower case; `like` and `concat` serve their operators too. */
-const struct sql_node *build_call(struct builder *builder, const char *name, size_t count,
+const struct sql_node *build_call(struct sql_builder *builder, const char *name, size_t count,
                                   const struct sql_node **operands);

@@ -1,7 +1,7 @@
 /* Logic, comparisons, arithmetic and CASE. */
 #include "ingest/delta/sql/node.h"
+#include "ingest/schema/types/widen.h"
 #include "ingest/schema/value/parse.h"
-#include "ingest/schema/widen.h"
 
 #include <math.h>
 
@@ -20,14 +20,14 @@ static bool compare(const struct sql_node *node, struct sql_row *row, struct sql
     return true;
 }
 
-const struct sql_node *build_comparison(struct builder *builder, unsigned orders, const struct sql_node *left,
+const struct sql_node *build_comparison(struct sql_builder *builder, unsigned orders, const struct sql_node *left,
                                         const struct sql_node *right) {
     const struct sql_node *pair[] = {left, right};
     unify_compared(builder, pair);
     return build_node(builder, (struct sql_node){boolean, .lazy = compare, .variant = (int)orders}, 2, pair);
 }
 
-static const struct sql_node *as_condition(struct builder *builder, const struct sql_node *operand) {
+static const struct sql_node *as_condition(struct sql_builder *builder, const struct sql_node *operand) {
     return build_cast(builder, operand, boolean);
 }
 
@@ -45,7 +45,7 @@ static bool join(const struct sql_node *node, struct sql_row *row, struct sql_va
     return true;
 }
 
-const struct sql_node *build_junction(struct builder *builder, bool is_or, size_t count,
+const struct sql_node *build_junction(struct sql_builder *builder, bool is_or, size_t count,
                                       const struct sql_node *const *operands) {
     g_autofree const struct sql_node **conditions = g_new(const struct sql_node *, count);
     for (size_t i = 0; i < count; i++)
@@ -53,7 +53,7 @@ const struct sql_node *build_junction(struct builder *builder, bool is_or, size_
     return build_node(builder, (struct sql_node){boolean, .lazy = join, .variant = is_or}, count, conditions);
 }
 
-const struct sql_node *build_not(struct builder *builder, const struct sql_node *operand) {
+const struct sql_node *build_not(struct sql_builder *builder, const struct sql_node *operand) {
     return build_comparison(builder, ORDER_EQUAL, as_condition(builder, operand),
                             build_constant(builder, boolean, (struct sql_value){.exact = false}));
 }
@@ -65,7 +65,7 @@ static bool is_null(const struct sql_node *node, struct sql_row *row, struct sql
     return true;
 }
 
-const struct sql_node *build_is_null(struct builder *builder, const struct sql_node *operand) {
+const struct sql_node *build_is_null(struct sql_builder *builder, const struct sql_node *operand) {
     return build_node(builder, (struct sql_node){boolean, .lazy = is_null}, OPERANDS(operand));
 }
 
@@ -95,7 +95,7 @@ static bool compute_exact(const struct sql_node *node, const struct sql_value *o
 }
 
 /* Past 38 digits Spark rounds the result, by a rule that a setting changes. */
-static const struct sql_node *build_decimal(struct builder *builder, char symbol, const struct sql_node **pair) {
+static const struct sql_node *build_decimal(struct sql_builder *builder, char symbol, const struct sql_node **pair) {
     struct type a = pair[0]->type, b = pair[1]->type;
     int scale = symbol == '*' ? a.scale + b.scale : MAX(a.scale, b.scale);
     int precision =
@@ -109,7 +109,7 @@ static const struct sql_node *build_decimal(struct builder *builder, char symbol
     return build_node(builder, (struct sql_node){type, compute_exact, .variant = symbol}, 2, pair);
 }
 
-const struct sql_node *build_arithmetic(struct builder *builder, char symbol, const struct sql_node *left,
+const struct sql_node *build_arithmetic(struct sql_builder *builder, char symbol, const struct sql_node *left,
                                         const struct sql_node *right) {
     const struct sql_node *pair[] = {left, right};
     if (type_is_exact_number(left->type) && type_is_exact_number(right->type) &&
@@ -134,7 +134,7 @@ static bool negate(const struct sql_node *node, const struct sql_value *operands
     return exact_fits(node->type, value->exact) || sql_fail(row, "a result is too large for its type");
 }
 
-const struct sql_node *build_negation(struct builder *builder, const struct sql_node *operand) {
+const struct sql_node *build_negation(struct sql_builder *builder, const struct sql_node *operand) {
     if (!type_is_number(operand->type))
         return build_refusal(builder, "- on a %s", type_kind_name(operand->type.kind));
     return build_node(builder, (struct sql_node){operand->type, .strict = negate}, OPERANDS(operand));
@@ -150,7 +150,7 @@ static bool choose(const struct sql_node *node, struct sql_row *row, struct sql_
     return sql_evaluate(node->operands[node->count - 1], row, value);
 }
 
-const struct sql_node *build_case(struct builder *builder, size_t count, const struct sql_node **operands) {
+const struct sql_node *build_case(struct sql_builder *builder, size_t count, const struct sql_node **operands) {
     size_t branches = count / 2 + 1;
     g_autofree const struct sql_node **results = g_new(const struct sql_node *, branches);
     for (size_t i = 0; i < branches; i++)

@@ -2,14 +2,14 @@
 #include "ingest/schema/value/parse.h"
 #include "base/escape.h"
 #include "ingest/delta/sql/node.h"
-#include "ingest/delta/string_limits.h"
+#include "ingest/delta/types/string_limits.h"
 
 enum { MAX_NESTING = 60 };
 
 #define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
 struct sql_parser {
-    struct builder builder;
+    struct sql_builder builder;
     const struct sql_scope *scope; /* with no schema, every name is null */
     const char *at;                /* never at white space */
     int depth;
@@ -76,7 +76,7 @@ static const struct sql_node *parse_string(struct sql_parser *parser) {
 
 /* 1 is an INT, or a wider type if it must be; 1.0 is a DECIMAL; 1e0 and 1D are DOUBLEs; 1L is a BIGINT. */
 static const struct sql_node *parse_numeral(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     const char *end = parser->at + strspn(parser->at, G_CSET_DIGITS ".");
     bool is_double = g_ascii_toupper(*end) == 'E';
     if (is_double)
@@ -149,7 +149,7 @@ static const struct sql_node **nodes_of(const GPtrArray *nodes) {
     return (const struct sql_node **)nodes->pdata;
 }
 
-/* After its opening parenthesis. */
+/* The caller has consumed the opening parenthesis. */
 static GPtrArray *parse_list(struct sql_parser *parser) {
     GPtrArray *items = g_ptr_array_new();
     if (accept(parser, ")"))
@@ -162,7 +162,7 @@ static GPtrArray *parse_list(struct sql_parser *parser) {
 }
 
 static const struct sql_node *parse_case(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     g_autoptr(GPtrArray) parts = g_ptr_array_new();
     const struct sql_node *subject = accept(parser, "when") ? NULL : parse_or(parser);
     if (subject)
@@ -214,7 +214,7 @@ static const struct sql_node *parse_reference(struct sql_parser *parser, const c
 }
 
 static const struct sql_node *parse_named(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     const char *name = take_name(parser);
     g_autofree char *word = g_ascii_strdown(name, -1);
     if (!*name)
@@ -231,7 +231,7 @@ static const struct sql_node *parse_named(struct sql_parser *parser) {
 }
 
 static const struct sql_node *parse_primary(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     if (*parser->at == '\'' || *parser->at == '"')
         return parse_string(parser);
     if (g_ascii_isdigit(*parser->at))
@@ -277,7 +277,7 @@ static const struct sql_node *parse_product(struct sql_parser *parser) {
 }
 
 static const struct sql_node *parse_sum(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     const struct sql_node *node = parse_product(parser);
     for (char symbol = *parser->at; accept(parser, "+") || accept(parser, "-") || accept(parser, "||");
          symbol = *parser->at) {
@@ -324,7 +324,7 @@ static const struct sql_node *parse_in(struct sql_parser *parser, const struct s
 }
 
 static const struct sql_node *parse_predicate(struct sql_parser *parser) {
-    struct builder *builder = &parser->builder;
+    struct sql_builder *builder = &parser->builder;
     const struct sql_node *node = parse_comparison(parser);
     bool asks_null = accept(parser, "is"), is_negated = accept(parser, "not");
     if (asks_null) {

@@ -1,7 +1,7 @@
 #include "ingest/parquet/read/assembly.h"
 
 #include "base/escape.h"
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 static bool is_record(struct type type) {
     return type.kind == TYPE_STRUCT || type.kind == TYPE_VARIANT;

@@ -1,11 +1,11 @@
 /* The columns that are being read, and the rebuilding of their nulls and lists from the levels of their leaves. */
 #pragma once
 
-#include "ingest/parquet/losses.h"
+#include "ingest/columnar/rescued_values.h"
 #include "ingest/parquet/read/cursor.h"
 
 struct assembly {
-    struct place place; /* owns the column, with its children, only at the root or when `hidden` */
+    struct column_place place; /* owns the column, with its children, only at the root or when `hidden` */
     const struct stored_field *stored;
     const struct field *wanted; /* or NULL */
     bool hidden;                /* read only for the nulls of a struct that has no wanted member in the file */

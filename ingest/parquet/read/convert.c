@@ -1,12 +1,12 @@
 #include "ingest/parquet/read/convert.h"
 
+#include "ingest/codec/bits.h"
 #include "ingest/column/powers.h"
+#include "ingest/columnar/expand_nulls.h"
+#include "ingest/columnar/julian.h"
 #include "ingest/json/spell.h"
-#include "ingest/parquet/bits.h"
-#include "ingest/parquet/calendar.h"
 #include "ingest/parquet/read/durations.h"
 #include "ingest/parquet/read/values.h"
-#include "ingest/parquet/spread.h"
 
 #include <math.h>
 
@@ -44,7 +44,7 @@ static int drop_number(const struct converting *job, size_t slot, size_t index, 
     uint8_t room[8];
     struct span bytes = decimal_bytes(job, index, room);
     TRY(check_decimal_size(bytes, err));
-    losses_drop_decimal(job->losses, job->place, slot, bytes, job->leaf->scale);
+    rescued_values_drop_decimal(job->rescued_values, job->place, slot, bytes, job->leaf->scale);
     return 0;
 }
 
@@ -86,9 +86,9 @@ static void convert_timestamps(const struct converting *job) {
         if (nanos && value % 1000 == 0)
             column->longs[slot] = value / 1000;
         else if (nanos)
-            losses_set_time(job->losses, job->place, slot, 0, value);
+            rescued_values_set_time(job->rescued_values, job->place, slot, 0, value);
         else if (__builtin_mul_overflow(value, 1000, &column->longs[slot]))
-            losses_set_time(job->losses, job->place, slot, value / 1000, value % 1000 * 1000000);
+            rescued_values_set_time(job->rescued_values, job->place, slot, value / 1000, value % 1000 * 1000000);
     }
 }
 
@@ -98,7 +98,7 @@ static void convert_int96(const struct converting *job, size_t slot, const uint8
     if (nanos < 0 && nanos % 1000 == 0 && days < -JULIAN_DAY_OF_1970)
         job->place->column->longs[slot] = (int64_t)((uint64_t)days * MICROS_PER_DAY + (uint64_t)(nanos / 1000));
     else
-        losses_set_time(job->losses, job->place, slot, days * SECONDS_PER_DAY, nanos);
+        rescued_values_set_time(job->rescued_values, job->place, slot, days * SECONDS_PER_DAY, nanos);
 }
 
 static float float_of_half(const uint8_t *bytes) {
@@ -110,7 +110,7 @@ static float float_of_half(const uint8_t *bytes) {
 
 static int convert_to_text(const struct converting *job, size_t slot, size_t index, struct buf *text,
                            struct error *err) {
-    enum conversion conversion = job->leaf->conversion;
+    enum physical_conversion conversion = job->leaf->conversion;
     text->len = 0;
     if (conversion == CONVERT_HUGE_DECIMAL) {
         uint8_t room[8];
@@ -142,7 +142,7 @@ static void count_duration(const struct converting *job, size_t slot, int64_t st
     text->len = 0;
     duration_spell(text, stored, job->leaf->scale);
     column->tags[slot] = TAG_NULL;
-    losses_add(job->losses, job->place, slot, buf_span(text));
+    rescued_values_add(job->rescued_values, job->place, slot, buf_span(text));
 }
 
 static int convert_one(const struct converting *job, size_t slot, size_t index, struct buf *text, struct error *err) {
@@ -180,10 +180,10 @@ int convert_values(const struct converting *job, struct error *err) {
     if (job->present == 0)
         return 0;
     if (job->leaf->conversion == CONVERT_NONE) {
-        spread_values(column->slots, job->physical, physical_slot_size(job->leaf), column->tags, column->length,
+        expand_values(column->slots, job->physical, physical_slot_size(job->leaf), column->tags, column->length,
                       job->present);
         if (job->suspect && column->type.kind == TYPE_STRING)
-            losses_drop_invalid_text(job->losses, job->place);
+            rescued_values_drop_invalid_text(job->rescued_values, job->place);
     } else if (job->leaf->conversion == CONVERT_DECIMAL) {
         TRY(convert_decimals(job, err));
     } else if (job->leaf->conversion == CONVERT_TIMESTAMP) {
@@ -195,5 +195,5 @@ int convert_values(const struct converting *job, struct error *err) {
                 TRY(convert_one(job, slot, index++, &text, err));
     }
     const char *option = job->leaf->physical == PHYSICAL_INT96 ? "int96RebaseMode" : "datetimeRebaseMode";
-    return column->type.kind == TYPE_TIMESTAMP_NTZ ? 0 : calendar_rebase_column(column, job->calendar, option, err);
+    return column->type.kind == TYPE_TIMESTAMP_NTZ ? 0 : julian_rebase_column(column, job->calendar, option, err);
 }

@@ -1,19 +1,19 @@
 /* From physical values to the slots of the table's types. */
 #pragma once
 
-#include "ingest/parquet/losses.h"
+#include "ingest/columnar/rescued_values.h"
 #include "ingest/parquet/read/footer.h"
 #include "ingest/parquet/read/schema.h"
 
 struct converting {
     const struct stored_field *leaf;
-    const struct place *place; /* whose column has its tags */
-    const void *physical;      /* the values that are present, end to end */
+    const struct column_place *place; /* whose column has its tags */
+    const void *physical;             /* the values that are present, end to end */
     size_t present;
     bool suspect; /* text may not be UTF-8 */
     enum calendar calendar;
     struct arena *arena;
-    struct losses *losses;
+    struct rescued_values *rescued_values;
 };
 
 MUST_CHECK int convert_values(const struct converting *job, struct error *err);

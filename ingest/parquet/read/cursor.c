@@ -1,6 +1,6 @@
 #include "ingest/parquet/read/cursor.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 #include <inttypes.h>
 #include <isa-l/crc.h>

@@ -1,6 +1,6 @@
 #include "ingest/parquet/read/footer.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/format.h"
 
 #include <inttypes.h>

@@ -1,13 +1,13 @@
 /* Finds and parses a file's footer. Column chunks are parsed when their row group is read. */
 #pragma once
 
-#include "ingest/parquet/calendar.h"
-#include "ingest/parquet/codec.h"
-#include "ingest/parquet/guard.h"
+#include "ingest/codec/block.h"
+#include "ingest/columnar/julian.h"
+#include "ingest/columnar/limits.h"
 #include "ingest/parquet/reader.h"
 #include "ingest/parquet/thrift.h"
 
-/* Zeroed, it is ready. Spans point into the footer. */
+/* A zeroed one is ready. Spans point into the footer. */
 struct footer {
     struct blob blob;
     struct span schema;        /* a Thrift list of SchemaElement */

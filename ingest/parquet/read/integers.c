@@ -1,6 +1,6 @@
 #include "ingest/parquet/read/integers.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 SPECIALISED uint64_t packed_value(const uint8_t *packed, size_t index, unsigned width, uint64_t mask) {
     return load64(packed + index * width / 8) >> index * width % 8 & mask;

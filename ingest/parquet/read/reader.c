@@ -1,6 +1,6 @@
 #include "ingest/parquet/reader.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/read/assembly.h"
 #include "ingest/parquet/read/convert.h"
 #include "ingest/parquet/read/durations.h"
@@ -29,8 +29,8 @@ struct parquet_reader {
     size_t batch_rows;
     bool owes_columns; /* a file without rows still has a batch */
     struct buf chunks; /* struct chunk_facts */
-    struct losses losses;
-    struct batch batch;
+    struct rescued_values rescued_values;
+    struct column_batch batch;
     int64_t positions[BATCH_MAX_ROWS];
 };
 
@@ -57,7 +57,7 @@ void parquet_reader_free(struct parquet_reader *reader) {
     buf_free(&reader->arrow_note);
     arena_free(&reader->schema_arena);
     buf_free(&reader->chunks);
-    losses_free(&reader->losses);
+    rescued_values_free(&reader->rescued_values);
     g_free(reader);
 }
 
@@ -184,7 +184,7 @@ static int convert_leaf(struct parquet_reader *reader, const struct assembly *le
         .suspect = leaf->cursor->values.suspect,
         .calendar = leaf->stored->physical == PHYSICAL_INT96 ? reader->footer.int96_calendar : reader->footer.calendar,
         .arena = &reader->context.arena,
-        .losses = &reader->losses,
+        .rescued_values = &reader->rescued_values,
     };
     TRY(convert_values(&job, err));
     return place_check_keys(&leaf->place, err);
@@ -195,7 +195,7 @@ static int read_batch(struct parquet_reader *reader, struct error *err) {
     size_t count = reader->leaves->len, most = (size_t)MIN((int64_t)reader->batch_rows, reader->rows_left), rows = most;
     arena_reset(&reader->context.arena);
     reader->context.expanded = 0;
-    losses_clear(&reader->losses);
+    rescued_values_clear(&reader->rescued_values);
     for (size_t i = 0; i < count; i++)
         TRY(blame(reader, leaves[i], cursor_prepare(leaves[i]->cursor, &reader->context, &rows, err), err));
     rows = MAX(rows, MIN(most, FEW_ROWS));
@@ -207,7 +207,7 @@ static int read_batch(struct parquet_reader *reader, struct error *err) {
     TRY(blame(reader, blamed, rc, err));
     for (size_t i = 0; i < count; i++)
         TRY(blame(reader, leaves[i], convert_leaf(reader, leaves[i], err), err));
-    reader->batch.rescued = losses_finish(&reader->losses, rows);
+    reader->batch.rescued = rescued_values_finish(&reader->rescued_values, rows);
     for (size_t row = 0; row < rows; row++)
         reader->positions[row] = reader->next_row + (int64_t)row;
     reader->next_row += (int64_t)rows;
@@ -215,7 +215,7 @@ static int read_batch(struct parquet_reader *reader, struct error *err) {
     return 1;
 }
 
-int parquet_reader_next(struct parquet_reader *reader, const struct batch **batch, struct error *err) {
+int parquet_reader_next(struct parquet_reader *reader, const struct column_batch **batch, struct error *err) {
     *batch = &reader->batch;
     while (reader->rows_left == 0 && reader->next_group < reader->end_group)
         TRY(begin_group(reader, err));

@@ -1,7 +1,7 @@
 #include "ingest/parquet/read/schema.h"
 
 #include "base/escape.h"
-#include "ingest/parquet/decimal.h"
+#include "ingest/columnar/decimal.h"
 #include "ingest/parquet/thrift.h"
 
 struct element {
@@ -12,7 +12,7 @@ struct element {
     bool is_signed, utc;
 };
 
-struct builder {
+struct schema_builder {
     const struct element *next, *end;
     const struct limits *limits;
     struct arena *arena;
@@ -101,7 +101,7 @@ static struct element parse_element(struct thrift_in *in) {
     return element;
 }
 
-static void map_to(struct stored_field *leaf, enum type_kind kind, enum conversion conversion) {
+static void map_to(struct stored_field *leaf, enum type_kind kind, enum physical_conversion conversion) {
     leaf->type = (struct type){.kind = kind};
     leaf->conversion = conversion;
 }
@@ -175,7 +175,7 @@ static bool map_leaf(struct stored_field *leaf, const struct element *element) {
     return true;
 }
 
-static int damaged(struct builder *builder) {
+static int damaged(struct schema_builder *builder) {
     return error_set(builder->err, ERR_BAD_DATA, "the schema in its Parquet footer is damaged, after %zu columns",
                      builder->chunk_count);
 }
@@ -200,9 +200,10 @@ static struct levels inside(struct levels outer) {
     return (struct levels){outer.definition + 1, outer.repetition + 1, outer.definition + 1};
 }
 
-static int build(struct builder *builder, struct levels levels, size_t depth, bool is_item, struct stored_field **out);
+static int build(struct schema_builder *builder, struct levels levels, size_t depth, bool is_item,
+                 struct stored_field **out);
 
-static int build_children(struct builder *builder, struct stored_field *parent, int64_t count, size_t depth,
+static int build_children(struct schema_builder *builder, struct stored_field *parent, int64_t count, size_t depth,
                           bool is_item) {
     if (count < 0 || count > builder->end - builder->next)
         return damaged(builder);
@@ -225,7 +226,8 @@ static int build_children(struct builder *builder, struct stored_field *parent, 
 }
 
 /* With `is_item`, the element's repetition has been taken for a list around it. */
-static int build(struct builder *builder, struct levels levels, size_t depth, bool is_item, struct stored_field **out) {
+static int build(struct schema_builder *builder, struct levels levels, size_t depth, bool is_item,
+                 struct stored_field **out) {
     const struct element *element = builder->next;
     if (element == builder->end || (uint64_t)element->repetition > REPETITION_REPEATED)
         return damaged(builder);
@@ -263,7 +265,7 @@ static int build(struct builder *builder, struct levels levels, size_t depth, bo
 int stored_schema_parse(struct span elements, const struct limits *limits, struct arena *arena,
                         struct stored_schema *schema, struct error *err) {
     struct thrift_in in = {.rest = elements};
-    struct builder builder = {.limits = limits, .arena = arena, .err = err};
+    struct schema_builder builder = {.limits = limits, .arena = arena, .err = err};
     AUTO_BUF parsed = {0};
     size_t count = thrift_get_structs(&in, (struct thrift_field){.type = THRIFT_LIST});
     for (size_t i = 0; i < count && !in.failed; i++) {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "ingest/column/column.h"
+#include "ingest/columnar/limits.h"
 #include "ingest/parquet/format.h"
-#include "ingest/parquet/guard.h"
 
 /* What turns a physical value into a slot. */
-enum conversion {
+enum physical_conversion {
     CONVERT_NONE,
     CONVERT_SMALL_INTEGER, /* checks the range */
     CONVERT_UNSIGNED,
@@ -40,7 +40,7 @@ struct stored_field {
     size_t chunk; /* its place among a row group's chunks */
     enum physical physical;
     size_t value_size; /* in PLAIN; 0 for booleans and byte arrays */
-    enum conversion conversion;
+    enum physical_conversion conversion;
     enum time_unit unit;
     int scale;        /* of a decimal; of a duration, the places of its unit in a second */
     int wanted_scale; /* of CONVERT_DURATION_COUNT */

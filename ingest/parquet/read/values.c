@@ -1,7 +1,7 @@
 #include "ingest/parquet/read/values.h"
 
-#include "ingest/parquet/bits.h"
-#include "ingest/parquet/losses.h"
+#include "ingest/codec/bits.h"
+#include "ingest/columnar/rescued_values.h"
 
 #include <inttypes.h>
 

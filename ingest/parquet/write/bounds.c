@@ -1,6 +1,6 @@
 #include "ingest/parquet/write/bounds.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 #include <math.h>
 

@@ -11,7 +11,7 @@ struct text_bound {
     uint8_t bytes[BOUND_MAX_TEXT + 2]; /* raising the last character may lengthen it */
 };
 
-/* Zeroed, it has met no value. */
+/* A zeroed one has met no value. */
 struct bounds {
     bool any;
     bool unbounded; /* a string was met that no short one exceeds */

@@ -1,6 +1,6 @@
 #include "ingest/parquet/write/deltas.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 enum { MINIBLOCKS = 4, MINIBLOCK_SIZE = 64, BLOCK_SIZE = MINIBLOCKS * MINIBLOCK_SIZE, MAX_PACKED_WIDTH = 56 };
 

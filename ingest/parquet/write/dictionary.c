@@ -1,12 +1,12 @@
 #include "ingest/parquet/write/dictionary.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 enum { FIRST_SLOT_BITS = 7, CACHED_SLOT_BITS = 13, SHORT_STRING = 15, EMPTY = UINT16_MAX, BLOCK = 64 };
 
 /* A short string is its own key: its bytes, zeros, and its length in the last byte. A longer one has its hash, and its
  * length with all bits flipped. */
-struct key {
+struct dictionary_key {
     uint64_t head, tail;
 };
 
@@ -15,20 +15,20 @@ SPECIALISED uint64_t mix(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* The top bits are the best. */
-SPECIALISED uint64_t hash_key(struct key key, uint64_t seed) {
+/* Callers use the top bits of the hash, which are the best mixed. */
+SPECIALISED uint64_t hash_key(struct dictionary_key key, uint64_t seed) {
     return mix(key.head ^ seed, key.tail - seed) * seed;
 }
 
-SPECIALISED struct key short_key(struct span text) {
+SPECIALISED struct dictionary_key short_key(struct span text) {
     const uint8_t *mask = prefix_mask(text.len), *data = text.data ? text.data : mask;
-    return (struct key){load64(data) & load64(mask), (load64(data + 8) & load64(mask + 8)) | text.len << 56};
+    return (struct dictionary_key){load64(data) & load64(mask), (load64(data + 8) & load64(mask + 8)) | text.len << 56};
 }
 
-SPECIALISED struct key key_of(struct span text, uint64_t seed) {
+SPECIALISED struct dictionary_key key_of(struct span text, uint64_t seed) {
     if (text.len <= SHORT_STRING)
         return short_key(text);
-    struct key key = {seed, ~text.len};
+    struct dictionary_key key = {seed, ~text.len};
     for (size_t at = 0; at < text.len; at += 16) {
         const uint8_t *block = text.data + MIN(at, text.len - 16);
         key.head = mix(load64(block) ^ seed, load64(block + 8) ^ key.head);
@@ -36,7 +36,7 @@ SPECIALISED struct key key_of(struct span text, uint64_t seed) {
     return key;
 }
 
-SPECIALISED bool same_key(struct key a, struct key b) {
+SPECIALISED bool same_key(struct dictionary_key a, struct dictionary_key b) {
     return ((a.head ^ b.head) | (a.tail ^ b.tail)) == 0;
 }
 
@@ -64,8 +64,9 @@ static void grow(struct dictionary *dictionary) {
     g_free(dictionary->slots);
     uint16_t *slots = dictionary->slots = memset(g_malloc(sizeof *slots << bits), 0xff, sizeof *slots << bits);
     for (size_t i = 0; i < dictionary->count; i++) {
-        struct key key = dictionary->keys.len ? ((const struct key *)dictionary->keys.data)[i]
-                                              : (struct key){.head = load64(dictionary->values.data + 8 * i)};
+        struct dictionary_key key = dictionary->keys.len
+                                        ? ((const struct dictionary_key *)dictionary->keys.data)[i]
+                                        : (struct dictionary_key){.head = load64(dictionary->values.data + 8 * i)};
         size_t slot = hash_key(key, dictionary->seed) >> (64 - bits);
         while (slots[slot] != EMPTY)
             slot = (slot + 1) & low_bits(bits);
@@ -90,7 +91,7 @@ SPECIALISED uint64_t guess_words(const struct dictionary *dictionary, const int6
     const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits, last = dictionary->count - 1;
     uint64_t missed = 0;
     for (size_t i = count; i-- > 0;) {
-        size_t index = MIN(slots[hash_key((struct key){.head = (uint64_t)words[i]}, seed) >> shift], last);
+        size_t index = MIN(slots[hash_key((struct dictionary_key){.head = (uint64_t)words[i]}, seed) >> shift], last);
         missed = 2 * missed + (known[index] != words[i]);
         indices[i] = (uint16_t)index;
     }
@@ -100,10 +101,10 @@ SPECIALISED uint64_t guess_words(const struct dictionary *dictionary, const int6
 /* With `only_short`, a long string has a key that nothing matches. */
 SPECIALISED uint64_t guess_spans(const struct dictionary *dictionary, const struct span *spans, size_t count,
                                  uint16_t *indices, bool only_short) {
-    const struct key *known = (const struct key *)dictionary->keys.data;
+    const struct dictionary_key *known = (const struct dictionary_key *)dictionary->keys.data;
     const uint16_t *slots = dictionary->slots;
     const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits, last = dictionary->count - 1;
-    struct key keys[BLOCK];
+    struct dictionary_key keys[BLOCK];
     const uint16_t *first_slots[BLOCK];
     for (size_t i = 0; i < count; i++) {
         keys[i] = only_short ? short_key((struct span){spans[i].data, MIN(spans[i].len, SHORT_STRING)})
@@ -126,7 +127,8 @@ SPECIALISED uint64_t guess_spans(const struct dictionary *dictionary, const stru
 /* These return the index, or EMPTY for a new value that there is no room for. */
 SPECIALISED uint16_t index_word(struct dictionary *dictionary, int64_t word, size_t limit) {
     const int64_t *known = (const int64_t *)dictionary->values.data;
-    size_t slot = hash_key((struct key){.head = (uint64_t)word}, dictionary->seed) >> (64 - dictionary->slot_bits);
+    size_t slot =
+        hash_key((struct dictionary_key){.head = (uint64_t)word}, dictionary->seed) >> (64 - dictionary->slot_bits);
     for (uint16_t index; (index = dictionary->slots[slot]) != EMPTY;
          slot = (slot + 1) & low_bits(dictionary->slot_bits))
         if (known[index] == word)
@@ -138,7 +140,8 @@ SPECIALISED uint16_t index_word(struct dictionary *dictionary, int64_t word, siz
 }
 
 SPECIALISED uint16_t index_span(struct dictionary *dictionary, struct span text, size_t limit) {
-    const struct key *known = (const struct key *)dictionary->keys.data, key = key_of(text, dictionary->seed);
+    const struct dictionary_key *known = (const struct dictionary_key *)dictionary->keys.data,
+                                key = key_of(text, dictionary->seed);
     size_t slot = hash_key(key, dictionary->seed) >> (64 - dictionary->slot_bits);
     for (uint16_t index; (index = dictionary->slots[slot]) != EMPTY;
          slot = (slot + 1) & low_bits(dictionary->slot_bits))

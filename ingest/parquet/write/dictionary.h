@@ -5,7 +5,7 @@
 
 enum { DICTIONARY_MAX_ENTRIES = 32768, DICTIONARY_MAX_BYTES = 2 << 20 };
 
-/* Zeroed, it is empty. */
+/* A zeroed one is empty. */
 struct dictionary {
     struct buf values;        /* the words, or the strings as PLAIN has them */
     struct buf keys, offsets; /* for strings only */

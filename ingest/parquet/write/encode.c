@@ -1,6 +1,6 @@
 #include "ingest/parquet/write/encode.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/read/integers.h"
 #include "ingest/parquet/write/deltas.h"
 
@@ -19,7 +19,7 @@ void encode_wide(const struct leaf *leaf, int128_t value, uint8_t *out) {
 }
 
 /* Row numbers, ids, amounts and times mostly share their top bytes with the value before. */
-static enum texture texture_of_longs(struct span words) {
+static enum data_hint hint_for_longs(struct span words) {
     size_t count = words.len / 8, alike = 0, same = 0, samples = 0;
     for (size_t i = 1; i < count; i += 1 + count / PREFIX_SAMPLES, samples++) {
         uint64_t difference = load64(words.data + 8 * i) ^ load64(words.data + 8 * (i - 1));
@@ -28,16 +28,17 @@ static enum texture texture_of_longs(struct span words) {
         alike += difference >> 32 == 0 || ~difference >> 32 == 0;
     }
     /* A run of one value packs better as bytes. */
-    return 8 * alike > 7 * samples && 4 * same < samples ? TEXTURE_INTEGERS : TEXTURE_BYTES;
+    return 8 * alike > 7 * samples && 4 * same < samples ? DATA_HINT_INTEGERS : DATA_HINT_BYTES;
 }
 
-static struct piece plain_words(const struct leaf *leaf, struct span words, struct buf *encoded) {
+static struct snappy_input plain_words(const struct leaf *leaf, struct span words, struct buf *encoded) {
     if (leaf->plain_size == 8)
-        return (struct piece){words, leaf->physical == PHYSICAL_DOUBLE ? TEXTURE_DOUBLES : texture_of_longs(words)};
+        return (struct snappy_input){words,
+                                     leaf->physical == PHYSICAL_DOUBLE ? DATA_HINT_DOUBLES : hint_for_longs(words)};
     uint8_t *out = buf_scratch(encoded, words.len / 2);
     for (size_t i = 0; i < words.len / 8; i++)
         store32(out + 4 * i, load32(words.data + 8 * i));
-    return (struct piece){{out, words.len / 2}, TEXTURE_BYTES};
+    return (struct snappy_input){{out, words.len / 2}, DATA_HINT_BYTES};
 }
 
 struct span encode_deltas(struct span words, bool narrow, struct buf *encoded) {
@@ -108,7 +109,7 @@ static bool prefixes_pay(const struct span *texts, size_t count) {
 
 /* Leaves the lengths of the suffixes in place of those of the texts. */
 HOT_LOOP static void split_prefixes(struct leaf *leaf, const struct span *texts, size_t count,
-                                    struct scratch *scratch) {
+                                    struct writer_scratch *scratch) {
     uint64_t *shared = buf_scratch(&scratch->shared, count * sizeof *shared), *lengths = (uint64_t *)leaf->words.data;
     shared[0] = 0;
     for (size_t i = 1; i < count; i++) {
@@ -122,7 +123,7 @@ HOT_LOOP static void split_prefixes(struct leaf *leaf, const struct span *texts,
     scratch->suffixes.len = (size_t)(out - scratch->suffixes.data);
 }
 
-static void encode_texts(struct leaf *leaf, struct page *page, struct scratch *scratch) {
+static void encode_texts(struct leaf *leaf, struct parquet_page *page, struct writer_scratch *scratch) {
     const struct span *texts = leaf_held_values(leaf, &scratch->expanded);
     bound_texts(leaf, texts, leaf->page_values);
     page->pieces[2].bytes = buf_span(&leaf->bytes);
@@ -140,7 +141,7 @@ static void encode_texts(struct leaf *leaf, struct page *page, struct scratch *s
     page->pieces[1].bytes = encode_deltas(buf_span(&leaf->words), false, &scratch->encoded);
 }
 
-static void encode_values(struct leaf *leaf, struct page *page, struct scratch *scratch) {
+static void encode_values(struct leaf *leaf, struct parquet_page *page, struct writer_scratch *scratch) {
     struct buf *encoded = &scratch->encoded;
     struct span words = buf_span(&leaf->words);
     if (leaf->indexing == INDEXING_ON) {
@@ -179,29 +180,30 @@ static void hold_late_page(struct leaf *leaf, struct span levels, struct buf *bl
     buf_append(&leaf->chunk.late_pages, blocks->data, blocks->len);
 }
 
-static struct piece plain_of_deltas(struct span deltas, size_t count, struct buf *scratch) {
+static struct snappy_input plain_of_deltas(struct span deltas, size_t count, struct buf *scratch) {
     uint64_t *values = buf_scratch(scratch, count * sizeof *values);
     struct delta_reader reader;
     bool is_whole = delta_reader_init(&reader, &deltas) && delta_read(&reader, values, count);
     g_assert(is_whole);
     struct span words = {(const uint8_t *)values, count * sizeof *values};
-    return (struct piece){words, texture_of_longs(words)};
+    return (struct snappy_input){words, hint_for_longs(words)};
 }
 
-void encode_late_pages(const struct leaf *leaf, struct chunk *chunk, struct leaf_context *context, int64_t shift) {
+void encode_late_pages(const struct leaf *leaf, struct column_chunk *chunk, struct leaf_context *context,
+                       int64_t shift) {
     struct buf *deltas = &context->scratch->encoded;
     for (size_t at = 0; at < chunk->late_pages.len;) {
         struct late_page late;
         memcpy(&late, chunk->late_pages.data + at, sizeof late);
         const uint8_t *levels = chunk->late_pages.data + at + sizeof late;
-        struct page page = {.count = late.entries, .pieces = {{.bytes = {levels, late.levels_size}}}};
+        struct parquet_page page = {.count = late.entries, .pieces = {{.bytes = {levels, late.levels_size}}}};
         if (late.values) {
             deltas->len = 0;
             deltas_put_header(deltas, late.values, late.first + shift);
             buf_append(deltas, levels + late.levels_size, late.blocks_size);
             page.encoding = leaf->may_use_deltas ? PAGE_DELTA : PAGE_PLAIN;
             page.pieces[1] = leaf->may_use_deltas
-                                 ? (struct piece){.bytes = buf_span(deltas)}
+                                 ? (struct snappy_input){.bytes = buf_span(deltas)}
                                  : plain_of_deltas(buf_span(deltas), late.values, &context->scratch->expanded);
         }
         pages_add(&context->store, &chunk->pages, &page);
@@ -212,7 +214,7 @@ void encode_late_pages(const struct leaf *leaf, struct chunk *chunk, struct leaf
 }
 
 void encode_data_page(struct leaf *leaf, struct leaf_context *context) {
-    struct scratch *scratch = context->scratch;
+    struct writer_scratch *scratch = context->scratch;
     scratch->prefix.len = 0;
     put_levels(&scratch->prefix, &leaf->repetitions);
     put_levels(&scratch->prefix, &leaf->definitions);
@@ -222,14 +224,14 @@ void encode_data_page(struct leaf *leaf, struct leaf_context *context) {
         hold_late_page(leaf, buf_span(&scratch->prefix), &scratch->encoded);
         return;
     }
-    struct page page = {.count = leaf->page_entries, .pieces = {{.bytes = buf_span(&scratch->prefix)}}};
+    struct parquet_page page = {.count = leaf->page_entries, .pieces = {{.bytes = buf_span(&scratch->prefix)}}};
     encode_values(leaf, &page, scratch);
     pages_add(&context->store, &leaf->chunk.pages, &page);
 }
 
 void encode_dictionary_page(struct leaf *leaf, struct leaf_context *context) {
     const struct dictionary *dictionary = &leaf->dictionary;
-    struct page page = {.type = PAGE_DICTIONARY, .count = dictionary->count};
+    struct parquet_page page = {.type = PAGE_DICTIONARY, .count = dictionary->count};
     if (leaf->chunk.pages.data.len == 0)
         return;
     if (leaf->holding == HOLD_SPANS) {

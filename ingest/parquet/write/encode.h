@@ -8,7 +8,8 @@ void encode_data_page(struct leaf *leaf, struct leaf_context *context);
 /* Adds no page if none refers to the dictionary. */
 void encode_dictionary_page(struct leaf *leaf, struct leaf_context *context);
 /* Makes real pages of a chunk of the late leaf. */
-void encode_late_pages(const struct leaf *leaf, struct chunk *chunk, struct leaf_context *context, int64_t shift);
+void encode_late_pages(const struct leaf *leaf, struct column_chunk *chunk, struct leaf_context *context,
+                       int64_t shift);
 
 /* The waiting words, or spans of the waiting text in `scratch`. */
 const void *leaf_held_values(const struct leaf *leaf, struct buf *scratch);

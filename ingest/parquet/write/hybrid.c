@@ -1,6 +1,6 @@
 #include "ingest/parquet/write/hybrid.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 enum { MAX_GROUPS = 63 }; /* keeps a header to one byte, which can be rewritten as groups are added */
 

@@ -1,13 +1,13 @@
 #include "ingest/parquet/write/leaf.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/write/encode.h"
 
 #include <math.h>
 
 enum {
     TRIAL_VALUES = 1024,
-    LEAST_TRIAL_VALUES = 64,
+    MIN_TRIAL_VALUES = 64,
     CHUNKS_BETWEEN_TRIALS = 3,
     MAX_PAGE_ENTRIES = 1 << 20,
     MAX_EXPANSION = 16, /* in pages: what dropping a dictionary may make of the waiting indices */
@@ -17,7 +17,7 @@ static void begin_chunk(struct leaf *leaf) {
     bool may_index = leaf->holding <= HOLD_SPANS && !leaf->late && leaf->plain_chunks == 0;
     leaf->indexing = may_index ? INDEXING_UNTRIED : INDEXING_OFF;
     leaf->plain_chunks -= leaf->plain_chunks > 0;
-    leaf->chunk = (struct chunk){0};
+    leaf->chunk = (struct column_chunk){0};
 }
 
 static enum physical physical_of(struct type type) {
@@ -70,7 +70,7 @@ void leaf_release(struct leaf *leaf) {
     leaf->memory = 0;
 }
 
-void chunk_free(struct chunk *chunk) {
+void chunk_free(struct column_chunk *chunk) {
     buf_free(&chunk->pages.data);
     buf_free(&chunk->late_pages);
 }
@@ -291,15 +291,15 @@ void leaf_add(struct leaf *leaf, struct leaf_context *context, size_t entries, c
     account(leaf, context);
 }
 
-struct chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context) {
-    if (leaf->indexing == INDEXING_UNTRIED && leaf->page_values >= LEAST_TRIAL_VALUES)
+struct column_chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context) {
+    if (leaf->indexing == INDEXING_UNTRIED && leaf->page_values >= MIN_TRIAL_VALUES)
         try_dictionary(leaf, context, leaf->page_values);
     if (leaf->page_entries > 0)
         end_page(leaf, context);
     if (leaf->indexing == INDEXING_ON)
         end_dictionary(leaf, context);
     account(leaf, context);
-    struct chunk chunk = leaf->chunk;
+    struct column_chunk chunk = leaf->chunk;
     begin_chunk(leaf);
     return chunk;
 }

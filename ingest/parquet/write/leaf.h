@@ -10,10 +10,10 @@
 /* What the leaves of one writer share. */
 struct leaf_context {
     struct page_store store;
-    size_t page_size;        /* of the values before encoding */
-    size_t chunk_values;     /* a guess at how many values a chunk will have */
-    struct scratch *scratch; /* of the thread that is calling */
-    size_t waiting, memory;  /* sums over the leaves: bytes that are not in pages yet, and bytes allocated */
+    size_t page_size;               /* of the values before encoding */
+    size_t chunk_values;            /* a guess at how many values a chunk will have */
+    struct writer_scratch *scratch; /* of the thread that is calling */
+    size_t waiting, memory;         /* sums over the leaves: bytes that are not in pages yet, and bytes allocated */
 };
 
 /* How values wait for their page. */
@@ -25,7 +25,7 @@ enum holding {
 };
 
 /* The part of a leaf that is in one row group. */
-struct chunk {
+struct column_chunk {
     struct page_list pages;
     struct bounds bounds;
     int64_t entries, values;
@@ -53,7 +53,7 @@ struct leaf {
     struct hybrid_writer repetitions, definitions; /* of width 0 where the leaf has none */
     struct buf words, bytes, indices;
     struct dictionary dictionary;
-    struct chunk chunk;
+    struct column_chunk chunk;
 };
 
 void leaf_init(struct leaf *leaf, struct type type, unsigned max_definition, unsigned max_repetition, bool late);
@@ -65,8 +65,8 @@ void leaf_release(struct leaf *leaf);
 void leaf_add(struct leaf *leaf, struct leaf_context *context, size_t entries, const struct column *column,
               size_t first, size_t rows, size_t present);
 /* Puts all that waits into pages, and hands the chunk over. */
-struct chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context);
-void chunk_free(struct chunk *chunk);
+struct column_chunk leaf_end_chunk(struct leaf *leaf, struct leaf_context *context);
+void chunk_free(struct column_chunk *chunk);
 
 /* What precedes each text in `bytes`. */
 static inline size_t leaf_length_size(const struct leaf *leaf) {

@@ -1,10 +1,10 @@
 #include "ingest/parquet/write/metadata.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/thrift.h"
 #include "ingest/parquet/write/encode.h"
 
-static const char *repeated_group_name(const struct node *node) {
+static const char *repeated_group_name(const struct parquet_node *node) {
     return node->field->type.kind == TYPE_ARRAY ? "list" : "key_value";
 }
 
@@ -13,7 +13,7 @@ static void put_name(struct buf *out, const char *name) {
     buf_append_text(out, name);
 }
 
-static void put_path(struct thrift_out *to, const struct node *node, size_t names_below) {
+static void put_path(struct thrift_out *to, const struct parquet_node *node, size_t names_below) {
     if (!node->parent) {
         thrift_put_list(to, 3, THRIFT_BINARY, names_below);
         return;
@@ -34,7 +34,7 @@ static void put_bound(struct thrift_out *to, int id, const struct leaf *leaf, co
     thrift_put_binary(to, id, leaf->holding == HOLD_SPANS ? bound->span : plain);
 }
 
-static void put_statistics(struct thrift_out to, const struct leaf *leaf, const struct chunk *chunk) {
+static void put_statistics(struct thrift_out to, const struct leaf *leaf, const struct column_chunk *chunk) {
     struct leaf_statistics statistics;
     bounds_get(&chunk->bounds, leaf->type, &statistics);
     thrift_put_i64(&to, 3, chunk->entries - chunk->values);
@@ -47,8 +47,8 @@ static void put_statistics(struct thrift_out to, const struct leaf *leaf, const 
     thrift_put_end(&to);
 }
 
-void metadata_put_chunk(struct buf *out, const struct node *node, const struct chunk *chunk, enum codec codec,
-                        int64_t offset) {
+void metadata_put_chunk(struct buf *out, const struct parquet_node *node, const struct column_chunk *chunk,
+                        enum codec codec, int64_t offset) {
     static const enum parquet_codec codecs[] = {
         [CODEC_NONE] = PARQUET_UNCOMPRESSED, [CODEC_SNAPPY] = PARQUET_SNAPPY, [CODEC_GZIP] = PARQUET_GZIP,
         [CODEC_ZSTD] = PARQUET_ZSTD,         [CODEC_LZ4] = PARQUET_LZ4_RAW,
@@ -83,7 +83,7 @@ static void put_empty_struct(struct thrift_out *to, int id) {
 static void put_annotations(struct thrift_out *element, struct type type, int32_t id) {
     static const struct {
         enum logical logical;
-        enum converted converted;
+        enum converted_type converted;
     } annotations[] = {
         [TYPE_BYTE] = {LOGICAL_INTEGER, CONVERTED_INT_8},
         [TYPE_SHORT] = {LOGICAL_INTEGER, CONVERTED_INT_16},
@@ -126,14 +126,14 @@ static void put_annotations(struct thrift_out *element, struct type type, int32_
     thrift_put_end(&choice);
 }
 
-static size_t count_elements(const struct node *node) {
+static size_t count_elements(const struct parquet_node *node) {
     size_t count = 1 + node_repeats(node);
     for (size_t i = 0; i < node->child_count; i++)
         count += count_elements(&node->children[i]);
     return count;
 }
 
-static void put_elements(struct buf *out, const struct tree *tree, const struct node *node) {
+static void put_elements(struct buf *out, const struct tree *tree, const struct parquet_node *node) {
     struct thrift_out element = {.out = out};
     if (node->leaf)
         thrift_put_i32(&element, 1, node->leaf->physical);

@@ -5,13 +5,13 @@
 
 struct written_group {
     int64_t rows, offset, plain_size, packed_size;
-    struct buf chunks;    /* the ColumnChunk of each leaf */
-    struct chunk late;    /* held back, if it has entries */
-    size_t late_position; /* where in `chunks` it belongs */
+    struct buf chunks;        /* the ColumnChunk of each leaf */
+    struct column_chunk late; /* held back, if it has entries */
+    size_t late_position;     /* where in `chunks` it belongs */
 };
 
 /* Appends the ColumnChunk of pages that start at `offset`. */
-void metadata_put_chunk(struct buf *out, const struct node *node, const struct chunk *chunk, enum codec codec,
-                        int64_t offset);
+void metadata_put_chunk(struct buf *out, const struct parquet_node *node, const struct column_chunk *chunk,
+                        enum codec codec, int64_t offset);
 /* Appends the FileMetaData, its size and the magic. */
 void metadata_put_footer(struct buf *out, const struct tree *tree, const struct written_group *groups, size_t count);

@@ -1,23 +1,23 @@
 #include "ingest/parquet/write/pages.h"
 
 #include "base/side_jobs.h"
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/parquet/thrift.h"
 
 #include <isa-l/crc.h>
 
 enum { HEADER_ROOM = 40, MAX_PAGE_SIZE = 1800000000, MAX_SPARE_SIZE = 32 << 20 };
-enum { LEAST_OFFERED = 16 << 10, LARGEST_OFFERED = 1 << 20, OFFERS_PER_HELPER = 8, MOST_OFFERS = 32 };
+enum { MIN_OFFERED = 16 << 10, LARGEST_OFFERED = 1 << 20, OFFERS_PER_HELPER = 8, MAX_OFFERS = 32 };
 
 struct packed_page {
-    struct extent extent;
+    struct page_extent extent;
     size_t plain_size; /* with its header */
 };
 
 struct offered_page {
     struct side_job job; /* first, so that a job is its page */
     enum codec codec;
-    struct page page;
+    struct parquet_page page;
     struct buf plain, out;
     struct packed_page packed;
     struct page_list *list;
@@ -27,7 +27,7 @@ struct offered_page {
 static atomic_uint offered_count; /* of all stores, which bounds their memory */
 
 static void free_scratch(void *data) {
-    struct scratch *scratch = data;
+    struct writer_scratch *scratch = data;
     struct buf *all[] = {&scratch->dense,   &scratch->levels,     &scratch->expanded, &scratch->prefix,
                          &scratch->encoded, &scratch->shared,     &scratch->suffixes, &scratch->joined,
                          &scratch->staged,  &scratch->spare_store};
@@ -36,11 +36,11 @@ static void free_scratch(void *data) {
     g_free(scratch);
 }
 
-struct scratch *thread_scratch(void) {
+struct writer_scratch *thread_scratch(void) {
     static GPrivate key = G_PRIVATE_INIT(free_scratch);
-    struct scratch *scratch = g_private_get(&key);
+    struct writer_scratch *scratch = g_private_get(&key);
     if (!scratch)
-        g_private_set(&key, scratch = g_new0(struct scratch, 1));
+        g_private_set(&key, scratch = g_new0(struct writer_scratch, 1));
     return scratch;
 }
 
@@ -68,7 +68,7 @@ void page_store_release(struct page_store *store) {
     buf_free(&store->bytes);
 }
 
-static void put_header(struct buf *out, const struct page *page, size_t plain_size, struct span body) {
+static void put_header(struct buf *out, const struct parquet_page *page, size_t plain_size, struct span body) {
     struct thrift_out header = {.out = out};
     thrift_put_i32(&header, 1, page->type);
     thrift_put_i32(&header, 2, (int32_t)plain_size);
@@ -85,9 +85,9 @@ static void put_header(struct buf *out, const struct page *page, size_t plain_si
     thrift_put_end(&header);
 }
 
-static void put_body(enum codec codec, const struct page *page, struct buf *joined, struct buf *out) {
+static void put_body(enum codec codec, const struct parquet_page *page, struct buf *joined, struct buf *out) {
     if (codec == CODEC_SNAPPY) {
-        snappy_pack(page->pieces, G_N_ELEMENTS(page->pieces), out);
+        snappy_compress_inputs(page->pieces, G_N_ELEMENTS(page->pieces), out);
         return;
     }
     buf_scratch(joined, 0);
@@ -96,14 +96,14 @@ static void put_body(enum codec codec, const struct page *page, struct buf *join
     codec_compress(codec, buf_span(joined), out);
 }
 
-static size_t plain_size_of(const struct page *page) {
+static size_t plain_size_of(const struct parquet_page *page) {
     size_t size = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(page->pieces); i++)
         size += page->pieces[i].bytes.len;
     return size;
 }
 
-static struct packed_page pack_page(enum codec codec, const struct page *page, struct buf *out) {
+static struct packed_page pack_page(enum codec codec, const struct parquet_page *page, struct buf *out) {
     struct buf *joined = &thread_scratch()->joined, *header = joined;
     buf_reserve(out, HEADER_ROOM);
     size_t body_at = out->len += HEADER_ROOM, plain_size = plain_size_of(page);
@@ -112,19 +112,19 @@ static struct packed_page pack_page(enum codec codec, const struct page *page, s
     header->len = 0;
     put_header(header, page, plain_size, body);
     g_assert(header->len <= HEADER_ROOM);
-    struct extent extent = {body_at - header->len, header->len + body.len};
+    struct page_extent extent = {body_at - header->len, header->len + body.len};
     memcpy(out->data + extent.offset, header->data, header->len);
     return (struct packed_page){extent, header->len + plain_size};
 }
 
-static void enter_page(struct page_list *list, struct extent *place, struct packed_page packed) {
+static void enter_page(struct page_list *list, struct page_extent *place, struct packed_page packed) {
     *place = packed.extent;
     list->plain_size += (int64_t)packed.plain_size;
     list->packed_size += (int64_t)packed.extent.len;
 }
 
-static struct extent *place_of(const struct page_list *list, size_t number) {
-    return (struct extent *)list->data.data + number;
+static struct page_extent *place_of(const struct page_list *list, size_t number) {
+    return (struct page_extent *)list->data.data + number;
 }
 
 static void pack_offered(struct side_job *job) {
@@ -132,11 +132,12 @@ static void pack_offered(struct side_job *job) {
     offered->packed = pack_page(offered->codec, &offered->page, &offered->out);
 }
 
-static void offer_page(struct page_store *store, struct page_list *list, size_t number, const struct page *page) {
+static void offer_page(struct page_store *store, struct page_list *list, size_t number,
+                       const struct parquet_page *page) {
     struct offered_page *offered = g_new(struct offered_page, 1);
     *offered = (struct offered_page){.codec = store->codec, .page = *page, .list = list, .number = number};
     buf_reserve(&offered->plain, plain_size_of(page));
-    for (struct piece *piece = offered->page.pieces; piece < offered->page.pieces + G_N_ELEMENTS(page->pieces);
+    for (struct snappy_input *piece = offered->page.pieces; piece < offered->page.pieces + G_N_ELEMENTS(page->pieces);
          piece++) {
         buf_append(&offered->plain, piece->bytes.data, piece->bytes.len);
         piece->bytes.data = offered->plain.data + offered->plain.len - piece->bytes.len;
@@ -149,7 +150,7 @@ static void offer_page(struct page_store *store, struct page_list *list, size_t 
 static void take_back_page(struct page_store *store) {
     struct offered_page *offered = g_queue_pop_head(&store->offered);
     side_job_finish(&offered->job);
-    struct extent *extent = &offered->packed.extent;
+    struct page_extent *extent = &offered->packed.extent;
     buf_append(&store->bytes, offered->out.data + extent->offset, extent->len);
     extent->offset = store->bytes.len - extent->len;
     enter_page(offered->list, place_of(offered->list, offered->number), offered->packed);
@@ -157,13 +158,13 @@ static void take_back_page(struct page_store *store) {
 }
 
 /* While the helpers are behind, this thread compresses its own pages. */
-static bool is_worth_offering(const struct page_store *store, const struct page *page) {
+static bool is_worth_offering(const struct page_store *store, const struct parquet_page *page) {
     size_t size = plain_size_of(page);
-    return !store->is_settled && store->codec != CODEC_NONE && page->type == PAGE_DATA && size >= LEAST_OFFERED &&
-           size <= LARGEST_OFFERED && offered_count < MIN(OFFERS_PER_HELPER * side_jobs_helpers(), MOST_OFFERS);
+    return !store->is_settled && store->codec != CODEC_NONE && page->type == PAGE_DATA && size >= MIN_OFFERED &&
+           size <= LARGEST_OFFERED && offered_count < MIN(OFFERS_PER_HELPER * side_jobs_helpers(), MAX_OFFERS);
 }
 
-void pages_add(struct page_store *store, struct page_list *list, const struct page *page) {
+void pages_add(struct page_store *store, struct page_list *list, const struct parquet_page *page) {
     if (plain_size_of(page) > MAX_PAGE_SIZE || page->count > INT32_MAX) {
         store->overflowed = true;
         return;
@@ -173,9 +174,9 @@ void pages_add(struct page_store *store, struct page_list *list, const struct pa
     while (store->offered.head && side_job_is_finished(store->offered.head->data))
         take_back_page(store);
     list->encodings |= 1U << page->encoding;
-    size_t number = list->data.len / sizeof(struct extent);
+    size_t number = list->data.len / sizeof(struct page_extent);
     if (page->type == PAGE_DATA)
-        buf_append(&list->data, &(struct extent){0}, sizeof(struct extent));
+        buf_append(&list->data, &(struct page_extent){0}, sizeof(struct page_extent));
     if (is_worth_offering(store, page))
         offer_page(store, list, number, page);
     else

@@ -1,17 +1,17 @@
 /* Finished pages, compressed and with their headers, waiting for the end of their row group. */
 #pragma once
 
-#include "ingest/parquet/codec.h"
+#include "ingest/codec/block.h"
+#include "ingest/codec/snappy.h"
 #include "ingest/parquet/format.h"
-#include "ingest/parquet/snappy.h"
 
 /* One thread's working memory, shared by all its writers. Nothing in it outlives a call, but `spare_store`. */
-struct scratch {
+struct writer_scratch {
     struct buf dense, levels, expanded, prefix, encoded, shared, suffixes, joined, staged;
     struct buf spare_store; /* saves the next writer its page faults */
 };
 
-struct scratch *thread_scratch(void);
+struct writer_scratch *thread_scratch(void);
 
 /* The pages of all leaves, in the order in which they were finished. */
 struct page_store {
@@ -22,27 +22,27 @@ struct page_store {
     bool is_settled; /* until that is cleared, none is offered */
 };
 
-struct extent {
+struct page_extent {
     size_t offset, len;
 };
 
 /* The pages of one leaf. Zeroed, it has none. */
 struct page_list {
-    struct extent dictionary;
-    struct buf data; /* struct extent */
+    struct page_extent dictionary;
+    struct buf data; /* struct page_extent */
     int64_t plain_size, packed_size;
     unsigned encodings; /* a bit for each that was used */
 };
 
-struct page {
+struct parquet_page {
     enum page_type type;
     enum page_encoding encoding;
     size_t count;
-    struct piece pieces[3];
+    struct snappy_input pieces[3];
 };
 
 /* The list must stay where it is, and its extents and sizes mean nothing, until page_store_settle. */
-void pages_add(struct page_store *store, struct page_list *list, const struct page *page);
+void pages_add(struct page_store *store, struct page_list *list, const struct parquet_page *page);
 void page_store_settle(struct page_store *store);
 /* Forgets the pages, and gives up the memory. */
 void page_store_release(struct page_store *store);

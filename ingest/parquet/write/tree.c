@@ -1,7 +1,7 @@
 #include "ingest/parquet/write/tree.h"
 
-#include "ingest/parquet/bits.h"
-#include "ingest/parquet/spread.h"
+#include "ingest/codec/bits.h"
+#include "ingest/columnar/expand_nulls.h"
 
 /* The entries that a node's parent has, for some rows. Level arrays are padded. */
 struct entries {
@@ -21,15 +21,15 @@ static bool is_storable(const struct field *field) {
     return field->type.kind == TYPE_STRUCT ? storable > 0 : storable == field->child_count;
 }
 
-static void add_children(struct node *node, const struct parquet_settings *settings, GPtrArray *leaves) {
+static void add_children(struct parquet_node *node, const struct parquet_settings *settings, GPtrArray *leaves) {
     enum type_kind kind = node->field->type.kind;
-    node->children = g_new0(struct node, node->field->child_count);
+    node->children = g_new0(struct parquet_node, node->field->child_count);
     for (size_t i = 0; i < node->field->child_count; i++) {
         const struct field *field = node->field->children[i];
         if (!is_storable(field))
             continue;
-        struct node *child = &node->children[node->child_count++];
-        *child = (struct node){.field = field, .parent = node, .position = i};
+        struct parquet_node *child = &node->children[node->child_count++];
+        *child = (struct parquet_node){.field = field, .parent = node, .position = i};
         child->name = kind == TYPE_ARRAY ? "element" : kind != TYPE_MAP ? field->name : i ? "value" : "key";
         child->required = field->required || (kind == TYPE_MAP && i == 0);
         child->definition = (uint16_t)(node->definition + node_repeats(node) + !child->required);
@@ -47,14 +47,14 @@ static void add_children(struct node *node, const struct parquet_settings *setti
 
 void tree_init(struct tree *tree, const struct parquet_settings *settings) {
     GPtrArray *leaves = g_ptr_array_new();
-    tree->root = (struct node){.field = settings->schema, .name = "schema", .required = true};
+    tree->root = (struct parquet_node){.field = settings->schema, .name = "schema", .required = true};
     tree->is_portable = settings->encodings == PARQUET_ENCODINGS_PORTABLE;
     add_children(&tree->root, settings, leaves);
     tree->leaf_count = leaves->len;
-    tree->leaves = (const struct node **)g_ptr_array_free(leaves, false);
+    tree->leaves = (const struct parquet_node **)g_ptr_array_free(leaves, false);
 }
 
-static void free_node(struct node *node) {
+static void free_node(struct parquet_node *node) {
     for (size_t i = 0; i < node->child_count; i++)
         free_node(&node->children[i]);
     if (node->leaf) {
@@ -117,7 +117,8 @@ static void define(struct entries *entries, const struct column *column, size_t 
 }
 
 /* Gives each item of an array or map an entry; a row without items keeps its one. */
-static void repeat(struct entries *entries, struct node *node, const struct column *column, struct buf *levels) {
+static void repeat(struct entries *entries, struct parquet_node *node, const struct column *column,
+                   struct buf *levels) {
     const uint32_t *offsets = column ? column->offsets + entries->first : NULL;
     size_t items = column ? offsets[entries->rows] - offsets[0] : 0, count = 0;
     uint16_t item_level = node->definition + 1, again = node->repetition + 1;
@@ -152,7 +153,7 @@ static void repeat(struct entries *entries, struct node *node, const struct colu
                                 .present = items};
 }
 
-static void shred_leaf(struct node *node, struct leaf_context *context, const struct column *column,
+static void shred_leaf(struct parquet_node *node, struct leaf_context *context, const struct column *column,
                        struct entries entries, size_t present) {
     struct leaf *leaf = node->leaf;
     if (entries.repetitions)
@@ -170,9 +171,9 @@ static void shred_leaf(struct node *node, struct leaf_context *context, const st
     leaf_add(leaf, context, entries.count, column, entries.first, entries.rows, present);
 }
 
-static int shred_children(struct node *node, struct leaf_context *context, const struct column *column,
+static int shred_children(struct parquet_node *node, struct leaf_context *context, const struct column *column,
                           const struct entries *entries, struct error *err) {
-    for (struct node *child = node->children; child < node->children + node->child_count; child++) {
+    for (struct parquet_node *child = node->children; child < node->children + node->child_count; child++) {
         const struct column *values =
             column && child->position < column->child_count ? column->children[child->position] : NULL;
         size_t present = count_present(values, entries);

@@ -72,7 +72,8 @@ void parquet_writer_free(struct parquet_writer *writer) {
 }
 
 size_t parquet_writer_memory(const struct parquet_writer *writer) {
-    size_t fixed = writer->tree.leaf_count * (sizeof(struct node) + sizeof(struct leaf) + sizeof(struct leaf_total));
+    size_t fixed =
+        writer->tree.leaf_count * (sizeof(struct parquet_node) + sizeof(struct leaf) + sizeof(struct leaf_total));
     return fixed + writer->context.memory + writer->groups_memory +
            MAX(writer->store_peak, writer->context.store.bytes.len);
 }
@@ -107,13 +108,13 @@ static int stage_magic(struct parquet_writer *writer, struct error *err) {
     return writer->summary.size ? 0 : stage(writer, span_of(PARQUET_MAGIC), err);
 }
 
-static int stage_extent(struct parquet_writer *writer, struct extent extent, struct error *err) {
+static int stage_extent(struct parquet_writer *writer, struct page_extent extent, struct error *err) {
     return stage(writer, (struct span){writer->context.store.bytes.data + extent.offset, extent.len}, err);
 }
 
-static int write_chunk(struct parquet_writer *writer, size_t leaf, const struct chunk *chunk,
+static int write_chunk(struct parquet_writer *writer, size_t leaf, const struct column_chunk *chunk,
                        struct written_group *group, struct error *err) {
-    const struct node *node = writer->tree.leaves[leaf];
+    const struct parquet_node *node = writer->tree.leaves[leaf];
     if (writer->context.store.overflowed)
         return error_set(err, ERR_BAD_DATA, "a few neighbouring rows hold more than a Parquet page can, 1.8 GB");
     if (leaf == 0)
@@ -124,7 +125,7 @@ static int write_chunk(struct parquet_writer *writer, size_t leaf, const struct 
     bounds_merge(&writer->totals[leaf].bounds, node->leaf->type.kind, &chunk->bounds);
     writer->totals[leaf].nulls += chunk->entries - chunk->values;
     TRY(stage_extent(writer, chunk->pages.dictionary, err));
-    const struct extent *pages = (const struct extent *)chunk->pages.data.data;
+    const struct page_extent *pages = (const struct page_extent *)chunk->pages.data.data;
     for (size_t i = 0; i < chunk->pages.data.len / sizeof *pages; i++)
         TRY(stage_extent(writer, pages[i], err));
     return 0;
@@ -140,7 +141,7 @@ static int end_group(struct parquet_writer *writer, const int64_t *late_shift, s
     struct written_group *group = &g_array_index(writer->groups, struct written_group, writer->groups->len - 1);
     for (size_t i = 0; i < writer->tree.leaf_count; i++) {
         struct leaf *leaf = writer->tree.leaves[i]->leaf;
-        struct chunk chunk = leaf_end_chunk(leaf, &writer->context);
+        struct column_chunk chunk = leaf_end_chunk(leaf, &writer->context);
         if (leaf->late && !late_shift) {
             group->late = chunk;
             group->late_position = group->chunks.len;
@@ -209,7 +210,7 @@ static void summarise(struct parquet_writer *writer) {
     struct parquet_summary *summary = &writer->summary;
     summary->leaves = g_new0(struct leaf_statistics, writer->tree.leaf_count);
     for (size_t i = 0; i < writer->tree.leaf_count; i++) {
-        const struct node *node = writer->tree.leaves[i];
+        const struct parquet_node *node = writer->tree.leaves[i];
         if (node->repetition > 0)
             continue;
         struct leaf_statistics *statistics = &summary->leaves[summary->leaf_count++];

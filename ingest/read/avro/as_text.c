@@ -1,8 +1,8 @@
 #include "ingest/read/avro/as_text.h"
 
 #include "base/escape.h"
+#include "ingest/columnar/decimal.h"
 #include "ingest/json/spell.h"
-#include "ingest/parquet/decimal.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,11 +1,12 @@
 /* Avro object container files: a header, then blocks that each end in the header's marker. A part starts at a block. */
 #include "base/escape.h"
+#include "ingest/codec/block.h"
+#include "ingest/columnar/magic.h"
 #include "ingest/json/repair.h"
-#include "ingest/parquet/codec.h"
 #include "ingest/read/avro/decode.h"
 #include "ingest/read/format.h"
-#include "ingest/read/stream.h"
-#include "ingest/read/union_members.h"
+#include "ingest/read/input/stream.h"
+#include "ingest/read/output/union_members.h"
 
 #include <inttypes.h>
 #include <isa-l/crc.h>
@@ -20,7 +21,7 @@ enum {
     DEEPEST_RECURSION = 15,
 };
 
-struct block {
+struct avro_block {
     int64_t position, records;
     size_t start, end; /* of what is left of it in `plain` */
 };
@@ -50,7 +51,7 @@ struct avro {
     struct buf plain, dialect;
     GArray *blocks;
     struct column *rescued;
-    struct batch batch;
+    struct column_batch batch;
     int64_t positions[BATCH_ROWS];
     struct avro_file file;
 };
@@ -77,7 +78,7 @@ static int avro_create(const struct options *options, void **state, struct error
     struct avro *avro = g_new0(struct avro, 1);
     avro->options = options;
     avro->decoder.max_depth = json_limits_of(options).depth;
-    avro->blocks = g_array_new(false, false, sizeof(struct block));
+    avro->blocks = g_array_new(false, false, sizeof(struct avro_block));
     avro->rescued = column_new("", (struct type){.kind = TYPE_STRING});
     buf_reserve(&avro->plain, 1);
     if (options->avro_schema && avro_parse_schema(span_of(options->avro_schema), JSON_DEEPEST, &avro->reader_arena,
@@ -143,7 +144,8 @@ static int adopt_schema(struct avro *avro, struct span text, struct error *err) 
     TRY(avro_parse_schema(text, 4 * avro->decoder.max_depth + 4, &avro->plan_arena, &writer, err));
     TRY(avro_plan(writer, avro->reader_schema, avro->options, &avro->plan_arena, &avro->plan, err));
     buf_append(&avro->schema_text, text.data, text.len);
-    avro->batch = (struct batch){.root = avro->plan.root, .layout = batch_new_layout(), .positions = avro->positions};
+    avro->batch =
+        (struct column_batch){.root = avro->plan.root, .layout = batch_new_layout(), .positions = avro->positions};
     return 0;
 }
 
@@ -154,7 +156,7 @@ static int avro_open(void *state, const struct read_request *request, struct str
     *file = (struct avro_file){.stream = stream, .facts = facts, .as_is = request->as_is, .stop = INT64_MAX};
     g_array_set_size(avro->blocks, 0);
     TRY(stream_fill(stream, BATCH_BYTES, err));
-    if (stream->len == 0 || memcmp(stream->data, "Obj\1", MIN(stream->len, 4)) != 0)
+    if (stream->len == 0 || memcmp(stream->data, AVRO_MAGIC, MIN(stream->len, 4)) != 0)
         return error_set(err, ERR_BAD_DATA,
                          "it does not start as an Avro container file does; set format if it is something else");
     struct header header;
@@ -230,7 +232,7 @@ static int unpack(struct avro *avro, struct span packed, struct error *err) {
 static int read_block(struct avro *avro, struct error *err) {
     struct stream *stream = avro->file.stream;
     struct avro_cursor in = {.rest = {stream->data, stream->len}};
-    struct block block = {.position = stream->position, .records = avro_long(&in), .start = avro->plain.len};
+    struct avro_block block = {.position = stream->position, .records = avro_long(&in), .start = avro->plain.len};
     int64_t size = avro_long(&in);
     if (in.fault ? stream->len >= BLOCK_HEAD_SIZE : block.records < 0 || size < 0)
         return error_set(err, ERR_BAD_DATA, "its head is damaged");
@@ -279,7 +281,7 @@ static void keep_rescued(struct avro *avro) {
 }
 
 /* Stops when the block is done or the batch is full. */
-static int decode_block(struct avro *avro, struct block *block, int64_t *cells, struct error *err) {
+static int decode_block(struct avro *avro, struct avro_block *block, int64_t *cells, struct error *err) {
     struct avro_decoder *decoder = &avro->decoder;
     struct column *root = avro->plan.root;
     int64_t budget = CLAMP(avro->options->max_record_size / 4, BATCH_CELLS, INT32_MAX);
@@ -304,7 +306,7 @@ static int decode_block(struct avro *avro, struct block *block, int64_t *cells, 
     return 0;
 }
 
-static int avro_next(void *state, const struct batch **batch, struct error *err) {
+static int avro_next(void *state, const struct column_batch **batch, struct error *err) {
     struct avro *avro = state;
     struct avro_file *file = &avro->file;
     struct column *root = avro->plan.root;
@@ -316,7 +318,7 @@ static int avro_next(void *state, const struct batch **batch, struct error *err)
         if (file->next_block == avro->blocks->len)
             TRY(read_blocks(avro, err));
         for (; file->next_block < avro->blocks->len; file->next_block++) {
-            struct block *block = &g_array_index(avro->blocks, struct block, file->next_block);
+            struct avro_block *block = &g_array_index(avro->blocks, struct avro_block, file->next_block);
             int rc = decode_block(avro, block, &cells, err);
             if (rc < 0)
                 return blame_block(rc, block->position, err);

@@ -2,7 +2,7 @@
  * callers need look only where they would otherwise loop. */
 #pragma once
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/read/avro/types.h"
 #include "ingest/simd/plain.h"
 #include "ingest/simd/utf8.h"

@@ -1,7 +1,7 @@
 #include "ingest/read/avro/decode.h"
 
 #include "base/escape.h"
-#include "ingest/parquet/calendar.h"
+#include "ingest/columnar/julian.h"
 #include "ingest/read/avro/as_text.h"
 
 SPECIALISED size_t add_row(struct column *column) {
@@ -65,7 +65,7 @@ static void read_timestamp(struct avro_decoder *decoder, const struct avro_step 
     }
     if (G_UNLIKELY(micros < GREGORIAN_START_DAY * MICROS_PER_DAY) && step->type->logical == LOGICAL_TIMESTAMP &&
         is_julian(decoder))
-        micros = calendar_rebase_micros(micros);
+        micros = julian_rebase_micros(micros);
     step->column->longs[row] = micros;
 }
 
@@ -184,7 +184,7 @@ static void read_slot(struct avro_decoder *decoder, const struct avro_step *step
     case READ_DATE:
         column->ints[row] = read_int(in);
         if (G_UNLIKELY(step->action == READ_DATE && column->ints[row] < GREGORIAN_START_DAY) && is_julian(decoder))
-            column->ints[row] = calendar_rebase_day(column->ints[row]);
+            column->ints[row] = julian_rebase_day(column->ints[row]);
         break;
     case READ_FLOAT:
     case READ_WIDENED:

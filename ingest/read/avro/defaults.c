@@ -1,5 +1,5 @@
 /* A default is encoded once, and then decoded for each row like the bytes of a file. */
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 #include "ingest/read/avro/types.h"
 
 enum { DEEPEST = 64 };

@@ -1,9 +1,9 @@
 #include "ingest/read/avro/plan.h"
 
 #include "base/escape.h"
+#include "ingest/columnar/decimal.h"
 #include "ingest/json/repair.h"
-#include "ingest/parquet/decimal.h"
-#include "ingest/read/union_members.h"
+#include "ingest/read/output/union_members.h"
 
 struct planner {
     const struct options *options;
@@ -14,26 +14,27 @@ struct planner {
 };
 
 /* Where a value goes, and what encloses it. */
-struct place {
-    const struct place *above;
+struct avro_place {
+    const struct avro_place *above;
     const struct avro_type *record; /* whose field it is, or NULL */
     struct column *parent;
     const char *name, *path;
     size_t depth;
 };
 
-static struct place place_in(struct planner *planner, const struct place *above, struct column *parent,
-                             const char *name) {
+static struct avro_place place_in(struct planner *planner, const struct avro_place *above, struct column *parent,
+                                  const char *name) {
     g_autofree char *path = g_strconcat(above->path, *above->path ? "." : "", name, NULL);
-    return (struct place){above, NULL, parent, name, arena_strdup(planner->arena, path), above->depth + 1};
+    return (struct avro_place){above, NULL, parent, name, arena_strdup(planner->arena, path), above->depth + 1};
 }
 
-static int refuse(struct planner *planner, const struct place *place, const char *reason) {
+static int refuse(struct planner *planner, const struct avro_place *place, const char *reason) {
     g_autofree char *path = escape_name(span_of(place->path));
     return error_set(planner->err, ERR_BAD_DATA, "the field `%s` %s", path, reason);
 }
 
-static int add_column(struct planner *planner, const struct place *place, struct type type, struct avro_step *step) {
+static int add_column(struct planner *planner, const struct avro_place *place, struct type type,
+                      struct avro_step *step) {
     if (planner->columns++ >= (size_t)planner->options->max_columns)
         return refuse(planner, place, "is one more than maxColumns");
     if (place->depth > planner->max_depth)
@@ -104,7 +105,8 @@ static struct type leaf_type(const struct avro_type *writer, enum avro_kind kind
     return (struct type){.kind = writer->logical ? LOGICAL[writer->logical].type : PLAIN[kind].type};
 }
 
-static int plan_leaf(struct planner *planner, enum avro_kind kind, const struct place *place, struct avro_step *step) {
+static int plan_leaf(struct planner *planner, enum avro_kind kind, const struct avro_place *place,
+                     struct avro_step *step) {
     static const char *const DURATION[] = {"months", "days", "milliseconds"};
     TRY(add_column(planner, place, leaf_type(step->type, kind, &step->action), step));
     step->bound = decimal_limit(step->column->type.precision);
@@ -114,7 +116,7 @@ static int plan_leaf(struct planner *planner, enum avro_kind kind, const struct 
 }
 
 static int plan_value(struct planner *planner, const struct avro_type *writer, const struct avro_type *reader,
-                      const struct place *place, struct avro_step *step);
+                      const struct avro_place *place, struct avro_step *step);
 
 static bool answers_to(struct planner *planner, const struct avro_member *field, const char *name) {
     struct json_value alias;
@@ -141,7 +143,7 @@ static size_t find_source(struct planner *planner, const struct avro_step *recor
     return aliased;
 }
 
-static int plan_default(struct planner *planner, const struct avro_member *field, const struct place *place,
+static int plan_default(struct planner *planner, const struct avro_member *field, const struct avro_place *place,
                         struct avro_step *step) {
     AUTO_BUF bytes = {0};
     if (!field->has_default || !avro_encode_default(field->type, field->fallback, planner->arena, &bytes))
@@ -153,7 +155,7 @@ static int plan_default(struct planner *planner, const struct avro_member *field
 }
 
 /* Columns come in the reader's order, steps in the writer's, with those of defaults last. */
-static int plan_fields(struct planner *planner, const struct avro_type *reader, const struct place *place,
+static int plan_fields(struct planner *planner, const struct avro_type *reader, const struct avro_place *place,
                        struct avro_step *step) {
     const struct avro_type *writer = step->type;
     step->action = READ_RECORD;
@@ -164,7 +166,7 @@ static int plan_fields(struct planner *planner, const struct avro_type *reader, 
             (struct avro_step){.action = READ_UNWANTED, .type = writer->members[i].type, .path = place->path};
     for (size_t i = 0; i < reader->count; i++) {
         const struct avro_member *field = &reader->members[i];
-        struct place inner = place_in(planner, place, step->column, field->name);
+        struct avro_place inner = place_in(planner, place, step->column, field->name);
         inner.record = writer;
         size_t source = reader == writer ? i : find_source(planner, step, field);
         if (source < writer->count)
@@ -175,14 +177,14 @@ static int plan_fields(struct planner *planner, const struct avro_type *reader, 
     return 0;
 }
 
-static bool opens_up(struct planner *planner, const struct avro_type *record, const struct place *place) {
+static bool opens_up(struct planner *planner, const struct avro_type *record, const struct avro_place *place) {
     int64_t enclosing = 0;
     for (; place; place = place->above)
         enclosing += place->record == record;
     return record->count > 0 && enclosing < MAX(planner->options->recursive_field_max_depth, 1);
 }
 
-static int plan_entries(struct planner *planner, const struct avro_type *reader, const struct place *place,
+static int plan_entries(struct planner *planner, const struct avro_type *reader, const struct avro_place *place,
                         struct avro_step *step) {
     static const struct avro_type KEY = {.kind = AVRO_STRING, .name = "string"};
     bool map = step->type->kind == AVRO_MAP;
@@ -190,8 +192,8 @@ static int plan_entries(struct planner *planner, const struct avro_type *reader,
     TRY(add_column(planner, place, (struct type){.kind = map ? TYPE_MAP : TYPE_ARRAY}, step));
     add_steps(planner, step, 1 + map);
     size_t before = planner->columns;
-    struct place key = place_in(planner, place, step->column, "key");
-    struct place value = place_in(planner, place, step->column, map ? "value" : "element");
+    struct avro_place key = place_in(planner, place, step->column, "key");
+    struct avro_place value = place_in(planner, place, step->column, map ? "value" : "element");
     if (map)
         TRY(plan_value(planner, &KEY, &KEY, &key, step->steps));
     TRY(plan_value(planner, step->type->members->type, reader->members->type, &value, &step->steps[map]));
@@ -206,7 +208,7 @@ static const struct avro_type *wider_of(const struct avro_type *a, const struct 
     return pair && !a->logical && !b->logical ? wide : NULL;
 }
 
-static int plan_members(struct planner *planner, const struct avro_type *reader, const struct place *place,
+static int plan_members(struct planner *planner, const struct avro_type *reader, const struct avro_place *place,
                         struct avro_step *step) {
     step->action = READ_MEMBERS;
     TRY(add_column(planner, place, (struct type){.kind = TYPE_STRUCT}, step));
@@ -215,13 +217,13 @@ static int plan_members(struct planner *planner, const struct avro_type *reader,
         if (branch->kind == AVRO_NULL)
             continue;
         g_autofree char *name = union_member_name(planner->options, branch->name, step->column->child_count);
-        struct place inner = place_in(planner, place, step->column, name);
+        struct avro_place inner = place_in(planner, place, step->column, name);
         TRY(plan_value(planner, branch, reader == step->type ? branch : reader, &inner, &step->steps[i]));
     }
     return 0;
 }
 
-static int plan_union(struct planner *planner, const struct avro_type *reader, const struct place *place,
+static int plan_union(struct planner *planner, const struct avro_type *reader, const struct avro_place *place,
                       struct avro_step *step) {
     const struct avro_type *writer = step->type;
     size_t present[2] = {0}, count = 0;
@@ -254,7 +256,7 @@ static int plan_union(struct planner *planner, const struct avro_type *reader, c
 }
 
 static int plan_value(struct planner *planner, const struct avro_type *writer, const struct avro_type *reader,
-                      const struct place *place, struct avro_step *step) {
+                      const struct avro_place *place, struct avro_step *step) {
     *step = (struct avro_step){.type = writer, .path = place->path};
     if (writer->kind == AVRO_UNION)
         return plan_union(planner, reader, place, step);
@@ -271,14 +273,14 @@ static int plan_value(struct planner *planner, const struct avro_type *writer, c
 int avro_plan(const struct avro_type *writer, const struct avro_type *reader, const struct options *options,
               struct arena *arena, struct avro_plan *plan, struct error *err) {
     struct planner planner = {options, json_limits_of(options).depth, arena, 0, err};
-    struct place top = {.path = ""};
+    struct avro_place top = {.path = ""};
     plan->root = column_new("", (struct type){.kind = TYPE_STRUCT});
     plan->step = (struct avro_step){.type = writer, .column = plan->root, .path = ""};
     reader = reader ? reader : writer;
     if (writer->kind == AVRO_RECORD && reader->kind == AVRO_RECORD) {
         TRY(plan_fields(&planner, reader, &top, &plan->step));
     } else {
-        struct place value = place_in(&planner, &top, plan->root, "value");
+        struct avro_place value = place_in(&planner, &top, plan->root, "value");
         plan->step.action = READ_RECORD;
         add_steps(&planner, &plan->step, 1);
         TRY(plan_value(&planner, writer, reader, &value, plan->step.steps));

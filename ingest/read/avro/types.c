@@ -7,7 +7,7 @@ enum { LONGEST_DECIMAL = 1000 };
 static const char *const KIND_NAMES[] = {"null",   "boolean", "int",  "long",  "float", "double", "bytes",
                                          "string", "record",  "enum", "fixed", "array", "map",    "union"};
 
-struct parser {
+struct avro_type_parser {
     struct arena *arena;
     GHashTable *named;
     struct error *err;
@@ -29,14 +29,14 @@ static const char *text_of(struct arena *arena, struct span text) {
     return copy;
 }
 
-static const char *string_member(struct parser *parser, struct json_value object, const char *key) {
+static const char *string_member(struct avro_type_parser *parser, struct json_value object, const char *key) {
     struct json_value value;
     bool found = avro_json_member(object, key, parser->arena, &value) && value.tag == TAG_STRING;
     return found ? text_of(parser->arena, value.text) : NULL;
 }
 
 /* -1 unless it is a whole number from 0 to INT32_MAX. */
-static int count_member(struct parser *parser, struct json_value object, const char *key, int fallback) {
+static int count_member(struct avro_type_parser *parser, struct json_value object, const char *key, int fallback) {
     struct json_value value;
     gint64 number;
     if (!avro_json_member(object, key, parser->arena, &value))
@@ -45,12 +45,12 @@ static int count_member(struct parser *parser, struct json_value object, const c
                                                                                                          : -1;
 }
 
-static int malformed(struct parser *parser, const char *what, struct span text) {
+static int malformed(struct avro_type_parser *parser, const char *what, struct span text) {
     g_autofree char *excerpt = escape_excerpt(text);
     return error_set(parser->err, ERR_BAD_DATA, "the Avro schema has %s: %s", what, excerpt);
 }
 
-static void read_logical(struct parser *parser, struct json_value json, struct avro_type *type) {
+static void read_logical(struct avro_type_parser *parser, struct json_value json, struct avro_type *type) {
     static const struct {
         const char *name;
         enum avro_kind kind;
@@ -87,9 +87,10 @@ static void read_logical(struct parser *parser, struct json_value json, struct a
     }
 }
 
-static int parse_type(struct parser *parser, struct json_value json, const char *space, const struct avro_type **out);
+static int parse_type(struct avro_type_parser *parser, struct json_value json, const char *space,
+                      const struct avro_type **out);
 
-static int parse_member(struct parser *parser, enum avro_kind kind, struct json_value json, const char *space,
+static int parse_member(struct avro_type_parser *parser, enum avro_kind kind, struct json_value json, const char *space,
                         struct avro_member *member) {
     if (kind == AVRO_UNION) {
         TRY(parse_type(parser, json, space, &member->type));
@@ -109,7 +110,8 @@ static int parse_member(struct parser *parser, enum avro_kind kind, struct json_
     return parse_type(parser, value, space, &member->type);
 }
 
-static int parse_members(struct parser *parser, struct json_value list, const char *space, struct avro_type *type) {
+static int parse_members(struct avro_type_parser *parser, struct json_value list, const char *space,
+                         struct avro_type *type) {
     struct json_value item;
     for (struct json_walk walk = json_walk_begin(list.text); json_walk_next(&walk, parser->arena, NULL, &item);)
         type->count++;
@@ -123,7 +125,8 @@ static char *full_name(const char *name, const char *space) {
     return strchr(name, '.') || !*space ? g_strdup(name) : g_strconcat(space, ".", name, NULL);
 }
 
-static int parse_named(struct parser *parser, struct json_value json, const char *space, struct avro_type *type) {
+static int parse_named(struct avro_type_parser *parser, struct json_value json, const char *space,
+                       struct avro_type *type) {
     const char *name = string_member(parser, json, "name"), *own_space = string_member(parser, json, "namespace");
     if (!name)
         return malformed(parser, "a type with no name", json.text);
@@ -144,7 +147,8 @@ static int parse_named(struct parser *parser, struct json_value json, const char
     return parse_members(parser, list, space, type);
 }
 
-static int parse_collection(struct parser *parser, struct json_value json, const char *space, struct avro_type *type) {
+static int parse_collection(struct avro_type_parser *parser, struct json_value json, const char *space,
+                            struct avro_type *type) {
     struct json_value content;
     if (!avro_json_member(json, type->kind == AVRO_ARRAY ? "items" : "values", parser->arena, &content))
         return malformed(parser, "an array or map of nothing", json.text);
@@ -153,7 +157,8 @@ static int parse_collection(struct parser *parser, struct json_value json, const
     return parse_type(parser, content, space, &type->members->type);
 }
 
-static int find_named(struct parser *parser, const char *name, const char *space, const struct avro_type **out) {
+static int find_named(struct avro_type_parser *parser, const char *name, const char *space,
+                      const struct avro_type **out) {
     g_autofree char *full = full_name(name, space);
     *out = g_hash_table_lookup(parser->named, full);
     if (!*out)
@@ -161,7 +166,8 @@ static int find_named(struct parser *parser, const char *name, const char *space
     return *out ? 0 : malformed(parser, "an unknown type", span_of(name));
 }
 
-static int parse_type(struct parser *parser, struct json_value json, const char *space, const struct avro_type **out) {
+static int parse_type(struct avro_type_parser *parser, struct json_value json, const char *space,
+                      const struct avro_type **out) {
     struct json_value word = json;
     if (json.tag != TAG_STRING && json.tag != TAG_ARRAY && !avro_json_member(json, "type", parser->arena, &word))
         return malformed(parser, "something that is not a type", json.text);
@@ -192,7 +198,7 @@ static int parse_type(struct parser *parser, struct json_value json, const char 
 int avro_parse_schema(struct span text, size_t max_depth, struct arena *arena, const struct avro_type **type,
                       struct error *err) {
     g_autoptr(GHashTable) named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct parser parser = {arena, named, err};
+    struct avro_type_parser parser = {arena, named, err};
     struct json_value json;
     if (!json_parse(arena_copy(arena, text), max_depth, arena, &json))
         return malformed(&parser, "text that is not JSON, or is nested deeper than maxNestingDepth", text);

@@ -1,6 +1,7 @@
 #include "ingest/read/csv/checks.h"
 
 #include "base/escape.h"
+#include "ingest/columnar/magic.h"
 
 int csv_refuse_width(const struct csv_dialect *dialect, struct stream *stream, int64_t position, struct error *err) {
     return stream_fail(stream, position, err, ERR_BAD_DATA,
@@ -16,7 +17,7 @@ int csv_check_format(const struct stream *stream, struct error *err) {
                   {"{\"", "JSON"},
                   {"[{\"", "JSON"},
                   {"%PDF-", "a PDF"},
-                  {"PAR1\x15", "Parquet"},
+                  {PARQUET_MAGIC "\x15", "Parquet"},
                   {"\xd0\xcf\x11\xe0", "an .xls workbook"}};
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
         size_t len = strlen(others[i].start);

@@ -4,11 +4,11 @@
 #include "base/job.h"
 #include "ingest/read/csv/checks.h"
 #include "ingest/read/csv/ends.h"
-#include "ingest/read/csv/guess.h"
-#include "ingest/read/csv/head.h"
+#include "ingest/read/csv/preamble.h"
+#include "ingest/read/csv/record_start.h"
 #include "ingest/read/csv/scan.h"
-#include "ingest/read/lines.h"
-#include "ingest/read/parts.h"
+#include "ingest/read/input/lines.h"
+#include "ingest/read/output/parts.h"
 #include "ingest/read/tabular/closing_rows.h"
 #include "ingest/read/tabular/repeated_header.h"
 #include "ingest/simd/utf8.h"
@@ -16,8 +16,8 @@
 #include <inttypes.h>
 
 enum {
-    LEAST_STEP = 64 << 10,
-    MOST_STEP = 1 << 20,
+    MIN_STEP = 64 << 10,
+    MAX_STEP = 1 << 20,
     FEW_ROWS = 128,  /* the step grows until a batch has this many, since each column of a batch has a fixed cost */
     TILE_ROWS = 128, /* rows whose text and index stay in the first cache while their columns are filled */
     GUESS_REACH = 256 << 10,
@@ -39,14 +39,14 @@ struct csv {
     size_t step;
     bool finished, gave_batch;
 
-    struct grid grid;
+    struct row_builder builder;
     struct header_search header_search;
     struct csv_index index;
     struct csv_record record;
     size_t at;          /* in the window: where the next record starts */
     size_t nul;         /* in the window: no NUL byte is between `at` and this */
     size_t closing;     /* in the window: where the totals and footnotes start, or SIZE_MAX */
-    struct span window; /* that the grid's rows came from */
+    struct span window; /* that the row builder's rows came from */
     int64_t window_position;
 };
 
@@ -108,13 +108,14 @@ static void csv_destroy(void *state) {
     buf_free(&csv->header_search.names);
     csv_head_free(&csv->head);
     csv_index_free(&csv->index);
-    grid_clear(&csv->grid);
+    row_builder_clear(&csv->builder);
     g_free(csv);
 }
 
 static bool row_follows_gap(void *state, size_t row) {
     const struct csv *csv = state;
-    return csv_follows_gap(&csv->head.dialect, csv->window, (size_t)(csv->grid.positions[row] - csv->window_position));
+    return csv_follows_gap(&csv->head.dialect, csv->window,
+                           (size_t)(csv->builder.positions[row] - csv->window_position));
 }
 
 static int csv_create(const struct options *options, void **state, struct error *err) {
@@ -177,12 +178,12 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     csv->stop = INT64_MAX;
     csv->append_offset = request->append_offset;
     csv->starts_append = false;
-    csv->step = LEAST_STEP;
+    csv->step = MIN_STEP;
     csv->head.dialect = csv->stated;
     if (request->part && request->part->sep && csv->stated.sep.len == 0)
         csv->head.dialect.sep = (struct span){(const uint8_t *)&request->part->sep, 1};
     int64_t start = stream->position;
-    TRY(csv_read_head(&csv->head, csv->options, request, stream, &csv->grid, err));
+    TRY(csv_read_head(&csv->head, csv->options, request, stream, &csv->builder, err));
     csv->finished = csv->gave_batch = !csv->head.has_columns;
     facts->dialect = describe(csv);
     facts->header = csv->head.remembered.len ? buf_text(&csv->head.remembered) : NULL;
@@ -215,7 +216,7 @@ static int guess_start(struct csv *csv, int64_t begin, struct error *err) {
         TRY(stream_fill(stream, reach, err));
         struct span text = {stream->data, MIN(stream->len, reach)};
         bool ends = stream->ends && text.len == stream->len;
-        size_t start = csv_guess_start(dialect, csv->grid.width, text, ends);
+        size_t start = csv_guess_start(dialect, csv->builder.width, text, ends);
         if (start < text.len || ends || reach > (size_t)csv->options->max_record_size) {
             stream_consume(stream, start);
             return 0;
@@ -237,16 +238,16 @@ static int csv_select(void *state, int64_t begin, int64_t end, bool exact, struc
 }
 
 static void add_row(struct csv *csv, const struct csv_record *record, size_t width) {
-    struct grid *grid = &csv->grid;
-    grid_reserve(grid, 1);
-    for (size_t i = 0; i < grid->width; i++)
-        grid_set_text(grid, i, i < width ? record->fields[i] : (struct span){0});
+    struct row_builder *builder = &csv->builder;
+    row_builder_reserve(builder, 1);
+    for (size_t i = 0; i < builder->width; i++)
+        row_builder_set_text(builder, i, i < width ? record->fields[i] : (struct span){0});
     const struct table_head *table = &csv->head.table;
     bool is_usual = width == table->record_width || (width <= table->header_width && width >= table->record_width);
-    for (size_t i = grid->width; i < width; i++)
+    for (size_t i = builder->width; i < width; i++)
         if (record->fields[i].len > 0 ||
-            (!is_usual && width > table->record_width && i + 1 == width && !grid->pending_rescue.len))
-            grid_rescue_unnamed(grid, i, record->fields[i]);
+            (!is_usual && width > table->record_width && i + 1 == width && !builder->pending_rescue.len))
+            row_builder_rescue_unnamed(builder, i, record->fields[i]);
 }
 
 static int refuse_record(struct csv *csv, struct span raw, int code, const char *why, const char *advice,
@@ -272,7 +273,7 @@ static bool needs_escape(struct csv *csv, struct span raw) {
         return false;
     dialect.escape = dialect.escape_escape = '\\';
     struct csv_record *record = &csv->head.record;
-    return csv_parse(&dialect, raw, true, &csv->grid.arena, record) == CSV_RECORD && record->strays == 0 &&
+    return csv_parse(&dialect, raw, true, &csv->builder.arena, record) == CSV_RECORD && record->strays == 0 &&
            record->width == csv->head.table.record_width;
 }
 
@@ -306,7 +307,7 @@ static const char *find_flaw(struct csv *csv) {
     if (record->width < table->named_width ||
         (record->width < table->record_width && table->record_width > table->header_width))
         return "the row has too few fields";
-    if (csv->grid.pending_rescue.len && (options->mode != MODE_PERMISSIVE || options->bad_records_path))
+    if (csv->builder.pending_rescue.len && (options->mode != MODE_PERMISSIVE || options->bad_records_path))
         return "the row has too many fields";
     if (csv_is_seldom_quoted(&csv->head.dialect) && !options->given.quote && !csv->head.uses_quotes &&
         csv_swallows_records(&csv->head.dialect, record))
@@ -325,8 +326,8 @@ static int add_record(struct csv *csv, enum csv_outcome outcome, struct span raw
     add_row(csv, &csv->record, unreadable ? 0 : csv->record.width);
     const char *flaw = unreadable ? unreadable : find_flaw(csv);
     if (flaw)
-        grid_mark_corrupt(&csv->grid, raw, flaw);
-    grid_end_row(&csv->grid, csv->stream->position + (int64_t)csv->at);
+        row_builder_mark_corrupt(&csv->builder, raw, flaw);
+    row_builder_end_row(&csv->builder, csv->stream->position + (int64_t)csv->at);
     return 0;
 }
 
@@ -341,14 +342,14 @@ static int take_one(struct csv *csv, struct error *err) {
     const struct csv_record *record = &csv->record;
     int64_t position = stream->position + (int64_t)csv->at;
     enum csv_outcome outcome =
-        csv_parse(&csv->head.dialect, text, stream->ends && !csv->growing, &csv->grid.arena, &csv->record);
+        csv_parse(&csv->head.dialect, text, stream->ends && !csv->growing, &csv->builder.arena, &csv->record);
     if (outcome == CSV_UNFINISHED)
         return 0;
     if (outcome == CSV_TOO_WIDE)
         return csv_refuse_width(&csv->head.dialect, stream, position, err);
     TRY(stream_check_record(stream, position, record->len, err));
     struct span raw = {text.data, record->len};
-    bool blank = csv_record_is_blank(record) && (csv->grid.width > 1 || record->width != 1 || !record->fields->len);
+    bool blank = csv_record_is_blank(record) && (csv->builder.width > 1 || record->width != 1 || !record->fields->len);
     csv->facts->blank_rows += blank && record->width > 1;
     if (outcome != CSV_COMMENT && !blank)
         TRY(add_record(csv, outcome, raw, err));
@@ -362,13 +363,13 @@ static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t m
     const uint8_t *text = csv->stream->data + origin;
     const int64_t position = csv->stream->position + (int64_t)origin;
     const uint32_t *starts = index->starts, *lines = index->lines;
-    const size_t width = csv->grid.width, usual = MAX(csv->head.table.record_width, width),
+    const size_t width = csv->builder.width, usual = MAX(csv->head.table.record_width, width),
                  stop = (size_t)(csv->stop - position);
     const int comment = csv->head.dialect.comment;
     /* Trimming may leave nothing of a line that starts with an empty field. The full parser tells. */
     const bool trims = csv->head.dialect.trim_start || csv->head.dialect.trim_end;
     uint32_t firsts[TILE_ROWS], first = line ? lines[line - 1] : 0;
-    size_t count = 0, room = most_rows - csv->grid.rows;
+    size_t count = 0, room = most_rows - csv->builder.rows;
     for (; line < index->line_count && room > 0; first = lines[line++]) {
         uint32_t next = lines[line], start = starts[first];
         if (starts[next] - start == 1)
@@ -381,11 +382,11 @@ static size_t take_regular(struct csv *csv, size_t origin, size_t line, size_t m
         firsts[count++] = first;
         room--;
         if (count == TILE_ROWS) {
-            csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->grid);
+            csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->builder);
             count = 0;
         }
     }
-    csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->grid);
+    csv_fill(&csv->head.dialect, text, position, index, firsts, count, &csv->builder);
     csv->at = origin + starts[first];
     /* The scan takes CRLF for two line ends, and the parser may not. */
     if (first > 0 && csv->head.dialect.line_sep.len == 2 && csv->stream->data[csv->at - 1] == '\r')
@@ -400,7 +401,7 @@ static int take_scanned(struct csv *csv, size_t view, size_t most_rows, struct e
     csv_scan(&csv->head.dialect, (struct span){csv->stream->data + origin, view - origin}, index);
     for (size_t line = 0;; line++) {
         line = take_regular(csv, origin, line, most_rows);
-        if (line == index->line_count || csv->grid.rows == most_rows || is_at_stop(csv))
+        if (line == index->line_count || csv->builder.rows == most_rows || is_at_stop(csv))
             return line == index->line_count && index->stopped;
         TRY(take_one(csv, err));
         /* Only a comment can make the two disagree on where a line ends. */
@@ -409,13 +410,13 @@ static int take_scanned(struct csv *csv, size_t view, size_t most_rows, struct e
     }
 }
 
-/* Fills the grid from the window. 0 if that needs a larger window. */
+/* Fills the row builder from the window. 0 if that needs a larger window. */
 static int take_window(struct csv *csv, struct error *err) {
     struct stream *stream = csv->stream;
-    size_t most_rows = grid_row_limit(&csv->grid);
+    size_t most_rows = row_builder_row_limit(&csv->builder);
     size_t view = MIN(MIN(stream->len, csv->step), (size_t)csv->options->max_record_size + 1);
     bool scans = csv_can_scan(&csv->head.dialect), is_last = stream->ends && view == stream->len;
-    while (csv->at < view && csv->grid.rows < most_rows && !is_at_stop(csv)) {
+    while (csv->at < view && csv->builder.rows < most_rows && !is_at_stop(csv)) {
         if (csv->nul <= csv->at) {
             const uint8_t *nul = memchr(stream->data + csv->at, 0, view - csv->at);
             csv->nul = nul ? (size_t)(nul - stream->data) : view;
@@ -425,7 +426,7 @@ static int take_window(struct csv *csv, struct error *err) {
         int odd = scans && plain > csv->at ? take_scanned(csv, plain, most_rows, err) : 1;
         TRY(odd);
         odd |= plain < view;
-        if (csv->at >= view || csv->grid.rows == most_rows || is_at_stop(csv) || (!odd && !is_last && csv->at > 0))
+        if (csv->at >= view || csv->builder.rows == most_rows || is_at_stop(csv) || (!odd && !is_last && csv->at > 0))
             break;
         int taken = take_one(csv, err);
         TRY(taken);
@@ -437,7 +438,7 @@ static int take_window(struct csv *csv, struct error *err) {
 
 static int check_field_lengths(struct csv *csv, const struct column *column, struct error *err) {
     int64_t most = csv->options->max_chars_per_column;
-    for (size_t row = 0; row < csv->grid.rows; row++) {
+    for (size_t row = 0; row < csv->builder.rows; row++) {
         struct span text = column->spans[row];
         if (column->tags[row] == TAG_NULL || text.len <= (size_t)most)
             continue;
@@ -445,33 +446,33 @@ static int check_field_lengths(struct csv *csv, const struct column *column, str
         for (size_t i = 0; i < text.len; i++)
             characters += (text.data[i] & 0xc0) != 0x80;
         if (characters > most)
-            return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,
+            return stream_fail(csv->stream, csv->builder.positions[row], err, ERR_BAD_DATA,
                                "a field has more than %" PRId64 " characters; raise maxCharsPerColumn", most);
     }
     return 0;
 }
 
 static int apply_value_options(struct csv *csv, struct error *err) {
-    struct grid *grid = &csv->grid;
+    struct row_builder *builder = &csv->builder;
     if (csv->options->null_value)
-        grid_apply_null_value(grid, csv->options->null_value);
-    for (size_t i = 0; csv->options->max_chars_per_column >= 0 && i < grid->width; i++)
-        TRY(check_field_lengths(csv, grid->columns[i], err));
-    for (size_t i = 0; csv->empty_value.len && i < grid->width; i++)
-        for (size_t row = 0; row < grid->rows; row++)
-            if (grid->columns[i]->tags[row] != TAG_NULL && grid->columns[i]->spans[row].len == 0)
-                grid->columns[i]->spans[row] = buf_span(&csv->empty_value);
+        row_builder_apply_null_value(builder, csv->options->null_value);
+    for (size_t i = 0; csv->options->max_chars_per_column >= 0 && i < builder->width; i++)
+        TRY(check_field_lengths(csv, builder->columns[i], err));
+    for (size_t i = 0; csv->empty_value.len && i < builder->width; i++)
+        for (size_t row = 0; row < builder->rows; row++)
+            if (builder->columns[i]->tags[row] != TAG_NULL && builder->columns[i]->spans[row].len == 0)
+                builder->columns[i]->spans[row] = buf_span(&csv->empty_value);
     return 0;
 }
 
 static int sift_headers(struct csv *csv, struct error *err) {
-    if (!csv->head.remembered.len || csv->options->enforce_schema || csv->grid.rows == 0)
+    if (!csv->head.remembered.len || csv->options->enforce_schema || csv->builder.rows == 0)
         return 0;
-    ssize_t row = repeated_headers_remove(&csv->header_search, &csv->grid, csv->starts_append);
+    ssize_t row = repeated_headers_remove(&csv->header_search, &csv->builder, csv->starts_append);
     csv->starts_append = false;
     if (row < 0)
         return 0;
-    return stream_fail(csv->stream, csv->grid.positions[row], err, ERR_BAD_DATA,
+    return stream_fail(csv->stream, csv->builder.positions[row], err, ERR_BAD_DATA,
                        SECOND_HEADER "; move the lines from here on to a file of "
                                      "their own, or set enforceSchema=true if it is data");
 }
@@ -496,29 +497,29 @@ static int step(struct csv *csv, struct error *err) {
         return stream_grow(stream, err);
     TRY(stream_check_utf8(stream, csv->at, err));
     stream_consume(stream, csv->at);
-    if (csv->grid.rows == 0 && stream->position >= csv->stop)
+    if (csv->builder.rows == 0 && stream->position >= csv->stop)
         TRY(skip_line_ends(csv, err));
-    csv->finished = !progress || (stream->ends && stream->len == 0) || (csv->grid.rows == 0 && csv->at == 0);
+    csv->finished = !progress || (stream->ends && stream->len == 0) || (csv->builder.rows == 0 && csv->at == 0);
     csv->facts->end = stream->position;
     return 0;
 }
 
-static int csv_next(void *state, const struct batch **batch, struct error *err) {
+static int csv_next(void *state, const struct column_batch **batch, struct error *err) {
     struct csv *csv = state;
     if (csv->finished && csv->gave_batch)
         return 0;
     do {
-        grid_begin(&csv->grid);
+        row_builder_begin(&csv->builder);
         TRY(step(csv, err));
         TRY(sift_headers(csv, err));
-    } while (csv->grid.rows == 0 && !csv->finished);
-    if (csv->grid.rows == 0 && csv->gave_batch)
+    } while (csv->builder.rows == 0 && !csv->finished);
+    if (csv->builder.rows == 0 && csv->gave_batch)
         return 0;
-    if (csv->grid.rows < MIN(FEW_ROWS, grid_row_limit(&csv->grid)))
-        csv->step = MIN(2 * csv->step, MOST_STEP);
+    if (csv->builder.rows < MIN(FEW_ROWS, row_builder_row_limit(&csv->builder)))
+        csv->step = MIN(2 * csv->step, MAX_STEP);
     TRY(apply_value_options(csv, err));
     csv->gave_batch = true;
-    *batch = grid_finish(&csv->grid);
+    *batch = row_builder_finish(&csv->builder);
     return 1;
 }
 

@@ -1,6 +1,6 @@
 #include "ingest/read/csv/dialect.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/repeated_header.h"
 #include "ingest/read/tabular/weights.h"
 
@@ -46,7 +46,7 @@ void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct 
 }
 
 /* What a reading leaves unexplained: for each separator how often it is in a value and in prose, and literal quotes. */
-struct leftovers {
+struct unexplained {
     double separators[SEPARATOR_COUNT][2], quotes, apostrophes, swallowed;
 };
 
@@ -58,7 +58,7 @@ static bool is_in_one_number(struct span cell, const uint8_t *comma) {
 }
 
 /* Returns the sum of their weights. Spaces count only if they are all that could split the row. */
-static double count_separators(struct span cell, bool is_alone, struct leftovers *leftovers) {
+static double count_separators(struct span cell, bool is_alone, struct unexplained *leftovers) {
     double sum = 0;
     if (cell.len == 0)
         return 0;
@@ -86,7 +86,7 @@ static double cost_of_swallowing(const struct csv_dialect *dialect, const struct
             separators += field->data[i] == dialect->sep.data[0];
         }
         if (lines > 0 && separators > 0 && separators == lines * (record->width - 1))
-            cost += WEIGHT.swallowed_share * count_separators(*field, false, &(struct leftovers){0});
+            cost += WEIGHT.swallowed_share * count_separators(*field, false, &(struct unexplained){0});
     }
     return cost;
 }
@@ -102,7 +102,7 @@ static double enclosure(struct span cell, uint8_t quote) {
 }
 
 /* Text inside quotes is never evidence for a separator. Returns what the row would cost as the table's first. */
-static double count_leftovers(struct csv_reading *reading, size_t r, struct leftovers *leftovers) {
+static double count_leftovers(struct csv_reading *reading, size_t r, struct unexplained *leftovers) {
     const struct cell_row *row = &reading->sample.rows[r];
     struct span line = reading->lines[r];
     double in_header = 0, quotes = 0, apostrophes = 0;
@@ -114,7 +114,7 @@ static double count_leftovers(struct csv_reading *reading, size_t r, struct left
         if (cell->len && (offset >= line.len || (offset > 0 && cell->data[-1] == reading->dialect.quote))) {
             bool is_a_line =
                 row->width == 1 && !reading->dialect.quoted_lines &&
-                count_separators(*cell, false, &(struct leftovers){0}) >= WEIGHT.separators[COMMA].in_value;
+                count_separators(*cell, false, &(struct unexplained){0}) >= WEIGHT.separators[COMMA].in_value;
             in_header += is_a_line ? WEIGHT.quoted_header : 0;
             reading->uses_quotes |= !memchr(cell->data, '\n', cell->len) || offset >= line.len;
             continue;
@@ -154,7 +154,7 @@ static size_t count_later_flaws(struct csv_detection *d, const struct csv_readin
 static struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost, size_t most) {
     struct csv_reading *reading = (struct csv_reading *)arena_alloc(d->arena, sizeof *reading);
     struct table_sample *sample = &reading->sample;
-    struct leftovers leftovers = {0};
+    struct unexplained leftovers = {0};
     reading->dialect = dialect;
     csv_read_rows(d, reading, d->text, d->ends, most);
     d->best = d->best ? d->best : reading;
@@ -167,7 +167,7 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
     sample->may_lack_first_name = dialect.sep.data[0] != ',' || reading->lines[sample->count - 1].data[0] == '"';
     struct layout_ranking *ranking = &reading->ranking;
     *ranking = layout_rank(sample, &d->rules, d->arena);
-    const struct layout *best = &ranking->best;
+    const struct table_layout *best = &ranking->best;
     /* Where a header and all of its records agree, other separators are plainly part of the values. */
     bool is_clean = best->header_rows && best->titles + best->ragged + reading->flawed == 0 && best->record_width > 1 &&
                     best->record_width == sample->rows->width && sample->top_costs[0] == 0;

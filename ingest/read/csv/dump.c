@@ -1,7 +1,7 @@
 /* The text format of PostgreSQL's COPY and MySQL's SELECT INTO OUTFILE. Unlike CSV it has no quotes, an empty field is
  * the empty string, and every line is a record. */
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/header.h"
 #include "ingest/simd/simd.h"
 
@@ -12,7 +12,7 @@ struct dump {
     uint8_t sep;
     struct buf line_sep, preamble;
     struct buf fields; /* struct span, as written */
-    struct grid grid;
+    struct row_builder builder;
     struct table_head head;
     struct arena arena;
 
@@ -35,7 +35,7 @@ static void dump_destroy(void *state) {
     buf_free(&dump->preamble);
     buf_free(&dump->fields);
     buf_free(&dump->head.runner_up);
-    grid_clear(&dump->grid);
+    row_builder_clear(&dump->builder);
     arena_free(&dump->arena);
     g_free(dump);
 }
@@ -130,7 +130,7 @@ static int find_record(struct dump *dump, struct dump_record *record, struct err
     return 1;
 }
 
-/* The same, with as large a window as that takes. 0 at the end. */
+/* Like find_record, with as large a window as that takes. 0 at the end. */
 static int hold_record(struct dump *dump, struct dump_record *record, struct error *err) {
     struct stream *stream = dump->lines.stream;
     TRY(stream_fill(stream, STEP, err));
@@ -155,8 +155,9 @@ static int settle_columns(struct dump *dump, const struct dump_record *first, st
     struct table_sample sample = {.rows[0] = {.cells = cells, .width = first->width}, .count = 1};
     struct layout_ranking ranking = layout_rank(&sample, &rules, &dump->arena);
     struct header_request how = {.request = dump->request, .options = options, .rules = &rules, .arena = &dump->arena};
-    int rc = header_settle(&how, (struct table_reading){&sample, &ranking.best, 0, NULL},
-                           (struct table_reading){&sample, &ranking.runner_up, 0, NULL}, &dump->grid, &dump->head, err);
+    int rc =
+        header_settle(&how, (struct table_reading){&sample, &ranking.best, 0, NULL},
+                      (struct table_reading){&sample, &ranking.runner_up, 0, NULL}, &dump->builder, &dump->head, err);
     known_columns_clear(&rules.known);
     stream_consume(dump->lines.stream, rules.header_rows ? first->next : 0);
     return rc;
@@ -220,32 +221,32 @@ static int check_record(struct dump *dump, const struct dump_record *record, str
 }
 
 static void add_row(struct dump *dump, const struct dump_record *record) {
-    struct grid *grid = &dump->grid;
+    struct row_builder *builder = &dump->builder;
     struct span *fields = (struct span *)dump->fields.data;
-    grid_reserve(grid, 1);
+    row_builder_reserve(builder, 1);
     for (size_t i = 0; record->has_escapes && i < record->width; i++)
-        fields[i] = decode(fields[i], &grid->arena);
-    for (size_t i = 0; i < grid->width; i++)
-        grid_set_text(grid, i, i < record->width ? fields[i] : (struct span){0});
-    for (size_t i = grid->width; i < record->width; i++)
-        grid_rescue_unnamed(grid, i, fields[i].data ? fields[i] : span_of("\\N"));
-    if (record->width < grid->width)
-        grid_mark_corrupt(grid, record->text, "the row has too few fields");
-    grid_end_row(grid, dump->lines.stream->position);
+        fields[i] = decode(fields[i], &builder->arena);
+    for (size_t i = 0; i < builder->width; i++)
+        row_builder_set_text(builder, i, i < record->width ? fields[i] : (struct span){0});
+    for (size_t i = builder->width; i < record->width; i++)
+        row_builder_rescue_unnamed(builder, i, fields[i].data ? fields[i] : span_of("\\N"));
+    if (record->width < builder->width)
+        row_builder_mark_corrupt(builder, record->text, "the row has too few fields");
+    row_builder_end_row(builder, dump->lines.stream->position);
 }
 
 /* Only the batch's first record may move the window, since the others point into it. */
 static int take_records(struct dump *dump, struct error *err) {
     struct stream *stream = dump->lines.stream;
-    struct grid *grid = &dump->grid;
+    struct row_builder *builder = &dump->builder;
     struct dump_record record;
-    for (size_t taken = 0, most = grid_row_limit(grid);
-         grid->rows < most && (taken < STEP || !grid->rows) && stream->position < dump->lines.stop;
+    for (size_t taken = 0, most = row_builder_row_limit(builder);
+         builder->rows < most && (taken < STEP || !builder->rows) && stream->position < dump->lines.stop;
          taken += record.next) {
-        int rc = grid->rows ? find_record(dump, &record, err) : hold_record(dump, &record, err);
+        int rc = builder->rows ? find_record(dump, &record, err) : hold_record(dump, &record, err);
         if (rc <= 0)
             return rc;
-        if (!is_end_mark(&record) && (record.text.len > 0 || (dump->has_columns && grid->width == 1))) {
+        if (!is_end_mark(&record) && (record.text.len > 0 || (dump->has_columns && builder->width == 1))) {
             TRY(check_record(dump, &record, err));
             add_row(dump, &record);
         }
@@ -254,18 +255,18 @@ static int take_records(struct dump *dump, struct error *err) {
     return 0;
 }
 
-static int dump_next(void *state, const struct batch **batch, struct error *err) {
+static int dump_next(void *state, const struct column_batch **batch, struct error *err) {
     struct dump *dump = state;
     int64_t before = dump->lines.stream->position;
     if (!dump->has_columns)
-        grid_set_columns(&dump->grid, NULL, NULL, 0);
-    grid_begin(&dump->grid);
+        row_builder_set_columns(&dump->builder, NULL, NULL, 0);
+    row_builder_begin(&dump->builder);
     TRY(take_records(dump, err));
     dump->facts->end += dump->lines.stream->position - before;
     if (dump->options->null_value)
-        grid_apply_null_value(&dump->grid, dump->options->null_value);
-    *batch = grid_finish(&dump->grid);
-    return dump->grid.rows > 0;
+        row_builder_apply_null_value(&dump->builder, dump->options->null_value);
+    *batch = row_builder_finish(&dump->builder);
+    return dump->builder.rows > 0;
 }
 
 const struct format_reader dump_reader = {

@@ -1,6 +1,6 @@
 #include "ingest/read/csv/ends.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/closing_rows.h"
 
 static bool is_line_end(uint8_t byte) {

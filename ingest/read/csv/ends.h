@@ -1,7 +1,7 @@
 /* Where a table ends in CSV text: at a gap, or at the totals and footnotes that close the file. */
 #pragma once
 
-#include "ingest/read/csv/head.h"
+#include "ingest/read/csv/preamble.h"
 
 /* How far from the end of the file closing rows are looked for. */
 enum { CSV_CLOSING_REACH = 8 << 10 };

@@ -1,8 +1,8 @@
 #include "ingest/read/csv/record.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
-struct parser {
+struct csv_parser {
     const struct csv_dialect *dialect;
     const uint8_t *at, *end;
     struct arena *arena;
@@ -13,11 +13,11 @@ static struct span between(const uint8_t *from, const uint8_t *to) {
     return (struct span){from, (size_t)(to - from)};
 }
 
-static bool is_field_end(const struct parser *p, const uint8_t *at) {
+static bool is_field_end(const struct csv_parser *p, const uint8_t *at) {
     return at == p->end || starts_with(at, p->end, p->dialect->sep) || line_end_at(p->dialect->line_sep, at, p->end);
 }
 
-static const uint8_t *find_field_end(const struct parser *p, const uint8_t *at) {
+static const uint8_t *find_field_end(const struct csv_parser *p, const uint8_t *at) {
     struct span line_sep = p->dialect->line_sep;
     uint8_t sep = p->dialect->sep.data[0];
     uint8_t feed = line_sep.len ? line_sep.data[0] : '\n', back = line_sep.len ? feed : '\r';
@@ -27,7 +27,7 @@ static const uint8_t *find_field_end(const struct parser *p, const uint8_t *at) 
     return at;
 }
 
-static const uint8_t *skip_blanks(const struct parser *p, const uint8_t *at) {
+static const uint8_t *skip_blanks(const struct csv_parser *p, const uint8_t *at) {
     while (at < p->end && is_blank(*at) && !is_field_end(p, at))
         at++;
     return at;
@@ -75,7 +75,7 @@ static const uint8_t *find_quote(const struct csv_dialect *d, const uint8_t *at,
 }
 
 /* A stray quote leaves the field as it was written, unless that would swallow the lines of other records. */
-static enum csv_outcome take_stray(struct parser *p, const uint8_t *stray, struct span *field) {
+static enum csv_outcome take_stray(struct csv_parser *p, const uint8_t *stray, struct span *field) {
     const uint8_t *open = p->at, *line_end = line_find_end(p->dialect->line_sep, open, stray);
     bool go_back = p->dialect->stray_quotes == STRAY_BACK_TO_DELIMITER;
     if (line_end < stray && !go_back) {
@@ -87,7 +87,7 @@ static enum csv_outcome take_stray(struct parser *p, const uint8_t *stray, struc
     return CSV_RECORD;
 }
 
-static enum csv_outcome parse_quoted(struct parser *p, struct span *field) {
+static enum csv_outcome parse_quoted(struct csv_parser *p, struct span *field) {
     const struct csv_dialect *d = p->dialect;
     const uint8_t *open = p->at, *limit = d->multi_line ? p->end : line_find_end(d->line_sep, open, p->end);
     bool escaped = false;
@@ -110,7 +110,7 @@ static enum csv_outcome parse_quoted(struct parser *p, struct span *field) {
 }
 
 /* An escape makes a separator, a quote, a line end or itself literal. Before anything else, as in \N, it is text. */
-static struct span parse_escaped(struct parser *p) {
+static struct span parse_escaped(struct csv_parser *p) {
     const struct csv_dialect *d = p->dialect;
     AUTO_BUF text = {0};
     while (!is_field_end(p, p->at)) {
@@ -122,7 +122,7 @@ static struct span parse_escaped(struct parser *p) {
     return arena_copy(p->arena, buf_span(&text));
 }
 
-static enum csv_outcome parse_field(struct parser *p, struct span *field) {
+static enum csv_outcome parse_field(struct csv_parser *p, struct span *field) {
     if (p->dialect->trim_start)
         p->at = skip_blanks(p, p->at);
     if (p->at < p->end && *p->at == p->dialect->quote)
@@ -140,7 +140,7 @@ static enum csv_outcome parse_field(struct parser *p, struct span *field) {
     return CSV_RECORD;
 }
 
-static enum csv_outcome parse_fields(struct parser *p, struct csv_record *record) {
+static enum csv_outcome parse_fields(struct csv_parser *p, struct csv_record *record) {
     for (;; p->at += p->dialect->sep.len) {
         while (p->dialect->merges_spaces && p->at < p->end && *p->at == ' ')
             p->at++;
@@ -158,9 +158,9 @@ static enum csv_outcome parse_fields(struct parser *p, struct csv_record *record
 }
 
 /* A spreadsheet that has opened a file with the wrong separator saves each line as one field. */
-static enum csv_outcome parse_quoted_line(struct parser *p, struct csv_record *record) {
+static enum csv_outcome parse_quoted_line(struct csv_parser *p, struct csv_record *record) {
     struct span line = *(const struct span *)record->storage.data;
-    struct parser inner = {.dialect = p->dialect, .at = line.data, .end = line.data + line.len, .arena = p->arena};
+    struct csv_parser inner = {.dialect = p->dialect, .at = line.data, .end = line.data + line.len, .arena = p->arena};
     record->storage.len = record->width = 0;
     enum csv_outcome outcome = parse_fields(&inner, record);
     p->strays += inner.strays;
@@ -177,7 +177,7 @@ bool csv_record_is_blank(const struct csv_record *record) {
 
 enum csv_outcome csv_parse(const struct csv_dialect *dialect, struct span text, bool ends, struct arena *arena,
                            struct csv_record *record) {
-    struct parser p = {.dialect = dialect, .at = text.data, .end = text.data + text.len, .arena = arena};
+    struct csv_parser p = {.dialect = dialect, .at = text.data, .end = text.data + text.len, .arena = arena};
     record->storage.len = record->width = 0;
     enum csv_outcome outcome = CSV_EMPTY;
     /* DOS programs end a file with Ctrl-Z. */

@@ -1,6 +1,6 @@
 #include "ingest/read/csv/scan.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/simd/simd.h"
 
 enum { RUN_BLOCKS = 64 };
@@ -26,7 +26,7 @@ SIMD_INLINE uint32_t *write_ranks(uint64_t marks, uint64_t ends, uint32_t base, 
 }
 
 /* The masks of a run of blocks. Each step over them is a small loop of its own, which keeps its values in registers. */
-struct run {
+struct block_run {
     size_t count;
     uint64_t ends[RUN_BLOCKS], line_ends[RUN_BLOCKS], quotes[RUN_BLOCKS], doubled[RUN_BLOCKS];
     uint64_t odd_inside[RUN_BLOCKS], odd_outside[RUN_BLOCKS]; /* what the scan cannot take, by where it stands */
@@ -39,7 +39,7 @@ struct carries {
 
 /* Returns whether there is a quote. */
 SIMD_INLINE bool mark_characters(enum simd_level level, const struct csv_dialect *d, const uint8_t *text,
-                                 struct run *run) {
+                                 struct block_run *run) {
     const uint8_t feed = d->line_sep.len == 1 ? d->line_sep.data[0] : '\n', back = d->line_sep.len == 1 ? feed : '\r';
     const uint8_t sep = d->sep.data[0], quote = (uint8_t)d->quote;
     uint64_t quoting = d->quote == CSV_NONE ? 0 : UINT64_MAX, any_quote = 0;
@@ -59,7 +59,7 @@ static bool has_odd_characters(const struct csv_dialect *d) {
 }
 
 SIMD_INLINE void mark_odd_characters(enum simd_level level, const struct csv_dialect *d, struct span text, size_t at,
-                                     struct run *run) {
+                                     struct block_run *run) {
     for (size_t i = 0; i < run->count; i++, at += SIMD_BLOCK) {
         const uint8_t *block = text.data + at;
         run->odd_inside[i] = (d->escape == CSV_NONE ? 0 : simd_equal(level, block, (uint8_t)d->escape)) |
@@ -77,7 +77,8 @@ SIMD_INLINE void mark_odd_characters(enum simd_level level, const struct csv_dia
 
 /* Drops the ends that are inside quotes. Cuts the run at the first thing that the scan cannot take, and returns its
  * mask, or 0. */
-SIMD_INLINE uint64_t follow_quotes(enum simd_level level, struct run *run, bool has_odd, struct carries *carries) {
+SIMD_INLINE uint64_t follow_quotes(enum simd_level level, struct block_run *run, bool has_odd,
+                                   struct carries *carries) {
     struct carries carry = *carries;
     for (size_t i = 0, count = run->count; i < count; i++) {
         uint64_t quotes = run->quotes[i], breaks = run->ends[i];
@@ -103,7 +104,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
                          struct csv_index *index) {
     uint32_t *first = index->starts + 1, *starts = first, *lines = index->lines, *doubles = index->doubled;
     struct carries carries = {.may_open = 1};
-    struct run run;
+    struct block_run run;
     uint64_t odd = 0;
     bool has_odd = has_odd_characters(d), quoted = false;
     /* The first runs are short, since a file with many odd records starts a scan after each. */
@@ -185,17 +186,17 @@ static void fill_sparse_column(const uint8_t *restrict text, const uint32_t *res
 }
 
 static void resolve_doubled(const struct csv_dialect *dialect, struct csv_index *index, const uint32_t *firsts,
-                            size_t count, struct grid *grid) {
+                            size_t count, struct row_builder *builder) {
     uint32_t previous = UINT32_MAX;
     for (size_t row = 0; index->doubled_done < index->doubled_count; index->doubled_done++) {
         uint32_t field = index->doubled[index->doubled_done];
-        while (row < count && field >= firsts[row] + grid->width)
+        while (row < count && field >= firsts[row] + builder->width)
             row++;
         if (row == count)
             return;
         if (field >= firsts[row] && field != previous) {
-            struct span *span = &grid->columns[field - firsts[row]]->spans[grid->rows + row];
-            *span = csv_unescape(dialect, *span, &grid->arena);
+            struct span *span = &builder->columns[field - firsts[row]]->spans[builder->rows + row];
+            *span = csv_unescape(dialect, *span, &builder->arena);
         }
         previous = field;
     }
@@ -215,15 +216,15 @@ static void trim_unquoted(const struct csv_dialect *dialect, const uint8_t *text
 }
 
 void csv_fill(const struct csv_dialect *dialect, const uint8_t *text, int64_t position, struct csv_index *index,
-              const uint32_t *firsts, size_t count, struct grid *grid) {
+              const uint32_t *firsts, size_t count, struct row_builder *builder) {
     if (count == 0)
         return;
-    grid_reserve(grid, count);
-    size_t fields = firsts[count - 1] + grid->width - firsts[0];
+    row_builder_reserve(builder, count);
+    size_t fields = firsts[count - 1] + builder->width - firsts[0];
     bool sparse = 2 * (size_t)(index->starts[firsts[0] + fields] - index->starts[firsts[0]]) < 3 * fields;
-    for (size_t i = 0; i < grid->width; i++) {
-        struct span *spans = grid->columns[i]->spans + grid->rows;
-        uint8_t *tags = grid->columns[i]->tags + grid->rows;
+    for (size_t i = 0; i < builder->width; i++) {
+        struct span *spans = builder->columns[i]->spans + builder->rows;
+        uint8_t *tags = builder->columns[i]->tags + builder->rows;
         if (sparse)
             fill_sparse_column(text, index->starts + i, firsts, count, dialect->quote, spans, tags);
         else if (index->quoted)
@@ -233,8 +234,8 @@ void csv_fill(const struct csv_dialect *dialect, const uint8_t *text, int64_t po
         if (dialect->trim_start || dialect->trim_end)
             trim_unquoted(dialect, text, index->starts + i, firsts, count, spans, tags);
     }
-    resolve_doubled(dialect, index, firsts, count, grid);
+    resolve_doubled(dialect, index, firsts, count, builder);
     for (size_t row = 0; row < count; row++)
-        grid->positions[grid->rows + row] = position + index->starts[firsts[row]];
-    grid->rows += count;
+        builder->positions[builder->rows + row] = position + index->starts[firsts[row]];
+    builder->rows += count;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ingest/read/csv/record.h"
-#include "ingest/read/grid.h"
+#include "ingest/read/output/row_builder.h"
 
 struct csv_index {
     /* Field i runs from starts[i] to the byte before starts[i + 1]. CR and LF each end a line. */
@@ -22,7 +22,7 @@ struct csv_index {
 bool csv_can_scan(const struct csv_dialect *dialect);
 /* `text` is padded, and starts with a record. */
 void csv_scan(const struct csv_dialect *dialect, struct span text, struct csv_index *index);
-/* Appends the rows whose first fields have these numbers, in order. Each has the grid's width at least. */
+/* Appends the rows whose first fields have these numbers, in order. Each has the row builder's width at least. */
 void csv_fill(const struct csv_dialect *dialect, const uint8_t *text, int64_t position, struct csv_index *index,
-              const uint32_t *firsts, size_t count, struct grid *grid);
+              const uint32_t *firsts, size_t count, struct row_builder *builder);
 void csv_index_free(struct csv_index *index);

@@ -1,6 +1,6 @@
 #include "ingest/read/excel/biff.h"
 
-#include "ingest/read/encoding.h"
+#include "ingest/read/input/encoding.h"
 #include "ingest/simd/utf8.h"
 
 enum { IS_WIDE = 1, HAS_PHONETICS = 4, HAS_RUNS = 8, RUN_SIZE = 4, LONGEST_UNIT = 8 };

@@ -32,12 +32,12 @@ struct sectors {
 
 struct compound_file {
     struct sectors large;
-    struct spool table, directory, small_table, small_store;
+    struct temp_buffer table, directory, small_table, small_store;
     struct buf scratch;
 };
 
 static int append_run(struct compound_file *file, const struct sectors *sectors, uint32_t first, size_t len,
-                      struct spool *out, struct error *err) {
+                      struct temp_buffer *out, struct error *err) {
     int64_t offset = sectors->origin + ((int64_t)first << sectors->shift);
     struct span bytes;
     if (first >= END_OF_CHAIN - 4 || out->size > sectors->blob->size)
@@ -47,12 +47,12 @@ static int append_run(struct compound_file *file, const struct sectors *sectors,
                    ? error_set(err, ERR_CUT, "the workbook ends before its last sector; send the whole file")
                    : markup_damaged(err, "a small sector is missing");
     TRY(blob_view(sectors->blob, offset, len, &file->scratch, &bytes, err));
-    return spool_append(out, bytes, err);
+    return temp_buffer_append(out, bytes, err);
 }
 
 /* `size` is -1 for all of the chain. */
 static int append_chain(struct compound_file *file, const struct sectors *sectors, uint32_t sector, int64_t size,
-                        struct spool *out, struct error *err) {
+                        struct temp_buffer *out, struct error *err) {
     while (size < 0 ? sector != END_OF_CHAIN : out->size < size) {
         uint32_t first = sector, count = 0;
         do {
@@ -84,7 +84,7 @@ static int read_table(struct compound_file *file, const uint8_t *header, struct 
         }
         TRY(append_run(file, &file->large, little_32(list + at), size, &file->table, err));
     }
-    return spool_map(&file->table, &file->large.table, err);
+    return temp_buffer_map(&file->table, &file->large.table, err);
 }
 
 static bool is_stream_named(const uint8_t *entry, const char *name) {
@@ -114,7 +114,7 @@ static const uint8_t *find_entry(struct span directory, const char *name) {
 }
 
 static int read_stream(struct compound_file *file, const uint8_t *header, const uint8_t *root, const uint8_t *entry,
-                       struct spool *out, struct error *err) {
+                       struct temp_buffer *out, struct error *err) {
     uint32_t start = little_32(entry + START), size = little_32(entry + SIZE);
     if (size >= SMALLEST_LARGE)
         return append_chain(file, &file->large, start, size, out, err);
@@ -122,12 +122,13 @@ static int read_stream(struct compound_file *file, const uint8_t *header, const 
     struct sectors small = {.blob = &store, .shift = SMALL_SHIFT};
     TRY(append_chain(file, &file->large, little_32(header + SMALL_TABLE), -1, &file->small_table, err));
     TRY(append_chain(file, &file->large, little_32(root + START), little_32(root + SIZE), &file->small_store, err));
-    TRY(spool_map(&file->small_table, &small.table, err));
-    TRY(spool_blob(&file->small_store, &store, err));
+    TRY(temp_buffer_map(&file->small_table, &small.table, err));
+    TRY(temp_buffer_blob(&file->small_store, &store, err));
     return append_chain(file, &small, start, size, out, err);
 }
 
-static int find_stream(struct compound_file *file, const char *const *names, struct spool *out, struct error *err) {
+static int find_stream(struct compound_file *file, const char *const *names, struct temp_buffer *out,
+                       struct error *err) {
     uint8_t header[HEADER_SIZE];
     if (file->large.blob->size < HEADER_SIZE)
         return error_set(err, ERR_CUT, "the workbook ends inside its header; send the whole file");
@@ -139,7 +140,7 @@ static int find_stream(struct compound_file *file, const char *const *names, str
     struct span directory;
     TRY(read_table(file, header, err));
     TRY(append_chain(file, &file->large, little_32(header + DIRECTORY), -1, &file->directory, err));
-    TRY(spool_map(&file->directory, &directory, err));
+    TRY(temp_buffer_map(&file->directory, &directory, err));
     for (int i = 0; names[i] && directory.len > 0; i++) {
         const uint8_t *entry = find_entry(directory, names[i]);
         if (!entry)
@@ -150,13 +151,13 @@ static int find_stream(struct compound_file *file, const char *const *names, str
     return 0;
 }
 
-int compound_file_read(const struct blob *blob, const char *const *names, struct spool *out, struct error *err) {
+int compound_file_read(const struct blob *blob, const char *const *names, struct temp_buffer *out, struct error *err) {
     struct compound_file file = {.large.blob = blob};
     int rc = find_stream(&file, names, out, err);
-    spool_clear(&file.table);
-    spool_clear(&file.directory);
-    spool_clear(&file.small_table);
-    spool_clear(&file.small_store);
+    temp_buffer_clear(&file.table);
+    temp_buffer_clear(&file.directory);
+    temp_buffer_clear(&file.small_table);
+    temp_buffer_clear(&file.small_store);
     buf_free(&file.scratch);
     return rc;
 }

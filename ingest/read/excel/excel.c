@@ -2,8 +2,8 @@
 #include "base/escape.h"
 #include "ingest/read/excel/sheet.h"
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
-#include "ingest/read/parts.h"
+#include "ingest/read/input/lines.h"
+#include "ingest/read/output/parts.h"
 #include "ingest/read/tabular/closing_rows.h"
 #include "ingest/read/tabular/repeated_header.h"
 
@@ -21,7 +21,7 @@ struct excel {
     struct sheet_cursor cursor;
     struct read_facts *facts;
     struct buf dialect, preamble, remark;
-    struct grid grid;
+    struct row_builder builder;
     struct table_head table;
     struct header_search header_search;
     size_t first_column;
@@ -63,7 +63,7 @@ static void excel_destroy(void *state) {
     struct excel *excel = state;
     workbook_free(&excel->book);
     sheet_cursor_free(&excel->cursor);
-    grid_clear(&excel->grid);
+    row_builder_clear(&excel->builder);
     buf_free(&excel->header_search.names);
     buf_free(&excel->table.runner_up);
     arena_free(&excel->sample_arena);
@@ -84,9 +84,9 @@ static int parse_options(struct excel *excel, struct error *err) {
 }
 
 static bool row_follows_gap(void *state, size_t row) {
-    const struct grid *grid = &((const struct excel *)state)->grid;
-    const int64_t *numbers = grid->positions;
-    bool follows_title = row > 1 && grid->width > 1 && grid->columns[1]->tags[row - 1] == TAG_NULL;
+    const struct row_builder *builder = &((const struct excel *)state)->builder;
+    const int64_t *numbers = builder->positions;
+    bool follows_title = row > 1 && builder->width > 1 && builder->columns[1]->tags[row - 1] == TAG_NULL;
     return (row > 0 && numbers[row] > numbers[row - 1] + 1) ||
            (follows_title && numbers[row - 1] > numbers[row - 2] + 1);
 }
@@ -262,7 +262,7 @@ static int find_table_sheet(struct excel *excel, struct layout_rules *rules, con
 }
 
 static struct table_reading reading_of(const struct excel *excel, const struct table_sample *sample,
-                                       const struct layout *layout) {
+                                       const struct table_layout *layout) {
     return (struct table_reading){.sample = sample,
                                   .layout = layout,
                                   .skip_rows = excel->sampled[layout->titles].number - excel->range.first_row};
@@ -272,7 +272,7 @@ static int open_sheet(struct excel *excel, const struct read_request *request, s
                       const struct sheet *sheet, struct error *err) {
     struct table_sample sample = {0};
     struct layout_ranking ranking;
-    struct layout *best = &ranking.best;
+    struct table_layout *best = &ranking.best;
     buf_append_text(&excel->dialect, " sheet=");
     escape_printable(&excel->dialect, span_of(sheet->name));
     TRY(sample_sheet(excel, sheet, rules, &sample, &ranking, err));
@@ -290,7 +290,7 @@ static int open_sheet(struct excel *excel, const struct read_request *request, s
                                  .first_number = 1,
                                  .has_all_rows = true};
     TRY(header_settle(&how, reading_of(excel, &sample, best), reading_of(excel, &sample, &ranking.runner_up),
-                      &excel->grid, &excel->table, err));
+                      &excel->builder, &excel->table, err));
     if (excel->table.remark)
         add_remark(excel, excel->table.remark);
     excel->facts->runner_up = excel->table.runner_up.len ? buf_text(&excel->table.runner_up) : NULL;
@@ -366,83 +366,83 @@ static int name_sheets(void *state, const struct read_request *request, GPtrArra
 static void list_sheets(struct excel *excel) {
     static const struct type types[] = {{.kind = TYPE_LONG}, {.kind = TYPE_STRING}};
     const struct span names[] = {span_of("sheetIndex"), span_of("sheetName")};
-    struct grid *grid = &excel->grid;
-    grid_set_columns(grid, names, types, G_N_ELEMENTS(names));
-    grid_begin(grid);
-    grid_reserve(grid, excel->book.sheets->len);
+    struct row_builder *builder = &excel->builder;
+    row_builder_set_columns(builder, names, types, G_N_ELEMENTS(names));
+    row_builder_begin(builder);
+    row_builder_reserve(builder, excel->book.sheets->len);
     for (size_t i = 0; i < excel->book.sheets->len; i++) {
-        grid_set_long(grid, 0, (int64_t)i);
-        grid_set_text(grid, 1, span_of(sheet_at(excel, i)->name));
-        grid_end_row(grid, (int64_t)i);
+        row_builder_set_long(builder, 0, (int64_t)i);
+        row_builder_set_text(builder, 1, span_of(sheet_at(excel, i)->name));
+        row_builder_end_row(builder, (int64_t)i);
     }
     excel->has_rows_left = false;
 }
 
 static void add_row(struct excel *excel, const struct sheet_row *row) {
-    struct grid *grid = &excel->grid;
+    struct row_builder *builder = &excel->builder;
     size_t first = excel->first_column;
     if (row->number <= excel->last_loaded_row)
         return;
-    grid_reserve(grid, 1);
-    for (size_t i = 0; i < grid->width; i++) {
+    row_builder_reserve(builder, 1);
+    for (size_t i = 0; i < builder->width; i++) {
         bool present = first + i < row->end && row->cells[first + i].data;
-        grid->columns[i]->spans[grid->rows] = present ? row->cells[first + i] : (struct span){0};
-        grid->columns[i]->tags[grid->rows] = present ? row->tags[first + i] : TAG_NULL;
+        builder->columns[i]->spans[builder->rows] = present ? row->cells[first + i] : (struct span){0};
+        builder->columns[i]->tags[builder->rows] = present ? row->tags[first + i] : TAG_NULL;
     }
-    for (size_t i = row->first; (row->first < first || row->end > first + grid->width) && i < row->end; i++)
-        if (row->cells[i].data && (i < first || i >= first + grid->width))
-            grid_rescue_unnamed(grid, i + 1, row->cells[i]);
-    grid_end_row(grid, row->number);
+    for (size_t i = row->first; (row->first < first || row->end > first + builder->width) && i < row->end; i++)
+        if (row->cells[i].data && (i < first || i >= first + builder->width))
+            row_builder_rescue_unnamed(builder, i + 1, row->cells[i]);
+    row_builder_end_row(builder, row->number);
 }
 
-/* Whether the grid's row would be a total or a footnote, if only such rows followed it. */
+/* Whether the row builder's row would be a total or a footnote, if only such rows followed it. */
 static bool may_close_table(struct excel *excel, size_t row, struct buf *text) {
-    struct grid *grid = &excel->grid;
-    if (excel->options->closing_rows != CLOSING_FLAG || grid->positions[row] == excel->first_record ||
-        (row < grid->rescued->length && grid->rescued->tags[row] != TAG_NULL))
+    struct row_builder *builder = &excel->builder;
+    if (excel->options->closing_rows != CLOSING_FLAG || builder->positions[row] == excel->first_record ||
+        (row < builder->rescued->length && builder->rescued->tags[row] != TAG_NULL))
         return false;
-    struct span *cells = arena_alloc(&grid->arena, grid->width * sizeof *cells);
-    for (size_t i = 0; i < grid->width; i++) {
-        cells[i] = grid->columns[i]->spans[row];
+    struct span *cells = arena_alloc(&builder->arena, builder->width * sizeof *cells);
+    for (size_t i = 0; i < builder->width; i++) {
+        cells[i] = builder->columns[i]->spans[row];
         buf_append_text(text, i ? "," : "");
         buf_append(text, cells[i].data, cells[i].len);
     }
-    return row_closes_table(&(struct cell_row){.cells = cells, .width = grid->width}, &excel->table);
+    return row_closes_table(&(struct cell_row){.cells = cells, .width = builder->width}, &excel->table);
 }
 
 static void flag_closing_rows(struct excel *excel) {
-    struct grid *grid = &excel->grid;
+    struct row_builder *builder = &excel->builder;
     struct span texts[MAX_CLOSING_ROWS];
-    size_t rows = grid->rows, count = 0;
+    size_t rows = builder->rows, count = 0;
     for (; count < MIN(rows, MAX_CLOSING_ROWS); count++) {
         AUTO_BUF text = {0};
         if (!may_close_table(excel, rows - 1 - count, &text))
             break;
-        texts[count] = arena_copy(&grid->arena, buf_span(&text));
+        texts[count] = arena_copy(&builder->arena, buf_span(&text));
     }
-    for (grid->rows -= count; count-- > 0; grid->rows++) {
-        for (size_t i = 0; i < grid->width; i++)
-            grid_set_text(grid, i, (struct span){0});
-        grid_mark_corrupt(grid, texts[count], CLOSING_ROW);
+    for (builder->rows -= count; count-- > 0; builder->rows++) {
+        for (size_t i = 0; i < builder->width; i++)
+            row_builder_set_text(builder, i, (struct span){0});
+        row_builder_mark_corrupt(builder, texts[count], CLOSING_ROW);
     }
 }
 
 /* A full batch goes on for as long as its last row may be a closing one, so that those all come in the last batch. */
 static bool batch_has_room(struct excel *excel, size_t bytes, size_t *overrun) {
     AUTO_BUF text = {0};
-    if (excel->grid.rows < grid_row_limit(&excel->grid) && bytes < BATCH_BYTES)
+    if (excel->builder.rows < row_builder_row_limit(&excel->builder) && bytes < BATCH_BYTES)
         return true;
-    return (*overrun)++ < MAX_CLOSING_ROWS && may_close_table(excel, excel->grid.rows - 1, &text);
+    return (*overrun)++ < MAX_CLOSING_ROWS && may_close_table(excel, excel->builder.rows - 1, &text);
 }
 
 static int read_rows(struct excel *excel, struct error *err) {
-    struct grid *grid = &excel->grid;
-    grid_begin(grid);
+    struct row_builder *builder = &excel->builder;
+    row_builder_begin(builder);
     while (excel->sampled_next < excel->sampled_count)
         add_row(excel, &excel->sampled[excel->sampled_next++]);
     for (size_t bytes = 0, overrun = 0; batch_has_room(excel, bytes, &overrun);
          bytes += row_bytes(&excel->cursor.row)) {
-        int rc = next_row(excel, &grid->arena, err);
+        int rc = next_row(excel, &builder->arena, err);
         TRY(rc);
         if (rc == 0) {
             excel->has_rows_left = false;
@@ -452,19 +452,19 @@ static int read_rows(struct excel *excel, struct error *err) {
         add_row(excel, &excel->cursor.row);
     }
     ssize_t other = excel->has_header && !excel->options->enforce_schema
-                        ? repeated_headers_remove(&excel->header_search, grid, false)
+                        ? repeated_headers_remove(&excel->header_search, builder, false)
                         : -1;
     if (other >= 0)
         return error_set(err, ERR_BAD_DATA,
                          "row %" PRId64 ": " SECOND_HEADER
                          "; set dataAddress to one of the tables, or enforceSchema=true if it is data",
-                         grid->positions[other] + 1);
+                         builder->positions[other] + 1);
     if (excel->options->null_value)
-        grid_apply_null_value(grid, excel->options->null_value);
+        row_builder_apply_null_value(builder, excel->options->null_value);
     return 0;
 }
 
-static int excel_next(void *state, const struct batch **batch, struct error *err) {
+static int excel_next(void *state, const struct column_batch **batch, struct error *err) {
     struct excel *excel = state;
     if (!excel->has_rows_left) {
         if (excel->cursor.uncalculated)
@@ -478,7 +478,7 @@ static int excel_next(void *state, const struct batch **batch, struct error *err
         list_sheets(excel);
     else
         TRY(read_rows(excel, err));
-    *batch = grid_finish(&excel->grid);
+    *batch = row_builder_finish(&excel->builder);
     return 1;
 }
 

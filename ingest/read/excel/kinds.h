@@ -4,7 +4,7 @@
 #include "ingest/read/excel/sheet.h"
 
 /* Excel's own limits are far lower. */
-enum { MOST_ENTRIES = 1 << 18, LONGEST_ATTRIBUTE = 1024 };
+enum { MAX_ENTRIES = 1 << 18, LONGEST_ATTRIBUTE = 1024 };
 
 struct workbook_kind {
     int (*open)(struct workbook *book, const struct blob *blob, struct error *err);
@@ -17,7 +17,7 @@ struct workbook_kind {
 
 extern const struct workbook_kind xlsx_kind, xls_kind, ods_kind, xml2003_kind;
 
-/* Refuses a workbook that lists MOST_ENTRIES of anything. */
+/* Refuses a workbook that lists MAX_ENTRIES of anything. */
 MUST_CHECK int workbook_check_count(size_t count, struct error *err);
 /* `*value` is empty if the attribute is missing, and lasts until `text` changes. */
 MUST_CHECK int workbook_read_attribute(struct workbook *book, const struct markup_tag *tag, const char *name,

@@ -2,7 +2,7 @@
  * reads them, several times as fast as a general parser. Namespace prefixes are ignored. */
 #pragma once
 
-#include "ingest/read/stream.h"
+#include "ingest/read/input/stream.h"
 
 enum markup_kind { MARKUP_OPEN, MARKUP_CLOSE, MARKUP_EMPTY };
 
@@ -21,7 +21,7 @@ MUST_CHECK int markup_find(struct stream *stream, const char *clue, struct marku
 MUST_CHECK int markup_skip(struct stream *stream, struct error *err);
 /* 1 and the next tag, or 0 at the end of the part. */
 MUST_CHECK int markup_next(struct stream *stream, struct markup_tag *tag, struct error *err);
-/* The same where a tag must follow. */
+/* Like markup_next, where a tag must follow. */
 MUST_CHECK int markup_expect(struct stream *stream, struct markup_tag *tag, struct error *err);
 /* Takes the first attribute off `rest`. The value is as written. */
 bool markup_take_attribute(struct span *rest, struct span *name, struct span *value);
@@ -29,7 +29,7 @@ bool markup_take_attribute(struct span *rest, struct span *name, struct span *va
 struct span markup_attribute(const struct markup_tag *tag, const char *name);
 /* Appends text with its references and Excel's _xHHHH_ escapes resolved. */
 MUST_CHECK int markup_decode(struct span written, struct buf *out, struct error *err);
-/* The same without those escapes, which only .xlsx has. */
+/* Like markup_decode, without those escapes, which only .xlsx has. */
 MUST_CHECK int markup_decode_plain(struct span written, struct buf *out, struct error *err);
 /* Appends the text of a string item, whose opening tag has just been read, up to the closing tag named `item`. */
 MUST_CHECK int markup_read_string(struct stream *stream, const char *item, bool with_phonetics, struct buf *out,

@@ -145,7 +145,7 @@ enum tag number_spell(struct buf *text, double value, enum cell_style style, boo
 }
 
 void number_respell_date(struct buf *text, enum cell_style style) {
-    struct moment read = {0};
+    struct written_time read = {0};
     buf_text(text);
     if (text->len < ISO_DATE_END || !read_iso_moment(buf_span(text), &read) || read.has_offset)
         return;

@@ -1,9 +1,9 @@
 /* OpenDocument spreadsheets. All sheets are in one part, and each cell has its value beside the text that it shows. */
 #include "ingest/read/excel/kinds.h"
 
-enum { MOST_SPACES = 1 << 16 };
+enum { MAX_SPACES = 1 << 16 };
 
-struct cell {
+struct ods_cell {
     int64_t repeats;
     /* The first letter of its type: of float, percentage, currency, date, time, boolean, string or error; or 0. */
     uint8_t type;
@@ -59,7 +59,8 @@ static int ods_open_sheet(struct sheet_cursor *cursor, const struct sheet *sheet
 }
 
 /* Leaves the stored value in `text`. LibreOffice gives a second type, which tells an error from a string. */
-static int read_attributes(struct workbook *book, const struct markup_tag *tag, struct cell *cell, struct error *err) {
+static int read_attributes(struct workbook *book, const struct markup_tag *tag, struct ods_cell *cell,
+                           struct error *err) {
     struct span stored = {0};
     for (struct span rest = tag->attributes, name, value; markup_take_attribute(&rest, &name, &value);) {
         if (markup_is(name, "value-type"))
@@ -97,7 +98,7 @@ static int read_shown(struct workbook *book, struct error *err) {
         else if (markup_opens(&tag, "tab"))
             buf_append_byte(text, '\t');
         else if (markup_opens(&tag, "s"))
-            buf_printf(text, "%*s", (int)CLAMP(markup_number(markup_attribute(&tag, "c")), 1, MOST_SPACES), "");
+            buf_printf(text, "%*s", (int)CLAMP(markup_number(markup_attribute(&tag, "c")), 1, MAX_SPACES), "");
     }
     return error_set(err, ERR_BAD_DATA, "it is longer than maxRecordSize");
 }
@@ -158,7 +159,7 @@ static int read_cells(struct sheet_cursor *cursor, struct arena *arena, size_t *
         TRY(markup_expect(book->stream, &tag, err));
         if (tag.kind == MARKUP_CLOSE)
             return 0;
-        struct cell cell = {.repeats = 1};
+        struct ods_cell cell = {.repeats = 1};
         TRY(read_attributes(book, &tag, &cell, err));
         size_t stored = book->text.len;
         if (tag.kind == MARKUP_OPEN)

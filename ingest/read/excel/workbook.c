@@ -13,15 +13,15 @@ int workbook_init(struct workbook *book, const struct options *options, struct e
 
 static void workbook_close(struct workbook *book) {
     g_clear_pointer(&book->zip, zip_close);
-    spool_clear(&book->string_bytes);
-    spool_clear(&book->string_ends);
+    temp_buffer_clear(&book->string_bytes);
+    temp_buffer_clear(&book->string_ends);
     arena_reset(&book->arena);
     g_array_set_size(book->sheets, 0);
     book->strings_part = book->styles_part = NULL;
     book->styles.len = book->ends.len = 0;
     book->from_1904 = book->has_comments = false;
     g_hash_table_remove_all(book->named_styles);
-    spool_clear(&book->record_spool);
+    temp_buffer_clear(&book->record_buffer);
 }
 
 void workbook_free(struct workbook *book) {
@@ -53,7 +53,7 @@ int workbook_read_attribute(struct workbook *book, const struct markup_tag *tag,
 }
 
 int workbook_check_count(size_t count, struct error *err) {
-    return count < MOST_ENTRIES ? 0 : markup_damaged(err, "it lists too many parts or formats");
+    return count < MAX_ENTRIES ? 0 : markup_damaged(err, "it lists too many parts or formats");
 }
 
 bool workbook_is_xml(struct span start) {
@@ -111,14 +111,14 @@ int workbook_read_shared(struct workbook *book, struct error *err) {
 }
 
 int workbook_add_string(struct workbook *book, struct error *err) {
-    TRY(spool_append(&book->string_bytes, buf_span(&book->text), err));
-    return spool_append(&book->string_ends, (struct span){(const uint8_t *)&book->string_bytes.size, sizeof(int64_t)},
-                        err);
+    TRY(temp_buffer_append(&book->string_bytes, buf_span(&book->text), err));
+    return temp_buffer_append(&book->string_ends,
+                              (struct span){(const uint8_t *)&book->string_bytes.size, sizeof(int64_t)}, err);
 }
 
 int workbook_end_strings(struct workbook *book, struct error *err) {
-    TRY(spool_map(&book->string_bytes, &book->strings, err));
-    return spool_map(&book->string_ends, &book->ends, err);
+    TRY(temp_buffer_map(&book->string_bytes, &book->strings, err));
+    return temp_buffer_map(&book->string_ends, &book->ends, err);
 }
 
 struct span workbook_string(const struct workbook *book, int64_t index) {

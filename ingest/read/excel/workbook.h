@@ -3,8 +3,8 @@
 
 #include "ingest/read/excel/markup.h"
 #include "ingest/read/excel/number.h"
-#include "ingest/read/spool.h"
-#include "ingest/read/zip.h"
+#include "ingest/read/input/temp_buffer.h"
+#include "ingest/read/input/zip.h"
 
 struct workbook_kind;
 
@@ -28,13 +28,13 @@ struct workbook {
     bool from_1904, has_comments; /* the second may be known only once the sheet is read */
     const char *strings_part, *styles_part;
     struct buf styles; /* an enum cell_style for each cell format */
-    struct spool string_bytes, string_ends;
+    struct temp_buffer string_bytes, string_ends;
     struct span strings, ends;
     GHashTable *named_styles; /* where cells refer to them by name */
     int64_t allowance;        /* how much more the cells that are repeated may come to */
 
     /* Of an .xls file. */
-    struct spool record_spool;
+    struct temp_buffer record_buffer;
     struct span records;
     bool has_unicode;
     char code_page[16]; /* without that; empty if the file names none */

@@ -21,18 +21,18 @@ static int read_records(struct workbook *book, const struct blob *blob, struct e
     uint8_t first;
     TRY(blob_read(blob, 0, &first, 1, err));
     int found =
-        first == (uint8_t)COMPOUND_FILE_MAGIC[0] ? compound_file_read(blob, names, &book->record_spool, err) : 0;
+        first == (uint8_t)COMPOUND_FILE_MAGIC[0] ? compound_file_read(blob, names, &book->record_buffer, err) : 0;
     TRY(found);
     if (found == 1)
         return refuse_password(err);
     if (!found && first == (uint8_t)COMPOUND_FILE_MAGIC[0])
         return error_set(err, ERR_BAD_DATA, "it is a document of another program than Excel; save it as .xlsx");
-    for (struct span bytes; !found && book->record_spool.size < blob->size;) {
-        int64_t at = book->record_spool.size;
+    for (struct span bytes; !found && book->record_buffer.size < blob->size;) {
+        int64_t at = book->record_buffer.size;
         TRY(blob_view(blob, at, (size_t)MIN(blob->size - at, COPY_STEP), &book->text, &bytes, err));
-        TRY(spool_append(&book->record_spool, bytes, err));
+        TRY(temp_buffer_append(&book->record_buffer, bytes, err));
     }
-    return spool_map(&book->record_spool, &book->records, err);
+    return temp_buffer_map(&book->record_buffer, &book->records, err);
 }
 
 static int expect_record(struct biff_record *record, struct error *err) {

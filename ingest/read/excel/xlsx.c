@@ -14,14 +14,14 @@ static int walk(struct workbook *book, const char *part, void *context,
     }
 }
 
-struct relations {
+struct xlsx_relations {
     const char *folder;   /* that targets are relative to */
     const char *workbook; /* the main part */
     GHashTable *sheets;   /* the part of each id */
 };
 
 static int visit_relation(struct workbook *book, const struct markup_tag *tag, void *context, struct error *err) {
-    struct relations *relations = context;
+    struct xlsx_relations *relations = context;
     const char *text;
     if (!markup_opens(tag, "Relationship"))
         return 0;
@@ -43,7 +43,7 @@ static int visit_relation(struct workbook *book, const struct markup_tag *tag, v
 }
 
 static int visit_workbook(struct workbook *book, const struct markup_tag *tag, void *context, struct error *err) {
-    const struct relations *relations = context;
+    const struct xlsx_relations *relations = context;
     const char *text;
     if (markup_opens(tag, "workbookPr")) {
         struct span value = markup_attribute(tag, "date1904");
@@ -65,7 +65,7 @@ static int xlsx_open(struct workbook *book, const struct blob *blob G_GNUC_UNUSE
     for (size_t i = 0; i < zip_count(book->zip); i++)
         book->has_comments |= g_str_has_prefix(zip_name(book->zip, i), "xl/comments");
     g_autoptr(GHashTable) sheets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct relations relations = {.folder = "/", .sheets = sheets};
+    struct xlsx_relations relations = {.folder = "/", .sheets = sheets};
     if (zip_find(book->zip, "_rels/.rels") >= 0)
         TRY(walk(book, "_rels/.rels", &relations, visit_relation, err));
     const char *main_part = relations.workbook ? relations.workbook : "xl/workbook.xml";

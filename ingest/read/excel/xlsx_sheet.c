@@ -13,13 +13,13 @@ int xlsx_open_sheet(struct sheet_cursor *cursor, const struct sheet *sheet, stru
 
 enum cell_type { CELL_NUMBER, CELL_SHARED, CELL_BOOLEAN, CELL_TEXT };
 
-struct cell {
+struct xlsx_cell {
     int64_t column, style;
     enum cell_type type;
     bool has_value, has_formula;
 };
 
-static void read_cell_attributes(const struct markup_tag *tag, struct cell *cell) {
+static void read_cell_attributes(const struct markup_tag *tag, struct xlsx_cell *cell) {
     for (struct span rest = tag->attributes, name, value; markup_take_attribute(&rest, &name, &value);) {
         if (markup_is(name, "r"))
             cell->column = cell_take_column(&value);
@@ -31,7 +31,7 @@ static void read_cell_attributes(const struct markup_tag *tag, struct cell *cell
 }
 
 /* Leaves the stored value in the workbook's `text`. */
-static int read_cell_content(struct workbook *book, struct cell *cell, struct error *err) {
+static int read_cell_content(struct workbook *book, struct xlsx_cell *cell, struct error *err) {
     for (;;) {
         struct markup_tag tag;
         TRY(markup_expect(book->stream, &tag, err));
@@ -69,7 +69,7 @@ static inline struct span pass_range(const uint8_t **at, uint8_t low, uint8_t hi
 
 /* Takes a cell that is spelled as nearly all are, `<c r="B7" s="1" t="s"><v>42</v></c>`, in one go. For any other it
  * changes nothing. */
-static bool take_usual_cell(struct workbook *book, struct cell *cell) {
+static bool take_usual_cell(struct workbook *book, struct xlsx_cell *cell) {
     enum { LONGEST_VALUE = 32, LONGEST_CELL = 96 };
     const uint8_t *at = book->stream->data;
     if (book->stream->len < LONGEST_CELL || !pass(&at, "<c r=\""))
@@ -87,8 +87,8 @@ static bool take_usual_cell(struct workbook *book, struct cell *cell) {
     struct span value = pass_range(&at, '-', '9', LONGEST_VALUE);
     if (!pass(&at, "</v></c>"))
         return false;
-    *cell =
-        (struct cell){cell_take_column(&letters), styled ? markup_number(style) : 0, type, .has_value = value.len > 0};
+    *cell = (struct xlsx_cell){cell_take_column(&letters), styled ? markup_number(style) : 0, type,
+                               .has_value = value.len > 0};
     book->text.len = 0;
     memcpy(buf_reserve(&book->text, LONGEST_VALUE), value.data, LONGEST_VALUE);
     book->text.len = value.len;
@@ -97,7 +97,7 @@ static bool take_usual_cell(struct workbook *book, struct cell *cell) {
 }
 
 /* 1, or 0 at the end of the row. `cell` arrives with the column that follows the last. */
-static int next_cell(struct workbook *book, struct cell *cell, struct error *err) {
+static int next_cell(struct workbook *book, struct xlsx_cell *cell, struct error *err) {
     if (take_usual_cell(book, cell))
         return 1;
     struct markup_tag tag;
@@ -112,7 +112,8 @@ static int next_cell(struct workbook *book, struct cell *cell, struct error *err
     return 1;
 }
 
-static int store_cell(struct sheet_cursor *cursor, const struct cell *cell, struct arena *arena, struct error *err) {
+static int store_cell(struct sheet_cursor *cursor, const struct xlsx_cell *cell, struct arena *arena,
+                      struct error *err) {
     struct workbook *book = cursor->book;
     struct buf *stored = &book->text;
     struct span text;
@@ -137,7 +138,7 @@ static int read_cells(struct sheet_cursor *cursor, struct arena *arena, struct e
     struct stream *stream = cursor->book->stream;
     int64_t column = -1, start = stream->position;
     for (;;) {
-        struct cell cell = {.column = column + 1};
+        struct xlsx_cell cell = {.column = column + 1};
         int rc = next_cell(cursor->book, &cell, err);
         if (rc <= 0)
             return rc;

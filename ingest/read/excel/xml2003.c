@@ -47,7 +47,7 @@ static int read_styles(struct workbook *book, struct markup_tag *tag, struct err
     return 0;
 }
 
-/* That a sheet is hidden is said after its cells. */
+/* The element that marks a sheet as hidden comes after its cells. */
 static int read_sheet_options(struct workbook *book, struct error *err) {
     struct markup_tag tag;
     do {

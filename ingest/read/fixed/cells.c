@@ -1,8 +1,8 @@
 #include "ingest/read/fixed/cells.h"
 
 #include "base/io.h"
-#include "ingest/read/encoding.h"
 #include "ingest/read/fixed/copybook.h"
+#include "ingest/read/input/encoding.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -67,14 +67,14 @@ int fixed_cells_init(struct fixed_cells *cells, const struct options *options, s
     TRY(check_layout(&cells->layout, options, err));
     struct column *root = column_new("", (struct type){.kind = TYPE_STRUCT});
     add_columns(&cells->layout.record, root);
-    grid_take_columns(&cells->grid, root);
+    row_builder_take_columns(&cells->builder, root);
     return 0;
 }
 
 void fixed_cells_free(struct fixed_cells *cells) {
     fixed_field_clear(&cells->layout.record);
     charset_free(&cells->charset);
-    grid_clear(&cells->grid);
+    row_builder_clear(&cells->builder);
 }
 
 int64_t fixed_rows_to_skip(const struct options *options) {
@@ -85,7 +85,7 @@ SIMD_DISPATCH(, struct span, fixed_trim, (struct span text), (text))
 
 /* A short record may stand for a whole layout of nulls. */
 size_t fixed_row_limit(const struct fixed_cells *cells) {
-    return CLAMP(BATCH_POSITIONS / cells->layout.record.len, 1, grid_row_limit(&cells->grid));
+    return CLAMP(BATCH_POSITIONS / cells->layout.record.len, 1, row_builder_row_limit(&cells->builder));
 }
 
 void fixed_reserve(struct column *column, size_t rows) {
@@ -95,13 +95,13 @@ void fixed_reserve(struct column *column, size_t rows) {
 }
 
 void fixed_begin(struct fixed_cells *cells) {
-    struct grid *grid = &cells->grid;
-    grid_begin(grid);
-    if (grid->capacity > 0)
+    struct row_builder *builder = &cells->builder;
+    row_builder_begin(builder);
+    if (builder->capacity > 0)
         return;
-    grid_reserve(grid, fixed_row_limit(cells) + 1);
-    for (size_t i = 0; i < grid->width; i++)
-        fixed_reserve(grid->columns[i], grid->capacity);
+    row_builder_reserve(builder, fixed_row_limit(cells) + 1);
+    for (size_t i = 0; i < builder->width; i++)
+        fixed_reserve(builder->columns[i], builder->capacity);
 }
 
 static void set_length(struct column *column, size_t rows) {
@@ -110,9 +110,9 @@ static void set_length(struct column *column, size_t rows) {
         set_length(column->children[i], column->offsets ? column->offsets[rows] : rows);
 }
 
-const struct batch *fixed_finish(struct fixed_cells *cells) {
-    set_length(cells->grid.batch.root, cells->grid.rows);
+const struct column_batch *fixed_finish(struct fixed_cells *cells) {
+    set_length(cells->builder.batch.root, cells->builder.rows);
     if (cells->options->null_value)
-        grid_apply_null_value(&cells->grid, cells->options->null_value);
-    return grid_finish(&cells->grid);
+        row_builder_apply_null_value(&cells->builder, cells->options->null_value);
+    return row_builder_finish(&cells->builder);
 }

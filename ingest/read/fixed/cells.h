@@ -4,14 +4,14 @@
 #include "base/options.h"
 #include "ingest/read/fixed/charset.h"
 #include "ingest/read/fixed/layout.h"
-#include "ingest/read/grid.h"
+#include "ingest/read/output/row_builder.h"
 #include "ingest/simd/simd.h"
 
 struct fixed_cells {
     const struct options *options;
     struct fixed_layout layout;
     struct charset charset; /* only for records that are not lines */
-    struct grid grid;
+    struct row_builder builder;
     bool ebcdic;
 };
 
@@ -24,7 +24,7 @@ int64_t fixed_rows_to_skip(const struct options *options);
 size_t fixed_row_limit(const struct fixed_cells *cells);
 /* Starts a batch, with room for that many and one more. */
 void fixed_begin(struct fixed_cells *cells);
-const struct batch *fixed_finish(struct fixed_cells *cells);
+const struct column_batch *fixed_finish(struct fixed_cells *cells);
 /* As column_reserve, but for the members of a struct too. */
 void fixed_reserve(struct column *column, size_t rows);
 /* Without the spaces around it. */

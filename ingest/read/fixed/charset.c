@@ -10,7 +10,7 @@ void charset_init(struct charset *charset, const char *encoding) {
         gsize len = 0;
         g_iconv(converter, NULL, NULL, NULL, NULL);
         g_autofree char *text = g_convert_with_iconv(&(char){(char)byte}, 1, converter, NULL, &len, NULL);
-        if (text && len <= MOST_UTF8) {
+        if (text && len <= MAX_UTF8) {
             memcpy(charset->characters[byte].utf8, text, len);
             charset->characters[byte].len = (uint8_t)len;
         }
@@ -25,17 +25,17 @@ void charset_free(struct charset *charset) {
 bool charset_convert(struct charset *charset, struct span bytes, struct arena *arena, struct span *text) {
     while (bytes.len > 0 && bytes.data[bytes.len - 1] == 0 && charset->characters[0].len == 1)
         bytes.len--;
-    uint8_t *start = arena_bytes(arena, MOST_UTF8 * bytes.len), *out = start;
+    uint8_t *start = arena_bytes(arena, MAX_UTF8 * bytes.len), *out = start;
     bool known = true;
     for (size_t i = 0; i < bytes.len; i++) {
         const struct character *character = &charset->characters[bytes.data[i]];
-        memcpy(out, character->utf8, MOST_UTF8);
+        memcpy(out, character->utf8, MAX_UTF8);
         out += character->len;
         known &= character->len > 0;
     }
     if (!known) {
         char *in = (char *)bytes.data;
-        gsize room = MOST_UTF8 * bytes.len;
+        gsize room = MAX_UTF8 * bytes.len;
         out = start;
         g_iconv(charset->converter, NULL, NULL, NULL, NULL);
         if (g_iconv(charset->converter, &in, &bytes.len, (char **)&out, &room) == (gsize)-1 ||

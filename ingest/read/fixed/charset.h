@@ -3,10 +3,10 @@
 
 #include "base/arena.h"
 
-enum { MOST_UTF8 = 4 };
+enum { MAX_UTF8 = 4 };
 
 struct character {
-    uint8_t utf8[MOST_UTF8], len; /* 0 for a byte that is no character by itself */
+    uint8_t utf8[MAX_UTF8], len; /* 0 for a byte that is no character by itself */
 };
 
 struct charset {

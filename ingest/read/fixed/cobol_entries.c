@@ -4,7 +4,7 @@
 #include "ingest/read/fixed/cobol_words.h"
 #include "ingest/read/tabular/cell.h"
 
-enum { LAST_LEVEL = 49, MOST_OCCURS = 1 << 24 };
+enum { LAST_LEVEL = 49, MAX_OCCURS = 1 << 24 };
 
 static const char *const USAGES[] = {
     [USAGE_DISPLAY] = " DISPLAY ",
@@ -19,29 +19,29 @@ static const char *const USAGES[] = {
     " PIC PICTURE USAGE SIGN LEADING TRAILING OCCURS REDEFINES VALUE VALUES SYNC SYNCHRONIZED SYNCHRONISED JUST " \
     "JUSTIFIED BLANK ASCENDING DESCENDING INDEXED DEPENDING COMP-6 INDEX POINTER NATIONAL "
 
-struct parser {
+struct cobol_parser {
     const struct cobol_word *word;
     struct arena *arena;
     struct cobol_entry *root;
     size_t entries;
 };
 
-static bool is_at(const struct parser *p, const char *words) {
+static bool is_at(const struct cobol_parser *p, const char *words) {
     return cell_is_among(span_of(p->word->text), words);
 }
 
-static bool take(struct parser *p, const char *words) {
+static bool take(struct cobol_parser *p, const char *words) {
     bool found = is_at(p, words);
     p->word += found;
     return found;
 }
 
-static int refuse(const struct parser *p, const char *expected, struct error *err) {
+static int refuse(const struct cobol_parser *p, const char *expected, struct error *err) {
     g_autofree char *found = escape_name(span_of(*p->word->text ? p->word->text : "the end"));
     return error_set(err, ERR_SETTING, "line %zu: expected %s, but found %s", p->word->line, expected, found);
 }
 
-static enum cobol_usage usage_at(const struct parser *p) {
+static enum cobol_usage usage_at(const struct cobol_parser *p) {
     for (size_t usage = USAGE_DISPLAY; usage < G_N_ELEMENTS(USAGES); usage++)
         if (is_at(p, USAGES[usage]))
             return (enum cobol_usage)usage;
@@ -49,7 +49,7 @@ static enum cobol_usage usage_at(const struct parser *p) {
 }
 
 /* NULL if the next word is none. */
-static const char *take_name(struct parser *p) {
+static const char *take_name(struct cobol_parser *p) {
     const char *text = p->word->text;
     if (!text[strspn(text, "0123456789.'")] || is_at(p, CLAUSES) || usage_at(p) || !g_utf8_validate(text, -1, NULL))
         return NULL;
@@ -64,9 +64,9 @@ bool cobol_is_named(const struct cobol_entry *entry, const char *name) {
     return own && name && !*name;
 }
 
-static int take_count(struct parser *p, size_t *count, struct error *err) {
+static int take_count(struct cobol_parser *p, size_t *count, struct error *err) {
     guint64 number;
-    if (!g_ascii_string_to_unsigned(p->word->text, 10, 0, MOST_OCCURS, &number, NULL))
+    if (!g_ascii_string_to_unsigned(p->word->text, 10, 0, MAX_OCCURS, &number, NULL))
         return refuse(p, "a count of at most 16777216", err);
     p->word++;
     *count = number;
@@ -74,8 +74,8 @@ static int take_count(struct parser *p, size_t *count, struct error *err) {
 }
 
 /* Whether the words, such as `N OF HEAD`, name the entry. If so, it takes them. */
-static bool take_reference(struct parser *p, const struct cobol_entry *entry) {
-    struct parser rest = *p;
+static bool take_reference(struct cobol_parser *p, const struct cobol_entry *entry) {
+    struct cobol_parser rest = *p;
     if (!cobol_is_named(entry, take_name(&rest)))
         return false;
     while (entry && take(&rest, " OF IN ")) {
@@ -89,7 +89,7 @@ static bool take_reference(struct parser *p, const struct cobol_entry *entry) {
     return entry != NULL;
 }
 
-static int parse_occurs(struct parser *p, struct cobol_entry *entry, struct error *err) {
+static int parse_occurs(struct cobol_parser *p, struct cobol_entry *entry, struct error *err) {
     TRY(take_count(p, &entry->occurs, err));
     if (take(p, " TO "))
         TRY(take_count(p, &entry->occurs, err));
@@ -97,14 +97,14 @@ static int parse_occurs(struct parser *p, struct cobol_entry *entry, struct erro
     return entry->occurs ? 0 : error_set(err, ERR_SETTING, "line %zu: OCCURS needs a count above 0", entry->line);
 }
 
-static int parse_depending(struct parser *p, struct cobol_entry *entry, struct error *err) {
+static int parse_depending(struct cobol_parser *p, struct cobol_entry *entry, struct error *err) {
     take(p, " ON ");
     for (entry->counter = entry->above; entry->counter && !take_reference(p, entry->counter);)
         entry->counter = entry->counter->above;
     return entry->counter ? 0 : refuse(p, "the name of a field above, which holds the count", err);
 }
 
-static int parse_redefines(struct parser *p, struct cobol_entry *entry, struct error *err) {
+static int parse_redefines(struct cobol_parser *p, struct cobol_entry *entry, struct error *err) {
     /* The entries that share the bytes so far: the last one that redefines none, and those after it. */
     for (const struct cobol_entry *other = entry->parent->first_child; other != entry; other = other->next)
         entry->redefines = (other->redefines && entry->redefines) || cobol_is_named(other, p->word->text) ||
@@ -115,7 +115,7 @@ static int parse_redefines(struct parser *p, struct cobol_entry *entry, struct e
     return 0;
 }
 
-static int parse_usage(struct parser *p, struct cobol_entry *entry, struct error *err) {
+static int parse_usage(struct cobol_parser *p, struct cobol_entry *entry, struct error *err) {
     take(p, " IS ");
     entry->usage = usage_at(p);
     if (!entry->usage)
@@ -126,7 +126,7 @@ static int parse_usage(struct parser *p, struct cobol_entry *entry, struct error
 }
 
 /* Passes a clause that says nothing about the bytes. */
-static bool skip_clause(struct parser *p) {
+static bool skip_clause(struct cobol_parser *p) {
     if (take(p, " VALUE VALUES ")) {
         while (take(p, " IS ARE ALL "))
             continue;
@@ -143,7 +143,7 @@ static bool skip_clause(struct parser *p) {
     return take(p, " IS SIGN JUST JUSTIFIED LEFT RIGHT BLANK WHEN ZERO ZEROS ZEROES CHARACTER GLOBAL EXTERNAL ");
 }
 
-static int parse_clause(struct parser *p, struct cobol_entry *entry, struct error *err) {
+static int parse_clause(struct cobol_parser *p, struct cobol_entry *entry, struct error *err) {
     if (take(p, " PIC PICTURE ")) {
         take(p, " IS ");
         if (!*p->word->text || is_at(p, " . "))
@@ -169,7 +169,7 @@ static int parse_clause(struct parser *p, struct cobol_entry *entry, struct erro
     return 0;
 }
 
-static struct cobol_entry *add_entry(struct parser *p, unsigned level) {
+static struct cobol_entry *add_entry(struct cobol_parser *p, unsigned level) {
     struct cobol_entry *above = p->root->above, *parent = above ? above : p->root;
     while (parent->level >= level)
         parent = parent->parent;
@@ -187,7 +187,7 @@ static struct cobol_entry *add_entry(struct parser *p, unsigned level) {
     return p->root->above = parent->last_child = entry;
 }
 
-static int parse_entry(struct parser *p, struct error *err) {
+static int parse_entry(struct cobol_parser *p, struct error *err) {
     /* These name conditions, constants, other fields or the file, and take no bytes of a record. */
     const char *stops = is_at(p, " 77 ") ? " . " : " . PIC PICTURE OCCURS REDEFINES ";
     if (take(p, " 66 77 78 88 FD ")) {
@@ -208,7 +208,7 @@ static int parse_entry(struct parser *p, struct error *err) {
     return 0;
 }
 
-static int parse_source(struct parser *p, struct span source, bool is_fixed_format, struct error *err) {
+static int parse_source(struct cobol_parser *p, struct span source, bool is_fixed_format, struct error *err) {
     g_autoptr(GArray) words = cobol_split_words(source, is_fixed_format, p->arena);
     p->root = arena_alloc(p->arena, sizeof *p->root);
     for (p->word = (const struct cobol_word *)words->data; *p->word->text || !p->entries;)
@@ -219,7 +219,7 @@ static int parse_source(struct parser *p, struct span source, bool is_fixed_form
 
 /* Sequence numbers and the like are no COBOL, so fixed format with any margin never passes for free format. */
 int cobol_parse(struct span source, struct arena *arena, struct cobol_entry **root, struct error *err) {
-    struct parser free_format = {.arena = arena}, fixed_format = {.arena = arena};
+    struct cobol_parser free_format = {.arena = arena}, fixed_format = {.arena = arena};
     int rc = parse_source(&free_format, source, false, err);
     *root = free_format.root;
     struct error other = {0};

@@ -1,6 +1,6 @@
 #include "ingest/read/fixed/cobol_words.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/cell.h"
 
 enum { INDICATOR_COLUMN = 6, CODE_END = 72, TAB_WIDTH = 8 };

@@ -1,7 +1,7 @@
 #include "ingest/read/fixed/copybook.h"
 
 #include "ingest/read/fixed/cobol_entries.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
 struct picture {
     size_t size;   /* in characters */
@@ -10,7 +10,7 @@ struct picture {
     bool is_signed, is_text;
 };
 
-struct builder {
+struct copybook_builder {
     struct copybook_rules rules;
     const struct cobol_entry *chosen; /* by `rules.record` */
     struct fixed_layout *layout;
@@ -28,7 +28,7 @@ static bool parse_picture(const char *at, struct picture *picture) {
         size_t count = 1;
         if (*at == '(') {
             count = g_ascii_strtoull(at + 1, &close, 10);
-            if (*close != ')' || count == 0 || count > FIXED_MOST_POSITION)
+            if (*close != ')' || count == 0 || count > FIXED_MAX_POSITION)
                 return false;
             at = close + 1;
         }
@@ -45,7 +45,7 @@ static bool parse_picture(const char *at, struct picture *picture) {
     return picture->size > 0;
 }
 
-static size_t binary_size(const struct builder *b, const struct cobol_entry *entry, struct picture picture) {
+static size_t binary_size(const struct copybook_builder *b, const struct cobol_entry *entry, struct picture picture) {
     static const uint8_t shortest[] = {1, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 8};
     if (picture.digits > 18)
         return SIZE_MAX;
@@ -54,7 +54,7 @@ static size_t binary_size(const struct builder *b, const struct cobol_entry *ent
     return picture.digits > 9 ? 8 : picture.digits > 4 ? 4 : picture.digits > 2 || b->rules.is_ibm ? 2 : 1;
 }
 
-static int build_elementary(struct builder *b, const struct cobol_entry *entry, struct fixed_field *field,
+static int build_elementary(struct copybook_builder *b, const struct cobol_entry *entry, struct fixed_field *field,
                             struct error *err) {
     if (entry->usage >= USAGE_FLOAT) {
         field->kind = b->rules.is_ibm ? FIXED_HEX_FLOAT : FIXED_IEEE_FLOAT;
@@ -92,18 +92,18 @@ static bool has_content(const struct cobol_entry *entry) {
     return entry->counter || (entry->name && !entry->first_child);
 }
 
-static bool leads_to_chosen(const struct builder *b, const struct cobol_entry *entry) {
+static bool leads_to_chosen(const struct copybook_builder *b, const struct cobol_entry *entry) {
     const struct cobol_entry *step = b->chosen;
     while (step && step != entry)
         step = step->parent;
     return step != NULL;
 }
 
-static int build_members(struct builder *b, const struct cobol_entry *group, size_t base, struct fixed_field *field,
-                         struct error *err);
+static int build_members(struct copybook_builder *b, const struct cobol_entry *group, size_t base,
+                         struct fixed_field *field, struct error *err);
 
 /* One occurrence. `at` is its place in the record, and moves on past any slack that SYNC puts before it. */
-static int build_item(struct builder *b, struct cobol_entry *entry, size_t *at, struct fixed_field *field,
+static int build_item(struct copybook_builder *b, struct cobol_entry *entry, size_t *at, struct fixed_field *field,
                       struct error *err) {
     if (entry->first_child)
         return entry->picture ? refuse(entry, "a field with a PIC has members; check the levels below it", err)
@@ -120,7 +120,7 @@ static int build_item(struct builder *b, struct cobol_entry *entry, size_t *at, 
     return 0;
 }
 
-static int build_array(struct builder *b, struct cobol_entry *entry, size_t *at, struct fixed_field *field,
+static int build_array(struct copybook_builder *b, struct cobol_entry *entry, size_t *at, struct fixed_field *field,
                        struct error *err) {
     *field = (struct fixed_field){.kind = FIXED_ARRAY, .type.kind = TYPE_ARRAY, .occurs = entry->occurs, .count = 1};
     field->fields = g_new0(struct fixed_field, 1);
@@ -128,7 +128,7 @@ static int build_array(struct builder *b, struct cobol_entry *entry, size_t *at,
     TRY(build_item(b, entry, at, field->fields, err));
     b->array_depth--;
     field->fields->name = g_strdup("element");
-    field->len = MIN(field->fields->len, FIXED_MOST_POSITION + 1) * entry->occurs;
+    field->len = MIN(field->fields->len, FIXED_MAX_POSITION + 1) * entry->occurs;
     if (!entry->counter)
         return 0;
     b->layout->has_counted_arrays = true;
@@ -138,11 +138,11 @@ static int build_array(struct builder *b, struct cobol_entry *entry, size_t *at,
     return 0;
 }
 
-static int build_entry(struct builder *b, struct cobol_entry *entry, size_t base, size_t at, struct fixed_field *field,
-                       struct error *err) {
+static int build_entry(struct copybook_builder *b, struct cobol_entry *entry, size_t base, size_t at,
+                       struct fixed_field *field, struct error *err) {
     TRY(entry->occurs ? build_array(b, entry, &at, field, err) : build_item(b, entry, &at, field, err));
     field->start = at - base;
-    if (at + field->len > FIXED_MOST_POSITION)
+    if (at + field->len > FIXED_MAX_POSITION)
         return refuse(entry, "the record is longer than 256 MiB", err);
     /* The members of the record that is read are the table's columns. */
     bool is_record =
@@ -155,7 +155,7 @@ static int build_entry(struct builder *b, struct cobol_entry *entry, size_t base
 }
 
 /* The entries from `*entry` on that share their bytes. Moves `*entry` past them. */
-static int build_views(struct builder *b, struct cobol_entry **entry, size_t at, struct fixed_field *field,
+static int build_views(struct copybook_builder *b, struct cobol_entry **entry, size_t at, struct fixed_field *field,
                        struct error *err) {
     size_t count = 1;
     for (const struct cobol_entry *view = (*entry)->next; view && view->redefines; view = view->next)
@@ -173,8 +173,8 @@ static int build_views(struct builder *b, struct cobol_entry **entry, size_t at,
     return 0;
 }
 
-static int build_members(struct builder *b, const struct cobol_entry *group, size_t base, struct fixed_field *field,
-                         struct error *err) {
+static int build_members(struct copybook_builder *b, const struct cobol_entry *group, size_t base,
+                         struct fixed_field *field, struct error *err) {
     size_t count = 0;
     for (const struct cobol_entry *entry = group->first_child; entry; entry = entry->next)
         count += !entry->redefines;
@@ -196,7 +196,7 @@ static int build_members(struct builder *b, const struct cobol_entry *group, siz
 
 int copybook_parse(struct span source, struct copybook_rules rules, struct fixed_layout *layout, struct error *err) {
     AUTO_ARENA arena = {0};
-    struct builder b = {.rules = rules, .layout = layout};
+    struct copybook_builder b = {.rules = rules, .layout = layout};
     struct cobol_entry *root;
     TRY(cobol_parse(source, &arena, &root, err));
     if (!has_content(root))

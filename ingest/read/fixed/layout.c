@@ -3,7 +3,7 @@
 static size_t digits_of(const struct fixed_field *field) {
     static const uint8_t binary_digits[] = {0, 3, 5, 7, 10, 12, 15, 17, 19};
     if (field->kind == FIXED_BINARY && field->len >= G_N_ELEMENTS(binary_digits))
-        return FIXED_MOST_POSITION;
+        return FIXED_MAX_POSITION;
     if (field->kind == FIXED_BINARY)
         return binary_digits[field->len] + (field->sign == SIGN_NONE && field->len >= 5 && field->len % 3 == 2);
     return field->kind == FIXED_PACKED ? 2 * field->len - 1 : MIN(field->len, DECIMAL_MAX_PRECISION);
@@ -46,7 +46,7 @@ static int parse_field(const char *item, struct fixed_field *field, struct error
         parts[i] = i < count ? found[i] : "";
     uint64_t first = g_ascii_strtoull(parts[FIRST], NULL, 10);
     uint64_t last = *parts[LAST] ? g_ascii_strtoull(parts[LAST], NULL, 10) : first;
-    if (first < 1 || last < first || last > FIXED_MOST_POSITION)
+    if (first < 1 || last < first || last > FIXED_MAX_POSITION)
         return error_set(err, ERR_SETTING, "write NAME:FIRST-LAST, counting from 1, as in amount:9-19:decimal(2)");
     *field = (struct fixed_field){.name = g_strdup(parts[NAME]), .start = first - 1, .len = last - first + 1};
     return parse_type(field, parts[KIND], g_ascii_strtoull(parts[SCALE], NULL, 10), err);

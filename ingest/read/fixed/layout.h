@@ -3,7 +3,7 @@
 
 #include "ingest/column/column.h"
 
-enum { FIXED_MOST_POSITION = 1 << 28 };
+enum { FIXED_MAX_POSITION = 1 << 28 };
 #define FIXED_TOO_MANY_DIGITS "a number has at most 38 digits, and a binary one 8 bytes"
 
 enum fixed_kind {

@@ -1,7 +1,7 @@
 /* Fixed-width files with line ends. Positions count characters, unless a copybook makes them bytes. */
 #include "ingest/read/fixed/record.h"
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
 struct fixed_lines {
     struct fixed_cells cells;
@@ -89,7 +89,8 @@ SIMD_INLINE void read_columns(enum simd_level level, struct fixed_cells *cells, 
     for (size_t i = 0; i < layout->count; i++) {
         struct fixed_field *field = &layout->fields[i];
         if (field->kind == FIXED_TEXT)
-            grid_set_text(&cells->grid, i, fixed_trim_at(level, fixed_slice(record, field->start, field->len)));
+            row_builder_set_text(&cells->builder, i,
+                                 fixed_trim_at(level, fixed_slice(record, field->start, field->len)));
         else
             fixed_read_number(cells, record, field);
     }
@@ -112,17 +113,17 @@ SIMD_INLINE int add_line_at(enum simd_level level, struct fixed_lines *fixed, si
         read_columns(level, cells, &record);
     else if (fixed_read_record(cells, &record, err) < 0)
         return error_prefix(err, ERR_BAD_DATA, "line %" G_GINT64_FORMAT, stream_line(fixed->lines.stream, position));
-    if (cut && cells->grid.corrupt->length <= cells->grid.rows)
-        grid_mark_corrupt(&cells->grid, line, "the last line is short and has no line end");
-    grid_end_row(&cells->grid, position);
+    if (cut && cells->builder.corrupt->length <= cells->builder.rows)
+        row_builder_mark_corrupt(&cells->builder, line, "the last line is short and has no line end");
+    row_builder_end_row(&cells->builder, position);
     return 0;
 }
 SIMD_DISPATCH(static, int, add_line, (struct fixed_lines * fixed, size_t index, struct error *err), (fixed, index, err))
 
-static int fixed_lines_next(void *state, const struct batch **batch, struct error *err) {
+static int fixed_lines_next(void *state, const struct column_batch **batch, struct error *err) {
     struct fixed_lines *fixed = state;
     struct lines *lines = &fixed->lines;
-    struct grid *grid = &fixed->cells.grid;
+    struct row_builder *builder = &fixed->cells.builder;
     fixed_begin(&fixed->cells);
     do {
         TRY(lines_take(lines, fixed_row_limit(&fixed->cells), err));
@@ -132,10 +133,10 @@ static int fixed_lines_next(void *state, const struct batch **batch, struct erro
                 !(fixed->comment.len && starts_with(line.data, line.data + line.len, buf_span(&fixed->comment))))
                 TRY(add_line(fixed, i, err));
         }
-    } while (grid->rows == 0 && lines->count > 0);
+    } while (builder->rows == 0 && lines->count > 0);
     fixed->facts->end = lines->stream->position;
     *batch = fixed_finish(&fixed->cells);
-    return grid->rows > 0;
+    return builder->rows > 0;
 }
 
 const struct format_reader fixed_lines_reader = {

@@ -3,9 +3,9 @@
 #include "ingest/read/fixed/record.h"
 
 #include "ingest/read/fixed/numbers.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
-struct walk {
+struct record_walk {
     struct fixed_cells *cells;
     const struct fixed_record *record;
     size_t slide; /* the room of the elements that arrays so far do not have; all later fields move up by it */
@@ -13,7 +13,7 @@ struct walk {
     const struct fixed_field *fault; /* the field that ended the walk */
 };
 
-static bool read_field(struct walk *walk, struct fixed_field *field, size_t base, size_t row);
+static bool read_field(struct record_walk *walk, struct fixed_field *field, size_t base, size_t row);
 
 static void set_null(struct fixed_field *field, size_t row) {
     field->current = -1;
@@ -34,29 +34,29 @@ static bool has_controls(struct span text) {
 
 struct span fixed_show(struct fixed_cells *cells, struct span bytes) {
     struct span text;
-    bool is_text = charset_convert(&cells->charset, bytes, &cells->grid.arena, &text) && !has_controls(text);
-    return is_text ? text : bytes_as_hex(&cells->grid.arena, bytes);
+    bool is_text = charset_convert(&cells->charset, bytes, &cells->builder.arena, &text) && !has_controls(text);
+    return is_text ? text : bytes_as_hex(&cells->builder.arena, bytes);
 }
 
 /* Positions that count bytes may fall inside a character of a line. */
-static bool convert(const struct walk *walk, struct span bytes, struct span *text) {
+static bool convert(const struct record_walk *walk, struct span bytes, struct span *text) {
     const struct fixed_record *record = walk->record;
     if (!record->is_line)
-        return charset_convert(&walk->cells->charset, bytes, &walk->cells->grid.arena, text);
+        return charset_convert(&walk->cells->charset, bytes, &walk->cells->builder.arena, text);
     const uint8_t *end = bytes.data + bytes.len;
     *text = bytes;
     return bytes.len == 0 ||
            ((*bytes.data & 0xc0) != 0x80 && (end == record->bytes.data + record->bytes.len || (*end & 0xc0) != 0x80));
 }
 
-static struct span show(const struct walk *walk, struct span bytes) {
+static struct span show(const struct record_walk *walk, struct span bytes) {
     struct span text;
     if (!walk->record->is_line)
         return trim_end(fixed_show(walk->cells, bytes));
-    return convert(walk, bytes, &text) ? trim_end(text) : bytes_as_hex(&walk->cells->grid.arena, bytes);
+    return convert(walk, bytes, &text) ? trim_end(text) : bytes_as_hex(&walk->cells->builder.arena, bytes);
 }
 
-static bool is_unset(const struct walk *walk, struct span bytes) {
+static bool is_unset(const struct record_walk *walk, struct span bytes) {
     uint8_t space = walk->cells->ebcdic && !walk->record->is_line ? 0x40 : ' ';
     for (size_t i = 0; i < bytes.len; i++)
         if (bytes.data[i] != 0 && bytes.data[i] != space)
@@ -74,21 +74,21 @@ static void append_path(struct buf *path, const struct fixed_field *field) {
 }
 
 /* False inside a view. */
-static bool rescue(struct walk *walk, const struct fixed_field *field, struct span text) {
+static bool rescue(struct record_walk *walk, const struct fixed_field *field, struct span text) {
     if (walk->in_view)
         return false;
     AUTO_BUF path = {0};
     append_path(&path, field);
-    grid_rescue(&walk->cells->grid, path.len ? buf_text(&path) : "FILLER", text);
+    row_builder_rescue(&walk->cells->builder, path.len ? buf_text(&path) : "FILLER", text);
     return true;
 }
 
-static bool is_null_value(const struct walk *walk, struct span text) {
+static bool is_null_value(const struct record_walk *walk, struct span text) {
     const char *null_value = walk->cells->options->null_value;
     return text.len == 0 || (null_value && span_equal(text, span_of(null_value)));
 }
 
-static bool read_text(struct walk *walk, struct fixed_field *field, struct span bytes, size_t row) {
+static bool read_text(struct record_walk *walk, struct fixed_field *field, struct span bytes, size_t row) {
     struct span text;
     if (!convert(walk, bytes, &text)) {
         walk->fault = field;
@@ -110,8 +110,9 @@ static void set_number(struct fixed_field *field, size_t row, int128_t value) {
     field->current = value >= 0 && value <= INT32_MAX ? (int64_t)value : -1;
 }
 
-static bool read_digits(struct walk *walk, struct fixed_field *field, struct span bytes, bool is_whole, size_t row) {
-    struct arena *arena = &walk->cells->grid.arena;
+static bool read_digits(struct record_walk *walk, struct fixed_field *field, struct span bytes, bool is_whole,
+                        size_t row) {
+    struct arena *arena = &walk->cells->builder.arena;
     bool is_punched = field->kind == FIXED_ZONED && walk->cells->ebcdic && !walk->record->is_line;
     struct span text;
     if (is_punched) {
@@ -136,7 +137,7 @@ static bool read_digits(struct walk *walk, struct fixed_field *field, struct spa
     return true;
 }
 
-static bool read_bytes(struct walk *walk, struct fixed_field *field, struct span bytes, size_t row) {
+static bool read_bytes(struct record_walk *walk, struct fixed_field *field, struct span bytes, size_t row) {
     int128_t value;
     if (bytes.len == field->len && field->type.kind != TYPE_DECIMAL) {
         if (field->type.kind == TYPE_FLOAT)
@@ -148,12 +149,12 @@ static bool read_bytes(struct walk *walk, struct fixed_field *field, struct span
         set_number(field, row, value);
     } else {
         set_null(field, row);
-        return is_unset(walk, bytes) || rescue(walk, field, bytes_as_hex(&walk->cells->grid.arena, bytes));
+        return is_unset(walk, bytes) || rescue(walk, field, bytes_as_hex(&walk->cells->builder.arena, bytes));
     }
     return true;
 }
 
-static bool read_array(struct walk *walk, struct fixed_field *field, size_t at, size_t row) {
+static bool read_array(struct record_walk *walk, struct fixed_field *field, size_t at, size_t row) {
     struct fixed_field *element = field->fields;
     size_t count = field->counter ? (size_t)field->counter->current : field->occurs,
            first = field->column->offsets[row];
@@ -174,11 +175,11 @@ static bool read_array(struct walk *walk, struct fixed_field *field, size_t at, 
     return true;
 }
 
-static bool read_views(struct walk *walk, struct fixed_field *field, size_t at, size_t row) {
+static bool read_views(struct record_walk *walk, struct fixed_field *field, size_t at, size_t row) {
     struct fixed_field *failed = NULL;
     bool is_all_read = false, is_any_read = false;
     for (struct fixed_field *view = field->fields; view < field->fields + field->count; view++) {
-        struct walk inner = {walk->cells, walk->record, walk->slide, .in_view = true};
+        struct record_walk inner = {walk->cells, walk->record, walk->slide, .in_view = true};
         if (!read_field(&inner, view, at, row)) {
             set_null(view, row);
             failed = failed ? failed : view;
@@ -197,7 +198,7 @@ static bool read_views(struct walk *walk, struct fixed_field *field, size_t at, 
 }
 
 /* `base` is where its parent would start if every array were full. False if the record or the view cannot be read. */
-static bool read_field(struct walk *walk, struct fixed_field *field, size_t base, size_t row) {
+static bool read_field(struct record_walk *walk, struct fixed_field *field, size_t base, size_t row) {
     size_t at = base + field->start;
     struct span bytes = fixed_slice(walk->record, at - walk->slide, field->len);
     switch (field->kind) {
@@ -226,27 +227,27 @@ static bool read_field(struct walk *walk, struct fixed_field *field, size_t base
 }
 
 void fixed_read_number(struct fixed_cells *cells, const struct fixed_record *record, struct fixed_field *field) {
-    read_field(&(struct walk){.cells = cells, .record = record}, field, 0, cells->grid.rows);
+    read_field(&(struct record_walk){.cells = cells, .record = record}, field, 0, cells->builder.rows);
 }
 
 void fixed_rescue_rest(struct fixed_cells *cells, const struct fixed_record *record, size_t end) {
-    struct walk walk = {.cells = cells, .record = record};
+    struct record_walk walk = {.cells = cells, .record = record};
     const uint8_t *start = fixed_slice(record, end, 0).data;
     struct span rest = {start, (size_t)(record->bytes.data + record->bytes.len - start)};
     if (!record->is_padded && !is_unset(&walk, rest) && (rest = show(&walk, rest)).len > 0)
-        grid_rescue_unnamed(&cells->grid, cells->grid.width, rest);
+        row_builder_rescue_unnamed(&cells->builder, cells->builder.width, rest);
 }
 
 void fixed_set_corrupt(struct fixed_cells *cells, struct span text, const char *reason) {
-    set_null(&cells->layout.record, cells->grid.rows);
-    cells->grid.pending_rescue.len = 0;
-    grid_mark_corrupt(&cells->grid, text, reason);
+    set_null(&cells->layout.record, cells->builder.rows);
+    cells->builder.pending_rescue.len = 0;
+    row_builder_mark_corrupt(&cells->builder, text, reason);
 }
 
 int fixed_read_record(struct fixed_cells *cells, const struct fixed_record *record, struct error *err) {
-    struct walk walk = {.cells = cells, .record = record};
+    struct record_walk walk = {.cells = cells, .record = record};
     const char *encoding = cells->options->encoding;
-    if (read_field(&walk, &cells->layout.record, 0, cells->grid.rows))
+    if (read_field(&walk, &cells->layout.record, 0, cells->builder.rows))
         fixed_rescue_rest(cells, record, cells->layout.record.len - walk.slide);
     else if (walk.fault->kind == FIXED_ARRAY)
         fixed_set_corrupt(cells, show(&walk, record->bytes),

@@ -11,10 +11,10 @@ struct fixed_record {
     bool is_padded;          /* what follows the layout is not data */
 };
 
-/* Fills the grid's next row, and leaves it to the caller to end it. ERR_BAD_DATA, without the place, for a field that
- * is not text. */
+/* Fills the row builder's next row, and leaves it to the caller to end it. ERR_BAD_DATA, without the place, for a field
+ * that is not text. */
 MUST_CHECK int fixed_read_record(struct fixed_cells *cells, const struct fixed_record *record, struct error *err);
-/* The same for one number of `columns` in a line, which cannot fail. */
+/* Like fixed_read_record, for one number of `columns` in a line, which cannot fail. */
 void fixed_read_number(struct fixed_cells *cells, const struct fixed_record *record, struct fixed_field *field);
 /* Rescues what a record has past `end`, the end of its layout. */
 void fixed_rescue_rest(struct fixed_cells *cells, const struct fixed_record *record, size_t end);

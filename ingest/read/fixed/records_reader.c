@@ -2,10 +2,10 @@
  * count bytes. */
 #include "ingest/read/fixed/records_reader.h"
 
-#include "ingest/read/encoding.h"
 #include "ingest/read/fixed/record.h"
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/encoding.h"
+#include "ingest/read/input/lines.h"
 
 #include <inttypes.h>
 
@@ -84,7 +84,7 @@ static size_t described_length(const struct fixed_records *fixed, const uint8_t 
 
 static int refuse_descriptor(struct fixed_records *fixed, struct error *err) {
     const struct stream *stream = fixed->stream;
-    struct span word = bytes_as_hex(&fixed->cells.grid.arena, (struct span){stream->data, DESCRIPTOR});
+    struct span word = bytes_as_hex(&fixed->cells.builder.arena, (struct span){stream->data, DESCRIPTOR});
     const char *advice = fixed->format == RECORDS_VB
                              ? "set recordFormat=V if it has no blocks"
                              : "set cobolCompiler=gnucobol if the lengths leave out their own bytes";
@@ -240,7 +240,7 @@ static int fixed_records_select(void *state, int64_t begin, int64_t end, bool ex
 /* What follows the last whole record. An editor's final line end is nothing. */
 static int take_remainder(struct fixed_records *fixed, struct error *err) {
     struct stream *stream = fixed->stream;
-    struct grid *grid = &fixed->cells.grid;
+    struct row_builder *builder = &fixed->cells.builder;
     struct span rest = {stream->data, stream->len};
     bool is_nothing = line_end_at(span_of(""), rest.data, rest.data + rest.len) == rest.len;
     if (!fixed->as_is && fixed->format != RECORDS_F && (!is_nothing || stream->position < fixed->block_end))
@@ -256,8 +256,8 @@ static int take_remainder(struct fixed_records *fixed, struct error *err) {
                                  fixed->length),
                        err);
     if (!is_nothing) {
-        fixed_set_corrupt(&fixed->cells, bytes_as_hex(&grid->arena, rest), "the last record is short");
-        grid_end_row(grid, stream->position);
+        fixed_set_corrupt(&fixed->cells, bytes_as_hex(&builder->arena, rest), "the last record is short");
+        row_builder_end_row(builder, stream->position);
     }
     stream_consume(stream, rest.len);
     return 0;
@@ -289,27 +289,27 @@ int fixed_walk_records(void *state, const struct read_request *request, struct s
 /* 1 if the batch is full, 0 if the window has no more. */
 static int take_records(struct fixed_records *fixed, struct error *err) {
     struct stream *stream = fixed->stream;
-    struct grid *grid = &fixed->cells.grid;
+    struct row_builder *builder = &fixed->cells.builder;
     struct fixed_record record = {.is_padded = fixed->format == RECORDS_F};
     int64_t position, stop = MIN(fixed->stop, stream->position + STEP);
-    for (size_t most = fixed_row_limit(&fixed->cells); grid->rows < most && stream->position < stop;) {
+    for (size_t most = fixed_row_limit(&fixed->cells); builder->rows < most && stream->position < stop;) {
         int rc = take_record(fixed, &record.bytes, &position, err);
         if (rc <= 0)
             return rc;
         record.len = record.bytes.len;
         if (fixed_read_record(&fixed->cells, &record, err) < 0)
             return fail_at(fixed, position, ERR_BAD_DATA, err);
-        grid_end_row(grid, position);
+        row_builder_end_row(builder, position);
     }
     return 1;
 }
 
-static int fixed_records_next(void *state, const struct batch **batch, struct error *err) {
+static int fixed_records_next(void *state, const struct column_batch **batch, struct error *err) {
     struct fixed_records *fixed = state;
     struct stream *stream = fixed->stream;
     fixed_begin(&fixed->cells);
     /* A window may hold nothing but empty blocks. */
-    for (int64_t before = -1; fixed->cells.grid.rows == 0 && stream->position > before;) {
+    for (int64_t before = -1; fixed->cells.builder.rows == 0 && stream->position > before;) {
         before = stream->position;
         TRY(fill_window(fixed, err));
         int is_full = take_records(fixed, err);
@@ -319,7 +319,7 @@ static int fixed_records_next(void *state, const struct batch **batch, struct er
     }
     fixed->facts->end = stream->position;
     *batch = fixed_finish(&fixed->cells);
-    return fixed->cells.grid.rows > 0;
+    return fixed->cells.builder.rows > 0;
 }
 
 const struct format_reader fixed_records_reader = {

@@ -45,7 +45,7 @@ int array_rows_open(struct array_rows *rows, struct frame *frame, const struct r
     rows->is_table = whole.count > skipped;
     if (!rows->is_table)
         return 0;
-    header_keep_titles(&whole, &(struct layout){.titles = skipped, .first_record = skipped}, &rows->preamble);
+    header_keep_titles(&whole, &(struct table_layout){.titles = skipped, .first_record = skipped}, &rows->preamble);
     sample.count = whole.count - skipped;
     memcpy(sample.rows, whole.rows + skipped, sample.count * sizeof *sample.rows);
     struct layout_rules rules = layout_rules_of(request, options);
@@ -84,7 +84,7 @@ bool array_rows_name(struct array_rows *rows, struct span array) {
 }
 
 void array_rows_free(struct array_rows *rows) {
-    grid_clear(&rows->columns);
+    row_builder_clear(&rows->columns);
     buf_free(&rows->head.runner_up);
     buf_free(&rows->preamble);
     buf_free(&rows->object);

@@ -4,11 +4,11 @@
 #include "ingest/read/json/frame.h"
 #include "ingest/read/tabular/header.h"
 
-/* Zeroed, it is valid. */
+/* A zeroed one is valid. */
 struct array_rows {
     bool is_table;
-    int64_t first_record; /* the items before this position are titles or the header */
-    struct grid columns;  /* only their names are used */
+    int64_t first_record;       /* the items before this position are titles or the header */
+    struct row_builder columns; /* only their names are used */
     struct table_head head;
     struct buf preamble, object;
     struct arena arena;

@@ -5,7 +5,7 @@
 
 enum { LONGEST_PREAMBLE = 4 << 10, DEEPEST_SUGGESTION = 4 };
 
-struct walk {
+struct envelope_walk {
     struct envelope *envelope;
     struct frame *frame;
     struct stream *stream; /* NULL for a look ahead, which ends with the window and says nothing of faults */
@@ -14,11 +14,11 @@ struct walk {
     struct error *err;
 };
 
-static struct walk walk_from(struct envelope *envelope, struct frame *frame, const struct stream *stream) {
-    return (struct walk){envelope, frame, .at = stream->data, .end = stream->data + stream->len};
+static struct envelope_walk walk_from(struct envelope *envelope, struct frame *frame, const struct stream *stream) {
+    return (struct envelope_walk){envelope, frame, .at = stream->data, .end = stream->data + stream->len};
 }
 
-static int refill(struct walk *w, size_t want) {
+static int refill(struct envelope_walk *w, size_t want) {
     if (!w->stream)
         return 0;
     stream_consume(w->stream, (size_t)(w->at - w->stream->data));
@@ -28,7 +28,7 @@ static int refill(struct walk *w, size_t want) {
     return 0;
 }
 
-static int refuse(struct walk *w, const char *why) {
+static int refuse(struct envelope_walk *w, const char *why) {
     if (!w->stream)
         return ERR_BAD_DATA;
     bool is_cut = w->at == w->end;
@@ -37,7 +37,7 @@ static int refuse(struct walk *w, const char *why) {
 }
 
 /* Passes white space, and gives the next byte, or 0 at the end. A small value is then whole in the window. */
-static int peek(struct walk *w, bool between_documents) {
+static int peek(struct envelope_walk *w, bool between_documents) {
     for (const uint8_t *before = NULL; w->at != before;) {
         TRY(refill(w, FRAME_LOOKAHEAD));
         before = w->at;
@@ -47,7 +47,7 @@ static int peek(struct walk *w, bool between_documents) {
 }
 
 /* 1 and a value of at most `most` bytes; 0 for a longer one, which it does not pass. */
-static int take_value(struct walk *w, size_t most, struct json_value *value) {
+static int take_value(struct envelope_walk *w, size_t most, struct json_value *value) {
     struct span text = {w->at, MIN((size_t)(w->end - w->at), most)};
     struct json_finding found = json_repair(text, w->frame->options, &w->frame->strict);
     bool runs_on =
@@ -69,7 +69,7 @@ static int take_value(struct walk *w, size_t most, struct json_value *value) {
 }
 
 /* Passes a container or string of any size, by its brackets and quotes alone. */
-static int skip_value(struct walk *w) {
+static int skip_value(struct envelope_walk *w) {
     size_t depth = 0;
     uint8_t quote = 0;
     bool is_escaped = false;
@@ -92,7 +92,7 @@ static int skip_value(struct walk *w) {
 }
 
 /* `path` ends with its key. */
-static int pass_value(struct walk *w) {
+static int pass_value(struct envelope_walk *w) {
     struct envelope *envelope = w->envelope;
     struct buf *preamble = &envelope->preamble;
     struct json_value value;
@@ -109,7 +109,7 @@ static int pass_value(struct walk *w) {
 }
 
 /* Adds the next member's key to `path`, and gives the first byte of its value; or passes a `}`, and gives 0. */
-static int take_key(struct walk *w, bool is_first) {
+static int take_key(struct envelope_walk *w, bool is_first) {
     int next = peek(w, false);
     if (next == ',' && !is_first) {
         w->at++;
@@ -136,7 +136,7 @@ static int take_key(struct walk *w, bool is_first) {
 }
 
 /* Passes the rest of every open object. */
-static int pass_tail(struct walk *w) {
+static int pass_tail(struct envelope_walk *w) {
     struct envelope *envelope = w->envelope;
     const size_t *starts = (const size_t *)envelope->opened.data;
     for (size_t depth = envelope->opened.len / sizeof *starts; depth > 0;) {
@@ -153,7 +153,7 @@ int envelope_look_for_tail(struct envelope *envelope, struct frame *frame, struc
     /* A window that moved for each of many small documents would be copied each time. */
     if (stream->len < ENVELOPE_TAIL_REACH + FRAME_LOOKAHEAD)
         TRY(stream_fill(stream, 2 * ENVELOPE_TAIL_REACH, err));
-    struct walk ahead = walk_from(envelope, frame, stream);
+    struct envelope_walk ahead = walk_from(envelope, frame, stream);
     struct json_finding found = frame_measure(frame, ahead.at, ahead.at + MIN(stream->len, ENVELOPE_TAIL_REACH));
     g_autofree char *path = g_memdup2(envelope->path.data, envelope->path.len);
     size_t path_len = envelope->path.len;
@@ -164,13 +164,13 @@ int envelope_look_for_tail(struct envelope *envelope, struct frame *frame, struc
     return 0;
 }
 
-static void open_object(struct walk *w) {
+static void open_object(struct envelope_walk *w) {
     w->at++;
     buf_append(&w->envelope->opened, &w->envelope->path.len, sizeof(size_t));
 }
 
 /* From a document's `{` to the first array that `wanted` names or, without it, that holds objects. 0 if it has none. */
-static int find_array(struct walk *w, const char *wanted) {
+static int find_array(struct envelope_walk *w, const char *wanted) {
     struct envelope *envelope = w->envelope;
     struct buf *path = &envelope->path, *opened = &envelope->opened;
     path->len = opened->len = 0;
@@ -198,7 +198,7 @@ static int find_array(struct walk *w, const char *wanted) {
 }
 
 const char *envelope_suggest(struct envelope *envelope, struct frame *frame, const struct stream *stream) {
-    struct walk w = walk_from(envelope, frame, stream);
+    struct envelope_walk w = walk_from(envelope, frame, stream);
     if (peek(&w, true) != '{' || find_array(&w, NULL) <= 0)
         return NULL;
     struct span path = arena_copy(&envelope->arena, buf_span(&envelope->path));
@@ -207,7 +207,7 @@ const char *envelope_suggest(struct envelope *envelope, struct frame *frame, con
     return buf_text(&envelope->path);
 }
 
-static int refuse_missing(struct walk *w, int64_t start) {
+static int refuse_missing(struct envelope_walk *w, int64_t start) {
     TRY(stream_seek(w->stream, start, w->err));
     TRY(stream_fill(w->stream, ENVELOPE_TAIL_REACH, w->err));
     bool is_array = w->stream->len > 0 && w->stream->data[0] == '[';
@@ -220,7 +220,7 @@ static int refuse_missing(struct walk *w, int64_t start) {
 }
 
 int envelope_enter(struct envelope *envelope, struct frame *frame, struct stream *stream, struct error *err) {
-    struct walk w = walk_from(envelope, frame, stream);
+    struct envelope_walk w = walk_from(envelope, frame, stream);
     const char *wanted = frame->options->record_path;
     w.stream = stream;
     w.err = err;
@@ -243,7 +243,7 @@ int envelope_enter(struct envelope *envelope, struct frame *frame, struct stream
 }
 
 int envelope_leave(struct envelope *envelope, struct frame *frame, struct stream *stream, struct error *err) {
-    struct walk w = walk_from(envelope, frame, stream);
+    struct envelope_walk w = walk_from(envelope, frame, stream);
     w.stream = stream;
     w.err = err;
     TRY(pass_tail(&w));

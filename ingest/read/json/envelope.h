@@ -6,7 +6,7 @@
 
 enum { ENVELOPE_TAIL_REACH = 1 << 20 };
 
-/* Zeroed, it is valid. */
+/* A zeroed one is valid. */
 struct envelope {
     struct buf preamble; /* a line for each value beside the array: `data.page: 2` */
     struct buf path;     /* of the last key: `data.items` */

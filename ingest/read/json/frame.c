@@ -1,6 +1,6 @@
 #include "ingest/read/json/frame.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
 enum { RECORD_SEPARATOR = 0x1e, LOOK_BEHIND = 256 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/json/repair.h"
-#include "ingest/read/stream.h"
+#include "ingest/read/input/stream.h"
 
 /* How far ahead a doubtful spot is examined. Fixed, so that no outcome depends on the size of a window. */
 enum { FRAME_LOOKAHEAD = 64 << 10 };

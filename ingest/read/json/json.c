@@ -9,9 +9,9 @@
 #include "base/escape.h"
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/json/array_rows.h"
 #include "ingest/read/json/envelope.h"
-#include "ingest/read/lines.h"
 #include "ingest/simd/utf8.h"
 
 enum {
@@ -19,7 +19,7 @@ enum {
     PATIENCE = 1000, /* a file that starts with this many broken records is not JSON */
 };
 
-enum step { STEP_TAKEN, STEP_BATCH_FULL, STEP_NEEDS_TEXT, STEP_IN_ENVELOPE, STEP_FINISHED };
+enum json_step { STEP_TAKEN, STEP_BATCH_FULL, STEP_NEEDS_TEXT, STEP_IN_ENVELOPE, STEP_FINISHED };
 
 struct json_file {
     struct stream *stream;
@@ -468,7 +468,7 @@ static int grow_window(struct json *json, struct error *err) {
     return stream_grow(stream, err);
 }
 
-static int json_next(void *state, const struct batch **batch, struct error *err) {
+static int json_next(void *state, const struct column_batch **batch, struct error *err) {
     struct json *json = state;
     struct json_file *file = &json->file;
     if (file->finished)

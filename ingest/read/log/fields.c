@@ -2,7 +2,7 @@
 
 #include "ingest/schema/value/calendar.h"
 
-enum { MOST_DIGITS = 18, CLOCK_SLACK = 31 * SECONDS_PER_DAY, YEARS_BACK = 4 };
+enum { MAX_DIGITS = 18, CLOCK_SLACK = 31 * SECONDS_PER_DAY, YEARS_BACK = 4 };
 
 int log_clock_init(struct log_clock *clock, const struct options *options, struct error *err) {
     clock->zone = zone_new(span_of(options->time_zone ? options->time_zone : "UTC"));
@@ -32,7 +32,7 @@ struct type log_type(enum log_kind kind) {
 static int64_t read_count(const uint8_t *text, size_t len) {
     int64_t count = 0;
     for (size_t i = 0; i < len; i++) {
-        if (!g_ascii_isdigit(text[i]) || i == MOST_DIGITS)
+        if (!g_ascii_isdigit(text[i]) || i == MAX_DIGITS)
             return -1;
         count = count * 10 + (text[i] - '0');
     }
@@ -48,7 +48,7 @@ static unsigned read_month(const uint8_t *text) {
 }
 
 /* 02/Jan/2027:19:22:08 +0100 */
-static bool read_web_time(struct span text, struct moment *moment) {
+static bool read_web_time(struct span text, struct written_time *moment) {
     const uint8_t *at = text.data;
     int64_t offset = read_count(at + 22, 4);
     moment->offset = (int32_t)(offset / 100 * 3600 + offset % 100 * 60) * (at[21] == '-' ? -1 : 1);
@@ -60,7 +60,7 @@ static bool read_web_time(struct span text, struct moment *moment) {
 }
 
 /* Jan  2 19:22:08, in the last year that does not put it long after the file was written. */
-static bool read_yearless_time(struct span text, const struct log_clock *clock, struct moment *moment) {
+static bool read_yearless_time(struct span text, const struct log_clock *clock, struct written_time *moment) {
     const uint8_t *at = text.data;
     if (text.len != 15 || !read_iso_clock(at + 7, &moment->clock))
         return false;
@@ -73,7 +73,7 @@ static bool read_yearless_time(struct span text, const struct log_clock *clock, 
 }
 
 static bool read_time(struct span text, struct log_clock *clock, int64_t *time) {
-    struct moment moment = {0};
+    struct written_time moment = {0};
     bool is_read = text.data[2] == '/'   ? read_web_time(text, &moment)
                    : text.data[3] == ' ' ? read_yearless_time(text, clock, &moment)
                                          : read_iso_moment(text, &moment) && !moment.too_fine && !moment.zone_name.len;
@@ -84,9 +84,10 @@ static bool read_time(struct span text, struct log_clock *clock, int64_t *time) 
     return true;
 }
 
-void log_set_typed(struct grid *grid, size_t column, enum log_kind kind, struct span text, struct log_clock *clock) {
-    struct column *to = grid->columns[column];
-    size_t row = grid->rows;
+void log_set_typed(struct row_builder *builder, size_t column, enum log_kind kind, struct span text,
+                   struct log_clock *clock) {
+    struct column *to = builder->columns[column];
+    size_t row = builder->rows;
     bool fits;
     if (kind == LOG_TIME) {
         fits = text.len > ISO_DATE_END && read_time(text, clock, &to->longs[row]);
@@ -102,13 +103,13 @@ void log_set_typed(struct grid *grid, size_t column, enum log_kind kind, struct 
     }
     to->tags[row] = fits ? TAG_VALUE : TAG_NULL;
     if (!fits && text.len)
-        grid_rescue(grid, to->name, text);
+        row_builder_rescue(builder, to->name, text);
 }
 
-void log_add_corrupt(struct grid *grid, struct span record, int64_t position, const char *reason) {
-    for (size_t i = 0; i < grid->width; i++)
-        grid->columns[i]->tags[grid->rows] = TAG_NULL;
-    grid->pending_rescue.len = 0;
-    grid_mark_corrupt(grid, record, reason);
-    grid_end_row(grid, position);
+void log_add_corrupt(struct row_builder *builder, struct span record, int64_t position, const char *reason) {
+    for (size_t i = 0; i < builder->width; i++)
+        builder->columns[i]->tags[builder->rows] = TAG_NULL;
+    builder->pending_rescue.len = 0;
+    row_builder_mark_corrupt(builder, record, reason);
+    row_builder_end_row(builder, position);
 }

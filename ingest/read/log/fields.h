@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "ingest/read/grid.h"
+#include "ingest/read/output/row_builder.h"
 
 /* From LOG_WORD on, `-` stands for no value. */
 enum log_kind {
@@ -17,7 +17,7 @@ enum log_kind {
 
 /* What completes a time that names no zone or no year. */
 struct log_clock {
-    struct zone *zone;
+    struct time_zone *zone;
     int64_t written; /* when the file was last changed, in seconds */
     unsigned year;   /* of that */
 };
@@ -28,18 +28,20 @@ void log_clock_set(struct log_clock *clock, int64_t modified);
 void log_clock_free(struct log_clock *clock);
 
 struct type log_type(enum log_kind kind);
-void log_set_typed(struct grid *grid, size_t column, enum log_kind kind, struct span text, struct log_clock *clock);
+void log_set_typed(struct row_builder *builder, size_t column, enum log_kind kind, struct span text,
+                   struct log_clock *clock);
 
-/* Fills a cell of the grid's next row. `text` is padded, and null without `data`. What does not parse is rescued. */
-static inline void log_set(struct grid *grid, size_t column, enum log_kind kind, struct span text,
+/* Fills a cell of the row builder's next row. `text` is padded, and null without `data`. What does not parse is
+ * rescued. */
+static inline void log_set(struct row_builder *builder, size_t column, enum log_kind kind, struct span text,
                            struct log_clock *clock) {
     if (!text.data || (kind >= LOG_WORD && text.len == 1 && text.data[0] == '-'))
-        grid->columns[column]->tags[grid->rows] = TAG_NULL;
+        builder->columns[column]->tags[builder->rows] = TAG_NULL;
     else if (kind <= LOG_WORD)
-        grid_set_text(grid, column, text);
+        row_builder_set_text(builder, column, text);
     else
-        log_set_typed(grid, column, kind, text, clock);
+        log_set_typed(builder, column, kind, text, clock);
 }
 
 /* Adds a row that has only its text. */
-void log_add_corrupt(struct grid *grid, struct span record, int64_t position, const char *reason);
+void log_add_corrupt(struct row_builder *builder, struct span record, int64_t position, const char *reason);

@@ -2,7 +2,7 @@
  * none. So the last record of a log that is still open is not whole until the next one begins. */
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/log/logfmt.h"
 #include "ingest/read/log/pattern.h"
 #include "ingest/simd/utf8.h"
@@ -15,7 +15,7 @@ struct log {
     struct regex record_start;
     struct log_pattern pattern;
     struct shredder *shredder; /* for logfmt, whose records name their own columns */
-    struct grid grid;
+    struct row_builder builder;
 
     const struct read_request *request;
     struct read_facts *facts;
@@ -28,7 +28,7 @@ static void log_destroy(void *state) {
     regex_free(&log->record_start);
     log_pattern_free(&log->pattern);
     g_clear_pointer(&log->shredder, shredder_free);
-    grid_clear(&log->grid);
+    row_builder_clear(&log->builder);
     buf_free(&log->line_sep);
     buf_free(&log->preamble);
     buf_free(&log->json);
@@ -46,8 +46,8 @@ static int parse_options(struct log *log, struct error *err) {
     if (options->pattern && g_ascii_strcasecmp(options->pattern, "logfmt") == 0)
         log->shredder = shredder_new(options, NAMING_XML);
     else if (options->pattern && g_ascii_strcasecmp(options->pattern, "w3c") != 0)
-        return log_pattern_compile(&log->pattern, options, &log->grid, err);
-    grid_set_columns(&log->grid, (struct span[]){span_of("value")}, &(struct type){.kind = TYPE_STRING}, 1);
+        return log_pattern_compile(&log->pattern, options, &log->builder, err);
+    row_builder_set_columns(&log->builder, (struct span[]){span_of("value")}, &(struct type){.kind = TYPE_STRING}, 1);
     return 0;
 }
 
@@ -122,7 +122,7 @@ static int find_record(struct log *log, struct span *record, size_t *len, struct
     return 1;
 }
 
-/* The same, with as large a window as that takes. 0 at the end. */
+/* Like find_record, with as large a window as that takes. 0 at the end. */
 static int hold_record(struct log *log, struct span *record, size_t *len, struct error *err) {
     struct stream *stream = log->lines.stream;
     TRY(stream_fill(stream, STEP, err));
@@ -163,15 +163,15 @@ static int add_logfmt(struct log *log, struct span record, int64_t position, str
 
 /* 1, or 0 if the batch is full. */
 static int add_record(struct log *log, struct span record, struct error *err) {
-    struct grid *grid = &log->grid;
+    struct row_builder *builder = &log->builder;
     int64_t position = log->lines.stream->position;
     if (log->shredder)
         return add_logfmt(log, record, position, err);
-    grid_reserve(grid, 1);
+    row_builder_reserve(builder, 1);
     if (!log->pattern.columns) {
-        grid_set_text(grid, 0, record);
-        grid_end_row(grid, position);
-    } else if (log_pattern_add(&log->pattern, record, position, grid) == REGEX_GAVE_UP) {
+        row_builder_set_text(builder, 0, record);
+        row_builder_end_row(builder, position);
+    } else if (log_pattern_add(&log->pattern, record, position, builder) == REGEX_GAVE_UP) {
         request_count_step(log->request);
     }
     return 1;
@@ -180,7 +180,7 @@ static int add_record(struct log *log, struct span record, struct error *err) {
 /* Only the batch's first record may move the window, since the others point into it. */
 static int take_records(struct log *log, struct error *err) {
     struct stream *stream = log->lines.stream;
-    size_t most = grid_row_limit(&log->grid), len;
+    size_t most = row_builder_row_limit(&log->builder), len;
     for (size_t taken = 0; log->rows < most && (taken < STEP || !log->rows) && stream->position < log->lines.stop;
          taken += len) {
         struct span record;
@@ -194,10 +194,10 @@ static int take_records(struct log *log, struct error *err) {
     return 0;
 }
 
-static int log_next(void *state, const struct batch **batch, struct error *err) {
+static int log_next(void *state, const struct column_batch **batch, struct error *err) {
     struct log *log = state;
     log->rows = 0;
-    grid_begin(&log->grid);
+    row_builder_begin(&log->builder);
     if (log->shredder)
         shredder_begin_batch(log->shredder);
     TRY(take_records(log, err));
@@ -205,8 +205,8 @@ static int log_next(void *state, const struct batch **batch, struct error *err) 
     if (log->rows == 0)
         return 0;
     if (log->options->null_value)
-        grid_apply_null_value(&log->grid, log->options->null_value);
-    *batch = log->shredder ? shredder_end_batch(log->shredder) : grid_finish(&log->grid);
+        row_builder_apply_null_value(&log->builder, log->options->null_value);
+    *batch = log->shredder ? shredder_end_batch(log->shredder) : row_builder_finish(&log->builder);
     return 1;
 }
 

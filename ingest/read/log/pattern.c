@@ -1,8 +1,8 @@
 #include "ingest/read/log/pattern.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
-enum { MOST_BUILT_IN_COLUMNS = 11 };
+enum { MAX_BUILT_IN_COLUMNS = 11 };
 
 /* Servers write a quote inside quotes as \" or \x22. A request that is no HTTP goes to `path` whole. */
 #define QUOTED "[^\"\\\\]*+(?:\\\\.[^\"\\\\]*+)*+"
@@ -23,7 +23,7 @@ enum { MOST_BUILT_IN_COLUMNS = 11 };
 
 static const struct built_in {
     const char *name, *regex;
-    enum log_kind kinds[MOST_BUILT_IN_COLUMNS];
+    enum log_kind kinds[MAX_BUILT_IN_COLUMNS];
 } built_ins[] = {
     {"common", COMMON_LOG, {LOG_WORD, LOG_WORD, LOG_WORD, LOG_TIME, LOG_WORD, LOG_WORD, LOG_WORD, LOG_INT, LOG_LONG}},
     {"combined",
@@ -46,7 +46,7 @@ static struct span *list_names(const pcre2_code *code, uint32_t *groups) {
     return names;
 }
 
-int log_pattern_compile(struct log_pattern *pattern, const struct options *options, struct grid *grid,
+int log_pattern_compile(struct log_pattern *pattern, const struct options *options, struct row_builder *builder,
                         struct error *err) {
     const struct built_in *built_in = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(built_ins); i++)
@@ -70,7 +70,7 @@ int log_pattern_compile(struct log_pattern *pattern, const struct options *optio
         return error_set(err, ERR_SETTING,
                          "pattern: name a group for each column, as in (?<level>\\w+) (?<message>.*), or give "
                          "combined, common, syslog, logfmt or w3c");
-    grid_set_columns(grid, names, types, width);
+    row_builder_set_columns(builder, names, types, width);
     return 0;
 }
 
@@ -81,22 +81,22 @@ void log_pattern_free(struct log_pattern *pattern) {
 }
 
 enum regex_outcome log_pattern_add(struct log_pattern *pattern, struct span record, int64_t position,
-                                   struct grid *grid) {
+                                   struct row_builder *builder) {
     enum regex_outcome outcome = regex_match(&pattern->regex, record);
     if (outcome != REGEX_MATCH) {
-        log_add_corrupt(grid, record, position,
+        log_add_corrupt(builder, record, position,
                         outcome == REGEX_NO_MATCH ? "the record does not match `pattern`"
                                                   : "`pattern` backtracks too much on this record");
         return outcome;
     }
-    for (size_t i = 0; i < grid->width; i++) {
+    for (size_t i = 0; i < builder->width; i++) {
         const struct log_column *column = &pattern->columns[i];
-        log_set(grid, i, column->kind, regex_group(&pattern->regex, record, column->group), &pattern->clock);
+        log_set(builder, i, column->kind, regex_group(&pattern->regex, record, column->group), &pattern->clock);
     }
     size_t matched = pattern->regex.bounds[1];
     struct span rest = trim_start((struct span){record.data + matched, record.len - matched});
     if (rest.len > 0)
-        grid_rescue_unnamed(grid, grid->width, rest);
-    grid_end_row(grid, position);
+        row_builder_rescue_unnamed(builder, builder->width, rest);
+    row_builder_end_row(builder, position);
     return outcome;
 }

@@ -9,17 +9,17 @@ struct log_column {
     enum log_kind kind;
 };
 
-/* Zeroed, it is valid. */
+/* A zeroed one is valid. */
 struct log_pattern {
     struct regex regex;
     struct log_column *columns;
     struct log_clock clock;
 };
 
-/* Gives the grid its columns. */
-MUST_CHECK int log_pattern_compile(struct log_pattern *pattern, const struct options *options, struct grid *grid,
-                                   struct error *err);
+/* Gives the row builder its columns. */
+MUST_CHECK int log_pattern_compile(struct log_pattern *pattern, const struct options *options,
+                                   struct row_builder *builder, struct error *err);
 void log_pattern_free(struct log_pattern *pattern);
-/* Adds one row, for which the grid has room. */
+/* Adds one row, for which the row builder has room. */
 enum regex_outcome log_pattern_add(struct log_pattern *pattern, struct span record, int64_t position,
-                                   struct grid *grid);
+                                   struct row_builder *builder);

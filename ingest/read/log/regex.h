@@ -5,7 +5,7 @@
 
 #include <pcre2.h>
 
-/* Zeroed, it holds none. */
+/* A zeroed one holds none. */
 struct regex {
     pcre2_code *code;
     pcre2_match_data *match;

@@ -1,7 +1,7 @@
 #include "ingest/read/log/w3c.h"
 
 #include "ingest/read/format.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/log/fields.h"
 #include "ingest/read/tabular/cell.h"
 
@@ -15,7 +15,7 @@ struct w3c {
     struct buf fields_line;   /* the one that holds now; empty before the first */
     struct buf kinds, values; /* enum log_kind and struct span, for each field */
     struct buf preamble;
-    struct grid grid;
+    struct row_builder builder;
 };
 
 static bool names_fields(struct span line) {
@@ -45,7 +45,7 @@ static void w3c_destroy(void *state) {
     buf_free(&w3c->kinds);
     buf_free(&w3c->values);
     buf_free(&w3c->preamble);
-    grid_clear(&w3c->grid);
+    row_builder_clear(&w3c->builder);
     g_free(w3c);
 }
 
@@ -86,8 +86,8 @@ static int take_fields(struct w3c *w3c, struct span line, struct error *err) {
         buf_append_byte(&w3c->kinds, kind_of(names[i]));
         types[i] = log_type(kind_of(names[i]));
     }
-    grid_set_columns(&w3c->grid, names, types, width);
-    grid_begin(&w3c->grid);
+    row_builder_set_columns(&w3c->builder, names, types, width);
+    row_builder_begin(&w3c->builder);
     return 0;
 }
 
@@ -120,15 +120,15 @@ static int w3c_select(void *state, int64_t begin, int64_t end, bool exact, struc
 }
 
 static void add_record(struct w3c *w3c, struct span line, int64_t position) {
-    struct grid *grid = &w3c->grid;
-    grid_reserve(grid, 1);
-    if (split(w3c, line) != grid->width) {
-        log_add_corrupt(grid, line, position, "the line has more or fewer fields than " FIELDS " names");
+    struct row_builder *builder = &w3c->builder;
+    row_builder_reserve(builder, 1);
+    if (split(w3c, line) != builder->width) {
+        log_add_corrupt(builder, line, position, "the line has more or fewer fields than " FIELDS " names");
         return;
     }
-    for (size_t i = 0; i < grid->width; i++)
-        log_set(grid, i, w3c->kinds.data[i], ((const struct span *)w3c->values.data)[i], NULL);
-    grid_end_row(grid, position);
+    for (size_t i = 0; i < builder->width; i++)
+        log_set(builder, i, w3c->kinds.data[i], ((const struct span *)w3c->values.data)[i], NULL);
+    row_builder_end_row(builder, position);
 }
 
 /* Stops before other fields, since a batch has one set of columns. */
@@ -155,14 +155,14 @@ static int take_lines(struct w3c *w3c, size_t *rows, struct error *err) {
     return stream_check_record(lines->stream, lines->position, w3c->preamble.len, err);
 }
 
-static int w3c_next(void *state, const struct batch **batch, struct error *err) {
+static int w3c_next(void *state, const struct column_batch **batch, struct error *err) {
     struct w3c *w3c = state;
     if (w3c->fields_line.len)
-        grid_begin(&w3c->grid);
+        row_builder_begin(&w3c->builder);
     for (size_t rows = 0; rows == 0;) {
         if (w3c->next_line == w3c->lines.count) {
             w3c->next_line = 0;
-            TRY(lines_take(&w3c->lines, grid_row_limit(&w3c->grid), err));
+            TRY(lines_take(&w3c->lines, row_builder_row_limit(&w3c->builder), err));
             w3c->facts->end = w3c->lines.stream->position;
             if (w3c->lines.count == 0)
                 return 0;
@@ -170,7 +170,7 @@ static int w3c_next(void *state, const struct batch **batch, struct error *err) 
         TRY(take_lines(w3c, &rows, err));
     }
     w3c->facts->preamble = w3c->preamble.len ? buf_text(&w3c->preamble) : NULL;
-    *batch = grid_finish(&w3c->grid);
+    *batch = row_builder_finish(&w3c->builder);
     return 1;
 }
 

@@ -3,7 +3,7 @@
 #include "ingest/read/orc/protobuf.h"
 #include "ingest/read/orc/tail.h"
 #include "ingest/read/orc/values.h"
-#include "ingest/read/union_members.h"
+#include "ingest/read/output/union_members.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,7 @@ struct orc_source {
     size_t next_stripe, end_stripe, batch_rows;
     int64_t next_row, rows_left; /* of the stripe that is being read */
     bool owes_columns;           /* a file without rows still has a batch */
-    struct batch batch;
+    struct column_batch batch;
     int64_t positions[BATCH_MAX_ROWS];
 };
 
@@ -38,7 +38,7 @@ static void orc_destroy(void *state) {
     buf_free(&source->type_messages);
     orc_types_clear(&source->types);
     writer_zone_free(&source->batching.zone);
-    losses_free(&source->batching.losses);
+    rescued_values_free(&source->batching.rescued_values);
     buf_free(&source->batching.dense);
     buf_free(&source->batching.numbers);
     g_free(source);
@@ -184,13 +184,13 @@ static int read_batch(struct orc_source *source, struct error *err) {
     struct orc_batching *batching = &source->batching;
     size_t rows = (size_t)MIN((int64_t)source->batch_rows, source->rows_left);
     batching->size = batching->indexed = 0;
-    losses_clear(&batching->losses);
+    rescued_values_clear(&batching->rescued_values);
     TRY(orc_read_column(batching, source->types.columns->pdata[0], rows, NULL, err));
     /* A row that is null as a whole is one whose columns are all null. */
     column_reserve(source->batch.root, rows);
     memset(source->batch.root->tags, TAG_VALUE, rows);
     source->batch.root->length = rows;
-    source->batch.rescued = losses_finish(&batching->losses, rows);
+    source->batch.rescued = rescued_values_finish(&batching->rescued_values, rows);
     for (size_t row = 0; row < rows; row++)
         source->positions[row] = source->next_row + (int64_t)row;
     source->next_row += (int64_t)rows;
@@ -213,7 +213,7 @@ static int next_batch(struct orc_source *source, struct error *err) {
     return 1;
 }
 
-static int orc_next(void *state, const struct batch **batch, struct error *err) {
+static int orc_next(void *state, const struct column_batch **batch, struct error *err) {
     struct orc_source *source = state;
     *batch = &source->batch;
     int rc = next_batch(source, err);

@@ -1,9 +1,9 @@
 /* Protocol Buffers, in which ORC's footers are written. */
 #pragma once
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
-/* Set `rest` to the message. */
+/* A cursor over one message. To begin, set `rest` to the message's bytes. */
 struct proto {
     struct span rest;
     bool failed;

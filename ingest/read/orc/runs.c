@@ -1,6 +1,6 @@
 #include "ingest/read/orc/runs.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 enum { MAX_RUN = 512, MAX_RUN_SIZE = 8 * MAX_RUN + 300, MIN_REPEAT = 3, MAX_PATCHES = 31 };
 enum { SHORT_REPEAT, DIRECT, PATCHED_BASE, DELTA };

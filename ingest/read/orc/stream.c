@@ -1,6 +1,6 @@
 #include "ingest/read/orc/stream.h"
 
-#include "ingest/parquet/bits.h"
+#include "ingest/codec/bits.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* One of an ORC file's streams, decompressed a chunk at a time. */
 #pragma once
 
-#include "ingest/parquet/codec.h"
-#include "ingest/parquet/guard.h"
+#include "ingest/codec/block.h"
+#include "ingest/columnar/limits.h"
 
 /* What all the streams of a file share. */
 struct orc_input {
@@ -13,7 +13,7 @@ struct orc_input {
     struct buf packed; /* scratch */
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed one is empty. */
 struct orc_stream {
     struct orc_input *input;
     int64_t offset, end; /* what is still to be read of the file */

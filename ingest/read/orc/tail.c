@@ -1,5 +1,6 @@
 #include "ingest/read/orc/tail.h"
 
+#include "ingest/columnar/magic.h"
 #include "ingest/read/orc/protobuf.h"
 
 #include <inttypes.h>
@@ -26,7 +27,7 @@ static int read_postscript(const struct blob *blob, struct postscript *postscrip
         else if (message.id == 4)
             proto_append_numbers(&message, &version);
         else if (message.id == MAGIC_ID)
-            postscript->has_magic = span_equal(message.bytes, span_of("ORC"));
+            postscript->has_magic = span_equal(message.bytes, span_of(ORC_MAGIC));
     }
     postscript->offset = blob->size - 1 - (int64_t)size;
     postscript->major_version = version.len ? load64(version.data) : 0;
@@ -125,7 +126,7 @@ int tail_open(struct tail *tail, const struct blob *blob, const struct options *
     if (rc == 0)
         rc = read_footer(tail, &postscript, err);
     /* The oldest files have no magic at their end, so its absence counts only when the rest fails too. */
-    return rc == ERR_BAD_DATA && !postscript.has_magic ? judge_missing_footer(blob, "ORC", "ORC", err) : rc;
+    return rc == ERR_BAD_DATA && !postscript.has_magic ? judge_missing_footer(blob, ORC_MAGIC, "ORC", err) : rc;
 }
 
 void tail_free(struct tail *tail) {

@@ -1,7 +1,7 @@
 /* The end of an ORC file: its codec, types and stripes. */
 #pragma once
 
-#include "ingest/parquet/calendar.h"
+#include "ingest/columnar/julian.h"
 #include "ingest/read/orc/stream.h"
 
 struct stripe {
@@ -9,7 +9,7 @@ struct stripe {
     int64_t first_row, rows;
 };
 
-/* Zeroed, it is ready. */
+/* A zeroed one is ready. */
 struct tail {
     struct orc_input input;
     enum calendar calendar;

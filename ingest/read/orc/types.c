@@ -7,7 +7,7 @@
 
 enum { KIND = 1, SUBTYPES, NAMES, PRECISION = 5, SCALE, ATTRIBUTES, UNDECLARED_SCALE = 18 };
 
-struct builder {
+struct orc_type_builder {
     struct span messages;
     const struct limits *limits;
     struct orc_types *types;
@@ -15,12 +15,12 @@ struct builder {
     struct error *err;
 };
 
-static int damaged(struct builder *builder) {
+static int damaged(struct orc_type_builder *builder) {
     return error_set(builder->err, ERR_BAD_DATA, "the schema in its ORC footer is damaged, after %u types",
                      builder->types->columns->len);
 }
 
-static int map_type(struct builder *builder, const uint64_t *numbers, struct type *type) {
+static int map_type(struct orc_type_builder *builder, const uint64_t *numbers, struct type *type) {
     static const enum type_kind kinds[] = {
         TYPE_BOOLEAN, TYPE_BYTE,   TYPE_SHORT,         TYPE_INT,    TYPE_LONG,      TYPE_FLOAT,  TYPE_DOUBLE,
         TYPE_STRING,  TYPE_BINARY, TYPE_TIMESTAMP_NTZ, TYPE_ARRAY,  TYPE_MAP,       TYPE_STRUCT, TYPE_STRUCT,
@@ -65,9 +65,10 @@ static bool name_child(enum orc_kind kind, size_t index, struct proto *names, st
     return kind != ORC_STRUCT;
 }
 
-static int build(struct builder *builder, const struct place *parent, const char *name, size_t depth);
+static int build(struct orc_type_builder *builder, const struct column_place *parent, const char *name, size_t depth);
 
-static int build_children(struct builder *builder, struct orc_column *column, struct span message, size_t depth) {
+static int build_children(struct orc_type_builder *builder, struct orc_column *column, struct span message,
+                          size_t depth) {
     AUTO_BUF ids = {0};
     AUTO_BUF name = {0};
     struct proto fields = {.rest = message}, names = fields;
@@ -88,7 +89,7 @@ static int build_children(struct builder *builder, struct orc_column *column, st
     return 0;
 }
 
-static int build(struct builder *builder, const struct place *parent, const char *name, size_t depth) {
+static int build(struct orc_type_builder *builder, const struct column_place *parent, const char *name, size_t depth) {
     uint64_t len, numbers[SCALE + 1] = {0};
     struct span message;
     struct type type = {0};
@@ -117,7 +118,7 @@ static int build(struct builder *builder, const struct place *parent, const char
 int orc_types_parse(struct span messages, const struct limits *limits, struct orc_types *types, struct error *err) {
     types->columns = g_ptr_array_new();
     types->root.column = column_new("", (struct type){.kind = TYPE_STRUCT});
-    struct builder builder = {.messages = messages, .limits = limits, .types = types, .err = err};
+    struct orc_type_builder builder = {.messages = messages, .limits = limits, .types = types, .err = err};
     TRY(build(&builder, NULL, "value", 0));
     return builder.messages.len == 0 ? 0 : damaged(&builder);
 }

@@ -1,7 +1,7 @@
 /* An ORC file's columns, each with its type in the table and the readers of its streams. */
 #pragma once
 
-#include "ingest/parquet/losses.h"
+#include "ingest/columnar/rescued_values.h"
 #include "ingest/read/orc/runs.h"
 
 enum orc_kind {
@@ -33,7 +33,7 @@ enum orc_stream_kind { ORC_PRESENT, ORC_DATA, ORC_LENGTH, ORC_DICTIONARY, ORC_SE
 
 struct orc_column {
     enum orc_kind kind;
-    struct place place;
+    struct column_place place;
     size_t child_count;
     struct orc_column **children;
     /* Of the stripe that is being read: */
@@ -45,10 +45,10 @@ struct orc_column {
     struct buf branches; /* of a union: for each row, then whether it is in one branch */
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed one is empty. */
 struct orc_types {
-    GPtrArray *columns; /* struct orc_column *, by their ids */
-    struct place root;  /* the first column's, or if that is no struct, a struct around it */
+    GPtrArray *columns;       /* struct orc_column *, by their ids */
+    struct column_place root; /* the first column's, or if that is no struct, a struct around it */
     bool has_local_times;
 };
 

@@ -1,7 +1,7 @@
 #include "ingest/read/orc/values.h"
 
-#include "ingest/parquet/bits.h"
-#include "ingest/parquet/spread.h"
+#include "ingest/codec/bits.h"
+#include "ingest/columnar/expand_nulls.h"
 
 enum { BYTES_PER_ROW = 16, MAX_DECIMAL_SIZE = 19, DICTIONARY_STEP = 4096 };
 
@@ -107,7 +107,7 @@ static int read_simple(struct orc_batching *batching, struct orc_column *column,
     if (column->kind == ORC_FLOAT || column->kind == ORC_DOUBLE) {
         struct span bytes;
         TRY(orc_stream_take(&data->stream, count * size, &bytes, err));
-        spread_values(out->slots, bytes.data, size, out->tags, out->length, count);
+        expand_values(out->slots, bytes.data, size, out->tags, out->length, count);
         return 0;
     }
     TRY(column->kind == ORC_BOOLEAN ? runs_read_booleans(data, dense, count, err)
@@ -115,9 +115,9 @@ static int read_simple(struct orc_batching *batching, struct orc_column *column,
         : size == sizeof(int32_t)   ? read_small_integers(batching, column, dense, count, err)
                                     : read_strings(batching, column, dense, count, &suspect, err));
     if (dense != out->slots)
-        spread_values(out->slots, dense, size, out->tags, out->length, count);
+        expand_values(out->slots, dense, size, out->tags, out->length, count);
     if (suspect)
-        losses_drop_invalid_text(&batching->losses, &column->place);
+        rescued_values_drop_invalid_text(&batching->rescued_values, &column->place);
     return 0;
 }
 
@@ -142,7 +142,7 @@ static int read_timestamps(struct orc_batching *batching, struct orc_column *col
         if (nanos % 1000 == 0 && ABS(second) < INT64_MAX / 2000000)
             out->longs[slot] = second * 1000000 + nanos / 1000;
         else
-            losses_set_time(&batching->losses, &column->place, slot, second, nanos);
+            rescued_values_set_time(&batching->rescued_values, &column->place, slot, second, nanos);
     }
     return 0;
 }
@@ -197,7 +197,7 @@ static int read_decimals(struct orc_batching *batching, struct orc_column *colum
             value <= -limit) {
             uint64_t halves[] = {GUINT64_TO_BE((uint64_t)(stored >> 64)), GUINT64_TO_BE((uint64_t)stored)};
             struct span bytes = {(const uint8_t *)halves, sizeof halves};
-            losses_drop_decimal(&batching->losses, &column->place, slot, bytes, (int)scale);
+            rescued_values_drop_decimal(&batching->rescued_values, &column->place, slot, bytes, (int)scale);
         } else if (out->type.precision > DECIMAL_NARROW_PRECISION) {
             out->wides[slot] = value;
         } else {
@@ -232,7 +232,7 @@ static int read_union(struct orc_batching *batching, struct orc_column *column, 
     for (size_t i = 0; i < count; i++)
         if (chosen[i] >= column->child_count)
             return damaged(column, ORC_DATA, err);
-    spread_values(branches, chosen, 1, out->tags, out->length, count);
+    expand_values(branches, chosen, 1, out->tags, out->length, count);
     for (size_t branch = 0; branch < column->child_count; branch++) {
         for (size_t row = 0; row < out->length; row++)
             chosen[row] = out->tags[row] != TAG_NULL && branches[row] == branch;
@@ -255,7 +255,7 @@ static int read_tags(struct orc_batching *batching, struct orc_column *column, c
     size_t count = count_tags(parent_tags, out->length);
     uint8_t *flags = buf_scratch(&batching->dense, count);
     TRY(runs_read_booleans(&column->streams[ORC_PRESENT], flags, count, err));
-    spread_values(out->tags, flags, 1, parent_tags, out->length, count);
+    expand_values(out->tags, flags, 1, parent_tags, out->length, count);
     return 0;
 }
 
@@ -287,5 +287,5 @@ int orc_read_column(struct orc_batching *batching, struct orc_column *column, si
     default:
         TRY(read_simple(batching, column, count, err));
     }
-    return column->kind == ORC_LONG ? 0 : calendar_rebase_column(out, batching->calendar, "datetimeRebaseMode", err);
+    return column->kind == ORC_LONG ? 0 : julian_rebase_column(out, batching->calendar, "datetimeRebaseMode", err);
 }

@@ -1,7 +1,7 @@
 /* Fills columns from the streams of a stripe. */
 #pragma once
 
-#include "ingest/parquet/calendar.h"
+#include "ingest/columnar/julian.h"
 #include "ingest/read/orc/types.h"
 #include "ingest/read/orc/zone.h"
 
@@ -9,7 +9,7 @@ struct orc_batching {
     const struct limits *limits;
     enum calendar calendar;
     struct writer_zone zone;
-    struct losses losses;
+    struct rescued_values rescued_values;
     size_t size;                      /* of the slots and the text that were read for this batch */
     size_t indexed;                   /* and of the text that it takes from dictionaries */
     const struct orc_column *current; /* to blame for an error */

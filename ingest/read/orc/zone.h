@@ -7,7 +7,7 @@
 
 enum { ZONE_PERIODS = 512 };
 
-/* Zeroed, it is not set. */
+/* A zeroed one is not set. */
 struct writer_zone {
     struct buf name;
     GTimeZone *rules; /* NULL for UTC */

@@ -56,7 +56,7 @@ void pandas_read_note(struct pandas *pandas, struct span note, int64_t rows, boo
     cJSON_Delete(json);
 }
 
-const struct batch *pandas_add_index(struct pandas *pandas, const struct batch *batch) {
+const struct column_batch *pandas_add_index(struct pandas *pandas, const struct column_batch *batch) {
     const struct column *root = batch->root;
     column_truncate(pandas->index, 0);
     for (size_t row = 0; row < root->length; row++)

@@ -4,7 +4,7 @@
 #include "ingest/read/format.h"
 #include "ingest/read/parquet/pandas.h"
 
-enum { MOST_DIVIDED_GROUPS = 8 };
+enum { MAX_DIVIDED_GROUPS = 8 };
 
 struct parquet_source {
     struct parquet_reader *reader;
@@ -33,7 +33,7 @@ static int64_t group_size(const struct parquet_source *source, size_t number) {
 }
 
 static bool is_divided(const struct parquet_source *source, size_t number) {
-    return group_size(source, number) > source->size / MOST_DIVIDED_GROUPS;
+    return group_size(source, number) > source->size / MAX_DIVIDED_GROUPS;
 }
 
 /* It never falls as `offset` rises, and goes from 0 at the file's start to the number of rows at its end. */
@@ -82,7 +82,7 @@ static int parquet_select(void *state, int64_t begin, int64_t end, G_GNUC_UNUSED
     return 0;
 }
 
-static int parquet_next(void *state, const struct batch **batch, struct error *err) {
+static int parquet_next(void *state, const struct column_batch **batch, struct error *err) {
     struct parquet_source *source = state;
     int rc = parquet_reader_next(source->reader, batch, err);
     if (rc > 0 && source->pandas.index)

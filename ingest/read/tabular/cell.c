@@ -1,6 +1,6 @@
 #include "ingest/read/tabular/cell.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
 enum { MAX_EXAMINED = 48, MIN_HASH_LENGTH = 16 };
 

@@ -4,7 +4,7 @@
 #include "base/buf.h"
 
 /* The kinds from CELL_NUMBER on are values, which seldom name a column. */
-enum cell_kind {
+enum cell_category {
     CELL_EMPTY,
     CELL_PLACEHOLDER, /* NA, -, ** */
     CELL_WORDS,
@@ -16,7 +16,7 @@ enum cell_kind {
 };
 
 struct cell_class {
-    enum cell_kind kind;
+    enum cell_category kind;
     bool is_year;
     bool is_unlike_names; /* words such as `NOK` or `Berg, Ann` */
     uint32_t shape;       /* equal for cells that are spelled alike: Oslo and Rome, 12.50 and 37.25 */

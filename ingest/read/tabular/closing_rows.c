@@ -22,7 +22,7 @@ static bool is_total(struct span label, bool is_misplaced) {
 bool row_closes_table(const struct cell_row *row, const struct table_head *head) {
     size_t first = row_first_filled(row), numbers = 0;
     struct span label = row_cell(row, first), word = first_word(label);
-    enum cell_kind kind = cell_classify(label).kind;
+    enum cell_category kind = cell_classify(label).kind;
     if (head->width < 2 || kind < CELL_WORDS || kind > CELL_CODE)
         return false;
     bool is_misplaced = first == head->value_column;

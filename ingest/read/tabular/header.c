@@ -1,7 +1,7 @@
 #include "ingest/read/tabular/header.h"
 
 #include "base/escape.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/weights.h"
 
 #include <inttypes.h>
@@ -22,7 +22,7 @@ static char *describe_row(const struct cell_row *row) {
     return escape_excerpt(buf_span(&text));
 }
 
-void header_keep_titles(const struct table_sample *sample, const struct layout *layout, struct buf *preamble) {
+void header_keep_titles(const struct table_sample *sample, const struct table_layout *layout, struct buf *preamble) {
     for (size_t r = 0; r < layout->first_record; r++) {
         AUTO_BUF line = {0};
         if (r < layout->titles || r >= layout->titles + layout->header_rows)
@@ -33,7 +33,7 @@ void header_keep_titles(const struct table_sample *sample, const struct layout *
 
 /* The options that give this reading's records, and not its rival's. */
 static void append_options(struct buf *out, struct table_reading own, struct table_reading rival) {
-    const struct layout *layout = own.layout;
+    const struct table_layout *layout = own.layout;
     size_t rows = layout->first_record - layout->titles;
     if (own.dialect) {
         buf_append_text(out, own.dialect);
@@ -122,7 +122,7 @@ static size_t count_columns(const struct header_request *how, struct table_readi
 
 /* By position from the table where that applies, else from `names`, else as `_c<N>`. */
 static void name_columns(const struct header_request *how, const struct cell_row *names, size_t width,
-                         struct grid *grid) {
+                         struct row_builder *builder) {
     const struct known_columns *known = &how->rules->known;
     bool by_position = how->options->enforce_schema || (!names && (how->options->schema || known->count == width));
     struct span *chosen = arena_alloc(how->arena, width * sizeof *chosen);
@@ -130,11 +130,11 @@ static void name_columns(const struct header_request *how, const struct cell_row
         chosen[i] = by_position && i < known->count ? name_in_files(known->fields->children[i])
                     : names                         ? names->cells[i]
                                                     : span_of(arena_printf(how->arena, "_c%zu", how->first_number + i));
-    grid_set_columns(grid, chosen, NULL, width);
+    row_builder_set_columns(builder, chosen, NULL, width);
 }
 
 static void note_records(const struct header_request *how, struct table_reading best, struct table_head *head) {
-    const struct layout *layout = best.layout;
+    const struct table_layout *layout = best.layout;
     const struct cell_row *first = &best.sample->rows[layout->first_record];
     size_t records = best.sample->count - layout->first_record, gaps = 0;
     head->value_column = SIZE_MAX;
@@ -154,8 +154,8 @@ static void note_records(const struct header_request *how, struct table_reading 
 }
 
 int header_settle(const struct header_request *how, struct table_reading best, struct table_reading runner_up,
-                  struct grid *grid, struct table_head *head, struct error *err) {
-    const struct layout *layout = best.layout;
+                  struct row_builder *builder, struct table_head *head, struct error *err) {
+    const struct table_layout *layout = best.layout;
     const struct known_columns *known = &how->rules->known;
     double margin = runner_up.layout->cost - layout->cost;
     /* The start of a file that is appended to has been judged already. */
@@ -181,6 +181,6 @@ int header_settle(const struct header_request *how, struct table_reading best, s
         return error_set(err, ERR_BAD_DATA, "it has more than %" PRId64 " columns; raise maxColumns if that is right",
                          how->options->max_columns);
     note_records(how, best, head);
-    name_columns(how, names, head->width, grid);
+    name_columns(how, names, head->width, builder);
     return 0;
 }

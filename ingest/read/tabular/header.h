@@ -1,13 +1,13 @@
 /* From the layout that won to the table's columns, or to the refusal of a file that has no clear winner. */
 #pragma once
 
-#include "ingest/read/grid.h"
+#include "ingest/read/output/row_builder.h"
 #include "ingest/read/tabular/layout.h"
 
 /* One way to read a file, for messages. */
 struct table_reading {
     const struct table_sample *sample;
-    const struct layout *layout;
+    const struct table_layout *layout;
     int64_t skip_rows;   /* the value of skipRows that leaves out its titles */
     const char *dialect; /* the options that set it apart from its rival's dialect, or NULL */
 };
@@ -35,10 +35,10 @@ struct header_request {
     bool has_all_rows;                 /* the sample is the whole file */
 };
 
-/* ERR_BAD_DATA if `runner_up` is too close, or the file does not belong with the table. Otherwise sets the grid's
- * columns and `head`. */
+/* ERR_BAD_DATA if `runner_up` is too close, or the file does not belong with the table. Otherwise sets the row
+ * builder's columns and `head`. */
 MUST_CHECK int header_settle(const struct header_request *how, struct table_reading best,
-                             struct table_reading runner_up, struct grid *grid, struct table_head *head,
+                             struct table_reading runner_up, struct row_builder *builder, struct table_head *head,
                              struct error *err);
 /* Adds the titles, and a ruler or units, to a preamble. */
-void header_keep_titles(const struct table_sample *sample, const struct layout *layout, struct buf *preamble);
+void header_keep_titles(const struct table_sample *sample, const struct table_layout *layout, struct buf *preamble);

@@ -1,7 +1,7 @@
 #include "ingest/read/tabular/layout.h"
 
-#include "ingest/read/lines.h"
-#include "ingest/read/parts.h"
+#include "ingest/read/input/lines.h"
+#include "ingest/read/output/parts.h"
 #include "ingest/read/tabular/weights.h"
 
 #include <math.h>
@@ -31,7 +31,7 @@ struct model {
     struct layout_rules *rules;
     struct arena *arena;
     struct row_facts rows[SAMPLE_ROWS + 1];
-    struct layout candidates[MAX_CANDIDATES];
+    struct table_layout candidates[MAX_CANDIDATES];
     size_t candidate_count;
 };
 
@@ -188,7 +188,8 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
     return costs;
 }
 
-struct cell_row layout_names(const struct table_sample *sample, const struct layout *layout, struct arena *arena) {
+struct cell_row layout_names(const struct table_sample *sample, const struct table_layout *layout,
+                             struct arena *arena) {
     const struct cell_row *rows = sample->rows + layout->titles, *last = rows + layout->header_rows - 1;
     if (layout->header_rows == 1 && !layout->lacks_first_name)
         return *rows;
@@ -211,7 +212,7 @@ struct cell_row layout_names(const struct table_sample *sample, const struct lay
 }
 
 /* Finds the width of most records, with ties going to `width`, and charges for the others and for gaps. */
-static double weigh_records(const struct model *model, struct layout *layout, size_t width) {
+static double weigh_records(const struct model *model, struct table_layout *layout, size_t width) {
     const struct cell_row *rows = model->sample->rows;
     size_t count = model->sample->count, leader = width, lead = 0, led = 0, alike = 0, gaps = 0;
     for (size_t r = layout->first_record; r < count; r++) {
@@ -230,7 +231,7 @@ static double weigh_records(const struct model *model, struct layout *layout, si
 }
 
 /* For records that are wider than their header: a separator at each line's end, R's row names, or else a misfit. */
-static double weigh_narrow_header(const struct model *model, struct layout *layout, size_t width) {
+static double weigh_narrow_header(const struct model *model, struct table_layout *layout, size_t width) {
     const struct table_sample *sample = model->sample;
     size_t overflowing = 0, unlike_row_names = 0;
     for (size_t r = layout->first_record; r < sample->count; r++) {
@@ -247,7 +248,7 @@ static double weigh_narrow_header(const struct model *model, struct layout *layo
     return layout->lacks_first_name ? WEIGHT.unnamed_first_column : WEIGHT.narrow_header;
 }
 
-static double weigh_names(struct model *model, struct layout *layout, const struct cell_row *names) {
+static double weigh_names(struct model *model, struct table_layout *layout, const struct cell_row *names) {
     struct layout_rules *rules = model->rules;
     size_t matches = layout->matches =
         layout->header_rows > 1 ? known_columns_match(&rules->known, names) : model->rows[layout->titles].matches;
@@ -282,7 +283,7 @@ static double weigh_titles(struct model *model, size_t titles) {
     return cost;
 }
 
-static void add_with_header(struct model *model, struct layout layout) {
+static void add_with_header(struct model *model, struct table_layout layout) {
     const struct table_sample *sample = model->sample;
     size_t last = layout.titles + layout.header_rows - 1;
     if (layout.first_record > sample->count)
@@ -309,7 +310,7 @@ static void add_with_header(struct model *model, struct layout layout) {
     model->candidates[model->candidate_count++] = layout;
 }
 
-static void add_without_header(struct model *model, struct layout layout) {
+static void add_without_header(struct model *model, struct table_layout layout) {
     const struct layout_rules *rules = model->rules;
     size_t width = model->sample->rows[layout.titles].width;
     layout.cost +=
@@ -329,18 +330,18 @@ static void add_candidates(struct model *model, size_t titles, double cost) {
     int64_t stated = model->rules->header_rows;
     size_t left = model->sample->count - titles, rows = stated > 0 ? MIN((size_t)stated, left) : 1;
     if (stated <= 0)
-        add_without_header(model, (struct layout){.cost = cost, .titles = titles, .first_record = titles});
+        add_without_header(model, (struct table_layout){.cost = cost, .titles = titles, .first_record = titles});
     if (stated != 0)
-        add_with_header(
-            model, (struct layout){.cost = cost, .titles = titles, .header_rows = rows, .first_record = titles + rows});
+        add_with_header(model, (struct table_layout){
+                                   .cost = cost, .titles = titles, .header_rows = rows, .first_record = titles + rows});
     if (stated >= 0 || left < 2 || row[1].after_gap || (row[1].width != row->width && !row->is_announced))
         return;
-    add_with_header(model,
-                    (struct layout){.cost = cost, .titles = titles, .header_rows = 1, .first_record = titles + 2});
+    add_with_header(
+        model, (struct table_layout){.cost = cost, .titles = titles, .header_rows = 1, .first_record = titles + 2});
     if (left > 2 && model->rows[titles].filled > 1 && model->rows[titles].filled < row->width &&
         costs_of(model, titles + 1)->has_contrast)
-        add_with_header(model,
-                        (struct layout){.cost = cost, .titles = titles, .header_rows = 2, .first_record = titles + 2});
+        add_with_header(
+            model, (struct table_layout){.cost = cost, .titles = titles, .header_rows = 2, .first_record = titles + 2});
 }
 
 static void note_rows(struct model *model) {
@@ -380,16 +381,18 @@ struct layout_ranking layout_rank(const struct table_sample *sample, struct layo
             break;
         add_candidates(&model, titles, cost);
     }
-    for (const struct layout *layout = model.candidates; layout < model.candidates + model.candidate_count; layout++)
+    for (const struct table_layout *layout = model.candidates; layout < model.candidates + model.candidate_count;
+         layout++)
         if (layout->cost < ranking.best.cost)
             ranking.best = *layout;
-    for (const struct layout *layout = model.candidates; layout < model.candidates + model.candidate_count; layout++)
+    for (const struct table_layout *layout = model.candidates; layout < model.candidates + model.candidate_count;
+         layout++)
         if (layout->cost < ranking.runner_up.cost && layout->fingerprint != ranking.best.fingerprint)
             ranking.runner_up = *layout;
     return ranking;
 }
 
-bool layout_is_close(const struct layout *best, const struct layout *runner_up) {
+bool layout_is_close(const struct table_layout *best, const struct table_layout *runner_up) {
     return runner_up->cost - best->cost < WEIGHT.preview_margin;
 }
 

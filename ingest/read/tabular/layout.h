@@ -23,7 +23,7 @@ struct layout_rules {
     bool is_append;      /* the sampled rows were loaded before */
 };
 
-struct layout {
+struct table_layout {
     double cost;
     double header_gain; /* how much less its names cost as names than as a record */
     size_t titles, header_rows;
@@ -36,14 +36,14 @@ struct layout {
 };
 
 struct layout_ranking {
-    struct layout best;
-    struct layout runner_up; /* the cheapest that gives other records; its cost is INFINITY if there is none */
+    struct table_layout best;
+    struct table_layout runner_up; /* the cheapest that gives other records; its cost is INFINITY if there is none */
 };
 
 struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options);
 /* For a sample that has rows. */
 struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules, struct arena *arena);
 /* Whether the runner-up is worth a word: in a refusal, or in a preview. */
-bool layout_is_close(const struct layout *best, const struct layout *runner_up);
+bool layout_is_close(const struct table_layout *best, const struct table_layout *runner_up);
 /* The layout's names, as one row: `Payroll` above `Heads` is `Payroll_Heads`. For a layout with header rows. */
-struct cell_row layout_names(const struct table_sample *sample, const struct layout *layout, struct arena *arena);
+struct cell_row layout_names(const struct table_sample *sample, const struct table_layout *layout, struct arena *arena);

@@ -1,6 +1,6 @@
 #include "ingest/read/tabular/repeated_header.h"
 
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
 
 #include <stdlib.h>
 
@@ -39,12 +39,12 @@ static uint32_t length_bit(struct span text) {
     return UINT32_C(1) << text.len % 32;
 }
 
-static void learn_names(struct header_search *search, const struct grid *grid) {
-    search->layout = grid->batch.layout;
+static void learn_names(struct header_search *search, const struct row_builder *builder) {
+    search->layout = builder->batch.layout;
     search->names.len = 0;
     memset(search->sieve, 0, sizeof search->sieve);
-    for (size_t i = 0; i < grid->width; i++) {
-        struct span written = span_of(grid->columns[i]->name), name = as_name(written);
+    for (size_t i = 0; i < builder->width; i++) {
+        struct span written = span_of(builder->columns[i]->name), name = as_name(written);
         if (name.len == 0)
             continue;
         search->sieve[sieve_slot(written)] |= length_bit(written);
@@ -82,12 +82,12 @@ static struct span cell_at(const struct column *column, size_t row) {
 }
 
 /* Whether it has two words or more and no value, although the records have one. */
-static bool is_unlike_records(const struct header_search *search, const struct grid *grid, size_t row) {
+static bool is_unlike_records(const struct header_search *search, const struct row_builder *builder, size_t row) {
     size_t words = 0, column = search->head->value_column;
-    if (column >= grid->width || cell_classify(cell_at(grid->columns[column], row)).kind != CELL_WORDS)
+    if (column >= builder->width || cell_classify(cell_at(builder->columns[column], row)).kind != CELL_WORDS)
         return false;
-    for (size_t i = 0; i < grid->width; i++) {
-        enum cell_kind kind = cell_classify(cell_at(grid->columns[i], row)).kind;
+    for (size_t i = 0; i < builder->width; i++) {
+        enum cell_category kind = cell_classify(cell_at(builder->columns[i], row)).kind;
         if (kind >= CELL_NUMBER)
             return false;
         words += kind == CELL_WORDS;
@@ -96,12 +96,13 @@ static bool is_unlike_records(const struct header_search *search, const struct g
 }
 
 /* Most of a header's cells are names: two different ones at least, and not only single letters, which may be codes. */
-static enum row_kind judge_row(const struct header_search *search, const struct grid *grid, size_t row, bool likely) {
+static enum row_kind judge_row(const struct header_search *search, const struct row_builder *builder, size_t row,
+                               bool likely) {
     size_t filled = 0, named = 0, longest = 0;
     const struct span *first = NULL;
-    bool varied = false, same = row >= grid->rescued->length || grid->rescued->tags[row] == TAG_NULL;
-    for (size_t i = 0; i < grid->width; i++) {
-        const struct column *column = grid->columns[i];
+    bool varied = false, same = row >= builder->rescued->length || builder->rescued->tags[row] == TAG_NULL;
+    for (size_t i = 0; i < builder->width; i++) {
+        const struct column *column = builder->columns[i];
         struct span cell = cell_at(column, row);
         struct span own = as_name(span_of(column->name));
         const struct span *name = cell.len ? find_name(search, cell) : NULL;
@@ -121,53 +122,53 @@ static enum row_kind judge_row(const struct header_search *search, const struct 
         return plain || likely ? ROW_SAME_HEADER : ROW_RECORD;
     bool is_set_apart =
         longest > 1 && filled > 1 && !search->head->is_double_spaced && search->follows_gap(search->reader, row);
-    return plain || is_set_apart || (likely && named > 0 && is_unlike_records(search, grid, row)) ? ROW_OTHER_HEADER
-                                                                                                  : ROW_RECORD;
+    return plain || is_set_apart || (likely && named > 0 && is_unlike_records(search, builder, row)) ? ROW_OTHER_HEADER
+                                                                                                     : ROW_RECORD;
 }
 
-static bool is_all_null(const struct grid *grid, size_t row) {
-    for (size_t i = 0; i < grid->width; i++)
-        if (grid->columns[i]->tags[row] != TAG_NULL)
+static bool is_all_null(const struct row_builder *builder, size_t row) {
+    for (size_t i = 0; i < builder->width; i++)
+        if (builder->columns[i]->tags[row] != TAG_NULL)
             return false;
     return true;
 }
 
 /* Another table need share no name with the first. It shows by words where the records have values, after a gap. */
-static ssize_t find_other_table(const struct header_search *search, const struct grid *grid) {
-    if (search->head->value_column >= grid->width || search->head->is_double_spaced)
+static ssize_t find_other_table(const struct header_search *search, const struct row_builder *builder) {
+    if (search->head->value_column >= builder->width || search->head->is_double_spaced)
         return -1;
-    const struct column *column = grid->columns[search->head->value_column];
-    for (size_t row = 0; row + 1 < grid->rows; row++)
+    const struct column *column = builder->columns[search->head->value_column];
+    for (size_t row = 0; row + 1 < builder->rows; row++)
         if (G_UNLIKELY(column->tags[row] != TAG_NULL && column->spans[row].len && column->spans[row].data[0] >= 'A') &&
-            search->follows_gap(search->reader, row) && is_unlike_records(search, grid, row) &&
-            judge_row(search, grid, row, false) == ROW_RECORD && !is_all_null(grid, row + 1))
+            search->follows_gap(search->reader, row) && is_unlike_records(search, builder, row) &&
+            judge_row(search, builder, row, false) == ROW_RECORD && !is_all_null(builder, row + 1))
             return (ssize_t)row;
     return -1;
 }
 
-ssize_t repeated_headers_remove(struct header_search *search, struct grid *grid, bool starts_append) {
-    if (search->layout != grid->batch.layout)
-        learn_names(search, grid);
-    ssize_t other = find_other_table(search, grid);
+ssize_t repeated_headers_remove(struct header_search *search, struct row_builder *builder, bool starts_append) {
+    if (search->layout != builder->batch.layout)
+        learn_names(search, builder);
+    ssize_t other = find_other_table(search, builder);
     if (search->names.len == 0 || other >= 0)
         return other;
     bool *repeats = NULL;
     /* Only two columns are searched: another header has one of the names there. */
-    const struct column *first = grid->columns[0], *second = grid->columns[grid->width > 1];
-    for (size_t row = 0, in_first = 0; row < grid->rows; row++) {
+    const struct column *first = builder->columns[0], *second = builder->columns[builder->width > 1];
+    for (size_t row = 0, in_first = 0; row < builder->rows; row++) {
         if (in_first <= row)
-            in_first = next_name(search, first, row, grid->rows);
-        if ((row = next_name(search, second, row, in_first)) == grid->rows)
+            in_first = next_name(search, first, row, builder->rows);
+        if ((row = next_name(search, second, row, in_first)) == builder->rows)
             break;
-        enum row_kind kind = judge_row(search, grid, row, starts_append && row == 0);
+        enum row_kind kind = judge_row(search, builder, row, starts_append && row == 0);
         if (kind == ROW_OTHER_HEADER)
             return (ssize_t)row;
         if (kind == ROW_SAME_HEADER) {
-            repeats = repeats ? repeats : arena_alloc(&grid->arena, grid->rows * sizeof *repeats);
+            repeats = repeats ? repeats : arena_alloc(&builder->arena, builder->rows * sizeof *repeats);
             repeats[row] = true;
         }
     }
     if (repeats)
-        grid_remove_rows(grid, repeats);
+        row_builder_remove_rows(builder, repeats);
     return -1;
 }

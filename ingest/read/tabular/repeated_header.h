@@ -7,18 +7,18 @@
 
 /* Zeroed but for the last three fields, it is valid. */
 struct header_search {
-    uint64_t layout;     /* of the grid that the next two describe */
+    uint64_t layout;     /* of the row builder that the next two describe */
     uint32_t sieve[256]; /* by a name's first and last byte: a bit for its length */
     struct buf names;    /* struct span, sorted */
     const struct table_head *head;
-    /* Whether a blank line is above the grid's row, with at most a title between them. */
+    /* Whether a blank line is above the row builder's row, with at most a title between them. */
     bool (*follows_gap)(void *reader, size_t row);
     void *reader;
 };
 
-/* Takes the rows that repeat the header out of a grid whose columns it named. Returns the first row that is another
- * header, under which the values would land in the wrong columns; or -1. At the start of an append, where headers
- * are likeliest, less evidence is enough. */
-ssize_t repeated_headers_remove(struct header_search *search, struct grid *grid, bool starts_append);
+/* Takes the rows that repeat the header out of a row builder whose columns it named. Returns the first row that is
+ * another header, under which the values would land in the wrong columns; or -1. At the start of an append, where
+ * headers are likeliest, less evidence is enough. */
+ssize_t repeated_headers_remove(struct header_search *search, struct row_builder *builder, bool starts_append);
 /* The length of `#Fields:` and the blanks after it, if the text starts so; else 0. */
 size_t announcement_length(struct span text);

@@ -1,7 +1,7 @@
 /* The binaryFile format: one row for each file, with its bytes as they are. */
 #include "base/escape.h"
 #include "ingest/read/format.h"
-#include "ingest/read/grid.h"
+#include "ingest/read/output/row_builder.h"
 
 #include <inttypes.h>
 
@@ -11,7 +11,7 @@ struct binary {
     const struct options *options;
     const struct read_request *request; /* NULL once its row has been given */
     struct buf path, content;
-    struct grid grid;
+    struct row_builder builder;
 };
 
 static int binary_create(const struct options *options, void **state, struct error *err G_GNUC_UNUSED) {
@@ -21,7 +21,7 @@ static int binary_create(const struct options *options, void **state, struct err
                                         span_of("content")};
     struct binary *binary = *state = g_new0(struct binary, 1);
     binary->options = options;
-    grid_set_columns(&binary->grid, names, types, COLUMNS);
+    row_builder_set_columns(&binary->builder, names, types, COLUMNS);
     return 0;
 }
 
@@ -29,7 +29,7 @@ static void binary_destroy(void *state) {
     struct binary *binary = state;
     buf_free(&binary->path);
     buf_free(&binary->content);
-    grid_clear(&binary->grid);
+    row_builder_clear(&binary->builder);
     g_free(binary);
 }
 
@@ -43,26 +43,26 @@ static int binary_open(void *state, const struct read_request *request, struct s
     return 0;
 }
 
-static int binary_next(void *state, const struct batch **batch, struct error *err) {
+static int binary_next(void *state, const struct column_batch **batch, struct error *err) {
     struct binary *binary = state;
     const struct read_request *request = g_steal_pointer(&binary->request);
     if (!request) {
         buf_free(&binary->content);
         return 0;
     }
-    struct grid *grid = &binary->grid;
+    struct row_builder *builder = &binary->builder;
     struct span content;
     TRY(blob_view(request->blob, 0, (size_t)request->blob->size, &binary->content, &content, err));
     binary->path.len = 0;
     escape_invalid_utf8(&binary->path, span_of(request->path));
-    grid_begin(grid);
-    grid_reserve(grid, 1);
-    grid_set_text(grid, PATH, buf_span(&binary->path));
-    grid_set_long(grid, MODIFIED, request->modified);
-    grid_set_long(grid, LENGTH, request->blob->size);
-    grid_set_text(grid, CONTENT, content);
-    grid_end_row(grid, 0);
-    *batch = grid_finish(grid);
+    row_builder_begin(builder);
+    row_builder_reserve(builder, 1);
+    row_builder_set_text(builder, PATH, buf_span(&binary->path));
+    row_builder_set_long(builder, MODIFIED, request->modified);
+    row_builder_set_long(builder, LENGTH, request->blob->size);
+    row_builder_set_text(builder, CONTENT, content);
+    row_builder_end_row(builder, 0);
+    *batch = row_builder_finish(builder);
     return 1;
 }
 

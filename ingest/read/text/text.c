@@ -1,14 +1,14 @@
 /* The text format: one column, `value`, with a row for each line or for the whole file. */
 #include "ingest/read/format.h"
-#include "ingest/read/grid.h"
-#include "ingest/read/lines.h"
+#include "ingest/read/input/lines.h"
+#include "ingest/read/output/row_builder.h"
 
 struct text {
     const struct options *options;
     struct buf line_sep;
     struct lines lines;
     struct read_facts *facts;
-    struct grid grid;
+    struct row_builder builder;
 };
 
 static int text_create(const struct options *options, void **state, struct error *err G_GNUC_UNUSED) {
@@ -17,7 +17,7 @@ static int text_create(const struct options *options, void **state, struct error
     unescape_option(options->line_sep, &text->line_sep);
     text->lines.sep = buf_span(&text->line_sep);
     struct span name = span_of("value");
-    grid_set_columns(&text->grid, &name, &(struct type){.kind = TYPE_STRING}, 1);
+    row_builder_set_columns(&text->builder, &name, &(struct type){.kind = TYPE_STRING}, 1);
     return 0;
 }
 
@@ -25,7 +25,7 @@ static void text_destroy(void *state) {
     struct text *text = state;
     buf_free(&text->line_sep);
     buf_free(&text->lines.spans);
-    grid_clear(&text->grid);
+    row_builder_clear(&text->builder);
     g_free(text);
 }
 
@@ -56,35 +56,35 @@ static int take_whole(struct text *text, struct error *err) {
         return 0;
     TRY(stream_check_record(stream, stream->position, stream->len, err));
     TRY(stream_check_utf8(stream, stream->len, err));
-    grid_reserve(&text->grid, 1);
-    grid_set_text(&text->grid, 0, (struct span){stream->data, stream->len});
-    grid_end_row(&text->grid, stream->position);
+    row_builder_reserve(&text->builder, 1);
+    row_builder_set_text(&text->builder, 0, (struct span){stream->data, stream->len});
+    row_builder_end_row(&text->builder, stream->position);
     stream_consume(stream, stream->len);
     return 0;
 }
 
 static int take_lines(struct text *text, struct error *err) {
     struct lines *lines = &text->lines;
-    struct grid *grid = &text->grid;
-    TRY(lines_take(lines, grid_row_limit(grid), err));
+    struct row_builder *builder = &text->builder;
+    TRY(lines_take(lines, row_builder_row_limit(builder), err));
     if (lines->count == 0)
         return 0;
-    grid_reserve(grid, lines->count);
-    memcpy(grid->columns[0]->spans, lines->spans.data, lines->count * sizeof(struct span));
-    memset(grid->columns[0]->tags, TAG_VALUE, lines->count);
+    row_builder_reserve(builder, lines->count);
+    memcpy(builder->columns[0]->spans, lines->spans.data, lines->count * sizeof(struct span));
+    memset(builder->columns[0]->tags, TAG_VALUE, lines->count);
     for (size_t row = 0; row < lines->count; row++)
-        grid->positions[row] = lines_position(lines, row);
-    grid->rows = lines->count;
+        builder->positions[row] = lines_position(lines, row);
+    builder->rows = lines->count;
     return 0;
 }
 
-static int text_next(void *state, const struct batch **batch, struct error *err) {
+static int text_next(void *state, const struct column_batch **batch, struct error *err) {
     struct text *text = state;
-    grid_begin(&text->grid);
+    row_builder_begin(&text->builder);
     TRY(text->options->whole_text ? take_whole(text, err) : take_lines(text, err));
     text->facts->end = text->lines.stream->position;
-    *batch = grid_finish(&text->grid);
-    return text->grid.rows > 0;
+    *batch = row_builder_finish(&text->builder);
+    return text->builder.rows > 0;
 }
 
 const struct format_reader text_reader = {

@@ -6,30 +6,30 @@
 
 enum { NAMES_KEPT = 1 << 16, MARKUP_SIZE = 4 };
 
-struct name {
+struct xml_name {
     struct span key;  /* `"name":` */
     uint64_t seen_in; /* the last element whose fields were grouped and had it */
-    struct node *last;
-    const char *spelling;   /* of an element that has this name */
-    struct name *successor; /* of the element that last began after one of this name */
+    struct xml_node *last;
+    const char *spelling;       /* of an element that has this name */
+    struct xml_name *successor; /* of the element that last began after one of this name */
 };
 
-struct node {
-    struct name *name;
-    struct node *parent, *first, *last, *next;
-    struct node *twin; /* the next sibling of the same name */
+struct xml_node {
+    struct xml_name *name;
+    struct xml_node *parent, *first, *last, *next;
+    struct xml_node *twin; /* the next sibling of the same name */
     size_t text_at, text_len;
     bool has_elements, is_twin, is_null;
 };
 
 struct xml_row {
     const struct options *options;
-    GHashTable *elements, *attributes; /* as the file spells it -> struct name */
-    GHashTable *fields;                /* as the row spells it -> struct name */
+    GHashTable *elements, *attributes; /* as the file spells it -> struct xml_name */
+    GHashTable *fields;                /* as the row spells it -> struct xml_name */
     struct arena names, nodes;
-    struct name *value_name, *previous;
+    struct xml_name *value_name, *previous;
     uint64_t groupings;
-    struct node *root, *open;
+    struct xml_node *root, *open;
     size_t node_count;
     struct buf text;
     size_t run_start; /* of the text since the last tag */
@@ -55,8 +55,8 @@ void xml_row_free(struct xml_row *row) {
     g_free(row);
 }
 
-static struct name *field_named(struct xml_row *row, const char *text) {
-    struct name *name = g_hash_table_lookup(row->fields, text);
+static struct xml_name *field_named(struct xml_row *row, const char *text) {
+    struct xml_name *name = g_hash_table_lookup(row->fields, text);
     if (name)
         return name;
     AUTO_BUF key = {0};
@@ -68,8 +68,8 @@ static struct name *field_named(struct xml_row *row, const char *text) {
     return name;
 }
 
-static struct name *look_up(struct xml_row *row, GHashTable *table, const char *prefix, const char *spelling) {
-    struct name *name = g_hash_table_lookup(table, spelling);
+static struct xml_name *look_up(struct xml_row *row, GHashTable *table, const char *prefix, const char *spelling) {
+    struct xml_name *name = g_hash_table_lookup(table, spelling);
     if (G_UNLIKELY(!name)) {
         g_autofree char *text =
             g_strconcat(prefix, row->options->ignore_namespace ? xml_local_name(spelling) : spelling, NULL);
@@ -80,8 +80,8 @@ static struct name *look_up(struct xml_row *row, GHashTable *table, const char *
 }
 
 /* Rows repeat their order of elements, which saves most of the hashing. */
-static struct name *element_named(struct xml_row *row, const char *spelling) {
-    struct name *name = row->previous->successor;
+static struct xml_name *element_named(struct xml_row *row, const char *spelling) {
+    struct xml_name *name = row->previous->successor;
     if (!name || strcmp(name->spelling, spelling) != 0) {
         name = row->previous->successor = look_up(row, row->elements, "", spelling);
         if (!name->spelling)
@@ -104,8 +104,8 @@ void xml_row_begin(struct xml_row *row) {
     row->node_count = row->text.len = row->run_start = 0;
 }
 
-static struct node *add_node(struct xml_row *row, struct name *name) {
-    struct node *node = arena_alloc(&row->nodes, sizeof *node), *parent = row->open;
+static struct xml_node *add_node(struct xml_row *row, struct xml_name *name) {
+    struct xml_node *node = arena_alloc(&row->nodes, sizeof *node), *parent = row->open;
     node->name = name;
     node->parent = parent;
     row->node_count++;
@@ -119,7 +119,7 @@ static struct span current_run(const struct xml_row *row) {
     return (struct span){row->text.data + row->run_start, row->text.len - row->run_start};
 }
 
-static void take_run(struct xml_row *row, struct node *node) {
+static void take_run(struct xml_row *row, struct xml_node *node) {
     struct span text = row->options->ignore_surrounding_spaces ? xml_trim(current_run(row)) : current_run(row);
     node->text_at = (size_t)(text.data - row->text.data);
     node->text_len = text.len;
@@ -162,9 +162,9 @@ void xml_row_text(struct xml_row *row, struct span text) {
     buf_append(&row->text, text.data, text.len);
 }
 
-static void group_fields(struct xml_row *row, struct node *element) {
+static void group_fields(struct xml_row *row, struct xml_node *element) {
     uint64_t grouping = ++row->groupings;
-    for (struct node *field = element->first; field; field = field->next) {
+    for (struct xml_node *field = element->first; field; field = field->next) {
         field->is_twin = field->name->seen_in == grouping;
         if (field->is_twin)
             field->name->last->twin = field;
@@ -174,7 +174,7 @@ static void group_fields(struct xml_row *row, struct node *element) {
 }
 
 void xml_row_leave(struct xml_row *row) {
-    struct node *element = row->open;
+    struct xml_node *element = row->open;
     if (element->first || element == row->root) {
         end_run(row);
         group_fields(row, element);
@@ -190,9 +190,9 @@ size_t xml_row_size(const struct xml_row *row) {
     return row->text.len + row->node_count * MARKUP_SIZE;
 }
 
-static void write_object(const struct xml_row *row, const struct node *element, struct buf *out);
+static void write_object(const struct xml_row *row, const struct xml_node *element, struct buf *out);
 
-static void write_value(const struct xml_row *row, const struct node *node, struct buf *out) {
+static void write_value(const struct xml_row *row, const struct xml_node *node, struct buf *out) {
     if (node->first)
         write_object(row, node, out);
     else
@@ -200,9 +200,9 @@ static void write_value(const struct xml_row *row, const struct node *node, stru
                                              {row->text.data + node->text_at, node->text_len}});
 }
 
-static void write_object(const struct xml_row *row, const struct node *element, struct buf *out) {
+static void write_object(const struct xml_row *row, const struct xml_node *element, struct buf *out) {
     buf_append_byte(out, '{');
-    for (const struct node *field = element->first; field; field = field->next) {
+    for (const struct xml_node *field = element->first; field; field = field->next) {
         if (field->is_twin)
             continue;
         if (field != element->first)
@@ -212,7 +212,7 @@ static void write_object(const struct xml_row *row, const struct node *element, 
             write_value(row, field, out);
             continue;
         }
-        for (const struct node *item = field; item; item = item->twin) {
+        for (const struct xml_node *item = field; item; item = item->twin) {
             buf_append_byte(out, item == field ? '[' : ',');
             write_value(row, item, out);
         }

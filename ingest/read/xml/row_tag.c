@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/escape.h"
 
-enum { DEEPEST_ROW = 16, MOST_KINDS = 4096, PLAINLY_ROWS = 3, FEED_SIZE = 1024 };
+enum { DEEPEST_ROW = 16, MAX_KINDS = 4096, PLAINLY_ROWS = 3, FEED_SIZE = 1024 };
 
 /* All the elements, or attributes, that have one path. */
 struct kind {
@@ -25,7 +25,7 @@ static struct kind *meet(struct outline *outline, const char *name, bool is_attr
     while (*link && ((*link)->is_attribute != is_attribute || strcmp((*link)->name, name) != 0))
         link = &(*link)->next;
     if (!*link) {
-        if (outline->kinds++ >= MOST_KINDS)
+        if (outline->kinds++ >= MAX_KINDS)
             return NULL;
         *link = arena_alloc(&outline->arena, sizeof **link);
         **link = (struct kind){
@@ -95,20 +95,20 @@ static bool is_column(const struct kind *kind, const struct options *options, co
     return false;
 }
 
-struct likeness {
+struct row_tag_match {
     const struct kind *kind;
     size_t columns;
 };
 
 /* The kind with the most fields that are columns, among those for which that is most of their fields. */
 static void find_likest(const struct kind *kind, const struct options *options, const struct field *known,
-                        struct likeness *best) {
+                        struct row_tag_match *best) {
     size_t fields = 0, columns = 0;
     for (const struct kind *field = kind->first; field; field = field->next, fields++)
         columns += is_column(field, options, known);
     if (2 * columns > fields &&
         (columns > best->columns || (columns == best->columns && kind->count > best->kind->count)))
-        *best = (struct likeness){kind, columns};
+        *best = (struct row_tag_match){kind, columns};
     for (const struct kind *child = kind->first; child; child = child->next)
         find_likest(child, options, known, best);
 }
@@ -185,7 +185,7 @@ int xml_infer_row_tag(struct xml_document *document, struct span sample, const s
     document->owner = &outline;
     draw_outline(&outline, document->parser, sample);
     const struct kind *root = outline.top.first;
-    struct likeness best = {0};
+    struct row_tag_match best = {0};
     int rc = 0;
     if (root && root_repeats(document->parser, sample, root))
         best.kind = root;

@@ -7,7 +7,7 @@
 #include "ingest/json/repair.h"
 #include "ingest/json/shred.h"
 #include "ingest/read/format.h"
-#include "ingest/read/stream.h"
+#include "ingest/read/input/stream.h"
 #include "ingest/read/xml/outside.h"
 #include "ingest/read/xml/row.h"
 #include "ingest/read/xml/row_tag.h"
@@ -399,7 +399,7 @@ static int report_left_out(struct xml *xml, struct error *err) {
                      buf_text(&advice));
 }
 
-static int xml_next(void *state, const struct batch **batch, struct error *err) {
+static int xml_next(void *state, const struct column_batch **batch, struct error *err) {
     struct xml *xml = state;
     if (xml->taken == xml->queue->len)
         empty_queue(xml);

@@ -16,7 +16,7 @@ int expression_read(const char *sql, struct expression *expression, struct error
     TRY(tokens_read(sql, &expression->list, err));
     expression->tokens = (const struct token *)expression->list->data;
     expression->end = expression->list->len - 1;
-    expression->inputs = g_new0(struct input, expression->list->len);
+    expression->inputs = g_new0(struct formula_input, expression->list->len);
     return 0;
 }
 
@@ -155,7 +155,7 @@ static bool append_time(struct buf *sql, const struct expression *expression, si
 
 void expression_find_numbers(struct expression *expression, bool predicate) {
     for (size_t i = 1; i < expression->end; i++) {
-        struct input *input = &expression->inputs[i];
+        struct formula_input *input = &expression->inputs[i];
         input->as_number =
             input->field && input->field->type.kind == TYPE_STRING && is_used_as_number(expression, i, i, predicate);
         const struct token *token = &expression->tokens[i];
@@ -170,7 +170,7 @@ void expression_find_numbers(struct expression *expression, bool predicate) {
     }
 }
 
-static const char *typical_value(const struct input *input) {
+static const char *typical_value(const struct formula_input *input) {
     if (!input->field)
         return "NULL";
     struct type type = input->field->type;
@@ -282,7 +282,7 @@ static bool is_call_of(const struct expression *expression, const char *function
 static bool may_give_fractions(const struct expression *expression) {
     for (size_t i = 1; i < expression->end; i++) {
         const struct token *token = &expression->tokens[i];
-        const struct input *input = &expression->inputs[i];
+        const struct formula_input *input = &expression->inputs[i];
         bool fraction = (token->kind == TOKEN_NUMBER && memchr(token->text.data, '.', token->text.len)) ||
                         input->as_number ||
                         (input->field && type_is_number(input->field->type) && !type_is_integer(input->field->type));

@@ -1,12 +1,12 @@
 /* One formula, from the user's SQL to SQLite's. */
 #pragma once
 
-#include "ingest/schema/ddl.h"
 #include "ingest/schema/sql/database.h"
 #include "ingest/schema/sql/token.h"
+#include "ingest/schema/types/ddl.h"
 
 /* One use of a column or a nested field. */
-struct input {
+struct formula_input {
     size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
     const struct field *field;
     bool as_number;
@@ -18,7 +18,7 @@ struct input {
 struct expression {
     GArray *list;
     const struct token *tokens;
-    struct input *inputs;
+    struct formula_input *inputs;
     size_t end; /* the position of the last TOKEN_END */
 };
 

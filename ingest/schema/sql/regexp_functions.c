@@ -3,7 +3,7 @@
 
 #include <pcre2.h>
 
-struct pattern {
+struct compiled_regexp {
     pcre2_code *code;
     pcre2_match_data *match;
     uint32_t groups;
@@ -11,7 +11,7 @@ struct pattern {
 };
 
 static void pattern_free(void *pointer) {
-    struct pattern *pattern = pointer;
+    struct compiled_regexp *pattern = pointer;
     pcre2_match_data_free(pattern->match);
     pcre2_code_free(pattern->code);
     buf_free(&pattern->result);
@@ -21,7 +21,7 @@ static void pattern_free(void *pointer) {
 /* One call of a function. These return false after they have given SQLite an error. */
 struct call {
     sqlite3_context *context;
-    struct pattern *pattern;
+    struct compiled_regexp *pattern;
     struct span text;
 };
 
@@ -42,7 +42,7 @@ static struct span text_of(sqlite3_value *value) {
     return (struct span){text, (size_t)sqlite3_value_bytes(value)};
 }
 
-static struct pattern *compile(const struct call *call, struct span source) {
+static struct compiled_regexp *compile(const struct call *call, struct span source) {
     int problem;
     PCRE2_SIZE place;
     pcre2_code *code = pcre2_compile(source.data, source.len, PCRE2_MATCH_INVALID_UTF, &problem, &place, NULL);
@@ -51,15 +51,15 @@ static struct pattern *compile(const struct call *call, struct span source) {
         return NULL;
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-    struct pattern *pattern = g_new(struct pattern, 1);
-    *pattern = (struct pattern){code, pcre2_match_data_create_from_pattern(code, NULL), 0, {0}};
+    struct compiled_regexp *pattern = g_new(struct compiled_regexp, 1);
+    *pattern = (struct compiled_regexp){code, pcre2_match_data_create_from_pattern(code, NULL), 0, {0}};
     pcre2_pattern_info(code, PCRE2_INFO_CAPTURECOUNT, &pattern->groups);
     return pattern;
 }
 
 /* 1 for a match, 0 for none, or -1 after an error. */
 static int find(const struct call *call, size_t from) {
-    const struct pattern *pattern = call->pattern;
+    const struct compiled_regexp *pattern = call->pattern;
     int rc = pcre2_match(pattern->code, call->text.data, call->text.len, from, 0, pattern->match, NULL);
     if (rc == PCRE2_ERROR_JIT_STACKLIMIT)
         rc = pcre2_match(pattern->code, call->text.data, call->text.len, from, PCRE2_NO_JIT, pattern->match, NULL);
@@ -85,7 +85,7 @@ static bool extract(const struct call *call, int count, sqlite3_value **argument
 }
 
 /* After a `$`. As in Java, a number takes as many digits as still make that of a group. Negative if there is none. */
-static int read_group(const struct pattern *pattern, const char **at) {
+static int read_group(const struct compiled_regexp *pattern, const char **at) {
     const char *close = **at == '{' ? strchr(*at, '}') : NULL;
     if (close) {
         g_autofree char *name = g_strndup(*at + 1, (size_t)(close - *at - 1));
@@ -142,7 +142,7 @@ static bool replace(const struct call *call, int count, sqlite3_value **argument
     return found >= 0;
 }
 
-struct function {
+struct regexp_function {
     const char *name;
     int least_arguments;
     bool (*run)(const struct call *call, int count, sqlite3_value **arguments);
@@ -152,13 +152,13 @@ static void apply(sqlite3_context *context, int count, sqlite3_value **arguments
     for (int i = 0; i < count; i++)
         if (sqlite3_value_type(arguments[i]) == SQLITE_NULL)
             return;
-    struct pattern *cached = sqlite3_get_auxdata(context, 1);
+    struct compiled_regexp *cached = sqlite3_get_auxdata(context, 1);
     struct call call = {context, cached, text_of(arguments[0])};
     if (!cached && !(call.pattern = compile(&call, text_of(arguments[1]))))
         return;
     struct buf *result = &call.pattern->result;
     result->len = 0;
-    const struct function *function = sqlite3_user_data(context);
+    const struct regexp_function *function = sqlite3_user_data(context);
     if (function->run(&call, count, arguments))
         sqlite3_result_text64(context, buf_text(result), result->len, SQLITE_TRANSIENT, SQLITE_UTF8);
     if (!cached)
@@ -166,9 +166,9 @@ static void apply(sqlite3_context *context, int count, sqlite3_value **arguments
 }
 
 int regexp_functions_add(sqlite3 *database) {
-    static const struct function functions[] = {{"regexp_extract", 2, extract}, {"regexp_replace", 3, replace}};
+    static const struct regexp_function functions[] = {{"regexp_extract", 2, extract}, {"regexp_replace", 3, replace}};
     int rc = SQLITE_OK;
-    for (const struct function *function = functions; function < functions + G_N_ELEMENTS(functions); function++)
+    for (const struct regexp_function *function = functions; function < functions + G_N_ELEMENTS(functions); function++)
         for (int optional = 0; optional < 2 && rc == SQLITE_OK; optional++)
             rc = sqlite3_create_function(database, function->name, function->least_arguments + optional, PURE_FUNCTION,
                                          (void *)function, apply, NULL, NULL);

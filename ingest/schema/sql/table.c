@@ -1,7 +1,7 @@
 #include "ingest/schema/sql/table.h"
 
 #include "ingest/json/spell.h"
-#include "ingest/schema/render.h"
+#include "ingest/schema/types/render.h"
 
 struct virtual_table {
     sqlite3_vtab base;
@@ -82,7 +82,7 @@ static void give_unscaled(sqlite3_context *context, int128_t unscaled, unsigned 
         sqlite3_result_double(context, (double)((long double)unscaled / (long double)wide_power_of_ten((int)scale)));
 }
 
-static void give_text_as_number(sqlite3_context *context, struct parser *parser, struct json_value value) {
+static void give_text_as_number(sqlite3_context *context, struct value_parser *parser, struct json_value value) {
     struct short_number number;
     int64_t integer;
     double real;

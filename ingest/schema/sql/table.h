@@ -11,11 +11,11 @@ struct spelled_day {
 };
 
 struct batch_table {
-    const struct input *inputs;
+    const struct formula_input *inputs;
     size_t input_count;
     const struct column **columns; /* one per input; NULL for all null */
     size_t rows, row;              /* `row` is the one that SQLite is at */
-    struct parser *parser;
+    struct value_parser *parser;
     struct buf *texts; /* one per input, for a value that is not text in its column */
     struct spelled_day days[1024];
 };

@@ -6,7 +6,7 @@ static struct span after(struct span text, size_t skipped) {
     return (struct span){text.data + skipped, text.len - skipped};
 }
 
-size_t read_fraction(struct span text, size_t most, struct moment *moment) {
+size_t read_fraction(struct span text, size_t most, struct written_time *moment) {
     size_t count = 0;
     uint64_t fraction = 0;
     for (; count < MIN(text.len, most) && (unsigned)(text.data[count] - '0') < 10; count++) {
@@ -26,7 +26,7 @@ static bool two_digits_at(struct span text, size_t at, int *value) {
     return true;
 }
 
-static size_t read_offset(struct span text, struct moment *moment) {
+static size_t read_offset(struct span text, struct written_time *moment) {
     if (text.len < 2 || (text.data[0] != '+' && text.data[0] != '-') || !g_ascii_isdigit(text.data[1]))
         return 0;
     int hours = text.data[1] - '0', part;
@@ -44,7 +44,7 @@ static size_t read_offset(struct span text, struct moment *moment) {
     return seconds <= LARGEST_OFFSET ? at : 0;
 }
 
-size_t read_zone(struct span text, struct moment *moment) {
+size_t read_zone(struct span text, struct written_time *moment) {
     /* CST, IST, BST and others stand for several zones each, and are left out. */
     static const struct {
         const char *name;
@@ -74,8 +74,8 @@ size_t read_zone(struct span text, struct moment *moment) {
     return 0;
 }
 
-bool read_iso_moment(struct span text, struct moment *moment) {
-    *moment = (struct moment){0};
+bool read_iso_moment(struct span text, struct written_time *moment) {
+    *moment = (struct written_time){0};
     if (text.len < ISO_DATE_END || !read_iso_date(text.data, &moment->day))
         return false;
     if (text.len == ISO_DATE_END)
@@ -107,7 +107,7 @@ bool read_iso_moment(struct span text, struct moment *moment) {
     return at == text.len;
 }
 
-struct zone {
+struct time_zone {
     GTimeZone *rules;
     /* GLib searches a zone's transitions one by one, which is too slow for every value. */
     struct {
@@ -115,8 +115,8 @@ struct zone {
     } steady_days[REMEMBERED_DAYS];
 };
 
-struct zone *zone_new(struct span name) {
-    struct moment moment = {0};
+struct time_zone *zone_new(struct span name) {
+    struct written_time moment = {0};
     if (name.len == 0 || name.len > LONGEST_ZONE_NAME)
         return NULL;
     /* GLib would also take the path of any file, and reads UTC+1 the POSIX way, as an hour west. */
@@ -130,26 +130,26 @@ struct zone *zone_new(struct span name) {
         rules = g_time_zone_new_offset(moment.offset);
     if (!rules)
         return NULL;
-    struct zone *zone = g_new(struct zone, 1);
+    struct time_zone *zone = g_new(struct time_zone, 1);
     zone->rules = rules;
     for (size_t i = 0; i < REMEMBERED_DAYS; i++)
         zone->steady_days[i].day = INT32_MIN;
     return zone;
 }
 
-void zone_free(struct zone *zone) {
+void zone_free(struct time_zone *zone) {
     if (!zone)
         return;
     g_time_zone_unref(zone->rules);
     g_free(zone);
 }
 
-static int32_t offset_at(const struct zone *zone, int64_t universal) {
+static int32_t offset_at(const struct time_zone *zone, int64_t universal) {
     return g_time_zone_get_offset(zone->rules,
                                   g_time_zone_find_interval(zone->rules, G_TIME_TYPE_UNIVERSAL, universal));
 }
 
-bool zone_offset(struct zone *zone, int64_t local, int32_t *offset) {
+bool zone_offset(struct time_zone *zone, int64_t local, int32_t *offset) {
     int64_t day = floor_divide(local, SECONDS_PER_DAY);
     size_t slot = (uint64_t)day % REMEMBERED_DAYS;
     if (zone->steady_days[slot].day == day) {

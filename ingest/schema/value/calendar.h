@@ -10,7 +10,7 @@ enum { SECONDS_PER_DAY = 86400, FIRST_DAY = -719162 /* 0001-01-01 */, LAST_DAY =
 enum { ISO_DATE_END = 10, ISO_MINUTES_END = 16, ISO_SECONDS_END = 19 };
 
 /* A date, and perhaps a time of day, as it was written. */
-struct moment {
+struct written_time {
     int32_t day;
     int64_t clock;         /* microseconds since midnight */
     int32_t offset;        /* seconds east of UTC */
@@ -59,17 +59,17 @@ static inline bool read_iso_clock(const uint8_t *text, int64_t *clock) {
 }
 
 /* yyyy-MM-dd, then perhaps T or a space, HH:mm:ss, a fraction and a zone. The text must be padded. */
-bool read_iso_moment(struct span text, struct moment *moment);
+bool read_iso_moment(struct span text, struct written_time *moment);
 /* Each returns how many bytes it read into the moment, or 0. At most `most` digits of a second, without the point: */
-size_t read_fraction(struct span text, size_t most, struct moment *moment);
+size_t read_fraction(struct span text, size_t most, struct written_time *moment);
 /* Z, +02, -0330, +02:00, UTC, GMT+2, an abbreviation with one meaning, or a name such as Europe/Oslo: */
-size_t read_zone(struct span text, struct moment *moment);
+size_t read_zone(struct span text, struct written_time *moment);
 
 /* One thread's: it remembers the offsets of the days that it has met. */
-struct zone;
+struct time_zone;
 /* NULL if there is none of that name. */
-struct zone *zone_new(struct span name);
-void zone_free(struct zone *zone);
+struct time_zone *zone_new(struct span name);
+void zone_free(struct time_zone *zone);
 /* For a local time in seconds. One that comes twice is the first. For one that the clocks skipped, the result is false
  * and the offset is the one from before. */
-bool zone_offset(struct zone *zone, int64_t local, int32_t *offset);
+bool zone_offset(struct time_zone *zone, int64_t local, int32_t *offset);

@@ -37,7 +37,7 @@ int notation_init(struct notation *notation, const struct options *options, stru
     TRY(compile_option(notation, "timestampNTZFormat", options->timestamp_ntz_format, &notation->timestamp_ntz, err));
     if (!notation->zone)
         return 0;
-    struct zone *zone = zone_new(span_of(notation->zone));
+    struct time_zone *zone = zone_new(span_of(notation->zone));
     if (!zone)
         return error_set(err, ERR_SETTING, "timeZone: \"%s\" is not known; write it like Europe/Oslo, UTC or +02:00",
                          notation->zone);

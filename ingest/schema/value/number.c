@@ -8,13 +8,13 @@
 
 const struct number_style plain_number_style = {.point = '.', .group_marks = (const char *const[]){NULL}};
 
-enum { LEAST_POWER = -330, GREATEST_POWER = 308, LIMBS = 24, LARGEST_EXPONENT = 1 << 29 };
+enum { MIN_POWER = -330, GREATEST_POWER = 308, LIMBS = 24, LARGEST_EXPONENT = 1 << 29 };
 
 /* A power of ten, rounded down to `mantissa` * 2^`exponent` with the mantissa's top bit set. */
 static struct binary_power {
     uint128_t mantissa;
     int exponent;
-} binary_powers[GREATEST_POWER - LEAST_POWER + 1];
+} binary_powers[GREATEST_POWER - MIN_POWER + 1];
 
 static struct binary_power leading_bits(const uint64_t *limbs, int exponent) {
     int top = LIMBS - 1;
@@ -29,25 +29,25 @@ static struct binary_power leading_bits(const uint64_t *limbs, int exponent) {
 static void compute_binary_powers(void) {
     uint64_t up[LIMBS] = {[2] = 1}, down[LIMBS] = {[LIMBS - 1] = 1};
     for (int power = 0; power <= GREATEST_POWER; power++) {
-        binary_powers[power - LEAST_POWER] = leading_bits(up, -128);
+        binary_powers[power - MIN_POWER] = leading_bits(up, -128);
         uint128_t carry = 0;
         for (int i = 0; i < LIMBS; i++, carry >>= 64)
             up[i] = (uint64_t)(carry += (uint128_t)up[i] * 10);
     }
-    for (int power = -1; power >= LEAST_POWER; power--) {
+    for (int power = -1; power >= MIN_POWER; power--) {
         uint128_t rest = 0;
         for (int i = LIMBS - 1; i >= 0; i--, rest %= 10)
             down[i] = (uint64_t)((rest = rest << 64 | down[i]) / 10);
-        binary_powers[power - LEAST_POWER] = leading_bits(down, -64 * (LIMBS - 1));
+        binary_powers[power - MIN_POWER] = leading_bits(down, -64 * (LIMBS - 1));
     }
 }
 
 bool nearest_double(uint64_t digits, int exponent, double *nearest, bool *holds) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (exponent < LEAST_POWER || exponent > GREATEST_POWER)
+    if (exponent < MIN_POWER || exponent > GREATEST_POWER)
         return false;
     pthread_once(&once, compute_binary_powers);
-    const struct binary_power *power = &binary_powers[exponent - LEAST_POWER];
+    const struct binary_power *power = &binary_powers[exponent - MIN_POWER];
     int zeros = __builtin_clzll(digits);
     uint128_t factor = digits << zeros;
     /* The true product is less than 3 above this one. */
@@ -71,18 +71,18 @@ bool nearest_double(uint64_t digits, int exponent, double *nearest, bool *holds)
     return fabs(halves - 1) > 1e-9;
 }
 
-struct scan {
+struct digit_scan {
     const uint8_t *at, *end;
     int64_t zeros; /* those read since the last digit that was kept */
 };
 
-static bool scan_takes(struct scan *scan, uint8_t byte) {
+static bool scan_takes(struct digit_scan *scan, uint8_t byte) {
     bool found = scan->at < scan->end && *scan->at == byte;
     scan->at += found;
     return found;
 }
 
-static int64_t scan_digits(struct scan *scan, struct number *number) {
+static int64_t scan_digits(struct digit_scan *scan, struct number *number) {
     const uint8_t *start = scan->at;
     for (; scan->at < scan->end && g_ascii_isdigit(*scan->at); scan->at++) {
         if (*scan->at == '0') {
@@ -99,7 +99,7 @@ static int64_t scan_digits(struct scan *scan, struct number *number) {
     return scan->at - start;
 }
 
-static bool scan_mark(struct scan *scan, const char *const *marks) {
+static bool scan_mark(struct digit_scan *scan, const char *const *marks) {
     for (const char *const *mark = marks; *mark; mark++) {
         size_t len = strlen(*mark);
         if ((size_t)(scan->end - scan->at) > len && memcmp(scan->at, *mark, len) == 0) {
@@ -111,7 +111,7 @@ static bool scan_mark(struct scan *scan, const char *const *marks) {
 }
 
 /* The count of digits before the point, or -1 if they are grouped wrongly. */
-static int64_t scan_whole_part(struct scan *scan, const struct number_style *style, struct number *number) {
+static int64_t scan_whole_part(struct digit_scan *scan, const struct number_style *style, struct number *number) {
     bool zero_first = scan->at < scan->end && *scan->at == '0';
     int64_t total = scan_digits(scan, number), group = total;
     number->like_code |= zero_first && total > 1;
@@ -124,7 +124,7 @@ static int64_t scan_whole_part(struct scan *scan, const struct number_style *sty
     return number->groups && group != 3 ? -1 : total;
 }
 
-static bool scan_exponent(struct scan *scan, bool after_point, struct number *number, int64_t *exponent) {
+static bool scan_exponent(struct digit_scan *scan, bool after_point, struct number *number, int64_t *exponent) {
     if (!scan_takes(scan, 'e') && !scan_takes(scan, 'E'))
         return true;
     bool negative = scan_takes(scan, '-'), has_sign = negative || scan_takes(scan, '+');
@@ -140,7 +140,7 @@ static bool scan_exponent(struct scan *scan, bool after_point, struct number *nu
 bool number_read(struct span text, const struct number_style *style, struct number *number) {
     if (text.len == 0 || text.len >= LARGEST_EXPONENT / 2)
         return false;
-    struct scan scan = {text.data, text.data + text.len, 0};
+    struct digit_scan scan = {text.data, text.data + text.len, 0};
     number->count = number->groups = 0;
     static const char *const minus_signs[] = {"-", "\u2212", NULL};
     number->negative = scan_mark(&scan, minus_signs);

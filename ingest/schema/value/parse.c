@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-void parser_clear(struct parser *parser) {
+void parser_clear(struct value_parser *parser) {
     g_clear_pointer(&parser->zone, zone_free);
     g_clear_pointer(&parser->named_zones, g_hash_table_unref);
 }
@@ -23,7 +23,8 @@ static bool may_spell(struct json_value value, enum tag token, enum footing foot
     return value.tag == TAG_VALUE || value.tag == token || (value.tag == TAG_STRING && footing >= needed);
 }
 
-bool parse_number(const struct parser *parser, enum footing footing, struct json_value value, struct number *number) {
+bool parse_number(const struct value_parser *parser, enum footing footing, struct json_value value,
+                  struct number *number) {
     const struct notation *notation = &parser->notation;
     if (value.tag == TAG_NUMBER)
         return number_read(value.text, &plain_number_style, number);
@@ -54,8 +55,8 @@ static bool parse_boolean(enum footing footing, struct json_value value, uint8_t
     return false;
 }
 
-static bool parse_exact(const struct parser *parser, struct type type, enum footing footing, struct json_value value,
-                        void *slot) {
+static bool parse_exact(const struct value_parser *parser, struct type type, enum footing footing,
+                        struct json_value value, void *slot) {
     struct number number;
     int128_t unscaled;
     bool integer = type_is_integer(type);
@@ -95,8 +96,8 @@ static bool parse_non_finite(const struct notation *notation, enum footing footi
     return true;
 }
 
-static bool parse_floating(const struct parser *parser, struct type type, enum footing footing, struct json_value value,
-                           void *slot) {
+static bool parse_floating(const struct value_parser *parser, struct type type, enum footing footing,
+                           struct json_value value, void *slot) {
     struct number number;
     double special;
     bool holds = true, rounds = footing == FOOTING_DECLARED;
@@ -115,7 +116,7 @@ static bool parse_floating(const struct parser *parser, struct type type, enum f
 }
 
 static bool read_moment(const struct notation *notation, enum type_kind kind, enum footing footing, struct span text,
-                        struct moment *moment) {
+                        struct written_time *moment) {
     const struct pattern *pattern = kind == TYPE_DATE ? notation->date : notation->timestamp;
     if (kind == TYPE_TIMESTAMP_NTZ && notation->timestamp_ntz)
         pattern = notation->timestamp_ntz;
@@ -133,24 +134,24 @@ static bool read_moment(const struct notation *notation, enum type_kind kind, en
     return false;
 }
 
-static struct zone *named_zone(struct parser *parser, struct span name) {
+static struct time_zone *named_zone(struct value_parser *parser, struct span name) {
     if (!parser->named_zones)
         parser->named_zones = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)zone_free);
     char key[80];
     g_snprintf(key, sizeof key, "%.*s", SPAN_PRINTF(name));
-    struct zone *zone = g_hash_table_lookup(parser->named_zones, key);
+    struct time_zone *zone = g_hash_table_lookup(parser->named_zones, key);
     if (!zone && (zone = zone_new(name)))
         g_hash_table_insert(parser->named_zones, g_strdup(key), zone);
     return zone;
 }
 
-static enum fit place_in_time(struct parser *parser, struct moment *moment, int64_t *slot) {
+static enum fit place_in_time(struct value_parser *parser, struct written_time *moment, int64_t *slot) {
     int64_t local = moment->day * G_TIME_SPAN_DAY + moment->clock;
     bool exists = true;
     if (!moment->has_offset && (moment->zone_name.len || parser->notation.zone)) {
         if (!moment->zone_name.len && !parser->zone)
             parser->zone = zone_new(span_of(parser->notation.zone));
-        struct zone *zone = moment->zone_name.len ? named_zone(parser, moment->zone_name) : parser->zone;
+        struct time_zone *zone = moment->zone_name.len ? named_zone(parser, moment->zone_name) : parser->zone;
         if (!zone)
             return FIT_NONE;
         /* Where the clocks skip midnight, a plain date means the start of its day all the same. */
@@ -171,13 +172,13 @@ static bool parse_epoch_seconds(struct span text, int64_t *slot) {
     return time >= FIRST_DAY * G_TIME_SPAN_DAY && time < (LAST_DAY + 1) * G_TIME_SPAN_DAY;
 }
 
-static enum fit parse_moment(struct parser *parser, enum type_kind kind, enum footing footing, struct json_value value,
-                             void *slot) {
+static enum fit parse_moment(struct value_parser *parser, enum type_kind kind, enum footing footing,
+                             struct json_value value, void *slot) {
     const struct notation *notation = &parser->notation;
     bool declared_number = value.tag == TAG_NUMBER && footing == FOOTING_DECLARED;
     if (declared_number && kind == TYPE_TIMESTAMP && !notation->timestamp)
         return parse_epoch_seconds(value.text, slot) ? FIT_EXACT : FIT_NONE;
-    struct moment moment;
+    struct written_time moment;
     if ((value.tag != TAG_VALUE && value.tag != TAG_STRING && !declared_number) ||
         !read_moment(notation, kind, footing, value.text, &moment))
         return FIT_NONE;
@@ -193,7 +194,7 @@ static enum fit parse_moment(struct parser *parser, enum type_kind kind, enum fo
     return moment.clock || moment.too_fine || (moment.has_clock && footing == FOOTING_INFERRED) ? FIT_NONE : FIT_EXACT;
 }
 
-enum fit parse_value(struct parser *parser, struct type type, enum footing footing, struct json_value value,
+enum fit parse_value(struct value_parser *parser, struct type type, enum footing footing, struct json_value value,
                      void *slot) {
     value.text = parse_trim(value);
     if (value.text.len == 0)

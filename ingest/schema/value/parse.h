@@ -1,4 +1,4 @@
-/* Text to the flat types. */
+/* Parses text as the types that are not nested. */
 #pragma once
 
 #include "ingest/json/text.h"
@@ -19,23 +19,24 @@ enum fit {
 };
 
 /* One thread's. Zeroed but for `notation`, it is valid. */
-struct parser {
+struct value_parser {
     struct notation notation;
-    struct zone *zone;
+    struct time_zone *zone;
     GHashTable *named_zones;
 };
-void parser_clear(struct parser *parser);
+void parser_clear(struct value_parser *parser);
 
 /* A cell without the white space around it; any other value as it is. */
 struct span parse_trim(struct json_value value);
 /* Whether the value is a number that this footing accepts. */
-bool parse_number(const struct parser *parser, enum footing footing, struct json_value value, struct number *number);
+bool parse_number(const struct value_parser *parser, enum footing footing, struct json_value value,
+                  struct number *number);
 /* Not for strings or binaries. The text must be padded. */
-enum fit parse_value(struct parser *parser, struct type type, enum footing footing, struct json_value value,
+enum fit parse_value(struct value_parser *parser, struct type type, enum footing footing, struct json_value value,
                      void *slot);
 /* Fills the tags and slots of `to`, by its type, from as many rows of the text column `from`. Lists the rows that fit
  * roughly or not at all in `misfits`, and returns their count. */
-size_t parse_column(struct parser *parser, enum footing footing, const struct column *from, struct column *to,
+size_t parse_column(struct value_parser *parser, enum footing footing, const struct column *from, struct column *to,
                     uint32_t *misfits);
 
 static inline bool type_is_integer(struct type type) {

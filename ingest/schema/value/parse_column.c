@@ -1,14 +1,14 @@
 /* The tuned path: a loop per type that reads the common spellings, and leaves each other value to parse_value. */
 #include "ingest/schema/value/parse.h"
 
-#include "ingest/schema/value/quads.h"
+#include "ingest/schema/value/numbers_avx2.h"
 
 #include <float.h>
 
 #define INLINE static inline __attribute__((always_inline))
 
 /* What a loop needs of the type and the notation, in registers. */
-struct target {
+struct parse_target {
     struct type type;
     uint8_t cell_point;
     bool rounds;
@@ -16,9 +16,9 @@ struct target {
     size_t row_count;
 };
 
-typedef bool quick_reader(struct target target, uint8_t tag, struct span text, void *slots, size_t row);
+typedef bool quick_reader(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row);
 
-INLINE bool quick_number(struct target target, uint8_t tag, struct span text, struct short_number *number) {
+INLINE bool quick_number(struct parse_target target, uint8_t tag, struct span text, struct short_number *number) {
     return (tag == TAG_VALUE || tag == TAG_NUMBER) &&
            short_number_read(text, tag == TAG_VALUE ? target.cell_point : '.', number);
 }
@@ -40,11 +40,12 @@ INLINE bool quick_integer(uint8_t tag, struct span text, uint64_t largest, int64
     return (digits <= largest) & ((first[0] != '0') | (len == 1));
 }
 
-INLINE bool quick_long(G_GNUC_UNUSED struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_long(G_GNUC_UNUSED struct parse_target target, uint8_t tag, struct span text, void *slots,
+                       size_t row) {
     return quick_integer(tag, text, INT64_MAX, (int64_t *)slots + row);
 }
 
-INLINE bool quick_int(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_int(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row) {
     int64_t value;
     if (!quick_integer(tag, text, (uint64_t)largest_integer(target.type.kind), &value))
         return false;
@@ -52,7 +53,7 @@ INLINE bool quick_int(struct target target, uint8_t tag, struct span text, void 
     return true;
 }
 
-INLINE bool quick_decimal(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_decimal(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row) {
     struct short_number number;
     struct type type = target.type;
     if (!quick_number(target, tag, text, &number) || type.scale - number.scale > WORD_DIGITS ||
@@ -68,7 +69,7 @@ INLINE bool quick_decimal(struct target target, uint8_t tag, struct span text, v
     return true;
 }
 
-INLINE bool quick_double(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_double(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row) {
     struct short_number number;
     if (!quick_number(target, tag, text, &number))
         return false;
@@ -90,7 +91,7 @@ INLINE bool quick_double(struct target target, uint8_t tag, struct span text, vo
     return true;
 }
 
-INLINE bool quick_float(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_float(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row) {
     enum { EXACT_FLOAT_POWERS = 10 };
     struct short_number number;
     uint64_t limit = target.rounds ? 1U << FLT_MANT_DIG : powers_of_ten[FLT_DIG];
@@ -101,7 +102,8 @@ INLINE bool quick_float(struct target target, uint8_t tag, struct span text, voi
     return true;
 }
 
-INLINE bool quick_boolean(G_GNUC_UNUSED struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_boolean(G_GNUC_UNUSED struct parse_target target, uint8_t tag, struct span text, void *slots,
+                          size_t row) {
     if ((tag != TAG_VALUE && tag != TAG_BOOLEAN) || text.len - 4 > 1)
         return false;
     bool truth = text.len == 4;
@@ -110,13 +112,14 @@ INLINE bool quick_boolean(G_GNUC_UNUSED struct target target, uint8_t tag, struc
     return ((plain_word(text.data) | PLAIN_EACH_BYTE(0x20)) ^ wanted) << (64 - 8 * text.len) == 0;
 }
 
-INLINE bool quick_date(G_GNUC_UNUSED struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
+INLINE bool quick_date(G_GNUC_UNUSED struct parse_target target, uint8_t tag, struct span text, void *slots,
+                       size_t row) {
     return tag <= TAG_STRING && text.len == ISO_DATE_END && read_iso_date(text.data, (int32_t *)slots + row);
 }
 
 /* Only where a time without a zone is in UTC. */
-INLINE bool quick_timestamp(struct target target, uint8_t tag, struct span text, void *slots, size_t row) {
-    struct moment moment;
+INLINE bool quick_timestamp(struct parse_target target, uint8_t tag, struct span text, void *slots, size_t row) {
+    struct written_time moment;
     if (tag > TAG_STRING)
         return false;
     if (text.len == ISO_SECONDS_END ||
@@ -136,13 +139,13 @@ INLINE bool quick_timestamp(struct target target, uint8_t tag, struct span text,
            !(moment.has_offset && target.type.kind == TYPE_TIMESTAMP_NTZ);
 }
 
-INLINE bool quick_nothing(G_GNUC_UNUSED struct target target, G_GNUC_UNUSED uint8_t tag, G_GNUC_UNUSED struct span text,
-                          G_GNUC_UNUSED void *slots, G_GNUC_UNUSED size_t row) {
+INLINE bool quick_nothing(G_GNUC_UNUSED struct parse_target target, G_GNUC_UNUSED uint8_t tag,
+                          G_GNUC_UNUSED struct span text, G_GNUC_UNUSED void *slots, G_GNUC_UNUSED size_t row) {
     return false;
 }
 
 /* Lists the rows that are left for parse_value. */
-INLINE size_t read_quickly(quick_reader *read, struct target target, const struct column *from, struct column *to,
+INLINE size_t read_quickly(quick_reader *read, struct parse_target target, const struct column *from, struct column *to,
                            uint32_t *left) {
     const uint8_t *tags = from->tags;
     const struct span *spans = from->spans;
@@ -174,9 +177,10 @@ static bool list_if_sparse(const struct column *column, uint32_t *rows, size_t *
 
 static size_t read_common_spellings(const struct notation *notation, enum footing footing, const struct column *from,
                                     struct column *to, uint32_t *left) {
-    struct target target = {to->type, notation->locale.numbers.point, footing == FOOTING_DECLARED, false, to->length};
-    target.listed =
-        list_if_sparse(to, left, &target.row_count) || quads_read(from, to, target.cell_point, left, &target.row_count);
+    struct parse_target target = {to->type, notation->locale.numbers.point, footing == FOOTING_DECLARED, false,
+                                  to->length};
+    target.listed = list_if_sparse(to, left, &target.row_count) ||
+                    numbers_read_avx2(from, to, target.cell_point, left, &target.row_count);
     switch (to->type.kind) {
     case TYPE_BOOLEAN:
         return read_quickly(quick_boolean, target, from, to, left);
@@ -215,7 +219,7 @@ static void copy_presence(const uint8_t *from, uint8_t *to, size_t rows) {
         to[row] = from[row] == TAG_NULL ? TAG_NULL : TAG_VALUE;
 }
 
-size_t parse_column(struct parser *parser, enum footing footing, const struct column *from, struct column *to,
+size_t parse_column(struct value_parser *parser, enum footing footing, const struct column *from, struct column *to,
                     uint32_t *misfits) {
     copy_presence(from->tags, to->tags, to->length);
     size_t left = read_common_spellings(&parser->notation, footing, from, to, misfits), count = 0;

@@ -2,7 +2,7 @@
 
 enum { LONGEST_PATTERN = 200 };
 
-enum part { YEAR, MONTH, DAY, DAY_OF_YEAR, HOUR, MINUTE, SECOND, AFTERNOON, PART_COUNT };
+enum pattern_part { YEAR, MONTH, DAY, DAY_OF_YEAR, HOUR, MINUTE, SECOND, AFTERNOON, PART_COUNT };
 
 enum step_kind {
     STEP_LITERAL,
@@ -16,9 +16,9 @@ enum step_kind {
     STEP_OPTIONAL,
 };
 
-struct step {
+struct pattern_step {
     enum step_kind kind;
-    enum part part;
+    enum pattern_part part;
     uint8_t byte;        /* of a literal; otherwise the pattern's letter */
     uint8_t least, most; /* digits */
     uint8_t end;         /* of an optional section: the first step after it */
@@ -27,14 +27,14 @@ struct step {
 struct pattern {
     struct locale locale;
     size_t count;
-    struct step steps[LONGEST_PATTERN];
+    struct pattern_step steps[LONGEST_PATTERN];
 };
 
 static const char *add_letters(struct pattern *pattern, char letter, size_t count) {
     static const struct {
         const char *letters;
         enum step_kind kind;
-        enum part part;
+        enum pattern_part part;
         uint8_t most;
     } meanings[] = {
         {"y", STEP_NUMBER, YEAR, 4},        {"ML", STEP_NUMBER, MONTH, 2},   {"d", STEP_NUMBER, DAY, 2},
@@ -45,13 +45,14 @@ static const char *add_letters(struct pattern *pattern, char letter, size_t coun
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
         if (!strchr(meanings[i].letters, letter))
             continue;
-        struct step step = {meanings[i].kind, meanings[i].part, (uint8_t)letter, (uint8_t)count, meanings[i].most, 0};
+        struct pattern_step step = {meanings[i].kind, meanings[i].part, (uint8_t)letter,
+                                    (uint8_t)count,   meanings[i].most, 0};
         if (step.part == MONTH && count > 2 && count <= 4)
             step.kind = STEP_MONTH_NAME;
         else if (count > step.most)
             return "is repeated too often";
         else if (letter == 'y' && count == 2)
-            step = (struct step){STEP_SHORT_YEAR, YEAR, 'y', 2, 2, 0};
+            step = (struct pattern_step){STEP_SHORT_YEAR, YEAR, 'y', 2, 2, 0};
         else if (letter == 'y')
             step.least = 4;
         if (step.kind == STEP_MONTH_NAME && !pattern->locale.months)
@@ -65,7 +66,7 @@ static const char *add_letters(struct pattern *pattern, char letter, size_t coun
 }
 
 static void add_literal(struct pattern *pattern, char byte) {
-    pattern->steps[pattern->count++] = (struct step){.kind = STEP_LITERAL, .byte = (uint8_t)byte};
+    pattern->steps[pattern->count++] = (struct pattern_step){.kind = STEP_LITERAL, .byte = (uint8_t)byte};
 }
 
 static int add_steps(struct pattern *pattern, const char *text, struct error *err) {
@@ -80,7 +81,7 @@ static int add_steps(struct pattern *pattern, const char *text, struct error *er
             add_literal(pattern, *at);
         } else if (*at == '[') {
             open[depth++] = pattern->count;
-            pattern->steps[pattern->count++] = (struct step){.kind = STEP_OPTIONAL};
+            pattern->steps[pattern->count++] = (struct pattern_step){.kind = STEP_OPTIONAL};
         } else if (*at == ']') {
             if (depth == 0)
                 return error_set(err, ERR_SETTING, "a ] has no [ before it");
@@ -97,7 +98,7 @@ static int add_steps(struct pattern *pattern, const char *text, struct error *er
 }
 
 static bool has_letter(const struct pattern *pattern, const char *letters) {
-    for (const struct step *step = pattern->steps; step < pattern->steps + pattern->count; step++)
+    for (const struct pattern_step *step = pattern->steps; step < pattern->steps + pattern->count; step++)
         if (step->kind != STEP_LITERAL && step->kind != STEP_OPTIONAL && strchr(letters, step->byte))
             return true;
     return false;
@@ -117,7 +118,7 @@ static const char *likely_mistake(const struct pattern *pattern) {
     if (has_letter(pattern, "hK") != has_letter(pattern, "a"))
         return "hh (1 to 12) goes with a (AM or PM); the hour from 0 to 23 is HH";
     unsigned seen = 0;
-    for (const struct step *step = pattern->steps; step < pattern->steps + pattern->count; step++) {
+    for (const struct pattern_step *step = pattern->steps; step < pattern->steps + pattern->count; step++) {
         if (step->kind == STEP_OPTIONAL)
             step = pattern->steps + step->end - 1;
         else if (step->kind == STEP_NUMBER && !((seen ^= 1U << step->part) & 1U << step->part))
@@ -131,14 +132,14 @@ static bool reads_digits(const struct pattern *pattern, size_t at, int direction
         at += (size_t)direction;
     if (at >= pattern->count)
         return false;
-    const struct step *step = &pattern->steps[at];
+    const struct pattern_step *step = &pattern->steps[at];
     return step->kind == STEP_NUMBER || step->kind == STEP_SHORT_YEAR || step->kind == STEP_FRACTION;
 }
 
 /* A spreadsheet saves 04/05 as 4/5, which means the same wherever something else than a digit parts the fields. */
 static void allow_unpadded_dates(struct pattern *pattern) {
     for (size_t i = 0; i < pattern->count; i++) {
-        struct step *step = &pattern->steps[i];
+        struct pattern_step *step = &pattern->steps[i];
         bool parted = !reads_digits(pattern, i - 1, -1) && !reads_digits(pattern, i + 1, 1);
         if (step->kind == STEP_NUMBER && parted && (step->part == MONTH || step->part == DAY || step->part == HOUR))
             step->least = 1;
@@ -165,13 +166,13 @@ void pattern_free(struct pattern *pattern) {
     g_free(pattern);
 }
 
-struct reading {
+struct pattern_match {
     struct span rest;
     int parts[PART_COUNT];
-    struct moment moment;
+    struct written_time moment;
 };
 
-static size_t read_number(const struct step *step, struct reading *reading) {
+static size_t read_number(const struct pattern_step *step, struct pattern_match *reading) {
     size_t len = 0;
     int value = 0;
     for (; len < MIN(step->most, reading->rest.len) && g_ascii_isdigit(reading->rest.data[len]); len++)
@@ -192,7 +193,7 @@ static bool starts_with(struct span text, const char *letters) {
 }
 
 /* Returns how many bytes the step read, or 0. */
-static size_t read_step(const struct pattern *pattern, const struct step *step, struct reading *reading) {
+static size_t read_step(const struct pattern *pattern, const struct pattern_step *step, struct pattern_match *reading) {
     struct span rest = reading->rest;
     size_t len;
     switch (step->kind) {
@@ -216,11 +217,11 @@ static size_t read_step(const struct pattern *pattern, const struct step *step, 
     }
 }
 
-static bool read_steps(const struct pattern *pattern, size_t first, size_t end, struct reading *reading) {
+static bool read_steps(const struct pattern *pattern, size_t first, size_t end, struct pattern_match *reading) {
     for (size_t i = first; i < end; i++) {
-        const struct step *step = &pattern->steps[i];
+        const struct pattern_step *step = &pattern->steps[i];
         if (step->kind == STEP_OPTIONAL) {
-            struct reading attempt = *reading;
+            struct pattern_match attempt = *reading;
             if (read_steps(pattern, i + 1, step->end, &attempt))
                 *reading = attempt;
             i = step->end - 1U;
@@ -234,8 +235,8 @@ static bool read_steps(const struct pattern *pattern, size_t first, size_t end, 
     return true;
 }
 
-bool pattern_read(const struct pattern *pattern, struct span text, struct moment *moment) {
-    struct reading reading = {.rest = text, .parts = {[MONTH] = 1, [DAY] = 1, [DAY_OF_YEAR] = 1}};
+bool pattern_read(const struct pattern *pattern, struct span text, struct written_time *moment) {
+    struct pattern_match reading = {.rest = text, .parts = {[MONTH] = 1, [DAY] = 1, [DAY_OF_YEAR] = 1}};
     const int *parts = reading.parts;
     if (!read_steps(pattern, 0, pattern->count, &reading) || reading.rest.len || parts[MINUTE] > 59 ||
         parts[SECOND] > 59)

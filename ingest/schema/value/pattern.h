@@ -11,4 +11,4 @@ MUST_CHECK int pattern_compile(const char *text, const struct locale *locale, st
                                struct error *err);
 void pattern_free(struct pattern *pattern);
 /* False unless all of the text matches and is a real date and time. */
-bool pattern_read(const struct pattern *pattern, struct span text, struct moment *moment);
+bool pattern_read(const struct pattern *pattern, struct span text, struct written_time *moment);

@@ -1,0 +1,27 @@
+/* What fits no column, on its way to `_rescued_data`. It lives in a scratch. */
+#pragma once
+
+#include "ingest/schema/types/scratch.h"
+
+/* What is to be rescued under one name: for each row, JSON or nothing. */
+struct rescued_field {
+    const char *name;
+    struct span key; /* the name as JSON, with its colon */
+    const struct span *values;
+    struct rescued_field *next;
+};
+
+struct rescued_fields {
+    struct rescued_field *first, *last;
+};
+
+void rescued_fields_add(struct rescued_fields *rescued_fields, struct scratch *scratch, const char *name,
+                        const struct span *values);
+/* Appends a row's members, each with a comma after it. */
+void rescued_fields_append(struct buf *out, const struct rescued_fields *rescued_fields, size_t row);
+/* One value as JSON, in the scratch. */
+struct span rescued_field_value(struct scratch *scratch, const struct column *column, size_t row);
+/* Where a row's value goes. `*rescued_fields` is NULL until some row has one. */
+struct span *rescued_field_slot(struct scratch *scratch, struct span **rescued_fields, size_t rows, size_t row);
+/* Every value of a column; NULL if it has none. */
+struct span *set_all_aside(struct scratch *scratch, const struct column *column, size_t rows);
