@@ -127,6 +127,28 @@ def test_string_columns_compare_as_numbers_only_with_numbers(source):
     assert source.column("_quarantine") == [None]
 
 
+def test_a_string_is_read_as_a_number_wherever_the_expression_needs_one(source):
+    source.put("a.csv", "qty,low,code,ok\n10,9,010,true\n")
+    expected = {
+        "qty BETWEEN low AND 100": True,
+        "qty > instr('abc', 'b')": True,
+        "(trim(qty)) < 20": True,
+        "coalesce(trim(low), 0) < 10": True,
+        "10 IN (low, code)": True,
+        "CASE WHEN qty > 0 THEN low ELSE qty END < 10": True,
+        "CASE WHEN qty < 0 THEN 'no' WHEN ok THEN 'yes' END": "yes",
+        "CASE code WHEN 10 THEN 'ten' END": "ten",
+        "ok AND qty > 1": True,
+        "NOT ok": False,
+        "code IN ('10', 11)": False,
+        "code || 1 = '0101'": True,
+        "qty < low COLLATE NOCASE": True,
+    }
+    source.load(**{f"column.c{number}": sql for number, sql in enumerate(expected)})
+    [row] = source.data()
+    assert {sql: row[f"c{number}"] for number, sql in enumerate(expected)} == expected
+
+
 def test_expectations_see_nested_fields_and_what_was_rescued(source):
     source.put("a.json", json_file(*({"u": {"age": age}, "l": [age], "d": "2024-05-01"} for age in (30, 10, "x", 40))))
     rules = {

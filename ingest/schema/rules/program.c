@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "ingest/schema/sql/functions.h"
+#include "ingest/schema/sql/typing.h"
 #include "ingest/schema/types/names.h"
 
 static int check_token(const struct rules *rules, const struct token *token, struct error *err) {
@@ -147,7 +148,7 @@ static int compile_formula(const struct compiling *compiling, const struct formu
         if (expression->tokens[i].kind == TOKEN_COLUMN &&
             !resolve_hidden(compiling, &expression->tokens[i], &expression->inputs[i]))
             resolve_column(compiling, formula, &expression->tokens[i], &expression->inputs[i]);
-    expression_find_numbers(expression, predicate);
+    typing_mark(expression, predicate);
     struct buf text = {0};
     expression_append(&text, expression, compiling->program->inputs);
     *sql = (char *)buf_text(&text);
@@ -162,7 +163,7 @@ static int compile_computation(const struct compiling *compiling, const struct f
     computation->first_input = inputs->len;
     TRY(compile_formula(compiling, formula, false, &expression, &computation->sql, err));
     if (field->type.kind == TYPE_TEXT)
-        field->type = expression_type(&expression, compiling->database);
+        field->type = typing_result(&expression, compiling->database);
     if (type_is_nested(field->type))
         return error_set(err, ERR_SETTING,
                          "the table's column of that name has a nested type, which SQL cannot compute");
@@ -171,7 +172,7 @@ static int compile_computation(const struct compiling *compiling, const struct f
     computation->place = (size_t)field_find(compiling->schema, field->name);
     computation->input_count = inputs->len - computation->first_input;
     computation->copies = only && type_equal(only->type, field->type);
-    computation->varies = expression_has(&expression, " RANDOM RANDOMBLOB ", INT_MAX);
+    computation->varies = expression_has(&expression, " RANDOM RANDOMBLOB ");
     return 0;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/schema/sql/database.h"
-#include "ingest/schema/sql/token.h"
+#include "ingest/schema/sql/syntax.h"
 #include "ingest/schema/types/ddl.h"
 
 /* One use of a column or a nested field. */
@@ -10,8 +10,9 @@ struct formula_input {
     size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
     const struct field *field;
     bool as_number;
-    bool as_text;                     /* it is hashed or searched, so a decimal keeps every digit */
-    bool opens_number, closes_number; /* a call that gives text, which is to be read as a number */
+    bool as_text;                      /* it is hashed or searched, so a decimal keeps every digit */
+    bool opens_number, closes_number;  /* a call that gives text, which is to be read as a number */
+    const struct field *compared_with; /* of a literal: the column on the other side, or NULL */
 };
 
 /* Each token has the input at the same position, with a NULL field unless it is a known column. */
@@ -19,22 +20,17 @@ struct expression {
     GArray *list;
     const struct token *tokens;
     struct formula_input *inputs;
-    size_t end; /* the position of the last TOKEN_END */
+    size_t end;                /* the position of the last TOKEN_END */
+    const struct syntax *tree; /* set by typing_mark */
+    struct arena arena;
 };
 
 MUST_CHECK int expression_read(const char *sql, struct expression *expression, struct error *err);
 void expression_clear(struct expression *expression);
 #define AUTO_EXPRESSION __attribute__((cleanup(expression_clear))) struct expression
 
-/* A column is a string unless the user says otherwise, and to SQLite any text is greater than any number. So a string
- * column that is compared with a number, or used in arithmetic, is marked to be read as one; and so is the
- * text that a function gives. */
-void expression_find_numbers(struct expression *expression, bool predicate);
 /* With `inputs`, each column is added to them and called c0, c1, ...; without, it becomes a typical value. */
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs);
 /* A statement that calls the function at that position on an empty text, with null for all but literal arguments. */
 void expression_append_trial(struct buf *sql, const struct expression *expression, size_t function);
-/* Whether one of the words occurs inside no more than `deepest` parentheses. */
-bool expression_has(const struct expression *expression, const char *words, int deepest);
-/* By the outermost operation where that tells, or else by what it gives for typical values. */
-struct type expression_type(const struct expression *expression, sqlite3 *database);
+bool expression_has(const struct expression *expression, const char *words);
