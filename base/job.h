@@ -283,7 +283,14 @@ struct table_state {
 };
 
 /* How a batch's columns differ from what its table had. Each is a list of names with a comma between them, or NULL. */
-enum drift_kind { DRIFT_ADDED, DRIFT_MISSING, DRIFT_RESCUED, DRIFT_KIND_COUNT };
+enum drift_kind {
+    DRIFT_ADDED,
+    DRIFT_MISSING,
+    DRIFT_RESCUED,
+    DRIFT_EXCLUDED,     /* names in `exclude` that matched something in a file */
+    DRIFT_NOT_EXCLUDED, /* those that matched nothing in one */
+    DRIFT_KIND_COUNT
+};
 
 struct reply {
     enum reply_kind kind;

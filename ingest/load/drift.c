@@ -44,6 +44,12 @@ static void find_rescued(const struct outcome *outcome, GPtrArray *names) {
         name_once(names, *name);
 }
 
+static void find_exclusions(const struct input *input, GPtrArray *matched, GPtrArray *unmatched) {
+    struct exclusion met;
+    for (size_t i = 0; input->outcome->rows > 0 && (met = input_exclusion(input, i)).name; i++)
+        name_once(met.has_matched ? matched : unmatched, met.name);
+}
+
 void load_drift(const struct load *load, const char *drift[static DRIFT_KIND_COUNT], struct arena *arena) {
     GPtrArray *names[DRIFT_KIND_COUNT];
     for (size_t kind = 0; kind < DRIFT_KIND_COUNT; kind++)
@@ -53,6 +59,8 @@ void load_drift(const struct load *load, const char *drift[static DRIFT_KIND_COU
         has_sound_rows |= outcome->rows > outcome->corrupt_rows;
         find_rescued(outcome, names[DRIFT_RESCUED]);
     }
+    for (size_t i = 0; i < load->job->input_count; i++)
+        find_exclusions(&load->inputs[i], names[DRIFT_EXCLUDED], names[DRIFT_NOT_EXCLUDED]);
     if (load->committed && has_sound_rows) {
         find_added(load_layout(load)->plan->schema, load->committed, "", names[DRIFT_ADDED]);
         find_missing(load, names[DRIFT_MISSING]);

@@ -64,11 +64,24 @@ static int check_least_rows(const struct input *input, int64_t least, struct err
                      records_read(input), least);
 }
 
+/* A file may lack an excluded column, but then one of nearly that name is probably the one that was meant. */
+static int check_exclusions(const struct input *input, struct error *err) {
+    struct exclusion met;
+    for (size_t i = 0; !input->job->released && (met = input_exclusion(input, i)).name; i++)
+        if (!met.has_matched && met.close_name[0])
+            return error_set(err, ERR_BAD_DATA,
+                             "`exclude` names %s, which it lacks, but it has %s, which would be stored; correct "
+                             "`exclude` or, if that may be stored, `landfs release` loads it as it is",
+                             met.name, met.close_name);
+    return 0;
+}
+
 /* Fails as a reading does, if the input is to be excluded. */
 static int judge(const struct options *options, const struct input *input, struct error *err) {
     const struct piece_result *failure = first_failure(input);
     if (failure)
         return error_set(err, failure->verdict, "%s", failure->reason);
+    TRY(check_exclusions(input, err));
     if (!input->job->as_is && !input->digested.sha256_matches)
         return error_set(err, ERR_CUT, WRONG_SHA256);
     if (!input->job->as_is && !input->job->growing && input->pieces_used > 0) {

@@ -78,6 +78,7 @@ int thread_begin(struct thread_context *thread, const struct input *input, const
     const struct job_input *job = input->job;
     make_request(thread, input, blob);
     digest_clear(&thread->content);
+    projector_begin(thread->projector);
     thread->origin = (struct row_origin){.delivery_id = job->row_id ? job->row_id : job->id,
                                          .source = thread->load->job->source,
                                          .size = job->size,

@@ -118,8 +118,19 @@ void reading_clear(struct piece_result *reading) {
     g_free(reading->dialect);
     g_free(reading->header);
     g_free(reading->remark);
+    g_free(reading->exclusions);
     row_counts_clear(&reading->tally);
     *reading = (struct piece_result){.trailer_rows = -1};
+}
+
+struct exclusion input_exclusion(const struct input *input, size_t place) {
+    struct exclusion sum = {0};
+    for (size_t i = 0; i < input->pieces_used; i++) {
+        const struct exclusion *list = input->pieces[i].reading.exclusions;
+        if (list && !sum.has_matched && (list[place].has_matched || !sum.close_name[0]))
+            sum = list[place];
+    }
+    return sum;
 }
 
 int reading_judge(struct piece_result *reading, const struct input *input, int rc, const struct error *err) {

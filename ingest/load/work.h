@@ -25,6 +25,7 @@ struct piece_result {
     int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;
     struct row_counts tally;
+    struct exclusion *exclusions; /* a list, or NULL */
     struct record_sample sample;
     struct sightings *sightings; /* one for each related load, if the input is searched */
 };
@@ -92,6 +93,9 @@ static inline const struct related_load *input_continued(const struct input *inp
 static inline int64_t input_records_loaded(const struct input *input) {
     return input->kind == OUTCOME_APPENDED ? input_continued(input)->mark.next_row_index : 0;
 }
+
+/* What the name at that place in `exclude` has met in all of it. It has no name past the last, or if none was read. */
+struct exclusion input_exclusion(const struct input *input, size_t place);
 
 /* The header and `open_ended` of its path's last load. */
 static inline struct load_mark input_path_mark(const struct input *input) {

@@ -28,6 +28,17 @@ void projector_free(struct projector *projector);
 /* Puts a batch in the place of `*batch` that is valid as long as that one, and until the next call. */
 MUST_CHECK int projector_apply(struct projector *projector, const struct column_batch **batch, struct error *err);
 
+/* What one name in `exclude` has met in a file, or in a part of one. */
+struct exclusion {
+    const char *name; /* the rules own it; NULL ends a list */
+    bool has_matched;
+    char close_name[64]; /* of a column or a field that was kept, and that it may be a misspelling of; or empty */
+};
+/* Call before the first batch of each file. */
+void projector_begin(struct projector *projector);
+/* A list for the batches since then, to be freed with g_free; or NULL if nothing is excluded. */
+struct exclusion *projector_exclusions(const struct projector *projector);
+
 /* What a row's `_ingest` and its partition columns come from. Strings are raw: they need not be UTF-8 or padded. */
 struct row_origin {
     const char *delivery_id, *path, *preamble, *source;

@@ -179,6 +179,21 @@ static void find_missing_columns(struct finder *finder, const struct table_overv
                    report_printf(finder->report, "no file of the last commit had %s", names));
 }
 
+/* One `exclude` may serve many tables, so a match in any of them shows that the name is right. */
+static void find_idle_exclusions(struct finder *finder, const struct table_overview *table) {
+    const char *names =
+        report_text(finder->report,
+                    "SELECT group_concat(name, ', ') FROM (SELECT substr(name, 1, 60) AS name FROM drift d"
+                    " WHERE target = ?1 AND kind = ?2 AND time >= (SELECT time FROM history WHERE target = ?1"
+                    " AND rows > 0 ORDER BY version DESC) AND NOT EXISTS (SELECT 1 FROM target t CROSS JOIN drift m"
+                    " ON m.target = t.target AND m.kind = ?3 AND m.name = d.name) LIMIT 5)",
+                    "inn", table->target, DRIFT_NOT_EXCLUDED, DRIFT_EXCLUDED);
+    if (names)
+        finder_add(
+            finder, false, "exclude", table->name,
+            report_printf(finder->report, "no file has had %s, which `exclude` names; check the spelling", names));
+}
+
 /* Nothing relates the two files, so both have loaded. */
 static void find_same_content(struct finder *finder) {
     struct report *report = finder->report;
@@ -234,6 +249,7 @@ void find_remarks(struct finder *finder) {
         find_corrupt(finder, &overview->tables[i]);
         find_new_columns(finder, &overview->tables[i]);
         find_missing_columns(finder, &overview->tables[i]);
+        find_idle_exclusions(finder, &overview->tables[i]);
     }
     const char *blind = report->origin.keeper ? report_meta(report, "blind") : NULL;
     if (blind)

@@ -262,6 +262,42 @@ def test_a_file_may_lack_the_column_and_an_older_table_may_have_it(source):
     assert source.column("ssn") == ["old", None, None]
 
 
+@pytest.mark.parametrize(
+    "name, content, typed, close",
+    [
+        ("a.csv", HEADER + ROWS, "snn", "ssn"),
+        ("a.csv", f"id,buyer.card\n1,{SECRET}\n", "buyer.crad", "buyer_card"),
+        ("a.json", json_file(RECORD), "buyer.crad", "card"),
+        ("a.parquet", as_parquet(pa.Table.from_pylist([RECORD])), "byer.card", "buyer"),
+    ],
+    ids=["column", "flattened", "json", "struct"],
+)
+def test_a_misspelt_name_fails_the_file(source, name, content, typed, close):
+    source.put(name, content)
+    source.load(status=3, exclude=f"id, {typed}")
+    assert f"names {typed}, which it lacks, but it has {close}," in source.file(name)["reason"]
+    assert SECRET not in str(source.rows())
+
+
+def test_a_close_name_is_stored_beside_the_right_one_or_once_it_is_released(source):
+    source.put("a.json", json_file(*[{"id": "1", "ssl": "on"}] * 20000, {"id": "2", "ssn": SECRET}))
+    source.put("b.json", json_file({"id": "3", "sn": SECRET}))
+    source.put("c.json", json_file({"id": "4", "ssl": "off"}))
+    source.load(status=3, exclude="ssn, sn")
+    assert [source.file(f"{name}.json")["ingestion_state"] for name in "abc"] == ["loaded", "loaded", "failed"]
+    landfs("release", source.dir / "c.json", "--state", source.state)
+    source.load(exclude="ssn, sn")
+    assert source.column("ssl").count("off") == 1 and SECRET not in str(source.rows())
+
+
+def test_status_lists_a_name_until_some_file_has_had_it(source):
+    for name, header, is_listed in [("a", "id,ssn", True), ("b", "id,passport", False), ("c", "id,city", False)]:
+        source.put(f"{name}.csv", f"{header}\n1,2\n")
+        source.load(exclude="ssn, passport")
+        shown = landfs("status", source.dir, "--state", source.state).stdout
+        assert ("no file has had passport, which" in shown) == is_listed == ("no file has had" in shown)
+
+
 def test_other_names_go_to_one_column(source):
     options = {"rename.amount": "amt, `Total (€)`", "rename.id": "key", "schemaHints": "amount INT"}
     source.put("a.csv", "id,amount\n1,10\n")

@@ -21,13 +21,15 @@ struct projector {
     struct column_batch batch;
     size_t rows;
     bool *withheld; /* for each row */
+    struct exclusion *exclusions;
 };
 
 struct projector *projector_new(const struct rules *rules) {
     struct projector *projector = g_new(struct projector, 1);
     *projector = (struct projector){
         .rules = rules,
-        .redaction = {&projector->scratch, (size_t)rules->options->max_nesting_depth},
+        .redaction = {&projector->scratch, (size_t)rules->options->max_nesting_depth, .projection = &rules->projection},
+        .exclusions = g_new0(struct exclusion, rules->projection.names->len + 1),
         .parser = {.notation = rules->notation},
     };
     return projector;
@@ -36,7 +38,19 @@ struct projector *projector_new(const struct rules *rules) {
 void projector_free(struct projector *projector) {
     parser_clear(&projector->parser);
     scratch_free(&projector->scratch);
+    g_free(projector->exclusions);
     g_free(projector);
+}
+
+void projector_begin(struct projector *projector) {
+    const GPtrArray *names = projector->rules->projection.names;
+    for (guint i = 0; i < names->len; i++)
+        projector->exclusions[i] = (struct exclusion){.name = names->pdata[i]};
+}
+
+struct exclusion *projector_exclusions(const struct projector *projector) {
+    size_t count = projector->rules->projection.names->len;
+    return count ? g_memdup2(projector->exclusions, (count + 1) * sizeof *projector->exclusions) : NULL;
 }
 
 static const char *step_text(struct arena *arena, const char *name) {
@@ -120,9 +134,12 @@ static void remove_excluded(struct projector *projector) {
     struct column **target = &projector->batch.root;
     *target = column_view(&projector->scratch, *target);
     target = has_whole_records(projector) ? (*target)->children : target;
-    for (guint i = 0; i < excluded->len; i++)
+    for (guint i = 0; i < excluded->len; i++) {
+        projector->redaction.exclusion =
+            &projector->exclusions[g_array_index(projector->rules->projection.name_of, guint, i)];
         *target = (struct column *)redact_column(&projector->redaction, *target, projector->rows, excluded->pdata[i],
                                                  projector->withheld);
+    }
 }
 
 enum rescue_fate { RESCUE_KEPT, RESCUE_EXCLUDED, RESCUE_DOUBTFUL };

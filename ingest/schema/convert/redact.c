@@ -3,7 +3,6 @@
 #include "base/escape.h"
 #include "ingest/json/variant.h"
 #include "ingest/schema/infer/nested_view.h"
-#include "ingest/schema/rules/projection.h"
 #include "ingest/schema/value/parse.h"
 
 struct column *column_view(struct scratch *scratch, const struct column *column) {
@@ -66,6 +65,18 @@ static bool open_value(const struct redaction *redaction, struct json_value *val
     return json_parse(text, redaction->max_depth, &redaction->scratch->arena, value);
 }
 
+/* As path_below, for a member that the file has. */
+static char *const *meet_member(const struct redaction *redaction, char *const *path, struct span name) {
+    struct arena *arena = &redaction->scratch->arena;
+    struct exclusion *exclusion = redaction->exclusion;
+    char *const *rest = path_below(path, name, arena);
+    exclusion->has_matched |= rest && !*rest;
+    if (!rest && !exclusion->has_matched && !exclusion->close_name[0] &&
+        projection_nearly_takes(redaction->projection, path, name, arena))
+        g_snprintf(exclusion->close_name, sizeof exclusion->close_name, "%.*s", SPAN_PRINTF(path_step(name, arena)));
+    return rest;
+}
+
 static struct json_value redact_value(const struct redaction *redaction, struct json_value value, char *const *path,
                                       bool *doubtful) {
     struct json_value opened = value, member;
@@ -80,7 +91,7 @@ static struct json_value redact_value(const struct redaction *redaction, struct 
     struct span key;
     buf_append_byte(out, is_object ? '{' : '[');
     for (struct json_walk walk = json_walk_begin(opened.text); json_walk_next(&walk, arena, &key, &member);) {
-        char *const *rest = is_object ? path_below(path, key, arena) : path;
+        char *const *rest = is_object ? meet_member(redaction, path, key) : path;
         if (rest && !*rest) {
             changed = true;
             continue;
@@ -136,7 +147,7 @@ static const struct column *redact_members(const struct redaction *redaction, co
     view->child_count = 0;
     for (size_t i = 0; i < column->child_count; i++) {
         const struct column *child = column->children[i];
-        char *const *rest = child ? path_below(path, span_of(child->name), &redaction->scratch->arena) : NULL;
+        char *const *rest = child ? meet_member(redaction, path, span_of(child->name)) : NULL;
         if (!rest || *rest)
             view->children[view->child_count++] =
                 (struct column *)(rest ? redact_column(redaction, child, rows, rest, doubtful) : child);
@@ -153,7 +164,7 @@ static const struct column *redact_map_values(const struct redaction *redaction,
     const struct column *keys = map->children[0] ? column_as_text(scratch, map->children[0], entries) : NULL;
     bool *excluded = arena_alloc(&scratch->arena, entries);
     for (size_t entry = 0; keys && entry < entries; entry++) {
-        char *const *rest = path_below(path, keys->spans[entry], &scratch->arena);
+        char *const *rest = meet_member(redaction, path, keys->spans[entry]);
         excluded[entry] = rest != NULL;
         doubtful[entry] = rest && *rest;
     }

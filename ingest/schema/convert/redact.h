@@ -2,11 +2,15 @@
  * arrays, maps and variants, and through JSON wherever a text holds some. Results are views in the scratch. */
 #pragma once
 
+#include "ingest/schema/rules/projection.h"
+#include "ingest/schema/shape.h"
 #include "ingest/schema/types/scratch.h"
 
 struct redaction {
     struct scratch *scratch;
     size_t max_depth; /* of JSON in a text */
+    const struct projection *projection;
+    struct exclusion *exclusion; /* where redact_column notes what its path meets */
 };
 
 /* Sets `doubtful` for each row that may still hold such a value, as in JSON that cannot be parsed. */

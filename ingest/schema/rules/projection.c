@@ -1,3 +1,4 @@
+#include "base/suggest.h"
 #include "ingest/schema/rules/program.h"
 #include "ingest/schema/types/ddl.h"
 #include "ingest/schema/types/names.h"
@@ -37,6 +38,34 @@ char *const *path_below(char *const *path, struct span name, struct arena *arena
             return NULL;
     }
     return path;
+}
+
+static bool has_step(const struct projection *projection, const char *step) {
+    for (guint i = 0; i < projection->excluded->len; i++)
+        if (g_strv_contains(projection->excluded->pdata[i], step))
+            return true;
+    return false;
+}
+
+static bool may_misspell(const char *typed, const char *name) {
+    struct suggestion suggestion = {.typed = typed};
+    suggestion_consider(&suggestion, name);
+    return suggestion.best[0];
+}
+
+bool projection_nearly_takes(const struct projection *projection, char *const *path, struct span name,
+                             struct arena *arena) {
+    bool is_flattened = path[1] && name.len && memchr(name.data, '.', name.len);
+    g_autofree char *typed = is_flattened ? g_strjoinv("_", (char **)path) : g_strdup(*path);
+    g_autofree char *step = g_strdup_printf("%.*s", SPAN_PRINTF(path_step(name, arena)));
+    if (!may_misspell(typed, step) || has_step(projection, step))
+        return false;
+    for (guint i = 0; i < projection->excluded->len; i++) {
+        char *const *rest = path_below(projection->excluded->pdata[i], name, arena);
+        if (rest && !*rest)
+            return false;
+    }
+    return true;
 }
 
 bool is_numbered_name(struct span name) {
@@ -147,6 +176,15 @@ static bool remove_hint(struct field *hint, char *const *path) {
     return count && !kept;
 }
 
+/* A name that repeats an earlier one has added no path. */
+static void name_new_paths(struct projection *projection, char **path) {
+    guint place = projection->names->len;
+    if (projection->name_of->len < projection->excluded->len)
+        g_ptr_array_add(projection->names, g_strjoinv(".", path));
+    while (projection->name_of->len < projection->excluded->len)
+        g_array_append_val(projection->name_of, place);
+}
+
 static int read_excluded(struct rules *rules, const char *setting, struct error *err) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     TRY(ddl_read_paths(setting, paths, err));
@@ -158,6 +196,7 @@ static int read_excluded(struct rules *rules, const char *setting, struct error 
                 return error_set(err, ERR_SETTING, "%s: * stands for a whole name, as in cards.*.number", *step);
         add_excluded(&rules->projection, path);
         add_excluded(&rules->projection, plain);
+        name_new_paths(&rules->projection, path);
     }
     return 0;
 }
@@ -222,6 +261,8 @@ int projection_compile(struct rules *rules, struct error *err) {
     *projection = (struct projection){
         .renames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .excluded = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
+        .name_of = g_array_new(FALSE, FALSE, sizeof(guint)),
+        .names = g_ptr_array_new_with_free_func(g_free),
         .hidden = g_array_new(FALSE, FALSE, sizeof(struct hidden_input)),
         .stated = field_copy(rules->hints),
     };
@@ -249,6 +290,8 @@ void projection_clear(struct projection *projection) {
     g_clear_pointer(&projection->renames, g_hash_table_unref);
     g_clear_pointer(&projection->other_names, g_free);
     g_clear_pointer(&projection->excluded, g_ptr_array_unref);
+    g_clear_pointer(&projection->name_of, g_array_unref);
+    g_clear_pointer(&projection->names, g_ptr_array_unref);
     g_clear_pointer(&projection->hidden, g_array_unref);
     g_clear_pointer(&projection->stated, field_free);
 }

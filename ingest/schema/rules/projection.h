@@ -19,6 +19,8 @@ struct projection {
     GHashTable *renames;  /* the step of a name in files -> the column's name, which the options own */
     char **other_names;   /* its keys, up to a NULL */
     GPtrArray *excluded;  /* char **: paths, in every spelling that may lead to an excluded value */
+    GArray *name_of;      /* guint: for each of those, its place in `names` */
+    GPtrArray *names;     /* char *: what `exclude` lists, each as its steps with points between them */
     GArray *hidden;       /* struct hidden_input */
     struct field *stated; /* the hints as the user gave them */
 };
@@ -32,6 +34,11 @@ struct span path_step(struct span name, struct arena *arena);
 /* What is left of `path` below a member of that name, or NULL if it leads elsewhere. A flattened name, such as
  * `buyer.card` or `items[2].card`, takes several steps. */
 char *const *path_below(char *const *path, struct span name, struct arena *arena);
+
+/* Whether a member that does not take the path's first step has a name that the step may be a misspelling of. A name
+ * that `exclude` has too is meant as it is spelt. */
+bool projection_nearly_takes(const struct projection *projection, char *const *path, struct span name,
+                             struct arena *arena);
 
 bool projection_excludes(const struct projection *projection, const char *column);
 /* The place among `hidden` of a column as an expression names it, or -1. */
