@@ -272,6 +272,14 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
     mark_changed(core, file, stat);
 }
 
+/* The last keeper recorded that a whole version was overwritten, and died before it was. Its slot is no evidence. */
+static bool was_about_to_change(struct core *core, const struct file_stat *stat) {
+    struct delivery last;
+    return ledger_last_of_file(core->ledger, stat, (struct search){.stages = STAGES_ALL}, &last, &core->scratch) &&
+           last.presence == PRESENCE_OVERWRITTEN && delivery_is(&last, STAGES_OWED | STAGES_IN_TABLE) &&
+           last.extent == EXTENT_WHOLE && same_size_and_time(&last.file, stat);
+}
+
 struct open_file *core_file_reopened(struct core *core, const char *path, const struct file_stat *stat,
                                      const struct writer *writer, const struct file_past *past) {
     struct open_file *file = open_file_find(core, stat);
@@ -283,6 +291,8 @@ struct open_file *core_file_reopened(struct core *core, const char *path, const 
         file->location = g_strdup(head.location);
     if (past->changed && !atomic_load(&file->changed))
         take_over_changes(core, file, stat, past, journal_take_over(core, stat));
+    else if (!atomic_load(&file->changed) && was_about_to_change(core, stat))
+        journal_take_over(core, stat);
     return file;
 }
 

@@ -59,7 +59,8 @@ struct batch {
     int64_t last_number;      /* what arrives meanwhile is for the next batch */
     bool was_limited;         /* to what a discarded batch had */
     int deferred;
-    bool has_moved_any; /* out of the queue, or to its back, without taking it */
+    bool has_skipped_ahead; /* past arrivals, too many of which were deferred */
+    bool has_moved_any;     /* out of the queue, or to its back, without taking it */
     bool waives_line_end;
     int64_t carried; /* the table's, once this is committed */
 

@@ -427,6 +427,12 @@ static void consider_unsaved(struct core *core, struct batch *batch, int64_t num
 bool batch_gather(struct core *core, struct batch *batch) {
     struct delivery delivery;
     for (int budget = core_slice(core); budget > 0; budget--) {
+        /* What the arrivals wait for may be in the backlog, which would otherwise never be reached. */
+        if (batch->members->len > 0 && batch->deferred >= MAX_DEFERRED && !batch->has_skipped_ahead) {
+            batch->has_skipped_ahead = true;
+            batch->agenda.number = NEVER;
+            batch->deferred = 1;
+        }
         if (is_full(batch) || !ledger_next(core->ledger, &batch->agenda, &delivery, &core->scratch)) {
             consider_unsaved(core, batch, NEVER);
             return true;

@@ -87,3 +87,14 @@ def test_the_first_file_of_a_table_delays_nobody(zone):
         zone.put("c/d/a.csv", csv(2))
     zone.wait()
     assert (ids(zone, "a_b"), ids(zone, "c_d")) == ([1], [2])
+
+
+def test_versions_that_wait_for_one_in_the_backlog_do_not_slow_the_others(zone):
+    zone.put("same.csv", csv(0))
+    zone.mount(trigger="manual")
+    eventually(lambda: zone.states("same.csv") == ["ready"])
+    for number in range(1, 321):
+        zone.put("same.csv" if number <= 300 else f"{number}.csv", csv(number))
+    zone.wait()
+    assert ids(zone) == list(range(321))
+    assert len({file["table_version"] for file in zone.files()}) < 10
