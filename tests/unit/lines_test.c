@@ -89,8 +89,15 @@ static void chooses_the_format(void **state G_GNUC_UNUSED) {
 
 static void reads_fixed_lines(void **state G_GNUC_UNUSED) {
     static const struct read_case cases[] = {
+        {.text = "1  Ann\n2\n3  Cy\n4\n5  Émile\n",
+         .expected = "id=\"1\" name=\"Ann\"\nid=\"2\"\nid=\"3\" name=\"Cy\"\nid=\"4\"\nid=\"5\" name=\"Émile\"\n",
+         .settings = "format=fixed & columns=id:1-3, name:4-8"},
+        {.text = "1  \n2  \n", .expected = "id=\"1\"\nid=\"2\"\n", .settings = "format=fixed & columns=id:1-3, n:4-8"},
+        {.text = "1  Ann\n2é\n3  Cy\n",
+         .expected = "id=\"1\" name=\"Ann\"\nid=\"2é\"corrupt:2é\nid=\"3\" name=\"Cy\"\n",
+         .settings = "format=fixed & columns=id:1-3, name:4-8"},
         {.text = "  1Ann  \r\n\n002Zoë\n3\n4  Émile\n",
-         .expected = "id=\"1\" name=\"Ann\"\nid=\"002\" name=\"Zoë\"\nid=\"3\"\nid=\"4\" name=\"Émile\"\n",
+         .expected = "id=\"1\" name=\"Ann\"\nid=\"002\" name=\"Zoë\"\nid=\"3\"corrupt:3\nid=\"4\" name=\"Émile\"\n",
          .settings = "format=fixed & columns=id:1-3, name:4-8"},
         {.text = "1  Ann  x\n",
          .expected = "id=\"1\" name=\"Ann\" rescued:\"_c2\":\"x\"\n",

@@ -1,7 +1,10 @@
 /* Fixed-width files with line ends. Positions count characters, unless a copybook makes them bytes. */
 #include "ingest/read/fixed/record.h"
+#include "ingest/read/fixed/short_lines.h"
 #include "ingest/read/format.h"
 #include "ingest/read/input/lines.h"
+
+enum { SAMPLED_BYTES = 64 << 10 };
 
 struct fixed_lines {
     struct fixed_cells cells;
@@ -9,6 +12,7 @@ struct fixed_lines {
     struct lines lines;
     struct buf offsets; /* uint32_t: where each character of a line starts */
     struct read_facts *facts;
+    size_t least_len; /* of a line that has as many fields as its neighbours */
     bool as_is, counts_bytes;
 };
 
@@ -35,6 +39,26 @@ static int fixed_lines_create(const struct options *options, void **state, struc
     return rc;
 }
 
+static bool is_record(const struct fixed_lines *fixed, struct span line) {
+    return !line_is_empty(line) &&
+           !(fixed->comment.len && starts_with(line.data, line.data + line.len, buf_span(&fixed->comment)));
+}
+
+/* Every piece of a file is judged by the same lines, the first. */
+static int sample_lengths(struct fixed_lines *fixed, struct stream *stream, struct error *err) {
+    TRY(stream_fill(stream, SAMPLED_BYTES, err));
+    struct line_lengths sample = {0};
+    const uint8_t *at = stream->data, *end = at + MIN(stream->len, SAMPLED_BYTES), *stop;
+    while (sample.count < SAMPLED_LINES && at < end && (stop = line_find_end(fixed->lines.sep, at, end)) < end) {
+        struct span line = {at, (size_t)(stop - at)};
+        if (is_record(fixed, line))
+            line_lengths_add(&sample, line, fixed->counts_bytes);
+        at = stop + line_end_at(fixed->lines.sep, stop, end);
+    }
+    fixed->least_len = line_lengths_least(&sample, &fixed->cells.layout);
+    return 0;
+}
+
 static int fixed_lines_open(void *state, const struct read_request *request, struct stream *stream,
                             struct read_facts *facts, struct error *err) {
     struct fixed_lines *fixed = state;
@@ -51,6 +75,7 @@ static int fixed_lines_open(void *state, const struct read_request *request, str
     fixed->lines.sep = buf_span(&fixed->line_sep);
     TRY(lines_notice_next_line(stream, fixed->cells.options->encoding, &fixed->lines.sep, err));
     TRY(lines_skip(stream, fixed->lines.sep, fixed_rows_to_skip(fixed->cells.options), &fixed->preamble, err));
+    TRY(sample_lengths(fixed, stream, err));
     facts->preamble = fixed->preamble.len ? buf_text(&fixed->preamble) : NULL;
     facts->appendable = facts->splittable = true;
     facts->begin = facts->end = stream->position;
@@ -113,8 +138,10 @@ SIMD_INLINE int add_line_at(enum simd_level level, struct fixed_lines *fixed, si
         read_columns(level, cells, &record);
     else if (fixed_read_record(cells, &record, err) < 0)
         return error_prefix(err, ERR_BAD_DATA, "line %" G_GINT64_FORMAT, stream_line(fixed->lines.stream, position));
-    if (cut && cells->builder.corrupt->length <= cells->builder.rows)
-        row_builder_mark_corrupt(&cells->builder, line, "the last line is short and has no line end");
+    if ((cut || record.len < fixed->least_len) && cells->builder.corrupt->length <= cells->builder.rows)
+        row_builder_mark_corrupt(&cells->builder, line,
+                                 cut ? "the last line is short and has no line end"
+                                     : "the line stops before a field that the other lines have");
     row_builder_end_row(&cells->builder, position);
     return 0;
 }
@@ -128,9 +155,7 @@ static int fixed_lines_next(void *state, const struct column_batch **batch, stru
     do {
         TRY(lines_take(lines, fixed_row_limit(&fixed->cells), err));
         for (size_t i = 0; i < lines->count; i++) {
-            struct span line = lines_get(lines, i);
-            if (!line_is_empty(line) &&
-                !(fixed->comment.len && starts_with(line.data, line.data + line.len, buf_span(&fixed->comment))))
+            if (is_record(fixed, lines_get(lines, i)))
                 TRY(add_line(fixed, i, err));
         }
     } while (builder->rows == 0 && lines->count > 0);
