@@ -128,6 +128,7 @@ static int read_records(struct piece_pass *pass, struct error *err) {
     reading->dialect = g_strdup(facts->dialect);
     reading->header = g_strdup(facts->header);
     reading->remark = g_strdup(facts->remark);
+    reading->late_evidence = thread->late_evidence;
     reading->exclusions = projector_exclusions(thread->projector);
     return MIN(rc, 0);
 }

@@ -3,6 +3,7 @@
  * R2. The last layout owes nothing to an excluded input: a file that fails adds no column.
  * R3. An input is read again whenever the version that it follows is, so it is compared with what that one came to.
  * They end because each further round needs more evidence or one more exclusion, and both only grow between restarts.
+ * A restart takes an exclusion, or a rise in a file's late evidence.
  */
 #include "ingest/load/replan.h"
 
@@ -141,6 +142,26 @@ static size_t reopen_stale_tasks(struct load *load) {
     return reopened;
 }
 
+/* A piece whose start was a wrong guess has no verdict, so what it saw does not count. */
+static bool take_late_evidence(struct load *load) {
+    bool is_new = false;
+    for (const struct piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
+        if (piece->reading.verdict == ERR_BAD_DATA && piece->reading.late_evidence > piece->input->late_evidence) {
+            piece->input->late_evidence = piece->reading.late_evidence;
+            is_new = true;
+        }
+    }
+    return is_new;
+}
+
+/* No failure of the round is final, since a file may have been compared with one that was misread. */
+static void reopen_all(struct load *load) {
+    for (size_t i = 0; i < load->job->input_count; i++)
+        load->inputs[i].doomed = load->inputs[i].excluded;
+    for (guint i = 0; i < load->tasks->len; i++)
+        reopen_task(load_task(load, i));
+}
+
 /* True if the inference now holds evidence of an excluded input. */
 static bool exclude_failures(struct load *load) {
     bool tainted = false;
@@ -167,14 +188,17 @@ int replan_run(struct load *load, struct error *err) {
     TRY(sample(load, inference, err));
     for (int round = 0; round < MAX_ROUNDS; round++) {
         TRY(thread_pool_run_round(load, err));
-        if (exclude_failures(load)) {
+        bool starts_again = take_late_evidence(load);
+        if (starts_again)
+            reopen_all(load);
+        if (starts_again || exclude_failures(load)) {
             inference_free(inference);
             inference = inference_new(load->rules, load->committed);
             TRY(sample(load, inference, err));
         } else {
             TRY(add_evidence(load, inference, err));
         }
-        if (reopen_stale_tasks(load) == 0)
+        if (!starts_again && reopen_stale_tasks(load) == 0)
             return 0;
     }
     return error_set(err, -ELOOP, "the schema of this batch did not settle; set maxFilesPerTrigger lower");

@@ -41,6 +41,7 @@ static void make_request(struct thread_context *thread, const struct input *inpu
     const struct job_input *job = input->job;
     const char *table = thread->load->job->table;
     bool appends = input->kind == OUTCOME_APPENDED;
+    thread->late_evidence = input->late_evidence;
     thread->request = (struct read_request){
         .blob = blob,
         .path = job->path,
@@ -64,6 +65,7 @@ static void make_request(struct thread_context *thread, const struct input *inpu
         .as_is = job->as_is,
         .growing = job->growing,
         .steps = &thread->load->steps_done,
+        .late_evidence = &thread->late_evidence,
     };
 }
 

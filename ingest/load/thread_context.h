@@ -17,6 +17,7 @@ struct thread_context {
     struct buf file_bytes, scratch;
     /* These describe the input that is open. */
     struct read_request request;
+    enum late_evidence late_evidence;
     const struct read_facts *facts;
     struct row_origin origin;
     struct buf member_path;

@@ -10,6 +10,7 @@
 #include "ingest/load/load.h"
 #include "ingest/load/output.h"
 #include "ingest/load/record_sample.h"
+#include "ingest/read/reader.h"
 #include "ingest/schema/shape.h"
 
 #include <pthread.h>
@@ -24,6 +25,7 @@ struct piece_result {
     bool opened, wrote_rows, surveyed, keep_source, open_ended;
     int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;
+    enum late_evidence late_evidence;
     struct row_counts tally;
     struct exclusion *exclusions; /* a list, or NULL */
     struct record_sample sample;
@@ -63,10 +65,11 @@ struct input {
     size_t piece_count;
     struct input *before; /* the version that it follows, or NULL */
     bool is_followed;
-    bool displaces_rows; /* it is a snapshot, and the table is not empty */
-    bool is_reopened;    /* some of it is to be read again in the next round */
-    bool excluded;       /* its outcome is final, and adds no rows */
-    bool in_evidence;    /* the inference knows something of it */
+    bool displaces_rows;              /* it is a snapshot, and the table is not empty */
+    bool is_reopened;                 /* some of it is to be read again in the next round */
+    bool excluded;                    /* its outcome is final, and adds no rows */
+    bool in_evidence;                 /* the inference knows something of it */
+    enum late_evidence late_evidence; /* changes only between rounds */
     /* The first piece sets these and then, under the lock, `announced`. */
     bool announced;
     enum outcome_kind kind;              /* loaded, appended, duplicate or adopted */

@@ -102,6 +102,7 @@ static int open_member(struct reader *reader, struct error *err) {
         reader->facts.appendable = false;
     }
     struct read_request request = reader->request;
+    request.late_evidence = NULL; /* one member says nothing of the others */
     request.blob = &reader->member;
     request.path = reader->facts.member;
     request.part = NULL;

@@ -20,6 +20,9 @@ struct content_sink {
 struct part;
 struct parts;
 
+/* What records past those that detection sampled have shown of a CSV file's quoting. For one file it only rises. */
+enum late_evidence { LATE_NONE, LATE_BACKSLASHES, LATE_APOSTROPHES, LATE_CONTRADICTED };
+
 struct read_request {
     const struct blob *blob; /* outlives the reading */
     const char *path;        /* gives the extension */
@@ -47,6 +50,8 @@ struct read_request {
     bool as_is;                    /* a cut last record is a corrupt record, and a trailer may be missing */
     bool growing;                  /* stop after the last complete record; `end` tells where that was */
     atomic_int_fast64_t *steps;    /* counts up while one call does long work, to tell that from a hang; or NULL */
+    /* From earlier readings; or NULL if the file cannot be read again. A reader that finds more raises it and fails. */
+    enum late_evidence *late_evidence;
 };
 
 static inline void request_count_step(const struct read_request *request) {

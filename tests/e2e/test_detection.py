@@ -110,10 +110,30 @@ def test_a_close_call_is_refused_with_advice_that_works(tmp_path, text, names, r
     assert outcome(tmp_path, text, names, rows) == "refused"
 
 
-@pytest.mark.parametrize(("count", "expected"), [(100, "right"), (20000, "refused")])
-def test_a_late_backslash_counts(tmp_path, count, expected):
-    text = '"id","name"\n' + '"1","a\\\\b"\n' * count + '"2","Hotel \\"Sol\\""\n'
-    assert outcome(tmp_path, text, ["id", "name"], [["1", "a\\b"]] * count + [["2", 'Hotel "Sol"']]) == expected
+@pytest.mark.parametrize("count", [100, 20000])
+@pytest.mark.parametrize(
+    ("early", "late", "values"),
+    [('"a\\\\b"', '"Hotel \\"Sol\\""', ["a\\b", 'Hotel "Sol"']), ("'tea'", "'Lee, Ann'", ["tea", "Lee, Ann"])],
+)
+def test_late_quoting_counts_for_the_whole_file_and_no_other(source, count, early, late, values):
+    source.put("a.csv", "id,name\n" + "1,x\n" * 70 + f"2,{early}\n" * count + f"3,{late}\n" + "4,x\n" * count)
+    source.put("b.csv", "id,name\n5,x\n6,x\n7,x\n8,it's\n9,c\\\\d\n")
+    source.load(pieceSize="64k")
+    names = dict(zip(source.column("id"), source.column("name"), strict=True))
+    assert [names[key] for key in "2389"] == [*values, "it's", "c\\\\d"]
+    assert len(source.rows()) == 76 + 2 * count and not flagged(source)
+
+
+@pytest.mark.parametrize(("other", "value"), [('"tea"', "tea"), ("'90s", "'90s")])
+def test_late_apostrophes_that_another_record_contradicts_are_text(source, other, value):
+    source.put("a.csv", "id,name\n" + "1,x\n" * 70 + f"2,{other}\n3,'Lee, Ann'\n")
+    source.load()
+    assert source.column("name")[-2:] == [value, "'Lee"] and source.file("a.csv")["rescued_rows"] == 1
+
+
+def test_a_late_backslash_that_another_record_contradicts_fails_the_file(source):
+    source.put("a.csv", "id,name\n" + "1,x\n" * 20000 + '2,"C:\\"\n3,"Hotel \\"Sol\\""\n')
+    assert "a backslash escapes a quote" in source.load(status=3).stdout
 
 
 def test_late_quotes_that_swallow_records_are_flagged(source):

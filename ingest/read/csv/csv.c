@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "ingest/read/csv/checks.h"
 #include "ingest/read/csv/ends.h"
+#include "ingest/read/csv/late_evidence.h"
 #include "ingest/read/csv/preamble.h"
 #include "ingest/read/csv/record_start.h"
 #include "ingest/read/csv/scan.h"
@@ -32,6 +33,7 @@ struct csv {
     struct stream *stream;
     struct read_facts *facts;
     bool as_is, growing;
+    enum late_evidence *late_evidence;
     struct csv_head head;
     struct buf description;
     int64_t stop, append_offset;
@@ -175,6 +177,7 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     csv->facts = facts;
     csv->as_is = request->as_is;
     csv->growing = request->growing;
+    csv->late_evidence = request->late_evidence;
     csv->stop = INT64_MAX;
     csv->append_offset = request->append_offset;
     csv->starts_append = false;
@@ -265,16 +268,25 @@ static bool looks_like_utf16(struct span raw) {
     return false;
 }
 
-/* Whether a record with stray quotes is sound if backslashes escape them, which detection did not see soon enough. */
-static bool needs_escape(struct csv *csv, struct span raw) {
-    struct csv_dialect dialect = csv->head.dialect;
-    if (csv->options->escape || dialect.escape != CSV_NONE || csv->as_is || !memchr(raw.data, '\\', raw.len) ||
-        csv->stream->position + (int64_t)(csv->at + raw.len) < csv->head.examined)
-        return false;
-    dialect.escape = dialect.escape_escape = '\\';
-    struct csv_record *record = &csv->head.record;
-    return csv_parse(&dialect, raw, true, &csv->builder.arena, record) == CSV_RECORD && record->strays == 0 &&
-           record->width == csv->head.table.record_width;
+static int ask_to_read_again(struct csv *csv, enum late_evidence evidence, struct error *err) {
+    *csv->late_evidence = evidence;
+    return stream_fail(csv->stream, csv->stream->position + (int64_t)csv->at, err, ERR_BAD_DATA,
+                       "the quoting is not that of the first rows; set `quote` and `escape`");
+}
+
+/* For a record that is not sound. A file that cannot be read another way is refused if it needs backslashes, since
+ * they would stay in its other values with no flag. */
+static int weigh_record(struct csv *csv, struct span raw, struct error *err) {
+    struct stream *stream = csv->stream;
+    enum late_evidence so_far = csv->late_evidence ? *csv->late_evidence : LATE_CONTRADICTED;
+    struct csv_witness witness = {
+        {raw.data, stream->len - csv->at}, raw.len, stream->position + (int64_t)csv->at, stream->ends && !csv->growing};
+    enum late_evidence shown = csv_weigh_record(&csv->head, csv->options, so_far, witness, &csv->builder.arena);
+    if (shown > so_far)
+        return ask_to_read_again(csv, shown, err);
+    if (shown == LATE_BACKSLASHES && so_far == LATE_CONTRADICTED && csv->record.strays && !csv->as_is)
+        return refuse_record(csv, raw, ERR_BAD_DATA, "a backslash escapes a quote", "set `escape=\\`", err);
+    return 0;
 }
 
 static int check_record(struct csv *csv, enum csv_outcome outcome, struct span raw, bool has_nul, struct error *err) {
@@ -283,8 +295,8 @@ static int check_record(struct csv *csv, enum csv_outcome outcome, struct span r
     if (has_nul && looks_like_utf16(raw))
         return refuse_record(csv, raw, ERR_BAD_DATA, "the encoding changes to UTF-16 here",
                              "have all of the file written in one encoding", err);
-    if (record->strays && needs_escape(csv, raw))
-        return refuse_record(csv, raw, ERR_BAD_DATA, "a backslash escapes a quote", "set `escape=\\`", err);
+    if (outcome != CSV_RECORD || record->strays || record->width != table->record_width)
+        TRY(weigh_record(csv, raw, err));
     if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
         return refuse_record(csv, raw, ERR_BAD_DATA, "a quoted field holds a stray quote",
                              "double it, or set `escape` or unescapedQuoteHandling", err);
@@ -493,6 +505,9 @@ static int step(struct csv *csv, struct error *err) {
     if (progress == ERR_CUT)
         TRY(stream_check_utf8(stream, stream->len, err));
     TRY(progress);
+    if (csv->late_evidence && *csv->late_evidence == LATE_APOSTROPHES &&
+        csv_opens_double_quotes(&csv->head.dialect, (struct span){stream->data, csv->at}))
+        return ask_to_read_again(csv, LATE_CONTRADICTED, err);
     if (!progress && !stream->ends)
         return stream_grow(stream, err);
     TRY(stream_check_utf8(stream, csv->at, err));

@@ -1,6 +1,7 @@
 #include "ingest/read/csv/preamble.h"
 
 #include "ingest/read/csv/checks.h"
+#include "ingest/read/csv/late_evidence.h"
 #include "ingest/read/input/lines.h"
 
 enum { FIRST_SAMPLE = 64 << 10, LARGE_SAMPLE = 1 << 20, ENOUGH_ROWS = 12, MAX_TYPICAL_NAME = 64 };
@@ -165,7 +166,10 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, const 
         buf_append_text(&head->remembered, request->remembered_header);
     else if (layout->header_rows)
         remember_header(head, d);
-    head->dialect = best->dialect;
+    head->detected = best->dialect;
+    head->dialect = csv_revised_dialect(best->dialect, request->late_evidence ? *request->late_evidence : LATE_NONE);
+    struct span last_sampled = best->lines[best->sample.count - 1];
+    head->sampled = stream->position + (last_sampled.data + last_sampled.len - stream->data);
     head->examined = stream->position + (int64_t)d->text.len;
     after = layout->header_rows ? after + line_end_at(head->dialect.line_sep, after, stream->data + stream->len)
                                 : last.data;

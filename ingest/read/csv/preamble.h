@@ -6,12 +6,13 @@
 #include "ingest/read/tabular/header.h"
 
 struct csv_head {
-    struct csv_dialect dialect;
-    bool has_columns; /* false for a file with no row at all */
-    bool uses_quotes; /* the first rows show that quotes are not mere text */
+    struct csv_dialect dialect, detected; /* with late evidence, and without */
+    bool has_columns;                     /* false for a file with no row at all */
+    bool uses_quotes;                     /* the first rows show that quotes are not mere text */
     struct table_layout layout;
     struct table_head table;
     int64_t first_record, examined; /* positions: where the records start, and how far detection has looked */
+    int64_t sampled;                /* where the rows end that it weighed in full */
     struct buf preamble;
     struct buf remembered; /* for later files of this path: the separator, a line feed and the names as a record */
 
