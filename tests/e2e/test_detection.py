@@ -166,6 +166,22 @@ def test_a_last_record_that_only_resembles_a_closing_row_is_a_record(tmp_path, l
     assert outcome(tmp_path, f"who,n,city\nAcme,4,Oslo\n{last}\n", ["who", "n", "city"], rows) == "right"
 
 
+@pytest.mark.parametrize("sections", [2, 6000])
+def test_totals_and_titles_between_sections_are_flagged(source, sections):
+    """With many, batches and pieces end at each kind of row."""
+    parts = [f"item,amount\ntea,{n}\njam,1\nGrand Total,{n + 1}\n" for n in range(sections)]
+    source.put("a.csv", ",\nSales in the north,\n,\n".join(parts))
+    source.load(inferColumnTypes=True, pieceSize="64k")
+    assert sum(amount or 0 for amount in source.column("amount")) == sum(range(1, sections + 1))
+    assert set(source.column("item")) == {"tea", "jam", None} and len(flagged(source)) == 2 * sections - 1
+
+
+def test_records_above_a_repeated_header_stay_records(tmp_path):
+    text = "who,qty\nAcme,4\nAnn Lee,\nwho,qty\nTotal,5\nwho,qty\nBo,6\n"
+    rows = [["Acme", "4"], ["Ann Lee", ""], ["Total", "5"], ["Bo", "6"]]
+    assert outcome(tmp_path, text, ["who", "qty"], rows) == "right"
+
+
 def test_closing_rows_can_be_kept(tmp_path):
     rows = [["a", "4"], ["Total", "4"]]
     assert outcome(tmp_path, "k,n\na,4\nTotal,4\n", ["k", "n"], rows, closingRows="keep") == "right"

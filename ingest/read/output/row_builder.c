@@ -105,6 +105,21 @@ void row_builder_end_row(struct row_builder *builder, int64_t position) {
     builder->positions[builder->rows++] = position;
 }
 
+static void replace_remark(struct row_builder *builder, struct column *column, size_t row, struct span text) {
+    column_pad(column, builder->rows);
+    column->tags[row] = TAG_VALUE;
+    column->spans[row] = text;
+}
+
+void row_builder_make_corrupt(struct row_builder *builder, size_t row, struct span raw, const char *reason) {
+    for (size_t i = 0; i < builder->width; i++)
+        builder->columns[i]->tags[row] = TAG_NULL;
+    if (row < builder->rescued->length)
+        builder->rescued->tags[row] = TAG_NULL;
+    replace_remark(builder, builder->corrupt, row, raw);
+    replace_remark(builder, builder->corrupt_reason, row, arena_copy(&builder->arena, span_of(reason)));
+}
+
 static size_t remove_cells(struct column *column, size_t rows, const bool *removed) {
     size_t kept = 0;
     for (size_t row = 0; row < rows; row++) {

@@ -48,6 +48,8 @@ void row_builder_rescue(struct row_builder *builder, const char *name, struct sp
 void row_builder_rescue_unnamed(struct row_builder *builder, size_t number, struct span text);
 void row_builder_mark_corrupt(struct row_builder *builder, struct span raw, const char *reason);
 void row_builder_end_row(struct row_builder *builder, int64_t position);
+/* Leaves a row that has ended with nothing but its text. */
+void row_builder_make_corrupt(struct row_builder *builder, size_t row, struct span raw, const char *reason);
 
 /* For a row builder of text. `removed` has a flag for each row. */
 void row_builder_remove_rows(struct row_builder *builder, const bool *removed);

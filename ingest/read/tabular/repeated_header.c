@@ -166,6 +166,8 @@ ssize_t repeated_headers_remove(struct header_search *search, struct row_builder
         if (kind == ROW_SAME_HEADER) {
             repeats = repeats ? repeats : arena_alloc(&builder->arena, builder->rows * sizeof *repeats);
             repeats[row] = true;
+            if (search->starts_section)
+                search->starts_section(search->reader, row);
         }
     }
     if (repeats)

@@ -5,7 +5,7 @@
 
 #define SECOND_HEADER "this is a second header, and differs from the first"
 
-/* Zeroed but for the last three fields, it is valid. */
+/* Zeroed but for the last four fields, it is valid. */
 struct header_search {
     uint64_t layout;     /* of the row builder that the next two describe */
     uint32_t sieve[256]; /* by a name's first and last byte: a bit for its length */
@@ -13,6 +13,8 @@ struct header_search {
     const struct table_head *head;
     /* Whether a blank line is above the row builder's row, with at most a title between them. */
     bool (*follows_gap)(void *reader, size_t row);
+    /* Told of each row that repeats the header, before any is removed; or NULL. */
+    void (*starts_section)(void *reader, size_t row);
     void *reader;
 };
 
