@@ -78,6 +78,15 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
     return logs.first_rotation && history_last_named(core, logs.first_rotation, older, &source);
 }
 
+/* A compressed copy of what its path held before, which has yet to load. It cannot be compared with a longer version. */
+static bool has_older_copy(struct core *core, const struct delivery *delivery, const char *stem, struct delivery *copy) {
+    struct search pending = {STAGES(SETTLING) | STAGES(READY), 0, delivery->table};
+    return stem == delivery->path && delivery->stored_tally.files &&
+           ledger_last_aliased(core->ledger, key_of_stem(stem), pending, copy, &core->scratch) &&
+           copy->number != delivery->number && copy->file.modified < delivery->file.modified &&
+           !open_file_find(core, &copy->file);
+}
+
 /* `follows` is the index of the member that is its path's version before it, or -1. */
 static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
                                    const char *stem, int64_t follows) {
@@ -104,6 +113,8 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
         admission = admission_behind(&earlier, followed);
     if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
         admission = MAX(admission, admission_behind(&earlier, followed));
+    if (may_have_earlier && has_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
+        admission = MAX(admission, DEFER);
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;
     bool goes_first = batch->feed->is_deadlocked && batch->members->len == 0;
@@ -357,6 +368,10 @@ static bool has_loaded_in_other_form(struct core *core, struct delivery *deliver
 static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
     struct delivery holder = delivery_holder(core, delivery), last;
     bool is_head = delivery_is_head(&holder);
+    if (is_head && delivery->order == ORDER_NONE && has_older_copy(core, delivery, stem, &last) && last.number > delivery->number) {
+        delivery_renumber(core, delivery);
+        return true;
+    }
     if (!delivery->stored_tally.files || delivery->order != ORDER_NONE ||
         !(is_head || (delivery_is_spooled(&holder) && holder.number < core->trust.trusted_from)) ||
         !history_last_named(core, stem, (struct search){STAGES_HISTORY, 0, delivery->table}, &last) ||

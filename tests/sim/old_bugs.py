@@ -66,7 +66,7 @@ BUGS = [
     (
         "A loaded file that was compressed loaded again",
         "state/model/log_names.c",
-        ("size_t length = path_without_endings(path);", "size_t length = strlen(path);"),
+        ("else if (endings < end)", "else if (false)"),
     ),
     (
         "A file that was copied and then removed loaded twice",
