@@ -89,7 +89,8 @@ static bool parse_slot(struct span text, struct type type, union bound *slot) {
     static struct notation notation;
     static gsize made;
     if (g_once_init_enter(&made)) {
-        static struct options *defaults;
+        /* Kept for good, where a leak checker can see it. */
+        static struct options *volatile defaults;
         struct error ignored;
         (void)!notation_init(&notation, defaults = options_new(), &ignored);
         g_once_init_leave(&made, 1);

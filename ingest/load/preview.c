@@ -72,6 +72,7 @@ static int describe_object(struct store *bucket, const char *url, struct job_inp
     TRY(store_stat(bucket, key, &info, err));
     *input = (struct job_input){.id = "preview",
                                 .path = key,
+                                .location = key,
                                 .stamp = object_stamp(key, info.version),
                                 .size = info.size,
                                 .modified = info.modified,

@@ -78,8 +78,10 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
     return logs.first_rotation && history_last_named(core, logs.first_rotation, older, &source);
 }
 
-/* A compressed copy of what its path held before, which has yet to load. It cannot be compared with a longer version. */
-static bool has_older_copy(struct core *core, const struct delivery *delivery, const char *stem, struct delivery *copy) {
+/* A compressed copy of what its path held before, which has yet to load. It cannot be compared with a longer version.
+ */
+static bool has_older_copy(struct core *core, const struct delivery *delivery, const char *stem,
+                           struct delivery *copy) {
     struct search pending = {STAGES(SETTLING) | STAGES(READY), 0, delivery->table};
     return stem == delivery->path && delivery->stored_tally.files &&
            ledger_last_aliased(core->ledger, key_of_stem(stem), pending, copy, &core->scratch) &&
@@ -246,7 +248,7 @@ static struct job_input input_of_file(struct core *core, const struct delivery *
         .id = arena_strdup(arena, delivery->id),
         .path = path,
         /* A worker knows a file by its inode alone, which may have been reused if that is not looked at. */
-        .location = !delivery_is_head(delivery) || delivery->extent != EXTENT_WHOLE ? NULL
+        .location = !is_object && (!delivery_is_head(delivery) || delivery->extent != EXTENT_WHOLE) ? NULL
                     : delivery->location ? arena_strdup(arena, delivery->location)
                                          : path,
         .stamp = is_object ? delivery->file.born : 0,
@@ -368,7 +370,8 @@ static bool has_loaded_in_other_form(struct core *core, struct delivery *deliver
 static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
     struct delivery holder = delivery_holder(core, delivery), last;
     bool is_head = delivery_is_head(&holder);
-    if (is_head && delivery->order == ORDER_NONE && has_older_copy(core, delivery, stem, &last) && last.number > delivery->number) {
+    if (is_head && delivery->order == ORDER_NONE && has_older_copy(core, delivery, stem, &last) &&
+        last.number > delivery->number) {
         delivery_renumber(core, delivery);
         return true;
     }

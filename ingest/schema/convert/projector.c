@@ -200,7 +200,8 @@ static const struct column *parse_hidden(struct projector *projector, const stru
     for (size_t i = 0; i < count; i++) {
         if (rescued->tags[misfits[i]] != TAG_NULL)
             buf_append(&scratch->text, rescued->spans[misfits[i]].data, rescued->spans[misfits[i]].len);
-        append_member(&scratch->text, span_of(field->name), (struct json_value){TAG_STRING, span_of(WITHHELD)});
+        append_member(&scratch->text, span_of(field->name),
+                      (struct json_value){TAG_STRING, arena_copy(&scratch->arena, span_of(WITHHELD))});
         rescued->tags[misfits[i]] = TAG_VALUE;
         rescued->spans[misfits[i]] = scratch_keep_text(scratch);
     }
