@@ -177,8 +177,8 @@ def test_totals_and_titles_between_sections_are_flagged(source, sections):
 
 
 def test_records_above_a_repeated_header_stay_records(tmp_path):
-    text = "who,qty\nAcme,4\nAnn Lee,\nwho,qty\nTotal,5\nwho,qty\nBo,6\n"
-    rows = [["Acme", "4"], ["Ann Lee", ""], ["Total", "5"], ["Bo", "6"]]
+    text = "who,qty\nAcme,4\nAnn Lee,\nwho,qty\nTotal Wine,5\nwho,qty\nBo,6\n"
+    rows = [["Acme", "4"], ["Ann Lee", ""], ["Total Wine", "5"], ["Bo", "6"]]
     assert outcome(tmp_path, text, ["who", "qty"], rows) == "right"
 
 

@@ -121,21 +121,17 @@ static bool row_follows_gap(void *state, size_t row) {
                            (size_t)(csv->builder.positions[row] - csv->window_position));
 }
 
-static struct csv_rows rows_of(struct csv *csv) {
-    return (struct csv_rows){&csv->head, &csv->builder, csv->window, csv->window_position};
-}
-
-static void start_section(void *state, size_t row) {
+static void close_section(void *state, size_t row) {
     struct csv *csv = state;
     if (csv->options->closing_rows == CLOSING_FLAG)
-        csv_close_section(rows_of(csv), row);
+        csv_close_section((struct csv_rows){&csv->head, &csv->builder, csv->window, csv->window_position}, row);
 }
 
 static int csv_create(const struct options *options, void **state, struct error *err) {
     struct csv *csv = g_new0(struct csv, 1);
     csv->options = options;
     csv->header_search = (struct header_search){
-        .head = &csv->head.table, .follows_gap = row_follows_gap, .starts_section = start_section, .reader = csv};
+        .head = &csv->head.table, .follows_gap = row_follows_gap, .starts_section = close_section, .reader = csv};
     int rc = parse_options(csv, err);
     if (rc < 0)
         csv_destroy(csv);
@@ -491,8 +487,7 @@ static int apply_value_options(struct csv *csv, struct error *err) {
 static int sift_headers(struct csv *csv, struct error *err) {
     if (!csv->head.remembered.len || csv->options->enforce_schema || csv->builder.rows == 0)
         return 0;
-    if (csv_section_follows(rows_of(csv), csv->at))
-        start_section(csv, csv->builder.rows);
+    close_section(csv, csv->builder.rows);
     ssize_t row = repeated_headers_remove(&csv->header_search, &csv->builder, csv->starts_append);
     csv->starts_append = false;
     if (row < 0)

@@ -12,7 +12,6 @@ struct csv_rows {
     int64_t position; /* of the window */
 };
 
-/* Flags such rows above the row `end`, at which a section starts. */
+/* Flags those of them that are right above the row `end`, which may be one past the last. Only a row and the text after
+ * it count, so it does not matter where batches divide a file. */
 void csv_close_section(struct csv_rows rows, size_t end);
-/* Whether the header comes again from `offset` in the window on, with only such rows before it. */
-bool csv_section_follows(struct csv_rows rows, size_t offset);
