@@ -12,7 +12,7 @@ import loading
 import polars as pl
 from measure import Result, landfs, seconds
 
-sys.path.append(str(Path(__file__).parents[1] / "e2e"))
+sys.path.append(str(Path(__file__).parents[1] / "e2e/support"))
 from mocks import Proxy  # noqa: E402
 from stores import S3, start_server  # noqa: E402
 

@@ -15,7 +15,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, "tests/e2e")
+sys.path.insert(0, "tests/e2e/support")
 import containers
 import other_workbooks
 

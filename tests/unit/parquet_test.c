@@ -1,4 +1,4 @@
-/* What the writer writes, the reader reads back. Independent readers are in tests/e2e/test_parquet_output.py. */
+/* What the writer writes, the reader reads back. Independent readers are in tests/e2e/table/test_parquet_output.py. */
 #include "ingest/codec/block.h"
 #include "ingest/codec/snappy.h"
 #include "ingest/columnar/julian.h"

@@ -1,5 +1,5 @@
 /* Every weight of the detection model. A cost is roughly in bits: one more makes a reading half as likely. After a
- * change, run tests/e2e/detection_score.py on seeds that you have not looked at. */
+ * change, run tests/e2e/support/detection_score.py on seeds that you have not looked at. */
 #pragma once
 
 #include "ingest/read/tabular/cell.h"

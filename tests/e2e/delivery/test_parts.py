@@ -13,7 +13,7 @@ import pytest
 from containers import SECTIONS, settings_file, tarred, zipped
 from deliveries import DELETE, csv, ids, move_to, states, visible
 from harness import eventually, flags, landfs, read_column
-from test_excel import workbook
+from workbooks import workbook
 
 TWO = {"orders.csv": csv(1, 2), "items.csv": csv(3)}
 DAY = 'H,20270102\nD,1,"two\nlines",5\n\nD,2,b,6\nT,2\n'

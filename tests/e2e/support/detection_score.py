@@ -1,4 +1,4 @@
-"""How well CSV is read with no options, beside DuckDB: `python tests/e2e/detection_score.py FIRST_SEED COUNT`."""
+"""How well CSV is read with no options, beside DuckDB. Its arguments are the first seed and the count."""
 
 import argparse
 import collections

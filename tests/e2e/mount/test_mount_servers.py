@@ -1,45 +1,14 @@
-"""Real servers in front of a mount, on loopback. None is installed: `make setup test` unpacks their packages."""
+"""Real servers in front of a mount, on loopback."""
 
 import contextlib
 import http.client
 import os
-import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from fixture_servers import IN_PRIVATE, SERVERS, serving, unpacked
 from harness import PATIENCE, eventually, landfs
-
-SERVERS = Path(sys.prefix) / "opt/servers"
-IN_PRIVATE = ["unshare", "--mount", "--propagation", "private", "sh", "-ec"]  # a script with mounts of its own
-
-
-def unpacked(pattern):
-    found = next(SERVERS.glob(pattern), None)
-    assert found, f"{SERVERS}/{pattern} is missing; run `make setup test`"
-    return found
-
-
-@pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextlib.contextmanager
-def serving(command, port, **kwargs):
-    def listens():
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, **kwargs) as server:
-        try:
-            eventually(lambda: server.poll() is not None or listens(), "the server")
-            assert server.poll() is None
-            yield server
-        finally:
-            server.terminate()
 
 
 @pytest.mark.parametrize("passthrough", [True, False])

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from fixture_servers import SERVERS, unpacked
 from harness import LANDFS, PATIENCE, ROOT, read_column
-from test_mount_servers import SERVERS, unpacked
 
 PAGE = (ROOT / "docs/gateways.md").read_text()
 COMMON_START = re.search(r"^```sh\n(.*?)^```", PAGE, re.M | re.S)[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deltalake import DeltaTable
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 LANDFS = str(Path(os.environ.get("LANDFS", ROOT / "build/landfs")).resolve())
 OWN_COLUMNS = ("_rescued_data", "_corrupt_record", "_ingest")
 PATIENCE = 90  # seconds; a bound for a busy machine, never a measurement

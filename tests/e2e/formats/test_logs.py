@@ -7,9 +7,9 @@ import subprocess
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
+from fixture_servers import serving, unpacked
 from harness import PATIENCE, eventually
 from tables import rescued, types
-from test_mount_servers import port, serving, unpacked  # noqa: F401
 
 ACCESS = '10.0.0.1 - ann lee [02/Jan/2027:19:22:08 +0100] "GET /a?b=\\"c\\" HTTP/1.1" 304 -'
 TRACE = "2027-01-02 10:00:01 ERROR it broke\njava.io.IOException: disk\n\n\tat Main.run(Main.java:7)"
@@ -20,7 +20,7 @@ def is_recent(time):
     return abs(datetime.now(UTC) - time) < timedelta(minutes=30)
 
 
-def test_the_access_log_of_a_real_nginx(source, tmp_path, port):  # noqa: F811
+def test_the_access_log_of_a_real_nginx(source, tmp_path, port):
     temporary = "".join(f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (tmp_path / "nginx.conf").write_text(f"""daemon off; pid nginx.pid; events {{}}
         http {{ {temporary} access_log {source.dir}/access.log;

@@ -9,7 +9,7 @@ from detection_score import advice_works, by_landfs
 from harness import Source, landfs
 from random_tables import Table, clean_table, saved_table
 from tables import rescued, types
-from test_excel import workbook
+from workbooks import workbook
 
 NAMES, ROWS = ["id", "item", "qty"], [["1", "tea", "5"], ["2", "milk, oat", "6"]]
 SAVED = {

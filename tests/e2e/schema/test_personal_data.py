@@ -17,7 +17,7 @@ from deliveries import DELETE
 from harness import json_lines, landfs
 from secrecy import holders
 from tables import json_file, log_actions, rescued, types
-from test_excel import workbook
+from workbooks import workbook
 
 SECRET = "078051120987"
 WITHHELD = "(withheld by exclude)"
