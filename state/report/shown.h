@@ -26,7 +26,8 @@ struct shown {
 
 /* The start of a query for shown_read, in which the delivery is `d`. */
 #define SHOWN_SELECT                                                                                             \
-    "SELECT number, earlier, queue, due, target, container, stage, shown_state, id, path, table_name, reason, "  \
+    "SELECT number, earlier, queue, due, target, container, stage, shown_state, id, path, table_name, "          \
+    "coalesce(cleanup_problem, reason) AS reason, "                                                              \
     "dialect, writer,"                                                                                           \
     " rescued_columns, expectations, archive_mode, move_location,"                                               \
     " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows," \
