@@ -42,6 +42,24 @@ static bool is_another_users(const struct stat *folder, G_GNUC_UNUSED const stru
     return folder->st_uid != 0;
 }
 
+static bool root_may(const struct stat *folder, mode_t owners_bits) {
+    mode_t bits = folder->st_uid == 0 ? owners_bits : folder->st_gid == getegid() ? owners_bits >> 3 : owners_bits >> 6;
+    return (folder->st_mode & bits) == bits;
+}
+
+static bool bars_root(const struct stat *folder, G_GNUC_UNUSED const struct confinement *confinement) {
+    return !root_may(folder, S_IRUSR | S_IXUSR);
+}
+
+/* Whether root needs its power over permissions there. What others may write in can hold folders of theirs. */
+static bool must_pass_permissions(const struct confinement *confinement, const char *place, bool is_written) {
+    struct stat own;
+    if (geteuid() != 0 || !any_on_the_way(place, is_another_users, confinement))
+        return false;
+    bool is_roots = stat(place, &own) < 0 ? !is_written : own.st_uid == 0 && !(own.st_mode & (S_IWGRP | S_IWOTH));
+    return !is_roots || any_on_the_way(place, bars_root, confinement);
+}
+
 /* By identity, since Landlock's rule stays with a folder that is deleted, replaced or mounted over. */
 static bool is_granted(const struct stat *folder, const struct confinement *confinement) {
     struct stat granted;
@@ -149,7 +167,13 @@ int confinement_admit(struct confinement *confinement, const struct job *job, co
         if (!written[i] || is_url(written[i]))
             continue;
         g_ptr_array_add(places, g_canonicalize_filename(written[i], NULL));
-        must_pass |= geteuid() == 0 && any_on_the_way(written[i], is_another_users, confinement);
+        /* Making the folder is often all that it needs the power for. A failure shows when the load writes. */
+        if (!confinement->has_begun && job->kind == JOB_LOAD && must_pass_permissions(confinement, written[i], true)) {
+            int made = io_make_directories(AT_FDCWD, written[i], TABLE_FOLDER_MODE, err);
+            if (made >= 0)
+                close(made);
+        }
+        must_pass |= must_pass_permissions(confinement, written[i], job->kind == JOB_LOAD);
     }
     g_ptr_array_add(places, NULL);
     if (!confinement->has_begun) {

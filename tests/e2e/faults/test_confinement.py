@@ -57,14 +57,15 @@ def test_it_can_be_turned_off(source, tmp_path):
     assert (tmp_path / "copy").read_text() == "id\n2\n"
 
 
-def test_root_still_loads_between_another_users_private_folders(source, worker_temp):
+@pytest.mark.parametrize(("mode", "kept"), [(0o755, 0), (0o700, DAC_OVERRIDE)])
+def test_root_loads_between_another_users_folders_with_no_more_power_than_it_needs(source, worker_temp, mode, kept):
     home = source.dir.parent
     source.put("a.csv", "id\n1\n").chmod(0o600)
     subprocess.run(["chown", "-R", str(NOBODY), home], check=True)
-    home.chmod(0o700)
+    home.chmod(mode)
     source.load(decode=f"cat /proc/self/status >{worker_temp}/status; cat")
     assert source.column("id") == ["1"]
-    assert privileges((worker_temp / "status").read_text()) == ({DAC_OVERRIDE}, "1")
+    assert privileges((worker_temp / "status").read_text()) == ({kept}, "1")
 
 
 def test_another_users_open_file_is_still_seen_to_be_open(source):
