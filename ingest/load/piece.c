@@ -100,9 +100,10 @@ static void sample_batch(struct piece_pass *pass, const struct column_batch *bat
     if (!reading->sightings)
         reading->sightings = g_new0(struct sightings, comparison->count);
     record_samples_search(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
-    if (pass->piece->number == 0)
-        record_samples_search_widened(comparison->samples, reading->sightings, comparison->count, batch,
-                                      reading->records);
+    if (pass->piece->number > 0)
+        return;
+    record_samples_search_widened(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
+    record_samples_search_narrowed(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
 }
 
 static int read_records(struct piece_pass *pass, struct error *err) {

@@ -8,7 +8,10 @@
 enum {
     SHORT = 16,
     DIGITS = 6,
+    COLUMN_DIGITS = 3,
     DIGIT_BITS = 6,
+    COLUMN_MASK = (1 << COLUMN_DIGITS * DIGIT_BITS) - 1,
+    COLUMNS_MARK = '~',
     FIRST_DIGIT = '0',
     ROWS_AT_ONCE = 256,
     WIDENED_ROWS = 64,
@@ -87,6 +90,13 @@ static void add_column(const struct column *column, size_t first, size_t count, 
         hashes[i] += (uint32_t)hash_value(column, first + i);
 }
 
+static size_t place_of(const uint32_t *hashes, size_t count, uint32_t hash) {
+    size_t place = 0;
+    while (place < count && hashes[place] != hash)
+        place++;
+    return place;
+}
+
 /* A sum of the values, so that neither the names nor the order of the columns count, nor those that are empty. */
 static void hash_records(const struct column_batch *batch, size_t first, size_t count, uint32_t *hashes) {
     memset(hashes, 0, count * sizeof *hashes);
@@ -94,6 +104,23 @@ static void hash_records(const struct column_batch *batch, size_t first, size_t 
         add_column(batch->root->children[i], first, count, hashes);
     for (size_t i = 0; batch->corrupt && i < count; i++)
         hashes[i] = hashes[i] ? hashes[i] : (uint32_t)hash_value(batch->corrupt, first + i);
+}
+
+/* A column counts only if its first values differ. Others tell little, and their hash would give a value away. */
+static struct column_sample sample_columns(const struct column_batch *batch, size_t first, size_t records) {
+    struct column_sample sample = {records, .width = MIN(batch->root->child_count, COLUMN_MASK)};
+    for (size_t i = 0; i < batch->root->child_count && sample.count < SAMPLED_COLUMNS; i++) {
+        uint32_t shares[SAMPLE_END] = {0}, hash = 0;
+        add_column(batch->root->children[i], first, records, shares);
+        size_t distinct = 0;
+        for (size_t row = 0; row < records; row++) {
+            distinct += distinct < MIN_SHARED && shares[row] && place_of(shares, row, shares[row]) == row;
+            hash = hash * XXH_PRIME32_1 + shares[row];
+        }
+        if (distinct == MIN_SHARED)
+            sample.hashes[sample.count++] = hash & COLUMN_MASK;
+    }
+    return sample;
 }
 
 static void append(struct record_sample *sample, const uint32_t *hashes, size_t count) {
@@ -111,27 +138,57 @@ void record_sample_add(struct record_sample *sample, const struct column_batch *
     size_t rows = batch->root->length;
     size_t first = MIN(rows, SAMPLE_END - MIN(sample->count, SAMPLE_END));
     size_t last = may_be_last ? MIN(rows - first, SAMPLE_END) : 0;
+    if (sample->count == 0 && first >= MIN_SHARED && batch->root->child_count > 1)
+        sample->columns = sample_columns(batch, 0, first);
     hash_records(batch, 0, first, hashes);
     hash_records(batch, rows - last, last, hashes + first);
     append(sample, hashes, first + last);
 }
 
 void record_sample_join(struct record_sample *sample, const struct record_sample *later) {
+    if (sample->count == 0)
+        sample->columns = later->columns;
     append(sample, later->hashes, later->count);
 }
 
+static void write_digits(char **text, uint32_t number, int digits) {
+    for (int digit = 0; digit < digits; digit++)
+        *(*text)++ = (char)(FIRST_DIGIT + (number >> digit * DIGIT_BITS) % (1 << DIGIT_BITS));
+}
+
+static uint32_t read_digits(const char **text, int digits) {
+    uint32_t number = 0;
+    for (int digit = 0; digit < digits && **text; digit++)
+        number |= (uint32_t)(*(*text)++ - FIRST_DIGIT) << digit * DIGIT_BITS;
+    return number;
+}
+
 void record_sample_write(const struct record_sample *sample, char text[static SAMPLE_TEXT_SIZE]) {
+    const struct column_sample *columns = &sample->columns;
     for (size_t i = 0; i < sample->count; i++)
-        for (int digit = 0; digit < DIGITS; digit++)
-            *text++ = (char)(FIRST_DIGIT + (sample->hashes[i] >> digit * DIGIT_BITS) % (1 << DIGIT_BITS));
+        write_digits(&text, sample->hashes[i], DIGITS);
+    if (columns->count > 0) {
+        *text++ = COLUMNS_MARK;
+        write_digits(&text, columns->records, 1);
+        write_digits(&text, columns->width, COLUMN_DIGITS);
+    }
+    for (size_t i = 0; i < columns->count; i++)
+        write_digits(&text, columns->hashes[i], COLUMN_DIGITS);
     *text = 0;
 }
 
 struct record_sample record_sample_read(const char *text) {
-    struct record_sample sample = {.count = text ? MIN(strlen(text) / DIGITS, SAMPLE_SIZE) : 0};
-    for (size_t i = 0; i < sample.count; i++)
-        for (int digit = 0; digit < DIGITS; digit++)
-            sample.hashes[i] |= (uint32_t)(*text++ - FIRST_DIGIT) << digit * DIGIT_BITS;
+    struct record_sample sample = {0};
+    struct column_sample *columns = &sample.columns;
+    while (text && *text && *text != COLUMNS_MARK && sample.count < SAMPLE_SIZE)
+        sample.hashes[sample.count++] = read_digits(&text, DIGITS);
+    if (!text || *text++ != COLUMNS_MARK)
+        return sample;
+    uint32_t records = read_digits(&text, 1);
+    columns->records = MIN(records, SAMPLE_END);
+    columns->width = read_digits(&text, COLUMN_DIGITS);
+    while (*text && columns->count < SAMPLED_COLUMNS)
+        columns->hashes[columns->count++] = read_digits(&text, COLUMN_DIGITS);
     return sample;
 }
 
@@ -193,6 +250,29 @@ void record_samples_search_widened(const struct record_sample *samples, struct s
                 if (last_columns != share && last_columns != whole)
                     note_record(&samples[i], &sightings[i], whole - last_columns, number);
             }
+        }
+    }
+}
+
+/* Where the load has more columns than were sampled, the file's later ones may be among the others. */
+static bool has_only_columns_of(const struct column_sample *own, const struct column_sample *loaded) {
+    size_t compared = loaded->count < SAMPLED_COLUMNS ? own->count : MIN(own->count, SAMPLED_COLUMNS / 2);
+    for (size_t i = 0; i < compared; i++)
+        if (place_of(loaded->hashes, loaded->count, own->hashes[i]) == loaded->count)
+            return false;
+    return compared > 0;
+}
+
+void record_samples_search_narrowed(const struct record_sample *samples, struct sightings *sightings, size_t count,
+                                    const struct column_batch *batch, int64_t before) {
+    for (size_t i = 0; i < count; i++) {
+        const struct column_sample *loaded = &samples[i].columns;
+        for (size_t row = 0; batch->root->child_count < loaded->width && row + loaded->records <= batch->root->length &&
+                             before + (int64_t)row < WIDENED_ROWS;
+             row++) {
+            struct column_sample own = sample_columns(batch, row, loaded->records);
+            for (size_t k = 0; k < loaded->records && has_only_columns_of(&own, loaded); k++)
+                note_record(&samples[i], &sightings[i], samples[i].hashes[k], before + (int64_t)(row + k) + 1);
         }
     }
 }

@@ -4,12 +4,24 @@
 
 #include "ingest/column/column.h"
 
-enum { SAMPLE_END = 8, SAMPLE_SIZE = 2 * SAMPLE_END, SAMPLE_TEXT_SIZE = 6 * SAMPLE_SIZE + 1 };
+enum {
+    SAMPLE_END = 8,
+    SAMPLE_SIZE = 2 * SAMPLE_END,
+    SAMPLED_COLUMNS = 32,
+    SAMPLE_TEXT_SIZE = 6 * SAMPLE_SIZE + 5 + 3 * SAMPLED_COLUMNS + 1
+};
+
+/* A load's first records column by column, which tells whether a file has them with fewer columns. */
+struct column_sample {
+    uint32_t records, width; /* `width` counts every column */
+    uint32_t count, hashes[SAMPLED_COLUMNS];
+};
 
 /* In the file's order. Zeroed, it is that of no records. */
 struct record_sample {
     uint32_t hashes[SAMPLE_SIZE];
     uint32_t count;
+    struct column_sample columns;
 };
 
 /* For the records that come next. Unless `may_be_last`, more are sure to follow. */
@@ -34,6 +46,9 @@ void record_samples_search(const struct record_sample *samples, struct sightings
  * tries for each record, so it looks only at the first few of a file. */
 void record_samples_search_widened(const struct record_sample *samples, struct sightings *sightings, size_t count,
                                    const struct column_batch *batch, int64_t before);
+/* The same for the load's first records, in a row, with any of their columns dropped. */
+void record_samples_search_narrowed(const struct record_sample *samples, struct sightings *sightings, size_t count,
+                                    const struct column_batch *batch, int64_t before);
 void sightings_join(struct sightings *sightings, const struct sightings *later, int64_t before);
 /* Whether the load and the file seem to share most of the shorter one's records, and at least three distinct ones. */
 bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded_records,

@@ -195,6 +195,22 @@ def test_an_export_that_is_sent_again_with_more_columns_is_not_doubled(zone, hea
     assert (ids(zone), set(zone.column("day"))) == (list(range(1, count + 1)), {"mon"})
 
 
+@pytest.mark.parametrize("count", [4, 500])
+@pytest.mark.parametrize(("kept", "is_same"), [("id,name,day", True), ("id,total", True), ("id,other", False)])
+def test_an_export_that_is_sent_again_with_fewer_columns_is_not_doubled(source, kept, is_same, count):
+    def send(header, first):
+        rows = ({"id": n, "name": f"n{n}", "day": "mon", "total": n * 3, "other": n * 7} for n in range(first, count))
+        source.put(
+            "a.csv", header + "\n" + "".join(",".join(str(r[c]) for c in header.split(",")) + "\n" for r in rows)
+        )
+
+    send("id,name,day,total", 1)
+    source.load()
+    send(kept, 0)
+    source.load(status=3 if is_same else 0)
+    assert len(source.rows()) == count - 1 + (0 if is_same else count)
+
+
 def test_a_fresh_export_under_the_same_name_is_added(story, zone):
     story.mount().step("rows 1 5 >a.csv").step("rows 5 9 >a.csv")
     assert ids(zone) == [1, 2, 3, 4, 5, 5, 6, 7, 8, 9]
