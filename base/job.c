@@ -41,6 +41,7 @@ static void wire_related(struct wire *wire, struct related_load *load) {
     wire_flag(wire, &load->is_retracted);
     wire_flag(wire, &load->is_tailed_log);
     wire_flag(wire, &load->is_snapshot);
+    WIRE_VALUE(wire, load->repacking);
     wire_flag(wire, &load->yields);
 }
 
@@ -68,6 +69,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_flag(wire, &input->continues_path);
     wire_flag(wire, &input->as_is);
     wire_flag(wire, &input->released);
+    wire_flag(wire, &input->checks_exclusions);
     wire_flag(wire, &input->line_end_waived);
     wire_flag(wire, &input->is_overtaken);
     wire_flag(wire, &input->is_only_a_look);
@@ -121,6 +123,7 @@ static void wire_removal(struct wire *wire, struct removed_delivery *removal) {
     wire_text(wire, &removal->id);
     WIRE_VALUE(wire, removal->rows);
     WIRE_VALUE(wire, removal->purpose);
+    WIRE_VALUE(wire, removal->table_version);
 }
 
 static void wire_job(struct wire *wire, void *message) {

@@ -44,6 +44,13 @@ struct load_mark {
     const char *hasher_state; /* spares an append from reading the old bytes; NULL for most, and in every manifest */
 };
 
+/* How a file's name and time stand to those of an earlier snapshot. */
+enum repacking {
+    REPACKING_NONE,
+    REPACKING_POSSIBLE, /* the names differ only in the endings for compression and encryption */
+    REPACKING_SHOWN,    /* and it has that one's modification time, which gzip and its like keep */
+};
+
 /* An earlier load that a file is compared with: see base/rule.h. */
 struct related_load {
     int64_t number; /* of its delivery */
@@ -53,7 +60,8 @@ struct related_load {
     bool is_retracted;
     bool is_tailed_log; /* the file is a rotated copy of it, and the same if it is shorter and starts alike */
     bool is_snapshot;   /* only the same content is like it */
-    bool yields;        /* it is left out if an input that the file `follows` was accepted */
+    enum repacking repacking;
+    bool yields; /* it is left out if an input that the file `follows` was accepted */
 };
 
 enum rewrite_policy { REWRITE_ASK, REWRITE_ADD, REWRITE_REPLACE, REWRITE_REFUSE };
@@ -77,17 +85,18 @@ struct job_input {
     /* The place among the inputs of the version before it, or -1. The nearest such version that is accepted is the
      * first related load, and takes the place of `header` and `path_open_ended`. */
     int64_t follows;
-    bool is_append;       /* a mount saw nothing but appends since the first related load */
-    const char *header;   /* of its path's last load, or NULL */
-    bool path_open_ended; /* the same load's `open_ended` */
-    bool may_resume;      /* that load's file has left the path, so its producer may have gone on without a header */
-    bool continues_path;  /* it is known to have: the file was made by `>>` after clean-up */
-    bool as_is;           /* released by an operator: a cut last record or a missing trailer does not hold it back */
-    bool released;        /* as_is by an operator's word, and not because the bytes are about to go */
-    bool line_end_waived; /* a load of this table had `waives_line_end` */
-    bool is_overtaken;    /* writeMode=snapshot: the one that the table holds arrived after it */
-    bool is_only_a_look;  /* nobody delivered it anew, and no later input follows it */
-    bool growing;         /* tail: load only up to the last complete record */
+    bool is_append;         /* a mount saw nothing but appends since the first related load */
+    const char *header;     /* of its path's last load, or NULL */
+    bool path_open_ended;   /* the same load's `open_ended` */
+    bool may_resume;        /* that load's file has left the path, so its producer may have gone on without a header */
+    bool continues_path;    /* it is known to have: the file was made by `>>` after clean-up */
+    bool as_is;             /* released by an operator: a cut last record or a missing trailer does not hold it back */
+    bool released;          /* as_is by an operator's word, and not because the bytes are about to go */
+    bool checks_exclusions; /* even though it is `released` */
+    bool line_end_waived;   /* a load of this table had `waives_line_end` */
+    bool is_overtaken;      /* writeMode=snapshot: the one that the table holds arrived after it */
+    bool is_only_a_look;    /* nobody delivered it anew, and no later input follows it */
+    bool growing;           /* tail: load only up to the last complete record */
     /* A mount watches over the owed bytes. Unless this or `growing` is set, a file that is open for writing, as far as
      * a read lease tells, or whose size or time is not as given here, is OUTCOME_CHANGED. */
     bool guarded;
@@ -103,11 +112,11 @@ struct job_input {
     const char **settings;
 };
 
-enum { ERR_DELETED_ROWS = -EIDRM /* a commit would bring back rows that were erased or deleted from the table */ };
+enum { ERR_DELETED_ROWS = -EIDRM /* a commit would bring back rows that were erased, deleted or updated */ };
 
 enum removal_purpose {
     REMOVAL_RETRACTS,
-    REMOVAL_REPLACES, /* refused if any of its rows were erased or deleted */
+    REMOVAL_REPLACES, /* refused if any of its rows were erased, deleted or updated */
     REMOVAL_RESTORES_DELETED,
 };
 
@@ -116,6 +125,7 @@ struct removed_delivery {
     const char *id;
     int64_t rows; /* the table has at least so many of them, unless some were deleted */
     enum removal_purpose purpose;
+    int64_t table_version; /* that loaded it, or -1 */
 };
 
 enum job_kind {

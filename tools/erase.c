@@ -40,7 +40,7 @@ static void put_findings(struct page *page, const struct erasure_report *report,
     bool has_unknown = false;
     for (size_t i = 0; i < holders->len; i++) {
         const struct remaining_copy *holder = &g_array_index(holders, struct remaining_copy, i);
-        page_line(page, TONE_PLAIN, "  %-7s  %s", holder->kind, holder->location);
+        page_line(page, TONE_PLAIN, "  %-11s  %s", holder->kind, holder->location);
         has_unknown |= g_str_equal(holder->kind, "unknown");
     }
     if (has_unknown)
@@ -84,7 +84,7 @@ static int erase(const struct invocation *call, struct page *page, struct error 
     TRY(erasure_remove_rows(erasure, err));
     /* Once the copies are gone, nothing tells which files brought the rows. */
     const struct erasure_report *report = erasure_report(erasure);
-    g_autoptr(GArray) holders = find_holders(call, report->deliveries);
+    g_autoptr(GArray) holders = find_holders(call, report);
     (page->style.json ? put_json : put_findings)(page, report, holders, dry_run);
     TRY(page_flush(page, err));
     /* Iceberg's readers leave the files before those go. It follows again since its record of the log has changed. */
@@ -95,6 +95,10 @@ static int erase(const struct invocation *call, struct page *page, struct error 
         TRY(erase_from_iceberg(table, options, err));
     if (!page->style.json)
         put_conclusion(page, report, dry_run);
+    if (!page->style.json && store_is_remote(delta_store(table)))
+        page_paragraph(page, 0,
+                       "If the bucket keeps old versions or soft-deleted objects, those still hold the rows. "
+                       "Have its life-cycle rules expire them.");
     return report->strangers->len ? EXIT_ATTENTION : EXIT_DONE;
 }
 
@@ -120,7 +124,8 @@ const struct verb erase_verb = {
                    "their values from the log and from Iceberg metadata. This cannot be undone, and versions that had "
                    "the rows can "
                    "no longer be read. Loading may go on meanwhile. If it is cut off, run it again.\n"
-                   "It lists the source, spooled and archived files that still hold the rows, and leaves them to you.",
+                   "It lists the source, spooled and archived files and the bad records that may still hold the rows, "
+                   "and leaves them to you.",
     .examples = {{"landfs erase /srv/bronze/orders --where \"email = 'ann@example.org'\" --dry-run",
                   "Count one person's rows"},
                  {"landfs erase /srv/bronze/orders --where \"customer_id IN ('17', '42')\"", "Erase two customers"}},

@@ -103,7 +103,8 @@ static void clear_holder(void *holder) {
     g_free(((struct remaining_copy *)holder)->location);
 }
 
-GArray *find_holders(const struct invocation *call, const GPtrArray *deliveries) {
+GArray *find_holders(const struct invocation *call, const struct erasure_report *report) {
+    const GPtrArray *deliveries = report->deliveries;
     GArray *holders = g_array_new(false, false, sizeof(struct remaining_copy));
     g_array_set_clear_func(holders, clear_holder);
     const struct erased_delivery *const *all = (const struct erased_delivery *const *)deliveries->pdata;
@@ -112,5 +113,8 @@ GArray *find_holders(const struct invocation *call, const GPtrArray *deliveries)
             end++;
         search_source(call, all + first, end - first, holders);
     }
+    for (size_t i = 0; i < report->bad_records->len; i++)
+        g_array_append_vals(holders, &(struct remaining_copy){"bad_records", g_strdup(report->bad_records->pdata[i])},
+                            1);
     return holders;
 }

@@ -24,5 +24,5 @@ const struct flag_row flag_table[FLAG_COUNT] = {
     [FLAG_BEFORE] = {"before", 0, "TIME", "The files last modified before this time"},
     [FLAG_WHERE] = {"where", 0, "CONDITION", "The rows for which this SQL condition is true"},
     [FLAG_RESTORE_DELETED] = {"restore-deleted", 0, NULL,
-                              "Go ahead even if that brings back rows that were erased or deleted"},
+                              "Go ahead even if that brings back rows that were erased, deleted or updated"},
 };

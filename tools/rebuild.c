@@ -24,7 +24,7 @@ const struct verb rebuild_verb = {
         "One commit then replaces the table's rows and schema, so this is how a column gets another type. Retracted "
         "files stay out. New files wait meanwhile. If it is cut off, run it again.\n"
         "Nothing changes if a file is missing or fails, if the table has rows of another source or tool, or if rows "
-        "were erased or deleted from it. A dry run reads every file too.",
+        "were erased, deleted or updated in it. A dry run reads every file too.",
     .examples = {{"landfs rebuild /srv/landing --table orders -o 'schemaHints=zip STRING'",
                   "Make a string of a column that was inferred as a number"},
                  {"landfs rebuild /srv/landing --table orders --dry-run", "See whether all files are still there"}},

@@ -21,6 +21,7 @@ struct field *field_copy(const struct field *field) {
         .required = field->required,
         .keeps_type = field->keeps_type,
         .is_void = field->is_void,
+        .is_outline = field->is_outline,
         .id = field->id,
     };
     for (size_t i = 0; i < field->child_count; i++)

@@ -40,6 +40,7 @@ struct field {
     bool required;
     bool keeps_type; /* the table does not let it widen or, if it is a struct, gain fields */
     bool is_void;    /* Delta's type of nothing but nulls, held as a struct with no fields */
+    bool is_outline; /* a schema that no load has shaped yet: it has only the columns that a table's rules need */
     int32_t id;      /* Parquet's field id; 0 for none */
     size_t child_count;
     struct field **children;

@@ -45,7 +45,9 @@ const struct field *delta_schema(const struct delta_table *table) {
 }
 
 const char *const *delta_partition_columns(const struct delta_table *table) {
-    return delta_schema(table) ? (const char *const *)table->snapshot.metadata.partition_columns : NULL;
+    return delta_schema(table) && !delta_schema(table)->is_outline
+               ? (const char *const *)table->snapshot.metadata.partition_columns
+               : NULL;
 }
 
 int delta_check_expected(struct delta_table *table, const struct job *job, struct error *err) {
@@ -65,6 +67,13 @@ int delta_check_expected(struct delta_table *table, const struct job *job, struc
         return error_set(err, -ESTALE, "%s was restored to a version before the last load", location);
     bool is_first_load = !last && job->input_count > 0 && !job->inputs[0].adopt;
     return is_first_load && !table->may_overlap ? peer_shards_check_overlap(table, job, err) : 0;
+}
+
+int delta_note_bad_records(struct delta_table *table, const char *location, struct error *err) {
+    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, location, -1);
+    g_autofree char *key = g_strconcat(BAD_RECORDS_NOTES "/", name, NULL);
+    int rc = store_stat(table->store, key, &(struct object_info){0}, err);
+    return rc == -ENOENT ? store_put(table->store, key, span_of(location), false, err) : rc;
 }
 
 static gboolean is_own_app(void *app, G_GNUC_UNUSED void *transaction, G_GNUC_UNUSED void *context) {

@@ -92,6 +92,9 @@ struct delta_batch {
  * committed, and the batch must be planned anew. After any other error the outcome is unknown. */
 MUST_CHECK int delta_commit(struct delta_table *table, const struct delta_batch *batch, struct error *err);
 
+/* Records in the table's folder that some of its corrupt records are logged at `location`, for `landfs erase`. */
+MUST_CHECK int delta_note_bad_records(struct delta_table *table, const char *location, struct error *err);
+
 /* Whether a commit that ended so is certain to name no file. */
 static inline bool delta_commit_was_refused(int result) {
     return result == -ESTALE || result == -EOPNOTSUPP || result == ERR_DELETED_ROWS;

@@ -92,6 +92,14 @@ static GArray *entries_of(const struct load *load, const struct job *commit) {
     return entries;
 }
 
+static int secure_bad_records(const struct load *load, struct error *err) {
+    struct store *store = load->destination.bad_records;
+    if (!store || store_request_count(store) == 0)
+        return 0;
+    TRY(store_sync(store, err));
+    return delta_note_bad_records(load->destination.table, store_location(store), err);
+}
+
 int load_commit(struct load *load, const struct job *commit, int64_t *refused_removal, struct error *err) {
     g_autoptr(GPtrArray) files = data_files_of(load);
     g_autoptr(GArray) entries = entries_of(load, commit);
@@ -102,8 +110,7 @@ int load_commit(struct load *load, const struct job *commit, int64_t *refused_re
     batch.refused_removal = refused_removal;
     batch.replaces_all = load->job->input_count > 0 && load->outcomes->kind == OUTCOME_LOADED &&
                          load->outcomes->effect == EFFECT_REPLACES_ALL;
-    if (load->destination.bad_records)
-        TRY(store_sync(load->destination.bad_records, err));
+    TRY(secure_bad_records(load, err));
     int rc = delta_commit(load->destination.table, &batch, err);
     load->published = !delta_commit_was_refused(rc);
     return rc;

@@ -67,12 +67,15 @@ static int check_least_rows(const struct input *input, int64_t least, struct err
 /* A file may lack an excluded column, but then one of nearly that name is probably the one that was meant. */
 static int check_exclusions(const struct input *input, struct error *err) {
     struct exclusion met;
-    for (size_t i = 0; !input->job->released && (met = input_exclusion(input, i)).name; i++)
+    const struct job_input *job = input->job;
+    for (size_t i = 0; (!job->released || job->checks_exclusions) && (met = input_exclusion(input, i)).name; i++)
         if (!met.has_matched && met.close_name[0])
             return error_set(err, ERR_BAD_DATA,
                              "`exclude` names %s, which it lacks, but it has %s, which would be stored; correct "
-                             "`exclude` or, if that may be stored, `landfs release` loads it as it is",
-                             met.name, met.close_name);
+                             "`exclude` or, if that may be stored, %s",
+                             met.name, met.close_name,
+                             job->released ? "keep that name to the sections whose files have it"
+                                           : "`landfs release` loads it as it is");
     return 0;
 }
 
@@ -90,7 +93,7 @@ static int judge(const struct options *options, const struct input *input, struc
         TRY(check_count(input, input->job->expected_rows, 0, "marker", err));
     }
     TRY(check_least_rows(input, options->min_rows, err));
-    TRY(whole_table_judge(input, err));
+    TRY(whole_table_judge(options, input, err));
     return compare_conclude(input).kind == RULING_ASK ? error_set(err, ERR_UNDECIDED, UNDECIDED_REASON) : 0;
 }
 

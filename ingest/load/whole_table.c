@@ -1,5 +1,7 @@
 #include "ingest/load/whole_table.h"
 
+#include "ingest/load/outcome.h"
+
 static bool is_snapshot(const struct job *job, const struct options *options) {
     return options->write_mode == WRITE_MODE_SNAPSHOT && job->input_count > 0;
 }
@@ -9,7 +11,19 @@ int whole_table_is_displaced(const struct job *job, const struct options *option
     return table && is_snapshot(job, options) ? delta_has_rows(table, err) : 0;
 }
 
-int whole_table_judge(const struct input *input, struct error *err) {
+/* Whether it is an earlier snapshot that has only been compressed or unpacked. */
+static enum repacking repacking_of(const struct input *input) {
+    enum repacking found = REPACKING_NONE;
+    char sample[SAMPLE_TEXT_SIZE];
+    const struct job_input *job = input->job;
+    for (const struct related_load *load = job->related; load < job->related + job->related_count; load++)
+        if (!job->released && load->repacking > found &&
+            hashes_equal(load->mark.content_hash, outcome_mark(input, sample).content_hash))
+            found = load->repacking;
+    return found;
+}
+
+int whole_table_judge(const struct options *options, const struct input *input, struct error *err) {
     if (!input->displaces_rows || input->job->released || input->kind != OUTCOME_LOADED)
         return 0;
     int64_t rows = 0;
@@ -22,6 +36,10 @@ int whole_table_judge(const struct input *input, struct error *err) {
         return error_set(err, ERR_BAD_DATA,
                          "it goes on from a file that is no longer there, so it may be only the end of a snapshot; "
                          "if it is a whole one, `landfs release` loads it");
+    if (!options->sequence_by && !input->job->is_overtaken && repacking_of(input) == REPACKING_POSSIBLE)
+        return error_set(err, ERR_BAD_DATA,
+                         "it has the name and the content of an older snapshot, so it may be only that one, packed "
+                         "another way; if it is to be the current one, `landfs release` loads it");
     return 0;
 }
 
@@ -42,7 +60,9 @@ int whole_table_decide(struct load *load, const struct delta_batch *batch, struc
     int order = 0;
     if (load->inputs->displaces_rows)
         TRY(delta_compare_sequences(load->destination.table, batch, &order, err));
-    if (order > 0 || (order == 0 && !load->job->inputs->is_overtaken))
+    bool is_old = load->job->inputs->is_overtaken || (outcome->kind == OUTCOME_LOADED && load->inputs->displaces_rows &&
+                                                      repacking_of(load->inputs) == REPACKING_SHOWN);
+    if (order > 0 || (order == 0 && !is_old))
         outcome->effect = EFFECT_REPLACES_ALL;
     else if (outcome->kind == OUTCOME_LOADED)
         drop_rows(load, outcome);

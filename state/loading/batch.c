@@ -162,7 +162,7 @@ static int refuse_removals(struct core *core, struct batch *batch, struct step_r
     if (result->code == ERR_DELETED_ROWS && batch->feed && blamed < batch->removals->len) {
         fail_member(core, batch, g_array_index(batch->removals, struct removed_load, blamed).replaced_by,
                     arena_printf(&core->scratch,
-                                 "it would take the place of an earlier load, but %s, and it could bring them back; if "
+                                 "it would take the place of an earlier load, but %s, and it could undo that; if "
                                  "that is meant, run `landfs reload` with --restore-deleted",
                                  result->error.message));
         return 0;
@@ -194,7 +194,8 @@ static struct removed_delivery describe_removal(struct core *core, struct batch 
                                      removed->replaced_by < 0 ? REMOVAL_RETRACTS
                                      : member_at(batch, removed->replaced_by)->restores_deleted
                                          ? REMOVAL_RESTORES_DELETED
-                                         : REMOVAL_REPLACES};
+                                         : REMOVAL_REPLACES,
+                                     load.table_version};
 }
 
 static int commit(struct core *core, struct batch *batch) {

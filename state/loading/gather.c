@@ -176,12 +176,23 @@ static bool ranks_by_origin(const struct options *options) {
     return strstr(sequence, column);
 }
 
+static enum repacking repacking_of(struct core *core, const struct delivery *delivery, int64_t number) {
+    struct delivery load;
+    if (!delivery_get(core, number, &load) || g_str_equal(load.path, delivery->path) ||
+        !g_str_equal(path_stem(load.path, &core->scratch), path_stem(delivery->path, &core->scratch)))
+        return REPACKING_NONE;
+    /* bzip2 keeps only the seconds. */
+    return load.file.modified / G_USEC_PER_SEC == delivery->file.modified / G_USEC_PER_SEC ? REPACKING_SHOWN
+                                                                                           : REPACKING_POSSIBLE;
+}
+
 /* A snapshot repeats only the one that the table holds. Its own file's last load still tells whether it is news. */
 static void relate_snapshot(struct core *core, const struct batch *batch, const struct delivery *delivery,
                             struct job_input *input, struct relations *relations) {
     const struct options *options = feed_options(batch->feed);
     for (struct related_load *load = relations->loads; load < relations->loads + relations->count; load++) {
         load->is_snapshot = true;
+        load->repacking = repacking_of(core, delivery, load->number);
         load->is_compared = load->number == relations->seen_again || (relations->is_append && load == relations->loads);
     }
     struct delivery current = {0};

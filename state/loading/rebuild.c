@@ -107,7 +107,7 @@ static int explain_failure(struct core *core, const struct rebuilding *work, str
         delivery_get(core, delivery_number_of(g_array_index(work->removals, struct removed_delivery, blamed).id),
                      &load);
     return error_set(&result->error, result->code,
-                     "%s: %s. A rebuild could bring them back; if that is meant, add --restore-deleted", load.path,
+                     "%s: %s. A rebuild could undo that; if that is meant, add --restore-deleted", load.path,
                      cause.message);
 }
 
@@ -289,6 +289,7 @@ static struct job_input input_for(struct core *core, struct rebuilding *work, co
         .follows = -1,
         .as_is = true,
         .released = true,
+        .checks_exclusions = !delivery_is_released(last),
         .guarded = !is_at_rest(core, last, copy),
         .expected_rows = -1,
     };
@@ -374,7 +375,8 @@ static void weigh_link(struct core *core, struct rebuilding *work, const struct 
     struct removed_delivery removal = {copy_text(work, load.id), is_counted ? load.rows : 0,
                                        !is_wanted                               ? REMOVAL_RETRACTS
                                        : work->order->request->restores_deleted ? REMOVAL_RESTORES_DELETED
-                                                                                : REMOVAL_REPLACES};
+                                                                                : REMOVAL_REPLACES,
+                                       load.table_version};
     g_array_append_val(work->removals, removal);
     if (!is_wanted || stretch_at(work, link->stretch)->last != link->number)
         return;

@@ -112,7 +112,7 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
     else if (shown->reason && strstr(shown->reason, "`landfs release`"))
         advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
     else if (shown->reason && strstr(shown->reason, "--restore-deleted"))
-        advice_add(advice, "only if the deleted rows are to come back",
+        advice_add(advice, "only if that change to the table is to be undone",
                    command_on_file(report, "reload", shown, "--restore-deleted", NULL));
     else if (shown->reason && strstr(shown->reason, "reload"))
         advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));

@@ -38,23 +38,40 @@ void deleted_rows_forget_restored(struct delta_table *table, const struct job *j
     }
 }
 
-int deleted_rows_check(struct delta_table *table, const struct job *job, const int64_t *found, int64_t *refused,
+static int check_deleted(const struct removed_delivery *removal, struct held_rows held, GHashTable *noted,
+                         struct error *err) {
+    int64_t lacking = removal->rows - held.count;
+    if (lacking > 0)
+        return error_set(err, ERR_DELETED_ROWS,
+                         "%" PRId64 " of the %" PRId64 " rows that it loaded %s erased or deleted from the table",
+                         lacking, removal->rows, lacking == 1 ? "was" : "were");
+    if (g_hash_table_contains(noted, removal->id))
+        return error_set(err, ERR_DELETED_ROWS,
+                         "some rows that it loaded were erased, deleted or updated in the table");
+    return 0;
+}
+
+/* The operator's word covers every delivery, so they hear of the surest and gravest cause first. */
+int deleted_rows_check(struct delta_table *table, const struct job *job, const struct held_rows *held, int64_t *refused,
                        struct error *err) {
     g_autoptr(GHashTable) noted = NULL;
     TRY(list_noted(table, &noted, err));
+    enum edit_verdict worst = EDIT_NONE;
     for (size_t i = 0; i < job->removal_count; i++) {
         const struct removed_delivery *removal = &job->removals[i];
-        int64_t lacking = removal->rows - found[i];
-        if (removal->purpose == REMOVAL_RETRACTS && lacking > 0)
+        if (removal->purpose == REMOVAL_RETRACTS && (held[i].count < removal->rows || held[i].edit != EDIT_NONE))
             TRY(deleted_rows_note(table, removal->id, err));
-        if (removal->purpose != REMOVAL_REPLACES || (lacking <= 0 && !g_hash_table_contains(noted, removal->id)))
+        if (removal->purpose != REMOVAL_REPLACES)
             continue;
-        *refused = (int64_t)i;
-        return lacking > 0
-                   ? error_set(err, ERR_DELETED_ROWS,
-                               "%" PRId64 " of the %" PRId64 " rows that it loaded %s erased or deleted from the table",
-                               lacking, removal->rows, lacking == 1 ? "was" : "were")
-                   : error_set(err, ERR_DELETED_ROWS, "some rows that it loaded were erased or deleted from the table");
+        int rc = check_deleted(removal, held[i], noted, err);
+        if (rc < 0 || held[i].edit > worst)
+            *refused = (int64_t)i;
+        TRY(rc);
+        worst = MAX(worst, held[i].edit);
     }
-    return 0;
+    if (worst == EDIT_POSSIBLE)
+        return error_set(err, ERR_DELETED_ROWS,
+                         "another engine rewrote the rows that it loaded, too long ago to tell whether it updated any");
+    return worst == EDIT_CERTAIN ? error_set(err, ERR_DELETED_ROWS, "another engine has updated rows that it loaded")
+                                 : 0;
 }

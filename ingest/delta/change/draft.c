@@ -13,8 +13,10 @@ struct draft {
     struct delta_table *table;
     char *metadata; /* these two are the real table's, from when the draft was begun */
     int64_t erasures;
-    bool is_published;
+    bool has_outline, is_published;
 };
+
+#define CLUSTERING_DOMAIN "delta.clustering"
 
 enum { CHOOSER_OF_OWN, CHOOSER_OF_OTHERS };
 
@@ -65,23 +67,62 @@ static int check_rows(struct delta_table *table, struct delta_batch batch, int64
     return rc;
 }
 
-/* It has no columns yet, and only those properties that bear on how data files are written. */
+static bool is_clustered_by(const struct snapshot *snapshot, const struct field *column) {
+    AUTO_ARENA arena = {0};
+    struct json_members domain = members_in(g_hash_table_lookup(snapshot->domains, CLUSTERING_DOMAIN), &arena);
+    struct json_members paths =
+        member_members(members_in(member_text(domain, "configuration"), &arena), "clusteringColumns");
+    g_autoptr(Field) physical = physical_field(snapshot, column);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct json_members path = members_of(paths.each[i].value, &arena);
+        if (path.count > 0 && g_strcmp0(value_text(path.each->value, &arena), physical->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The columns that constraints or the clustering rely on stay as they are. Returns whether there are any. */
+static bool append_outline(const struct snapshot *real, struct buf *actions) {
+    g_autoptr(Field) outline = field_new("", (struct type){.kind = TYPE_STRUCT});
+    for (size_t i = 0; i < real->metadata.schema->child_count; i++) {
+        const struct field *column = real->metadata.schema->children[i];
+        if (constraints_involve(&real->metadata, column) || is_clustered_by(real, column))
+            field_add(outline, field_copy(column));
+    }
+    AUTO_BUF json = {0};
+    schema_to_json(outline, &json);
+    if (outline->child_count > 0)
+        append_text_member(actions, "schemaString", buf_text(&json));
+    else
+        evolve_append_placeholder(actions);
+    return outline->child_count > 0;
+}
+
+static void append_if_check(void *name, void *text, void *actions) {
+    if (g_ascii_strncasecmp(name, CHECK_PREFIX, strlen(CHECK_PREFIX)) == 0)
+        append_text_member(actions, name, text);
+}
+
+/* It has only those columns and properties that bear on which rows are allowed, and on how data files are written. */
 static int begin_log(const struct snapshot *real, struct delta_table *drafted, struct error *err) {
     static const char *const kept[] = {"delta.columnMapping.mode", "delta.dataSkippingNumIndexedCols",
                                        WIDENING_PROPERTY, MAX_COLUMN_ID_PROPERTY};
     AUTO_BUF actions = {0};
     buf_printf(&actions, "{\"protocol\":%s}\n{\"metaData\":{\"id\":\"draft\",\"partitionColumns\":[]",
                real->protocol_action);
-    evolve_append_placeholder(&actions);
+    bool has_outline = append_outline(real, &actions);
     buf_append_text(&actions, ",\"configuration\":{");
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (property_text(real, kept[i]))
             append_text_member(&actions, kept[i], property_text(real, kept[i]));
+    g_hash_table_foreach(real->metadata.properties, append_if_check, &actions);
     buf_append_text(&actions, "}}}\n");
     snapshot_clear(&drafted->snapshot);
     snapshot_init(&drafted->snapshot, true);
     drafted->is_draft = true;
-    return draft_apply(drafted, buf_span(&actions), err);
+    TRY(draft_apply(drafted, buf_span(&actions), err));
+    drafted->snapshot.metadata.schema->is_outline = has_outline;
+    return 0;
 }
 
 int draft_new(struct delta_table *table, const struct job *job, const struct delta_progress *progress,
@@ -89,12 +130,9 @@ int draft_new(struct delta_table *table, const struct job *job, const struct del
     const struct snapshot *snapshot = &table->snapshot;
     const char *location = store_location(table->store);
     TRY(log_require_files(table, err));
-    if (constraints_exist(&snapshot->metadata) || g_hash_table_contains(snapshot->domains, "delta.clustering"))
-        return error_set(
-            err, -EOPNOTSUPP,
-            "%s has constraints, generated columns, defaults, limits on strings or clustering, which a new "
-            "schema would lose; drop them with ALTER TABLE first, or load into a new table",
-            location);
+    if (table->options->partition_by && g_hash_table_contains(snapshot->domains, CLUSTERING_DOMAIN))
+        return error_set(err, -EOPNOTSUPP, "%s is clustered, so it cannot have partitions; remove partitionBy",
+                         location);
     int64_t rows;
     TRY(check_rows(table, (struct delta_batch){job, .refused_removal = refused_removal, .progress = *progress}, &rows,
                    err));
@@ -102,7 +140,9 @@ int draft_new(struct delta_table *table, const struct job *job, const struct del
     TRY(delta_open(location, table->options, &drafted, err));
     *draft = g_new(struct draft, 1);
     **draft = (struct draft){drafted, g_strdup(snapshot->metadata.action), .erasures = snapshot_erasures(snapshot)};
-    return begin_log(snapshot, drafted, err);
+    TRY(begin_log(snapshot, drafted, err));
+    (*draft)->has_outline = drafted->snapshot.metadata.schema->is_outline;
+    return 0;
 }
 
 /* A failure leaves a file to vacuum. */
@@ -132,6 +172,19 @@ int draft_apply(struct delta_table *drafted, struct span actions, struct error *
     return 0;
 }
 
+/* The outline's columns came first. Those that the table had go back to its order, in the places that they fill. */
+static void restore_order(struct field *schema, const struct field *old) {
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    for (size_t i = 0; i < old->child_count; i++) {
+        ssize_t place = field_find(schema, old->children[i]->name);
+        if (place >= 0)
+            g_ptr_array_add(kept, schema->children[place]);
+    }
+    for (size_t i = 0, next = 0; i < schema->child_count; i++)
+        if (g_ptr_array_find(kept, schema->children[i], NULL))
+            schema->children[i] = kept->pdata[next++];
+}
+
 int draft_append_actions(struct delta_table *table, const struct delta_batch *batch, struct buf *actions,
                          struct error *err) {
     const struct snapshot *drafted = &batch->draft->table->snapshot;
@@ -141,7 +194,9 @@ int draft_append_actions(struct delta_table *table, const struct delta_batch *ba
     int64_t rows, new_rows = 0;
     TRY(check_rows(table, *batch, &rows, err));
     g_autoptr(GPtrArray) old = snapshot_files(&table->snapshot), new = snapshot_files(drafted);
-    if (!schema_is_placeholder(drafted))
+    if (batch->draft->has_outline)
+        restore_order(drafted->metadata.schema, table->snapshot.metadata.schema);
+    if (!schema_is_placeholder(drafted) && !drafted->metadata.schema->is_outline)
         evolve_append_replacement(&table->snapshot, batch, drafted, actions);
     for (size_t i = 0; i < old->len; i++)
         log_append_remove(old->pdata[i], true, actions);

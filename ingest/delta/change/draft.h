@@ -8,8 +8,8 @@
 
 struct draft;
 
-/* The job's removals are all deliveries that may have rows in the table. -EOPNOTSUPP if it has any others, or rules
- * that a new schema would lose; ERR_DELETED_ROWS and `refused_removal` as in a commit. */
+/* The job's removals are all deliveries that may have rows in the table. -EOPNOTSUPP if it has any others;
+ * ERR_DELETED_ROWS and `refused_removal` as in a commit. */
 MUST_CHECK int draft_new(struct delta_table *table, const struct job *job, const struct delta_progress *progress,
                          int64_t *refused_removal, struct draft **draft, struct error *err);
 /* Deletes its data files, unless a commit may have named them. */

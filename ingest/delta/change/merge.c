@@ -24,6 +24,7 @@ struct merge {
     struct row_order batch_order, table_order; /* a row index tells apart only the rows of one delivery */
     struct scan_plan *key_columns;             /* each key alone, for its bounds */
     struct key_index *index;
+    GHashTable *own_files; /* in a repair, whose batch is of live files: each one's struct incoming; otherwise NULL */
 };
 
 struct merge *merge_new(struct delta_table *table, const struct delta_batch *batch) {
@@ -46,6 +47,7 @@ void merge_free(struct merge *merge, bool discard) {
         scan_plan_clear(&merge->key_columns[i]);
     g_free(merge->key_columns);
     key_index_free(merge->index);
+    g_clear_pointer(&merge->own_files, g_hash_table_unref);
     scan_plan_clear(&merge->batch_order.plan);
     scan_plan_clear(&merge->table_order.plan);
     pending_files_clear(&merge->pending);
@@ -84,7 +86,10 @@ static int index_rows(void *context, const struct column *rows, struct error *er
         return error_set(err, ERR_DAMAGED, "it has more rows than were written");
     for (struct sql_row row = first_row(pass, rows); row.row < rows->length; row.row++) {
         struct row_place place = {pass->file, (uint32_t)pass->next_row++}, displaced;
-        if (!row_order_key(&merge->batch_order, &row, &pass->key))
+        bool has_key = row_order_key(&merge->batch_order, &row, &pass->key);
+        if (!has_key && merge->own_files)
+            continue;
+        if (!has_key)
             return error_set(err, ERR_DAMAGED, "a row has lost its key");
         struct rank rank = row_order_rank(&merge->batch_order, &row);
         if (key_index_add(merge->index, buf_span(&pass->key), &rank, place, &displaced))
@@ -115,7 +120,8 @@ int merge_prepare(struct merge *merge, struct error *err) {
         return error_set(err, ERR_SETTING, "a merge takes at most %d rows at once; set maxBytesPerTrigger lower",
                          INT32_MAX);
     TRY(compile(merge, err));
-    TRY(pending_files_init(&merge->pending, batch, err));
+    if (!merge->pending.files)
+        TRY(pending_files_init(&merge->pending, batch, err));
     merge->index = key_index_new(&merge->batch_order, (size_t)rows);
     for (uint32_t i = 0; i < batch->file_count; i++) {
         TRY(scan((struct merge_pass){merge, .file = i}, merge->pending.files->pdata[i], &merge->batch_order, index_rows,
@@ -158,7 +164,7 @@ static bool may_hold_keys(struct merge *merge, const struct live_file *file) {
 
 static int choose(void *context, const struct live_file *file, struct row_choice *choice, struct error *err) {
     struct merge *merge = context;
-    if (!may_hold_keys(merge, file))
+    if ((merge->own_files && g_hash_table_contains(merge->own_files, file)) || !may_hold_keys(merge, file))
         return 0;
     return scan((struct merge_pass){merge, .choice = choice}, file, &merge->table_order, look_up_rows, err);
 }
@@ -216,4 +222,61 @@ void merge_delete_unused(const struct merge *merge) {
     for (size_t i = 0; i < merge->batch->file_count; i++)
         if (merge->incoming[i].lost.marked > 0)
             (void)!store_delete(merge->table->store, merge->batch->files[i]->key, &ignored);
+}
+
+static int choose_lost(void *context, const struct live_file *file, struct row_choice *choice,
+                       G_GNUC_UNUSED struct error *err) {
+    const struct incoming *incoming = g_hash_table_lookup(((const struct merge *)context)->own_files, file);
+    if (incoming) {
+        choice->marks = (struct row_marks){.rows = incoming->lost.rows, .marked = incoming->lost.marked};
+        buf_append(&choice->marks.bits, incoming->lost.bits.data, incoming->lost.bits.len);
+    }
+    return 0;
+}
+
+/* The other files lose their rows first, which tells what the batch's lose. */
+static int repair(struct merge *merge, struct buf *actions, struct error *err) {
+    TRY(merge_prepare(merge, err));
+    const struct chooser choosers[] = {{choose, merge}, {choose_lost, merge}};
+    for (size_t i = 0; i < G_N_ELEMENTS(choosers); i++) {
+        struct row_removal *removal = removal_new(merge->table, &(struct removal_settings){.choosers = {choosers[i]}});
+        int rc = removal_prepare(removal, err);
+        g_autoptr(GArray) notes = removal_notes(removal, 0);
+        find_lost_rows(merge, notes);
+        if (rc == 0)
+            removal_append_actions(removal, actions);
+        removal_free(removal, rc < 0);
+        TRY(rc);
+    }
+    return 0;
+}
+
+int merge_append_repair(struct delta_table *table, int64_t since, struct buf *actions, struct error *err) {
+    AUTO_ARENA arena = {0};
+    g_autoptr(GPtrArray) live = snapshot_files(&table->snapshot), files = g_ptr_array_new();
+    struct data_file **counts = arena_alloc(&arena, (live->len + 1) * sizeof(struct data_file *));
+    for (size_t i = 0; i < live->len; i++) {
+        struct live_file *file = live->pdata[i];
+        if (file->modified < since || file->rows <= file->deleted_rows)
+            continue;
+        counts[files->len] = arena_alloc(&arena, sizeof(struct data_file));
+        counts[files->len]->rows = file->rows - file->deleted_rows;
+        g_ptr_array_add(files, file);
+    }
+    if (files->len == 0)
+        return 0;
+    const struct metadata *metadata = &table->snapshot.metadata;
+    struct delta_batch batch = {.schema = metadata->schema,
+                                .partition_columns = (const char *const *)metadata->partition_columns,
+                                .file_count = files->len,
+                                .files = counts};
+    struct merge *merge = merge_new(table, &batch);
+    snapshot_init(&merge->pending.owner, false);
+    merge->pending.files = g_ptr_array_ref(files);
+    merge->own_files = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < files->len; i++)
+        g_hash_table_insert(merge->own_files, files->pdata[i], &merge->incoming[i]);
+    int rc = repair(merge, actions, err);
+    merge_free(merge, false);
+    return rc;
 }

@@ -16,3 +16,7 @@ struct chooser merge_chooser(struct merge *merge);
 MUST_CHECK int merge_surviving_files(struct merge *merge, const GArray *notes, GPtrArray *files, struct error *err);
 /* After the commit: deletes the batch's data files that it does not name. */
 void merge_delete_unused(const struct merge *merge);
+
+/* Appends the actions that leave one row for each key that any file written since `since` has. It writes data files
+ * for them, which it leaves to vacuum if they are not committed. */
+MUST_CHECK int merge_append_repair(struct delta_table *table, int64_t since, struct buf *actions, struct error *err);

@@ -10,6 +10,7 @@
 struct file_note {
     size_t subject;
     int64_t rows;
+    bool is_foreign; /* see has_foreign_rows */
 };
 
 struct row_choice {

@@ -8,6 +8,6 @@ struct row_retraction *retraction_new(struct delta_table *table, const struct de
 void retraction_free(struct row_retraction *retraction);
 struct chooser retraction_chooser(struct row_retraction *retraction);
 
-/* Takes the chooser's notes. ERR_DELETED_ROWS if the batch would bring back rows that were deleted from the table. */
+/* Takes the chooser's notes. ERR_DELETED_ROWS if the batch would undo a deletion or an update. */
 MUST_CHECK int retraction_check_deleted(const struct row_retraction *retraction, const GArray *notes,
                                         struct error *err);

@@ -90,7 +90,7 @@ static int read_vector(struct live_reading *reading, struct error *err) {
     size_t count;
     const struct row_group *groups = parquet_reader_groups(reading->reader, &count);
     int64_t rows = count ? groups[count - 1].first_row + groups[count - 1].rows : 0;
-    if (rows != reading->file->rows || rows > UINT32_MAX)
+    if ((reading->file->rows >= 0 && rows != reading->file->rows) || rows > UINT32_MAX)
         return error_set(err, ERR_DAMAGED, "it has a deletion vector, and not the number of rows that the log says");
     reading->kept = column_for_field(reading->schema);
     return deletion_vector_read(reading->table, reading->file, rows, &reading->deleted, err);
@@ -162,10 +162,22 @@ int read_live_file(struct delta_table *table, struct parquet_reader *reader, con
     return read_checked(table, reader, file, wanted, false, visit, context, err);
 }
 
+bool has_foreign_rows(const struct live_file *file) {
+    const char *name = key_name(file->key);
+    return !g_str_has_prefix(name, DATA_FILE_PREFIX) || g_str_has_prefix(name, FOREIGN_COPY_PREFIX);
+}
+
 struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file) {
     AUTO_ARENA arena = {0};
     g_auto(GStrv) columns = physical_partition_columns(table);
-    return data_file_new((const char *const *)columns, partition_values_of(table, file, &arena));
+    struct data_file *made = data_file_new((const char *const *)columns, partition_values_of(table, file, &arena));
+    if (has_foreign_rows(file)) {
+        g_autofree char *key = made->key;
+        const char *name = key_name(key);
+        made->key =
+            g_strdup_printf("%.*s" FOREIGN_COPY_PREFIX "%s", (int)(name - key), key, name + strlen(DATA_FILE_PREFIX));
+    }
+    return made;
 }
 
 int rewrite_begin(struct file_rewrite *rewrite, struct delta_table *table, const struct field *schema,

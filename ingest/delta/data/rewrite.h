@@ -36,7 +36,9 @@ MUST_CHECK int read_live_file(struct delta_table *table, struct parquet_reader *
 /* Makes `kept`, which came from column_for_field, hold just the chosen ones of `rows`. */
 void take_rows(struct column *kept, const struct column *rows, const uint32_t *chosen, size_t count);
 
-/* With a new key in the partition of `file`. */
+/* Whether another engine wrote it, or a file whose rows were copied to it. If not, its rows are as they were loaded. */
+bool has_foreign_rows(const struct live_file *file);
+/* With a new key in the partition of `file`, for which has_foreign_rows says the same. */
 struct data_file *data_file_beside(const struct delta_table *table, const struct live_file *file);
 
 /* A new data file in the making. */

@@ -9,6 +9,7 @@
 #include "ingest/delta/data/change_feed.h"
 #include "ingest/delta/data/each_file.h"
 #include "ingest/delta/data/scan.h"
+#include "ingest/delta/erase/bad_records.h"
 #include "ingest/delta/erase/old_files.h"
 #include "ingest/delta/erase/redact.h"
 #include "ingest/delta/log/features.h"
@@ -25,6 +26,7 @@ struct erasure {
     bool dry_run;
     struct delta_progress progress;
     char *schema_json; /* that the condition was compiled for */
+    const char *condition;
     struct scan_plan plan;
     struct row_removal *removal;
     struct data_file *no_changes;
@@ -67,11 +69,13 @@ int erasure_new(struct delta_table *table, const char *condition, bool dry_run, 
         dry_run,
         *progress,
         g_strdup(table->snapshot.metadata.schema_json),
+        condition,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .known_ids = g_hash_table_new(g_str_hash, g_str_equal),
         .report = {.copies = g_ptr_array_new_with_free_func(g_free),
                    .strangers = g_ptr_array_new_with_free_func(g_free),
-                   .deliveries = g_ptr_array_new_with_free_func(free_delivery)},
+                   .deliveries = g_ptr_array_new_with_free_func(free_delivery),
+                   .bad_records = g_ptr_array_new_with_free_func(g_free)},
     };
     return compile(*erasure, condition, err);
 }
@@ -83,6 +87,7 @@ void erasure_free(struct erasure *erasure) {
     g_ptr_array_unref(erasure->report.copies);
     g_ptr_array_unref(erasure->report.strangers);
     g_ptr_array_unref(erasure->report.deliveries);
+    g_ptr_array_unref(erasure->report.bad_records);
     data_file_free(erasure->no_changes);
     scan_plan_clear(&erasure->plan);
     g_free(erasure->schema_json);
@@ -170,7 +175,7 @@ static int append_no_changes(struct erasure *erasure, struct buf *actions, struc
     g_autoptr(Field) schema = stored_schema(table);
     AUTO_CHANGE_FILE empty = {0};
     discard_data_file(table, g_steal_pointer(&erasure->no_changes));
-    struct live_file nowhere = {.partition = "{}"};
+    struct live_file nowhere = {.key = DATA_FILE_PREFIX, .partition = "{}"};
     TRY(change_file_begin(&empty, table, schema, data_file_beside(table, &nowhere), "delete", err));
     TRY(rewrite_finish(&empty.rewrite, &erasure->no_changes, err));
     log_append_change(erasure->no_changes, actions);
@@ -252,6 +257,8 @@ int erasure_remove_rows(struct erasure *erasure, struct error *err) {
     TRY(find_old_files(table, earlier, &erasure->progress, &old_files, err));
     TRY(work_on_each_file(table, old_files, search_old_file, erasure, &erasure->progress, err));
     TRY(note_deleted_rows(erasure, err));
+    TRY(bad_records_search(table, erasure->condition, erasure->report.deliveries, erasure->report.bad_records, err));
+    g_ptr_array_sort(erasure->report.bad_records, compare_keys);
     g_ptr_array_sort(erasure->report.copies, compare_keys);
     g_ptr_array_sort(erasure->report.strangers, compare_keys);
     g_ptr_array_sort(erasure->report.deliveries, compare_deliveries);

@@ -11,14 +11,16 @@ struct erased_delivery {
 
 struct erasure_report {
     int64_t rows, files_rewritten;
-    GPtrArray *copies;     /* char *: the keys of files that hold such rows and are no longer the table's data */
-    GPtrArray *strangers;  /* char *: those of other files in its folder that may hold them, which stay */
-    GPtrArray *deliveries; /* struct erased_delivery, by source and path */
+    GPtrArray *copies;      /* char *: the keys of files that hold such rows and are no longer the table's data */
+    GPtrArray *strangers;   /* char *: those of other files in its folder that may hold them, which stay */
+    GPtrArray *deliveries;  /* struct erased_delivery, by source and path */
+    GPtrArray *bad_records; /* char *: the places under badRecordsPath that may hold such rows, which stay */
 };
 
 struct erasure;
 
-/* With `dry_run` the steps fill in the same report and change nothing. ERR_SETTING: a bad condition. */
+/* With `dry_run` the steps fill in the same report and change nothing. The condition must outlive the erasure.
+ * ERR_SETTING: it is a bad one. */
 MUST_CHECK int erasure_new(struct delta_table *table, const char *condition, bool dry_run,
                            const struct delta_progress *progress, struct erasure **erasure, struct error *err);
 void erasure_free(struct erasure *erasure);

@@ -5,7 +5,6 @@
 #include "ingest/delta/types/string_limits.h"
 #include "ingest/schema/types/scratch.h"
 
-#define CHECK_PREFIX "delta.constraints."
 #define GENERATION_KEY "delta.generationExpression"
 #define INVARIANT_KEY "delta.invariants"
 #define DEFAULT_KEY "CURRENT_DEFAULT"

@@ -5,6 +5,8 @@
 #include "ingest/delta/table.h"
 #include "ingest/schema/shape.h"
 
+#define CHECK_PREFIX "delta.constraints."
+
 struct metadata;
 
 /* For rows of `schema`, which is the table's or a plan of it, and must outlive the result. `*constraints` is NULL if

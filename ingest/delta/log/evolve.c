@@ -201,7 +201,7 @@ int evolve_append_actions(const struct snapshot *snapshot, const struct delta_ba
             append_schema(snapshot, batch, placeholder, NULL, false, actions);
         return 0;
     }
-    if (snapshot->version < 0 || schema_is_placeholder(snapshot)) {
+    if (snapshot->version < 0 || schema_is_placeholder(snapshot) || snapshot->metadata.schema->is_outline) {
         append_schema(snapshot, batch, batch->schema, batch->partition_columns, false, actions);
         return 0;
     }

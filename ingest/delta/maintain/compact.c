@@ -132,7 +132,10 @@ static int try_merge(struct compaction *compaction, struct compaction_group *mer
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     AUTO_REWRITE rewrite = {0};
     int64_t done = compaction->bytes_done;
-    TRY(rewrite_begin(&rewrite, table, schema, input_at(compaction, merge, 0), err));
+    const struct live_file *like = input_at(compaction, merge, 0);
+    for (size_t i = 1; i < merge->inputs->len && !has_foreign_rows(like); i++)
+        like = input_at(compaction, merge, i);
+    TRY(rewrite_begin(&rewrite, table, schema, like, err));
     for (size_t i = 0; i < merge->inputs->len; i++) {
         struct live_file *input = input_at(compaction, merge, i);
         int rc = rewrite_read(&rewrite, reader, input, rewrite_append, &rewrite, err);

@@ -4,6 +4,7 @@
  * C2. A batch is committed only on top of the txn that its job expects, so none is committed twice.
  * C3. The rows that a batch adds and those that it takes out change in one commit. */
 #include "ingest/delta/change/draft.h"
+#include "ingest/delta/change/edits.h"
 #include "ingest/delta/change/replacement.h"
 #include "ingest/delta/log/constraints.h"
 #include "ingest/delta/log/evolve.h"
@@ -69,7 +70,7 @@ static int append_changes(const struct commit *commit, struct buf *actions, stru
     const struct delta_batch *batch = commit->batch;
     struct delta_table *table = commit->table;
     if (batch->draft) {
-        log_begin_commit(table, "WRITE", "{\"mode\":\"Overwrite\"}", false, actions);
+        log_begin_commit(table, "WRITE", REBUILD_PARAMETERS, false, actions);
         return draft_append_actions(table, batch, actions, err);
     }
     if (commit->replacement)

@@ -2,6 +2,7 @@
  * then writes it, on local disk and on S3, so it can replace a commit that came in between.
  *
  * The manifest of such a batch is still there, and so is the version that it names, but no commit holds its txn. */
+#include "ingest/delta/change/merge.h"
 #include "ingest/delta/change/replacement.h"
 #include "ingest/delta/manifest/history.h"
 #include "ingest/delta/manifest/manifest_log.h"
@@ -93,6 +94,28 @@ static int redo_removals(struct delta_table *table, const GArray *entries, struc
     return rc == -ESTALE ? 0 : rc;
 }
 
+struct key_repair {
+    struct delta_table *table;
+    int64_t since;
+};
+
+static int compose_repair(void *context, struct buf *actions, struct error *err) {
+    const struct key_repair *repair = context;
+    log_begin_commit(repair->table, "DELETE", "{}", false, actions);
+    size_t empty = actions->len;
+    TRY(merge_append_repair(repair->table, repair->since, actions, err));
+    return actions->len > empty ? 0 : error_set(err, -ESTALE, "no key has two rows");
+}
+
+/* The files that a lost merge took out are back, beside the copies that later commits made of their other rows. */
+static int repair_keys(struct delta_table *table, const struct outcome *first_lost, struct error *err) {
+    if (table->options->write_mode != WRITE_MODE_MERGE || !delta_schema(table))
+        return 0;
+    TRY(log_track_files(table, err));
+    int rc = log_commit(table, compose_repair, &(struct key_repair){table, first_lost->commit_time - SAME_RACE}, err);
+    return rc == -ESTALE ? 0 : rc;
+}
+
 int delta_find_overwritten(struct delta_table *table, const struct job *job, struct reply *reply, struct arena *arena,
                            struct error *err) {
     const struct table_state *state = &reply->table;
@@ -105,5 +128,8 @@ int delta_find_overwritten(struct delta_table *table, const struct job *job, str
     reply->outcome_count = entries->len;
     reply->outcomes = memcpy(arena_alloc(arena, entries->len * sizeof(struct outcome)), entries->data,
                              entries->len * sizeof(struct outcome));
-    return job->dry_run ? 0 : redo_removals(table, entries, err);
+    if (job->dry_run)
+        return 0;
+    TRY(redo_removals(table, entries, err));
+    return repair_keys(table, reply->outcomes, err);
 }

@@ -155,12 +155,17 @@ void node_free(struct node *node) {
     g_free(node);
 }
 
+/* Committed members come first. */
+bool node_was_loaded(const struct node *node) {
+    return node->member_count && node->members[0]->committed && !node->committed->is_outline;
+}
+
 bool node_grows(const struct rules *rules, const struct node *node) {
     bool evolves = rules->evolution == EVOLUTION_ADD || rules->evolution == EVOLUTION_WIDEN;
     if (node->committed && node->committed->keeps_type)
         return false;
     if (node_is_declared(node))
         return evolves && rules->options->schema;
-    /* The other modes freeze what the first load with data found. Committed members come first. */
-    return evolves || !node->member_count || !node->members[0]->committed;
+    /* The other modes freeze what the first load with data found. */
+    return evolves || !node_was_loaded(node);
 }

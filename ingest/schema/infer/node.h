@@ -94,3 +94,5 @@ void mapping_update(struct mapping *mapping, const struct node *parent, struct c
 /* A new mapping, for names that are taken as a header's. */
 void mapping_build(struct mapping *mapping, const struct node *parent, const char *const *names, size_t count);
 void mapping_clear(struct mapping *mapping);
+/* Whether an earlier load has given it members. */
+bool node_was_loaded(const struct node *node);

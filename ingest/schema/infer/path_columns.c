@@ -46,5 +46,5 @@ size_t path_columns_read(const struct rules *rules, const char *path, struct are
 }
 
 bool path_columns_grow(const struct rules *rules, const struct node *root) {
-    return !rules->options->schema && (!root->member_count || !root->members[0]->committed);
+    return !rules->options->schema && !node_was_loaded(root);
 }

@@ -115,7 +115,9 @@ static int check_hint(const struct planning *planning, const struct field *hint,
     return error_set(planning->err, ERR_SETTING, "%s: the table's column %s is %s, and cannot %s; %s",
                      planning->rules->options->schema ? "schema" : "schemaHints", committed->name, buf_text(&has),
                      buf_text(&wanted),
-                     type_widens(committed->type, hint->type)
+                     planning->plan->plan.committed->is_outline
+                         ? "a constraint or the clustering relies on it, so drop that with ALTER TABLE first"
+                     : type_widens(committed->type, hint->type)
                          ? "set schemaEvolutionMode=addNewColumnsWithTypeWidening to widen it"
                          : "declare the type that it has, or change that with `landfs rebuild`");
 }
@@ -150,7 +152,8 @@ static int plan_members(const struct planning *planning, struct node *node, stru
         struct field *child = field_add(field, new_field(planning, added[i], names[i]));
         describe_new_member(added[i], child);
         /* The rows that a table already has would be null in it. */
-        child->required = added[i]->hint && added[i]->hint->required && !node->committed;
+        child->required =
+            added[i]->hint && added[i]->hint->required && (!node->committed || node->committed->is_outline);
     }
     for (size_t i = 0; i < node->member_count; i++)
         TRY(plan_field(planning, node->members[i], field->children[node->members[i]->place]));
@@ -288,7 +291,7 @@ static struct field *feed_fields(const struct rules *rules, const struct node *r
     struct field *feed = NULL;
     for (size_t i = 0; i < root->member_count && !rules->options->single_variant_column; i++) {
         const struct field *committed = root->members[i]->committed;
-        if (!committed || !committed->origin || root->members[i]->from_folder)
+        if (!committed || !committed->origin || !node_was_loaded(root) || root->members[i]->from_folder)
             continue;
         feed = feed ? feed : field_new("", (struct type){.kind = TYPE_STRUCT});
         field_add(feed, field_new(committed->name, (struct type){0}))->source_name = g_strdup(committed->source_name);

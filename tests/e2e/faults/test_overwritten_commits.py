@@ -6,7 +6,7 @@ import pytest
 from deliveries import ids
 from deltalake import DeltaTable
 from harness import eventually, landfs
-from tables import overwrite_commit
+from tables import overwrite_commit, shown
 
 DELETING = {"cleanSource": "delete", "cleanSource.retentionDuration": "0s"}
 
@@ -86,3 +86,16 @@ def test_a_running_mount_notices_before_it_cleans_up_or_compacts(zone):
             overwrite_commit(zone.bronze / "default", 1)
     eventually(lambda: not list(zone.dir.glob("*.csv")), "clean-up")
     assert sorted(map(int, zone.column("id"))) == list(range(14))
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_an_overwritten_merge_leaves_no_key_twice(source, is_compacted):
+    merge = {"writeMode": "merge", "keys": "id"}
+    for name, keys in {"a": (1, 2, 3, 4), "b": (1,), "c": (2,)}.items():
+        source.put(f"{name}.csv", "id,v\n" + "".join(f"{key},{name}\n" for key in keys))
+        source.load(**merge)
+    overwrite_commit(source.table, 1)
+    if is_compacted:
+        landfs("optimize", source.table)
+    source.load(**merge)
+    assert shown(source.table, "id", "v") == [("1", "b"), ("2", "c"), ("3", "a"), ("4", "a")]

@@ -1,6 +1,7 @@
 """`landfs erase`, and what keeps erased or deleted rows from coming back."""
 
 import json
+from pathlib import Path
 
 import pyarrow
 import pytest
@@ -8,6 +9,7 @@ from deliveries import csv, ids, lose_ledger, move_to, states, verb, version
 from deltalake import DeltaTable
 from harness import landfs
 from secrecy import holders
+from tables import shown
 
 SECRET = "zz-078-05-1120"  # the greatest value, so that statistics hold it
 WHERE = ("--where", f"ssn = '{SECRET}'")
@@ -53,7 +55,7 @@ def test_a_mount_loads_on_and_writes_no_erased_value_from_memory(zone, tmp_path)
         zone.put(f"{n}.csv", f"id,ssn\n{n},{SECRET if n == 1 else n}\n")
         zone.wait()
         if n == 2:
-            assert f"archive  {tmp_path}/archive/1.csv" in landfs("erase", table, *WHERE).stdout
+            assert f"archive      {tmp_path}/archive/1.csv" in landfs("erase", table, *WHERE).stdout
     assert ids(zone) == [0, 2, 3, 4, 5] and "No problems" in zone.verb("status", zone.dir).stdout
     zone.unmount()
     assert holders(SECRET, table, zone.state, zone.log_path) == []
@@ -120,3 +122,59 @@ def test_a_new_version_that_would_replace_deleted_rows_fails_alone(source):
     assert ids(source) == [2, 3, 5] and states(source) == {"a.csv": "loaded", "b.csv": "failed"}
     verb(source, "reload", source.dir / "b.csv", "--restore-deleted")
     assert ids(source) == [2, 4, 5, 6]
+
+
+def test_bad_records_that_may_hold_the_rows_are_listed(source, tmp_path):
+    bad = {"badRecordsPath": tmp_path / "bad"}
+    for name, lines in {"own": [SECRET, "{x"], "other": ["2", "{" + SECRET.upper()], "unrelated": ["3", "{y"]}.items():
+        source.put(f"{name}.json", f'{{"ssn": "{lines[0]}"}}\n{lines[1]}\n{{"ssn": "4"}}\n')
+        source.load(**bad)
+    held = json.loads(erase(source, *WHERE, "--json").stdout)["still_held_by"]
+    logged = [json.loads(Path(copy["location"]).read_text()) for copy in held if copy["kind"] == "bad_records"]
+    assert sorted(Path(line["path"]).stem for line in logged) == ["other", "own"]
+
+
+def deliver_and_update(source, **options):
+    for name, rows in {"a.csv": "1,x\n2,x\n", "b.csv": "3,x\n"}.items():
+        source.put(name, "id,v\n" + rows)
+    source.load(**options)
+    landfs("optimize", source.table)
+    DeltaTable(source.table).update({"v": "'masked'"}, predicate="id = '2'")
+
+
+@pytest.mark.parametrize("then", ["nothing", "partitioned", "compaction", "retraction"])
+def test_a_reload_undoes_an_update_only_when_told_to(source, then):
+    deliver_and_update(source, **({"partitionBy": "v"} if then == "partitioned" else {}))
+    verb(source, "reload", source.dir / "b.csv")
+    if then == "compaction":
+        landfs("optimize", source.table)
+        lose_ledger(source)
+        source.load()
+    if then == "retraction":
+        verb(source, "retract", source.dir / "a.csv")
+    before = shown(source.table, "id", "v")
+    assert "updated" in verb(source, "reload", source.dir / "a.csv", status=3).stdout
+    assert shown(source.table, "id", "v") == before
+    verb(source, "reload", source.dir / "a.csv", "--restore-deleted")
+    assert source.column("v") == ["x"] * 3
+    DeltaTable(source.table).optimize.compact()
+    verb(source, "reload", source.dir / "a.csv")
+
+
+def test_an_update_is_not_undone_by_a_new_version_or_a_rebuild(source):
+    deliver_and_update(source)
+    assert "a.csv: another engine has updated" in verb(source, "rebuild", source.dir, status=1).stderr
+    verb(source, "rebuild", source.dir, "--restore-deleted")
+    DeltaTable(source.table).merge(pyarrow.table({"id": ["3"]}), "s.id = t.id", "s", "t").when_matched_update(
+        {"v": "'masked'"}
+    ).execute()
+    source.put("a.csv", "id,v\n1,y\n")
+    source.put("b.csv", "id,v\n3,y\n")
+    source.load(onRewrite="replace", status=3)
+    assert shown(source.table, "id", "v") == [("1", "y"), ("3", "masked")]
+
+
+def test_an_update_whose_old_files_are_gone_is_not_taken_for_harmless(source):
+    deliver_and_update(source)
+    DeltaTable(source.table).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert "too long ago to tell" in verb(source, "reload", source.dir / "a.csv", status=3).stdout

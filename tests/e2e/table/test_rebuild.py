@@ -167,14 +167,37 @@ def test_a_file_keeps_the_options_that_it_was_retried_with(source):
     assert source.column("id") == ["x"]
 
 
-def test_the_tables_properties_stay_and_its_constraints_are_not_lost(source):
+def test_the_tables_properties_stay(source):
     deliver(source, [("a.csv", csv(1))], **INFER, **{"tableProperty.delta.checkpointInterval": 7})
     first = log_actions(source.table, "metaData")[-1]
     rebuild(source, *AS_TEXT)
     last = log_actions(source.table, "metaData")[-1]
     assert {**last, "schemaString": ""} == {**first, "schemaString": ""}
-    DeltaTable(source.table).alter.add_constraint({"known": "id <> 'x'"})
-    assert "constraints" in rebuild(source, status=1)
+
+
+@pytest.mark.parametrize("evolution", ["addNewColumns", "rescue"])
+def test_constraints_stay_and_hold_for_the_new_rows(source, evolution):
+    deliver(source, [("k=1/a.csv", "zip,id,v\n7,1,a\n")], **INFER, schemaEvolutionMode=evolution)
+    DeltaTable(source.table).alter.add_constraint({"known": "id > 0", "small": "v <> 'A'"})
+    assert "ALTER TABLE" in rebuild(source, *AS_TEXT, status=(1, 2))
+    assert "breaks the constraint small" in rebuild(source, "-ocolumn.v=upper(v)", status=1)
+    rebuild(source, "-oschemaHints=zip STRING", "-opartitionBy=k")
+    assert [*types(source.table).items()][:3] == [("zip", "string"), ("id", "long"), ("v", "string")]
+    assert shown(source.table, "zip", "id", "v", "k") == [("7", 1, "a", 1)]
+    assert DeltaTable(source.table).metadata().partition_columns == ["k"]
+    source.put("b.csv", "zip,id,v\n8,0,a\n")
+    assert "breaks the constraint known" in source.load(status=3).stdout
+
+
+def test_a_misspelt_exclusion_stops_a_rebuild_unless_the_file_was_released(source):
+    source.put("a.csv", "id,ssl\n1,on\n")
+    source.load(exclude="ssn", status=3)
+    verb(source, "release", source.dir / "a.csv")
+    rebuild(source)
+    deliver(source, [("b.csv", "id,passport\n2,secret\n")])
+    assert "it has passport, which would be stored" in rebuild(source, "-oexclude=pasport", status=1)
+    rebuild(source, "-oexclude=passport")
+    assert "secret" not in str(source.rows())
 
 
 def test_a_mount_rebuilds_under_its_edited_file_and_goes_on_under_it(zone, tmp_path):

@@ -1,5 +1,8 @@
 """writeMode=snapshot: each file takes the place of all rows."""
 
+import os
+import subprocess
+
 import pytest
 from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb, version
 from tables import log_actions, overwrite_commit
@@ -131,3 +134,18 @@ def test_a_file_that_was_held_and_is_sent_again_arrives_anew(source):
     source.put("a.csv", csv(3))
     source.load(**SNAPSHOT)
     assert ids(source) == [3]
+
+
+@pytest.mark.parametrize("keeps_time", [True, False])
+def test_compressing_an_old_export_does_not_make_it_the_current_one(source, keeps_time):
+    for name, row in (("a.csv", 1), ("b.csv", 2)):
+        os.utime(source.put(name, csv(row)), (1e9, 1e9))
+        source.load(**SNAPSHOT)
+    subprocess.run(["gzip", source.dir / "a.csv"], check=True)
+    if not keeps_time:
+        os.utime(source.dir / "a.csv.gz")
+    source.load(**SNAPSHOT, status=0 if keeps_time else 3)
+    assert ids(source) == [2]
+    if not keeps_time:
+        verb(source, "release", source.dir / "a.csv.gz")
+        assert ids(source) == [1]
