@@ -76,7 +76,9 @@ static void assert_same_mark(const struct load_mark *a, const struct load_mark *
     assert_true(a->size == b->size && hashes_equal(a->hash, b->hash));
     assert_true(a->content_size == b->content_size && hashes_equal(a->content_hash, b->content_hash));
     assert_int_equal(a->next_row_index, b->next_row_index);
-    assert_string_equal(a->sample, b->sample);
+    /* The columns' part is of the first load, which may have had fewer records. */
+    assert_int_equal(strcspn(a->sample, "~"), strcspn(b->sample, "~"));
+    assert_memory_equal(a->sample, b->sample, strcspn(a->sample, "~"));
 }
 
 struct pair {
