@@ -39,23 +39,28 @@ void escape_json(struct buf *out, struct span text) {
 }
 
 static bool steers_the_display(gunichar character) {
-    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202E) ||
-           (character >= 0x2066 && character <= 0x2069);
+    return character < ' ' || (character >= 0x7F && character <= 0x9F) ||
+           (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
 }
 
 static void escape_text(struct buf *out, struct span text, bool controls_too) {
+    size_t plain = 0;
     for (size_t at = 0, len; at < text.len; at += MAX(len, 1)) {
         gunichar character;
         len = character_at(text, at, &character);
         if (len && !(controls_too && steers_the_display(character)))
-            buf_append(out, text.data + at, len);
-        else if (len && short_escape(character))
+            continue;
+        buf_append(out, text.data + plain, at - plain);
+        plain = at + MAX(len, 1);
+        if (len && short_escape(character))
             buf_printf(out, "\\%c", short_escape(character));
         else if (len > 1)
             buf_printf(out, "\\u%04x", character);
         else
             buf_printf(out, "\\x%02x", text.data[at]);
     }
+    if (plain < text.len)
+        buf_append(out, text.data + plain, text.len - plain);
 }
 
 void escape_printable(struct buf *out, struct span text) {

@@ -111,6 +111,10 @@ struct keeper_status {
 void keeper_status(struct keeper *keeper, struct keeper_status *status);
 /* How long the backlog of that table has not moved, if that is longer than its `trigger` explains; else 0. */
 int64_t keeper_stalled_for(struct keeper *keeper, int64_t number);
+/* How long the next of its ready files has waited, if that is longer than its `trigger` explains; else 0. */
+int64_t keeper_behind_by(struct keeper *keeper, int64_t number);
+/* As ledger_take_changes. No change comes between that and `meanwhile`, in which a report can take its snapshot. */
+GArray *keeper_take_changes(struct keeper *keeper, void (*meanwhile)(void *context), void *context);
 bool keeper_is_marker(struct keeper *keeper, const char *path);
 /* If space is low, drops withdrawn versions from the spool, the oldest first. False if the spool is empty. */
 bool keeper_relieve_spool(struct keeper *keeper);

@@ -9,7 +9,6 @@
 enum {
     LARGEST_UNSAVED = 64 << 10, /* a larger file takes long enough to load that `status` should show it */
     MAX_UNSAVED = 100000,       /* in one run: the rest of a backlog waits in the ledger, and not in memory */
-    MAX_PARTIALS = 1024,
 };
 
 struct deliveries {
@@ -23,7 +22,6 @@ struct deliveries {
     GPtrArray *trash, *stale_paths;
     size_t vouched_trash; /* so many were discarded by events that the ledger has */
     GHashTable *busy_entries;
-    GArray *partials;  /* numbers */
     GTree *containers; /* number to `is_own` */
 };
 
@@ -38,7 +36,6 @@ struct deliveries *deliveries_new(void) {
                                .trash = g_ptr_array_new_with_free_func(g_free),
                                .stale_paths = g_ptr_array_new_with_free_func(g_free),
                                .busy_entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               .partials = g_array_new(false, false, sizeof(int64_t)),
                                .containers = g_tree_new(compare_keys)};
     return all;
 }
@@ -51,7 +48,6 @@ void deliveries_free(struct deliveries *deliveries) {
     g_ptr_array_unref(deliveries->trash);
     g_ptr_array_unref(deliveries->stale_paths);
     g_hash_table_unref(deliveries->busy_entries);
-    g_array_unref(deliveries->partials);
     g_tree_unref(deliveries->containers);
     g_free(deliveries);
 }
@@ -157,6 +153,8 @@ void delivery_save(struct core *core, struct delivery *delivery) {
         note_departure(core, delivery);
     if (has_moved && (needs_attention || state == STATE_IGNORED || state == STATE_WRITING))
         delivery->due = core->clock.now;
+    if (has_moved)
+        delivery->ready_since = state == STATE_READY ? core->clock.now : 0;
     if (state == STATE_READY && !delivery_claimed(core, delivery->number))
         offer(core, delivery, has_moved ? delivery->file.size : 0);
     ledger_put(core->ledger, delivery);
@@ -178,6 +176,8 @@ static void drop_aliases(struct core *core, const struct delivery *delivery) {
     const char *stem = path_stem(delivery->path, &core->scratch);
     if (stem != delivery->path || delivery->commit_time)
         ledger_drop_alias(core->ledger, key_of_stem(stem), delivery->number);
+    if (delivery->stage == STAGE_DISCARDED)
+        ledger_drop_alias(core->ledger, key_of_partial(delivery->path), delivery->number);
     if (!delivery->commit_time)
         return;
     ledger_drop_alias(core->ledger, key_of_stem_and_time(stem, delivery->file.modified), delivery->number);
@@ -312,6 +312,7 @@ void delivery_save_lazily(struct core *core, struct delivery *delivery) {
     delivery->id = arena_strdup(&unsaved->strings, delivery->id);
     delivery->path = arena_strdup(&unsaved->strings, delivery->path);
     delivery->stored_stage = STAGE_READY; /* with no tally */
+    delivery->ready_since = core->clock.now;
     g_array_append_vals(unsaved->deliveries, delivery, 1);
     g_hash_table_add(all->skipped, GSIZE_TO_POINTER(delivery->file.inode));
     all->unsaved_tally.files++;
@@ -390,21 +391,18 @@ bool spool_give_up(struct core *core, const char *name, struct delivery *deliver
 }
 
 void spool_keep_partial(struct core *core, const struct delivery *partial) {
-    GArray *partials = core->deliveries->partials;
-    if (partials->len == MAX_PARTIALS)
-        g_array_remove_index(partials, 0);
-    g_array_append_val(partials, partial->number);
+    ledger_add_alias(core->ledger, key_of_partial(partial->path), partial->number);
 }
 
 void spool_drop_partials(struct core *core, const struct delivery *loaded) {
-    GArray *partials = core->deliveries->partials;
-    for (size_t i = partials->len; i-- > 0;) {
-        struct delivery partial;
-        bool is_kept = delivery_get(core, g_array_index(partials, int64_t, i), &partial) &&
-                       partial.stage == STAGE_DISCARDED && delivery_is_spooled(&partial);
-        if (is_kept && (!g_str_equal(partial.path, loaded->path) || partial.file.size > loaded->file.size))
+    int64_t key = key_of_partial(loaded->path);
+    struct search search = {.stages = STAGES_ALL};
+    for (struct delivery partial; ledger_last_aliased(core->ledger, key, search, &partial, &core->scratch);) {
+        bool is_kept = partial.stage == STAGE_DISCARDED && delivery_is_spooled(&partial);
+        search.before = partial.number;
+        if (is_kept && partial.file.size > loaded->file.size)
             continue;
-        g_array_remove_index(partials, i);
+        ledger_drop_alias(core->ledger, key, partial.number);
         if (is_kept) {
             delivery_release_spool(core, &partial);
             delivery_save(core, &partial);

@@ -60,8 +60,6 @@ static void configure(struct core *core, struct feed *feed) {
     struct error err;
     if (*feed->row.extra && options_with(feed->route->options, feed->row.extra, &feed->own_options, &err) < 0)
         core_problem(core, err.message);
-    if (feed_options(feed)->duplicates == DUPLICATES_CONTENT)
-        ledger_index_content(core->ledger);
     feed->clean_at = core->setup.on_request ? NEVER : 0;
 }
 

@@ -7,11 +7,20 @@
 
 #include <sys/statvfs.h>
 
+#define LEAST_LAG (5 * G_TIME_SPAN_MINUTE)
+
 enum { STALL_TRIGGERS = 10, LOW_SHARE = 20 /* a twentieth of a small disk is enough room */ };
 
 void keeper_note_rejection(struct keeper *keeper, const char *why) {
     KEEPER_LOCKED(keeper);
     ledger_set_text(keeper->ledger, "settings_problem", why);
+}
+
+GArray *keeper_take_changes(struct keeper *keeper, void (*meanwhile)(void *context), void *context) {
+    KEEPER_LOCKED(keeper);
+    keeper_commit(keeper);
+    meanwhile(context);
+    return ledger_take_changes(keeper->ledger);
 }
 
 bool keeper_is_marker(struct keeper *keeper, const char *path) {
@@ -30,6 +39,24 @@ int64_t keeper_stalled_for(struct keeper *keeper, int64_t number) {
         limit = MIN(limit, MAX(STALL_TRIGGERS * feed_trigger(feed), G_TIME_SPAN_MINUTE));
     int64_t still = table && table->waiting_since ? core->clock.now - table->waiting_since : 0;
     return still > limit ? still : 0;
+}
+
+int64_t keeper_behind_by(struct keeper *keeper, int64_t number) {
+    KEEPER_LOCKED(keeper);
+    struct core *core = keeper->core;
+    int64_t longest = 0;
+    FOR_EACH_FEED(feed, core) {
+        if (feed->row.table != number || feed->route->trigger == TRIGGER_MANUAL)
+            continue;
+        /* Arrivals and the backlog are queues of their own. */
+        struct agenda agenda = {.state = STATE_READY, .queue = feed->row.number};
+        for (struct delivery next; ledger_next(core->ledger, &agenda, &next, &core->scratch); agenda.number = NEVER) {
+            int64_t waited = core->clock.now - next.ready_since;
+            if (waited > MAX(STALL_TRIGGERS * feed_trigger(feed), LEAST_LAG))
+                longest = MAX(longest, waited);
+        }
+    }
+    return longest;
 }
 
 static int64_t space_wanted(struct keeper *keeper) {

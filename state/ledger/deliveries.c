@@ -1,5 +1,7 @@
 #include "state/ledger/sql.h"
 
+enum { MOST_CHANGES = 100000 };
+
 #define SELECT "SELECT d.* FROM delivery d "
 /* Takes SEARCH as its first three arguments. */
 #define SEARCHED " AND ?1 >> stage & 1 AND ?3 IN (0, target)"
@@ -24,11 +26,26 @@ void ledger_renumber(struct ledger *ledger, struct delivery *delivery, int64_t n
     sql_run(ledger, "UPDATE delivery SET number = ? WHERE number = ?", change);
     sql_run(ledger, "UPDATE event SET delivery = ? WHERE delivery = ?", change);
     sql_run(ledger, "UPDATE delivery SET container = ? WHERE container = ?", change);
+    note_change(ledger, delivery->number);
     delivery->number = number;
 }
 
 int64_t ledger_last_number(struct ledger *ledger) {
     return sql_number(ledger, "SELECT max(number) FROM delivery", NULL);
+}
+
+void note_change(struct ledger *ledger, int64_t number) {
+    if (ledger->changes && ledger->changes->len == MOST_CHANGES)
+        g_clear_pointer(&ledger->changes, g_array_unref);
+    if (ledger->changes && number <= ledger->changes_up_to)
+        g_array_append_val(ledger->changes, number);
+}
+
+GArray *ledger_take_changes(struct ledger *ledger) {
+    GArray *changes = ledger->changes;
+    ledger->changes_up_to = ledger_last_number(ledger);
+    ledger->changes = ledger_sound(ledger) ? g_array_new(false, false, sizeof(int64_t)) : NULL;
+    return changes;
 }
 
 void ledger_note(struct ledger *ledger, int64_t number, int64_t time, const char *kind, const char *detail) {
@@ -104,20 +121,23 @@ bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states) 
     return false;
 }
 
-void ledger_index_content(struct ledger *ledger) {
-    sql_run(ledger, "CREATE INDEX IF NOT EXISTS by_content ON delivery(content_hash) WHERE content_hash IS NOT NULL",
-            NULL);
-}
-
 int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark) {
-    sqlite3_stmt *statement = sql_prepare(
-        ledger, "SELECT number FROM delivery WHERE target = ? AND +state = ? AND content_size = ? AND content_hash = ?",
-        WITH(NUMBER(table), NUMBER(STATE_LOADED), NUMBER(mark->content_size)));
+    sqlite3_stmt *statement = sql_prepare(ledger,
+                                          "SELECT number FROM delivery INDEXED BY by_content"
+                                          " WHERE state = 4 AND target = ? AND content_size = ? AND content_hash = ?",
+                                          WITH(NUMBER(table), NUMBER(mark->content_size)));
     if (statement)
-        sql_bind_hash(statement, 4, mark->content_hash);
+        sql_bind_hash(statement, 3, mark->content_hash);
     int64_t number = sql_step(ledger, statement) ? sqlite3_column_int64(statement, 0) : 0;
     sqlite3_reset(statement);
     return number;
+}
+
+void ledger_note_twin(struct ledger *ledger, const struct delivery *load) {
+    int64_t original = ledger_with_content(ledger, load->table, &load->mark);
+    if (original)
+        sql_run(ledger, "REPLACE INTO twin SELECT ?, number FROM delivery WHERE number = ? AND path <> ?",
+                WITH(NUMBER(load->number), NUMBER(original), TEXT(load->path)));
 }
 
 bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, int64_t stem_key, int64_t file_key) {

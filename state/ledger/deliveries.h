@@ -13,6 +13,9 @@ void ledger_erase(struct ledger *ledger, struct delivery *delivery);
 /* Gives a stored delivery another number, and everything that refers to it too. The caller stores it. */
 void ledger_renumber(struct ledger *ledger, struct delivery *delivery, int64_t number);
 int64_t ledger_last_number(struct ledger *ledger);
+/* The numbers of the deliveries that have changed or gone since the last call, or have come below the last one that
+ * there was then. NULL if they are not known. The caller frees the array. */
+GArray *ledger_take_changes(struct ledger *ledger);
 void ledger_note(struct ledger *ledger, int64_t number, int64_t time, const char *kind, const char *detail);
 
 /* Its file is now in a folder that feeds the table at `location`. NULL: that is its own, or no longer matters. */
@@ -42,9 +45,10 @@ bool ledger_first_of_job(struct ledger *ledger, int64_t job, struct delivery *fo
 bool ledger_next_part(struct ledger *ledger, int64_t container, struct delivery *part, struct arena *arena);
 /* Whether one of its parts is on the agenda in one of these states: pending, or due for clean-up. */
 bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states);
-/* The first load of a table with this content. ledger_index_content must have been called. */
+/* The first load of a table with this content. */
 int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark);
-void ledger_index_content(struct ledger *ledger);
+/* For `status`, before a load is stored: notes whether its table has the same content from another path. */
+void ledger_note_twin(struct ledger *ledger, const struct delivery *load);
 /* A quick way to see that nothing else will be found: whether another delivery has its path, its inode or a key. */
 bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, int64_t stem_key, int64_t file_key);
 /* Whether a producer has overwritten or removed the file since that version of it. */

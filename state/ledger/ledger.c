@@ -160,6 +160,7 @@ static void detach(struct ledger *ledger) {
     g_hash_table_remove_all(ledger->statements);
     sqlite3_close(ledger->db);
     ledger->db = NULL;
+    g_clear_pointer(&ledger->changes, g_array_unref);
 }
 
 int ledger_replace(struct ledger *ledger, struct error *err) {

@@ -54,7 +54,8 @@ static const char set_aside[] = "DROP VIEW shown; DROP TABLE name; DROP INDEX ag
 static const char carry_over[] =
     "INSERT INTO delivery(number, state, queue, due, stage, presence, target, feed, id, path, location, inode, born,"
     " size, modified, changed, origin, change, extent, doubt, operator_order, storage, reason, evidence, writer,"
-    " handed_over, synced, in_backlog, quiet_since, discovery_time, close_time, processed_time, commit_time,"
+    " handed_over, synced, in_backlog, quiet_since, ready_since, discovery_time, close_time, processed_time, "
+    "commit_time,"
     " archive_time, job, marker_stamp, expected_rows, expected_sha256, continues, first, start, mark_size, hash,"
     " content_size, content_hash, next_row, header, rows, rescued_rows, corrupt_rows, dropped_rows, table_version,"
     " dialect, rescued_columns, expectations, keep_source, move_location)"
@@ -62,7 +63,8 @@ static const char carry_over[] =
     " iif(" SPOOLED ", '" SPOOL_PATH "' || id, location), iif(" RECOVERED ", NULL, inode), ifnull(born, 0), size,"
     " modified, changed, " ORIGIN ", 0, " GROWING " + " LAST_SNAPSHOT ", " DOUBT ", " ORDER ","
     " CASE WHEN " SPOOLED " THEN 2 WHEN location LIKE '/%' THEN 3 ELSE 0 END, reason, evidence, writer, " HANDED_OVER
-    ", " SYNCED ", state = 2 AND due = 2, close_time, discovery_time, close_time, processed_time, commit_time,"
+    ", " SYNCED ", state = 2 AND due = 2, close_time, iif(state = 2, discovery_time, NULL), discovery_time,"
+    " close_time, processed_time, commit_time,"
     " archive_time, job, marker_stamp, expected_rows - 1, expected_sha256, iif(" RELOAD " AND commit_time IS NULL,"
     " earlier, NULL), iif(commit_time, number, NULL), start, mark_size, hash, mark_size, hash, next_row, header, rows,"
     " rescued_rows, corrupt_rows, dropped_rows, table_version, dialect, rescued_columns, expectations, " KEEP ","

@@ -55,6 +55,7 @@ static const struct ledger_column {
     COLUMN(FLAG, in_backlog),
     COLUMN(OPTIONAL, quiet_since),
     COLUMN(OPTIONAL, restless_since),
+    COLUMN(OPTIONAL, ready_since),
     COLUMN(NUMBER, discovery_time),
     COLUMN(OPTIONAL, close_time),
     COLUMN(OPTIONAL, processed_time),
@@ -98,7 +99,7 @@ static const struct ledger_column {
 };
 
 #define TEN_VALUES "?,?,?,?,?,?,?,?,?,?,"
-#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?"
+#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?"
 G_STATIC_ASSERT(sizeof ROW_VALUES == 2 * (FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns)));
 
 static struct tally tally_of(const struct delivery *delivery) {
@@ -246,6 +247,7 @@ void ledger_put(struct ledger *ledger, struct delivery *delivery) {
         bind_column(statement, FIRST_PLAIN_COLUMN + i + 1, columns[i].kind, (const char *)delivery + columns[i].offset,
                     delivery->commit_time);
     sql_step(ledger, statement);
+    note_change(ledger, delivery->number);
     tally_add(ledger, &delivery->stored_tally, -1);
     delivery->stored_tally = tally_of(delivery);
     delivery->stored_stage = delivery->stage;
@@ -257,7 +259,9 @@ void ledger_erase(struct ledger *ledger, struct delivery *delivery) {
         return;
     sql_run(ledger, "DELETE FROM delivery WHERE number = ?", WITH(NUMBER(delivery->number)));
     sql_run(ledger, "DELETE FROM event WHERE delivery = ?", WITH(NUMBER(delivery->number)));
+    sql_run(ledger, "DELETE FROM twin WHERE number = ?", WITH(NUMBER(delivery->number)));
     ledger_note_moved(ledger, delivery->number, NULL);
+    note_change(ledger, delivery->number);
     tally_add(ledger, &delivery->stored_tally, -1);
     delivery->stored_tally.files = 0;
     delivery->stored_stage = STAGE_NEW;

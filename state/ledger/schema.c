@@ -56,7 +56,7 @@ const char ledger_deliveries_schema[] =
     "CREATE TABLE delivery(number INTEGER PRIMARY KEY, state, queue, due, stage, presence, target, feed, id, path,"
     " location, inode, born, size, modified, changed, volume, origin, change, extent, doubt, operator_order, storage,"
     " reason, evidence, writer, handed_over, synced, restores_deleted, in_backlog, quiet_since, restless_since,"
-    " discovery_time, close_time,"
+    " ready_since, discovery_time, close_time,"
     " processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
     " expected_rows, expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash,"
     " next_row, header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows,"
@@ -71,6 +71,10 @@ const char ledger_deliveries_schema[] =
     "CREATE INDEX by_container ON delivery(container) WHERE container IS NOT NULL;"
     "CREATE INDEX due_parts ON delivery(container, state) WHERE container IS NOT NULL AND due IS NOT NULL;"
     "CREATE INDEX by_job ON delivery(job) WHERE job IS NOT NULL;"
+    "CREATE INDEX by_content ON delivery(content_hash, target) WHERE state = 4;"
+
+    /* Loads that added the same content to their table as the unrelated load `original` had. */
+    "CREATE TABLE twin(number INTEGER PRIMARY KEY, original);"
 
     /* When a commit last showed each change of a column. `kind` is an enum drift_kind. */
     "CREATE TABLE drift(target, kind, name, time, PRIMARY KEY(target, kind, name)) WITHOUT ROWID;"

@@ -14,6 +14,8 @@ struct ledger {
     struct error error;
     int log_pages;
     GArray *tallies; /* struct tally: what this transaction adds */
+    GArray *changes; /* for ledger_take_changes; NULL while they are not noted */
+    int64_t changes_up_to;
 };
 
 struct argument {
@@ -40,6 +42,7 @@ bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct deliver
 void sql_bind_hash(sqlite3_stmt *statement, int position, struct content_hash hash);
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
 
+void note_change(struct ledger *ledger, int64_t number);
 void tallies_write(struct ledger *ledger);
 /* The name of the VFS to open the ledger with. */
 const char *ledger_vfs(void);

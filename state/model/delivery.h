@@ -105,6 +105,7 @@ struct delivery {
     /* On the keeper's steady clock. */
     int64_t quiet_since;    /* its last change */
     int64_t restless_since; /* its first, if it changed again while it settled; else 0 */
+    int64_t ready_since;    /* 0 unless it is ready */
     int64_t due;            /* when it has settled, or was last stopped; for a load, from when clean-up counts, or 0 */
     /* On the wall clock, for people. */
     int64_t discovery_time, close_time, processed_time, commit_time, archive_time;

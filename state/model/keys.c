@@ -34,6 +34,10 @@ int64_t key_of_stem_and_time(const char *stem, int64_t modified) {
     return key_of(stem, strlen(stem), modified);
 }
 
+int64_t key_of_partial(const char *path) {
+    return key_of(path, strlen(path) + 1, -1);
+}
+
 unsigned file_identity_hash(const void *file) {
     return (unsigned)((const struct file_stat *)file)->inode;
 }

@@ -14,6 +14,8 @@ int64_t key_of_part(int64_t container_key, const char *part);
 /* These take a path's stem: see log_names.h. */
 int64_t key_of_stem(const char *stem);
 int64_t key_of_stem_and_time(const char *stem, int64_t modified);
+/* For an unfinished version that is in the spool until its path has loaded a whole one. */
+int64_t key_of_partial(const char *path);
 
 /* For GLib's hash tables of struct file_stat, which go by same_file. */
 unsigned file_identity_hash(const void *file);

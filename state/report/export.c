@@ -7,14 +7,19 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { STEP_BYTES = 64 << 10, MOST_MARKS = 1024 };
+enum { STEP_BYTES = 64 << 10 };
 #define LONGEST_HOLD (10 * G_TIME_SPAN_SECOND)
 
 /* A place that the text can be produced from. */
 struct mark {
     int64_t offset, last_number; /* of the delivery before it */
+    bool is_outdated;            /* the stretch that ends here */
 };
-static const struct mark START = {0, INT64_MIN};
+static const struct mark START = {0, INT64_MIN, false};
+
+struct list_outline {
+    GArray *marks;
+};
 
 struct export {
     pthread_mutex_t mutex; /* guards the rest */
@@ -24,15 +29,14 @@ struct export {
     sqlite3_stmt *query;   /* NULL after the last row */
     struct page page;      /* the text from `page_offset` on */
     int64_t page_offset, last_number;
-    GArray *marks; /* in order; thinned out as the text grows */
-    int64_t mark_distance;
+    GArray *marks; /* in order; one for each page */
     int copy;
 };
 
-static void start_at(struct export *export, struct mark mark) {
+static void start_stretch(struct export *export, struct mark mark, int64_t last_number) {
     sqlite3_finalize(export->query);
-    export->query =
-        report_query(export->report, SHOWN_SELECT "WHERE number > ? ORDER BY number", "i", mark.last_number);
+    export->query = report_query(export->report, SHOWN_SELECT_FIELDS "WHERE number > ? AND number <= ? ORDER BY number",
+                                 "ii", mark.last_number, last_number);
     export->page_offset = mark.offset;
     export->last_number = mark.last_number;
     export->page.text.len = 0;
@@ -40,23 +44,39 @@ static void start_at(struct export *export, struct mark mark) {
         shown_put_csv_header(&export->page.text);
 }
 
-static struct mark mark_before(const struct export *export, int64_t offset) {
-    guint i = export->marks->len;
-    while (i > 0 && g_array_index(export->marks, struct mark, i - 1).offset > offset)
-        i--;
-    return i > 0 ? g_array_index(export->marks, struct mark, i - 1) : START;
+static void start_at(struct export *export, struct mark mark) {
+    start_stretch(export, mark, INT64_MAX);
 }
 
-static void leave_mark(struct export *export) {
-    if (export->page_offset < mark_before(export, INT64_MAX).offset + export->mark_distance)
-        return;
-    if (export->marks->len == MOST_MARKS) {
-        for (guint i = 0; i < MOST_MARKS / 2; i++)
-            g_array_remove_index(export->marks, i);
-        export->mark_distance *= 2;
+static struct mark *mark_at(const GArray *marks, guint index) {
+    return &g_array_index(marks, struct mark, index);
+}
+
+/* How many marks are not past both the offset and the number. */
+static guint count_marks(const GArray *marks, int64_t offset, int64_t number) {
+    guint low = 0, high = marks->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (mark_at(marks, middle)->offset <= offset || mark_at(marks, middle)->last_number < number)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    struct mark mark = {export->page_offset, export->last_number};
-    g_array_append_val(export->marks, mark);
+    return low;
+}
+
+static struct mark mark_before(const struct export *export, int64_t offset) {
+    guint count = count_marks(export->marks, offset, INT64_MIN);
+    return count > 0 ? *mark_at(export->marks, count - 1) : START;
+}
+
+static struct mark last_mark(const struct export *export) {
+    return mark_before(export, INT64_MAX);
+}
+
+static void leave_mark(struct export *export, int64_t offset, int64_t last_number) {
+    if (offset > last_mark(export).offset)
+        g_array_append_vals(export->marks, &(struct mark){offset, last_number, false}, 1);
 }
 
 /* Replaces the page with the next. False at the end. */
@@ -64,7 +84,7 @@ static bool turn_page(struct export *export) {
     struct page *page = &export->page;
     export->page_offset += (int64_t)page->text.len;
     page->text.len = 0;
-    leave_mark(export);
+    leave_mark(export, export->page_offset, export->last_number);
     while (export->query && page->text.len < STEP_BYTES) {
         if (!report_next(export->report, export->query)) {
             g_clear_pointer(&export->query, sqlite3_finalize);
@@ -84,8 +104,7 @@ static bool turn_page(struct export *export) {
 static struct export *export_new(void) {
     struct export *export = g_atomic_rc_box_new0(struct export);
     *export = (struct export){PTHREAD_MUTEX_INITIALIZER, g_get_monotonic_time(),
-                              .marks = g_array_new(false, false, sizeof(struct mark)), .mark_distance = STEP_BYTES,
-                              .copy = -1};
+                              .marks = g_array_new(false, false, sizeof(struct mark)), .copy = -1};
     return export;
 }
 
@@ -154,13 +173,49 @@ ssize_t export_read(struct export *export, int64_t offset, void *out, size_t siz
     return done < 0 ? -EIO : done;
 }
 
-int64_t export_measure(struct export *export) {
-    if (export->whole)
-        return (int64_t) export->page.text.len;
+struct list_outline *outline_new(void) {
+    return g_memdup2(&(struct list_outline){g_array_new(false, false, sizeof(struct mark))},
+                     sizeof(struct list_outline));
+}
+
+void outline_free(struct list_outline *outline) {
+    g_array_unref(outline->marks);
+    g_free(outline);
+}
+
+void outline_outdate(struct list_outline *outline, int64_t from, int64_t to) {
+    for (guint i = count_marks(outline->marks, -1, from); i < outline->marks->len; i++) {
+        mark_at(outline->marks, i)->is_outdated = true;
+        if (mark_at(outline->marks, i)->last_number >= to)
+            return;
+    }
+}
+
+static void measure_up_to(struct export *export, int64_t last_number) {
+    start_stretch(export, last_mark(export), last_number);
     while (turn_page(export))
         continue;
+}
+
+int64_t export_measure(struct export *export, struct list_outline *outline) {
+    if (export->whole)
+        return (int64_t) export->page.text.len;
+    struct mark before = START;
+    for (guint i = 0; i < outline->marks->len; before = *mark_at(outline->marks, i++)) {
+        const struct mark *mark = mark_at(outline->marks, i);
+        if (before.is_outdated && !mark->is_outdated)
+            measure_up_to(export, before.last_number);
+        if (!mark->is_outdated)
+            leave_mark(export, last_mark(export).offset + mark->offset - before.offset, mark->last_number);
+    }
+    measure_up_to(export, INT64_MAX);
     export->held_since = g_get_monotonic_time();
-    return export->report->code == 0 ? export->page_offset : -EIO;
+    bool is_sound = export->report->code == 0;
+    /* The last stretch is short, and has yet to grow. */
+    g_array_set_size(outline->marks, 0);
+    if (is_sound && export->marks->len > 1)
+        g_array_append_vals(outline->marks, export->marks->data, export->marks->len - 1);
+    return is_sound ? export->page_offset : -EIO;
 }
 
 static int copy_out(struct export *export, struct error *err) {

@@ -1,5 +1,7 @@
 #include "state/report/exports.h"
 
+#include "base/lock.h"
+
 #include <pthread.h>
 
 enum { MOST_OFFERS = 32 };
@@ -9,17 +11,15 @@ struct offer {
     struct export *export;
     char *path;
     int64_t size, time;
-    int64_t ledger_version; /* no newer than its snapshot */
-    /* One command looks a name up several times, and must not have a busy ledger measured anew for each. */
-    int64_t fresh_until;
 };
 
 struct exports {
     const struct report_origin *origin;
-    pthread_mutex_t mutex; /* guards the rest; never held across a query that reads rows */
+    pthread_mutex_t mutex; /* guards the next two; never held across a query that reads rows */
     GPtrArray *open;
-    GArray *offers;       /* oldest first */
-    struct report *watch; /* versions can be compared only on one connection */
+    GArray *offers;                   /* oldest first */
+    pthread_mutex_t measuring;        /* guards the rest */
+    struct list_outline *outlines[2]; /* of CSV, and of JSON */
 };
 
 static void withdraw(void *pointer) {
@@ -30,8 +30,12 @@ static void withdraw(void *pointer) {
 
 struct exports *exports_new(const struct report_origin *origin) {
     struct exports *exports = g_new(struct exports, 1);
-    *exports = (struct exports){origin, PTHREAD_MUTEX_INITIALIZER, g_ptr_array_new(),
-                                .offers = g_array_new(false, false, sizeof(struct offer))};
+    *exports = (struct exports){origin,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                g_ptr_array_new(),
+                                .offers = g_array_new(false, false, sizeof(struct offer)),
+                                .measuring = PTHREAD_MUTEX_INITIALIZER,
+                                .outlines = {outline_new(), outline_new()}};
     g_array_set_clear_func(exports->offers, withdraw);
     return exports;
 }
@@ -39,65 +43,67 @@ struct exports *exports_new(const struct report_origin *origin) {
 void exports_free(struct exports *exports) {
     g_array_unref(exports->offers);
     g_ptr_array_unref(exports->open);
-    report_close(exports->watch);
+    outline_free(exports->outlines[0]);
+    outline_free(exports->outlines[1]);
     g_free(exports);
 }
 
-static int64_t add_offer(struct exports *exports, const char *path, struct export *export, int64_t ledger_version) {
-    int64_t began = g_get_monotonic_time(), size = export_measure(export), now = g_get_monotonic_time();
-    struct offer offer = {export, g_strdup(path), size, now, ledger_version, now + (now - began) / 10};
-    pthread_mutex_lock(&exports->mutex);
+static int64_t add_offer(struct exports *exports, const char *path, struct export *export,
+                         struct list_outline *outline) {
+    int64_t size = export_measure(export, outline);
+    struct offer offer = {export, g_strdup(path), size, g_get_monotonic_time()};
+    LOCK_UNTIL_RETURN(&exports->mutex);
     if (exports->offers->len == MOST_OFFERS)
         g_array_remove_index(exports->offers, 0);
     g_array_append_val(exports->offers, offer);
-    pthread_mutex_unlock(&exports->mutex);
     return size;
 }
 
 int64_t exports_offer(struct exports *exports, const char *path, struct export *export) {
-    return add_offer(exports, path, export, -1);
+    return add_offer(exports, path, export, NULL);
 }
 
-/* These two need the mutex. */
-static int64_t ledger_version(struct exports *exports) {
-    struct error err;
-    if (!exports->watch && report_open(exports->origin, &exports->watch, &err) < 0)
-        return -EIO;
-    report_renew(exports->watch);
-    int64_t version = report_number(exports->watch, "PRAGMA data_version", "");
-    report_renew(exports->watch);
-    if (exports->watch->code == 0)
-        return version;
-    g_clear_pointer(&exports->watch, report_close);
-    return -EIO;
+static void outdate(struct exports *exports, int64_t from, int64_t to) {
+    for (size_t i = 0; i < G_N_ELEMENTS(exports->outlines); i++)
+        outline_outdate(exports->outlines[i], from, to);
 }
 
-/* The size of an offer that is still good, which then lasts longer; or -1. */
-static int64_t renew_offer(struct exports *exports, const char *path, int64_t version) {
-    int64_t now = g_get_monotonic_time();
-    for (guint i = exports->offers->len; i-- > 0;) {
-        struct offer *offer = &g_array_index(exports->offers, struct offer, i);
-        if (offer->size >= 0 && g_str_equal(offer->path, path) &&
-            (offer->ledger_version == version || now < offer->fresh_until)) {
-            offer->time = now;
-            return offer->size;
-        }
-    }
-    return -1;
+/* A delivery shows as loading with no change to its row. */
+static GArray *ranges_being_loaded(struct report *report) {
+    GArray *ranges = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(sqlite3_stmt) query =
+        report_query(report, "SELECT loading_from, loading_to FROM target WHERE loading_to", "");
+    while (report_next(report, query))
+        g_array_append_vals(ranges, (int64_t[]){query_number(query, 0), query_number(query, 1)}, 2);
+    return ranges;
+}
+
+static void outdate_ranges(struct exports *exports, const GArray *ranges) {
+    for (guint i = 0; i < ranges->len; i += 2)
+        outdate(exports, g_array_index(ranges, int64_t, i), g_array_index(ranges, int64_t, i + 1));
+}
+
+static void take_snapshot(void *report) {
+    report_renew(report);
+    report_number(report, "SELECT 1 FROM meta", "");
 }
 
 int64_t exports_offer_deliveries(struct exports *exports, const char *path, bool json) {
-    keeper_record_open_files(exports->origin->keeper);
-    pthread_mutex_lock(&exports->mutex);
-    int64_t version = ledger_version(exports), size = version < 0 ? -1 : renew_offer(exports, path, version);
-    pthread_mutex_unlock(&exports->mutex);
-    if (size >= 0)
-        return size;
+    LOCK_UNTIL_RETURN(&exports->measuring);
     struct error err;
     struct report *report;
     if (report_open(exports->origin, &report, &err) < 0)
         return -EIO;
-    return add_offer(exports, path, export_of_deliveries(report, json), version);
+    g_autoptr(GArray) changes = keeper_take_changes(exports->origin->keeper, take_snapshot, report);
+    if (!changes)
+        outdate(exports, INT64_MIN, INT64_MAX);
+    for (guint i = 0; changes && i < changes->len; i++)
+        outdate(exports, g_array_index(changes, int64_t, i), g_array_index(changes, int64_t, i));
+    g_autoptr(GArray) loading = ranges_being_loaded(report);
+    outdate_ranges(exports, loading);
+    int64_t size = add_offer(exports, path, export_of_deliveries(report, json), exports->outlines[json]);
+    outdate_ranges(exports, loading);
+    return size;
 }
 
 struct export *exports_accept(struct exports *exports, const char *path, int64_t size) {

@@ -42,7 +42,8 @@ static int walk_files(struct files_walk *walk, int64_t last, struct error *err) 
     g_autofree char *condition = condition_of(walk);
     g_autofree char *find_start =
         g_strdup_printf("SELECT number FROM shown %s ORDER BY number DESC LIMIT 1 OFFSET ?4", condition);
-    g_autofree char *step = g_strdup_printf(SHOWN_SELECT "%s AND number > ?4 ORDER BY number LIMIT ?5", condition);
+    g_autofree char *step = g_strdup_printf("%s%s AND number > ?4 ORDER BY number LIMIT ?5",
+                                            walk->page->style.json ? SHOWN_SELECT_FIELDS : SHOWN_SELECT, condition);
     int64_t after = last ? report_number(report, find_start, "niii", walk->states, walk->target, walk->since, last) : 0;
     for (int rows = STEP_ROWS; rows == STEP_ROWS;) {
         sqlite3_stmt *query =

@@ -72,6 +72,14 @@ static void find_table_problems(struct finder *finder, const struct table_overvi
         finding->episode = report_printf(report, "%" G_GINT64_FORMAT, table->figures.commit_time);
         advice_add(&finding->advice, "see what it is reading; a store or `decode` may hang",
                    command_on_source(report, "files", "--table", table->name, "--in", "loading,ready", NULL));
+    } else if (table->behind_by && !table->problem) {
+        const char *message =
+            report_printf(report, "loading is %s behind, with %s waiting", human_duration(table->behind_by).text,
+                          human_count(table->figures.files[STATE_READY], "file").text);
+        struct finding *finding = finder_add(finder, true, "behind", table->name, message);
+        finding->episode = "";
+        advice_add(&finding->advice, "see what waits; files may come faster than they load",
+                   command_on_source(report, "files", "--table", table->name, "--in", "loading,ready", NULL));
     }
 }
 

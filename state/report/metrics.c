@@ -41,7 +41,7 @@ struct measure {
 };
 
 struct measures {
-    struct measure at[15];
+    struct measure at[16];
 };
 
 static struct measures measures_of(const struct table_overview *table, int64_t now) {
@@ -65,6 +65,7 @@ static struct measures measures_of(const struct table_overview *table, int64_t n
          seconds(table->commit_duration)},
         {"table_late", "1 if no rows have come within expectEvery.", table->late},
         {"table_stalled", "1 while its backlog does not move.", table->stalled_for > 0},
+        {"table_behind", "1 while a file that is ready has waited too long to load.", table->behind_by > 0},
         {"table_blocked", "1 while the table is paused or cannot be written.", table->problem != NULL},
     }};
 }

@@ -144,8 +144,10 @@ static void read_table(struct report *report, sqlite3_stmt *row, int64_t started
     read_commits(report, started, table);
     if (table->figures.files[STATE_READY] > 0)
         table->figures.owed_since = owed_since(report, table->target);
-    if (table->figures.files[STATE_READY] > 0 && report->origin.keeper)
+    if (table->figures.files[STATE_READY] > 0 && report->origin.keeper) {
         table->stalled_for = keeper_stalled_for(report->origin.keeper, table->target);
+        table->behind_by = keeper_behind_by(report->origin.keeper, table->target);
+    }
 }
 
 static void add_to_total(struct figures *total, const struct figures *figures) {

@@ -21,6 +21,7 @@ struct table_overview {
     bool paused;
     int64_t commit_latency, commit_duration; /* of the last, or -1 */
     int64_t stalled_for;                     /* as keeper_stalled_for */
+    int64_t behind_by;                       /* as keeper_behind_by */
     bool late;                               /* one of its feeds is */
     struct figures figures;
 };

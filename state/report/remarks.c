@@ -199,9 +199,9 @@ static void find_same_content(struct finder *finder) {
     struct report *report = finder->report;
     g_autoptr(sqlite3_stmt) query = report_query(
         report,
-        "SELECT min(number), max(number) FROM (SELECT * FROM delivery ORDER BY number DESC LIMIT ?)"
-        " WHERE state = ? AND rows > 0 AND NOT ifnull(start, 0) AND NOT ifnull(effect, 0) AND commit_time > ?"
-        " GROUP BY target, content_hash HAVING count(DISTINCT path) > 1 ORDER BY 2 DESC LIMIT ?",
+        "SELECT t.original, max(t.number) FROM (SELECT * FROM twin ORDER BY number DESC LIMIT ?1) t"
+        " CROSS JOIN delivery d ON d.number = t.number CROSS JOIN delivery o ON o.number = t.original"
+        " WHERE d.state = ?2 AND o.state = ?2 AND d.commit_time > ?3 GROUP BY t.original ORDER BY 2 DESC LIMIT ?4",
         "nnin", RECENT_DELIVERIES, STATE_LOADED, report->now - RECENT_DAYS * G_TIME_SPAN_DAY, REMARKS_OF_A_KIND);
     struct shown first, last;
     while (report_next(report, query) && shown_by_number(report, query_number(query, 0), &first) &&

@@ -9,6 +9,14 @@
 
 G_STATIC_ASSERT(STATE_LOADED == 4 && STATE_DUPLICATE == 5); /* as SHOWN_ADDS_TO spells them */
 
+static void read_hash(sqlite3_stmt *query, int column, struct shown *shown) {
+    const uint8_t *bytes = sqlite3_column_blob(query, column);
+    size_t digits = MIN(2 * (size_t)sqlite3_column_bytes(query, column), sizeof shown->hash - 1);
+    for (size_t i = 0; i < digits; i++)
+        shown->hash[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    shown->hash[digits] = 0;
+}
+
 /* With an arena, the texts are copied to it. */
 static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *arena) {
     int64_t *keys[] = {&shown->number, &shown->earlier, &shown->queue, &shown->due, &shown->target, &shown->container};
@@ -27,7 +35,7 @@ static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *are
     shown->state = state >= 0 && state < STATE_COUNT ? (enum delivery_state)state : STATE_NONE;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++, column++)
         *texts[i] = arena ? arena_strdup(arena, query_text(query, column)) : query_text(query, column);
-    g_strlcpy(shown->hash, query_text(query, column++), sizeof shown->hash);
+    read_hash(query, column++, shown);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = query_number(query, column++);
     bool *answers[] = {&shown->is_latest, &shown->was_listed, &shown->is_reload, &shown->is_spooled};

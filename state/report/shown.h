@@ -24,16 +24,17 @@ struct shown {
     "e.number = d.earlier AND d.state = 4 AND coalesce(d.start, 0) = 0 AND d.rows > 0 AND e.path = d.path" \
     " AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
 
+#define SHOWN_SELECT_WITH(earlier, adds_to, is_latest)                                                               \
+    "SELECT number, " earlier ", queue, due, target, container, stage, shown_state, id, path, table_name,"           \
+    " coalesce(cleanup_problem, reason) AS reason, dialect, writer, rescued_columns, expectations, archive_mode,"    \
+    " move_location, " adds_to ", hash, size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version," \
+    " iif(born BETWEEN 1 AND 1 << 62, born, modified), discovery_time, close_time, processed_time, commit_time,"     \
+    " archive_time, " is_latest ", was_listed, is_reload, is_spooled FROM shown d "
 /* The start of a query for shown_read, in which the delivery is `d`. */
-#define SHOWN_SELECT                                                                                             \
-    "SELECT number, earlier, queue, due, target, container, stage, shown_state, id, path, table_name, "          \
-    "coalesce(cleanup_problem, reason) AS reason, "                                                              \
-    "dialect, writer,"                                                                                           \
-    " rescued_columns, expectations, archive_mode, move_location,"                                               \
-    " (SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO "), lower(hex(hash)), size, start, rows, rescued_rows," \
-    " corrupt_rows, dropped_rows, table_version, iif(born BETWEEN 1 AND 1 << 62, born, modified),"               \
-    " discovery_time, close_time, processed_time, commit_time, archive_time,"                                    \
-    " latest = number, was_listed, is_reload, is_spooled FROM shown d "
+#define SHOWN_SELECT \
+    SHOWN_SELECT_WITH("earlier", "(SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO ")", "latest = number")
+/* The same for only the documented fields, which need no look at the other versions of its path. */
+#define SHOWN_SELECT_FIELDS SHOWN_SELECT_WITH("0", "NULL", "0")
 
 /* The texts last until the query's next row. */
 void shown_read(sqlite3_stmt *query, struct shown *shown);

@@ -27,7 +27,8 @@ static void put_findings(struct page *page, const GArray *findings, bool problem
 
 static void put_table_row(struct report *report, struct panel *panel, const struct table_overview *table) {
     const struct figures *figures = &table->figures;
-    panel_cell(panel, table->problem || table->late || table->stalled_for ? TONE_BAD : TONE_PLAIN, table->name);
+    bool has_problem = table->problem || table->late || table->stalled_for || table->behind_by;
+    panel_cell(panel, has_problem ? TONE_BAD : TONE_PLAIN, table->name);
     panel_cell(panel, TONE_PLAIN, human_number(figures->files[STATE_LOADED]).text);
     panel_cell(panel, TONE_PLAIN, human_number(figures->rows).text);
     panel_cell(panel, TONE_PLAIN,
@@ -142,6 +143,7 @@ static void put_table_json(struct report *report, struct page *page, const struc
     page_bool(page, "paused", table->paused);
     page_bool(page, "late", table->late);
     page_bool(page, "stalled", table->stalled_for > 0);
+    page_bool(page, "behind", table->behind_by > 0);
     page_seconds(page, "commit_latency_seconds", table->commit_latency);
     put_figures(report, page, &table->figures, NULL);
     page_open(page, "expectations", '{');

@@ -51,6 +51,64 @@ def test_a_backlog_that_does_not_move_is_a_problem(zone):
     assert problems(zone) == []
 
 
+@pytest.mark.parametrize("minutes, trigger, kinds", [(13, "1s", ["behind"]), (4, "1s", []), (13, "2m", [])])
+def test_a_backlog_that_moves_but_is_old_is_a_problem(zone, minutes, trigger, kinds):
+    gate = zone.base / "go"
+    zone.mount(trigger="manual", decode=f"until [ -e {gate} ]; do sleep 0.05; done; cat").put("a.csv", "id\n1\n")
+    eventually(lambda: zone.states("a.csv") == ["ready"])
+    zone.unmount()
+    edit_ledger(zone.state, f"UPDATE delivery SET ready_since = ready_since - {minutes * 60 * 10**6}")
+    assert problems(zone.restart()) == []
+    zone.unmount()
+    assert [problem["kind"] for problem in problems(zone.restart(trigger=trigger))] == kinds
+    assert f'landfs_table_behind{{table="default"}} {len(kinds)}' in (zone.dir / ".state/metrics").read_text()
+    if kinds:
+        shown = zone.verb("status", zone.dir).stdout
+        assert "loading is 13" in shown and "a.csv" in paste(shown, "files")
+    gate.touch()
+    zone.wait()
+    assert problems(zone) == []
+
+
+def test_a_file_is_not_behind_for_the_time_that_its_marker_took(zone):
+    gate = zone.base / "go"
+    zone.mount(marker="{name}.done", decode=f"until [ -e {gate} ]; do sleep 0.05; done; cat").put("a.csv", "id\n1\n")
+    zone.unmount()
+    times = ("quiet_since", "discovery_time", "close_time")
+    edit_ledger(zone.state, "UPDATE delivery SET " + ", ".join(f"{time} = {time} - 3600000000" for time in times))
+    zone.restart().put("a.csv.done", "")
+    eventually(lambda: zone.states("a.csv") == ["loading"])
+    assert problems(zone) == []
+    gate.touch()
+
+
+def test_the_same_content_is_noted_however_many_files_came_between_and_since(zone):
+    def put_others(first):
+        for number in range(first, first + 501):
+            zone.put(f"{number}.csv", f"id\n{number}\n")
+
+    zone.mount(trigger="manual").put("original.csv", "id\nx\n")
+    put_others(0)
+    zone.put("copy.csv", "id\nx\n")
+    zone.put("other/copy.csv", "id\nx\n")
+    put_others(1000)
+    zone.wait()
+    (note,) = notes(zone, "same file")
+    assert note["path"] == "copy.csv" and "original.csv" in note["message"]
+
+
+def test_a_partial_version_leaves_the_spool_once_its_successor_has_loaded_after_a_restart(zone):
+    zone.mount(trigger="manual").put("a.json", '{"id": 1}\n{"id"')
+    zone.put("a.json", '{"id": 1}\n')
+    zone.wait()
+    assert (zone.states("a.json"), status_of(zone)["spool_files"]) == (["withdrawn", "loaded"], 1)
+    zone.unmount()
+    zone.restart().put("a.json", '{"id": 1}\n{"id": 2}\n')
+    zone.wait()
+    assert zone.column("id") == ["1", "2"]
+    eventually(lambda: status_of(zone)["spool_files"] == 0)
+
+
 @pytest.mark.parametrize("kind", ["csv", "json"])
 def test_each_drift_of_the_columns_is_announced_once(source, tmp_path, kind):
     def announced(**record):

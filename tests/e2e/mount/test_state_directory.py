@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -243,6 +244,38 @@ def test_a_long_list_is_read_by_tools_that_trust_its_size(zone):
     assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.jsonl'").fetchall() == [(4001,)]
     assert zone.sh("rsync $L/.state/files.csv copy; wc -l <copy").stdout == "4002\n"
     assert zone.sh("tail -2000 $L/.state/files.csv").stdout == zone.sh("tail -2000 copy").stdout
+
+
+def test_a_long_list_keeps_its_true_size_and_is_measured_only_where_it_changes(zone):
+    def bytes_read():
+        return int(Path(f"/proc/{keeper}/io").read_text().split()[1])
+
+    def measure():
+        """Returns how much the keeper had to read."""
+        before = bytes_read()
+        sizes = {path: path.stat().st_size for path in (zone.dir / ".state").glob("files.*")}
+        cost = bytes_read() - before
+        assert len(sizes) == 2 and sizes == {path: len(path.read_bytes()) for path in sizes}
+        return cost
+
+    fill(zone, 6000)
+    zone.restart(trigger="manual")
+    keeper = zone.keeper()
+    whole = measure()
+    assert measure() < whole / 4
+    for number in range(400):
+        zone.put(f"{number}.csv", "id\n1\n")
+        zone.put(f"{number}.tmp", "id\n1\n")
+    assert measure() < whole / 2
+    zone.sh("mv $L/a.csv $L/a-longer-name.csv; rm $L/1*.tmp")
+    assert measure() < whole / 2
+    worker = eventually(zone.workers)[0]
+    os.kill(worker, signal.SIGSTOP)
+    with subprocess.Popen([LANDFS, "wait", zone.dir], stdout=subprocess.DEVNULL) as wait:
+        eventually(lambda: zone.states("0.csv") == ["loading"])
+        measure()
+        os.kill(worker, signal.SIGCONT)
+    assert wait.returncode == 0 and measure() < whole / 2
 
 
 def test_the_rate_is_not_extrapolated_from_the_first_seconds(busy):
