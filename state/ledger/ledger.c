@@ -112,6 +112,8 @@ static int connect_to(const char *directory, int flags, sqlite3 **db, struct err
     if (sqlite3_open_v2(path, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, ledger_vfs()) != SQLITE_OK)
         return failure(*db, directory, err);
     sqlite3_busy_timeout(*db, BUSY_MILLISECONDS);
+    /* Or a statement whose argument might suit a partial index is prepared again each time that it runs. */
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
     return 0;
 }
 
