@@ -53,6 +53,7 @@ static void wire_input(struct wire *wire, struct job_input *input) {
     wire_text(wire, &input->other_location);
     WIRE_VALUE(wire, input->stamp);
     WIRE_VALUE(wire, input->inode);
+    WIRE_VALUE(wire, input->born);
     WIRE_VALUE(wire, input->size);
     WIRE_VALUE(wire, input->modified);
     WIRE_VALUE(wire, input->file_key);

@@ -74,6 +74,7 @@ struct job_input {
     const char *other_location; /* in a job's `archive`: the key to try if there is none at `location` */
     int64_t stamp;  /* of an object, which is read by its `location`, and only in this version; 0 for a file */
     uint64_t inode; /* a worker that cannot open `location`, or finds another file, sends REPLY_OPEN */
+    int64_t born;   /* the file's birth time if positive: an inode is reused */
     int64_t size;   /* the owed length; the file may have grown since */
     int64_t modified;
     int64_t number;          /* of the delivery */

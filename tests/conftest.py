@@ -9,6 +9,7 @@ from harness import Source
 # Each fixture_*.py holds the fixtures of one kind of real part. All are loaded, so those of interop/ import their
 # engines only when a fixture runs.
 pytest_plugins = [path.stem for path in sorted(Path(__file__).parent.glob("**/fixture_*.py"))]
+pytest.register_assert_rewrite(*pytest_plugins)
 
 
 @pytest.hookimpl(tryfirst=True)

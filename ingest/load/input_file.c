@@ -28,13 +28,16 @@ static bool held_still(const struct job_input *input, int fd) {
     return status.st_size == input->size && time_of_timespec(status.st_mtim) == input->modified && !io_has_writer(fd);
 }
 
-static bool has_inode(int source, int fd, uint64_t inode) {
+static bool is_input(int source, int fd, const struct job_input *input) {
     struct statx status;
     uint64_t tag;
-    return statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_MNT_ID, &status) == 0 &&
-           S_ISREG(status.stx_mode) &&
-           (status.stx_ino == inode ||
-            (filesystem_tag(source, fd, "", &status, &tag) == 0 && (status.stx_ino ^ tag) == inode));
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME | STATX_MNT_ID, &status) < 0 ||
+        !S_ISREG(status.stx_mode))
+        return false;
+    int64_t born = time_of_timespec((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
+    return (input->born <= 0 || born == input->born) &&
+           (status.stx_ino == input->inode ||
+            (filesystem_tag(source, fd, "", &status, &tag) == 0 && (status.stx_ino ^ tag) == input->inode));
 }
 
 static int open_input(const struct load_host *host, const struct job *job, size_t number, struct error *err) {
@@ -44,7 +47,7 @@ static int open_input(const struct load_host *host, const struct job *job, size_
         return fd < 0 ? error_errno(err, "cannot open the file") : fd;
     }
     int fd = input->location ? io_open_beneath(host->source, input->location, READ_FLAGS, 0) : -1;
-    if (fd >= 0 && has_inode(host->source, fd, input->inode))
+    if (fd >= 0 && is_input(host->source, fd, input))
         return fd;
     io_close(&fd);
     return host->ask_for_input(host->context, number, err);

@@ -1,5 +1,6 @@
 #include "state/core/history.h"
 
+#include "state/core/open_files.h"
 #include "state/core/parts.h"
 #include "state/model/keys.h"
 #include "state/model/log_names.h"
@@ -51,6 +52,14 @@ bool history_last_of_file(struct core *core, const struct delivery *delivery, st
     bool has_inode = ledger_last_of_file(core->ledger, file, search, found, &core->scratch) &&
                      (file->born || g_str_equal(found->path, delivery->path));
     return keep_later(has_inode, found, is_aliased, &aliased);
+}
+
+bool history_older_copy(struct core *core, const struct delivery *delivery, const char *stem, struct delivery *copy) {
+    struct search pending = {STAGES(SETTLING) | STAGES(READY), 0, delivery->table};
+    return stem == delivery->path && delivery->stored_tally.files &&
+           ledger_last_aliased(core->ledger, key_of_stem(stem), pending, copy, &core->scratch) &&
+           copy->number != delivery->number && copy->file.modified < delivery->file.modified &&
+           !open_file_find(core, &copy->file);
 }
 
 /* The source is a copy, made since: no file has the inode or the birth time that it had then. */
@@ -214,6 +223,13 @@ static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *l
            (!was_taken || inquiry->options->tail > 0);
 }
 
+/* One with a lower number took the path by a rename, which moved its change time on. */
+static bool is_successor(const struct delivery *load, const struct delivery *delivery) {
+    return load->number > delivery->number ||
+           (delivery->presence != PRESENCE_CURRENT && load->file.changed > delivery->file.changed &&
+            !same_file(&load->file, &delivery->file) && g_str_equal(load->path, delivery->path));
+}
+
 static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     struct core *core = inquiry->core;
     const struct delivery *delivery = inquiry->delivery;
@@ -233,7 +249,10 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
         relate(inquiry, &named, *has_grown ? RELATION_SAME_TIME : RELATION_PATH);
     if (*has_grown)
         return;
-    if ((!has_own || own.presence == PRESENCE_OVERWRITTEN) && goes_on_from(inquiry, &named)) {
+    /* A keeper that died may have spooled the same version before. */
+    bool is_refilled =
+        has_own && own.presence == PRESENCE_OVERWRITTEN && !same_size_and_time(&own.file, &delivery->file);
+    if ((!has_own || is_refilled) && goes_on_from(inquiry, &named)) {
         *relations = (struct relations){
             .previous = named.number, .previous_mark = named.mark, .may_resume = true, .continues_path = true};
         return;
@@ -257,18 +276,15 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
         relate(inquiry, &copy, RELATION_SAME_TIME);
         before_copy.before = copy.number;
     }
-    if (named.number < delivery->number)
-        return;
-    /* A version that was held may load after its successors, and is related to those and to the one before it. */
-    struct search earlier = {STAGES_HISTORY, named.number, delivery->table};
-    for (int i = 0; i < MAX_CANDIDATES && history_last_named(core, inquiry->stem, earlier, &named) &&
-                    named.number > delivery->number;
-         i++) {
+    /* A version may load after its successors, and is related to those and to the one before it. */
+    bool has_named = true;
+    for (int i = 0; i < MAX_CANDIDATES && has_named && is_successor(&named, delivery); i++) {
         relate(inquiry, &named, RELATION_SAME_TIME);
-        earlier.before = named.number;
+        struct search earlier = {STAGES_HISTORY, i + 1 < MAX_CANDIDATES ? named.number : delivery->number,
+                                 delivery->table};
+        has_named = history_last_named(core, inquiry->stem, earlier, &named);
     }
-    earlier.before = delivery->number;
-    if (history_last_named(core, inquiry->stem, earlier, &named))
+    if (has_named)
         relate(inquiry, &named, RELATION_PATH);
 }
 

@@ -44,6 +44,9 @@ void history_rename(struct core *core, const struct delivery *delivery, const ch
 bool history_last_named(struct core *core, const char *stem, struct search search, struct delivery *found);
 bool history_last_of_file(struct core *core, const struct delivery *delivery, struct search search,
                           struct delivery *found);
+/* A compressed copy of what its path held before, which has yet to load. It cannot be compared with a longer version,
+ * so it has to go first. */
+bool history_older_copy(struct core *core, const struct delivery *delivery, const char *stem, struct delivery *copy);
 /* Replaces a load by the last one that appends to it or repeats it. */
 void history_chain_end(struct core *core, struct delivery *load);
 

@@ -3,6 +3,7 @@
 enum {
     CLOCK_SLACK = 20 * G_TIME_SPAN_MILLISECOND, /* file times lag the clock by up to a tick */
     LONGEST_SILENCE = 2 * G_TIME_SPAN_SECOND,   /* of the heartbeat, while a mount runs */
+    RESERVED_NUMBERS = 100 * G_TIME_SPAN_MILLISECOND,
 };
 
 struct journal {
@@ -239,6 +240,15 @@ void journal_end_job(const struct core *core, int64_t job, bool failed) {
         note.doubt = failed ? DOUBT_FAILED_JOB : note.doubt;
         journal_keep(core, &(struct file_stat){.inode = slot->inode, .born = slot->born, .size = slot->size}, note);
     }
+}
+
+void journal_reserve_numbers(const struct core *core) {
+    struct journal *journal = core->journal;
+    int64_t next = MAX(core->clock.last_number, core->clock.wall);
+    if (!journal->image || core->setup.dry_run || next + RESERVED_NUMBERS / 2 < journal->image->numbers_end)
+        return;
+    journal->image->numbers_end = next + RESERVED_NUMBERS;
+    save(core, journal, &journal->image->numbers_end, sizeof journal->image->numbers_end);
 }
 
 bool journal_beat(const struct core *core) {

@@ -30,6 +30,7 @@ struct journal_image {
         int32_t doubt; /* of a closed file in format 1, this is 0 and means that it was cut off */
         int16_t change, is_format_2;
     } details[JOURNAL_SLOTS];
+    int64_t numbers_end; /* no delivery has been given a higher number */
 };
 
 struct boot {
@@ -60,6 +61,8 @@ struct journal_note journal_take_over(const struct core *core, const struct file
 void journal_keep(const struct core *core, const struct file_stat *file, struct journal_note note);
 void journal_forget(const struct core *core, const struct file_stat *file);
 void journal_end_job(const struct core *core, int64_t job, bool failed);
+/* Sets aside the numbers that the next event may give out, so that no later run gives out a lower one. */
+void journal_reserve_numbers(const struct core *core);
 /* Returns whether any file is open, and so needs another. */
 bool journal_beat(const struct core *core);
 

@@ -23,15 +23,16 @@ static void note_settings(struct core *core) {
     core->trust.configured_at = ledger_number(core->ledger, "configured");
 }
 
-static void start_clock(struct core *core, struct moment now) {
+static void start_clock(struct core *core, const struct journal_image *journal, struct moment now) {
     struct clock *clock = &core->clock;
     clock->offset = ledger_number(core->ledger, "clock_offset");
     clock->started = clock->wall = now.wall;
     clock->now = MAX(now.wall + clock->offset, 1);
     clock->base = clock->now - now.monotonic;
-    /* A ledger from a backup does not know the last numbers that were given out, but the clock has passed them. */
+    /* A ledger from a backup does not know the last numbers that were given out. Without a journal, the clock has to
+     * have passed them. */
     int64_t last = ledger_last_number(core->ledger);
-    clock->last_number = MAX(last, now.wall);
+    clock->last_number = MAX(MAX(last, now.wall), journal ? journal->numbers_end : 0);
     clock->first_number = core->trust.trusted_from = clock->last_number + 1;
     core->trust.has_loads = core->trust.had_deliveries = last != 0;
 }
@@ -58,7 +59,7 @@ struct core *core_open(const struct core_setup *setup, const struct world *world
                           .moves = moves_new(),
                           .discovery = discovery_new(),
                           .dispatch = dispatch_new()};
-    start_clock(core, now);
+    start_clock(core, journal, now);
     core->journal = journal_new(core, journal, boot);
     tables_open(core);
     notice_copied_source(core);
@@ -110,6 +111,7 @@ void core_begin(struct core *core, struct moment now) {
         clock->offset = clock->now - now.wall;
         ledger_set_number(core->ledger, "clock_offset", clock->offset);
     }
+    journal_reserve_numbers(core);
     losses_before_event(core);
 }
 

@@ -32,14 +32,17 @@ static void add_order(struct core *core, struct loss *loss, const struct deliver
                       bool needs_copy) {
     struct arena *strings = &loss->strings;
     const struct table *table = table_numbered(core, version->table);
+    bool was_on_disk = version->origin != ORIGIN_CLOSED || !journal_awaits_sync(core->journal, version->close_time);
+    /* A link without its note is known only by its row. */
+    bool may_lose_row = journal_awaits_sync(core->journal, MAX(version->discovery_time, version->file.changed));
     struct spool_order order = {
         .entry = {entry_name(core, version, needs_copy, strings), arena_strdup(strings, version->id),
                   arena_strdup(strings, version->path), arena_strdup(strings, table ? table->row.location : ""),
                   arena_strdup(strings, version->evidence), version->file, purpose, version->origin, version->change,
                   version->extent, version->doubt, version->source},
         .needs_copy = needs_copy,
-        .was_synced = version->synced,
-        .was_on_disk = version->origin != ORIGIN_CLOSED || !journal_awaits_sync(core->journal, version->close_time),
+        .needs_sync = version->synced || (was_on_disk && may_lose_row),
+        .was_on_disk = was_on_disk,
     };
     loss->orders = loss->orders ? loss->orders : g_array_new(false, false, sizeof order);
     g_array_append_val(loss->orders, order);
@@ -74,7 +77,9 @@ static void hand_over(struct core *core, struct delivery *head, bool is_replaced
     if (head->stage != STAGE_SETTLING)
         return;
     struct delivery trial = *head;
-    trial.handed_over |= is_replaced && head->file.size > 0;
+    /* The clock has been set back since, so it may have settled long ago. */
+    bool is_undated = delivery_was_listed(head) && head->file.changed > core->clock.wall;
+    trial.handed_over |= (is_replaced || is_undated) && head->file.size > 0;
     if (readiness_assess(core, &trial, OCCASION_LOSS) && trial.stage != STAGE_SETTLING) {
         *head = trial;
         delivery_save(core, head);

@@ -78,13 +78,15 @@ static void begin_listed(struct core *core, const char *path, const struct file_
         delivery_save(core, &delivery);
 }
 
-/* Nothing vouches for their bytes any more. Whatever is left of them loads with the head. */
-static void discard_prefixes(struct core *core, const struct delivery *head) {
+enum change observe_discard_prefixes(struct core *core, const struct delivery *head) {
+    enum change first = head->change;
     for (struct delivery prefix = *head; delivery_prefix(core, &prefix, &prefix);) {
         delivery_disturb(core, prefix.number);
+        first = prefix.storage == STORAGE_SOURCE ? prefix.change : CHANGE_UNKNOWN;
         if (prefix.storage == STORAGE_SOURCE)
             delivery_move(core, &prefix, STAGE_DISCARDED, "a later version took its place");
     }
+    return first;
 }
 
 static bool was_only_touched(struct core *core, const struct delivery *delivery, const struct file_stat *file) {
@@ -114,13 +116,13 @@ static void take_on(struct core *core, struct delivery *delivery, const struct f
         delivery->doubt = growth > 0 ? doubt_after_append(delivery->doubt) : DOUBT_NONE;
         delivery->evidence = NULL;
     }
-    discard_prefixes(core, delivery);
+    bool was_resumed = observe_discard_prefixes(core, delivery) == CHANGE_RESUMED;
     /* The spool may hold versions in between, which have to go first. */
     if (is_stale)
         delivery_renumber(core, delivery);
     delivery_arrive_anew(core, delivery);
     delivery->origin = ORIGIN_LISTED;
-    delivery->change = growth > 0 && delivery->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN;
+    delivery->change = growth > 0 && was_resumed ? CHANGE_RESUMED : CHANGE_UNKNOWN;
     delivery->extends = delivery->job = 0;
     date_from_file(core, delivery);
 }
@@ -162,17 +164,21 @@ static void observe_unchanged(struct core *core, const char *path, const struct 
     }
 }
 
+/* Numbers give the order in which a path's versions arrived. */
+static bool is_out_of_order(struct core *core, const struct delivery *delivery) {
+    struct delivery later;
+    return ledger_last_at(core->ledger, delivery->path, (struct search){.stages = STAGES_ALL}, &later,
+                          &core->scratch) &&
+           later.number > delivery->number;
+}
+
 /* Its verdict may have rested on its name. */
 static void carry_unfinished(struct core *core, struct delivery *delivery, const char *to) {
-    struct delivery later;
     delivery->handed_over |= is_ignored_name(core, delivery->path);
     history_rename(core, delivery, to);
     delivery->path = to;
     delivery->location = NULL;
-    /* Numbers give the order in which a path's versions arrived. */
-    if (core->trust.needs_repair ||
-        (ledger_last_at(core->ledger, to, (struct search){.stages = STAGES_ALL}, &later, &core->scratch) &&
-         later.number > delivery->number))
+    if (core->trust.needs_repair || is_out_of_order(core, delivery))
         delivery_renumber(core, delivery);
     readiness_decide(core, delivery);
 }
@@ -219,6 +225,9 @@ static void carry(struct core *core, struct delivery *head, const char *to) {
         carry_unfinished(core, head, to);
     else
         carry_settled(core, head, to);
+    if (head->stage == STAGE_READY && !delivery_claimed(core, head->number) && is_out_of_order(core, head) &&
+        !delivery_prefix(core, head, &(struct delivery){0}))
+        delivery_renumber(core, head);
 }
 
 void observe_rename(struct core *core, const char *from, const char *to, const struct file_stat *file) {

@@ -21,6 +21,9 @@ void observe_again(struct core *core, struct delivery *delivery);
 
 /* The file of `head` has a new version, which begins with its bytes unless `presence` says otherwise. */
 void observe_supersede(struct core *core, struct delivery *head, enum presence presence);
+/* Nothing vouches any more for the bytes of the versions before it. Whatever is left of them loads with it.
+ * Returns how the first of those bytes came about. */
+enum change observe_discard_prefixes(struct core *core, const struct delivery *head);
 /* A copy of a file that is incomplete or left out is so too, however it is packed. `original` may be NULL. */
 void observe_inherit(struct core *core, struct delivery *copy, const struct delivery *original);
 

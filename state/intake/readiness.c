@@ -154,9 +154,11 @@ static void gather_evidence(struct core *core, struct delivery *delivery) {
 }
 
 void readiness_keep_note(struct core *core, const struct delivery *delivery) {
+    /* What related it to that load may be known only to the ledger. */
+    int64_t source = delivery->stage == STAGE_UNDECIDED ? delivery->continues : delivery->source;
     if (delivery_is_head(delivery) && !open_file_find(core, &delivery->file))
         journal_keep(core, &delivery->file,
-                     (struct journal_note){delivery->doubt, NULL, delivery->change, delivery->source, delivery->job});
+                     (struct journal_note){delivery->doubt, NULL, delivery->change, source, delivery->job});
 }
 
 static int64_t patience_ends(const struct delivery *delivery, const struct options *options) {

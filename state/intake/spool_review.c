@@ -49,6 +49,13 @@ static void restore(struct core *core, const struct spool_entry *entry, const st
     struct decision decision = core_route(core, entry->path);
     if (decision.splitter || readiness_route(core, &delivery, decision.route, &ignored) == 0)
         put_in_spool(core, &delivery, entry, location, same_file(stat, &entry->file));
+    /* A row from before the ledger failed has come to stand for a later version of the file. */
+    struct delivery head;
+    if (ledger_head(core->ledger, &entry->file, &head, &core->scratch) && delivery_is(&head, STAGES_PENDING) &&
+        head.number < delivery.number)
+        delivery_renumber(core, &head);
+    if (delivery.storage == STORAGE_SPOOL_COPY)
+        observe_discard_prefixes(core, &delivery);
 }
 
 /* Its versions take it for a file under a hidden name. */
@@ -123,9 +130,5 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
         put_in_spool(core, &delivery, entry, location, is_link);
     } else if (is_for_this_run(core, entry)) {
         restore(core, entry, stat, location, !has_row);
-        /* A row from before the ledger failed has come to stand for a later version of the file. */
-        if (ledger_head(core->ledger, &entry->file, &delivery, &core->scratch) &&
-            delivery_is(&delivery, STAGES_PENDING))
-            delivery_renumber(core, &delivery);
     }
 }

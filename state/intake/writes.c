@@ -266,6 +266,7 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
     file->source = file->number ? head.source : 0;
     file->recorded_at = file->number ? core->clock.now : 0;
     file->has_lost = true;
+    file->synced = true; /* only the last keeper would know */
     atomic_store(&file->known, is_settled ? head.file.size : past->created ? 0 : past->size);
     file->is_journaled = journal_enter(core, stat, true, note);
     core_timers_at(core, core->clock.now + JOURNAL_HEARTBEAT);

@@ -69,7 +69,7 @@ static void discard(struct core *core, struct delivery *container, const struct 
 static void distribute(struct core *core, struct delivery *container) {
     FOR_EACH_PART(part, core, container->number) {
         if (part.stage == STAGE_DISCARDED && container->presence != PRESENCE_CURRENT &&
-            !part_was_replaced(core, &part)) {
+            (delivery_is_spooled(container) || !part_was_replaced(core, &part))) {
             discard(core, container, &part);
             return;
         }

@@ -43,6 +43,7 @@ static bool waits_for_log(struct core *core, const struct batch *batch, const st
     for (struct delivery version; history_last_named(core, log, search, &version) && !version.commit_time;
          search.before = version.number) {
         bool is_older = version.number < copy->number || delivery_is_spooled(&version) ||
+                        version.file.modified < copy->file.modified ||
                         ((delivery_was_listed(copy) || delivery_was_listed(&version)) && !version.source &&
                          version.file.born < copy->file.born);
         if (is_older && !same_file(&version.file, &copy->file) &&
@@ -78,17 +79,6 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
     return logs.first_rotation && history_last_named(core, logs.first_rotation, older, &source);
 }
 
-/* A compressed copy of what its path held before, which has yet to load. It cannot be compared with a longer version.
- */
-static bool has_older_copy(struct core *core, const struct delivery *delivery, const char *stem,
-                           struct delivery *copy) {
-    struct search pending = {STAGES(SETTLING) | STAGES(READY), 0, delivery->table};
-    return stem == delivery->path && delivery->stored_tally.files &&
-           ledger_last_aliased(core->ledger, key_of_stem(stem), pending, copy, &core->scratch) &&
-           copy->number != delivery->number && copy->file.modified < delivery->file.modified &&
-           !open_file_find(core, &copy->file);
-}
-
 /* `follows` is the index of the member that is its path's version before it, or -1. */
 static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
                                    const char *stem, int64_t follows) {
@@ -98,7 +88,8 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
     /* These have to know what became of the version before. */
     bool stands_alone = delivery->change == CHANGE_RESUMED || delivery_is_forced(delivery) ||
                         feed_options(batch->feed)->on_rewrite == ON_REWRITE_REPLACE ||
-                        feed_options(batch->feed)->duplicates == DUPLICATES_LOAD;
+                        feed_options(batch->feed)->duplicates == DUPLICATES_LOAD ||
+                        (feed_options(batch->feed)->tail > 0 && stem != delivery->path);
     /* One with an older time may be an earlier version put back, which is found only in the history. */
     if (follows >= 0 &&
         (stands_alone || followed > delivery->number || delivery->file.modified < input_at(batch, follows)->modified))
@@ -115,7 +106,7 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
         admission = admission_behind(&earlier, followed);
     if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
         admission = MAX(admission, admission_behind(&earlier, followed));
-    if (may_have_earlier && has_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
+    if (may_have_earlier && history_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
         admission = MAX(admission, DEFER);
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;
@@ -258,12 +249,13 @@ static struct job_input input_of_file(struct core *core, const struct delivery *
         .number = delivery->number,
         .id = arena_strdup(arena, delivery->id),
         .path = path,
-        /* A worker knows a file by its inode alone, which may have been reused if that is not looked at. */
+        /* Without a birth time, only its size and time tell it from a file that has reused its inode. */
         .location = !is_object && (!delivery_is_head(delivery) || delivery->extent != EXTENT_WHOLE) ? NULL
                     : delivery->location ? arena_strdup(arena, delivery->location)
                                          : path,
         .stamp = is_object ? delivery->file.born : 0,
         .inode = (uint64_t)delivery->file.inode,
+        .born = delivery->file.born,
         .size = delivery->file.size,
         .modified = delivery->file.modified,
         .file_key = is_object ? 0 : key_of_file(&delivery->file),
@@ -381,7 +373,7 @@ static bool has_loaded_in_other_form(struct core *core, struct delivery *deliver
 static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
     struct delivery holder = delivery_holder(core, delivery), last;
     bool is_head = delivery_is_head(&holder);
-    if (is_head && delivery->order == ORDER_NONE && has_older_copy(core, delivery, stem, &last) &&
+    if (is_head && delivery->order == ORDER_NONE && history_older_copy(core, delivery, stem, &last) &&
         last.number > delivery->number) {
         delivery_renumber(core, delivery);
         return true;

@@ -195,7 +195,7 @@ static void miss_object(struct core *core, struct delivery *delivery) {
 }
 
 /* The worker did not find the file as it was described. */
-static void look_again(struct core *core, struct delivery *delivery, bool was_guarded) {
+static void look_again(struct core *core, struct delivery *delivery) {
     struct file_stat file;
     bool is_open = open_file_find(core, &delivery->file);
     bool has_left = delivery->storage != STORAGE_SOURCE
@@ -206,7 +206,7 @@ static void look_again(struct core *core, struct delivery *delivery, bool was_gu
         delivery_lose(core, delivery);
     } else if (!has_left && (is_open || !delivery_is_head(delivery))) {
         /* It may just have been opened or appended to through the mount, which guards it from then on. */
-        if (was_guarded && file.size < delivery->file.size)
+        if (file.mode && file.size < delivery->file.size)
             delivery_lose(core, delivery);
         else
             delivery_save(core, delivery);
@@ -267,10 +267,11 @@ void outcome_refuse(struct core *core, struct delivery *delivery, const struct o
     } else if (outcome->kind == OUTCOME_CHANGED && core->setup.is_bucket) {
         miss_object(core, delivery);
     } else if (outcome->kind == OUTCOME_CHANGED) {
-        look_again(core, delivery, delivery->presence != PRESENCE_CURRENT);
+        look_again(core, delivery);
     } else if (outcome->kind == OUTCOME_UNDECIDED) {
         delivery->continues = outcome->continues;
         delivery_move(core, delivery, STAGE_UNDECIDED, question_about(core, delivery, outcome->continues));
+        readiness_keep_note(core, delivery);
     } else if (outcome->kind == OUTCOME_IGNORED && !g_str_equal(path, delivery->path)) {
         delivery_save(core, delivery); /* its new name may tell the format */
     } else if (outcome->kind == OUTCOME_INCOMPLETE && delivery->extent == EXTENT_LINES) {

@@ -96,6 +96,17 @@ static void pass_number(struct core *core, int64_t number) {
     core->clock.first_number = MAX(last, number) + G_TIME_SPAN_SECOND;
 }
 
+/* Frees its number. The later versions of its path stay behind it. */
+static void make_way(struct core *core, const struct delivery *delivery) {
+    int64_t last = core->clock.last_number;
+    struct delivery version = *delivery;
+    do {
+        struct delivery moved = version;
+        delivery_renumber(core, &moved);
+    } while (ledger_next_under(core->ledger, delivery->path, STAGES_PENDING, &version, &core->scratch) &&
+             g_str_equal(version.path, delivery->path) && version.number <= last);
+}
+
 /* Whether the row is the version that was loaded, and not one that its file has become since. */
 static bool is_loaded_version(const struct delivery *delivery, const struct outcome *entry) {
     return g_str_equal(delivery->id, entry->id) &&
@@ -141,7 +152,7 @@ static int take_entry(struct core *core, struct sync *sync, const struct outcome
     core->clock.last_number = MAX(core->clock.last_number, number);
     has_row = delivery_get(core, number, &delivery);
     if (has_row && !is_loaded_version(&delivery, entry) && !delivery.commit_time) {
-        delivery_renumber(core, &delivery);
+        make_way(core, &delivery);
         has_row = false;
     }
     if (!number || (has_row && !is_loaded_version(&delivery, entry)))

@@ -136,6 +136,9 @@ static bool is_still_to_split(struct core *core, const struct delivery *other) {
 /* G1 for its parts, which cannot wait for those that are not known yet. */
 static bool waits_for_earlier(struct core *core, const struct delivery *container) {
     struct delivery origin = *container, earlier;
+    if (history_older_copy(core, container, path_stem(container->path, &core->scratch), &earlier) &&
+        earlier.stage == STAGE_SETTLING)
+        return true;
     for (int i = 0; i == 0 || (i <= MAX_COPIES_OF_COPIES && delivery_get(core, origin.source, &origin)); i++) {
         struct search search = {STAGES_UNSPLIT, MIN(origin.number + 1, container->number), 0};
         if ((history_last_named(core, path_stem(origin.path, &core->scratch), search, &earlier) &&

@@ -136,7 +136,7 @@ static int carry_out(const struct source_dir *source, int fd, const char *copy, 
             return 0;
         spool_remove(source, name);
     }
-    if (!may_wait && order->was_synced)
+    if (!may_wait && order->needs_sync)
         return -EWOULDBLOCK;
     bool is_link =
         !order->needs_copy && linkat(AT_FDCWD, io_link_to(fd).path, source->spool_fd, name, AT_SYMLINK_FOLLOW) == 0;
@@ -148,7 +148,7 @@ static int carry_out(const struct source_dir *source, int fd, const char *copy, 
         return -EWOULDBLOCK;
     if (!is_link && !(copy && linkat(source->spool_fd, copy, source->spool_fd, name, 0) == 0))
         TRY(make_copy(source, fd, &order->entry));
-    bool is_durable = order->was_synced || (!is_link && order->was_on_disk);
+    bool is_durable = order->needs_sync || (!is_link && order->was_on_disk);
     if (is_durable && !is_link)
         TRY(sync_entry(source, name));
     return write_note(source, &order->entry, is_durable);

@@ -12,7 +12,7 @@ struct producer {
     struct inode *file; /* that it has open for writing */
     struct open_file *open;
     bool is_watched; /* that file was opened through the mount */
-    bool appends, bypasses, created, changed, has_synced, is_accused;
+    bool appends, bypasses, created, changed, has_edited, has_synced, is_accused;
     bool is_log; /* its lines are owed as they are written */
     int64_t size_at_open;
 };

@@ -174,6 +174,12 @@ void disk_sync(struct inode *inode) {
     inode->synced_cells = inode->bytes.count;
 }
 
+void disk_sync_serial(int serial) {
+    for (struct inode *inode = disk.inodes; inode < disk.inodes + disk.inode_count; inode++)
+        if (inode->serial == serial)
+            disk_sync(inode);
+}
+
 void disk_cut_power(void) {
     for (struct inode *inode = disk.inodes; inode < disk.inodes + disk.inode_count; inode++) {
         if (one_in(2))

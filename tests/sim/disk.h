@@ -60,4 +60,6 @@ void disk_write(struct inode *inode, int at, const struct cell *cells, int count
 void disk_truncate(struct inode *inode);
 void disk_set_time(struct inode *inode, int64_t modified);
 void disk_sync(struct inode *inode);
+/* If that file is still there. */
+void disk_sync_serial(int serial);
 void disk_cut_power(void);

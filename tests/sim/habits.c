@@ -455,6 +455,10 @@ void habits_act(void) {
         place->user = place->user == producer ? NULL : place->user;
 }
 
+bool habits_have_renamed(void) {
+    return memchr(state.was_renamed, true, sizeof state.was_renamed);
+}
+
 void habits_end(void) {
     reopen_log();
 }

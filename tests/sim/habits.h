@@ -1,6 +1,7 @@
 /* What producers do, as whole stories of calls. No two work on one path at a time, but for the writer of a log. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 void habits_reset(void);
@@ -10,3 +11,4 @@ uint32_t habits_choose(void);
 void habits_act(void);
 /* The writer of a log stops. */
 void habits_end(void);
+bool habits_have_renamed(void);

@@ -192,8 +192,10 @@ static void conclude(void) {
     /* A file that grew outside the mount may need the next listing too. */
     if (!history.plan.is_always_mounted && history.plan.tails)
         come_to_rest();
-    /* Dismissals go with the ledger, and so do the renames that tell which file waits behind which. */
-    if (!history.violation && !history.has_orders && !operator_find(STAGES(AWAITS_DECISION), false) && one_in(2))
+    /* Dismissals go with the ledger, and so do the renames that tell which file waits behind which, or is like which.
+     */
+    stage_set undecided = STAGES(AWAITS_DECISION) | (habits_have_renamed() ? STAGES(UNDECIDED) : 0);
+    if (!history.violation && !history.has_orders && !operator_find(undecided, false) && one_in(2))
         check_rebuilt_ledger();
     if (!history.violation)
         check_owed_lines();

@@ -147,7 +147,9 @@ static void destroy(const struct inode *file, bool is_watched, bool is_replaceme
     FOR_EACH_VERSION(version) {
         if (version->file != file)
             continue;
-        bool is_open_to_change = !version->is_settled || version->is_doubted;
+        bool seems_new = !version->was_watched && oracle.has_clock_stepped && wall_now() >= file->changed &&
+                         wall_now() - file->changed <= history.plan.settle + SLACK;
+        bool is_open_to_change = !version->is_settled || version->is_doubted || seems_new;
         if (!is_watched || (is_open_to_change && !is_replacement) || version->job || has_tainted_line(&file->bytes))
             version->is_owed = false;
         if (!keeps_bytes)
@@ -159,6 +161,7 @@ void oracle_will_change(struct producer *producer, const struct inode *file, enu
     producer->passes_taint |= kind == CHANGE_EDITS && has_tainted_line(&file->bytes);
     /* Without a mount, a rewrite cannot always be told from the write that was cut off. */
     producer->passes_taint |= !producer->is_watched && oracle.was_cut_off[file->serial];
+    producer->has_edited |= kind == CHANGE_EDITS;
     if (kind != CHANGE_APPENDS)
         oracle_vouch_for(&file->bytes);
     destroy(file, producer->is_watched, kind == CHANGE_TRUNCATES && producer->read_serial != file->serial,
@@ -211,7 +214,7 @@ void oracle_closed(const struct producer *producer) {
     oracle.made_from[file->serial] = producer->read_serial;
     oracle.was_cut_off[file->serial] |= producer->is_accused || producer->job;
     if (producer->is_accused)
-        taint(&file->bytes, producer->created ? 0 : (int)producer->size_at_open / CELL_SIZE);
+        taint(&file->bytes, producer->created || producer->has_edited ? 0 : (int)producer->size_at_open / CELL_SIZE);
     if (producer->passes_taint || (producer->is_accused && bytes_are_packed(&file->bytes)))
         taint(&file->bytes, 0);
     /* Without a mount, a writer that died looks like one that has finished. */

@@ -64,7 +64,7 @@ static int obey(struct inode *file, struct spool_order *order) {
     if (spool.is_full)
         return -ENOSPC;
     order->storage = order->needs_copy ? STORAGE_SPOOL_COPY : STORAGE_SPOOL_LINK;
-    bool is_durable = order->was_synced || (order->needs_copy && order->was_on_disk);
+    bool is_durable = order->needs_sync || (order->needs_copy && order->was_on_disk);
     if (!order->needs_copy) {
         disk_link(file, path);
     } else if (file->bytes.count < entry->file.size / CELL_SIZE) {

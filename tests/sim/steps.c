@@ -43,7 +43,7 @@ static const struct inode *open_input(struct run *run, size_t index) {
     input = input->container ? input->container : input;
     const struct inode *file = input->location ? disk_find(input->location) : NULL;
     struct delivery delivery;
-    if (file && (uint64_t)file->number == input->inode)
+    if (file && (uint64_t)file->number == input->inode && file->born == input->born)
         return file;
     file = core_job_input(lock(), run->task, index, &delivery) ? disk_find(delivery_place(&delivery)) : NULL;
     struct file_stat stat = file ? disk_stat(file) : (struct file_stat){0};

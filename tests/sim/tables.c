@@ -77,6 +77,7 @@ int table_commit(struct sim_table *table, const struct job *job, const GArray *e
             continue;
         TELL("  TABLE %s %s %s @%s: %s from record %d", table->location, kinds[entry->outcome.kind],
              entry->outcome.path, entry->outcome.id, bytes_text(&entry->content), entry->first_cell / 2);
+        disk_sync_serial(entry->serial); /* a worker makes its sources durable first */
         write_mode_will_commit(table, job, entries->len, entry);
         oracle_will_commit(table, entry);
         add_entry(table, *entry);

@@ -9,6 +9,9 @@ void write_mode_decide(const struct job_input *input, struct entry *entry) {
         outcome->effect = EFFECT_MERGES;
     if (history.plan.write_mode != WRITE_MODE_SNAPSHOT)
         return;
+    /* No commit will tell of it. */
+    if (outcome->kind == OUTCOME_DUPLICATE && input->is_only_a_look)
+        oracle_may_merge(&entry->content);
     outcome->effect = input->is_overtaken ? EFFECT_ADDS : EFFECT_REPLACES_ALL;
     if (input->is_overtaken) {
         outcome->dropped_rows = outcome->rows;
@@ -59,11 +62,8 @@ void write_mode_will_commit(const struct sim_table *table, const struct job *job
         return;
     if (job->removal_count > 0)
         violate("rows of %s are taken out, though those that they displaced cannot come back", table->location);
-    /* A version that is spooled before the manifests have been read has only the clock to go by. */
-    uint32_t blinding = 1U << FAULT_LEDGER_LOST | 1U << FAULT_CLOCK_STEPS;
-    /* A failing ledger may also keep the row, and so the id, of a log that has been emptied. */
-    bool is_blind = (history.plan.faults & blinding) == blinding ||
-                    (history.plan.tails && history.plan.faults & 1U << FAULT_LEDGER_FAILS);
+    /* A failing ledger may keep the row, and so the id, of a log that has been emptied. */
+    bool is_blind = history.plan.tails && history.plan.faults & 1U << FAULT_LEDGER_FAILS;
     for (size_t i = 0; !is_blind && !oracle_is_released(entry->outcome.id) && i < table->entries->len; i++) {
         const struct entry *load = entry_at(table, i);
         if (is_written_after(entry, load) && strcmp(entry->outcome.id, load->outcome.id) <= 0)
