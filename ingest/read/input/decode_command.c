@@ -17,14 +17,25 @@ enum { TO_INPUT, FROM_OUTPUT, FROM_ERRORS, CHANNELS };
 struct decode_process {
     pid_t pid;
     struct pollfd channels[CHANNELS];
+    int lifeline[2];
     const struct read_request *request;
     int64_t sent;
     struct buf scratch, complaint;
 };
 
+/* A worker may be killed at any time. As it ends, one end of this pipe closes first, and the kernel reports that to the
+ * other end's owner. So the command goes too, with all that it has started. */
+static void tie(struct decode_process *child) {
+    for (int i = 0; i < 2; i++) {
+        fcntl(child->lifeline[i], F_SETOWN, -child->pid);
+        fcntl(child->lifeline[i], F_SETSIG, SIGKILL);
+        fcntl(child->lifeline[i], F_SETFL, O_ASYNC);
+    }
+}
+
 /* Pipes, unlike sockets, can be opened again as /dev/stdin and /dev/stdout. */
 static int start(struct decode_process *child, const char *command, struct error *err) {
-    int theirs[CHANNELS] = {-1, -1, -1}, problem = 0;
+    int theirs[CHANNELS] = {-1, -1, -1}, problem = pipe2(child->lifeline, O_CLOEXEC) < 0 ? errno : 0;
     for (int i = 0; i < CHANNELS; i++) {
         int ends[2] = {-1, -1};
         if (pipe2(ends, O_CLOEXEC) < 0)
@@ -122,9 +133,10 @@ static int judge(struct decode_process *child, int status, struct error *err) {
 
 int decode_run(const char *command, const struct read_request *request, int64_t allowance, struct temp_buffer *output,
                struct error *err) {
-    struct decode_process child = {.request = request};
+    struct decode_process child = {.request = request, .lifeline = {-1, -1}};
     int rc = start(&child, command, err), status = -1;
     if (rc == 0) {
+        tie(&child);
         rc = pump(&child, allowance, output, err);
         if (rc < 0)
             kill(-child.pid, SIGKILL);
@@ -135,6 +147,8 @@ int decode_run(const char *command, const struct read_request *request, int64_t 
         rc = judge(&child, status, err);
     for (int i = 0; i < CHANNELS; i++)
         close_channel(&child, i);
+    io_close(&child.lifeline[0]);
+    io_close(&child.lifeline[1]);
     buf_free(&child.scratch);
     buf_free(&child.complaint);
     return rc;

@@ -80,6 +80,7 @@ def test_a_file_is_not_behind_for_the_time_that_its_marker_took(zone):
     eventually(lambda: zone.states("a.csv") == ["loading"])
     assert problems(zone) == []
     gate.touch()
+    zone.wait()
 
 
 def test_the_same_content_is_noted_however_many_files_came_between_and_since(zone):

@@ -4,9 +4,14 @@ import socket
 
 import pytest
 from deliveries import csv, ids, states
+from fixture_mount import children_of, ending
 from harness import eventually
 
 STUCK = range(8)
+
+
+def commands_of(zone):
+    return [command for worker in zone.workers() for command in children_of(worker)]
 
 
 @pytest.mark.parametrize("cause", ["store", "decode"])
@@ -31,7 +36,10 @@ def test_any_number_of_stuck_tables_hold_up_no_other(zone, cause):
         zone.put("healthy/a.csv", csv(1))
         eventually(lambda: ids(zone, "healthy") == [1])
         assert [path for path, state in states(zone).items() if state == "loaded"] == ["healthy/a.csv"]
-        zone.kill()
+        count = len(STUCK) * (cause == "decode")
+        eventually(lambda: len(commands_of(zone)) == count, "the decode commands")
+        with ending(commands_of(zone)):
+            zone.kill()
 
 
 @pytest.mark.parametrize("step", ["-1h", "+1h"])
