@@ -1,8 +1,8 @@
 #include "ingest/codec/block.h"
 
-#include "base/lazy.h"
 #include "ingest/codec/bits.h"
 #include "ingest/codec/snappy.h"
+#include "ingest/codec/snappy_unpack.h"
 
 #include <brotli/decode.h>
 #include <bzlib.h>
@@ -11,7 +11,6 @@
 #include <lz4frame.h>
 #include <lzma.h>
 #include <lzo/lzo1x.h>
-#include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -94,11 +93,6 @@ static ssize_t decompress_none(struct span packed, uint8_t *out, size_t room) {
         return NO_ROOM;
     memcpy(out, packed.data, packed.len);
     return (ssize_t)packed.len;
-}
-
-static ssize_t decompress_snappy(struct span packed, uint8_t *out, size_t room) {
-    snappy_status status = LIBSNAPPY(snappy_uncompress)((const char *)packed.data, packed.len, (char *)out, &room);
-    return status == SNAPPY_OK ? (ssize_t)room : DAMAGED;
 }
 
 static ssize_t inflate_members(struct span packed, uint8_t *out, size_t room, uint32_t wrapper) {
@@ -219,7 +213,7 @@ int codec_decompress(enum codec codec, struct span packed, size_t limit, struct 
         unpacker *unpack;
     } codecs[] = {
         [CODEC_NONE] = {"plain", decompress_none},
-        [CODEC_SNAPPY] = {"snappy", decompress_snappy},
+        [CODEC_SNAPPY] = {"snappy", snappy_unpack},
         [CODEC_GZIP] = {"gzip", decompress_gzip},
         [CODEC_ZSTD] = {"zstd", decompress_zstd},
         [CODEC_LZ4] = {"lz4", decompress_lz4},

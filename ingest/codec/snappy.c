@@ -3,6 +3,7 @@
 #include "base/lazy.h"
 #include "ingest/codec/snappy_elements.h"
 #include "ingest/codec/snappy_lanes.h"
+#include "ingest/simd/simd.h"
 
 #include <snappy-c.h>
 
@@ -14,7 +15,8 @@ enum {
     MIN_GAIN = 24,            /* a twenty-fourth */
     INTEGER_SAMPLES = 32,
     INTEGER_TABLE_BITS = 11,
-    ROUND = 32, /* doubles */
+    SMALL_STEP_BITS = 5,
+    ROUND = 32, /* numbers */
     TABLE_BITS = 13,
 };
 
@@ -117,46 +119,77 @@ HOT_LOOP static void compress_doubles(struct packer *packer, const uint8_t *at, 
     packer->out = out;
 }
 
-/* How many low bits to leave out of a value for a recent one to be likely to share the rest. */
-static unsigned noisy_bits(const uint8_t *at, size_t count) {
+/* In bits, the usual difference between neighbours. */
+static unsigned step_width(const uint8_t *at, size_t count) {
     unsigned total = 0;
     for (size_t i = 1; i <= INTEGER_SAMPLES; i++) {
         const uint8_t *value = at + 8 * (1 + i * (count - 2) / INTEGER_SAMPLES);
         total += bit_width(zigzag((int64_t)(load64(value) - load64(value - 8))) >> 1);
     }
-    unsigned width = total / INTEGER_SAMPLES;
-    return MIN(width > 9 ? (width - 2) / 8 * 8 : 0, 32);
+    return total / INTEGER_SAMPLES;
 }
 
-/* Each value is a literal of its low bytes, then a copy of the rest: from the last value that had the same high part,
- * or from the one before. */
-HOT_LOOP static void compress_integers(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
-    if (stop - at < 16)
-        return;
-    const unsigned noise = noisy_bits(at, (size_t)(stop - at) / 8);
-    const uint8_t *start = packer->start;
-    at += 8;
-    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at - packer->pending));
-    for (uint64_t before = load64(at - 8), value; stop - at >= 8; at += 8, before = value) {
-        value = load64(at);
-        size_t slot = (value >> noise) * HASH_FACTOR >> (64 - INTEGER_TABLE_BITS);
-        uint32_t offset = swap_entry(&packer->table[slot], (size_t)(at - start));
-        uint64_t far = value ^ load64(at - offset), near = value ^ before;
-        uint32_t is_far = -(uint32_t)((far < near >> 4) & (offset != 0));
-        offset = 8 ^ ((8 ^ offset) & is_far);
-        uint64_t difference = near ^ ((near ^ far) & (uint64_t)(int64_t)(int32_t)is_far);
-        uint32_t low = (71 - (uint32_t)__builtin_clzll(difference | 1)) / 8;
-        if (G_UNLIKELY(8 - low < MIN_MATCH)) {
-            out = put_literal(out, at, 8);
-            continue;
-        }
-        uint32_t is_short = offset < SHORT_OFFSETS;
-        store64(out, (low - 1) << 2 | value << 8);
-        store32(out + 1 + low, copy_element(offset, 8 - low, is_short));
-        out += 4 + low - is_short;
+/* The values of a round, after the one before it; and for each, an earlier one that may be more like it. */
+struct integer_round {
+    uint64_t values[1 + ROUND], fellows[ROUND], offsets[ROUND];
+    uint64_t elements[ROUND], sizes[ROUND]; /* a size of 0 is for a value that has no copy */
+};
+
+SPECIALISED void match_integers(struct packer *packer, const uint8_t *at, size_t count, unsigned noise,
+                                struct integer_round *round) {
+    const size_t position = (size_t)(at - packer->start);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++, at += 8) {
+        size_t slot = (load64(at) >> noise) * HASH_FACTOR >> (64 - INTEGER_TABLE_BITS);
+        size_t offset = round->offsets[i] = swap_entry(&packer->table[slot], position + 8 * i);
+        round->fellows[i] = load64(at - offset);
     }
-    packer->pending = at;
-    packer->out = out;
+}
+
+/* Each value is a literal of its low bytes, then a copy of the rest: from its fellow, or from the one before. */
+SPECIALISED void plan_integers(struct integer_round *round) {
+    for (size_t i = 0; i < ROUND; i++) {
+        uint64_t value = round->values[1 + i], near = value ^ round->values[i], far = value ^ round->fellows[i];
+        uint64_t is_far = -(uint64_t)((far < near >> 4) & (round->offsets[i] != 0));
+        uint64_t offset = 8 ^ ((8 ^ round->offsets[i]) & is_far), difference = near ^ ((near ^ far) & is_far);
+        uint64_t low = UINT64_C(1) + (difference >> 8 != 0) + (difference >> 16 != 0) + (difference >> 24 != 0);
+        uint64_t is_short = offset < SHORT_OFFSETS, rest = 64 - 8 * low;
+        uint64_t copy = copy_element(offset, 8 - low, is_short);
+        round->elements[i] = (low - 1) << 2 | value << rest >> (rest - 8) | copy << (72 - rest);
+        round->sizes[i] = (4 + low - is_short) & -(uint64_t)(difference >> 32 == 0);
+    }
+}
+
+SIMD_INLINE uint8_t *pack_integers_at(G_GNUC_UNUSED enum simd_level level, struct packer *packer, const uint8_t *at,
+                                      size_t left, uint8_t *out) {
+    const unsigned width = step_width(at - 8, left + 1), noise = MIN(width > 9 ? (width - 2) / 8 * 8 : 0, 32);
+    struct integer_round round = {0};
+    for (size_t count; (count = MIN(left, ROUND)) > 0; left -= count, at += 8 * count) {
+        if (G_LIKELY(count == ROUND))
+            memcpy(round.values, at - 8, sizeof round.values);
+        else
+            memcpy(round.values, at - 8, 8 * (1 + count));
+        /* No other is more like a row number than the one before. */
+        if (width > SMALL_STEP_BITS)
+            match_integers(packer, at, count, noise, &round);
+        plan_integers(&round);
+        for (size_t i = 0; i < count; i++) {
+            store64(out, round.elements[i]);
+            out = G_LIKELY(round.sizes[i]) ? out + round.sizes[i] : put_literal(out, at + 8 * i, 8);
+        }
+    }
+    return out;
+}
+SIMD_DISPATCH_WIDE(static, uint8_t *, pack_integers,
+                   (struct packer * packer, const uint8_t *at, size_t left, uint8_t *out), (packer, at, left, out))
+
+static void compress_integers(struct packer *packer, const uint8_t *at, const uint8_t *stop) {
+    size_t count = (size_t)(stop - at) / 8;
+    if (count < 2)
+        return;
+    uint8_t *out = put_literal(packer->out, packer->pending, (size_t)(at + 8 - packer->pending));
+    packer->out = pack_integers(packer, at + 8, count - 1, out);
+    packer->pending = at + 8 * count;
 }
 
 static void compress_in_lanes(struct packer *packer, const uint8_t *at, const uint8_t *stop) {

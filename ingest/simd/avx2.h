@@ -39,8 +39,8 @@ SIMD_TARGET static inline unsigned vector_until(const uint8_t *bytes, uint8_t a,
     return _tzcnt_u32((uint32_t)_mm256_movemask_epi8(_mm256_or_si256(equal, below)));
 }
 
-SIMD_TARGET static inline bool vector_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
-    return _tzcnt_u32(~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(AVX2_LOAD(bytes), AVX2_LOAD(prefix)))) >= len;
+SIMD_TARGET static inline unsigned vector_common_length(const uint8_t *a, const uint8_t *b) {
+    return _tzcnt_u32(~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(AVX2_LOAD(a), AVX2_LOAD(b))));
 }
 
 SIMD_TARGET static inline unsigned vector_digits(const uint8_t *bytes) {

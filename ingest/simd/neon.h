@@ -53,11 +53,9 @@ static inline unsigned vector_until(const uint8_t *bytes, uint8_t a, uint8_t b, 
     return count < 16 ? count : 16 + neon_until(bytes + 16, a, b, limit);
 }
 
-static inline bool vector_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
-    unsigned same = neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(bytes), vld1q_u8(prefix))));
-    if (same == 16)
-        same += neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(bytes + 16), vld1q_u8(prefix + 16))));
-    return same >= len;
+static inline unsigned vector_common_length(const uint8_t *a, const uint8_t *b) {
+    unsigned same = neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(a), vld1q_u8(b))));
+    return same < 16 ? same : 16 + neon_first(vmvnq_u8(vceqq_u8(vld1q_u8(a + 16), vld1q_u8(b + 16))));
 }
 
 static inline unsigned vector_digits(const uint8_t *bytes) {

@@ -44,8 +44,13 @@ static inline unsigned plain_until(const uint8_t *bytes, uint8_t a, uint8_t b, u
     return count;
 }
 
-static inline bool plain_starts_with(const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
-    return len <= 32 && memcmp(bytes, prefix, len) == 0;
+static inline unsigned plain_common_length(const uint8_t *a, const uint8_t *b) {
+    for (unsigned i = 0; i < 32; i += 8) {
+        uint64_t differences = plain_word(a + i) ^ plain_word(b + i);
+        if (differences)
+            return i + (unsigned)__builtin_ctzll(differences) / 8;
+    }
+    return 32;
 }
 
 static inline unsigned plain_digits(const uint8_t *bytes) {

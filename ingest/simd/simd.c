@@ -4,8 +4,9 @@ enum simd_level simd_level;
 simd_eight_places simd_places_of[256];
 
 __attribute__((constructor)) static void choose_level(void) {
-    bool refused = g_strcmp0(g_getenv("LANDFS_SIMD"), "plain") == 0;
-    simd_level = !refused && vector_supported() ? SIMD_VECTOR : SIMD_PLAIN;
+    const char *most = g_getenv("LANDFS_SIMD");
+    if (g_strcmp0(most, "plain") != 0 && vector_supported())
+        simd_level = g_strcmp0(most, "vector") != 0 && wide_supported() ? SIMD_WIDE : SIMD_VECTOR;
 }
 
 __attribute__((constructor)) static void list_places(void) {

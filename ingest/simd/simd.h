@@ -15,17 +15,17 @@
 enum { SIMD_BLOCK = 64, SIMD_STEP = 32, SIMD_DIGITS = 16 };
 _Static_assert((int)SIMD_BLOCK <= (int)BUF_PADDING, "a block that starts inside a buffer must be readable");
 
-/* SIMD_VECTOR is AVX2 (with BMI2 and carry-less multiplication) or NEON. */
-enum simd_level { SIMD_PLAIN, SIMD_VECTOR };
+/* SIMD_VECTOR is AVX2 (with BMI2 and carry-less multiplication) or NEON. SIMD_WIDE is AVX-512. */
+enum simd_level { SIMD_PLAIN, SIMD_VECTOR, SIMD_WIDE };
 
-/* The best that the processor has, or SIMD_PLAIN with LANDFS_SIMD=plain in the environment. Tests may lower it. */
+/* The best that the processor has, or less with LANDFS_SIMD=plain or vector in the environment. Tests may lower it. */
 extern enum simd_level simd_level;
 
 #define SIMD_INLINE static inline __attribute__((always_inline))
 
 #include "ingest/simd/plain.h"
 #if defined(__x86_64__)
-#include "ingest/simd/avx2.h"
+#include "ingest/simd/avx512.h"
 #elif defined(__aarch64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #include "ingest/simd/neon.h"
 #else
@@ -35,8 +35,14 @@ extern enum simd_level simd_level;
 #define vector_below plain_below
 #define vector_prefix_xor plain_prefix_xor
 #define vector_until plain_until
-#define vector_starts_with plain_starts_with
+#define vector_common_length plain_common_length
 #define vector_digits plain_digits
+#endif
+#ifndef SIMD_WIDE_TARGET
+#define SIMD_WIDE_TARGET SIMD_TARGET
+#define wide_supported() false
+#define wide_equal vector_equal
+#define wide_places(mask, base, out) (void)0
 #endif
 
 #define SIMD_UNWRAP(...) __VA_ARGS__
@@ -54,7 +60,19 @@ extern enum simd_level simd_level;
 #define SIMD_DISPATCH(linkage, type, name, parameters, arguments)                            \
     SIMD_DEFINE(type, name, parameters, arguments)                                           \
     linkage type name parameters {                                                           \
-        return simd_level == SIMD_VECTOR ? name##_vector arguments : name##_plain arguments; \
+        return simd_level >= SIMD_VECTOR ? name##_vector arguments : name##_plain arguments; \
+    }
+
+/* The same with SIMD_WIDE too, for what gains by it. */
+#define SIMD_DISPATCH_WIDE(linkage, type, name, parameters, arguments)              \
+    SIMD_DEFINE(type, name, parameters, arguments)                                  \
+    SIMD_WIDE_TARGET __attribute__((noinline)) static type name##_wide parameters { \
+        return name##_at(SIMD_WIDE, SIMD_UNWRAP arguments);                         \
+    }                                                                               \
+    linkage type name parameters {                                                  \
+        return simd_level == SIMD_WIDE     ? name##_wide arguments                  \
+               : simd_level == SIMD_VECTOR ? name##_vector arguments                \
+                                           : name##_plain arguments;                \
     }
 
 /* For recursion, which cannot be inlined: `name_at` reaches a SIMD_DECLAREd function at its own level by SIMD_CALL. */
@@ -64,17 +82,19 @@ extern enum simd_level simd_level;
 #define SIMD_CALL(level, name, ...) ((level) == SIMD_VECTOR ? name##_vector(__VA_ARGS__) : name##_plain(__VA_ARGS__))
 
 SIMD_INLINE uint64_t simd_equal(enum simd_level level, const uint8_t *block, uint8_t byte) {
-    return level == SIMD_VECTOR ? vector_equal(block, byte) : plain_equal(block, byte);
+    return level == SIMD_WIDE     ? wide_equal(block, byte)
+           : level == SIMD_VECTOR ? vector_equal(block, byte)
+                                  : plain_equal(block, byte);
 }
 
 /* The bytes less than `limit`, which is from 1 to 0x80. */
 SIMD_INLINE uint64_t simd_below(enum simd_level level, const uint8_t *block, uint8_t limit) {
-    return level == SIMD_VECTOR ? vector_below(block, limit) : plain_below(block, limit);
+    return level >= SIMD_VECTOR ? vector_below(block, limit) : plain_below(block, limit);
 }
 
 /* Bit i is the parity of bits 0 to i: given quotes, the opening quote and the inside of each quoted run. */
 SIMD_INLINE uint64_t simd_prefix_xor(enum simd_level level, uint64_t mask) {
-    return level == SIMD_VECTOR ? vector_prefix_xor(mask) : plain_prefix_xor(mask);
+    return level >= SIMD_VECTOR ? vector_prefix_xor(mask) : plain_prefix_xor(mask);
 }
 
 /* The lowest `count` bits, for a last block that is not full. */
@@ -96,8 +116,12 @@ typedef uint32_t simd_eight_places __attribute__((vector_size(32)));
 extern simd_eight_places simd_places_of[256];
 
 /* Writes `base` plus the place of each set bit, at the same cost for any mask: a branch on their number could not be
- * predicted. It scribbles up to eight places past what it writes. */
-SIMD_INLINE uint32_t *simd_places(uint64_t mask, uint32_t base, uint32_t *out) {
+ * predicted. It scribbles up to sixteen places past what it writes. */
+SIMD_INLINE uint32_t *simd_places(enum simd_level level, uint64_t mask, uint32_t base, uint32_t *out) {
+    if (level == SIMD_WIDE) {
+        wide_places(mask, base, out);
+        return out + simd_count(mask);
+    }
     simd_eight_places bases = (simd_eight_places){0} + base;
 #pragma GCC unroll 8
     for (unsigned shift = 0; shift < SIMD_BLOCK; shift += 8) {
@@ -108,19 +132,24 @@ SIMD_INLINE uint32_t *simd_places(uint64_t mask, uint32_t base, uint32_t *out) {
     return out + simd_count(mask);
 }
 
-/* The next three serve parsers that go token by token, and look at less than a block. */
+/* The rest serve parsers that go token by token, and look at less than a block. */
 
 /* How many bytes, up to SIMD_STEP, come before one that is `a`, `b` or less than `limit` (from 1 to 0x80). */
 SIMD_INLINE unsigned simd_until(enum simd_level level, const uint8_t *bytes, uint8_t a, uint8_t b, uint8_t limit) {
-    return level == SIMD_VECTOR ? vector_until(bytes, a, b, limit) : plain_until(bytes, a, b, limit);
+    return level >= SIMD_VECTOR ? vector_until(bytes, a, b, limit) : plain_until(bytes, a, b, limit);
+}
+
+/* How many bytes, up to SIMD_STEP, are the same in both before one differs. */
+SIMD_INLINE unsigned simd_common_length(enum simd_level level, const uint8_t *a, const uint8_t *b) {
+    return level >= SIMD_VECTOR ? vector_common_length(a, b) : plain_common_length(a, b);
 }
 
 /* Reads SIMD_STEP bytes of both, and is false for a `len` above that. */
 SIMD_INLINE bool simd_starts_with(enum simd_level level, const uint8_t *bytes, const uint8_t *prefix, unsigned len) {
-    return level == SIMD_VECTOR ? vector_starts_with(bytes, prefix, len) : plain_starts_with(bytes, prefix, len);
+    return simd_common_length(level, bytes, prefix) >= len;
 }
 
 /* How many bytes, up to SIMD_DIGITS, come before one that is not a decimal digit. */
 SIMD_INLINE unsigned simd_digits(enum simd_level level, const uint8_t *bytes) {
-    return level == SIMD_VECTOR ? vector_digits(bytes) : plain_digits(bytes);
+    return level >= SIMD_VECTOR ? vector_digits(bytes) : plain_digits(bytes);
 }

@@ -5,7 +5,7 @@
 enum { LOOK_BACK = 3, STRETCH = 8 * SIMD_BLOCK };
 
 /* How many bytes at `at`, up to `left`, belong to one character, and in `*size` how many it needs. */
-static size_t character_prefix(const uint8_t *at, size_t left, size_t *size) {
+SIMD_INLINE size_t character_prefix(const uint8_t *at, size_t left, size_t *size) {
     uint8_t lead = at[0];
     *size = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
     if (lead >= 0x80 && (lead < 0xc2 || lead > 0xf4))

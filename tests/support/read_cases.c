@@ -62,7 +62,7 @@ static bool holds(const struct read_case *c, const char *default_path) {
     bool good = true;
     for (size_t turn = 0; good && turn < 2 * (bytes.len + 1); turn++) {
         size_t part_size = turn / 2;
-        simd_level = turn % 2 ? SIMD_PLAIN : best;
+        simd_level = turn % 2 ? MIN(best, part_size % 2 ? SIMD_VECTOR : SIMD_PLAIN) : best;
         g_autofree char *outcome = read_outcome(reader, buf_span(&bytes), &how, part_size);
         good = is_as_expected(outcome, c->expected);
         if (!good)

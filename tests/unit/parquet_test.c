@@ -1,8 +1,10 @@
 /* What the writer writes, the reader reads back. Independent readers are in tests/e2e/table/test_parquet_output.py. */
 #include "ingest/codec/block.h"
 #include "ingest/codec/snappy.h"
+#include "ingest/codec/snappy_unpack.h"
 #include "ingest/columnar/julian.h"
 #include "ingest/parquet/reader.h"
+#include "ingest/simd/simd.h"
 #include "ingest/simd/utf8.h"
 #include "tests/support/random_rows.h"
 
@@ -274,9 +276,9 @@ static void memory_stays_bounded_however_much_is_written(G_GNUC_UNUSED void **st
     g_autoptr(Field) schema = schema_of(TYPE_DOUBLE);
     g_autoptr(Column) rows = rows_of(schema, noise, ROWS);
     struct parquet_rig rig = begin((struct parquet_settings){.schema = schema});
-    for (int i = 0; i < 64; i++) {
+    for (int i = 0; i < 80; i++) {
         OK(parquet_writer_append(rig.writer, rows, &err));
-        assert_in_range(parquet_writer_memory(rig.writer), 1 << 18, 12 << 20);
+        assert_in_range(parquet_writer_memory(rig.writer), 1 << 18, 20 << 20);
     }
     OK(parquet_writer_flush(rig.writer, &err));
     assert_in_range(parquet_writer_memory(rig.writer), 1, 16 << 10);
@@ -333,9 +335,40 @@ static void snappy_blocks_agree_with_the_library(G_GNUC_UNUSED void **state) {
     }
 }
 
+/* The buffers have no padding, so that a sanitizer sees any step past them. */
+static void damaged_snappy_blocks_are_read_as_the_library_reads_them(G_GNUC_UNUSED void **state) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    size_t sound = 0;
+    for (int round = 0; round < 4000; round++) {
+        AUTO_BUF plain = sample_bytes(random, (size_t)g_rand_int_range(random, 1, 500));
+        AUTO_BUF packed = {0};
+        codec_compress(CODEC_SNAPPY, buf_span(&plain), &packed);
+        packed.data[g_rand_int(random) % packed.len] = (uint8_t)g_rand_int(random);
+        packed.len -= round % 10 ? 0 : g_rand_int(random) % packed.len;
+        g_autofree uint8_t *block = g_memdup2(packed.data, packed.len), *ours = g_malloc(plain.len);
+        size_t size = plain.len;
+        bool is_sound = snappy_uncompress((char *)block, packed.len, (char *)plain.data, &size) == SNAPPY_OK;
+        assert_int_equal(snappy_unpack((struct span){block, packed.len}, ours, plain.len), is_sound ? size : SIZE_MAX);
+        if (is_sound)
+            assert_memory_equal(ours, plain.data, size);
+        sound += is_sound;
+    }
+    assert_in_range(sound, 1000, 3500);
+    uint8_t out[7];
+    /* No writer here makes a copy with an offset of four bytes. */
+    assert_int_equal(snappy_unpack((struct span){(const uint8_t *)"\7\4ab\23\2\0\0\0", 9}, out, sizeof out), 7);
+    assert_memory_equal(out, "abababa", 7);
+}
+
 static void expect_library_unpacks(struct span plain, enum data_hint data_hint, double most_of_its_size) {
     AUTO_BUF packed = {0};
     snappy_compress_inputs(&(struct snappy_input){plain, data_hint}, 1, &packed);
+    enum simd_level best = simd_level;
+    for (simd_level = SIMD_PLAIN; simd_level < best; simd_level++) {
+        AUTO_BUF again = {0};
+        snappy_compress_inputs(&(struct snappy_input){plain, data_hint}, 1, &again);
+        assert_true(span_equal(buf_span(&again), buf_span(&packed)));
+    }
     size_t size = snappy_max_compressed_length(plain.len);
     g_autofree char *other = g_malloc(size);
     assert_int_equal(snappy_compress((const char *)plain.data, plain.len, other, &size), SNAPPY_OK);
@@ -403,6 +436,7 @@ int main(void) {
         cmocka_unit_test(memory_stays_bounded_however_much_is_written),
         cmocka_unit_test(every_codec_gives_back_what_it_took),
         cmocka_unit_test(snappy_blocks_agree_with_the_library),
+        cmocka_unit_test(damaged_snappy_blocks_are_read_as_the_library_reads_them),
         cmocka_unit_test(integers_pack_about_as_small_as_in_the_library),
         cmocka_unit_test(text_packs_in_lanes_about_as_small_as_in_the_library),
         cmocka_unit_test(a_block_may_expand_far_beyond_the_first_guess),

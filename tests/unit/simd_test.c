@@ -23,9 +23,15 @@ SIMD_INLINE int check_masks_at(enum simd_level level, const uint8_t *block) {
     assert_int_equal(simd_equal(level, block, '"'), quotes);
     assert_int_equal(simd_below(level, block, ' '), controls);
     assert_int_equal(simd_prefix_xor(level, quotes), inside);
+    uint32_t places[SIMD_BLOCK + 16], *place = places;
+    const uint32_t *end = simd_places(level, ~controls, 100, places);
+    for (uint32_t i = 0; i < SIMD_BLOCK; i++)
+        if (block[i] >= ' ')
+            assert_int_equal(*place++, 100 + i);
+    assert_ptr_equal(place, end);
     return 0;
 }
-SIMD_DISPATCH(static, int, check_masks, (const uint8_t *block), (block))
+SIMD_DISPATCH_WIDE(static, int, check_masks, (const uint8_t *block), (block))
 
 SIMD_INLINE int check_runs_at(enum simd_level level, const uint8_t *bytes, const uint8_t *other) {
     unsigned plain = 0, digits = 0, same = 0;
@@ -85,6 +91,8 @@ int main(void) {
         cmocka_unit_test(utf8_validation_agrees_with_glib),
     };
     int failed = cmocka_run_group_tests_name("best", tests, NULL, NULL);
+    simd_level = MIN(simd_level, SIMD_VECTOR);
+    failed += cmocka_run_group_tests_name("vector", tests, NULL, NULL);
     simd_level = SIMD_PLAIN;
     return failed + cmocka_run_group_tests_name("plain", tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include "ingest/codec/bits.h"
 
 enum { FIRST_SLOT_BITS = 7, CACHED_SLOT_BITS = 13, SHORT_STRING = 15, EMPTY = UINT16_MAX, BLOCK = 64 };
+enum { FEW_ENTRIES = 512 }; /* so many stay in the cache, and seldom share a slot */
 
 /* A short string is its own key: its bytes, zeros, and its length in the last byte. A longer one has its hash, and its
  * length with all bits flipped. */
@@ -21,7 +22,7 @@ SPECIALISED uint64_t hash_key(struct dictionary_key key, uint64_t seed) {
 }
 
 SPECIALISED struct dictionary_key short_key(struct span text) {
-    const uint8_t *mask = prefix_mask(text.len), *data = text.data ? text.data : mask;
+    const uint8_t *mask = prefix_mask(text.len), *data = text.len ? text.data : mask;
     return (struct dictionary_key){load64(data) & load64(mask), (load64(data + 8) & load64(mask + 8)) | text.len << 56};
 }
 
@@ -159,6 +160,23 @@ SPECIALISED uint16_t index_span(struct dictionary *dictionary, struct span text,
     return enter(dictionary, slot);
 }
 
+/* Returns how many it did before one that is long, or is not in its first slot. */
+SPECIALISED size_t find_short_spans(const struct dictionary *dictionary, const struct span *spans, size_t count,
+                                    uint16_t *indices) {
+    const struct dictionary_key *known = (const struct dictionary_key *)dictionary->keys.data;
+    const uint16_t *slots = dictionary->slots;
+    const uint64_t seed = dictionary->seed, shift = 64 - dictionary->slot_bits;
+    for (size_t i = 0; i < count; i++) {
+        if (G_UNLIKELY(spans[i].len - 1 >= SHORT_STRING))
+            return i;
+        struct dictionary_key key = short_key(spans[i]);
+        size_t index = indices[i] = slots[hash_key(key, seed) >> shift];
+        if (G_UNLIKELY(index == EMPTY || known[index].head != key.head || known[index].tail != key.tail))
+            return i;
+    }
+    return count;
+}
+
 HOT_LOOP size_t dictionary_index_words(struct dictionary *dictionary, const int64_t *words, size_t count, size_t limit,
                                        uint16_t *indices) {
     if (!dictionary->slots)
@@ -179,7 +197,13 @@ HOT_LOOP size_t dictionary_index_spans(struct dictionary *dictionary, const stru
                                        size_t limit, uint16_t *indices) {
     if (!dictionary->slots)
         grow(dictionary);
-    for (size_t at = 0; at < count; at += BLOCK) {
+    size_t at = 0;
+    for (; at < count && dictionary->count <= FEW_ENTRIES && dictionary->longest <= SHORT_STRING; at++) {
+        at += find_short_spans(dictionary, spans + at, count - at, indices + at);
+        if (at == count || (indices[at] = index_span(dictionary, spans[at], limit)) == EMPTY)
+            return at;
+    }
+    for (; at < count; at += BLOCK) {
         size_t size = MIN(count - at, BLOCK);
         uint64_t missed = low_bits(size);
         if (dictionary->longest > SHORT_STRING && size > 1)

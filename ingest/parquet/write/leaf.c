@@ -75,20 +75,35 @@ void chunk_free(struct column_chunk *chunk) {
     buf_free(&chunk->late_pages);
 }
 
+/* No text is longer than `size`, or that is 0. */
+SPECIALISED void copy_texts(uint8_t *out, const struct span *spans, size_t count, size_t length_size, size_t size) {
+    for (size_t i = 0; i < count; i++) {
+        struct span text = spans[i];
+        store32(out, (uint32_t)text.len);
+        if (size == 0)
+            copy_padded(out + length_size, text);
+        else if (text.data)
+            memcpy(out + length_size, text.data, size);
+        out += length_size + text.len;
+    }
+}
+
 HOT_LOOP static void hold_spans(struct leaf *leaf, const struct span *spans, size_t count) {
     int64_t *lengths = (int64_t *)buf_reserve(&leaf->words, count * sizeof *lengths);
-    size_t total = 0;
+    size_t length_size = leaf_length_size(leaf), total = count * length_size, length_bits = 0;
     for (size_t i = 0; i < count; i++) {
-        lengths[i] = (int64_t)spans[i].len;
-        total += spans[i].len;
+        size_t len = spans[i].len;
+        lengths[i] = (int64_t)len;
+        total += len;
+        length_bits |= len;
     }
-    size_t length_size = leaf_length_size(leaf);
-    total += count * length_size;
     uint8_t *out = buf_reserve(&leaf->bytes, total);
-    for (size_t i = 0; i < count; i++) {
-        store32(out, (uint32_t)spans[i].len);
-        out = copy_padded(out + length_size, spans[i]);
-    }
+    if (length_bits < 16)
+        copy_texts(out, spans, count, length_size, 16);
+    else if (length_bits < 32)
+        copy_texts(out, spans, count, length_size, 32);
+    else
+        copy_texts(out, spans, count, length_size, 0);
     leaf->words.len += count * sizeof *lengths;
     leaf->bytes.len += total;
 }
@@ -242,8 +257,8 @@ static void end_page(struct leaf *leaf, struct leaf_context *context) {
 }
 
 static size_t page_size(const struct leaf *leaf) {
-    return leaf->words.len + leaf->bytes.len + leaf->indices.len + leaf->repetitions.out.len +
-           leaf->definitions.out.len;
+    size_t words = leaf->holding == HOLD_SPANS && leaf_length_size(leaf) ? 0 : leaf->words.len;
+    return words + leaf->bytes.len + leaf->indices.len + leaf->repetitions.out.len + leaf->definitions.out.len;
 }
 
 static bool page_is_full(const struct leaf *leaf, const struct leaf_context *context) {

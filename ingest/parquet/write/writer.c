@@ -8,12 +8,10 @@
 enum {
     SLICE_ROWS = 2048,
     MAX_GROUP_ROWS = 1 << 20,
-    MIN_GROUP_SIZE = 8 << 20,
-    MAX_GROUP_SIZE = 16 << 20,
-    GROUP_SIZE_PER_LEAF = 8 << 10,
+    GROUP_SIZE = 16 << 20, /* each row group has to write its dictionaries again */
     MIN_PAGE_SIZE = 16 << 10,
     MAX_PAGE_SIZE = 256 << 10,
-    OPEN_PAGES_SIZE = 6 << 20,
+    OPEN_PAGES_SIZE = 8 << 20,
     WRITE_SIZE = 256 << 10,
 };
 
@@ -22,7 +20,6 @@ struct parquet_writer {
     struct tree tree;
     struct leaf_context context;
     size_t late_index;
-    size_t group_size; /* a row group ends when it holds this much */
     int64_t group_rows;
     size_t groups_memory;
     size_t store_peak; /* how much of the store it has touched */
@@ -43,10 +40,9 @@ struct parquet_writer *parquet_writer_new(const struct parquet_settings *setting
     writer->upload = upload;
     tree_init(&writer->tree, settings);
     size_t leaves = MAX(writer->tree.leaf_count, 1);
-    writer->group_size = CLAMP(leaves * GROUP_SIZE_PER_LEAF, MIN_GROUP_SIZE, MAX_GROUP_SIZE);
     writer->context.store.codec = codecs[settings->compression];
     writer->context.page_size = CLAMP(OPEN_PAGES_SIZE / leaves, MIN_PAGE_SIZE, MAX_PAGE_SIZE);
-    writer->context.chunk_values = writer->group_size / leaves / 3;
+    writer->context.chunk_values = GROUP_SIZE / leaves / 6;
     writer->groups = g_array_new(false, false, sizeof(struct written_group));
     writer->totals = g_new0(struct leaf_total, leaves);
     for (size_t i = 0; i < writer->tree.leaf_count; i++)
@@ -162,7 +158,7 @@ static int end_group(struct parquet_writer *writer, const int64_t *late_shift, s
 
 static bool group_is_full(const struct parquet_writer *writer) {
     const struct leaf_context *context = &writer->context;
-    return context->store.bytes.len + context->waiting >= writer->group_size || writer->group_rows >= MAX_GROUP_ROWS;
+    return context->store.bytes.len + context->waiting >= GROUP_SIZE || writer->group_rows >= MAX_GROUP_ROWS;
 }
 
 int parquet_writer_append(struct parquet_writer *writer, const struct column *rows, struct error *err) {

@@ -250,8 +250,7 @@ static int csv_select(void *state, int64_t begin, int64_t end, bool exact, struc
 static void add_row(struct csv *csv, const struct csv_record *record, size_t width) {
     struct row_builder *builder = &csv->builder;
     row_builder_reserve(builder, 1);
-    for (size_t i = 0; i < builder->width; i++)
-        row_builder_set_text(builder, i, i < width ? record->fields[i] : (struct span){0});
+    row_builder_set_texts(builder, record->fields, width);
     const struct table_head *table = &csv->head.table;
     bool is_usual = width == table->record_width || (width <= table->header_width && width >= table->record_width);
     for (size_t i = builder->width; i < width; i++)

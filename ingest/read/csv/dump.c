@@ -4,6 +4,7 @@
 #include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/header.h"
 #include "ingest/simd/simd.h"
+#include "ingest/simd/utf8.h"
 
 enum { STEP = 128 << 10 };
 
@@ -19,6 +20,7 @@ struct dump {
     const struct read_request *request;
     struct read_facts *facts;
     struct lines lines;
+    int64_t utf8_from, utf8_to; /* these positions hold valid UTF-8 */
     bool has_carriage_returns, has_columns;
 };
 
@@ -26,7 +28,7 @@ struct dump {
 struct dump_record {
     struct span text;
     size_t width, next;
-    bool has_escapes;
+    size_t first_escaped, end_escaped; /* no field outside these has a backslash */
 };
 
 static void dump_destroy(void *state) {
@@ -55,43 +57,47 @@ static int dump_create(const struct options *options, void **state, struct error
     return 0;
 }
 
-static void add_field(struct dump *dump, struct dump_record *record, const uint8_t *start, const uint8_t *end) {
-    *(struct span *)buf_reserve(&dump->fields, sizeof(struct span)) = (struct span){start, (size_t)(end - start)};
-    dump->fields.len += sizeof(struct span);
-    record->width++;
-}
-
 /* Splits the record that starts the window. Its `next` is its length if it has no line end. */
 SIMD_INLINE struct dump_record split_at(enum simd_level level, struct dump *dump) {
-    const uint8_t *text = dump->lines.stream->data, *field = text, *literal = NULL;
-    size_t len = dump->lines.stream->len, most = (size_t)dump->options->max_columns;
+    const uint8_t *text = dump->lines.stream->data, *field = text;
+    size_t len = dump->lines.stream->len, most = (size_t)dump->options->max_columns, width = 0;
     struct dump_record record = {{text, len}, .next = len};
-    dump->fields.len = 0;
-    for (size_t block = 0; block < record.text.len; block += SIMD_BLOCK) {
-        uint64_t marks = simd_equal(level, text + block, dump->sep) | simd_equal(level, text + block, '\n') |
-                         simd_equal(level, text + block, '\\');
-        for (marks &= simd_first_bits(len - block); marks; marks &= marks - 1) {
-            const uint8_t *at = text + block + simd_first(marks);
-            if (at == literal)
-                continue;
-            if (*at == '\n') {
-                record.next = (size_t)(at - text) + 1;
-                record.text.len = record.next - 1 - (dump->has_carriage_returns && at > field && at[-1] == '\r');
-                break;
-            }
-            if (*at == '\\') {
-                literal = at + 1;
-                record.has_escapes = true;
-            } else if (record.width <= most) {
-                add_field(dump, &record, field, at);
-                field = at + 1;
-            }
+    uint64_t feeds = 0, carried = 0;
+    for (size_t block = 0; block < len && !feeds; block += SIMD_BLOCK) {
+        uint64_t within = simd_first_bits(len - block), literals = carried;
+        uint64_t slashes = simd_equal(level, text + block, '\\') & within;
+        for (uint64_t left = slashes & ~literals; left; left &= left - 1, left &= ~literals)
+            literals |= (left & -left) << 1;
+        carried = (slashes & ~literals) >> 63;
+        feeds = simd_equal(level, text + block, '\n') & within & ~literals;
+        within &= (feeds - 1) & ~feeds;
+        uint64_t seps = simd_equal(level, text + block, dump->sep) & within & ~literals;
+        if (slashes & within) {
+            record.first_escaped =
+                record.end_escaped ? record.first_escaped : width + simd_count(seps & (slashes - 1) & ~slashes);
+            record.end_escaped =
+                width + simd_count(seps & simd_first_bits(63 - (size_t)__builtin_clzll(slashes & within))) + 1;
+        }
+        /* Past the limit, only that it is passed matters. */
+        dump->fields.len = (width = MIN(width, most)) * sizeof(struct span);
+        struct span *out = (struct span *)buf_reserve(&dump->fields, (SIMD_BLOCK + 1) * sizeof *out);
+        for (width += simd_count(seps); seps; seps &= seps - 1) {
+            const uint8_t *at = text + block + simd_first(seps);
+            *out++ = (struct span){field, (size_t)(at - field)};
+            field = at + 1;
+        }
+        if (feeds) {
+            const uint8_t *at = text + block + simd_first(feeds);
+            record.next = (size_t)(at - text) + 1;
+            record.text.len = record.next - 1 - (dump->has_carriage_returns && at > field && at[-1] == '\r');
         }
     }
-    add_field(dump, &record, field, text + record.text.len);
+    dump->fields.len = width * sizeof(struct span);
+    buf_append(&dump->fields, &(struct span){field, (size_t)(text + record.text.len - field)}, sizeof(struct span));
+    record.width = width + 1;
     return record;
 }
-SIMD_DISPATCH(static, struct dump_record, split, (struct dump * dump), (dump))
+SIMD_DISPATCH_WIDE(static, struct dump_record, split, (struct dump * dump), (dump))
 
 /* Both programs write only these escapes; before anything else a backslash makes it literal. */
 static struct span decode(struct span field, struct arena *arena) {
@@ -117,6 +123,17 @@ static bool has_null_inside(struct span field) {
     return false;
 }
 
+/* Many records at once are much quicker to check. */
+static int check_utf8(struct dump *dump, size_t len, struct error *err) {
+    struct stream *stream = dump->lines.stream;
+    if (stream->position >= dump->utf8_from && stream->position + (int64_t)len <= dump->utf8_to)
+        return 0;
+    size_t valid = utf8_valid_length((struct span){stream->data, MIN(stream->len, MAX(len, STEP))});
+    dump->utf8_from = stream->position;
+    dump->utf8_to = stream->position + (int64_t)valid;
+    return valid >= len ? 0 : stream_check_utf8(stream, len, err);
+}
+
 /* 1 and the record that starts the window; 0 if more text could change it. */
 static int find_record(struct dump *dump, struct dump_record *record, struct error *err) {
     struct stream *stream = dump->lines.stream;
@@ -124,7 +141,7 @@ static int find_record(struct dump *dump, struct dump_record *record, struct err
     if (record->next == record->text.len && (!stream->ends || dump->lines.growing || stream->len == 0))
         return 0;
     TRY(stream_check_record(stream, stream->position, record->text.len, err));
-    TRY(stream_check_utf8(stream, record->text.len, err));
+    TRY(check_utf8(dump, record->text.len, err));
     if (record->width > (size_t)dump->options->max_columns)
         return stream_fail(stream, stream->position, err, ERR_BAD_DATA, "the row has more fields than maxColumns");
     return 1;
@@ -174,6 +191,7 @@ static int dump_open(void *state, const struct read_request *request, struct str
     dump->request = request;
     dump->facts = facts;
     dump->preamble.len = 0;
+    dump->utf8_to = -1;
     lines_open(&dump->lines, stream, request->growing);
     int64_t start = stream->position;
     TRY(lines_skip(stream, span_of(""), dump->options->skip_rows, &dump->preamble, err));
@@ -205,7 +223,7 @@ static int check_record(struct dump *dump, const struct dump_record *record, str
         return stream_fail(
             stream, stream->position, err, ERR_CUT,
             "it ends in a carriage return alone; send the whole file, with lines that end in LF or CRLF");
-    for (size_t i = 0; record->has_escapes && i < record->width; i++)
+    for (size_t i = record->first_escaped; i < record->end_escaped; i++)
         if (has_null_inside(((const struct span *)dump->fields.data)[i]))
             return stream_fail(
                 stream, stream->position, err, ERR_BAD_DATA,
@@ -224,10 +242,9 @@ static void add_row(struct dump *dump, const struct dump_record *record) {
     struct row_builder *builder = &dump->builder;
     struct span *fields = (struct span *)dump->fields.data;
     row_builder_reserve(builder, 1);
-    for (size_t i = 0; record->has_escapes && i < record->width; i++)
+    for (size_t i = record->first_escaped; i < record->end_escaped; i++)
         fields[i] = decode(fields[i], &builder->arena);
-    for (size_t i = 0; i < builder->width; i++)
-        row_builder_set_text(builder, i, i < record->width ? fields[i] : (struct span){0});
+    row_builder_set_texts(builder, fields, record->width);
     for (size_t i = builder->width; i < record->width; i++)
         row_builder_rescue_unnamed(builder, i, fields[i].data ? fields[i] : span_of("\\N"));
     if (record->width < builder->width)

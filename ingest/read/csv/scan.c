@@ -128,7 +128,7 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
                 doubles = write_ranks(doubled, ends, field, doubles);
             if (!ends)
                 continue;
-            starts = simd_places(ends, (uint32_t)at + 1, starts);
+            starts = simd_places(level, ends, (uint32_t)at + 1, starts);
             lines = write_ranks(line_ends, ends, field + 1, lines);
         }
     }
@@ -137,8 +137,8 @@ SIMD_INLINE bool scan_at(enum simd_level level, const struct csv_dialect *d, str
     index->quoted = quoted;
     return odd != 0;
 }
-SIMD_DISPATCH(static, bool, scan, (const struct csv_dialect *d, struct span text, struct csv_index *index),
-              (d, text, index))
+SIMD_DISPATCH_WIDE(static, bool, scan, (const struct csv_dialect *d, struct span text, struct csv_index *index),
+                   (d, text, index))
 
 void csv_index_free(struct csv_index *index) {
     g_free(index->starts);

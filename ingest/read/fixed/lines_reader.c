@@ -102,8 +102,8 @@ SIMD_INLINE struct fixed_record index_characters(enum simd_level level, struct f
     uint32_t *offsets = (uint32_t *)buf_reserve(&fixed->offsets, (most + 2 * SIMD_BLOCK) * sizeof *offsets);
     uint32_t *next = offsets;
     for (size_t at = 0; at < line.len && next <= offsets + most; at += SIMD_BLOCK)
-        next =
-            simd_places(character_starts(level, line.data + at) & simd_first_bits(line.len - at), (uint32_t)at, next);
+        next = simd_places(level, character_starts(level, line.data + at) & simd_first_bits(line.len - at),
+                           (uint32_t)at, next);
     *next = (uint32_t)line.len;
     return (struct fixed_record){line, MIN((size_t)(next - offsets), most), offsets, .is_line = true};
 }

@@ -39,8 +39,8 @@ SIMD_INLINE const uint8_t *line_find_end_at(enum simd_level level, struct span s
     }
     return end;
 }
-SIMD_DISPATCH(, const uint8_t *, line_find_end, (struct span sep, const uint8_t *at, const uint8_t *end),
-              (sep, at, end))
+SIMD_DISPATCH_WIDE(, const uint8_t *, line_find_end, (struct span sep, const uint8_t *at, const uint8_t *end),
+                   (sep, at, end))
 
 /* Makes the window hold the whole of its first line, and gives its length without and with its end. */
 static int hold_line(struct stream *stream, struct span sep, size_t *len, size_t *next, struct error *err) {

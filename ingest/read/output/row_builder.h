@@ -38,6 +38,17 @@ static inline void row_builder_set_text(struct row_builder *builder, size_t colu
     builder->columns[column]->tags[builder->rows] = text.data ? TAG_VALUE : TAG_NULL;
 }
 
+/* For the first `count` columns. Any others are null. */
+static inline void row_builder_set_texts(struct row_builder *builder, const struct span *texts, size_t count) {
+    struct column *const *columns = builder->columns;
+    for (size_t i = 0, row = builder->rows, width = builder->width; i < width; i++) {
+        struct column *column = columns[i];
+        struct span text = i < count ? texts[i] : (struct span){0};
+        column->spans[row] = text;
+        column->tags[row] = text.data ? TAG_VALUE : TAG_NULL;
+    }
+}
+
 static inline void row_builder_set_long(struct row_builder *builder, size_t column, int64_t value) {
     builder->columns[column]->longs[builder->rows] = value;
     builder->columns[column]->tags[builder->rows] = TAG_VALUE;

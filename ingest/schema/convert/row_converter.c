@@ -215,9 +215,10 @@ static struct column *gather_rescued(struct row_converter *converter, const stru
     struct buf *text = &scratch->text;
     for (size_t row = 0; row < rows; row++) {
         buf_append_byte(text, '{');
-        rescued_fields_append(text, &converter->rescued_fields, row);
+        bool may_repeat = rescued_fields_append(text, &converter->rescued_fields, row);
         if (!column_is_null(from_reader, row)) {
             render_text(text, NULL, from_reader, row);
+            may_repeat = true;
             buf_append_byte(text, ',');
         }
         rescued->tags[row] = text->len > 1 ? TAG_VALUE : TAG_NULL;
@@ -226,13 +227,14 @@ static struct column *gather_rescued(struct row_converter *converter, const stru
             continue;
         }
         if (with_path) {
-            buf_append_text(text, "\"_file_path\":");
+            buf_append_text(text, "\"" RESCUED_PATH_KEY "\":");
             append_path(converter, text);
         } else {
             text->len--;
         }
         buf_append_byte(text, '}');
-        rescued->spans[row] = json_with_unique_keys(scratch_keep_text(scratch), with_path, &scratch->arena);
+        struct span object = scratch_keep_text(scratch);
+        rescued->spans[row] = may_repeat ? json_with_unique_keys(object, with_path, &scratch->arena) : object;
     }
     return rescued;
 }

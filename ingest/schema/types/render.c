@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "ingest/json/spell.h"
+#include "ingest/json/text.h"
 #include "ingest/json/variant.h"
 #include "ingest/schema/value/parse.h"
 
@@ -115,7 +116,7 @@ void render_json(struct buf *out, const struct field *field, const struct column
     } else if (is_bare_in_json(field, column, slot)) {
         render_flat(out, column, slot);
     } else if (kind == TYPE_TEXT || kind == TYPE_STRING) {
-        escape_json(out, column->spans[slot]);
+        json_append(out, (struct json_value){TAG_STRING, column->spans[slot]});
     } else {
         buf_append_byte(out, '"');
         render_flat(out, column, slot);

@@ -189,7 +189,7 @@ SIMD_TARGET static size_t read_column(const struct column *from, struct column *
 
 bool numbers_read_avx2(const struct column *from, struct column *to, uint8_t cell_point, uint32_t *left,
                        size_t *left_count) {
-    if (simd_level != SIMD_VECTOR || !type_is_number(to->type) || to->type.kind == TYPE_FLOAT ||
+    if (simd_level == SIMD_PLAIN || !type_is_number(to->type) || to->type.kind == TYPE_FLOAT ||
         to->type.precision > DECIMAL_NARROW_PRECISION)
         return false;
     *left_count = read_column(from, to, cell_point, left);

@@ -219,7 +219,7 @@ def expected_rows(names, rows, quoting):
     return [{k: v for k, v in zip(names, row, strict=True) if v or quoting == csv.QUOTE_ALL} for row in rows]
 
 
-@pytest.mark.parametrize("simd", ["vector", "plain"])
+@pytest.mark.parametrize("simd", ["best", "vector", "plain"])
 def test_random_tables_in_detected_dialects(source, monkeypatch, simd):
     monkeypatch.setenv("LANDFS_SIMD", simd)
     rng, expected = random.Random(4), {}
