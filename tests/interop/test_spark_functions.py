@@ -10,3 +10,9 @@ def test_spark_gives_the_expected_results(spark):
     )
     found = spark.run(code, query=f"SELECT {', '.join(CALLS)} FROM VALUES {rows} AS t(v)")
     assert dict(zip(CALLS, map(list, zip(*found, strict=True)), strict=True)) == CALLS
+
+
+def test_text_that_is_no_number_is_null_in_a_sum(spark3):
+    """Spark 4 refuses it by default."""
+    found = spark3.sql("SELECT 5 > trim(t)+1 AS v FROM VALUES ('3'), ('abc'), ('3x') AS x(t)")
+    assert [row["v"] for row in found] == [True, None, None]

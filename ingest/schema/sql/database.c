@@ -24,6 +24,9 @@ static void number_of(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3
     int type = sqlite3_value_numeric_type(arguments[0]);
     if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
         sqlite3_result_value(context, arguments[0]);
+    const char *text = type == SQLITE_TEXT ? (const char *)sqlite3_value_text(arguments[0]) : NULL;
+    if (text && (g_ascii_strcasecmp(text, "true") == 0 || g_ascii_strcasecmp(text, "false") == 0))
+        sqlite3_result_int(context, g_ascii_tolower(*text) == 't');
 }
 
 static void within_64_bits(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments) {

@@ -103,13 +103,19 @@ void expression_append_trial(struct buf *sql, const struct expression *expressio
     buf_append_byte(sql, ')');
 }
 
+/* A typical value need not be a number, and the type of the result must not depend on that. */
+static void append_conversions(struct buf *sql, const struct formula_input *input, bool is_for_rows) {
+    for (int i = 0; is_for_rows && i < input->numbers_closed; i++)
+        buf_append_byte(sql, ')');
+    for (int i = 0; is_for_rows && i < input->numbers_opened; i++)
+        buf_append_text(sql, " " NUMBER_OF "(");
+}
+
 void expression_append(struct buf *sql, const struct expression *expression, GArray *inputs) {
     buf_append_byte(sql, '(');
     for (size_t i = 1; i < expression->end; i++) {
         const struct token *token = &expression->tokens[i];
-        buf_append_text(sql, expression->inputs[i].opens_number    ? NUMBER_OF "("
-                             : expression->inputs[i].closes_number ? ")"
-                                                                   : "");
+        append_conversions(sql, &expression->inputs[i], inputs);
         if (token->kind == TOKEN_COLUMN && inputs && expression->inputs[i].field) {
             buf_printf(sql, "c%u", inputs->len);
             g_array_append_val(inputs, expression->inputs[i]);
@@ -133,6 +139,7 @@ void expression_append(struct buf *sql, const struct expression *expression, GAr
         }
         buf_append_byte(sql, ' ');
     }
+    append_conversions(sql, &expression->inputs[expression->end], inputs);
     buf_append_byte(sql, ')');
 }
 

@@ -10,9 +10,9 @@ struct formula_input {
     size_t depth, path[DEEPEST_FIELD]; /* positions, from the schema down */
     const struct field *field;
     bool as_number;
-    bool as_text;                      /* it is hashed or searched, so a decimal keeps every digit */
-    bool opens_number, closes_number;  /* a call that gives text, which is to be read as a number */
-    const struct field *compared_with; /* of a literal: the column on the other side, or NULL */
+    bool as_text;                       /* it is hashed or searched, so a decimal keeps every digit */
+    int numbers_opened, numbers_closed; /* texts that are read as numbers: how many start here, and end just before */
+    const struct field *compared_with;  /* of a literal: the column on the other side, or NULL */
 };
 
 /* Each token has the input at the same position, with a NULL field unless it is a known column. */

@@ -137,8 +137,11 @@ static void parse_right(struct syntax_parser *parser, const struct token *word, 
 
 /* Reads operators for as long as they bind more tightly than `above`. */
 static struct syntax *parse(struct syntax_parser *parser, enum level above) {
+    const struct token *start = parser->at;
     struct syntax *left = parse_operand(parser);
     for (;;) {
+        left->start = start;
+        left->end = parser->at;
         const struct token *word = parser->at + token_is(parser->at, " NOT "); /* as in NOT IN */
         const struct infix *infix = NULL;
         for (size_t i = 0; !infix && i < G_N_ELEMENTS(infixes); i++)

@@ -21,8 +21,9 @@ enum syntax_kind {
 
 struct syntax {
     enum syntax_kind kind;
-    const struct token *token; /* the operator, the function's name or the leaf itself */
-    const struct token *last;  /* of a leaf or a call: the value or the closing parenthesis */
+    const struct token *token;       /* the operator, the function's name or the leaf itself */
+    const struct token *last;        /* of a leaf or a call: the value or the closing parenthesis */
+    const struct token *start, *end; /* of an operand: its first token, and the one after its last */
     struct syntax *operands, *next;
 };
 

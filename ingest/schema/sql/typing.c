@@ -5,7 +5,8 @@
 
 #define MATH_FUNCTIONS " ABS ROUND CEIL CEILING FLOOR SIGN SQRT POW POWER MOD LN LOG EXP "
 #define COUNTING_FUNCTIONS " LENGTH INSTR UNICODE JULIANDAY UNIXEPOCH JSON_ARRAY_LENGTH "
-#define TEXT_FUNCTIONS " TRIM LTRIM RTRIM REPLACE SUBSTR SUBSTRING STRFTIME LOWER UPPER PRINTF FORMAT" REGEXP_FUNCTIONS
+#define TEXT_FUNCTIONS \
+    " TRIM LTRIM RTRIM REPLACE SUBSTR SUBSTRING STRFTIME LOWER UPPER PRINTF FORMAT JSON_EXTRACT" REGEXP_FUNCTIONS
 #define CHOOSING_FUNCTIONS " COALESCE IFNULL NULLIF MIN MAX "
 #define TEXT_TYPES " TEXT STRING VARCHAR CHAR BLOB "
 
@@ -100,8 +101,13 @@ static void mark(struct expression *expression, const struct syntax *node, enum 
     const struct field *field = field_of(expression, node);
     if (field)
         input_at(expression, node->token)->as_number = field->type.kind == TYPE_STRING && use != USE_AS_IT_IS;
-    if (use == USE_COMPARED_WITH_NUMBER && node->kind == SYNTAX_CALL && token_is(node->token, TEXT_FUNCTIONS))
-        input_at(expression, node->token)->opens_number = input_at(expression, node->last)->closes_number = true;
+    /* SQLite would take any text for 0 in a sum, and for more than any number in a comparison. */
+    bool gives_text =
+        node->kind == SYNTAX_TEXT_OPERATOR || (node->kind == SYNTAX_CALL && token_is(node->token, TEXT_FUNCTIONS));
+    if (use != USE_AS_IT_IS && gives_text) {
+        input_at(expression, node->start)->numbers_opened++;
+        input_at(expression, node->end)->numbers_closed++;
+    }
     if (!node->operands)
         return;
     if (field_of(expression, node->operands) &&

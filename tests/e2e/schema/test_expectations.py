@@ -1,5 +1,6 @@
 """Columns from folders and from SQL, and expectations."""
 
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -231,6 +232,16 @@ def test_text_from_a_function_compares_as_a_number_and_a_time_in_any_spelling(so
     said = source.load(schemaHints="day DATE, moment TIMESTAMP", **{"expect.p": f"drop {predicate}"}).stdout
     assert source.column("id") == ["1"]
     assert "1 dropped" in said
+
+
+def test_text_that_is_no_number_is_null_wherever_it_is_used_as_one(source):
+    source.put("a.json", json_file(*({"t": text, "j": json.dumps({"k": text})} for text in ("3", "abc", "3x"))))
+    expected = {f"5 > {text}": True for text in ("trim(t)+1", "-upper(t)", "(t || '') * 1", "json_extract(j, '$.k')")}
+    expected |= {"CAST(substr(t, 1, 2) AS INT)": 3, "abs(lower(t))": 3, "5 < t || 0": True}
+    source.load(**{f"column.c{number}": sql for number, sql in enumerate(expected)})
+    assert {sql: source.column(f"c{number}") for number, sql in enumerate(expected)} == {
+        sql: [value, None, None] for sql, value in expected.items()
+    }
 
 
 def test_patterns_extract_and_replace(source):
