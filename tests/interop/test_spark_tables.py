@@ -1,5 +1,7 @@
 """landfs carries on in tables that Spark made or altered."""
 
+import os
+
 import pyarrow.parquet as pq
 import pytest
 from harness import json_lines, landfs
@@ -136,3 +138,48 @@ def test_spark_reads_a_table_with_every_feature_after_a_merge_an_erasure_and_a_r
     spark.run("spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()")
     spark.sql("DELETE FROM $t WHERE note > 'z'", source.table)
     assert selected(spark, source, "id, note") == [("1", "old"), ("2", "new"), ("5", "old"), ("6", "new")]
+
+
+@pytest.mark.soak
+def test_sparks_rules_hold_through_a_rebuild_and_its_updates_are_not_undone(source, spark):
+    spark.sql(
+        "CREATE TABLE $t (zip BIGINT, id BIGINT, site VARCHAR(4)) USING delta CLUSTER BY (id) "
+        "TBLPROPERTIES (delta.columnMapping.mode = 'name', delta.enableDeletionVectors = true)",
+        source.table,
+    )
+    source.put("a.csv", "zip,id,site\n007,1,Bern\n")
+    source.put("b.csv", "zip,id,site\n8,2,Oslo\n")
+    source.load(threads=1)
+    spark.sql("UPDATE $t SET site = 'x' WHERE id = 2", source.table)
+    spark.sql("OPTIMIZE $t", source.table)
+    rebuild = ("rebuild", source.dir, "--state", source.state, "-oschemaHints=zip STRING")
+    assert "b.csv: another engine has updated" in landfs(*rebuild, status=1).stderr
+    act(source, "reload", "a.csv")
+    landfs(*rebuild, "--restore-deleted")
+    spark.sql("OPTIMIZE $t", source.table)
+    assert selected(spark, source, "* EXCEPT (_rescued_data, _corrupt_record, _ingest)") == [
+        ("007", 1, "Bern"),
+        ("8", 2, "Oslo"),
+    ]
+    source.put("c.csv", "zip,id,site\n9,3,Zürich\n")
+    assert "over 4 characters" in source.load(status=3).stdout
+
+
+@pytest.mark.soak
+def test_the_checkpoints_that_a_dropped_feature_protects_outlast_a_clean_up(source, spark):
+    source.put("a.csv", "id\n1\n2\n")
+    source.load()
+    spark.sql("ALTER TABLE $t SET TBLPROPERTIES (delta.enableDeletionVectors = true)", source.table)
+    spark.sql("ALTER TABLE $t DROP FEATURE deletionVectors", source.table)
+    assert "checkpointProtection" in log_actions(source.table, "protocol")[-1]["writerFeatures"]
+    protected = sorted(source.table.glob("_delta_log/*.checkpoint*.parquet"))
+    source.put("b.csv", "id\n3\n")
+    source.load()
+    landfs("optimize", source.table)
+    # All before the last protected checkpoint has expired, so a clean-up would have to stop in their midst.
+    for entry in source.table.glob("_delta_log/0*"):
+        if entry.name[:20] < protected[-1].name[:20]:
+            os.utime(entry, (1e9, 1e9))
+    landfs("vacuum", source.table)
+    assert len(protected) > 1 and all(checkpoint.exists() for checkpoint in protected)
+    assert selected(spark, source, "id") == [("1",), ("2",), ("3",)]

@@ -74,7 +74,10 @@ static int sum_rows(void *context, const struct column *rows, struct error *err)
             if (id < 0 || !is_open(search, (size_t)id))
                 continue;
             sums->text.len = sums->partition_length;
-            render_json(&sums->text, search->schema, rows, row);
+            for (size_t column = 0; column < rows->child_count; column++) {
+                render_json(&sums->text, search->schema->children[column], rows->children[column], row);
+                buf_append_byte(&sums->text, ',');
+            }
             sums->by_id[id] += XXH3_64bits(sums->text.data, sums->text.len);
         }
     }
