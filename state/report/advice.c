@@ -11,14 +11,18 @@ static void add_word(struct buf *command, const char *word) {
     human_shell_word(command, word);
 }
 
-static const char *finish_command(struct report *report, struct buf *command, va_list words) {
-    for (const char *word; (word = va_arg(words, const char *));)
-        add_word(command, word);
+static const char *end_command(struct report *report, struct buf *command) {
     if (report->origin.state_stated) {
         add_word(command, "--state");
         add_word(command, report->origin.state_directory);
     }
     return arena_strdup(&report->arena, buf_text(command));
+}
+
+static const char *finish_command(struct report *report, struct buf *command, va_list words) {
+    for (const char *word; (word = va_arg(words, const char *));)
+        add_word(command, word);
+    return end_command(report, command);
 }
 
 const char *command_on_source(struct report *report, const char *verb, ...) {
@@ -32,15 +36,19 @@ const char *command_on_source(struct report *report, const char *verb, ...) {
     return text;
 }
 
+static void begin_on_file(struct report *report, const char *verb, const struct shown *shown, struct buf *command) {
+    buf_printf(command, "landfs %s", verb);
+    add_word(command, shown->is_latest ? report_printf(report, "%s/%s", report->source, shown->path)
+                                       : report_printf(report, "@%s", shown->id));
+    if (!shown->is_latest && !report->origin.state_stated) {
+        add_word(command, "--source");
+        add_word(command, report->source);
+    }
+}
+
 const char *command_on_file(struct report *report, const char *verb, const struct shown *shown, ...) {
     AUTO_BUF command = {0};
-    buf_printf(&command, "landfs %s", verb);
-    add_word(&command, shown->is_latest ? report_printf(report, "%s/%s", report->source, shown->path)
-                                        : report_printf(report, "@%s", shown->id));
-    if (!shown->is_latest && !report->origin.state_stated) {
-        add_word(&command, "--source");
-        add_word(&command, report->source);
-    }
+    begin_on_file(report, verb, shown, &command);
     va_list words;
     va_start(words, shown);
     const char *text = finish_command(report, &command, words);
@@ -64,18 +72,25 @@ void advice_add(struct advice *advice, const char *purpose, const char *command)
     advice->steps[advice->count++] = (struct advice_step){purpose, command};
 }
 
-/* What a reason proposes, as NAME=VALUE or as "set `NAME` ... such as VALUE", if `retry` could be given it. Text in
- * double quotes is the file's own, and is passed over. */
-static const char *setting_proposed_in(struct report *report, const char *reason) {
-    g_autoptr(GRegex) proposal =
-        g_regex_new("\"[^\"]*\"(*SKIP)(*FAIL)|\\b(?:set|with|try) (?|`?([\\w.]+)=([^\\s`]+?)(?:`|[,;.]?(?:\\s|$))"
-                    "|`([\\w.]+)`[^`\";]* such as ([\\w-]+))",
-                    G_REGEX_RAW, 0, NULL);
+/* Adds what a reason proposes, as NAME=VALUE or as "set `NAME` ... such as VALUE", with any settings that "and" joins
+ * to it. False unless `retry` could be given those. Text in double quotes is the file's own, unless it is a value. */
+static bool add_proposed_settings(const char *reason, struct buf *command) {
+    g_autoptr(GRegex) proposal = g_regex_new(
+        "\"[^\"]*\"(*SKIP)(*FAIL)|(?:\\b(?:set|with|try)|\\G(?!^) and) (?|`([\\w.]+)=([^`]*)`|([\\w.]+)=\"([^\"]+)\""
+        "|([\\w.]+)=([^\\s`]+?)(?=[,;.]?(?:\\s|$))|`([\\w.]+)`[^`\";]* such as ([\\w-]+))",
+        G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    if (!reason || !g_regex_match(proposal, reason, 0, &match))
-        return NULL;
-    g_autofree char *setting = g_match_info_expand_references(match, "\\1=\\2", NULL);
-    return setting_suits_a_delivery(setting) ? arena_strdup(&report->arena, setting) : NULL;
+    bool is_proposed = reason && g_regex_match(proposal, reason, 0, &match);
+    for (bool goes_on = is_proposed; goes_on;) {
+        g_autofree char *setting = g_match_info_expand_references(match, "\\1=\\2", NULL);
+        is_proposed &= setting_suits_a_delivery(setting);
+        add_word(command, "-o");
+        add_word(command, setting);
+        int start;
+        goes_on =
+            g_match_info_next(match, NULL) && g_match_info_fetch_pos(match, 0, &start, NULL) && reason[start] == ' ';
+    }
+    return is_proposed;
 }
 
 /* Those that it was read with. */
@@ -105,10 +120,10 @@ static void advise_preview(struct report *report, const struct shown *shown, str
 }
 
 static void advise_on_failed(struct report *report, const struct shown *shown, struct advice *advice) {
-    const char *setting = setting_proposed_in(report, shown->reason);
-    if (setting)
-        advice_add(advice, "try that, for this file only",
-                   command_on_file(report, "retry", shown, "-o", setting, NULL));
+    AUTO_BUF retry = {0};
+    begin_on_file(report, "retry", shown, &retry);
+    if (add_proposed_settings(shown->reason, &retry))
+        advice_add(advice, "try that, for this file only", end_command(report, &retry));
     else if (shown->reason && strstr(shown->reason, "`landfs release`"))
         advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
     else if (shown->reason && strstr(shown->reason, "--restore-deleted"))
