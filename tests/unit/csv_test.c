@@ -133,8 +133,9 @@ static void detects_the_separator(void **state G_GNUC_UNUSED) {
         {.text = "name\nSmith, Jo\n", .expected = "name=\"Smith, Jo\"\n", .path = "a.tsv", .known = "name"},
         {.text = "a,b;c\nx,y;z\n", .expected = "failed: set `sep=,`, or `sep=;`"},
         {.text = "a,b;c\nx,y;z\n", .expected = "a,b=\"x,y\" c=\"z\"\n", .known = "c,A B"},
-        {.text = "tags\na|b\nc|d\n", .expected = "failed: set `sep=,`, or `sep=|` and skipRows=1"},
-        {.text = "tags\na|b\nc|d\n", .expected = "tags=\"a|b\"\ntags=\"c|d\"\n", .known = "tags"},
+        {.text = "tags\na|b\nc|d\n", .expected = "tags=\"a|b\"\ntags=\"c|d\"\n"},
+        {.text = "note\nx y; z;\n\"a, b\"\n", .expected = "note=\"x y; z;\"\nnote=\"a, b\"\n"},
+        {.text = "Lee\\, Ann,1\nIto\\, Bo,2\n", .expected = "_c0=\"Lee, Ann\" _c1=\"1\"\n_c0=\"Ito, Bo\" _c1=\"2\"\n"},
         {.text = "amount\n10,5\n2,1\n", .expected = "amount=\"10,5\"\namount=\"2,1\"\n"},
     };
     assert_int_equal(count_wrong_cases(cases, G_N_ELEMENTS(cases), "a.csv"), 0);

@@ -12,6 +12,7 @@ enum {
     TAB,
     COLON = SEPARATOR_COUNT - 2,
     SPACE,
+    FEW_ROWS = 6,
     MAX_SEPARATOR_LENGTH = 5,
     LONG_SEPARATOR_REACH = 2048
 };
@@ -47,7 +48,7 @@ void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct 
 
 /* What a reading leaves unexplained: for each separator how often it is in a value and in prose, and literal quotes. */
 struct unexplained {
-    double separators[SEPARATOR_COUNT][2], quotes, apostrophes, swallowed;
+    double separators[SEPARATOR_COUNT][2], quotes, apostrophes, swallowed, lines, escapes;
 };
 
 /* For a comma between digits: it is in 1,5 and 1.234,5, but not in 1,2,3 or 2.5,17. */
@@ -101,39 +102,57 @@ static double enclosure(struct span cell, uint8_t quote) {
     return cell.len < 2 || cell.data[0] != quote ? 0 : cell.data[cell.len - 1] == quote ? 1 : 0.5;
 }
 
+/* As in `5\" wide`, and not as in a cell of JSON. */
+static bool has_only_escaped_quotes(struct span cell) {
+    size_t escaped = 0;
+    for (size_t i = 0; i < cell.len; i++) {
+        if (cell.data[i] == '"' && (i == 0 || cell.data[i - 1] != '\\'))
+            return false;
+        escaped += cell.data[i] == '"';
+    }
+    return escaped > 0;
+}
+
 /* Text inside quotes is never evidence for a separator. Returns what the row would cost as the table's first. */
 static double count_leftovers(struct csv_reading *reading, size_t r, struct unexplained *leftovers) {
     const struct cell_row *row = &reading->sample.rows[r];
     struct span line = reading->lines[r];
-    double in_header = 0, quotes = 0, apostrophes = 0;
+    double in_header = 0, as_line = 0, quotes = 0, apostrophes = 0;
     size_t spaced = 0;
     bool is_open = false;
     for (const struct span *cell = row->cells; cell < row->cells + row->width; cell++) {
         /* A cell that had escapes is a copy, outside its line. */
         size_t offset = (uintptr_t)cell->data - (uintptr_t)line.data;
         if (cell->len && (offset >= line.len || (offset > 0 && cell->data[-1] == reading->dialect.quote))) {
-            bool is_a_line =
-                row->width == 1 && !reading->dialect.quoted_lines &&
-                count_separators(*cell, false, &(struct unexplained){0}) >= WEIGHT.separators[COMMA].in_value;
-            in_header += is_a_line ? WEIGHT.quoted_header : 0;
+            /* A lone name that holds separators is more likely a whole line in quotes. */
+            double held = row->width == 1 ? count_separators(*cell, false, &(struct unexplained){0}) : 0;
+            as_line =
+                held >= WEIGHT.separators[COMMA].in_value ? WEIGHT.quoted_header + MIN(held, WEIGHT.max_in_header) : 0;
             reading->uses_quotes |= !memchr(cell->data, '\n', cell->len) || offset >= line.len;
             continue;
         }
-        in_header += count_separators(*cell, row->width == 1 && cell_classify(*cell).kind != CELL_PERIOD, leftovers);
+        in_header += count_separators(
+            *cell, row->width == 1 && cell_classify(*cell).kind != CELL_PERIOD && cell->len && cell->data[0] != '+',
+            leftovers);
         bool is_stray = reading->dialect.quote == '"' && cell->len && cell->data[0] == '"';
-        quotes += is_stray ? 0 : enclosure(*cell, '"');
+        quotes += is_stray ? 0 : has_only_escaped_quotes(*cell) ? 1 : enclosure(*cell, '"');
+        /* As in `Lee\, Ann`. A path may end with a backslash too, but a space seldom follows it. */
+        leftovers->escapes += cell->len && offset + cell->len + 1 < line.len && cell->data[cell->len - 1] == '\\' &&
+                              cell->data[cell->len + 1] == ' ';
         is_open |= enclosure(*cell, '\'') > 0;
         apostrophes += is_open && cell->len && cell->data[cell->len - 1] == '\'';
-        spaced += cell > row->cells && cell->len && cell->data[0] == ' ';
+        spaced += cell > row->cells &&
+                  ((cell->len && cell->data[0] == ' ') || (cell[-1].len && cell[-1].data[cell[-1].len - 1] == ' '));
     }
     leftovers->quotes += quotes;
+    leftovers->lines += as_line > 0;
     leftovers->apostrophes += apostrophes > 0;
     if (reading->dialect.quote != CSV_NONE && memchr(line.data, '\n', line.len))
         leftovers->swallowed +=
             cost_of_swallowing(&reading->dialect, &(struct csv_record){.fields = row->cells, .width = row->width});
     in_header += WEIGHT.quote_in_value * (quotes + apostrophes) +
                  (spaced && spaced + 1 == row->width ? WEIGHT.spaced_header : 0);
-    return MIN(in_header, WEIGHT.max_in_header);
+    return as_line + MIN(in_header, WEIGHT.max_in_header);
 }
 
 /* Backslashes may first show long after the sampled rows, so for them all of the text counts. */
@@ -176,16 +195,24 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
                 (WEIGHT.separators[i].in_value * log2(1 + leftovers.separators[i][0]) +
                  WEIGHT.separators[i].in_prose * log2(1 + leftovers.separators[i][1]));
     leftovers.quotes += 2 * leftovers.apostrophes > (double)(sample->count - 1) ? leftovers.apostrophes : 0;
+    /* Under a header, the width of the rows tells whether a separator was escaped. */
+    leftovers.quotes += best->header_rows ? 0 : leftovers.escapes;
     double quoting = WEIGHT.quote_in_value * log2(1 + leftovers.quotes) +
                      (reading->uses_quotes ? 0 : leftovers.swallowed) +
                      WEIGHT.stray_quote * log2(1 + (double)(reading->flawed + count_later_flaws(d, reading)));
     reading->is_sound = quoting == 0 && best->ragged == 0 && sample->top_costs[best->titles] == 0 &&
-                        best->record_width == sample->rows[best->titles].width;
-    cost += quoting;
+                        best->record_width == sample->rows[best->titles].width &&
+                        (best->record_width > 1 || !reading->uses_quotes);
+    cost += quoting + (2 * leftovers.lines > (double)sample->count ? WEIGHT.lines_as_values : 0);
+    /* No value holds a whole table, with names above numbers, or several columns from its first line on. */
+    bool is_table = (best->has_contrast || (best->first_record == 0 && best->record_width > 2)) &&
+                    best->record_width > 1 && best->record_width == sample->rows[best->titles].width;
+    cost -= dialect.quoted_lines && is_table && !best->ragged ? WEIGHT.quoted_lines : 0;
     cost += is_remembered && best->record_width > 1 && (d->rules.is_append || best->is_remembered)
                 ? WEIGHT.remembered_separator
                 : 0;
     cost += dialect.sep.data[0] == ' ' && best->record_width > 2 ? WEIGHT.many_spaced_columns : 0;
+    cost += best->record_width == 1 && best->ragged > 0 && dialect.sep.data[0] != ',' ? WEIGHT.narrow_header : 0;
     /* With `|` for `||`, every second column is empty. */
     size_t between = 0;
     for (const struct cell_row *row = sample->rows + best->titles; row < sample->rows + sample->count; row++)
@@ -226,6 +253,10 @@ static double vary(const struct csv_detection *d, struct csv_dialect *dialect, e
         return (dialect->quoted_lines = true) && !options->given.quoted_lines && has_pair(d->sampled, '\n', quote)
                    ? WEIGHT.quoted_lines
                    : 0;
+    /* They hide the gain of trimming, so the two are tried together. */
+    dialect->trim_start |= variation == APOSTROPHES && !options->given.ignore_leading_white_space && sep != ' ' &&
+                           has_pair(d->sampled, ' ', '\'') && has_pair(d->sampled, sep, ' ') &&
+                           !has_pair(d->sampled, sep, '\'');
     if (variation == APOSTROPHES)
         return (dialect->quote = '\'') && finds_quotes &&
                        (has_pair(d->sampled, dialect->trim_start ? ' ' : sep, '\'') || has_pair(d->sampled, '\n', '\''))
@@ -270,12 +301,14 @@ static const struct csv_reading *add_separator(struct csv_detection *d, struct s
 /* The shortest run of rare marks, such as `~|~` or ` | `; empty if none is longer than one character. */
 static struct span find_long_separator(struct span text) {
     struct span shortest = {0};
-    for (size_t start = 1, end; start < text.len; start = end + 1) {
+    for (size_t start = 0, end; start < text.len; start = end + 1) {
         for (end = start; end < text.len && !g_ascii_isalnum(text.data[end]) && is_one_of(text.data[end], "|~^:#@");)
             end++;
-        size_t padding = end > start && end < text.len && text.data[start - 1] == ' ' && text.data[end] == ' ';
+        size_t padding =
+            start > 0 && end > start && end < text.len && text.data[start - 1] == ' ' && text.data[end] == ' ';
         size_t len = end - start + 2 * padding;
-        if (len > 1 && len < (shortest.len ? shortest.len : MAX_SEPARATOR_LENGTH + 1))
+        /* The text may end in the middle of one. */
+        if (len > 1 && end < text.len && len < (shortest.len ? shortest.len : MAX_SEPARATOR_LENGTH + 1))
             shortest = (struct span){text.data + start - padding, len};
     }
     return shortest;
@@ -303,11 +336,15 @@ static bool starts_as_usual(struct csv_detection *d) {
          (csv_is_seldom_quoted(&dialect) || memmem(d->text.data, d->text.len, (uint8_t[]){sep, ' ', '"'}, 3))))
         return false;
     const struct csv_reading *reading = add_reading(d, dialect, 0, 2);
+    /* A row of nothing but words could be units, which only the rows below it tell. */
+    if (reading->sample.count == 2 && row_first_value(&reading->sample.rows[1]) == SIZE_MAX) {
+        d->best = d->readings = NULL;
+        reading = add_reading(d, dialect, 0, FEW_ROWS);
+    }
     const struct cell_row *rows = reading->sample.rows;
-    return reading->sample.count == 2 && reading->ranking.best.matches == rows->width && rows[1].width == rows->width &&
+    return reading->sample.count >= 2 && reading->ranking.best.matches == rows->width && rows[1].width == rows->width &&
            reading->ranking.best.first_record == 1 && reading->flawed == 0 && reading->sample.top_costs[0] == 0 &&
            row_count_filled(rows + 1) * 2 > rows->width && cell_classify(rows[1].cells[0]).kind >= CELL_WORDS &&
-           !is_one_of(row_cell(rows + 1, 0).data[0], "[(") &&
            reading->ranking.runner_up.cost > reading->ranking.best.cost + WEIGHT.preview_margin;
 }
 
@@ -349,6 +386,6 @@ void csv_rank_dialects(struct csv_detection *d) {
         tries_one_column &= is_present;
     }
     struct span run = find_long_separator((struct span){d->sampled.data, MIN(d->sampled.len, LONG_SEPARATOR_REACH)});
-    if (run.len && !is_stated)
+    if (run.len && !span_equal(run, first))
         add_rival(d, arena_copy(d->arena, run), cost + WEIGHT.long_separator);
 }

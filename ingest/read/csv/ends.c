@@ -31,8 +31,9 @@ size_t csv_find_closing_rows(struct csv_head *head, struct span text, bool start
         enum csv_outcome outcome = csv_parse(&head->dialect, line, true, &head->arena, record);
         if (outcome == CSV_COMMENT || csv_record_is_blank(record))
             continue;
-        if (outcome != CSV_RECORD ||
-            !row_closes_table(&(struct cell_row){.cells = record->fields, .width = record->width}, &head->table))
+        struct cell_row row = {record->fields, record->width,
+                               .after_gap = record->width > 1 && csv_follows_gap(&head->dialect, text, offset)};
+        if (outcome != CSV_RECORD || !row_closes_table(&row, &head->table))
             break;
         first = offset;
         count++;

@@ -91,11 +91,13 @@ static bool row_follows_gap(void *state, size_t row) {
            (follows_title && numbers[row - 1] > numbers[row - 2] + 1);
 }
 
+static void close_section(void *state, size_t header);
+
 static int excel_create(const struct options *options, void **state, struct error *err) {
     struct excel *excel = g_new0(struct excel, 1);
     excel->options = options;
-    excel->header_search =
-        (struct header_search){.head = &excel->table, .follows_gap = row_follows_gap, .reader = excel};
+    excel->header_search = (struct header_search){
+        .head = &excel->table, .follows_gap = row_follows_gap, .starts_section = close_section, .reader = excel};
     int rc = parse_options(excel, err);
     if (rc < 0)
         excel_destroy(excel);
@@ -395,44 +397,54 @@ static void add_row(struct excel *excel, const struct sheet_row *row) {
     row_builder_end_row(builder, row->number);
 }
 
-/* Whether the row builder's row would be a total or a footnote, if only such rows followed it. */
-static bool may_close_table(struct excel *excel, size_t row, struct buf *text) {
+/* The row builder's row; with no cells if it is to be a record whatever it holds. */
+static struct cell_row row_to_judge(struct excel *excel, size_t row) {
     struct row_builder *builder = &excel->builder;
     if (excel->options->closing_rows != CLOSING_FLAG || builder->positions[row] == excel->first_record ||
         (row < builder->rescued->length && builder->rescued->tags[row] != TAG_NULL))
-        return false;
+        return (struct cell_row){0};
     struct span *cells = arena_alloc(&builder->arena, builder->width * sizeof *cells);
-    for (size_t i = 0; i < builder->width; i++) {
-        cells[i] = builder->columns[i]->spans[row];
-        buf_append_text(text, i ? "," : "");
-        buf_append(text, cells[i].data, cells[i].len);
+    for (size_t i = 0; i < builder->width; i++)
+        cells[i] = builder->columns[i]->tags[row] == TAG_NULL ? (struct span){0} : builder->columns[i]->spans[row];
+    return (struct cell_row){cells, builder->width, .after_gap = row_follows_gap(excel, row)};
+}
+
+static void flag_row(struct row_builder *builder, size_t row, const struct cell_row *cells, const char *reason) {
+    AUTO_BUF text = {0};
+    for (size_t i = 0; i < cells->width; i++) {
+        buf_append_text(&text, i ? "," : "");
+        buf_append(&text, cells->cells[i].data, cells->cells[i].len);
     }
-    return row_closes_table(&(struct cell_row){.cells = cells, .width = builder->width}, &excel->table);
+    row_builder_make_corrupt(builder, row, arena_copy(&builder->arena, buf_span(&text)), reason);
 }
 
 static void flag_closing_rows(struct excel *excel) {
-    struct row_builder *builder = &excel->builder;
-    struct span texts[MAX_CLOSING_ROWS];
-    size_t rows = builder->rows, count = 0;
-    for (; count < MIN(rows, MAX_CLOSING_ROWS); count++) {
-        AUTO_BUF text = {0};
-        if (!may_close_table(excel, rows - 1 - count, &text))
-            break;
-        texts[count] = arena_copy(&builder->arena, buf_span(&text));
-    }
-    for (builder->rows -= count; count-- > 0; builder->rows++) {
-        for (size_t i = 0; i < builder->width; i++)
-            row_builder_set_text(builder, i, (struct span){0});
-        row_builder_mark_corrupt(builder, texts[count], CLOSING_ROW);
+    for (size_t row = excel->builder.rows; row-- > 0 && excel->builder.rows - row <= MAX_CLOSING_ROWS;) {
+        struct cell_row cells = row_to_judge(excel, row);
+        if (!row_closes_table(&cells, &excel->table))
+            return;
+        flag_row(&excel->builder, row, &cells, CLOSING_ROW);
     }
 }
 
-/* A full batch goes on for as long as its last row may be a closing one, so that those all come in the last batch. */
+static void close_section(void *state, size_t header) {
+    struct excel *excel = state;
+    for (size_t row = header; row-- > 0 && header - row <= MAX_CLOSING_ROWS;) {
+        struct cell_row cells = row_to_judge(excel, row);
+        enum section_role role = row_section_role(&cells, &excel->table);
+        if (role == ROLE_RECORD)
+            return;
+        if (role == ROLE_APART)
+            flag_row(&excel->builder, row, &cells, BETWEEN_SECTIONS);
+    }
+}
+
+/* A full batch goes on for as long as its last row may close a section, so that those come with what follows them. */
 static bool batch_has_room(struct excel *excel, size_t bytes, size_t *overrun) {
-    AUTO_BUF text = {0};
     if (excel->builder.rows < row_builder_row_limit(&excel->builder) && bytes < BATCH_BYTES)
         return true;
-    return (*overrun)++ < MAX_CLOSING_ROWS && may_close_table(excel, excel->builder.rows - 1, &text);
+    struct cell_row last = row_to_judge(excel, excel->builder.rows - 1);
+    return (*overrun)++ < MAX_CLOSING_ROWS && row_section_role(&last, &excel->table) != ROLE_RECORD;
 }
 
 static int read_rows(struct excel *excel, struct error *err) {

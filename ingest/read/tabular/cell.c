@@ -27,7 +27,7 @@ static size_t number_start(struct span text) {
     return at;
 }
 
-struct cell_class cell_classify(struct span cell) {
+struct cell_class cell_classify_in_row(struct span cell, size_t width) {
     struct span text = trim_end(trim_start(cell));
     size_t digits = 0, letters = 0, capitals = 0, hex = 0, dividers = 0, dots = 0, len = MIN(text.len, MAX_EXAMINED);
     uint32_t stem = 0, shape = 0;
@@ -64,9 +64,13 @@ struct cell_class cell_classify(struct span cell) {
     } else if (leads_with_digit || digits >= 3 || (digits == 2 && capitals == letters)) {
         class.kind = CELL_CODE;
     } else {
+        /* A lone abbreviation is a usual name, as in `SKU`. A survey's many questions are usual ones too. */
         bool is_abbreviation = capitals == len && len > 1 && len <= 4, has_comma = memmem(text.data, len, ", ", 2);
-        class.is_unlike_names = is_abbreviation || has_comma;
-        class.shape = is_abbreviation
+        bool is_sentence = width <= 2 && !is_one_of(text.data[text.len - 1], "?]") &&
+                           cell_count_spaces(text) > (text.data[text.len - 1] == '.' ? 0 : 2);
+        class.is_unlike_names = (is_abbreviation && width > 1) || has_comma || is_sentence;
+        class.shape = is_sentence ? 0
+                      : is_abbreviation
                           ? (uint32_t)len
                           : 8U + 4U * has_comma + 2U * g_ascii_islower(text.data[0]) + (capitals == letters);
     }
@@ -96,4 +100,11 @@ size_t row_first_filled(const struct cell_row *row) {
     while (column < row->width && trim_end(row->cells[column]).len == 0)
         column++;
     return column;
+}
+
+size_t row_first_value(const struct cell_row *row) {
+    for (size_t i = 0; i < row->width; i++)
+        if (cell_classify(row->cells[i]).kind >= CELL_NUMBER)
+            return i;
+    return SIZE_MAX;
 }

@@ -30,12 +30,19 @@ struct cell_row {
     bool is_announced; /* its line starts with `#Fields:` */
 };
 
-struct cell_class cell_classify(struct span cell);
+struct cell_class cell_classify_in_row(struct span cell, size_t width);
+/* For its kind, which does not depend on its row. */
+static inline struct cell_class cell_classify(struct span cell) {
+    return cell_classify_in_row(cell, SIZE_MAX);
+}
+
 size_t cell_count_spaces(struct span cell);
 /* Without the blanks around it; empty past the row's end. */
 struct span row_cell(const struct cell_row *row, size_t column);
 size_t row_count_filled(const struct cell_row *row);
 /* The position of the first filled cell, or the width. */
 size_t row_first_filled(const struct cell_row *row);
+/* That of the first number, date or other value, or SIZE_MAX. */
+size_t row_first_value(const struct cell_row *row);
 /* Whether the text is one of the words, in any ASCII case. `words` has a space before and after each. */
 bool cell_is_among(struct span text, const char *words);

@@ -29,7 +29,8 @@ bool row_closes_table(const struct cell_row *row, const struct table_head *head)
     if (row_count_filled(row) == 1 && first == 0)
         return (is_misplaced && memchr(label.data, ' ', label.len)) || label.data[0] == '*' ||
                (cell_is_among(word, NOTES) && (is_misplaced || memchr(label.data, ':', label.len))) ||
-               (cell_count_spaces(label) > 2 && !head->starts_with_prose &&
+               (cell_count_spaces(label) > 2 &&
+                (!head->starts_with_prose || (row->after_gap && !head->is_double_spaced)) &&
                 (row->width == 1 || label.data[label.len - 1] == '.'));
     for (size_t i = first + 1; i < row->width; i++) {
         kind = cell_classify(row->cells[i]).kind;
@@ -38,4 +39,15 @@ bool row_closes_table(const struct cell_row *row, const struct table_head *head)
         numbers += kind == CELL_NUMBER;
     }
     return numbers > 0 && is_total(label, is_misplaced);
+}
+
+enum section_role row_section_role(const struct cell_row *row, const struct table_head *head) {
+    if (row_closes_table(row, head))
+        return ROLE_APART;
+    struct span label = row_cell(row, row_first_filled(row));
+    enum cell_category kind = cell_classify(label).kind;
+    if (row_count_filled(row) > 1 || kind < CELL_WORDS || kind > CELL_CODE)
+        return ROLE_RECORD;
+    /* Of two columns, a word or two in one is as likely a record with a null. */
+    return head->width > 2 || cell_count_spaces(label) > 1 ? ROLE_APART : ROLE_SPARSE;
 }

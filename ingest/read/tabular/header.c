@@ -137,9 +137,8 @@ static void note_records(const struct header_request *how, struct table_reading 
     const struct table_layout *layout = best.layout;
     const struct cell_row *first = &best.sample->rows[layout->first_record];
     size_t records = best.sample->count - layout->first_record, gaps = 0;
-    head->value_column = SIZE_MAX;
-    for (size_t i = 0; records > 0 && i < MIN(first->width, head->width) && head->value_column == SIZE_MAX; i++)
-        head->value_column = cell_classify(first->cells[i]).kind >= CELL_NUMBER ? i : SIZE_MAX;
+    size_t value = records > 0 ? row_first_value(first) : SIZE_MAX;
+    head->value_column = value < head->width ? value : SIZE_MAX;
     head->starts_with_prose = records > 0 && cell_count_spaces(row_cell(first, 0)) > 1;
     for (size_t r = 0; r < records; r++)
         gaps += first[r].after_gap;

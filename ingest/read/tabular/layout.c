@@ -42,7 +42,7 @@ static struct cell_class class_at(struct model *model, size_t r, size_t column) 
     if (!facts->classes) {
         facts->classes = arena_alloc(model->arena, (width + 1) * sizeof *facts->classes);
         for (size_t i = 0; i < width; i++)
-            facts->classes[i] = cell_classify(row->cells[i]);
+            facts->classes[i] = cell_classify_in_row(row->cells[i], width);
     }
     return facts->classes[MIN(column, width)];
 }
@@ -81,7 +81,7 @@ static double cost_in_record(struct cell_class cell, struct span text, struct co
     double cost =
         -log2((below.same_kind + WEIGHT.unseen_rows * WEIGHT.share[cell.kind]) / (below.count + WEIGHT.unseen_rows));
     double rarity = cell.is_unlike_names ? WEIGHT.unlike_names_rarity : WEIGHT.rarity[cell.kind];
-    if (below.same_stem > 0 && text.len > 1)
+    if (below.same_stem > (text.len > 1 ? 0 : 2))
         cost -= WEIGHT.repeated_text;
     else if (below.same_shape > 0)
         cost -= log2(1 + rarity * below.same_shape / (below.count + 2));
@@ -115,7 +115,7 @@ static double cost_as_name(struct model *model, size_t r, size_t column, double 
     if (cell.kind == CELL_EMPTY && column == 0 && below.filled > 0)
         return WEIGHT.unnamed_index;
     if (cell.kind == CELL_EMPTY)
-        return in_record + WEIGHT.name[CELL_EMPTY] * below.filled / MAX(below.count, 1);
+        return in_record + WEIGHT.name[CELL_EMPTY] * sqrt(below.filled / MAX(below.count, 1));
     if (cell.kind > CELL_WORDS && below.count > 1 && row_first_filled(row) == 1 &&
         profile_below(model, r, 0).same_kind == 0)
         return WEIGHT.name_in_cross_table;
@@ -130,8 +130,8 @@ static double cost_as_name(struct model *model, size_t r, size_t column, double 
     return WEIGHT.name[cell.is_year ? CELL_PERIOD : cell.kind] * (follows_its_kind ? WEIGHT.name_after_its_kind : 1);
 }
 
-/* A ruler's dashes, or a unit: `[m/s]`, `°C`, `kg`. */
-static bool is_unit(struct span text, struct cell_class cell, struct column_profile below) {
+/* A ruler's dashes, or a unit: `[m/s]`, `°C`, `kg`. So is any word above values that `is_alone` in a wide row. */
+static bool is_unit(struct span text, struct cell_class cell, struct column_profile below, bool is_alone) {
     if (cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:"))
         return text.len > 1 && text.data[text.len - 2] == text.data[text.len / 2];
     bool has_sign = false;
@@ -139,8 +139,9 @@ static bool is_unit(struct span text, struct cell_class cell, struct column_prof
         has_sign |= is_one_of(text.data[i], "/%$^\xc2\xe2");
     bool in_brackets = is_one_of(text.data[0], "[(") && is_one_of(text.data[text.len - 1], "])");
     return cell.kind < CELL_NUMBER && !cell_is_among(text, " N/A #N/A ") && below.count > 0 &&
-           2 * below.values >= below.filled &&
-           (in_brackets || (has_sign && text.len <= 8) || cell_is_among(text, UNITS));
+           (below.values > 0 || below.filled == 0) &&
+           (in_brackets || (has_sign && text.len <= 8) || cell_is_among(text, UNITS) ||
+            (is_alone && 2 * below.values > below.count));
 }
 
 static const struct row_costs *costs_of(struct model *model, size_t r) {
@@ -163,7 +164,7 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
                    (2 * below.same_kind <= below.filled || (cell.is_unlike_names && below.same_shape == 0));
         values += cell.kind >= CELL_NUMBER;
         dashes += cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:");
-        units += text.len && is_unit(text, cell, below);
+        units += text.len && is_unit(text, cell, below, first > 0 && model->rows[r].filled == 1 && row->width > 3);
         bool spans_one = text.len && r + 1 < model->sample->count && row_cell(row + 1, i).len &&
                          (i + 1 == row->width || row_cell(row, i + 1).len);
         costs->group += text.len ? MIN(as_name, WEIGHT.title[cell.kind]) + (spans_one ? WEIGHT.ungrouped_label : 0) : 0;
@@ -295,6 +296,7 @@ static void add_with_header(struct model *model, struct table_layout layout) {
         weigh_records(model, &layout, names.width) + (sample->rows[last].is_announced ? WEIGHT.announced_header : 0);
     bool is_set_apart = layout.matches > 0 || (model->rows[last].follows_gap && model->rows[last].filled > 1);
     layout.cost += layout.titles && last + 1 == sample->count && !is_set_apart ? WEIGHT.last_row_as_header : 0;
+    layout.cost += layout.titles && !costs->has_contrast && !is_set_apart ? WEIGHT.plain_header_under_titles : 0;
     layout.has_contrast = costs->has_contrast;
     layout.header_gain = costs->record - costs->header;
     for (size_t r = layout.titles; r < last; r++)

@@ -24,13 +24,14 @@ static const struct {
         labelled_title_share, note_among_records;
     double group_row, units_row, announced_header, labelled_header, ragged_first_record, ragged_row;
     double no_header, no_header_as_before, titles_without_header, resumed_header, stranger, known_name, max_known_names;
-    double changed_on_append, wide_header, unnamed_first_column, narrow_header, very_narrow_header, last_row_as_header;
+    double changed_on_append, wide_header, unnamed_first_column, narrow_header, very_narrow_header, last_row_as_header,
+        plain_header_under_titles;
     struct separator_weight separators[SEPARATOR_COUNT];
     double long_separator, absent_separator, other_than_extension, remembered_separator, overruled_separator,
         many_spaced_columns, decisive_gain;
     double no_quotes, no_quotes_with_tabs, apostrophes, backslashes, escapes_unquoted, trimmed, quoted_lines;
-    double stray_quote, quote_in_value, spaced_header, quoted_header, max_in_header, clean_file_share, swallowed_share,
-        swallowed_enough;
+    double stray_quote, quote_in_value, spaced_header, quoted_header, lines_as_values, max_in_header, clean_file_share,
+        swallowed_share, swallowed_enough;
 } WEIGHT = {
     /* clang-format off */
     /* A runner-up that is closer than this fails the file; is shown by `preview`. */
@@ -54,7 +55,7 @@ static const struct {
     .no_header = 4.5, .no_header_as_before = -3.5, .titles_without_header = 5, .resumed_header = -1.5, .stranger = 4.5,
     .known_name = -8, .max_known_names = -16, .changed_on_append = 30,
     .wide_header = 3, .unnamed_first_column = 3, .narrow_header = 7, .very_narrow_header = 12,
-    .last_row_as_header = 12,
+    .last_row_as_header = 12, .plain_header_under_titles = 2,
 
     /* The dialect. The common separators come first, and the colon and the space last. */
     .separators = {{",", 0, 3.5, 0.9}, {";", 1, 3.5, 1.5}, {"\t", 1, 5, 5}, {"|", 1.5, 4, 4},
@@ -64,7 +65,8 @@ static const struct {
     .overruled_separator = 6, .many_spaced_columns = -4, .decisive_gain = 12,
     .no_quotes = 9, .no_quotes_with_tabs = 3.5, .apostrophes = 3, .backslashes = 2.5, .escapes_unquoted = 0.5,
     .trimmed = 1.5, .quoted_lines = 8, .stray_quote = 6 /* log */, .quote_in_value = 5 /* log */,
-    .spaced_header = 3, .quoted_header = 12, .max_in_header = 12, .clean_file_share = 0.2,
+    .spaced_header = 3, .quoted_header = 8.5, .lines_as_values = 6,
+    .max_in_header = 12, .clean_file_share = 0.2,
     .swallowed_share = 0.6, .swallowed_enough = 6,
     /* clang-format on */
 };

@@ -23,6 +23,9 @@ SAVED = {
     "an escaped separator": "id,item,qty\n1,tea,5\n2,milk\\, oat,6\n",
     "a ruler": 'id,item,qty\n--,----,---\n1,tea,5\n2,"milk, oat",6\n',
     "units": 'id,item,qty\n,,[kg]\n1,tea,5\n2,"milk, oat",6\n',
+    "units in each column": 'id,item,qty\nkg,,kg\n1,tea,5\n2,"milk, oat",6\n',
+    "apostrophes after spaces": "'id', 'item', 'qty'\n1, 'tea', 5\n2, 'milk, oat', 6\n",
+    "a title above whole lines in quotes": '"Stock"\n"id;item;qty"\n"1;tea;5"\n"2;milk, oat;6"\n',
     "a Fields line": '#Version: 1.0\n#Fields: id,item,qty\n1,tea,5\n#Fields: id,item,qty\n2,"milk, oat",6\n',
     "empty rows": ',,\nid,item,qty\n1,tea,5\n,,\n2,"milk, oat",6\n,,\n,,\n',
     "a separator after every line": "id;item;qty;\n1;tea;5;\n2;milk, oat;6;\n",
@@ -71,6 +74,10 @@ def test_a_detected_dialect_serves_appends_and_a_file_that_goes_on_without_its_h
             ["Name", "Payroll_Heads", "Payroll_FTE", "Contract_Heads", "Contract_FTE"],
             [["North", "164", "147.9", "12", "11.5"], ["South", "42", "36.4", "3", "2.5"]],
         ),
+        ("k,a,b,sum\n,,,Restated\nx,1,2,3\ny,4,5,9\n", ["k", "a", "b", "sum"], [list("x123"), list("y459")]),
+        ('id\tnote\n1\t5\\" wide\n2\tplain\n', ["id", "note"], [["1", '5" wide'], ["2", "plain"]]),
+        ('id\tjson\n1\t{"a":"\\"b"}\n', ["id", "json"], [["1", '{"a":"\\"b"}']]),
+        ("CCY\nGBP\nNOK\nEUR\n", ["CCY"], [["GBP"], ["NOK"], ["EUR"]]),
         ("size,36,37,38\nboot,0.5,0.25,1.5\n", ["size", "36", "37", "38"], [["boot", "0.5", "0.25", "1.5"]]),
         ("h\tw\nr1\t170\t65\nr2\t181\t80\n", ["_c0", "h", "w"], [["r1", "170", "65"], ["r2", "181", "80"]]),
         (
@@ -88,6 +95,16 @@ def test_a_detected_dialect_serves_appends_and_a_file_that_goes_on_without_its_h
 )
 def test_headers_and_quotes_of_other_shapes(tmp_path, text, names, rows):
     assert outcome(tmp_path, text, names, rows) == "right"
+
+
+def test_a_long_separator_is_found_wherever_the_sample_ends(tmp_path):
+    for name in ("a" * length for length in range(2, 9)):
+        assert outcome(tmp_path, f"{name}~|~n\n" + "x~|~1\n" * 400, [name, "n"], [["x", "1"]] * 400) == "right"
+
+
+def test_a_sentence_after_a_blank_row_closes_a_table_of_sentences(tmp_path):
+    text = "address,n\n1 Elm Tree Road,5\n2 Oak Hill Road,6\n,\nFigures are rounded to whole units.,\n"
+    assert outcome(tmp_path, text, ["address", "n"], [["1 Elm Tree Road", "5"], ["2 Oak Hill Road", "6"]]) == "right"
 
 
 def test_several_header_rows_can_be_stated(tmp_path):
@@ -167,10 +184,13 @@ def test_a_last_record_that_only_resembles_a_closing_row_is_a_record(tmp_path, l
 
 
 @pytest.mark.parametrize("sections", [2, 6000])
-def test_totals_and_titles_between_sections_are_flagged(source, sections):
+@pytest.mark.parametrize("is_excel", [False, True])
+def test_totals_and_titles_between_sections_are_flagged(source, sections, is_excel):
     """With many, batches and pieces end at each kind of row."""
     parts = [f"item,amount\ntea,{n}\njam,1\nGrand Total,{n + 1}\n" for n in range(sections)]
-    source.put("a.csv", ",\nSales in the north,\n,\n".join(parts))
+    text = ",\nSales in the north,\n,\n".join(parts)
+    rows = [[int(c) if c.isdigit() else c for c in line.split(",") if c] for line in text.splitlines()]
+    source.put("a.xlsx" if is_excel else "a.csv", workbook({"S": rows}) if is_excel else text)
     source.load(inferColumnTypes=True, pieceSize="64k")
     assert sum(amount or 0 for amount in source.column("amount")) == sum(range(1, sections + 1))
     assert set(source.column("item")) == {"tea", "jam", None} and len(flagged(source)) == 2 * sections - 1

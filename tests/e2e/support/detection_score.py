@@ -18,13 +18,20 @@ def loose(names):
     return [re.sub(r"[\W_]", "", name).lower() for name in names]
 
 
+def without_empty_end(rows):
+    """With no header, a last column of nothing is written exactly as a separator at the end of each line is."""
+    while rows and all(len(row) > 1 and not row[-1] for row in rows):
+        rows = [row[:-1] for row in rows]
+    return rows
+
+
 def judge(table, names, rows, flagged=()):
     """`rows` are those with no flag, and `flagged` the others. One that keeps only its text is a closing row."""
     rows = [[cell or "" for cell in row] for row in rows]
     is_numbered = all(re.fullmatch(r"(_c|column)\d+", name) for name in names)
     if not (is_numbered if table.names is None else loose(names) == loose(table.names)):
         return "silently wrong"
-    if rows == table.rows:
+    if rows == table.rows or (is_numbered and without_empty_end(rows) == without_empty_end(table.rows)):
         return "flagged" if any(any(row) for row in flagged) else "right"
     rest = iter(table.rows)
     is_honest = all(row in rest for row in rows) and len(rows) + len(flagged) >= len(table.rows)
@@ -41,7 +48,11 @@ def by_landfs(table, path, options=None):
     rows = {False: [], True: []}
     for row in found:
         rows[bool(row["_rescued_data"] or row["_corrupt_record"])].append([row[name] for name in names])
-    return judge(table, names, rows[False], rows[True]), ""
+    outcome = judge(table, names, rows[False], rows[True])
+    if outcome == "silently wrong" and not found:
+        remarks = landfs("preview", path, *flags(options or {})).stdout
+        return "flagged" if "taken for a header" in remarks else outcome, ""
+    return outcome, ""
 
 
 def advice_works(table, path, reason, options=None, turns=2):
