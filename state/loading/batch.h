@@ -56,6 +56,7 @@ struct batch {
     struct unsaved unsaved;
     size_t next_unsaved;
     GHashTable *last_of_stem; /* to one more than the index of a member */
+    GHashTable *last_loads;   /* during one slice: from a stem to the number of its last load, or 0 */
     int64_t last_number;      /* what arrives meanwhile is for the next batch */
     bool was_limited;         /* to what a discarded batch had */
     int deferred;

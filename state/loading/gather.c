@@ -368,9 +368,22 @@ static bool has_loaded_in_other_form(struct core *core, struct delivery *deliver
                                       load.path, load.id));
 }
 
+/* The search passes over all of the stem's versions that wait, so it is not made again for each of them. */
+static int64_t last_load_named(struct core *core, const struct batch *batch, const char *stem) {
+    void *known;
+    if (g_hash_table_lookup_extended(batch->last_loads, stem, NULL, &known))
+        return (int64_t)GPOINTER_TO_SIZE(known);
+    struct delivery last;
+    struct search search = {STAGES_HISTORY, 0, batch->table->row.number};
+    int64_t number = history_last_named(core, stem, search, &last) ? last.number : 0;
+    g_hash_table_insert(batch->last_loads, (char *)stem, GSIZE_TO_POINTER(number));
+    return number;
+}
+
 /* Numbers tell which load of a path is its last, so none may load behind a later one. A file takes a new number. An
  * earlier version that turns up in the spool may be part of what has loaded since, and that cannot be seen. */
-static bool has_been_overtaken(struct core *core, struct delivery *delivery, const char *stem) {
+static bool has_been_overtaken(struct core *core, const struct batch *batch, struct delivery *delivery,
+                               const char *stem) {
     struct delivery holder = delivery_holder(core, delivery), last;
     bool is_head = delivery_is_head(&holder);
     if (is_head && delivery->order == ORDER_NONE && history_older_copy(core, delivery, stem, &last) &&
@@ -380,8 +393,8 @@ static bool has_been_overtaken(struct core *core, struct delivery *delivery, con
     }
     if (!delivery->stored_tally.files || delivery->order != ORDER_NONE ||
         !(is_head || (delivery_is_spooled(&holder) && holder.number < core->trust.trusted_from)) ||
-        !history_last_named(core, stem, (struct search){STAGES_HISTORY, 0, delivery->table}, &last) ||
-        last.number < (is_head ? delivery->number : holder.number))
+        last_load_named(core, batch, stem) < (is_head ? delivery->number : holder.number) ||
+        !delivery_get(core, last_load_named(core, batch, stem), &last))
         return false;
     if (!is_head && delivery->part && !part_is_behind(core, delivery, &last))
         return false;
@@ -402,7 +415,7 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
     }
     const char *stem = path_stem(delivery->path, &core->scratch);
     if (core->trust.has_loads &&
-        (has_been_overtaken(core, delivery, stem) || has_loaded_in_other_form(core, delivery))) {
+        (has_been_overtaken(core, batch, delivery, stem) || has_loaded_in_other_form(core, delivery))) {
         batch->has_moved_any = true;
         return;
     }
@@ -446,6 +459,7 @@ static void consider_unsaved(struct core *core, struct batch *batch, int64_t num
 }
 
 bool batch_gather(struct core *core, struct batch *batch) {
+    G_GNUC_UNUSED g_autoptr(GHashTable) last_loads = batch->last_loads = g_hash_table_new(g_str_hash, g_str_equal);
     struct delivery delivery;
     for (int budget = core_slice(core); budget > 0; budget--) {
         /* What the arrivals wait for may be in the backlog, which would otherwise never be reached. */
