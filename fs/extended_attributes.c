@@ -29,7 +29,10 @@ static ssize_t get(struct zone *zone, fuse_ino_t id, const char *name, void *out
     if (!is_checked(name))
         return -EOPNOTSUPP;
     DECLARE_TARGET(target);
-    /* The kernel asks for this before each file's first write, and the writer's descriptor is the shortest way. */
+    /* The kernel asks for this before each file's first write. A new file has none, and for any other the writer's
+     * descriptor is the shortest way. */
+    if (g_str_equal(name, XATTR_NAME_CAPS) && size == 0 && nodes_take_fresh(zone->nodes, id))
+        return -ENODATA;
     if (g_str_equal(name, XATTR_NAME_CAPS))
         target.fd = nodes_duplicate_descriptor(zone->nodes, id);
     int rc = target.fd >= 0 ? 0 : zone_inspect(zone, id, &target);
@@ -112,6 +115,7 @@ static int change(fuse_req_t request, fuse_ino_t id, const char *name, const cha
     /* Removing it, or making it anew, would fail the second time. */
     if ((!value || flags & XATTR_CREATE) && (read_attribute(target.fd, name, NULL, 0) >= 0) == !value)
         request_intend(zone, shared_allocate(zone->shared, RECORD_INTENT));
+    nodes_take_fresh(zone->nodes, id);
     zone_will_touch(zone, &target);
     int rc = apply(request, &target, name, value, size, flags);
     zone_touched(zone, &target);

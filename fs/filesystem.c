@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "fs/closes.h"
 #include "fs/jobs.h"
 #include "fs/kernel.h"
 #include "fs/loop.h"
@@ -108,6 +109,7 @@ int filesystem_start(struct control *control, const char *bronze, int channel, G
                  .processes = processes_new(),
                  .jobs = jobs_new(shared, keeper),
                  .handles = handles_new(),
+                 .closes = closes_new(),
                  .names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                  .restart_lock = PTHREAD_MUTEX_INITIALIZER},
         .ended_fd = eventfd(0, EFD_CLOEXEC),
@@ -213,6 +215,7 @@ void filesystem_free(struct filesystem *filesystem) {
         fuse_session_destroy(zone->session);
     io_close(&filesystem->ended_fd);
     io_close(&zone->wake_fd);
+    closes_free(zone->closes);
     handles_free(zone->handles);
     jobs_free(zone->jobs);
     processes_free(zone->processes);

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/units.h"
+#include "fs/closes.h"
 #include "fs/large_files.h"
 #include "fs/request.h"
 #include "fs/spin.h"
@@ -13,6 +14,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     MAX_SERVERS = 128,
@@ -20,6 +23,7 @@ enum {
     LARGE_WRITE = 256 << 10,
     WATCH_INTERVAL = 5000,
     WAIT_INTERVAL = 50,
+    PRIORITY_GAIN = 10,
     LARGE_READ = 32 << 10,
     OPCODE_ANSWERED = INT_MAX,                   /* so that no other request waits for it */
     LONGEST_QUEUE = 4 * MAX_BACKGROUND_REQUESTS, /* more requests than can be waiting in the kernel at once */
@@ -197,15 +201,25 @@ static void lead(struct server *self) {
         int size = request_take(loop->zone, self->request);
         if (size > 0)
             serve_request(self);
+        self->opcode = OPCODE_ANSWERED;
+        bool has_answered = closes_answer(loop->zone, size <= 0);
         self->phase++;
         if (size == -EAGAIN) {
-            if (!spin_again(&self->spin))
+            if (!has_answered && !spin_again(&self->spin))
                 sleep_until_request(loop);
         } else if (size < 0) {
             announce_stop(loop);
             eventfd_write(loop->ended_fd, 1);
         }
     }
+    closes_answer(loop->zone, true);
+}
+
+/* A producer waits for this thread as it would for its own system call, so on a busy machine the thread goes first.
+ * What it starts does not inherit that. Only root is allowed it. */
+static void take_priority(void) {
+    sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK, &(struct sched_param){0});
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) - PRIORITY_GAIN);
 }
 
 static void *serve(void *argument) {
@@ -213,6 +227,7 @@ static void *serve(void *argument) {
     pthread_setname_np(pthread_self(), "landfs-fuse");
     /* The thread needs its own umask, because it takes on that of each caller. */
     unshare(CLONE_FS);
+    take_priority();
     self->request = request_buffer_new();
     spin_init(&self->spin);
     while (take_lead(self))

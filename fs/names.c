@@ -26,7 +26,7 @@ static int look_up(struct zone *zone, fuse_ino_t id, const char *name, struct ta
     if (strlen(name) > LONGEST_NAME)
         return -ENAMETOOLONG;
     HOLD_UNTIL_RETURN(zone, ACCESS_LOOK);
-    TRY(zone_reach(zone, id, parent));
+    TRY(zone_reach_directory(zone, id, parent));
     if (zone_reserves(id, name))
         return g_str_equal(name, STATE_DIRECTORY) ? -EROFS : -ENOENT;
     return enter_child(zone, parent, name, false, entry);

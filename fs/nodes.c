@@ -15,6 +15,7 @@ struct node_name {
 struct mount_node {
     struct node_record *record;
     unsigned writers;
+    bool is_fresh;
     struct node_name *names; /* the latest first */
     GSList *descriptors;     /* of its open handles */
     GList idle_link;         /* `data` is set while it is in the queue */
@@ -235,6 +236,7 @@ uint64_t nodes_enter(struct nodes *nodes, uint64_t parent, const char *name, con
         give_name(nodes, node, parent, name, S_ISDIR(st->st_mode) || st->st_nlink == 1);
     note_attributes(node->record, st);
     node->record->lookups++;
+    node->is_fresh = created;
     mark_used(nodes, node);
     return node->record->id;
 }
@@ -394,6 +396,15 @@ void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable) {
         retire(nodes, node);
     else
         mark_used(nodes, node);
+}
+
+bool nodes_take_fresh(struct nodes *nodes, uint64_t id) {
+    LOCK_UNTIL_RETURN(&nodes->lock);
+    struct mount_node *node = find_node(nodes, id);
+    if (!node || !node->is_fresh)
+        return false;
+    node->is_fresh = false;
+    return node->writers > 0;
 }
 
 int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id) {

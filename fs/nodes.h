@@ -59,5 +59,7 @@ void nodes_renamed(struct nodes *nodes, const struct intent_record *rename);
 /* The caller keeps `fd` open until after nodes_closed. */
 MUST_CHECK int nodes_opened(struct nodes *nodes, uint64_t id, int fd, bool writable);
 void nodes_closed(struct nodes *nodes, uint64_t id, int fd, bool writable);
+/* Whether the file was just created, and is still open for writing. True at most once. */
+bool nodes_take_fresh(struct nodes *nodes, uint64_t id);
 /* A copy of some open handle's descriptor, or -errno: the way to a file without a name. */
 MUST_CHECK int nodes_duplicate_descriptor(struct nodes *nodes, uint64_t id);

@@ -1,5 +1,6 @@
 /* The handlers that open and close files. */
 #include "base/io.h"
+#include "fs/closes.h"
 #include "fs/large_files.h"
 #include "fs/passthrough.h"
 #include "fs/request.h"
@@ -168,8 +169,13 @@ static void on_create(fuse_req_t request, fuse_ino_t id, const char *name, mode_
 
 static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {
     (void)id;
-    writing_flush(request, handle_of(request, info));
-    reply_status(request, 0);
+    struct handle *handle = handle_of(request, info);
+    if (!handle->file) {
+        reply_status(request, 0);
+        return;
+    }
+    writing_judge_close(request, handle);
+    closes_add(request, handle);
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info) {

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "fs/channel.h"
+#include "fs/closes.h"
 #include "fs/large_files.h"
 #include "fs/names.h"
 #include "fs/request.h"
@@ -142,6 +143,7 @@ void takeover_run(struct zone *zone, GHashTable *kept) {
         for (size_t i = 0; i < requests->len; i++) {
             writing_review_mappings(zone);
             request_serve_again(zone, requests->pdata[i], furthest_intent(intents, id_of(requests->pdata[i])));
+            closes_answer(zone, true);
         }
     }
     G_GNUC_UNUSED AUTO_FD large_file = large_file_take_kept();

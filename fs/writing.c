@@ -185,11 +185,9 @@ static bool has_arrived(struct zone *zone, const struct handle *handle, struct s
     return !same_stamp(now, handle->node->record->flushed);
 }
 
-void writing_flush(fuse_req_t request, struct handle *handle) {
+void writing_judge_close(fuse_req_t request, struct handle *handle) {
     struct zone *zone = zone_of(request);
     struct handle_record *record = handle->record;
-    if (!handle->file)
-        return;
     if (handle->emptied)
         large_file_write_out(handle->fd);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
@@ -203,7 +201,6 @@ void writing_flush(fuse_req_t request, struct handle *handle) {
         writing_accuse(zone, handle, DISK_WAS_FULL);
     if (record->bypasses && arrived && record->flags & O_DSYNC)
         keeper_file_synced(zone->keeper, handle->fd);
-    keeper_file_flush(zone->keeper, handle->file, handle->fd);
     LOCK_UNTIL_RETURN(&zone->handles->lock);
     g_strlcpy(record->evidence, verdict.evidence, sizeof record->evidence);
     record->doubted = verdict.doubt == DOUBT_IF_LAST;

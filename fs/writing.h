@@ -34,8 +34,8 @@ MUST_CHECK int writing_descriptor(const struct handle *handle, int *own);
 /* Evidence that the file is not whole. */
 void writing_accuse(struct zone *zone, struct handle *handle, const char *evidence);
 
-/* For each close() by a holder. */
-void writing_flush(fuse_req_t request, struct handle *handle);
+/* For each close() by a holder, if the keeper knows the handle. */
+void writing_judge_close(fuse_req_t request, struct handle *handle);
 /* Frees the handle, now or when it has ceased to linger. */
 void writing_release(struct zone *zone, struct handle *handle);
 /* Releases the handles whose mappings have ended. With no hold. */

@@ -32,7 +32,7 @@ void target_close(struct target *target) {
     target->borrowed = false;
 }
 
-int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target) {
+static int reach(struct zone *zone, fuse_ino_t id, bool needs_status, struct target *target) {
     target_close(target);
     TRY(nodes_locate(zone->nodes, id, &target->at));
     if (location_is_state(&target->at))
@@ -47,9 +47,19 @@ int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target) {
     if (target->fd == -ENOENT || target->fd == -ENOTDIR || target->fd == -ELOOP)
         return nodes_confirm(zone->nodes, id, NULL) < 0 ? -ESTALE : target->fd;
     TRY(target->fd);
+    if (id == ROOT_NODE && !needs_status)
+        return 0;
     if (fstat(target->fd, &target->st) < 0)
         return -errno;
     return named ? nodes_confirm(zone->nodes, id, &target->st) : 0;
+}
+
+int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target) {
+    return reach(zone, id, true, target);
+}
+
+int zone_reach_directory(struct zone *zone, fuse_ino_t id, struct target *directory) {
+    return reach(zone, id, false, directory);
 }
 
 int zone_inspect(struct zone *zone, fuse_ino_t id, struct target *target) {
@@ -70,7 +80,7 @@ int zone_inspect(struct zone *zone, fuse_ino_t id, struct target *target) {
 int zone_reach_parent(struct zone *zone, fuse_ino_t id, const char *name, struct target *parent) {
     if (strlen(name) > LONGEST_NAME)
         return -ENAMETOOLONG;
-    return zone_reserves(id, name) ? -EPERM : zone_reach(zone, id, parent);
+    return zone_reserves(id, name) ? -EPERM : zone_reach_directory(zone, id, parent);
 }
 
 char *location_child(const struct location *directory, const char *name) {

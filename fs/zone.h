@@ -35,6 +35,7 @@ struct zone {
     struct processes *processes;
     struct jobs *jobs;
     struct handles *handles;
+    struct closes *closes;
 
     _Atomic enum traffic traffic;
 
@@ -85,6 +86,8 @@ void target_close(struct target *target);
 
 /* -EROFS for a node of `.state`, with `at` filled in. -ESTALE for a retired node. */
 MUST_CHECK int zone_reach(struct zone *zone, fuse_ino_t id, struct target *target);
+/* The same for using its entries. It may leave `st` unset. */
+MUST_CHECK int zone_reach_directory(struct zone *zone, fuse_ino_t id, struct target *directory);
 /* For reading its attributes, with no hold. A file that has left the directory is known by an open handle, or else as
  * it was last seen, with no descriptor. */
 MUST_CHECK int zone_inspect(struct zone *zone, fuse_ino_t id, struct target *target);

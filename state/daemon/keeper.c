@@ -234,4 +234,5 @@ void keeper_status(struct keeper *keeper, struct keeper_status *status) {
 void keeper_record_open_files(struct keeper *keeper) {
     KEEPER_LOCKED(keeper);
     core_show_open_files(keeper->core, RELEASE_GRACE);
+    ledger_file_arrivals(keeper->ledger);
 }

@@ -59,6 +59,7 @@ void keeper_yield(struct keeper *keeper) {
     if (atomic_load(&keeper->contenders) > 0)
         g_usleep(CLAMP((g_get_monotonic_time() - began) / 3, SHORTEST_HAND_OVER, LONGEST_HAND_OVER));
     keeper_lock(keeper);
+    syncer_make_way(keeper);
 }
 
 void keeper_sleep(struct keeper *keeper, GCond *condition, int64_t duration) {

@@ -8,6 +8,8 @@ enum {
     CHECKPOINT_PAGES = (8 << 20) / LEDGER_PAGE_SIZE,
     /* Under steady writes a checkpoint never reaches the end of the log, unless they pause. */
     STALLING_PAGES = (32 << 20) / LEDGER_PAGE_SIZE,
+    FEW_PAGES = (256 << 10) / LEDGER_PAGE_SIZE,
+    MOST_CATCH_UPS = 4,
     SYNC_AFTER = 30 * G_TIME_SPAN_SECOND, /* by when most files are in their table and need none */
     MAX_SYNCED_SINGLY = 4096,
 };
@@ -20,6 +22,7 @@ struct syncer {
     GQueue claims;    /* what has been claimed, and is not on disk yet */
     int64_t sync_at;
     int checkpointed_pages;
+    int catching_up; /* threads that are taking a checkpoint to the end of the log */
 };
 
 struct syncer *syncer_new(bool was_unsynced) {
@@ -112,14 +115,43 @@ static bool sync_files(struct keeper *keeper) {
     return is_synced;
 }
 
-int syncer_checkpoint(struct keeper *keeper, struct error *err) {
+/* Returns by how many pages the log has grown meanwhile. */
+static int checkpoint_unlocked(struct keeper *keeper, struct error *err) {
     const char *directory = source_dir_ledger_directory(&keeper->source);
+    ledger_file_arrivals(keeper->ledger);
+    keeper_commit(keeper);
     int before = keeper->syncer->checkpointed_pages = ledger_log_pages(keeper->ledger);
+    bool writes_out = keeper->syncer->catching_up;
     keeper_unlock(keeper);
     int rc = ledger_checkpoint(directory, err);
+    if (rc == 0 && writes_out)
+        rc = ledger_write_out(directory, err);
     keeper_lock(keeper);
-    int pages = ledger_log_pages(keeper->ledger);
-    return rc == 0 && pages >= STALLING_PAGES && pages > before ? ledger_checkpoint(directory, err) : rc;
+    return rc < 0 ? rc : MAX(ledger_log_pages(keeper->ledger) - before, 0);
+}
+
+/* Producers wait for the last checkpoint. So first the keeper's own work rests, and others leave it little to do. */
+static int checkpoint_to_end(struct keeper *keeper, int left, struct error *err) {
+    keeper->syncer->catching_up++;
+    for (int i = 0; i < MOST_CATCH_UPS && left > (i ? FEW_PAGES : 0) && !core_is_single_run(keeper->core); i++)
+        left = checkpoint_unlocked(keeper, err);
+    ledger_file_arrivals(keeper->ledger);
+    keeper_commit(keeper);
+    int rc = left <= 0 ? left : ledger_checkpoint(source_dir_ledger_directory(&keeper->source), err);
+    keeper->syncer->catching_up--;
+    g_cond_broadcast(&keeper->progress);
+    return rc;
+}
+
+int syncer_checkpoint(struct keeper *keeper, struct error *err) {
+    int left = checkpoint_unlocked(keeper, err);
+    TRY(left);
+    return left > 0 && ledger_log_pages(keeper->ledger) >= STALLING_PAGES ? checkpoint_to_end(keeper, left, err) : 0;
+}
+
+void syncer_make_way(struct keeper *keeper) {
+    while (keeper->syncer->catching_up)
+        keeper_sleep(keeper, &keeper->progress, NEVER);
 }
 
 static void sync_journal(struct keeper *keeper) {

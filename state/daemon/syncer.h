@@ -16,5 +16,7 @@ void syncer_finish(struct keeper *keeper);
 void syncer_notice(struct keeper *keeper);
 void syncer_note_closed(struct keeper *keeper, const struct file_stat *file);
 void syncer_note_claim(struct keeper *keeper, const char *thing);
+/* Between the slices of long work: rests while the ledger's log is being emptied. */
+void syncer_make_way(struct keeper *keeper);
 /* It lets go of the lock. */
 MUST_CHECK int syncer_checkpoint(struct keeper *keeper, struct error *err);

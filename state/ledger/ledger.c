@@ -48,12 +48,18 @@ bool sql_step(struct ledger *ledger, sqlite3_stmt *statement) {
     return false;
 }
 
-sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments) {
+sqlite3_stmt *sql_statement(struct ledger *ledger, const char *text) {
     if (!ledger->in_transaction && !ledger->fault) {
         sql_step(ledger, statement_for(ledger, "BEGIN"));
         ledger->in_transaction = true;
     }
-    sqlite3_stmt *statement = ledger->fault ? NULL : statement_for(ledger, text);
+    return ledger->fault ? NULL : statement_for(ledger, text);
+}
+
+sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments) {
+    ledger->arrivals.is_interrupted = true;
+    ledger_file_arrivals(ledger);
+    sqlite3_stmt *statement = sql_statement(ledger, text);
     for (int i = 0; statement && arguments && arguments[i].kind != ARGUMENT_END; i++) {
         if (arguments[i].kind == ARGUMENT_NUMBER)
             sqlite3_bind_int64(statement, i + 1, arguments[i].number);
@@ -88,6 +94,8 @@ int ledger_commit(struct ledger *ledger, struct error *err) {
     tallies_write(ledger);
     if (ledger->in_transaction && !ledger->fault)
         sql_step(ledger, statement_for(ledger, "COMMIT"));
+    if (ledger->in_transaction || ledger->fault)
+        arrivals_after_transaction(ledger);
     ledger->in_transaction = false;
     int fault = ledger->fault;
     if (!fault)
@@ -155,10 +163,12 @@ static int attach(struct ledger *ledger, struct error *err) {
                 err));
     /* This also turns off automatic checkpoints, whose syncs would fall on a producer's close. */
     sqlite3_wal_hook(ledger->db, note_log_length, ledger);
+    ledger->arrivals.count = 1;
     return 0;
 }
 
 static void detach(struct ledger *ledger) {
+    ledger->arrivals = (struct arrivals){0};
     g_hash_table_remove_all(ledger->statements);
     sqlite3_close(ledger->db);
     ledger->db = NULL;
@@ -210,6 +220,18 @@ int ledger_checkpoint(const char *directory, struct error *err) {
     int rc = connect_to(directory, 0, &db, err);
     if (rc == 0 && sqlite3_exec(db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL) != SQLITE_OK)
         rc = failure(db, directory, err);
+    sqlite3_close(db);
+    return rc;
+}
+
+/* Through SQLite's own descriptor, since closing another would drop this process's locks on the file. */
+int ledger_write_out(const char *directory, struct error *err) {
+    sqlite3 *db = NULL;
+    sqlite3_file *file = NULL;
+    int rc = connect_to(directory, 0, &db, err);
+    if (rc == 0 && (sqlite3_file_control(db, NULL, SQLITE_FCNTL_FILE_POINTER, &file) != SQLITE_OK ||
+                    file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) != SQLITE_OK))
+        rc = error_errno(err, "cannot sync the ledger in %s", directory);
     sqlite3_close(db);
     return rc;
 }

@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "state/ledger/schema.h"
 
-/* A close writes a page of each of five trees, so small pages make it cheap. */
+/* A close writes whole pages, so small ones make it cheap. */
 enum { LEDGER_PAGE_SIZE = 1024 };
 
 struct ledger;
@@ -20,6 +20,10 @@ void ledger_close(struct ledger *ledger);
 /* Brings a database of an earlier format to this one, or leaves it as it was. Returns SQLite's code. */
 struct sqlite3;
 int ledger_migrate(struct sqlite3 *db);
+/* Another connection finds the latest deliveries only after this, and a checkpoint reaches the log's end only then. */
+void ledger_file_arrivals(struct ledger *ledger);
+/* The same for a copy of a ledger that has no keeper. Returns SQLite's code. */
+int ledger_file_arrivals_of(struct sqlite3 *db);
 
 /* -EUCLEAN: the file is damaged, and ledger_replace should follow. */
 MUST_CHECK int ledger_commit(struct ledger *ledger, struct error *err);
@@ -30,6 +34,8 @@ MUST_CHECK int ledger_replace(struct ledger *ledger, struct error *err);
 int ledger_log_pages(const struct ledger *ledger);
 /* Makes what is committed durable. Has a connection of its own, so it may run beside the ledger's user. */
 MUST_CHECK int ledger_checkpoint(const char *directory, struct error *err);
+/* Syncs what checkpoints have copied, which SQLite leaves to the one that reaches the end of the log. Likewise. */
+MUST_CHECK int ledger_write_out(const char *directory, struct error *err);
 /* Whether SQLite finds no fault in the file and the tallies match the rows. On a connection of its own too. */
 bool ledger_is_consistent(const char *directory);
 

@@ -131,14 +131,17 @@ static void tally_add(struct ledger *ledger, const struct tally *change, int sig
 void tallies_write(struct ledger *ledger) {
     for (size_t i = 0; i < ledger->tallies->len; i++) {
         const struct tally *sum = &g_array_index(ledger->tallies, struct tally, i);
-        if (sum->files || sum->bytes || sum->rows || sum->rescued_rows || sum->corrupt_rows)
-            sql_run(ledger,
-                    "INSERT INTO tally VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT(target, state) DO UPDATE SET files = "
-                    "files + ?3,"
-                    " bytes = bytes + ?4, rows = rows + ?5, rescued_rows = rescued_rows + ?6,"
-                    " corrupt_rows = corrupt_rows + ?7",
-                    WITH(NUMBER(sum->table), NUMBER(sum->state), NUMBER(sum->files), NUMBER(sum->bytes),
-                         NUMBER(sum->rows), NUMBER(sum->rescued_rows), NUMBER(sum->corrupt_rows)));
+        const int64_t values[] = {sum->table, sum->state,        sum->files,       sum->bytes,
+                                  sum->rows,  sum->rescued_rows, sum->corrupt_rows};
+        if (!(sum->files || sum->bytes || sum->rows || sum->rescued_rows || sum->corrupt_rows))
+            continue;
+        sqlite3_stmt *statement = sql_statement(
+            ledger, "INSERT INTO tally VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT(target, state) DO UPDATE SET"
+                    " files = files + ?3, bytes = bytes + ?4, rows = rows + ?5, rescued_rows = rescued_rows + ?6,"
+                    " corrupt_rows = corrupt_rows + ?7");
+        for (int at = 0; statement && at < (int)G_N_ELEMENTS(values); at++)
+            sqlite3_bind_int64(statement, at + 1, values[at]);
+        sql_step(ledger, statement);
     }
     g_array_set_size(ledger->tallies, 0);
 }
@@ -234,7 +237,12 @@ static void bind_column(sqlite3_stmt *statement, int position, enum column_kind 
 
 void ledger_put(struct ledger *ledger, struct delivery *delivery) {
     g_assert(delivery->stage != STAGE_NEW);
-    sqlite3_stmt *statement = sql_prepare(ledger, "REPLACE INTO delivery VALUES(" ROW_VALUES ")", NULL);
+    static const char to_delivery[] = "REPLACE INTO delivery VALUES(" ROW_VALUES ")";
+    static const char to_arrival[] = "INSERT INTO arrival VALUES(" ROW_VALUES ")";
+    bool is_new = delivery->stored_stage == STAGE_NEW && !delivery->commit_time;
+    bool is_arrival = is_new && arrivals_admit(ledger);
+    sqlite3_stmt *statement =
+        is_new ? sql_statement(ledger, is_arrival ? to_arrival : to_delivery) : sql_prepare(ledger, to_delivery, NULL);
     if (!statement)
         return;
     sqlite3_clear_bindings(statement);
@@ -251,7 +259,8 @@ void ledger_put(struct ledger *ledger, struct delivery *delivery) {
     tally_add(ledger, &delivery->stored_tally, -1);
     delivery->stored_tally = tally_of(delivery);
     delivery->stored_stage = delivery->stage;
-    tally_add(ledger, &delivery->stored_tally, 1);
+    if (!is_arrival)
+        tally_add(ledger, &delivery->stored_tally, 1);
 }
 
 void ledger_erase(struct ledger *ledger, struct delivery *delivery) {

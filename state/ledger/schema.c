@@ -28,7 +28,7 @@ const char ledger_tables_schema[] =
     /* What the delivery's own times do not tell: `kind` is a word such as renamed, spooled, failed or retry. */
     "CREATE TABLE event(delivery, time, kind, detail, PRIMARY KEY(delivery, time)) WITHOUT ROWID;"
 
-    /* Always exact. Target 0 holds the deliveries that have no table. Loading ones count as ready. */
+    /* Always exact for `delivery`. Target 0 holds the deliveries that have no table. Loading ones count as ready. */
     "CREATE TABLE tally(target, state, files, bytes, rows, rescued_rows, corrupt_rows, PRIMARY KEY(target, state))"
     " WITHOUT ROWID;"
 
@@ -62,6 +62,9 @@ const char ledger_deliveries_schema[] =
     " next_row, header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows,"
     " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location,"
     " container, part);"
+
+    /* The latest deliveries, which are in no tally yet: see arrivals.c. */
+    "CREATE TABLE arrival AS SELECT * FROM delivery;"
 
     /* Every delivery that is not loaded, duplicate or withdrawn has a `due`; so do those that await clean-up.
      * Say `state = ? AND due IS NOT NULL` to use this index. */

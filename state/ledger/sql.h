@@ -5,6 +5,14 @@
 
 #include <sqlite3.h>
 
+/* See arrivals.c. */
+struct arrivals {
+    int count;              /* 0 only if the table is certain to be empty */
+    int run;                /* of transactions that only added deliveries */
+    bool is_interrupted;    /* this transaction has done something else */
+    sqlite3_stmt *snapshot; /* a query that is left unfinished, or NULL */
+};
+
 struct ledger {
     char *directory;
     sqlite3 *db;
@@ -14,6 +22,7 @@ struct ledger {
     struct error error;
     int log_pages;
     GArray *tallies; /* struct tally: what this transaction adds */
+    struct arrivals arrivals;
     GArray *changes; /* for ledger_take_changes; NULL while they are not noted */
     int64_t changes_up_to;
 };
@@ -32,6 +41,8 @@ struct argument {
 
 /* `text` must be constant. Returns NULL after a fault, which the functions below accept. `arguments` may be NULL. */
 sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments);
+/* The same for a statement that need not see the latest arrivals. */
+sqlite3_stmt *sql_statement(struct ledger *ledger, const char *text);
 /* False, with the statement reset, when there is no further row. A caller that stops sooner resets it. */
 bool sql_step(struct ledger *ledger, sqlite3_stmt *statement);
 void sql_run(struct ledger *ledger, const char *text, const struct argument *arguments);
@@ -41,6 +52,11 @@ int64_t sql_number(struct ledger *ledger, const char *text, const struct argumen
 bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct delivery *delivery, struct arena *arena);
 void sql_bind_hash(sqlite3_stmt *statement, int position, struct content_hash hash);
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
+
+/* For each new delivery: whether its row is to go to `arrival`. */
+bool arrivals_admit(struct ledger *ledger);
+void arrivals_after_transaction(struct ledger *ledger);
+void arrivals_end_snapshot(struct ledger *ledger);
 
 void note_change(struct ledger *ledger, int64_t number);
 void tallies_write(struct ledger *ledger);

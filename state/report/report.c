@@ -97,15 +97,15 @@ void report_renew(struct report *report) {
     report->now = g_get_real_time();
 }
 
-/* A ledger that no keeper of this release has opened yet stays as it is: the report reads an upgraded copy. */
-static void read_upgraded_copy(struct report *report) {
+/* Only a keeper writes to the ledger. If that needs `mend` first, the report reads a copy. */
+static void read_mended_copy(struct report *report, int (*mend)(sqlite3 *db)) {
     sqlite3 *old = g_steal_pointer(&report->db);
     sqlite3_open_v2("", &report->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
     sqlite3_backup *backup = sqlite3_backup_init(report->db, "main", old, "main");
     bool is_copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
     sqlite3_backup_finish(backup);
     sqlite3_close(old);
-    if (!is_copied || ledger_migrate(report->db) != SQLITE_OK)
+    if (!is_copied || mend(report->db) != SQLITE_OK)
         note_failure(report);
 }
 
@@ -129,7 +129,9 @@ int report_open(const struct report_origin *origin, struct report **report, stru
     if (format > LEDGER_FORMAT)
         return error_set(err, -EPROTO, "the ledger %s has format %d, which needs a newer landfs", file, format);
     if (format > 0 && format < LEDGER_FORMAT)
-        read_upgraded_copy(opened);
+        read_mended_copy(opened, ledger_migrate);
+    else if (format > 0 && !origin->keeper && report_number(opened, "SELECT 1 FROM arrival", ""))
+        read_mended_copy(opened, ledger_file_arrivals_of);
     opened->source = report_meta(opened, "source");
     opened->source_id = report_meta(opened, "source_id");
     opened->destination = report_meta(opened, "destination");

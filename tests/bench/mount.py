@@ -58,6 +58,7 @@ DISTURBANCES = {
     "A pause while an owed file is patched": "fill >a.csv; sleep 2; printf 89 1<>a.csv",
 }
 FOLDER_RENAMED = "A pause while a folder is renamed"
+VERSIONS_OWED = "Loading the waiting versions of one path"
 
 
 def new_folder(bench):
@@ -209,6 +210,20 @@ def folder_renamed(bench, producer):
     return Result(FOLDER_RENAMED, milliseconds(taken), note=f"of {files:,} loaded files, until the ledger has followed")
 
 
+def versions_owed(bench):
+    versions = int(bench.megabytes * 100)
+    with landfs_mount(bench, "trigger=manual", "settle=0") as (folder, _):
+        for version in range(1 + versions):
+            (folder / "a.tmp").write_text(f"id\n{version}\n")
+            (folder / "a.tmp").rename(folder / "a.csv")
+            if version == 0:
+                landfs("wait", folder)
+        landfs("restart", folder)
+        os.sync()
+        taken = seconds(lambda: landfs("wait", folder))
+    return Result(VERSIONS_OWED, f"{versions / taken:,.0f} files/s", note=f"{versions:,} of them, after a restart")
+
+
 def total_of(paths, *names):
     lines = [line.split() for path in paths for line in path.read_text().splitlines()]
     return sum(int(words[1]) for words in lines if words[0] in names)
@@ -243,6 +258,8 @@ def producers(bench, wanted):
     yield from (bystander(bench, producer, name, script) for name, script in DISTURBANCES.items() if wanted(name))
     if wanted(FOLDER_RENAMED):
         yield folder_renamed(bench, producer)
+    if wanted(VERSIONS_OWED):
+        yield versions_owed(bench)
     if wanted("An idle mount"):
         yield idle(bench)
     bench.fresh("mounts")

@@ -42,7 +42,7 @@ SUITES = {
 }
 # With --quick: these suites, on smaller inputs, and without the rows that need Spark or a long history.
 QUICK_SUITES = ["headline", "wide", "single", "formats", "mount"]
-SLOW_ROWS = r"XML, (8 files$|20)|Excel|2,000 sparse|A pause|An idle"
+SLOW_ROWS = r"XML, (8 files$|20)|Excel|2,000 sparse|A pause|waiting versions|An idle"
 
 
 def parse_arguments():

@@ -30,6 +30,7 @@ static void run_all(const GPtrArray *statements) {
     enum ledger_health health = simulated.health;
     simulated.health = LEDGER_SOUND;
     simulated.countdown = 0;
+    arrivals_end_snapshot(simulated.ledger);
     execute("BEGIN");
     for (size_t i = 0; i < statements->len; i++) {
         int rc = sqlite3_step(statements->pdata[i]);
@@ -37,6 +38,7 @@ static void run_all(const GPtrArray *statements) {
         sqlite3_reset(statements->pdata[i]);
     }
     execute("COMMIT");
+    simulated.ledger->arrivals = (struct arrivals){.count = 1}; /* as when it is opened */
     simulated.health = health;
 }
 

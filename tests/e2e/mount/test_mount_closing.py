@@ -11,10 +11,12 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from harness import LANDFS, PATIENCE, eventually
+from operator_tools import status_of
 
 KILLED_WRITER = """sh -c 'exec >"$0"; printf "id,amt\\n1,100\\n2,2"; kill -9 $$' """
 
@@ -29,17 +31,33 @@ def incomplete_reasons(zone):
     return {entry["path"]: entry["reason"] for entry in zone.files() if entry["ingestion_state"] == "incomplete"}
 
 
-def test_a_closed_file_is_in_the_ledger_when_close_returns(zone):
-    zone.mount(trigger="manual")
-    for name in ("first.csv", "second.csv"):
+@pytest.mark.parametrize("producers", [1, 8])
+def test_a_closed_file_is_in_the_ledger_when_close_returns(zone, producers):
+    def produce(name):
         fd = os.open(zone.dir / name, os.O_WRONLY | os.O_CREAT)
         twin = os.dup(fd)  # keeps the release back, so that only close() itself can have recorded it
         os.write(fd, b"id\n1\n")
         os.close(fd)
-        ledger = sqlite3.connect(f"file:{next(zone.state.glob('*.db'))}?mode=ro", uri=True)
-        assert name in "\n".join(ledger.iterdump())
-        ledger.close()
+        with contextlib.closing(sqlite3.connect(f"file:{zone.state}/ledger.db?mode=ro", uri=True)) as ledger:
+            both = "SELECT path FROM delivery UNION ALL SELECT path FROM arrival"
+            assert ledger.execute(f"SELECT count(*) FROM ({both}) WHERE path = ?", [name]).fetchone() == (1,)
         os.close(twin)
+
+    zone.mount(trigger="manual", settle="1h")
+    with ThreadPoolExecutor(producers) as pool:
+        list(pool.map(produce, (f"{number}.csv" for number in range(150))))
+    assert status_of(zone)["files"]["waiting"] == len(zone.files()) == 150
+
+
+def test_the_last_files_before_a_crash_are_reported_while_landfs_is_stopped_and_then_load(zone):
+    zone.mount(trigger="manual", settle="1h")
+    for number in range(20):
+        zone.put(f"{number}.csv", f"id\n{number}\n")
+    os.utime(zone.dir)  # waits for the last release
+    zone.kill()
+    assert [entry["ingestion_state"] for entry in zone.files()] == ["waiting"] * 20
+    zone.restart(settle=0).wait()
+    assert sorted(map(int, zone.column("id"))) == list(range(20))
 
 
 def test_reopening_to_append_loads_each_row_once(zone):
