@@ -12,7 +12,6 @@ enum {
     TAB,
     COLON = SEPARATOR_COUNT - 2,
     SPACE,
-    FEW_ROWS = 6,
     MAX_SEPARATOR_LENGTH = 5,
     LONG_SEPARATOR_REACH = 2048
 };
@@ -170,12 +169,12 @@ static size_t count_later_flaws(struct csv_detection *d, const struct csv_readin
     return flaws;
 }
 
-static struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost, size_t most) {
+static struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost) {
     struct csv_reading *reading = (struct csv_reading *)arena_alloc(d->arena, sizeof *reading);
     struct table_sample *sample = &reading->sample;
     struct unexplained leftovers = {0};
     reading->dialect = dialect;
-    csv_read_rows(d, reading, d->text, d->ends, most);
+    csv_read_rows(d, reading, d->text, d->ends, SAMPLE_ROWS);
     d->best = d->best ? d->best : reading;
     if (sample->count == 0)
         return reading;
@@ -281,7 +280,7 @@ static double vary(const struct csv_detection *d, struct csv_dialect *dialect, e
 static const struct csv_reading *add_separator(struct csv_detection *d, struct span sep, double cost) {
     struct csv_dialect dialect = *d->stated;
     csv_set_separator(&dialect, sep);
-    const struct csv_reading *plain = add_reading(d, dialect, cost, SAMPLE_ROWS), *best = plain;
+    const struct csv_reading *plain = add_reading(d, dialect, cost), *best = plain;
     if (d->best == plain && plain->sample.count > 0 && !plain->next)
         d->sampled.len = (size_t)(plain->lines[plain->sample.count - 1].data - d->text.data) +
                          plain->lines[plain->sample.count - 1].len;
@@ -289,7 +288,7 @@ static const struct csv_reading *add_separator(struct csv_detection *d, struct s
          variation++) {
         dialect = best->dialect;
         double extra = vary(d, &dialect, variation);
-        const struct csv_reading *varied = extra ? add_reading(d, dialect, cost + extra, SAMPLE_ROWS) : best;
+        const struct csv_reading *varied = extra ? add_reading(d, dialect, cost + extra) : best;
         if (varied->sample.count > 0 && varied->ranking.best.cost < best->ranking.best.cost) {
             best = varied;
             cost += extra;
@@ -319,33 +318,51 @@ bool path_has_extension(const char *path, const char *extension) {
     return found && !g_ascii_isalpha(found[strlen(extension)]);
 }
 
-/* Most files start with the table's own names above a plain record, and then those two rows are enough. */
+static bool has_space_before_quote(struct span text, uint8_t sep) {
+    for (const uint8_t *at = text.data, *end = at + text.len; (at = memchr(at, '"', (size_t)(end - at))); at++)
+        if (at - text.data > 1 && at[-1] == ' ' && at[-2] == sep)
+            return true;
+    return false;
+}
+
+/* It is neither a title nor a ruler, and could be no row of units. */
+static bool is_plain_record(const struct cell_row *row) {
+    enum cell_category first = cell_classify(row->cells[0]).kind;
+    bool may_be_units = false;
+    for (size_t i = 0; first < CELL_NUMBER && i < row->width; i++)
+        may_be_units |= cell_looks_like_unit(row_cell(row, i));
+    return first >= CELL_WORDS && row_count_filled(row) * 2 > row->width &&
+           !(may_be_units && row_first_value(row) == SIZE_MAX);
+}
+
+/* Most files start with the table's own names above a plain record. No other reading comes close to that one. */
 static bool starts_as_usual(struct csv_detection *d) {
     const struct field *fields = d->rules.known.fields;
     size_t len = fields && fields->child_count > 1 ? name_in_files(fields->children[0]).len : 0;
     len += len && d->text.len && d->text.data[0] == '"' ? 2 : 0;
-    if (len == 0 || len >= d->text.len || !(d->stated->sep.len || is_one_of(d->text.data[len], ",;\t|")))
+    if (len == 0 || len >= d->text.len || !(d->stated->sep.len || is_one_of(d->text.data[len], ",;\t|")) ||
+        d->rules.header_rows == 0 || d->rules.header_rows > 1)
         return false;
     struct csv_dialect dialect = *d->stated;
     dialect.sep = dialect.sep.len ? dialect.sep : arena_copy(d->arena, (struct span){d->text.data + len, 1});
     uint8_t sep = dialect.sep.data[0];
-    bool has_quotes = memchr(d->text.data, '"', d->text.len);
     if (memchr(d->text.data, dialect.escape == CSV_NONE ? '\\' : dialect.escape, d->text.len) ||
-        has_pair(d->text, sep, '\'') ||
-        (has_quotes &&
-         (csv_is_seldom_quoted(&dialect) || memmem(d->text.data, d->text.len, (uint8_t[]){sep, ' ', '"'}, 3))))
+        has_pair(d->text, sep, '\'') || has_space_before_quote(d->text, sep) ||
+        (csv_is_seldom_quoted(&dialect) && memchr(d->text.data, '"', d->text.len)))
         return false;
-    const struct csv_reading *reading = add_reading(d, dialect, 0, 2);
-    /* A row of nothing but words could be units, which only the rows below it tell. */
-    if (reading->sample.count == 2 && row_first_value(&reading->sample.rows[1]) == SIZE_MAX) {
-        d->best = d->readings = NULL;
-        reading = add_reading(d, dialect, 0, FEW_ROWS);
-    }
+    struct csv_reading *reading = d->best = d->readings = arena_alloc(d->arena, sizeof *reading);
+    reading->dialect = dialect;
+    csv_read_rows(d, reading, d->text, d->ends, 2);
     const struct cell_row *rows = reading->sample.rows;
-    return reading->sample.count >= 2 && reading->ranking.best.matches == rows->width && rows[1].width == rows->width &&
-           reading->ranking.best.first_record == 1 && reading->flawed == 0 && reading->sample.top_costs[0] == 0 &&
-           row_count_filled(rows + 1) * 2 > rows->width && cell_classify(rows[1].cells[0]).kind >= CELL_WORDS &&
-           reading->ranking.runner_up.cost > reading->ranking.best.cost + WEIGHT.preview_margin;
+    size_t width = rows->width;
+    reading->ranking = (struct layout_ranking){
+        {.header_rows = 1, .first_record = 1, .record_width = width, .matches = width}, {.cost = INFINITY}};
+    if (reading->sample.count < 2 || reading->flawed || width < 2 || rows[1].width != width ||
+        known_columns_match(&d->rules.known, rows) < width || !is_plain_record(rows + 1))
+        return false;
+    struct unexplained leftovers = {0};
+    count_leftovers(reading, 1, &leftovers);
+    return count_leftovers(reading, 0, &leftovers) == 0;
 }
 
 static void add_rival(struct csv_detection *d, struct span sep, double cost) {

@@ -3,6 +3,9 @@
 #include "ingest/read/input/lines.h"
 
 enum { MAX_EXAMINED = 48, MIN_HASH_LENGTH = 16 };
+#define UNITS                                                                                                          \
+    " s ms us ns sec min h hr g kg mg t m cm mm km nm l ml V mV A mA W kW kWh Hz Pa kPa hPa bar K C F N J dB ppm deg " \
+    "degC rpm pct EUR USD GBP "
 
 bool cell_is_among(struct span text, const char *words) {
     for (const char *word = words + 1, *at = word; *at; at++) {
@@ -82,6 +85,14 @@ size_t cell_count_spaces(struct span cell) {
     for (size_t i = 0; i < cell.len; i++)
         spaces += cell.data[i] == ' ';
     return spaces;
+}
+
+bool cell_looks_like_unit(struct span text) {
+    bool has_sign = false;
+    for (size_t i = 0; i < text.len && text.len <= 8; i++)
+        has_sign |= !g_ascii_isalnum(text.data[i]) && is_one_of(text.data[i], "/%$^\xc2\xe2");
+    bool in_brackets = text.len && is_one_of(text.data[0], "[(") && is_one_of(text.data[text.len - 1], "])");
+    return has_sign || in_brackets || (text.len <= 4 && cell_is_among(text, UNITS));
 }
 
 struct span row_cell(const struct cell_row *row, size_t column) {

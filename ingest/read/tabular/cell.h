@@ -37,6 +37,8 @@ static inline struct cell_class cell_classify(struct span cell) {
 }
 
 size_t cell_count_spaces(struct span cell);
+/* Such as `[m/s]`, `°C` or `kg`. */
+bool cell_looks_like_unit(struct span text);
 /* Without the blanks around it; empty past the row's end. */
 struct span row_cell(const struct cell_row *row, size_t column);
 size_t row_count_filled(const struct cell_row *row);

@@ -7,9 +7,6 @@
 #include <math.h>
 
 enum { MAX_TITLES = 45, MAX_COLUMNS_EXAMINED = 48, MAX_PROFILE_ROWS = 20, MAX_CANDIDATES = 5 * (MAX_TITLES + 1) };
-#define UNITS                                                                                                          \
-    " s ms us ns sec min h hr g kg mg t m cm mm km nm l ml V mV A mA W kW kWh Hz Pa kPa hPa bar K C F N J dB ppm deg " \
-    "degC rpm pct EUR USD GBP "
 
 /* What one row costs in each role, judged by the rows below it. */
 struct row_costs {
@@ -130,18 +127,13 @@ static double cost_as_name(struct model *model, size_t r, size_t column, double 
     return WEIGHT.name[cell.is_year ? CELL_PERIOD : cell.kind] * (follows_its_kind ? WEIGHT.name_after_its_kind : 1);
 }
 
-/* A ruler's dashes, or a unit: `[m/s]`, `°C`, `kg`. So is any word above values that `is_alone` in a wide row. */
+/* A ruler's dashes, or a unit. So is any word above values that `is_alone` in a wide row. */
 static bool is_unit(struct span text, struct cell_class cell, struct column_profile below, bool is_alone) {
     if (cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:"))
         return text.len > 1 && text.data[text.len - 2] == text.data[text.len / 2];
-    bool has_sign = false;
-    for (size_t i = 0; i < text.len; i++)
-        has_sign |= is_one_of(text.data[i], "/%$^\xc2\xe2");
-    bool in_brackets = is_one_of(text.data[0], "[(") && is_one_of(text.data[text.len - 1], "])");
     return cell.kind < CELL_NUMBER && !cell_is_among(text, " N/A #N/A ") && below.count > 0 &&
            (below.values > 0 || below.filled == 0) &&
-           (in_brackets || (has_sign && text.len <= 8) || cell_is_among(text, UNITS) ||
-            (is_alone && 2 * below.values > below.count));
+           (cell_looks_like_unit(text) || (is_alone && 2 * below.values > below.count));
 }
 
 static const struct row_costs *costs_of(struct model *model, size_t r) {
