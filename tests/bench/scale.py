@@ -152,6 +152,16 @@ def pauses(bench, zone, producer):
     zone.run("wait")
 
 
+def state_listed(zone):
+    def look():
+        zone.hand_over(0)
+        return seconds(lambda: subprocess.check_output(["ls", "-l", zone.landing / ".state"]))
+
+    first, *later = (look() for _ in range(6))
+    note = f"after each new file; the first since the start takes {first:.1f} s"
+    return Result("Long history: `ls -l .state`", milliseconds(statistics.median(later)), note=note)
+
+
 def history(bench):
     files, producer = 300, compiled(bench, "producer")
     zones = old, new = Zone(bench.input(long_history, megabytes=1)[0]), Zone(bench.fresh("zone"))
@@ -162,8 +172,7 @@ def history(bench):
         assert old.loaded_files() >= DELIVERIES
         yield compare("a commit", zones, 10 * bench.repeats, lambda zone: zone.hand_over(0.01))
         yield compare("status", zones, 10 * bench.repeats, lambda zone: seconds(lambda: zone.run("status")))
-        listing = ["ls", "-l", old.landing / ".state"]
-        yield Result("Long history: `ls -l .state`", milliseconds(seconds(lambda: subprocess.check_output(listing))))
+        yield state_listed(old)
         yield from pauses(bench, old, producer)
 
     def close(zone):
