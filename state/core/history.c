@@ -145,9 +145,9 @@ static void relate_aliased(struct inquiry *inquiry, int64_t key, enum relation r
 }
 
 /* Of a file that was appended to, the last load has all the others' bytes. */
-static void relate_generations(struct inquiry *inquiry, const char *log, bool with_last) {
+static void relate_generations(struct inquiry *inquiry, const char *log, bool with_last, int64_t before) {
     struct core *core = inquiry->core;
-    struct search search = {.stages = STAGES_HISTORY, .table = inquiry->delivery->table};
+    struct search search = {STAGES_HISTORY, before, inquiry->delivery->table};
     struct delivery load;
     bool is_rotated = log_names_of(log, &core->scratch).count > 0;
     int64_t first = 0;
@@ -170,11 +170,11 @@ static void relate_generations(struct inquiry *inquiry, const char *log, bool wi
     }
 }
 
-static void relate_logs(struct inquiry *inquiry, const struct log_names *logs) {
+static void relate_logs(struct inquiry *inquiry, const struct log_names *logs, int64_t before) {
     for (size_t i = 0; i < logs->count; i++)
-        relate_generations(inquiry, logs->paths[i], true);
+        relate_generations(inquiry, logs->paths[i], true, before);
     if (logs->first_rotation)
-        relate_generations(inquiry, logs->first_rotation, false);
+        relate_generations(inquiry, logs->first_rotation, false, before);
 }
 
 /* A part is a copy of the part of that name in the original. */
@@ -317,8 +317,10 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
             relate_aliased(&inquiry, key_of_size_and_time(&delivery->file), RELATION_MOVED);
     }
     struct log_names logs = log_names_of(inquiry.stem, &core->scratch);
-    relate_logs(&inquiry, &logs);
+    relate_logs(&inquiry, &logs, 0);
     relate_source(&inquiry);
+    /* While a copy waits, its log may be rotated any number of times. */
+    relate_logs(&inquiry, &logs, delivery->number);
 }
 
 bool history_has_seen(struct core *core, const struct delivery *delivery) {

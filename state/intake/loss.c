@@ -235,7 +235,7 @@ static void apply(struct core *core, const struct file_stat *file, enum loss_kin
         if (delivery_is_spooled(&version) && delivery_is_worth_keeping(&version) && !was_attended)
             discard_overwritten(core, &version);
         else if (!delivery_is_spooled(&version) &&
-                 delivery_is(&version, STAGES_UNFINISHED | STAGES_FAILED | STAGES(MISSING)))
+                 delivery_is(&version, STAGES_UNFINISHED | STAGES_FAILED | STAGES(UNDECIDED) | STAGES(MISSING)))
             discard_unsaved(&version, reasons[kind]);
         else if (version.stage == STAGE_AWAITS_SUCCESSOR)
             core_timers_at(core, version.due);

@@ -80,14 +80,15 @@ void core_name_went(struct core *core, const char *path, const struct file_stat 
         return;
     }
     struct delivery head;
-    bool may_live_on = file->links > 1 && delivery_head(core, path, file, &head) && !delivery_is_spooled(&head);
-    if (!may_live_on) {
+    bool may_live_on = file->links > 1 && delivery_head(core, path, file, &head);
+    bool is_pending = may_live_on && delivery_is(&head, STAGES_PENDING) && head.storage != STORAGE_SPOOL_LINK;
+    if (!may_live_on || delivery_is_spooled(&head))
         loss_apply(core, file, was_replaced ? LOSS_REPLACE : LOSS_DELETE, 0);
-    } else if (delivery_is(&head, STAGES_PENDING)) {
-        /* Only a listing can find its other name. */
+    else if (is_pending)
         delivery_lose(core, &head);
+    /* Only a listing can find its other name. */
+    if (is_pending)
         core_relist(core);
-    }
 }
 
 void core_name_stayed(struct core *core, const struct file_stat *file, const struct loss *loss) {

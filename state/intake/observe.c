@@ -152,6 +152,9 @@ static void observe_unchanged(struct core *core, const char *path, const struct 
                               struct delivery *head) {
     bool has_remainder = delivery_is(head, STAGES_IN_TABLE) && head->extent == EXTENT_LINES &&
                          head->mark.size < file->size && core_writers(core, path) != WRITERS_SOME;
+    /* The ledger may have kept a verdict that the journal has lost. */
+    if (journal_follows_power_cut(core->journal) && doubt_holds_back(head->doubt))
+        readiness_keep_note(core, head);
     if (has_remainder) {
         begin_listed(core, path, file, head, false);
     } else if (delivery_is(head, STAGES(OPEN) | STAGES(OPEN_ELSEWHERE) | STAGES(AWAITS_JOB))) {

@@ -133,7 +133,12 @@ static void recall_journal(struct core *core, struct delivery *delivery) {
     }
     if (delivery->origin == ORIGIN_CLOSED)
         return;
-    delivery->change = note.change == CHANGE_RESUMED ? CHANGE_RESUMED : delivery->change;
+    /* `load` cannot strike out a note, so the bytes that it speaks of may have loaded. */
+    struct delivery load;
+    if (note.change == CHANGE_RESUMED &&
+        !(history_last_of_file(core, delivery, (struct search){.stages = STAGES_HISTORY}, &load) &&
+          load.presence == PRESENCE_EXTENDED))
+        delivery->change = CHANGE_RESUMED;
     delivery->source = delivery->source ? delivery->source : note.source;
     delivery->job = delivery->job ? delivery->job : note.job;
 }

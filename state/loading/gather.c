@@ -94,9 +94,10 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
     if (follows >= 0 &&
         (stands_alone || followed > delivery->number || delivery->file.modified < input_at(batch, follows)->modified))
         return DEFER;
-    /* A file that is only looked at again is no version of its path. */
+    /* A file that is only looked at again is no version of its path, and a first snapshot may have no line yet. */
     if (follows >= 0 &&
-        (((struct member *)batch->members->pdata[follows])->seen_again || history_has_seen(core, delivery)))
+        (((struct member *)batch->members->pdata[follows])->seen_again || history_has_seen(core, delivery) ||
+         (input_at(batch, follows)->growing && !input_at(batch, follows)->is_append)))
         return DEFER;
     struct delivery earlier;
     enum admission admission = ADMIT;

@@ -188,10 +188,10 @@ static void conclude(void) {
         shell_stop();
     if (!running_core())
         shell_start(KEEPER_MOUNT);
-    come_to_rest();
     /* A file that grew outside the mount may need the next listing too. */
-    if (!history.plan.is_always_mounted && history.plan.tails)
-        come_to_rest();
+    if (!history.plan.is_always_mounted && history.plan.tails && !history.violation)
+        shell_come_to_rest();
+    come_to_rest();
     /* Dismissals go with the ledger, and so do the renames that tell which file waits behind which, or is like which.
      */
     stage_set undecided = STAGES(AWAITS_DECISION) | (habits_have_renamed() ? STAGES(UNDECIDED) : 0);

@@ -344,6 +344,14 @@ static bool was_finished(const struct bytes *content, const char *part) {
     return content->count == 0;
 }
 
+/* An operator may have vouched for it then. */
+static bool was_committed(const struct sim_table *table, const struct bytes *content) {
+    for (size_t i = 0; i < table->entries->len; i++)
+        if (entry_at(table, i)->content.count == content->count && begins_with(content, &entry_at(table, i)->content))
+            return true;
+    return false;
+}
+
 static bool share_most(const struct bytes *a, const struct bytes *b) {
     int shared = 0;
     FOR_EACH_LINE(line, a, 0)
@@ -392,7 +400,7 @@ void oracle_will_commit(const struct sim_table *table, const struct entry *entry
     bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(&entry->content) ||
                       (entry->part && oracle_is_released(entry->container_id));
     if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
-        !was_finished(&entry->content, entry->part))
+        !was_finished(&entry->content, entry->part) && !was_committed(table, &entry->content))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);
     FOR_EACH_LINE(line, &entry->content, entry->first_cell) {
         const struct entry *load = load_of(line);
