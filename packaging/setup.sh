@@ -15,6 +15,8 @@ test_packages="systemd zsh man-db libcmocka-dev shellcheck bindfs rsync strace j
     gnupg openssl openssh-client openssh-sftp-server procps e2fsprogs btrfs-progs zstd bzip2 xz-utils lz4
     tinyproxy-bin aria2 curl faketime libwrap0 acl attr smbclient libnfs-utils iproute2 zip gnucobol"
 deb_packages="debhelper"
+# The upgrade tests and the benchmark build 0.1.0 too.
+first_release_packages="libinih-dev"
 # Pinned, so that a new release of one of them cannot fail the tests.
 readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* xlwt==1.3.* numpy==2.*"
 checkers="pyyaml zstandard google-crc32c pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
@@ -123,7 +125,7 @@ for purpose; do
     deb) install_debian "$deb_packages" ;;
     fuzz) install_debian "clang libclang-rt-dev" ;;
     test=*)
-        install_debian "$test_packages $deb_packages"
+        install_debian "$test_packages $deb_packages $first_release_packages"
         install_python "$(realpath -m "${purpose#test=}")" 3.12 "$checkers"
         install_clang_tools "${purpose#test=}"
         install_promtool "${purpose#test=}"
@@ -140,7 +142,7 @@ for purpose; do
         done
         ;;
     bench=*)
-        install_debian "bindfs strace"
+        install_debian "bindfs strace $first_release_packages"
         install_python "$(realpath -m "${purpose#bench=}")" 3.11 "fastexcel pytest"
         install_pip "${purpose#bench=}" chdb==4.4.0
         install_spark "$(realpath -m "${purpose#bench=}")"
