@@ -129,17 +129,22 @@ static bool has_whole_records(const struct projector *projector) {
            projector->batch.root->child_count == 1;
 }
 
+static const struct redaction *redaction_for(struct projector *projector, guint path) {
+    guint name = g_array_index(projector->rules->projection.name_of, guint, path);
+    projector->redaction.exclusion = &projector->exclusions[name];
+    return &projector->redaction;
+}
+
 static void remove_excluded(struct projector *projector) {
     const GPtrArray *excluded = projector->rules->projection.excluded;
     struct column **target = &projector->batch.root;
     *target = column_view(&projector->scratch, *target);
     target = has_whole_records(projector) ? (*target)->children : target;
-    for (guint i = 0; i < excluded->len; i++) {
-        projector->redaction.exclusion =
-            &projector->exclusions[g_array_index(projector->rules->projection.name_of, guint, i)];
-        *target = (struct column *)redact_column(&projector->redaction, *target, projector->rows, excluded->pdata[i],
-                                                 projector->withheld);
-    }
+    for (guint i = 0; i < excluded->len; i++)
+        *target = (struct column *)redact_column(redaction_for(projector, i), *target, projector->rows,
+                                                 excluded->pdata[i], projector->withheld);
+    for (guint i = 0; i < excluded->len; i++)
+        note_deeper_path(redaction_for(projector, i), projector->batch.root, projector->rows, excluded->pdata[i]);
 }
 
 enum rescue_fate { RESCUE_KEPT, RESCUE_EXCLUDED, RESCUE_DOUBTFUL };

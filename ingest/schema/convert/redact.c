@@ -202,6 +202,51 @@ const struct column *redact_column(const struct redaction *redaction, const stru
                                        : column;
 }
 
+/* One pass over the text, whatever its depth. */
+static bool has_key(struct span json, struct span step, struct arena *arena) {
+    for (const uint8_t *at = json.data, *end = at + json.len; (at = memchr(at, ':', (size_t)(end - at))); at++) {
+        const uint8_t *close = at - 1;
+        while (close > json.data && g_ascii_isspace(*close))
+            close--;
+        const uint8_t *open = *close == '"' ? memrchr(json.data, '"', (size_t)(close - json.data)) : NULL;
+        if (open && span_equal(path_step((struct span){open + 1, (size_t)(close - open - 1)}, arena), step))
+            return true;
+    }
+    return false;
+}
+
+static bool has_name_inside(const struct column *column, size_t rows, struct span step, struct arena *arena) {
+    enum type_kind kind = column->type.kind;
+    for (size_t row = 0; kind == TYPE_TEXT && row < rows; row++) {
+        size_t slot = column_slot(column, row);
+        if (column->tags[slot] >= TAG_OBJECT && has_key(column->spans[slot], step, arena))
+            return true;
+    }
+    size_t child_rows = kind == TYPE_ARRAY || kind == TYPE_MAP ? column->offsets[rows] : rows;
+    for (size_t i = 0; type_is_nested(column->type) && i < column->child_count; i++) {
+        const struct column *child = column->children[i];
+        if (child && ((kind == TYPE_STRUCT && span_equal(path_step(span_of(child->name), arena), step)) ||
+                      has_name_inside(child, child_rows, step, arena)))
+            return true;
+    }
+    return false;
+}
+
+void note_deeper_path(const struct redaction *redaction, const struct column *root, size_t rows, char *const *path) {
+    struct exclusion *exclusion = redaction->exclusion;
+    struct arena *arena = &redaction->scratch->arena;
+    for (size_t i = 0; !exclusion->has_matched && !exclusion->close_name[0] && i < root->child_count; i++) {
+        const struct column *column = root->children[i];
+        char *const *step = path;
+        while (column && *step &&
+               (g_str_equal(*step, ANY_STEP) || has_name_inside(column, rows, span_of(*step), arena)))
+            step++;
+        if (!*step)
+            g_snprintf(exclusion->close_name, sizeof exclusion->close_name, "that name inside %.*s",
+                       SPAN_PRINTF(path_step(span_of(column->name), arena)));
+    }
+}
+
 static struct json_value pick_value(const struct redaction *redaction, struct json_value value, char *const *path) {
     struct json_value found = {TAG_NULL, {0}}, member;
     if (!*path || !open_value(redaction, &value) || value.tag != TAG_OBJECT)

@@ -16,6 +16,8 @@ struct redaction {
 /* Sets `doubtful` for each row that may still hold such a value, as in JSON that cannot be parsed. */
 const struct column *redact_column(const struct redaction *redaction, const struct column *column, size_t rows,
                                    char *const *path, bool *doubtful);
+/* For a path that has met nothing: notes a column that has all of its names further down, as an envelope has. */
+void note_deeper_path(const struct redaction *redaction, const struct column *root, size_t rows, char *const *path);
 /* As a TYPE_TEXT column, or NULL. It takes nothing from inside an array. */
 const struct column *pick_column(const struct redaction *redaction, const struct column *column, size_t rows,
                                  char *const *path);

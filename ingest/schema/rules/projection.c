@@ -53,12 +53,18 @@ static bool may_misspell(const char *typed, const char *name) {
     return suggestion.best[0];
 }
 
+/* As a header of two rows gives `tax_ssn`, and a namespace `p:ssn`. */
+static bool ends_in_word(const char *name, const char *word) {
+    size_t len = strlen(name), word_len = strlen(word);
+    return len > word_len && g_str_has_suffix(name, word) && g_ascii_ispunct(name[len - word_len - 1]);
+}
+
 bool projection_nearly_takes(const struct projection *projection, char *const *path, struct span name,
                              struct arena *arena) {
     bool is_flattened = path[1] && name.len && memchr(name.data, '.', name.len);
     g_autofree char *typed = is_flattened ? g_strjoinv("_", (char **)path) : g_strdup(*path);
     g_autofree char *step = g_strdup_printf("%.*s", SPAN_PRINTF(path_step(name, arena)));
-    if (!may_misspell(typed, step) || has_step(projection, step))
+    if (!(may_misspell(typed, step) || ends_in_word(step, typed)) || has_step(projection, step))
         return false;
     for (guint i = 0; i < projection->excluded->len; i++) {
         char *const *rest = path_below(projection->excluded->pdata[i], name, arena);

@@ -6,15 +6,16 @@ import hashlib
 import hmac
 import io
 import json
-import zipfile
 from decimal import Decimal
 
 import fastavro
 import pyarrow as pa
 import pytest
 from columnar import as_orc, as_parquet
+from containers import tarred, zipped
 from deliveries import DELETE
 from harness import json_lines, landfs
+from other_workbooks import ods, ods_cell, ods_row, xls, xml_2003, xml_cell
 from secrecy import holders
 from tables import json_file, log_actions, rescued, types
 from workbooks import workbook
@@ -34,14 +35,6 @@ def as_avro(fields, *records):
     return out.getvalue()
 
 
-def as_zip(**members):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(f"{name}.csv", content)
-    return out.getvalue()
-
-
 def planted_files():
     """Each has the secret where `exclude` names it, or where a fault of the file has put it."""
     typed = pa.Table.from_pylist([RECORD])
@@ -49,6 +42,7 @@ def planted_files():
     buyer = {"type": "record", "name": "b", "fields": [{"name": name, "type": "string"} for name in ("card", "city")]}
     avro = as_avro({"id": "string", "name": "string", "ssn": "string", "buyer": buyer}, RECORD)
     sheet = [["id", "name", "ssn"], *([n, "Ann", SECRET] for n in range(1, 4))]
+    members = {"a.csv": HEADER + ROWS, "b.csv": f"{HEADER}{ROWS}6,{SECRET}\n"}
     fixed = f"01Ann  {SECRET}\n"
     return {
         "csv/clean.csv": HEADER + ROWS,
@@ -61,18 +55,28 @@ def planted_files():
         "csv/headless.csv": ROWS,
         "csv/latin.csv": (HEADER + "0,Åse,1\n" + ROWS).encode() + b"6,\xff," + SECRET.encode() + b"\n",
         "csv/packed.csv.gz": gzip.compress(f"{HEADER}{ROWS}6,Bo,Jr,{SECRET}\n".encode()),
-        "csv/members.zip": as_zip(a=HEADER + ROWS, b=f"{HEADER}{ROWS}6,{SECRET}\n"),
+        "csv/members.zip": zipped(members),
+        "csv/members.tgz": tarred(members, "gz"),
         "json/clean.json": json_file(RECORD, {"id": "2", "SSN": SECRET, "buyer": [{"Card": SECRET}]}),
         "json/escaped.json": f'{{"id":"1","\\u0073sn":"{SECRET}","buyer":{{"c\\u0061rd":1,"card":"{SECRET}"}}}}\n',
         "json/text.json": json_file({"id": "1", "buyer": json.dumps(RECORD["buyer"])}),
         "json/corrupt.json": f'{json_file(RECORD)}{{"id":"2","ssn":"{SECRET}" x}}\n"{SECRET}"\n{json_file(RECORD)}',
         "json/array.json": f'[{json.dumps(RECORD)}, {{"ssn": x"{SECRET}"}}]',
         "json/cut.json": f'{json_file(RECORD)}{{"id":"2","ssn":"{SECRET}',
+        "json/arrays.json": json.dumps([[SECRET], *sheet, [4, "Bo", "Jr", SECRET], [5, SECRET]]),
+        "envelope/clean.json": json.dumps({"for": SECRET, "items": [RECORD]}),
+        "envelope/corrupt.json": json.dumps({"items": [RECORD, SECRET]}),
+        "envelope/text.json": json.dumps({"items": SECRET}),
         "xml/clean.xml": f"<rows><for>{SECRET}</for>{XML_ROW * 3}</rows>",
         "xml/broken.xml": f"<rows>{XML_ROW * 2}<row><ssn>{SECRET}</row></rows>",
         "xml/entity.xml": f"<rows>{XML_ROW * 2}<row><ssn>a&b{SECRET};</ssn></row></rows>",
         "excel/clean.xlsx": workbook({"people": [[f"For {SECRET}"], [], *sheet]}),
         "excel/ragged.xlsx": workbook({"people": [*sheet, *sheet[1:] * 100, [4, "Bo", "Jr", None, SECRET]]}),
+        "excel/clean.xls": xls({"people": [[f"For {SECRET}"], [], *sheet]}),
+        "excel/clean.ods": ods("".join(ods_row(*(ods_cell("string", cell) for cell in row)) for row in sheet)),
+        "excel/clean.xml": xml_2003(
+            "".join(f"<Row>{''.join(xml_cell('String', cell) for cell in row)}</Row>" for row in sheet)
+        ),
         "parquet/clean.parquet": as_parquet(typed),
         "parquet/bytes.parquet": as_parquet(not_text),
         "parquet/cut.parquet": as_parquet(typed, compression="none")[:-9],
@@ -85,6 +89,16 @@ def planted_files():
         "fixed/long.dat": f"{fixed}02Ann Marie Olsen  {SECRET}\n",
         "fixed/cut.dat": f"{fixed}0{SECRET}",
         "text/clean.log": f"ssn={SECRET} signed in\n",
+        "copybook/clean.dat": fixed,
+        "copybook/letter.dat": f"{fixed}02Ann  x{SECRET[1:]}\n03Ann  x{SECRET}\n",
+        "dump/clean.dat": f"1\tAnn\t{SECRET}\n",
+        "dump/ragged.dat": f"1\tAnn\t{SECRET}\n2\tBo\tJr\t{SECRET}\n3\t{SECRET}\n",
+        "pattern/clean.log": f"1 {SECRET}\n",
+        "pattern/other.log": f"1 {SECRET}\nno{SECRET}\n2 Jr {SECRET}\n",
+        "logfmt/clean.log": f"id=1 ssn={SECRET} ssn={SECRET}\n",
+        "logfmt/open.log": f'id=1 ssn={SECRET}\nid=2 ssn="{SECRET}\n',
+        "w3c/clean.log": f"#Version: 1.0\n#Remark: {SECRET}\n#Fields: id ssn\n1 {SECRET}\n",
+        "w3c/ragged.log": f"#Fields: id ssn\n1 {SECRET}\n2 Jr {SECRET}\n{SECRET}\n",
         "trailer/cut.csv": HEADER + ROWS,
         "rule/broken.csv": HEADER + ROWS,
         "result/misfit.csv": HEADER + ROWS,
@@ -106,6 +120,22 @@ table = text
 format = text
 exclude = value
 column.line = regexp_replace(value, '\\d', '#')
+[copybook]
+path = copybook/*
+copybook = COPYBOOK
+[dump]
+path = dump/*
+databaseDump = true
+schema = id STRING, name STRING, ssn STRING
+[envelope]
+path = envelope/*
+recordPath = items
+[pattern]
+path = pattern/*
+pattern = (?<id>\\d) (?<ssn>\\w+)
+[logfmt]
+path = logfmt/*
+pattern = logfmt
 [trailer]
 path = trailer/*
 table = trailer
@@ -137,7 +167,8 @@ table = {format}
 def test_a_planted_secret_is_in_nothing_that_landfs_writes(zone, options):
     out = zone.base / "out"
     out.mkdir()
-    (zone.base / "settings").write_text(SETTINGS)
+    (zone.base / "person.cpy").write_text("01 PERSON. 05 ID PIC 99. 05 NAME PIC X(5). 05 SSN PIC 9(12).\n")
+    (zone.base / "settings").write_text(SETTINGS.replace("COPYBOOK", str(zone.base / "person.cpy")))
     options = {name: out / value if name == "badRecordsPath" else value for name, value in options.items()}
     hooks = {hook: f"cat >> {out}/{hook}" for hook in ("onCommit", "onProblem")}
     zone.mount("-c", zone.base / "settings", iceberg=True, **hooks, **options)
@@ -277,6 +308,31 @@ def test_a_misspelt_name_fails_the_file(source, name, content, typed, close):
     source.load(status=3, exclude=f"id, {typed}")
     assert f"names {typed}, which it lacks, but it has {close}," in source.file(name)["reason"]
     assert SECRET not in str(source.rows())
+
+
+@pytest.mark.parametrize(
+    "name, content, close",
+    [
+        ("a.csv", "Who,,Tax,\nid,name,ssn,n\n" + ROWS.replace("\n", ",3\n"), "tax_ssn"),
+        ("a.xml", f'<rows xmlns:p="u">{f"<row><id>1</id><p:ssn>{SECRET}</p:ssn></row>" * 2}</rows>', "p:ssn"),
+        ("a.xml", f"<export><day>1</day>{XML_ROW}</export>", "that name inside row"),
+        ("a.json", f'{{"items": [{{"id": 1, "SSN" : "{SECRET}"}}]}}', "that name inside items"),
+        ("a.parquet", as_parquet(pa.Table.from_pylist([{"items": [RECORD]}])), "that name inside items"),
+    ],
+    ids=["two rows", "namespace", "one row", "envelope", "struct"],
+)
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_column_under_a_longer_name_or_further_down_fails_the_file(source, name, content, close, typed):
+    source.put(name, content)
+    source.load(status=3, exclude="ssn", inferColumnTypes=typed)
+    assert f"names ssn, which it lacks, but it has {close}," in source.file(name)["reason"]
+    assert SECRET not in str(source.rows())
+
+
+def test_a_name_further_down_that_is_excluded_too_or_is_only_a_value_fails_no_file(source):
+    source.put("a.json", json_file({"id": "1", "spouse": {"ssn": SECRET, "asked": ["ssn"], "note": '"ssn": no'}}))
+    source.load(exclude="ssn, spouse.ssn, buyer.note")
+    assert json.loads(source.column("spouse")[0]) == {"asked": ["ssn"], "note": '"ssn": no'}
 
 
 def test_a_close_name_is_stored_beside_the_right_one_or_once_it_is_released(source):
