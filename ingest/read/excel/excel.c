@@ -243,21 +243,35 @@ static int sample_sheet(struct excel *excel, const struct sheet *sheet, struct l
     return 0;
 }
 
-/* Moves `*sheet` on to the visible one with the most of the table's columns, or failing that to one with cells. */
+/* A cover sheet: a few lines, one of which is a sentence. */
+static bool holds_only_notes(const struct table_sample *sample) {
+    bool has_sentence = false;
+    for (const struct cell_row *row = sample->rows; row < sample->rows + sample->count; row++) {
+        if (row_count_filled(row) > 1)
+            return false;
+        has_sentence |= cell_count_spaces(row_cell(row, row_first_filled(row))) > 1;
+    }
+    return has_sentence && sample->count < SAMPLE_ROWS;
+}
+
+/* Moves `*sheet` on to the visible one with the most of the table's columns, or failing that to the first with more
+ * than notes, or with any cells. */
 static int find_table_sheet(struct excel *excel, struct layout_rules *rules, const struct sheet **sheet,
                             struct error *err) {
+    enum { EMPTY, NOTES, TABLE };
     struct table_sample sample = {0};
     struct layout_ranking ranking;
-    size_t most = 0;
+    size_t most = EMPTY;
     for (const struct sheet *other = *sheet; other < sheet_at(excel, excel->book.sheets->len); other++) {
         if (!other->part || (other->hidden && other != *sheet))
             continue;
         TRY(sample_sheet(excel, other, rules, &sample, &ranking, err));
-        size_t merit = excel->sampled_count ? 1 + ranking.best.matches : 0;
+        size_t matches = ranking.best.matches;
+        size_t merit = !excel->sampled_count ? EMPTY : !matches && holds_only_notes(&sample) ? NOTES : TABLE + matches;
         *sheet = merit > most ? other : *sheet;
         most = MAX(most, merit);
         /* A sheet that has most of them has no rival. */
-        if (most > 0 && (!rules->known.fields || 2 * (most - 1) > rules->known.fields->child_count))
+        if (most >= TABLE && (!rules->known.fields || 2 * (most - TABLE) > rules->known.fields->child_count))
             break;
     }
     return 0;

@@ -2,13 +2,29 @@
 
 #define TOTALS \
     " total totals subtotal sum summe gesamt gesamtsumme insgesamt totaal totale totalt totaux summa suma razem "
+/* Labels that count only whole, as spreadsheets write them in other languages. In lower case, with `_` for a space. */
+#define WHOLE_TOTALS                                                                                                     \
+    " gesamtergebnis eindtotaal totalsumma totalsum hovedtotal total_général total_general total_geral "               \
+    "totale_complessivo sub_total sub-total i_alt yhteensä celkem spolu összesen toplam ukupno итого всего " \
+    "общий_итог "                                                                                               \
+    "σύνολο 合計 合计 総計 总计 總計 합계 총계 "
 #define NOTES " note notes source sources copyright generated printed exported quelle fuente end "
+
+enum { MAX_LABEL = 24 };
 
 static struct span first_word(struct span text) {
     size_t len = 0;
     while (len < text.len && g_ascii_isalpha(text.data[len]))
         len++;
     return (struct span){text.data, len};
+}
+
+static bool is_whole_total(struct span label) {
+    label.len -= label.data[label.len - 1] == ':';
+    if (label.len > MAX_LABEL || !g_utf8_validate_len((const char *)label.data, label.len, NULL))
+        return false;
+    g_autofree char *lower = g_utf8_strdown((const char *)label.data, (gssize)label.len);
+    return cell_is_among(span_of(g_strdelimit(lower, " ", '_')), WHOLE_TOTALS);
 }
 
 /* "Total" and "Grand total:" say enough. "Total Wine" may be a customer, unless it stands where values belong. */
@@ -38,7 +54,7 @@ bool row_closes_table(const struct cell_row *row, const struct table_head *head)
             return false;
         numbers += kind == CELL_NUMBER;
     }
-    return numbers > 0 && is_total(label, is_misplaced);
+    return numbers > 0 && (is_total(label, is_misplaced) || is_whole_total(label));
 }
 
 enum section_role row_section_role(const struct cell_row *row, const struct table_head *head) {

@@ -177,7 +177,16 @@ def test_closing_rows_change_no_sum_and_no_type(source, count, is_excel):
     assert [text.rstrip(",") for text in flagged(source)] == [f"Total,,{5 * count}", "Source: the till"]
 
 
-@pytest.mark.parametrize("last", ["Total Wine,5,", "Total,5,Paris", "Ann Lee,,"])
+def test_totals_are_known_in_other_languages(source):
+    labels = ["Gesamtergebnis", "TOTAL GÉNÉRAL", "Общий итог:", "合計", "Yhteensä"]
+    for number, label in enumerate(labels):
+        source.put(f"{number}.csv", f"name,amount\nAnn,5\nBo,7\n{label},12\n")
+    source.load(inferColumnTypes=True)
+    assert source.column("amount") == [5, 7, None] * len(labels)
+    assert flagged(source) == [f"{label},12" for label in labels]
+
+
+@pytest.mark.parametrize("last", ["Total Wine,5,", "Итого плюс,5,", "Total,5,Paris", "Ann Lee,,"])
 def test_a_last_record_that_only_resembles_a_closing_row_is_a_record(tmp_path, last):
     rows = [["Acme", "4", "Oslo"], last.split(",")]
     assert outcome(tmp_path, f"who,n,city\nAcme,4,Oslo\n{last}\n", ["who", "n", "city"], rows) == "right"

@@ -4,6 +4,7 @@ import datetime
 import json
 from decimal import Decimal
 
+import pytest
 from deliveries import DELETE
 from workbooks import (
     DATE,
@@ -150,3 +151,17 @@ def test_the_sheet_with_the_table_s_columns_is_read(source):
     source.load()
     assert source.data() == [{"id": "1", "item": "tea"}, {"id": "3", "item": "jam"}]
     assert "Notes" in source.file("b.xlsx")["reason"]
+
+
+@pytest.mark.parametrize(
+    "first, rows",
+    [
+        ([["Exported from the till"], [], ["Contact"]], [{"id": "3", "item": "jam"}]),
+        ([["customer"], ["Ann Berg"]], [{"customer": "Ann Berg"}]),
+    ],
+    ids=["cover", "list"],
+)
+def test_a_first_workbook_s_cover_sheet_is_passed_over(source, first, rows):
+    source.put("a.xlsx", workbook({"First": first, "Data": [["id", "item"], [3, "jam"]]}))
+    source.load()
+    assert source.data() == rows
