@@ -166,14 +166,18 @@ static int open_first(struct thread_context *thread, struct input *input, struct
         digest_follow(&input->digest, blob);
     if (is_open)
         return 0;
-    TRY(thread_begin(thread, input, blob, err));
+    int rc = thread_begin(thread, input, blob, err);
+    struct load_mark last = input_path_mark(input);
+    /* The end of a cut record often has no shape of a row, but the cut is the cause to name. */
+    if (rc == ERR_BAD_DATA && job->continues_path)
+        TRY(unfinished_refuse_rest(job, &last, thread->load->options, thread->facts, err));
+    TRY(rc);
     if (input->comparison && input->comparison->ruling.kind == RULING_OVERWRITE)
         return error_set(err, ERR_BAD_DATA,
                          "other content was loaded from this path before, and allowOverwrites is false; give it a new "
                          "name, or set allowOverwrites=true and retry it");
     if (input->comparison && input->comparison->begun_with)
         return 0;
-    struct load_mark last = input_path_mark(input);
     return unfinished_refuse_rest(job, &last, thread->load->options, thread->facts, err);
 }
 

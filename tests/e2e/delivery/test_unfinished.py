@@ -278,6 +278,7 @@ def test_the_rest_of_a_cut_file_that_was_cleaned_up_fails_until_the_whole_comes(
     zone.put("a.csv", rest, "ab")
     zone.wait(status=3)
     assert (zone.file("a.csv")["ingestion_state"], zone.data()) == ("failed", [{"id": "1", "amt": "25"}])
+    assert loses_ledger or "the rest of the record that was cut" in zone.file("a.csv")["reason"]
     zone.put("a.csv", "id,amt\n1,2500\n2,7\n")
     zone.wait()
     assert zone.column("amt") == ["2500", "7"]
