@@ -38,7 +38,7 @@ static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *are
     read_hash(query, column++, shown);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = query_number(query, column++);
-    bool *answers[] = {&shown->is_latest, &shown->was_listed, &shown->is_reload, &shown->is_spooled};
+    bool *answers[] = {&shown->is_latest, &shown->was_listed, &shown->is_reload, &shown->is_spooled, &shown->continues};
     for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
         *answers[i] = sqlite3_column_int(query, column++);
 }

@@ -17,19 +17,21 @@ struct shown {
     int64_t create_time, discovery_time, close_time, processed_time, commit_time, archive_time;
     bool is_latest; /* its path names it */
     bool was_listed, is_reload, is_spooled;
+    bool continues; /* it extends or repeats `earlier` */
 };
 
-/* True of a delivery `d` that brought other rows under a name whose previous version `e` is in the table too. */
+/* True of a delivery `d` that brought other rows under a name whose previous version `e` is in the table too.
+ * One that continues it, as `>>` does after clean-up, is no new version. */
 #define SHOWN_ADDS_TO                                                                                      \
     "e.number = d.earlier AND d.state = 4 AND coalesce(d.start, 0) = 0 AND d.rows > 0 AND e.path = d.path" \
-    " AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
+    " AND coalesce(d.continues, 0) = 0 AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
 
 #define SHOWN_SELECT_WITH(earlier, adds_to, is_latest)                                                               \
     "SELECT number, " earlier ", queue, due, target, container, stage, shown_state, id, path, table_name,"           \
     " coalesce(cleanup_problem, reason) AS reason, dialect, writer, rescued_columns, expectations, archive_mode,"    \
     " move_location, " adds_to ", hash, size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version," \
     " iif(born BETWEEN 1 AND 1 << 62, born, modified), discovery_time, close_time, processed_time, commit_time,"     \
-    " archive_time, " is_latest ", was_listed, is_reload, is_spooled FROM shown d "
+    " archive_time, " is_latest ", was_listed, is_reload, is_spooled, continues > 0 FROM shown d "
 /* The start of a query for shown_read, in which the delivery is `d`. */
 #define SHOWN_SELECT \
     SHOWN_SELECT_WITH("earlier", "(SELECT e.id FROM delivery e WHERE " SHOWN_ADDS_TO ")", "latest = number")

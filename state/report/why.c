@@ -107,7 +107,7 @@ static void gather_earlier(struct story *story) {
 
 /* The path's previous version, if its rows are in the table beside this one's. */
 static const struct shown *rival_of(const struct story *story) {
-    bool within_own = story->shown->state == STATE_DUPLICATE || story->shown->start > 0;
+    bool within_own = story->shown->state == STATE_DUPLICATE || story->shown->start > 0 || story->shown->continues;
     if (!state_is_committed(story->shown->state))
         return NULL;
     for (const struct shown *earlier = story->earlier; earlier < story->earlier + story->earlier_count; earlier++) {
@@ -115,7 +115,7 @@ static const struct shown *rival_of(const struct story *story) {
             continue;
         if (!within_own && earlier->rows > 0)
             return earlier;
-        within_own = false;
+        within_own = earlier->continues;
     }
     return NULL;
 }

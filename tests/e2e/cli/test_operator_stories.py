@@ -3,7 +3,7 @@
 import json
 import time
 
-from deliveries import move_to
+from deliveries import DELETE, move_to
 from harness import eventually, json_lines, landfs
 from operator_tools import let_days_pass, paste
 
@@ -82,6 +82,20 @@ def test_numbers_are_doubled_by_a_corrected_file(zone):
     paste(story, "retract", "earlier rows")
     assert zone.column("amount", "sales") == ["10", "25"]
     assert "sent again" not in status(zone)
+
+
+def test_a_released_correction_is_noted_and_an_append_after_clean_up_is_not(zone):
+    zone.mount(**DELETE)
+    for name, content in (("a.json", '{"id":1}\n'), ("b.csv", "id\n1\n"), ("a.json", '{"id":2}\n'), ("b.csv", "2\n")):
+        zone.put(f"log/{name}", content, "ab")
+        zone.wait()
+    assert len(zone.rows("log")) == 4 and "sent again" not in status(zone)
+    assert "earlier rows" not in landfs("why", zone.dir / "log/a.json").stdout
+    for last in (5, 6):
+        zone.put("sales/a.csv", f"id\n1\n2\n3\n4\n{last}\n")
+        zone.wait(status=(0, 3))
+    landfs("release", zone.dir / "sales/a.csv")
+    assert "earlier rows" in paste(status(zone), "why", "sales/a.csv")
 
 
 def test_a_feed_has_gone_quiet(zone):
