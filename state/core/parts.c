@@ -12,7 +12,7 @@ struct delivery delivery_holder(struct core *core, const struct delivery *delive
 int64_t delivery_alias(const struct delivery *delivery) {
     if (!delivery->container)
         return key_across_mounts(&delivery->file);
-    return key_of_part(delivery->container ^ delivery->file.modified, delivery->part);
+    return key_of_part(key_of_version(delivery->container, delivery->file.modified), delivery->part);
 }
 
 const char *part_path_in(struct core *core, const struct delivery *container, const char *name) {

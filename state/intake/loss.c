@@ -33,16 +33,13 @@ static void add_order(struct core *core, struct loss *loss, const struct deliver
     struct arena *strings = &loss->strings;
     const struct table *table = table_numbered(core, version->table);
     bool was_on_disk = version->origin != ORIGIN_CLOSED || !journal_awaits_sync(core->journal, version->close_time);
-    /* A link without its note is known only by its row. */
-    bool may_lose_row = journal_awaits_sync(core->journal, MAX(version->discovery_time, version->file.changed));
     struct spool_order order = {
         .entry = {entry_name(core, version, needs_copy, strings), arena_strdup(strings, version->id),
                   arena_strdup(strings, version->path), arena_strdup(strings, table ? table->row.location : ""),
                   arena_strdup(strings, version->evidence), version->file, purpose, version->origin, version->change,
                   version->extent, version->doubt, version->source},
         .needs_copy = needs_copy,
-        .needs_sync = version->synced || (was_on_disk && may_lose_row),
-        .was_on_disk = was_on_disk,
+        .needs_sync = version->synced || was_on_disk,
     };
     loss->orders = loss->orders ? loss->orders : g_array_new(false, false, sizeof order);
     g_array_append_val(loss->orders, order);
@@ -125,7 +122,9 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
         hand_over(core, &version, kind != LOSS_DELETE && !is_edit);
     for (; has_version; has_version = delivery_prefix(core, &version, &version)) {
         bool is_safe = version.storage == STORAGE_SPOOL_LINK && kind != LOSS_OVERWRITE;
-        bool is_kept = delivery_is_worth_keeping(&version) && (kind != LOSS_DELETE || delivery_is_spooled(&version));
+        /* Whoever deletes a failed file has dealt with it. One that only a crash put in doubt may be whole. */
+        bool is_kept = delivery_is_worth_keeping(&version) &&
+                       (kind != LOSS_DELETE || delivery_is_spooled(&version) || version.stage == STAGE_IN_DOUBT);
         if (is_safe || version.storage > STORAGE_SPOOL_LINK)
             continue;
         if (delivery_is(&version, STAGES_OWED) || is_kept)
@@ -200,7 +199,7 @@ static void discard_overwritten(struct core *core, struct delivery *version) {
     bool failed = delivery_is(version, STAGES_FAILED);
     delivery_enter(version, STAGE_DISCARDED,
                    arena_printf(&core->scratch,
-                                "it %s (%s) and was then overwritten; for 30 days `landfs %s @%s` can still load it",
+                                "it %s (%s) and was then overwritten or deleted; for 30 days `landfs %s @%s` can still load it",
                                 failed ? "had failed" : "was incomplete", version->reason, failed ? "retry" : "release",
                                 version->id));
 }

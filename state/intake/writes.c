@@ -63,11 +63,13 @@ int64_t writes_source_of(struct core *core, const struct open_file *file) {
 static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat) {
     struct delivery delivery, head;
     if (unfinished_version(core, file, &delivery)) {
+        /* Others have arrived since it was shown as open, or versions that the ledger missed are in the spool. */
+        bool may_be_behind = (delivery.stage == STAGE_OPEN && delivery.number < core->clock.last_number) ||
+                             delivery.number < core->trust.trusted_from;
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
-        else if (delivery.stage == STAGE_OPEN && delivery.file.size != stat->size &&
-                 delivery.number < core->clock.last_number)
-            delivery_renumber(core, &delivery); /* it was shown while it was open, and others have arrived since */
+        else if (may_be_behind && delivery.file.size != stat->size)
+            delivery_renumber(core, &delivery);
         return delivery;
     }
     if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head))

@@ -43,13 +43,14 @@ static void follow(struct core *core, const struct delivery *container, struct d
                                     "it could not be loaded (%s), and its file has since changed or left",
                                     part->reason));
     part->path = path;
+    part->file.changed = container->file.changed;
     part->presence = container->presence;
     part->archive_time = container->archive_time;
     part->move_location = container->move_location;
     delivery_save(core, part);
     /* Numbers give the order in which a path's versions arrived. */
     struct delivery moved = *part, last;
-    if (was_renamed && part->stage == STAGE_READY &&
+    if (was_renamed && part->stage == STAGE_READY && !delivery_claimed(core, part->number) &&
         ledger_last_at(core->ledger, path, (struct search){.stages = STAGES_ALL}, &last, &core->scratch) &&
         last.number > part->number)
         delivery_renumber(core, &moved);

@@ -79,6 +79,14 @@ static bool waits_for_original(struct core *core, const struct batch *batch, con
     return logs.first_rotation && history_last_named(core, logs.first_rotation, older, &source);
 }
 
+/* A compressed copy may be ready before the file that it was made from. */
+static bool original_settles(struct core *core, const struct delivery *copy, const char *stem) {
+    struct search search = {STAGES(SETTLING), copy->number, copy->table};
+    struct delivery original;
+    return ledger_last_at(core->ledger, stem, search, &original, &core->scratch) &&
+           original.file.modified == copy->file.modified && !open_file_find(core, &original.file);
+}
+
 /* `follows` is the index of the member that is its path's version before it, or -1. */
 static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
                                    const char *stem, int64_t follows) {
@@ -108,6 +116,8 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
     if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
         admission = MAX(admission, admission_behind(&earlier, followed));
     if (may_have_earlier && history_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
+        admission = MAX(admission, DEFER);
+    if (stem != delivery->path && original_settles(core, delivery, stem))
         admission = MAX(admission, DEFER);
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;

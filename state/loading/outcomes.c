@@ -168,14 +168,17 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
         }
         delivery_arm_cleanup(core, &load);
         delivery_save(core, &load);
+        /* A deleted log's entry in the spool is now the load's to let go. */
+        delivery->location = delivery->storage == STORAGE_SOURCE ? NULL : delivery->location;
     }
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
         journal_forget(core, &delivery->file);
     /* It had no whole line yet, so its next version is still the first that `>>` made. */
     struct open_file *file = open_file_find(core, &delivery->file);
-    if (file && file->snapshot == delivery->number && delivery->change == CHANGE_RESUMED)
-        file->change = CHANGE_RESUMED;
-    delivery->location = delivery->storage == STORAGE_SOURCE ? NULL : delivery->location;
+    if (file && file->snapshot == delivery->number && delivery->change == CHANGE_RESUMED) {
+        struct journal_note note = {.doubt = file->doubt, .change = file->change = CHANGE_RESUMED};
+        file->is_journaled = file->is_journaled && journal_enter(core, &delivery->file, true, note);
+    }
     delivery_forget(core, delivery);
 }
 

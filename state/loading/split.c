@@ -43,6 +43,12 @@ static void add_part(struct core *core, const struct delivery *container, const 
     part.order = container->order == ORDER_ADOPT && part.stage == STAGE_READY ? ORDER_ADOPT : ORDER_NONE;
     delivery_save(core, &part);
     core->splitting.last_part = part.number;
+    /* The file that has taken its container's path was split first, but is the later version. */
+    struct delivery successor;
+    if (part.presence != PRESENCE_CURRENT &&
+        ledger_last_at(core->ledger, path, (struct search){STAGES(READY), part.number, 0}, &successor, &core->scratch) &&
+        successor.presence == PRESENCE_CURRENT && !delivery_claimed(core, successor.number))
+        delivery_renumber(core, &successor);
 }
 
 /* With no section for any of its parts, it is a file like any other. */

@@ -22,6 +22,11 @@ int64_t key_of_size_and_time(const struct file_stat *file) {
     return key_of(parts, sizeof parts, 1);
 }
 
+int64_t key_of_version(int64_t number, int64_t modified) {
+    int64_t parts[] = {number, modified};
+    return key_of(parts, sizeof parts, 2);
+}
+
 int64_t key_of_part(int64_t container_key, const char *part) {
     return key_of(part, strlen(part) + 1, container_key);
 }

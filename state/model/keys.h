@@ -9,6 +9,7 @@ int64_t key_of_file(const struct file_stat *file);
 int64_t key_across_mounts(const struct file_stat *file);
 /* What a file keeps when its whole directory is copied. */
 int64_t key_of_size_and_time(const struct file_stat *file);
+int64_t key_of_version(int64_t number, int64_t modified);
 /* Of what a container is known by, for one of its parts. */
 int64_t key_of_part(int64_t container_key, const char *part);
 /* These take a path's stem: see log_names.h. */

@@ -37,8 +37,7 @@ struct spool_entry {
 struct spool_order {
     struct spool_entry entry;
     bool needs_copy;  /* the file is about to change, so a link will not do */
-    bool needs_sync;  /* even a link and its note must outlast a power cut */
-    bool was_on_disk; /* so a copy must be, before the file changes */
+    bool needs_sync;  /* the version was on disk, so the entry and its note must be before the file changes */
     bool is_presumed; /* the ledger has no such version */
     /* The answer: 0 or -errno. -ESTALE: the file is shorter than the version, so there is nothing left to keep. */
     int code;

@@ -148,10 +148,9 @@ static int carry_out(const struct source_dir *source, int fd, const char *copy, 
         return -EWOULDBLOCK;
     if (!is_link && !(copy && linkat(source->spool_fd, copy, source->spool_fd, name, 0) == 0))
         TRY(make_copy(source, fd, &order->entry));
-    bool is_durable = order->needs_sync || (!is_link && order->was_on_disk);
-    if (is_durable && !is_link)
+    if (order->needs_sync && !is_link)
         TRY(sync_entry(source, name));
-    return write_note(source, &order->entry, is_durable);
+    return write_note(source, &order->entry, order->needs_sync);
 }
 
 void spool_carry_out(const struct source_dir *source, int fd, struct spool_order *orders, size_t count, bool may_wait) {

@@ -13,10 +13,12 @@ static void lose_ledger(void) {
     bool has_backup = one_in(3) && !calls_are_watched();
     TELL("FAULT: the ledger is %s", has_backup ? "put back from a backup" : "lost");
     history.has_faulted |= has_backup;
-    if (has_backup)
+    if (has_backup) {
         ledger_restore(IMAGE_BACKUP);
-    else
+        oracle_ledger_put_back();
+    } else {
         ledger_lose();
+    }
     ledger_save(IMAGE_ON_DISK);
     oracle_ledger_failed();
 }

@@ -31,7 +31,7 @@ BUGS = [
     (
         "A version that its producer had synced went to the spool unsynced",
         "state/intake/loss.c",
-        (".was_synced = version->synced,", ""),
+        (".needs_sync = version->synced || was_on_disk,", ".needs_sync = was_on_disk,"),
     ),
     (
         "A file that a crash had put in doubt was lost to the next one of its name",
@@ -61,7 +61,7 @@ BUGS = [
     (
         "A rotated copy of a log loaded beside the log",
         "state/core/history.c",
-        ("    relate_logs(&inquiry, &logs);", "    relate_logs(&inquiry, &(struct log_names){0});\n    (void)logs;"),
+        ("logs = log_names_of(inquiry.stem, &core->scratch);", "logs = {0};"),
     ),
     (
         "A loaded file that was compressed loaded again",

@@ -35,7 +35,7 @@ static struct {
     int made_from[MAX_FILES]; /* by serial */
     bool was_cut_off[MAX_FILES];
     int line_count, version_count, release_count, rows;
-    bool may_hold, may_remove, has_clock_stepped;
+    bool may_hold, may_remove, has_clock_stepped, has_old_ledger;
     const char *released[MAX_ORDERS];
     struct bytes last_released;
 } oracle;
@@ -159,8 +159,8 @@ static void destroy(const struct inode *file, bool is_watched, bool is_replaceme
 
 void oracle_will_change(struct producer *producer, const struct inode *file, enum change_kind kind) {
     producer->passes_taint |= kind == CHANGE_EDITS && has_tainted_line(&file->bytes);
-    /* Without a mount, a rewrite cannot always be told from the write that was cut off. */
-    producer->passes_taint |= !producer->is_watched && oracle.was_cut_off[file->serial];
+    /* Without a mount, or by a ledger from a backup, a rewrite cannot always be told from the write that was cut off. */
+    producer->passes_taint |= (!producer->is_watched || oracle.has_old_ledger) && oracle.was_cut_off[file->serial];
     producer->has_edited |= kind == CHANGE_EDITS;
     if (kind != CHANGE_APPENDS)
         oracle_vouch_for(&file->bytes);
@@ -272,6 +272,10 @@ void oracle_ledger_failed(void) {
     }
 }
 
+void oracle_ledger_put_back(void) {
+    oracle.has_old_ledger = true;
+}
+
 void oracle_files_synced(void) {
     FOR_EACH_VERSION(version)
     version->is_durable |= version->was_watched && version->is_finished && !(version->file && version->file->writers);
@@ -302,8 +306,10 @@ void oracle_ordered(enum action_kind kind, const char *id, const struct bytes *b
     oracle.may_remove |= kind == ACTION_RELOAD || kind == ACTION_RETRACT;
     g_assert(oracle.release_count < MAX_ORDERS);
     oracle.last_released = content;
-    if (kind == ACTION_RELEASE || kind == ACTION_RELOAD)
+    if (kind == ACTION_RELEASE || kind == ACTION_RELOAD) {
         oracle.released[oracle.release_count++] = COPY(id);
+        oracle_vouch_for(&content);
+    }
     FOR_EACH_VERSION(version)
     if (kind == ACTION_DISMISS && version->content.count <= content.count &&
         cells_equal(version->content.cells, content.cells, version->content.count))
@@ -315,12 +321,6 @@ bool oracle_is_released(const char *id) {
         if (strcmp(oracle.released[i], id) == 0)
             return true;
     return false;
-}
-
-/* A container can get a new id after its release, when a table of one of its parts is opened. */
-void oracle_split(const char *id, const struct bytes *content) {
-    if (oracle_is_released(id))
-        oracle_vouch_for(content);
 }
 
 static bool begins_with(const struct bytes *bytes, const struct bytes *start) {

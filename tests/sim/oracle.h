@@ -21,7 +21,6 @@ void oracle_make_twins(struct bytes *bytes);
 void oracle_may_merge(const struct bytes *bytes);
 /* These lines may load, even if a job that failed once wrote them. */
 void oracle_vouch_for(const struct bytes *bytes);
-void oracle_split(const char *id, const struct bytes *content);
 /* The rule may rightly miss that one more file repeats these lines; or with -1, no longer. */
 void oracle_may_repeat(const struct bytes *bytes, int times);
 /* Whether a manifest tells of the file as it is. */
@@ -45,6 +44,7 @@ void oracle_job_ended(int64_t job, enum job_end end);
 
 void oracle_keeper_started(void);
 void oracle_ledger_failed(void);
+void oracle_ledger_put_back(void);
 void oracle_files_synced(void);
 void oracle_power_cut(void);
 void oracle_clock_stepped(void);

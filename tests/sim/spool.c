@@ -64,7 +64,6 @@ static int obey(struct inode *file, struct spool_order *order) {
     if (spool.is_full)
         return -ENOSPC;
     order->storage = order->needs_copy ? STORAGE_SPOOL_COPY : STORAGE_SPOOL_LINK;
-    bool is_durable = order->needs_sync || (order->needs_copy && order->was_on_disk);
     if (!order->needs_copy) {
         disk_link(file, path);
     } else if (file->bytes.count < entry->file.size / CELL_SIZE) {
@@ -73,10 +72,10 @@ static int obey(struct inode *file, struct spool_order *order) {
         kept = disk_create(path);
         disk_write(kept, 0, file->bytes.cells, (int)entry->file.size / CELL_SIZE);
         disk_set_time(kept, entry->file.modified);
-        if (is_durable)
+        if (order->needs_sync)
             disk_sync(kept);
     }
-    write_note(*entry, is_durable);
+    write_note(*entry, order->needs_sync);
     return 0;
 }
 
