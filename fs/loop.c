@@ -166,6 +166,8 @@ static void serve_request(struct server *self) {
     self->opcode = header->opcode;
     loop->taken++;
     spin_ended(&self->spin);
+    if (header->opcode == FUSE_CREATE)
+        spin_join(&self->spin, (pid_t)header->pid);
     bool hand_over = is_worth_handing_over(loop, header);
     if (hand_over || loop->watcher_dozes)
         rouse_watcher(self, hand_over);

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WATCHED_THREADS = 61, FLAGS_FIELD = 9, WAIT_STATUS_FIELD = 52, FLAG_EXITING = 4 };
+enum { WATCHED_THREADS = 61, FLAGS_FIELD = 9, CORE_FIELD = 39, WAIT_STATUS_FIELD = 52, FLAG_EXITING = 4 };
 
 /* Reading a file of /proc again costs a fifth of opening it, and fails once the thread is gone. */
 struct watched {
@@ -155,6 +155,12 @@ static uint64_t stat_field(const char *text, int number) {
     for (int field = 2; before && field < number; field++)
         before = strchr(before + 1, ' ');
     return before ? g_ascii_strtoull(before, NULL, 10) : 0;
+}
+
+int process_core(pid_t thread) {
+    char text[2048];
+    AUTO_FD fd = open_entry(thread, "stat");
+    return read_entry(fd, text, sizeof text) ? (int)stat_field(text, CORE_FIELD) : -1;
 }
 
 static struct closing unseen(const char *obstacle) {

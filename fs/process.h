@@ -36,6 +36,8 @@ struct closing process_closing(struct processes *processes, pid_t thread, uid_t 
 /* The process that a thread belongs to, and that process's parent; 0 if unknown. */
 pid_t process_of(pid_t thread);
 pid_t process_parent(pid_t thread);
+/* Where it last ran, or -1. Never ask while it waits for a FLUSH, which exec may have sent: see process_closing. */
+int process_core(pid_t thread);
 /* Its real user; root if unknown. */
 uid_t process_user(pid_t thread);
 /* Whether process ids mean the same to that thread as to us. */

@@ -1,8 +1,10 @@
 #include "fs/spin.h"
 
 #include "base/io.h"
+#include "fs/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -54,4 +56,19 @@ void spin_ended(struct spin *spin) {
     if (spin->until != 0)
         spin->misses = 0;
     spin->until = 0;
+}
+
+void spin_join(struct spin *spin, pid_t producer) {
+    int64_t now = g_get_monotonic_time();
+    if (spin->crowding < ALWAYS_CROWDED / 2 || now - spin->joined_at < SAMPLE_INTERVAL)
+        return;
+    spin->joined_at = now;
+    int core = process_core(producer);
+    cpu_set_t allowed, only = {0};
+    if (core < 0 || core == sched_getcpu() || sched_getaffinity(0, sizeof allowed, &allowed) < 0 ||
+        !CPU_ISSET(core, &allowed))
+        return;
+    CPU_SET(core, &only);
+    sched_setaffinity(0, sizeof only, &only);
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }

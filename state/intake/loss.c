@@ -197,11 +197,12 @@ int loss_record(struct core *core, struct loss *loss) {
 
 static void discard_overwritten(struct core *core, struct delivery *version) {
     bool failed = delivery_is(version, STAGES_FAILED);
-    delivery_enter(version, STAGE_DISCARDED,
-                   arena_printf(&core->scratch,
-                                "it %s (%s) and was then overwritten or deleted; for 30 days `landfs %s @%s` can still load it",
-                                failed ? "had failed" : "was incomplete", version->reason, failed ? "retry" : "release",
-                                version->id));
+    delivery_enter(
+        version, STAGE_DISCARDED,
+        arena_printf(&core->scratch,
+                     "it %s (%s) and was then overwritten or deleted; for 30 days `landfs %s @%s` can still load it",
+                     failed ? "had failed" : "was incomplete", version->reason, failed ? "retry" : "release",
+                     version->id));
 }
 
 /* If the spool turns out to have it after all, it is taken up as one that was never tried. */

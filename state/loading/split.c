@@ -46,7 +46,8 @@ static void add_part(struct core *core, const struct delivery *container, const 
     /* The file that has taken its container's path was split first, but is the later version. */
     struct delivery successor;
     if (part.presence != PRESENCE_CURRENT &&
-        ledger_last_at(core->ledger, path, (struct search){STAGES(READY), part.number, 0}, &successor, &core->scratch) &&
+        ledger_last_at(core->ledger, path, (struct search){STAGES(READY), part.number, 0}, &successor,
+                       &core->scratch) &&
         successor.presence == PRESENCE_CURRENT && !delivery_claimed(core, successor.number))
         delivery_renumber(core, &successor);
 }

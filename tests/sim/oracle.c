@@ -159,7 +159,8 @@ static void destroy(const struct inode *file, bool is_watched, bool is_replaceme
 
 void oracle_will_change(struct producer *producer, const struct inode *file, enum change_kind kind) {
     producer->passes_taint |= kind == CHANGE_EDITS && has_tainted_line(&file->bytes);
-    /* Without a mount, or by a ledger from a backup, a rewrite cannot always be told from the write that was cut off. */
+    /* Without a mount, or by a ledger from a backup, a rewrite cannot always be told from the write that was cut off.
+     */
     producer->passes_taint |= (!producer->is_watched || oracle.has_old_ledger) && oracle.was_cut_off[file->serial];
     producer->has_edited |= kind == CHANGE_EDITS;
     if (kind != CHANGE_APPENDS)

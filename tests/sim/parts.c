@@ -35,5 +35,5 @@ void worker_split(const struct job *job, const struct inode *file, struct reply 
         outcome->rows += size > 0;
     }
     if (is_read)
-    TELL("  worker splits %s @%s: %s", input->path, input->id, is_read ? bytes_text(&content) : outcome->reason);
+        TELL("  worker splits %s @%s: %s", input->path, input->id, is_read ? bytes_text(&content) : outcome->reason);
 }

@@ -253,12 +253,14 @@ def test_a_file_in_doubt_that_was_away_for_a_while_is_still_kept_when_it_is_over
     assert ids(zone) == [1, 2]
 
 
-@pytest.mark.parametrize("how", ["in place", "by a rename"])
+@pytest.mark.parametrize("how", ["in place", "by a rename", "after deleting it"])
 @pytest.mark.parametrize("loses_ledger", [False, True])
 def test_a_file_that_a_crash_put_in_doubt_is_kept_when_the_next_one_takes_its_name(zone, how, loses_ledger):
     put_in_doubt(zone)
     doubted = zone.file("a.csv")["id"]
-    zone.put("a.csv" if how == "in place" else "a.tmp", csv(2)).rename(zone.dir / "a.csv")
+    if how == "after deleting it":
+        (zone.dir / "a.csv").unlink()
+    zone.put("a.tmp" if how == "by a rename" else "a.csv", csv(2)).rename(zone.dir / "a.csv")
     zone.wait()
     assert f"landfs release @{doubted}" in zone.files()[0]["reason"]
     if loses_ledger:
