@@ -16,7 +16,7 @@ BUGS = [
     (
         "A whole version that was replaced within `settle` was dropped",
         "state/intake/loss.c",
-        ("trial.handed_over |= is_replaced && head->file.size > 0;", "(void)is_replaced;"),
+        ("(is_replaced || is_undated) &&", "is_undated &&"),
     ),
     (
         "Equal lines that `>>` added after clean-up were taken for a duplicate",
