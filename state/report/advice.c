@@ -122,10 +122,13 @@ static void advise_preview(struct report *report, const struct shown *shown, str
 static void advise_on_failed(struct report *report, const struct shown *shown, struct advice *advice) {
     AUTO_BUF retry = {0};
     begin_on_file(report, "retry", shown, &retry);
+    bool names_release = shown->reason && strstr(shown->reason, "`landfs release`");
+    if (names_release)
+        advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
     if (add_proposed_settings(shown->reason, &retry))
         advice_add(advice, "try that, for this file only", end_command(report, &retry));
-    else if (shown->reason && strstr(shown->reason, "`landfs release`"))
-        advice_add(advice, "load it all the same", command_on_file(report, "release", shown, NULL));
+    else if (names_release)
+        return;
     else if (shown->reason && strstr(shown->reason, "--restore-deleted"))
         advice_add(advice, "only if that change to the table is to be undone",
                    command_on_file(report, "reload", shown, "--restore-deleted", NULL));

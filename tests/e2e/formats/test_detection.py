@@ -240,7 +240,8 @@ def test_a_file_from_another_feed_waits_to_be_released(source):
     source.put("a.csv", "id,qty\n1,5\n")
     source.load()
     path = source.put("b.csv", "name,born,city\nAnn,1980,Oslo\n")
-    assert "none of the columns of the table's earlier files" in source.load(status=3).stdout
+    shown = source.load(status=3).stdout
+    assert "none of the columns of the table's earlier files" in shown and f"landfs release {path}" in shown
     verb(source, "release", path)
     assert source.column("name") == [None, "Ann"]
 
