@@ -27,9 +27,10 @@ void shared_release(struct shared *shared, enum record_kind kind, void *record);
 /* The published records of a kind. The caller unrefs the array. */
 GPtrArray *shared_list(struct shared *shared, enum record_kind kind);
 
-/* Whoever finds a later store also finds the earlier ones. */
+/* If the next keeper finds a later store, it also finds the earlier ones. It looks only once this one has ended, so
+ * only the compiler could change their order. */
 static inline void shared_barrier(void) {
-    atomic_thread_fence(memory_order_release);
+    atomic_signal_fence(memory_order_release);
 }
 
 /* A record's key is its first member. */

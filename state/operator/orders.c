@@ -39,7 +39,10 @@ static int find(struct core *core, const char *file, struct delivery *delivery, 
 
 static bool displaces_rows(struct core *core, const struct delivery *delivery) {
     const struct feed *feed = feed_numbered(core, delivery->feed);
-    return delivery->effect != EFFECT_ADDS || (feed && feed_options(feed)->write_mode != WRITE_MODE_APPEND);
+    /* A container has no feed, but may yet load whole. */
+    const struct options *options =
+        feed ? feed_options(feed) : routing_decide_whole(core->routing, delivery->path, &core->scratch).route->options;
+    return delivery->effect != EFFECT_ADDS || options->write_mode != WRITE_MODE_APPEND;
 }
 
 /* Why the action cannot be taken, or NULL. */

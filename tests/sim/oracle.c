@@ -392,8 +392,7 @@ static const struct entry *load_of(const struct line *line) {
 
 /* A delivery may have been given another id since. */
 static bool was_ordered_as(const struct bytes *content) {
-    return content->count == oracle.last_released.count && begins_with(content, &oracle.last_released) &&
-           oracle.has_clock_stepped;
+    return content->count == oracle.last_released.count && begins_with(content, &oracle.last_released);
 }
 
 void oracle_will_commit(const struct sim_table *table, const struct entry *entry) {
