@@ -116,6 +116,7 @@ def seeds():
                 r'repeated="\d{3,}', 'repeated="9', other_workbooks.ods_content(other_workbooks.ODS_ROWS)
             ).encode(),
         ],
+        "bzip2": [bz2.compress(text, 1) for text in (CSV, JSON * 40, COPYBOOK + bytes(700))],
         "archive": [zipped(CSV), zipped(gzip.compress(CSV))],
         "text": [CSV, CSV.decode().encode("utf-16"), *(pack(CSV) for pack in packers)],
         "log": LOGS,

@@ -1,3 +1,4 @@
+#include "ingest/read/input/bzip2_blocks.h"
 #include "tests/support/read_cases.h"
 
 #include <bzlib.h>
@@ -144,6 +145,45 @@ static void windows_change_nothing(void **state G_GNUC_UNUSED) {
     assert_true(strcmp(plain, compressed) == 0);
 }
 
+/* Whether it got to the end. Whatever it gave must be right. */
+static bool unpacks_by_blocks(struct span file, struct span text) {
+    struct blob blob = blob_of_memory(file, "a.bz2");
+    struct bzip2_blocks *blocks = bzip2_blocks_new(&blob);
+    enum bzip2_outcome outcome;
+    for (struct span bytes; (outcome = bzip2_blocks_next(blocks, &bytes)) == BZIP2_MORE;) {
+        assert_in_range(bytes.len, 1, text.len);
+        assert_memory_equal(bytes.data, text.data, bytes.len);
+        text = (struct span){text.data + bytes.len, text.len - bytes.len};
+    }
+    bzip2_blocks_free(blocks);
+    assert_true(outcome != BZIP2_ENDED || text.len == 0);
+    return outcome == BZIP2_ENDED;
+}
+
+static void bzip2_blocks_unpack_without_the_library(void **state G_GNUC_UNUSED) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (size_t len = 1, kind = 0; len < 260000; len += 1 + len / 3, kind = (kind + 1) % 4) {
+        AUTO_BUF text = {0};
+        AUTO_BUF file = {0};
+        /* Noise, whose rare bytes have long codes; runs; numbers; and a text that repeats itself. */
+        while (text.len < len) {
+            uint32_t drawn = g_rand_int(random);
+            for (uint32_t left = kind == 0 ? 1 : kind == 1 ? 1 + drawn % (drawn % 9 ? 7 : 600) : 0; left > 0; left--)
+                buf_append_byte(&text, (uint8_t)(drawn >> 24 >> drawn % 8));
+            if (kind > 1)
+                buf_printf(&text, "%u,", kind == 2 || len > 20000 ? drawn % 1000 : 123);
+        }
+        file.len = with_bzip2(buf_span(&text), buf_reserve(&file, 2 * text.len + 1024), 2 * text.len + 1024);
+        assert_true(unpacks_by_blocks(buf_span(&file), buf_span(&text)));
+        for (int left = len < 5000 ? 40 : 1; left > 0; left--) {
+            size_t bit = g_rand_int(random) % (8 * file.len);
+            file.data[bit / 8] ^= 1U << bit % 8;
+            unpacks_by_blocks(buf_span(&file), buf_span(&text));
+            file.data[bit / 8] ^= 1U << bit % 8;
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_members_whole_appended_and_cut),
@@ -151,6 +191,7 @@ int main(void) {
         cmocka_unit_test(a_gzip_member_may_straddle_two_reads),
         cmocka_unit_test(damage_is_placed_inside_the_file),
         cmocka_unit_test(windows_change_nothing),
+        cmocka_unit_test(bzip2_blocks_unpack_without_the_library),
     };
     g_autoptr(Options) options = options_from(NULL);
     struct error err;

@@ -1,9 +1,7 @@
 #include "ingest/read/input/bzip2_blocks.h"
 
 #include "base/side_jobs.h"
-#include "ingest/codec/bits.h"
-
-#include <bzlib.h>
+#include "ingest/codec/bzip2_block.h"
 
 #define BLOCK_MARK UINT64_C(0x314159265359)
 #define END_MARK UINT64_C(0x177245385090)
@@ -14,6 +12,7 @@ enum { STEP = 64 << 10, LARGEST_BLOCK = 2 << 20 }; /* packed or not; long runs c
 struct bzip2_block {
     struct side_job job; /* first, so that a job is its block */
     struct buf stream, plain;
+    struct bzip2_packed packed; /* in `stream` */
     bool is_sound;
 };
 
@@ -23,7 +22,7 @@ struct bzip2_blocks {
     struct buf input; /* from the byte that holds the next mark or header */
     size_t bit;       /* of that mark, in `input` */
     bool in_stream;
-    uint8_t header[HEADER_SIZE];
+    size_t most_sorted;
     uint32_t checksum;          /* of the stream's blocks so far */
     enum bzip2_outcome outcome; /* once the jobs have been taken */
     GQueue jobs;
@@ -53,21 +52,7 @@ void bzip2_blocks_free(struct bzip2_blocks *blocks) {
 
 static void unpack_block(struct side_job *job) {
     struct bzip2_block *block = (struct bzip2_block *)job;
-    unsigned size = LARGEST_BLOCK;
-    block->is_sound = BZ2_bzBuffToBuffDecompress((char *)buf_reserve(&block->plain, size), &size,
-                                                 (char *)block->stream.data, block->stream.len, 0, 0) == BZ_OK;
-    block->plain.len = size;
-}
-
-/* Reads up to 56 bits. */
-static uint64_t bits_at(const uint8_t *bytes, size_t bit, unsigned count) {
-    return GUINT64_FROM_BE(load64(bytes + bit / 8)) << bit % 8 >> (64 - count);
-}
-
-/* Also clears the bits after those that it writes. */
-static void put_bits(uint8_t *bytes, size_t bit, uint64_t value, unsigned count) {
-    uint64_t kept = (uint64_t)(bytes[bit / 8] & (0xff00 >> bit % 8)) << 56;
-    store64(bytes + bit / 8, GUINT64_TO_BE(kept | value << (64 - count) >> bit % 8));
+    block->is_sound = bzip2_block_unpack(block->packed, LARGEST_BLOCK, &block->plain);
 }
 
 static bool holds(struct bzip2_blocks *blocks, size_t bits) {
@@ -91,30 +76,27 @@ static void move_to(struct bzip2_blocks *blocks, size_t bit) {
 
 /* 0 if there is none. Bits that only look like a mark make the block before them unsound. */
 static size_t find_mark(struct bzip2_blocks *blocks, size_t bit) {
-    bool may_be_second[256] = {0}; /* of the bytes that a mark touches */
-    for (unsigned shift = 0; shift < 8; shift++)
-        may_be_second[(uint8_t)(BLOCK_MARK >> (32 + shift))] = may_be_second[(uint8_t)(END_MARK >> (32 + shift))] =
-            true;
-    while (holds(blocks, bit + MARK_BITS)) {
-        uint64_t mark = bits_at(blocks->input.data, bit, MARK_BITS);
-        if (mark == BLOCK_MARK || mark == END_MARK)
-            return bit;
-        bit = may_be_second[blocks->input.data[bit / 8 + 1]] ? bit + 1 : (bit | 7) + 1;
+    uint8_t shifts[256] = {0}; /* by the second of the bytes that a mark touches: where in the first it may start */
+    for (unsigned shift = 0; shift < 8; shift++) {
+        shifts[(uint8_t)(BLOCK_MARK >> (32 + shift))] |= 1U << shift;
+        shifts[(uint8_t)(END_MARK >> (32 + shift))] |= 1U << shift;
     }
+    /* A checksum follows every mark, so the whole of its seventh byte is there. */
+    for (size_t at = bit / 8; holds(blocks, 8 * (at + MARK_BITS / 8 + 1));)
+        for (const uint8_t *bytes = blocks->input.data; at + MARK_BITS / 8 < blocks->input.len; at++)
+            for (unsigned left = shifts[bytes[at + 1]]; left; left &= left - 1) {
+                size_t start = 8 * at + (unsigned)__builtin_ctz(left);
+                uint64_t mark = bzip2_bits_at(bytes, start, MARK_BITS);
+                if (start >= bit && (mark == BLOCK_MARK || mark == END_MARK))
+                    return start;
+            }
     return 0;
 }
 
-/* The checksum of a stream of one block is that block's. */
-static void offer_block(struct bzip2_blocks *blocks, size_t end, uint32_t checksum) {
+static void offer_block(struct bzip2_blocks *blocks, size_t first, size_t end, uint32_t checksum) {
     struct bzip2_block *block = g_new0(struct bzip2_block, 1);
-    size_t bits = end - blocks->bit, size = (bits + MARK_BITS + CHECKSUM_BITS + 7) / 8;
-    buf_append(&block->stream, blocks->header, HEADER_SIZE);
-    uint8_t *out = buf_reserve(&block->stream, size);
-    for (size_t done = 0; done <= bits; done += 56)
-        store64(out + done / 8, GUINT64_TO_BE(bits_at(blocks->input.data, blocks->bit + done, 56) << 8));
-    put_bits(out, bits, END_MARK, MARK_BITS);
-    put_bits(out, bits + MARK_BITS, checksum, CHECKSUM_BITS);
-    block->stream.len += size;
+    buf_append(&block->stream, blocks->input.data, (end + 7) / 8);
+    block->packed = (struct bzip2_packed){block->stream.data, first, end, checksum, blocks->most_sorted};
     g_queue_push_tail(&blocks->jobs, block);
     side_job_offer(&block->job, unpack_block, false);
 }
@@ -124,9 +106,10 @@ static enum bzip2_outcome take_header(struct bzip2_blocks *blocks) {
         return BZIP2_ENDED;
     if (!holds(blocks, 8 * HEADER_SIZE))
         return BZIP2_GAVE_UP;
-    const uint8_t *header = memcpy(blocks->header, blocks->input.data, HEADER_SIZE);
+    const uint8_t *header = blocks->input.data;
     if (memcmp(header, "BZh", 3) != 0 || header[3] < '1' || header[3] > '9')
         return BZIP2_GAVE_UP;
+    blocks->most_sorted = (size_t)(header[3] - '0') * 100000;
     move_to(blocks, 8 * HEADER_SIZE);
     blocks->in_stream = true;
     blocks->checksum = 0;
@@ -137,8 +120,8 @@ static enum bzip2_outcome take_mark(struct bzip2_blocks *blocks) {
     size_t after = blocks->bit + MARK_BITS + CHECKSUM_BITS;
     if (!holds(blocks, after))
         return BZIP2_GAVE_UP;
-    uint64_t mark = bits_at(blocks->input.data, blocks->bit, MARK_BITS);
-    uint32_t checksum = (uint32_t)bits_at(blocks->input.data, blocks->bit + MARK_BITS, CHECKSUM_BITS);
+    uint64_t mark = bzip2_bits_at(blocks->input.data, blocks->bit, MARK_BITS);
+    uint32_t checksum = (uint32_t)bzip2_bits_at(blocks->input.data, blocks->bit + MARK_BITS, CHECKSUM_BITS);
     if (mark == END_MARK && checksum == blocks->checksum) {
         move_to(blocks, (after + 7) / 8 * 8);
         blocks->in_stream = false;
@@ -147,7 +130,7 @@ static enum bzip2_outcome take_mark(struct bzip2_blocks *blocks) {
     size_t end = mark == BLOCK_MARK ? find_mark(blocks, after) : 0;
     if (end == 0)
         return BZIP2_GAVE_UP;
-    offer_block(blocks, end, checksum);
+    offer_block(blocks, after, end, checksum);
     blocks->checksum = (blocks->checksum << 1 | blocks->checksum >> 31) ^ checksum;
     move_to(blocks, end);
     return BZIP2_MORE;

@@ -1,5 +1,5 @@
 /* Unpacks a bzip2 file's blocks on several threads. Each block starts with a mark of 48 bits, at any bit, and needs no
- * other. So it can be cut out, and given to the library as a stream of its own.
+ * other. So it can be cut out, and unpacked by itself.
  *
  * It reads only a sound file with blocks of usual size. At anything else it gives up, having given only right bytes. */
 #pragma once
