@@ -9,6 +9,8 @@
 #include "ingest/delta/data/each_file.h"
 #include "ingest/delta/log/progress.h"
 
+enum { KEYS_AT_ONCE = 32 };
+
 /* One data file of the batch. */
 struct incoming {
     struct row_marks repeated; /* its rows that a later one in the batch displaces */
@@ -60,7 +62,7 @@ struct merge_pass {
     uint32_t file;             /* of the batch */
     struct row_choice *choice; /* for a file of the table */
     int64_t next_row;
-    struct buf key;
+    struct buf keys[KEYS_AT_ONCE];
     struct arena arena;
 };
 
@@ -74,27 +76,39 @@ static int scan(struct merge_pass pass, const struct live_file *file, const stru
     struct delta_table planned = table_as_planned(pass.merge->table, pass.merge->batch);
     g_autoptr(ParquetReader) reader = parquet_reader_new(NULL);
     int rc = scan_live_file(&planned, reader, file, order->plan.columns, visit, &pass, err);
-    buf_free(&pass.key);
+    for (size_t i = 0; i < KEYS_AT_ONCE; i++)
+        buf_free(&pass.keys[i]);
     arena_free(&pass.arena);
     return rc;
 }
 
-static int index_rows(void *context, const struct column *rows, struct error *err) {
-    struct merge_pass *pass = context;
+/* Of the `count` rows from `row` on. */
+static int index_some_rows(struct merge_pass *pass, struct sql_row row, size_t count, struct error *err) {
     struct merge *merge = pass->merge;
-    if (pass->next_row + (int64_t)rows->length > merge->batch->files[pass->file]->rows)
-        return error_set(err, ERR_DAMAGED, "it has more rows than were written");
-    for (struct sql_row row = first_row(pass, rows); row.row < rows->length; row.row++) {
+    bool has_key[KEYS_AT_ONCE];
+    struct sql_row ahead = row;
+    for (size_t i = 0; i < count; i++, ahead.row++)
+        if ((has_key[i] = row_order_key(&merge->batch_order, &ahead, &pass->keys[i])))
+            key_index_prefetch(merge->index, buf_span(&pass->keys[i]));
+    for (size_t i = 0; i < count; i++, row.row++) {
         struct row_place place = {pass->file, (uint32_t)pass->next_row++}, displaced;
-        bool has_key = row_order_key(&merge->batch_order, &row, &pass->key);
-        if (!has_key && merge->own_files)
+        if (!has_key[i] && merge->own_files)
             continue;
-        if (!has_key)
+        if (!has_key[i])
             return error_set(err, ERR_DAMAGED, "a row has lost its key");
         struct rank rank = row_order_rank(&merge->batch_order, &row);
-        if (key_index_add(merge->index, buf_span(&pass->key), &rank, place, &displaced))
+        if (key_index_add(merge->index, buf_span(&pass->keys[i]), &rank, place, &displaced))
             marks_set(&merge->incoming[displaced.file].repeated, displaced.row);
     }
+    return 0;
+}
+
+static int index_rows(void *context, const struct column *rows, struct error *err) {
+    struct merge_pass *pass = context;
+    if (pass->next_row + (int64_t)rows->length > pass->merge->batch->files[pass->file]->rows)
+        return error_set(err, ERR_DAMAGED, "it has more rows than were written");
+    for (struct sql_row row = first_row(pass, rows); row.row < rows->length; row.row += KEYS_AT_ONCE)
+        TRY(index_some_rows(pass, row, MIN(rows->length - row.row, KEYS_AT_ONCE), err));
     return 0;
 }
 
@@ -136,9 +150,9 @@ static int look_up_rows(void *context, const struct column *rows, G_GNUC_UNUSED 
     const struct merge *merge = pass->merge;
     struct row_marks *marks = &pass->choice->marks;
     for (struct sql_row row = first_row(pass, rows); row.row < rows->length; row.row++, pass->next_row++) {
-        if (!row_order_key(&merge->table_order, &row, &pass->key))
+        if (!row_order_key(&merge->table_order, &row, pass->keys))
             continue;
-        ssize_t entry = key_index_find(merge->index, buf_span(&pass->key));
+        ssize_t entry = key_index_find(merge->index, buf_span(pass->keys));
         if (entry < 0 || marks_have(marks, pass->next_row))
             continue;
         struct rank held = row_order_rank(&merge->table_order, &row), incoming = key_index_rank(merge->index, entry);
