@@ -222,6 +222,33 @@ static uint32_t *sort_rows(const struct partitioner *partitioner) {
     return sorted;
 }
 
+static void reorder_column(struct column **column, const struct field *field, const uint32_t *order, size_t count) {
+    struct column *reordered = column_for_field(field);
+    column_take(reordered, *column, order, count, NULL);
+    column_free(*column);
+    *column = reordered;
+}
+
+/* A column at a time, since one fits in the cache, and all that a partition's rows are strewn over does not. Then makes
+ * `order` count upwards. */
+static void reorder(struct partitioner *partitioner, uint32_t *order) {
+    const struct output_layout *layout = partitioner->layout;
+    size_t count = partitioner->owners->len, place = layout->metadata_place;
+    struct column **columns = partitioner->gathered->children;
+    for (size_t i = 0; i < layout->stored->child_count; i++)
+        if (i != place)
+            reorder_column(&columns[i], layout->stored->children[i], order, count);
+    for (size_t i = 0; i < columns[place]->child_count; i++)
+        if (is_row_index(layout, i))
+            reorder_column(&columns[place]->children[i], layout->row_index, order, count);
+    for (size_t i = 0; i < count; i++)
+        order[i] = g_array_index(partitioner->file_numbers, uint32_t, order[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        g_array_index(partitioner->file_numbers, uint32_t, i) = order[i];
+        order[i] = i;
+    }
+}
+
 /* Makes `run` of the first of these rows, and returns how many. */
 static uint32_t take_run(struct partitioner *partitioner, const uint32_t *rows, uint32_t count) {
     uint32_t files[ROWS_IN_A_RUN], alike = 0;
@@ -252,6 +279,8 @@ static uint32_t take_run(struct partitioner *partitioner, const uint32_t *rows, 
 
 int partitioner_drain(struct partitioner *partitioner, partition_writer *write, void *context, struct error *err) {
     g_autofree uint32_t *sorted = sort_rows(partitioner);
+    if (sorted)
+        reorder(partitioner, sorted);
     const uint32_t *rows = sorted;
     for (guint i = 0; i < partitioner->partitions->len; i++) {
         struct partition *partition = partitioner->partitions->pdata[i];
