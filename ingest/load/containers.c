@@ -149,8 +149,9 @@ static int ask_for_container(void *context, size_t number, struct error *err) {
     return host->ask_for_input(host->context, ((struct container *)containers->read->pdata[number])->first_input, err);
 }
 
-static int read_containers(struct containers *containers, struct error *err) {
-    const struct load_host *host = containers->load->host;
+static int read_containers(struct load *load, struct error *err) {
+    struct containers *containers = load->containers;
+    const struct load_host *host = load->host;
     size_t count = containers->read->len;
     containers->job = (struct job){.input_count = count, .inputs = g_new(struct job_input, count)};
     for (size_t i = 0; i < count; i++)
@@ -170,7 +171,7 @@ static int read_containers(struct containers *containers, struct error *err) {
 
 static int split_all(struct load *load, struct error *err) {
     struct containers *containers = load->containers;
-    TRY(read_containers(containers, err));
+    TRY(thread_pool_run_helped(load, read_containers, err));
     g_autoptr(GVariantBuilder) index = unpacked_index_new();
     bool has_any = false;
     for (size_t i = 0; i < containers->all->len; i++) {
@@ -206,8 +207,11 @@ static void describe_parts(const struct containers *containers, struct reply *re
 
 int containers_split(const struct job *job, const struct load_host *host, struct reply *reply, struct arena *memory,
                      struct error *err) {
-    struct load load = {
-        .job = job, .host = host, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    struct load load = {.job = job,
+                        .host = host,
+                        .threads = g_get_num_processors(),
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER};
     struct containers *containers = load.containers = containers_new(&load);
     containers->room = host->keep_unpacked ? unpacked_room() : 0;
     for (size_t i = 0; i < job->input_count; i++)
@@ -237,7 +241,8 @@ static void give_part(struct containers *containers, const struct container *con
                              "its file no longer splits as it did; if the settings have changed, retry the whole file")
                  : 0;
     if (rc < 0) {
-        input->unpacking = (struct piece_result){.verdict = rc, .reason = g_strdup(err.message)};
+        input->unpacking_verdict = rc;
+        input->unpacking_reason = arena_strdup(&containers->load->strings, err.message);
         return;
     }
     part->store = part->store ? part->store : &containers->spooled;
@@ -265,7 +270,7 @@ int containers_unpack(struct load *load, struct error *err) {
     for (size_t i = 0; i < containers->all->len; i++)
         if (!find_unpacked(load->host, containers->all->pdata[i]))
             g_ptr_array_add(containers->read, containers->all->pdata[i]);
-    TRY(read_containers(containers, err));
+    TRY(thread_pool_run_helped(load, read_containers, err));
     TRY(temp_buffer_blob(&containers->buffer, &containers->spooled, err));
     for (struct input *input = load->inputs; input < load->inputs + load->job->input_count; input++)
         if (input->job->container)
@@ -278,7 +283,7 @@ int input_open(const struct load *load, const struct input *input, struct buf *m
     if (!input->job->container)
         return input_file_open(load->host, load->job, input->number, memory, file, err);
     if (!input->part)
-        return error_set(err, input->unpacking.verdict, "%s", input->unpacking.reason);
+        return error_set(err, input->unpacking_verdict, "%s", input->unpacking_reason);
     *file = (struct source_file){.blob = part_blob(input->part), .input = input->job, .fd = -1};
     return 0;
 }

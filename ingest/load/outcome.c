@@ -20,8 +20,8 @@ static struct outcome outcome_of(const struct input *input, enum outcome_kind ki
 static const struct piece_result *first_failure(const struct input *input) {
     const struct piece_result *first = NULL;
     for (size_t i = 0; i <= input->piece_count; i++) {
-        const struct piece_result *reading = i < input->piece_count ? &input->pieces[i].reading : &input->hashing;
-        if (reading->verdict && (!first || reading->verdict == -ESTALE))
+        const struct piece_result *reading = i < input->piece_count ? &input->pieces[i].reading : input->hashing;
+        if (reading && reading->verdict && (!first || reading->verdict == -ESTALE))
             first = reading;
     }
     return first;

@@ -311,7 +311,7 @@ int piece_run(struct thread_context *thread, struct load_task *task, struct piec
 
 static int hash_rest(struct thread_context *thread, struct input *input, struct error *err) {
     wait_until(thread->load, &input->announced);
-    reading_clear(&input->hashing);
+    reading_clear(input->hashing);
     if (input->excluded || input->doomed || input->pieces_used == 0)
         return 0;
     struct source_file file;
@@ -321,7 +321,7 @@ static int hash_rest(struct thread_context *thread, struct input *input, struct 
         int closed = input_file_close(&file, err);
         rc = closed < 0 ? closed : rc;
     }
-    return reading_judge(&input->hashing, input, rc, err);
+    return reading_judge(input->hashing, input, rc, err);
 }
 
 int piece_hash_rest(struct thread_context *thread, struct input *input, struct error *err) {

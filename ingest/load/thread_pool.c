@@ -89,6 +89,23 @@ int thread_pool_run_round(struct load *load, struct error *err) {
     return load->fault;
 }
 
+static void *help(G_GNUC_UNUSED void *nothing) {
+    side_jobs_enter();
+    side_jobs_help();
+    return NULL;
+}
+
+int thread_pool_run_helped(struct load *load, load_step *step, struct error *err) {
+    pthread_t helper;
+    side_jobs_enter();
+    bool has_helper = load->threads > 1 && start_thread(&helper, help, NULL, err) == 0;
+    int rc = step(load, err);
+    side_jobs_help();
+    if (has_helper)
+        pthread_join(helper, NULL);
+    return rc;
+}
+
 struct errand {
     struct load *load;
     load_step *run;

@@ -45,6 +45,7 @@ static void add_task(struct load *load, struct load_task task) {
 }
 
 static void add_large_input(struct load *load, struct input *input) {
+    input->hashing = g_new0(struct piece_result, 1);
     for (size_t i = 0; i < input->piece_count; i++) {
         add_task(load, (struct load_task){.pieces = &input->pieces[i], .piece_count = 1});
         if (i == 0)
@@ -162,8 +163,9 @@ void work_free(struct load *load) {
         digest_clear(&load->inputs[i].digest);
         g_free(load->inputs[i].hasher_state);
         comparison_free(load->inputs[i].comparison);
-        reading_clear(&load->inputs[i].hashing);
-        reading_clear(&load->inputs[i].unpacking);
+        if (load->inputs[i].hashing)
+            reading_clear(load->inputs[i].hashing);
+        g_free(load->inputs[i].hashing);
     }
     g_free(load->pieces);
     g_free(load->inputs);

@@ -59,8 +59,9 @@ struct input {
     const struct job_input *job;
     struct outcome *outcome;
     size_t number;
-    const struct part *part;       /* if it is one, and has been unpacked */
-    struct piece_result unpacking; /* if not, only the verdict and its reason */
+    const struct part *part; /* if it is one, and has been unpacked */
+    int unpacking_verdict;   /* if not */
+    const char *unpacking_reason;
     struct piece *pieces;
     size_t piece_count;
     struct input *before; /* the version that it follows, or NULL */
@@ -81,10 +82,10 @@ struct input {
     struct file_digest digested;
     char *hasher_state;
     bool is_wrapped;
-    struct file_digest content;  /* if it is wrapped */
-    bool is_hashed;              /* under the lock: the task that hashes a large input has ended */
-    struct piece_result hashing; /* only its verdict and reason, from the task that hashes a large input */
-    atomic_bool doomed;          /* a piece has failed: the others may stop */
+    struct file_digest content;   /* if it is wrapped */
+    bool is_hashed;               /* under the lock: the task that hashes a large input has ended */
+    struct piece_result *hashing; /* only its verdict and reason; NULL unless it has a task that hashes it */
+    atomic_bool doomed;           /* a piece has failed: the others may stop */
 };
 
 /* The load that it repeats or extends, if its kind says that it does. */

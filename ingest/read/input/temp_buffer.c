@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MEMORY_LIMIT = 8 << 20 };
+enum { MEMORY_LIMIT = 8 << 20, WORTH_A_WRITE = 64 << 10 };
 static const char NAME[] = "a temporary file";
 
 int spool_open_file(struct error *err) {
@@ -33,8 +33,12 @@ static int spill(struct temp_buffer *buffer, struct error *err) {
 int temp_buffer_append(struct temp_buffer *buffer, struct span bytes, struct error *err) {
     if (buffer->pending.len + bytes.len > MEMORY_LIMIT)
         TRY(spill(buffer, err));
-    buf_append(&buffer->pending, bytes.data, bytes.len);
     buffer->size += (int64_t)bytes.len;
+    if (buffer->spilled && bytes.len >= WORTH_A_WRITE) {
+        TRY(spill(buffer, err));
+        return io_write_all(buffer->fd, bytes, NAME, err);
+    }
+    buf_append(&buffer->pending, bytes.data, bytes.len);
     return 0;
 }
 
