@@ -1,12 +1,13 @@
 #include "ingest/load/record_sample.h"
 
-#include "ingest/simd/plain.h"
+#include "ingest/simd/simd.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum {
     SHORT = 16,
+    RUN = 256,
     DIGITS = 6,
     COLUMN_DIGITS = 3,
     DIGIT_BITS = 6,
@@ -20,22 +21,27 @@ enum {
 };
 
 /* Nested JSON is kept as its text, which a program that writes it again may indent another way. */
-static uint64_t hash_without_spaces(struct span text) {
-    uint8_t run[256];
+SIMD_INLINE uint64_t hash_without_spaces_at(enum simd_level level, struct span text) {
+    uint8_t run[RUN + SIMD_BLOCK];
     uint64_t hash = 0;
-    for (size_t at = 0; at < text.len;) {
-        size_t len = 0;
-        for (; at + 8 <= text.len && len + 8 <= sizeof run && !plain_word_below(plain_word(text.data + at), ' ' + 1);
-             at += 8, len += 8)
-            memcpy(run + len, text.data + at, 8);
-        for (; at < text.len && len < sizeof run; at++) {
-            run[len] = text.data[at];
-            len += text.data[at] > ' ';
+    size_t len = 0;
+    for (const uint8_t *block = text.data, *end = block + text.len; block < end; block += SIMD_BLOCK) {
+        size_t count = MIN(end - block, SIMD_BLOCK);
+        if (simd_below(level, block, ' ' + 1) & simd_first_bits(count)) {
+            for (size_t i = 0; i<count; len += block[i++]> ' ')
+                run[len] = block[i];
+        } else {
+            memcpy(run + len, block, SIMD_BLOCK);
+            len += count;
         }
-        hash = len ? XXH3_64bits_withSeed(run, len, hash) : hash;
+        if (len >= RUN) {
+            hash = XXH3_64bits_withSeed(run, RUN, hash);
+            memcpy(run, run + RUN, len -= RUN);
+        }
     }
-    return hash;
+    return len ? XXH3_64bits_withSeed(run, len, hash) : hash;
 }
+SIMD_DISPATCH(static, uint64_t, hash_without_spaces, (struct span text), (text))
 
 /* Most values are short. This reads into their padding, and has no branch on their length. */
 static inline uint64_t hash_short(struct span text) {
@@ -97,29 +103,42 @@ static size_t place_of(const uint32_t *hashes, size_t count, uint32_t hash) {
     return place;
 }
 
-/* A sum of the values, so that neither the names nor the order of the columns count, nor those that are empty. */
-static void hash_records(const struct column_batch *batch, size_t first, size_t count, uint32_t *hashes) {
-    memset(hashes, 0, count * sizeof *hashes);
-    for (size_t i = 0; count > 0 && i < batch->root->child_count; i++)
-        add_column(batch->root->children[i], first, count, hashes);
+/* Adds the columns from `column` on to `hashes`, which then are the records'. */
+static void complete_hashes(const struct column_batch *batch, size_t column, size_t first, size_t count,
+                            uint32_t *hashes) {
+    for (; count > 0 && column < batch->root->child_count; column++)
+        add_column(batch->root->children[column], first, count, hashes);
     for (size_t i = 0; batch->corrupt && i < count; i++)
         hashes[i] = hashes[i] ? hashes[i] : (uint32_t)hash_value(batch->corrupt, first + i);
 }
 
-/* A column counts only if its first values differ. Others tell little, and their hash would give a value away. */
-static struct column_sample sample_columns(const struct column_batch *batch, size_t first, size_t records) {
+/* A sum of the values, so that neither the names nor the order of the columns count, nor those that are empty. */
+static void hash_records(const struct column_batch *batch, size_t first, size_t count, uint32_t *hashes) {
+    memset(hashes, 0, count * sizeof *hashes);
+    complete_hashes(batch, 0, first, count, hashes);
+}
+
+/* A column counts only if its first values differ. Others tell little, and their hash would give a value away.
+ * `hashes` gets the records' hashes, unless it is NULL. */
+static struct column_sample sample_columns(const struct column_batch *batch, size_t first, size_t records,
+                                           uint32_t *hashes) {
     struct column_sample sample = {records, .width = MIN(batch->root->child_count, COLUMN_MASK)};
-    for (size_t i = 0; i < batch->root->child_count && sample.count < SAMPLED_COLUMNS; i++) {
+    uint32_t sums[SAMPLE_END] = {0};
+    size_t column = 0;
+    for (; column < batch->root->child_count && sample.count < SAMPLED_COLUMNS; column++) {
         uint32_t shares[SAMPLE_END] = {0}, hash = 0;
-        add_column(batch->root->children[i], first, records, shares);
+        add_column(batch->root->children[column], first, records, shares);
         size_t distinct = 0;
         for (size_t row = 0; row < records; row++) {
             distinct += distinct < MIN_SHARED && shares[row] && place_of(shares, row, shares[row]) == row;
             hash = hash * XXH_PRIME32_1 + shares[row];
+            sums[row] += shares[row];
         }
         if (distinct == MIN_SHARED)
             sample.hashes[sample.count++] = hash & COLUMN_MASK;
     }
+    if (hashes)
+        complete_hashes(batch, column, first, records, memcpy(hashes, sums, records * sizeof *sums));
     return sample;
 }
 
@@ -139,8 +158,9 @@ void record_sample_add(struct record_sample *sample, const struct column_batch *
     size_t first = MIN(rows, SAMPLE_END - MIN(sample->count, SAMPLE_END));
     size_t last = may_be_last ? MIN(rows - first, SAMPLE_END) : 0;
     if (sample->count == 0 && first >= MIN_SHARED && batch->root->child_count > 1)
-        sample->columns = sample_columns(batch, 0, first);
-    hash_records(batch, 0, first, hashes);
+        sample->columns = sample_columns(batch, 0, first, hashes);
+    else
+        hash_records(batch, 0, first, hashes);
     hash_records(batch, rows - last, last, hashes + first);
     append(sample, hashes, first + last);
 }
@@ -270,7 +290,7 @@ void record_samples_search_narrowed(const struct record_sample *samples, struct 
         for (size_t row = 0; batch->root->child_count < loaded->width && row + loaded->records <= batch->root->length &&
                              before + (int64_t)row < WIDENED_ROWS;
              row++) {
-            struct column_sample own = sample_columns(batch, row, loaded->records);
+            struct column_sample own = sample_columns(batch, row, loaded->records, NULL);
             for (size_t k = 0; k < loaded->records && has_only_columns_of(&own, loaded); k++)
                 note_record(&samples[i], &sightings[i], samples[i].hashes[k], before + (int64_t)(row + k) + 1);
         }

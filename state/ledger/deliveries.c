@@ -67,6 +67,7 @@ bool ledger_is_misplaced(struct ledger *ledger, int64_t number) {
 }
 
 void ledger_add_alias(struct ledger *ledger, int64_t key, int64_t number) {
+    ledger->may_have_aliases |= key != 0;
     if (key)
         sql_run(ledger, "INSERT OR IGNORE INTO alias VALUES(?, ?)", WITH(NUMBER(key), NUMBER(number)));
 }
@@ -95,10 +96,11 @@ bool ledger_last_at(struct ledger *ledger, const char *path, struct search searc
 
 bool ledger_last_aliased(struct ledger *ledger, int64_t key, struct search search, struct delivery *found,
                          struct arena *arena) {
-    return key && find(ledger,
-                       "SELECT d.* FROM alias a CROSS JOIN delivery d ON d.number = a.number"
-                       " WHERE key = ?4 AND a.number < ?2" SEARCHED " ORDER BY a.number DESC",
-                       WITH(SEARCH(search), NUMBER(key)), found, arena);
+    return key && ledger->may_have_aliases &&
+           find(ledger,
+                "SELECT d.* FROM alias a CROSS JOIN delivery d ON d.number = a.number"
+                " WHERE key = ?4 AND a.number < ?2" SEARCHED " ORDER BY a.number DESC",
+                WITH(SEARCH(search), NUMBER(key)), found, arena);
 }
 
 bool ledger_first_of_job(struct ledger *ledger, int64_t job, struct delivery *found, struct arena *arena) {

@@ -163,6 +163,8 @@ static int attach(struct ledger *ledger, struct error *err) {
                 err));
     /* This also turns off automatic checkpoints, whose syncs would fall on a producer's close. */
     sqlite3_wal_hook(ledger->db, note_log_length, ledger);
+    ledger->may_have_aliases = sql_number(ledger, "SELECT 1 FROM alias", NULL);
+    TRY(ledger_commit(ledger, err));
     ledger->arrivals.count = 1;
     return 0;
 }

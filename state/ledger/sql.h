@@ -21,7 +21,8 @@ struct ledger {
     int fault; /* 0, or the first -errno of this transaction */
     struct error error;
     int log_pages;
-    GArray *tallies; /* struct tally: what this transaction adds */
+    bool may_have_aliases; /* many sources never have one, and are spared a search for each file */
+    GArray *tallies;       /* struct tally: what this transaction adds */
     struct arrivals arrivals;
     GArray *changes; /* for ledger_take_changes; NULL while they are not noted */
     int64_t changes_up_to;
