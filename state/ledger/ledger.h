@@ -9,8 +9,8 @@
 #include "base/arena.h"
 #include "state/ledger/schema.h"
 
-/* A close writes whole pages, so small ones make it cheap. Smaller ones hold only two loads, and slow a backlog. */
-enum { LEDGER_PAGE_SIZE = 2048 };
+/* A close writes whole pages, so small ones make it cheap. */
+enum { LEDGER_PAGE_SIZE = 1024 };
 
 struct ledger;
 
