@@ -58,7 +58,7 @@ static int change_bytes(struct keeper *keeper, struct open_file *file, int fd, s
     if (rc == 0)
         core_file_changes(keeper->core, file, &stat, change);
     if (loss.orders)
-        g_cond_broadcast(&keeper->progress);
+        pthread_cond_broadcast(&keeper->progress);
     return rc;
 }
 

@@ -152,7 +152,7 @@ void keeper_stop(struct keeper *keeper) {
     KEEPER_LOCKED(keeper);
     keeper->is_stopping = true;
     eventfd_write(keeper->stop_fd, 1);
-    g_cond_broadcast(&keeper->progress);
+    pthread_cond_broadcast(&keeper->progress);
     listener_stop(keeper);
     runner_stop(keeper);
     syncer_stop(keeper);

@@ -17,7 +17,7 @@ struct worker {
 struct runner {
     GPtrArray *threads;  /* none ends before the workers have, since a worker dies with the thread that started it */
     GQueue idle_workers; /* the latest first */
-    GCond leader, followers;
+    pthread_cond_t leader, followers;
     bool has_leader, has_ended;
     int idle_followers;
     int busy_threads;
@@ -121,7 +121,7 @@ static void add_leader(struct keeper *keeper) {
     struct runner *runner = keeper->runner;
     runner->has_leader = false;
     if (runner->idle_followers > 0)
-        g_cond_signal(&runner->followers);
+        pthread_cond_signal(&runner->followers);
     else
         g_ptr_array_add(runner->threads, shell_thread("keeper", run_thread, keeper));
 }
@@ -135,7 +135,7 @@ static void lead(struct keeper *keeper) {
     if (!task && retire_at > core->clock.now) {
         int64_t until = MIN(core->schedule.wake_at, retire_at);
         runner->has_leader = true;
-        g_cond_broadcast(&keeper->progress);
+        pthread_cond_broadcast(&keeper->progress);
         runner->leader_wakes_at = until;
         keeper_sleep(keeper, &runner->leader, until == NEVER ? NEVER : MAX(until - core->clock.now, 0));
         runner->leader_wakes_at = 0;
@@ -150,7 +150,7 @@ static void lead(struct keeper *keeper) {
         retire(keeper, spare);
     runner->busy_threads--;
     core_wake_at(core, 0);
-    g_cond_broadcast(&keeper->progress);
+    pthread_cond_broadcast(&keeper->progress);
 }
 
 static void *run_thread(void *pointer) {
@@ -177,7 +177,7 @@ void runner_notice(struct keeper *keeper) {
     struct runner *runner = keeper->runner;
     if (keeper->core->schedule.wake_at < runner->leader_wakes_at) {
         runner->leader_wakes_at = 0;
-        g_cond_signal(&runner->leader);
+        pthread_cond_signal(&runner->leader);
     }
 }
 
@@ -189,8 +189,8 @@ void runner_stop(struct keeper *keeper) {
         retire(keeper, runner->idle_workers.head->data);
     unpacked_files_clear(keeper);
     runner->has_ended = true;
-    g_cond_signal(&runner->leader);
-    g_cond_broadcast(&runner->followers);
+    pthread_cond_signal(&runner->leader);
+    pthread_cond_broadcast(&runner->followers);
     while (runner->threads->len > 0) {
         GThread *thread = g_ptr_array_steal_index_fast(runner->threads, 0);
         keeper_unlock(keeper);

@@ -29,9 +29,9 @@ static bool end_event(struct keeper *keeper) {
 }
 
 void keeper_lock(struct keeper *keeper) {
-    if (lock_depth++ == 0 && !g_mutex_trylock(&keeper->lock)) {
+    if (lock_depth++ == 0 && pthread_mutex_trylock(&keeper->lock) != 0) {
         atomic_fetch_add(&keeper->contenders, 1);
-        g_mutex_lock(&keeper->lock);
+        pthread_mutex_lock(&keeper->lock);
         atomic_fetch_sub(&keeper->contenders, 1);
     }
     core_begin(keeper->core, moment_now());
@@ -41,7 +41,7 @@ void keeper_unlock(struct keeper *keeper) {
     if (--lock_depth > 0)
         return;
     end_event(keeper);
-    g_mutex_unlock(&keeper->lock);
+    pthread_mutex_unlock(&keeper->lock);
 }
 
 bool keeper_commit(struct keeper *keeper) {
@@ -62,15 +62,18 @@ void keeper_yield(struct keeper *keeper) {
     syncer_make_way(keeper);
 }
 
-void keeper_sleep(struct keeper *keeper, GCond *condition, int64_t duration) {
+void keeper_sleep(struct keeper *keeper, pthread_cond_t *condition, int64_t duration) {
     g_assert(lock_depth == 1);
     /* After a fault, the caller's reckoning of what to wait for is out of date. */
     if (!end_event(keeper))
         duration = MIN(duration, G_TIME_SPAN_SECOND);
-    if (duration == NEVER)
-        g_cond_wait(condition, &keeper->lock);
-    else
-        g_cond_wait_until(condition, &keeper->lock, g_get_monotonic_time() + duration);
+    if (duration == NEVER) {
+        pthread_cond_wait(condition, &keeper->lock);
+    } else {
+        int64_t until = g_get_monotonic_time() + duration;
+        pthread_cond_clockwait(condition, &keeper->lock, CLOCK_MONOTONIC,
+                               &(struct timespec){until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000});
+    }
     core_begin(keeper->core, moment_now());
 }
 

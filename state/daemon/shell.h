@@ -9,6 +9,8 @@
 #include "state/files.h"
 #include "state/source/source_dir.h"
 
+#include <pthread.h>
+
 struct keeper {
     /* Constant once started. */
     struct keeper_setup setup; /* without its strings and its configuration */
@@ -21,8 +23,8 @@ struct keeper {
     struct watch *watch;   /* of a directory under `load --watch`; else NULL */
     atomic_int contenders; /* threads that wait for the lock */
 
-    GMutex lock;    /* guards all below; never held across a job, a listing or a sync of the ledger */
-    GCond progress; /* a task or a copy to the spool has ended, or no task is due */
+    pthread_mutex_t lock;    /* guards all below; never held across a job, a listing or a sync of the ledger */
+    pthread_cond_t progress; /* a task or a copy to the spool has ended, or no task is due */
     bool is_stopping;
     int64_t file_events; /* counts changes that were reported or made by clean-up, which a listing may have missed */
     const char *worker_folders;
@@ -56,7 +58,7 @@ bool keeper_commit(struct keeper *keeper);
 /* The same, but threads that wait for the lock get it in between. */
 void keeper_yield(struct keeper *keeper);
 /* Lets go of the lock until the condition is signalled, or for so long. NEVER is no limit. */
-void keeper_sleep(struct keeper *keeper, GCond *condition, int64_t duration);
+void keeper_sleep(struct keeper *keeper, pthread_cond_t *condition, int64_t duration);
 
 /* Needs no lock, and of the keeper only its setup, its source and its working directory. */
 MUST_CHECK int keeper_compile_routing(const struct keeper *keeper, struct config *config, struct routing **routing,

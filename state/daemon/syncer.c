@@ -16,7 +16,7 @@ enum {
 
 struct syncer {
     GThread *thread;
-    GCond wake;
+    pthread_cond_t wake;
     GArray *unsynced; /* struct file_stat: closed since the horizon */
     bool has_more;    /* than `unsynced` lists */
     GQueue claims;    /* what has been claimed, and is not on disk yet */
@@ -44,7 +44,7 @@ static bool should_checkpoint(const struct keeper *keeper) {
 
 void syncer_notice(struct keeper *keeper) {
     if (should_checkpoint(keeper))
-        g_cond_signal(&keeper->syncer->wake);
+        pthread_cond_signal(&keeper->syncer->wake);
 }
 
 void syncer_note_closed(struct keeper *keeper, const struct file_stat *file) {
@@ -55,13 +55,13 @@ void syncer_note_closed(struct keeper *keeper, const struct file_stat *file) {
         syncer->has_more = true;
     if (syncer->sync_at == NEVER) {
         syncer->sync_at = keeper->core->clock.now + SYNC_AFTER;
-        g_cond_signal(&syncer->wake);
+        pthread_cond_signal(&syncer->wake);
     }
 }
 
 void syncer_note_claim(struct keeper *keeper, const char *thing) {
     g_queue_push_tail(&keeper->syncer->claims, g_strdup(thing));
-    g_cond_signal(&keeper->syncer->wake);
+    pthread_cond_signal(&keeper->syncer->wake);
 }
 
 static void sync_claims(struct keeper *keeper) {
@@ -139,7 +139,7 @@ static int checkpoint_to_end(struct keeper *keeper, int left, struct error *err)
     keeper_commit(keeper);
     int rc = left <= 0 ? left : ledger_checkpoint(source_dir_ledger_directory(&keeper->source), err);
     keeper->syncer->catching_up--;
-    g_cond_broadcast(&keeper->progress);
+    pthread_cond_broadcast(&keeper->progress);
     return rc;
 }
 
@@ -184,7 +184,7 @@ void syncer_start(struct keeper *keeper) {
 
 void syncer_stop(struct keeper *keeper) {
     GThread *thread = g_steal_pointer(&keeper->syncer->thread);
-    g_cond_signal(&keeper->syncer->wake);
+    pthread_cond_signal(&keeper->syncer->wake);
     keeper_unlock(keeper);
     if (thread)
         g_thread_join(thread);
