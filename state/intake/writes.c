@@ -66,6 +66,9 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
         /* Others have arrived since it was shown as open, or versions that the ledger missed are in the spool. */
         bool may_be_behind = (delivery.stage == STAGE_OPEN && delivery.number < core->clock.last_number) ||
                              delivery.number < core->trust.trusted_from;
+        /* This mount watches over the new version, and only its number says so. */
+        if (!file->recorded_at && delivery.number < core->trust.trusted_from)
+            delivery_renumber(core, &delivery);
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
         else if (may_be_behind && delivery.file.size != stat->size)
