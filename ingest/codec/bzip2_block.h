@@ -2,7 +2,7 @@
  * follows many stretches of the chain at once, which is several times as fast. */
 #pragma once
 
-#include "base/buf.h"
+#include "ingest/codec/bits.h"
 
 struct bzip2_packed {
     const uint8_t *bytes;      /* padded */
@@ -13,9 +13,7 @@ struct bzip2_packed {
 
 /* Reads up to 56 bits. */
 static inline uint64_t bzip2_bits_at(const uint8_t *bytes, size_t bit, unsigned count) {
-    uint64_t word;
-    memcpy(&word, bytes + bit / 8, sizeof word);
-    return GUINT64_FROM_BE(word) << bit % 8 >> (64 - count);
+    return GUINT64_FROM_BE(load64(bytes + bit / 8)) << bit % 8 >> (64 - count);
 }
 
 /* True only for bytes that have the checksum. It is false for a damaged block, for one of more than `most` bytes, and

@@ -28,8 +28,10 @@ SIMD_INLINE uint64_t hash_without_spaces_at(enum simd_level level, struct span t
     for (const uint8_t *block = text.data, *end = block + text.len; block < end; block += SIMD_BLOCK) {
         size_t count = MIN(end - block, SIMD_BLOCK);
         if (simd_below(level, block, ' ' + 1) & simd_first_bits(count)) {
-            for (size_t i = 0; i<count; len += block[i++]> ' ')
+            for (size_t i = 0; i < count; i++) {
                 run[len] = block[i];
+                len += block[i] > ' ';
+            }
         } else {
             memcpy(run + len, block, SIMD_BLOCK);
             len += count;

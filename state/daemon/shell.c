@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
 #include "state/source/journal_file.h"
@@ -70,9 +71,8 @@ void keeper_sleep(struct keeper *keeper, pthread_cond_t *condition, int64_t dura
     if (duration == NEVER) {
         pthread_cond_wait(condition, &keeper->lock);
     } else {
-        int64_t until = g_get_monotonic_time() + duration;
-        pthread_cond_clockwait(condition, &keeper->lock, CLOCK_MONOTONIC,
-                               &(struct timespec){until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000});
+        struct timespec until = timespec_of_time(g_get_monotonic_time() + duration);
+        pthread_cond_clockwait(condition, &keeper->lock, CLOCK_MONOTONIC, &until);
     }
     core_begin(keeper->core, moment_now());
 }

@@ -112,12 +112,12 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
     bool needs_copy = kind == LOSS_OVERWRITE || file->links > 1;
     struct delivery version;
     bool has_version = last_version(core, file, &version);
-    /* It has changed while the ledger failed, or while a batch kept its row from being brought up to date. */
     const struct open_file *open = open_file_find(core, file);
     /* Writes that bypass the keeper belong to the version that is open, even before it has noticed them. */
     bool is_being_written =
         has_version && open &&
         (atomic_load(&open->changed) || (open->is_bypassed && open->identity.size == version.file.size));
+    /* It has changed while the ledger failed, or while a batch kept its row from being brought up to date. */
     bool is_behind =
         has_version &&
         ((core->trust.faults && version.number < core->trust.trusted_from) || delivery_claimed(core, version.number)) &&
