@@ -266,6 +266,7 @@ def test_a_long_list_keeps_its_true_size_and_is_measured_only_where_it_changes(z
     for number in range(400):
         zone.put(f"{number}.csv", "id\n1\n")
         zone.put(f"{number}.tmp", "id\n1\n")
+    eventually(lambda: zone.states("399.csv") == ["ready"])
     assert measure() < whole / 2
     zone.sh("mv $L/a.csv $L/a-longer-name.csv; rm $L/1*.tmp")
     assert measure() < whole / 2
