@@ -267,10 +267,11 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
             relate(inquiry, &original, RELATION_SAME_TIME);
         older.before = original.first;
     }
-    /* A compressed copy of some earlier version does not end the line of those since. */
+    /* A compressed or rotated copy of some earlier version does not end the line of those since. */
+    bool is_rotated = log_names_of(inquiry->stem, &core->scratch).count > 0;
     struct search before_copy = {STAGES_HISTORY, named.number, delivery->table};
     struct delivery copy = named;
-    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && is_packed(copy.path) &&
+    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && (is_packed(copy.path) || is_rotated) &&
                     history_last_named(core, inquiry->stem, before_copy, &copy);
          i++) {
         relate(inquiry, &copy, RELATION_SAME_TIME);

@@ -66,18 +66,20 @@ static bool is_whole(struct core *core, const struct delivery *version) {
 
 /* Makes it owed if its time is up, or if it is only being replaced quickly. */
 static void hand_over(struct core *core, struct delivery *head, bool is_replaced) {
-    if (head->stage == STAGE_OPEN_ELSEWHERE) {
-        head->doubt = DOUBT_INTERRUPTED;
-        head->evidence = "a process outside the mount may still have been writing it";
-        delivery_move(core, head, STAGE_IN_DOUBT, head->evidence);
-    }
-    if (head->stage != STAGE_SETTLING)
-        return;
     struct delivery trial = *head;
     /* The clock has been set back since, so it may have settled long ago. */
     bool is_undated = delivery_was_listed(head) && head->file.changed > core->clock.wall;
     trial.handed_over |= (is_replaced || is_undated) && head->file.size > 0;
-    if (readiness_assess(core, &trial, OCCASION_LOSS) && trial.stage != STAGE_SETTLING) {
+    /* The worker would have looked for a writer, but takes what is in the spool on trust. */
+    bool is_unchecked = head->stage == STAGE_READY && delivery_was_listed(head) && delivery_is_head(head);
+    if ((head->stage == STAGE_SETTLING || is_unchecked) && !readiness_assess(core, &trial, OCCASION_LOSS))
+        return;
+    if (trial.stage == STAGE_OPEN_ELSEWHERE) {
+        head->doubt = DOUBT_INTERRUPTED;
+        head->evidence = "a process outside the mount may still have been writing it";
+        delivery_disturb(core, head->number);
+        delivery_move(core, head, STAGE_IN_DOUBT, head->evidence);
+    } else if (head->stage == STAGE_SETTLING && trial.stage != STAGE_SETTLING) {
         *head = trial;
         delivery_save(core, head);
     }
@@ -113,15 +115,11 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
     struct delivery version;
     bool has_version = last_version(core, file, &version);
     const struct open_file *open = open_file_find(core, file);
-    /* Writes that bypass the keeper belong to the version that is open, even before it has noticed them. */
-    bool is_being_written =
-        has_version && open &&
-        (atomic_load(&open->changed) || (open->is_bypassed && open->identity.size == version.file.size));
     /* It has changed while the ledger failed, or while a batch kept its row from being brought up to date. */
     bool is_behind =
         has_version &&
         ((core->trust.faults && version.number < core->trust.trusted_from) || delivery_claimed(core, version.number)) &&
-        !same_size_and_time(&version.file, file) && !is_being_written;
+        !same_size_and_time(&version.file, file) && !(open && atomic_load(&open->changed));
     if (has_version)
         hand_over(core, &version, kind != LOSS_DELETE && !is_edit);
     for (; has_version; has_version = delivery_prefix(core, &version, &version)) {

@@ -36,6 +36,8 @@ static bool is_made_from(struct core *core, const struct file_stat *successor, c
 void core_name_will_go(struct core *core, const char *path, const struct file_stat *file,
                        const struct file_stat *successor, struct loss *loss) {
     struct open_file *open = open_file_find(core, file);
+    if (open)
+        writes_notice_unseen(core, open, file);
     observe_file(core, path, file);
     if (other_name(core, path, file))
         return;

@@ -167,12 +167,15 @@ static void observe_unchanged(struct core *core, const char *path, const struct 
     }
 }
 
-/* Numbers give the order in which a path's versions arrived. */
+/* Numbers give the order in which a path's versions arrived. A load counts under each name that it has had. */
 static bool is_out_of_order(struct core *core, const struct delivery *delivery) {
     struct delivery later;
-    return ledger_last_at(core->ledger, delivery->path, (struct search){.stages = STAGES_ALL}, &later,
-                          &core->scratch) &&
-           later.number > delivery->number;
+    struct search any = {.stages = STAGES_ALL};
+    const char *stem = path_stem(delivery->path, &core->scratch);
+    return (ledger_last_at(core->ledger, delivery->path, any, &later, &core->scratch) &&
+            later.number > delivery->number) ||
+           (history_last_named(core, stem, (struct search){.stages = STAGES_HISTORY}, &later) &&
+            later.number > delivery->number);
 }
 
 /* Its verdict may have rested on its name. */
@@ -241,6 +244,9 @@ void observe_rename(struct core *core, const char *from, const char *to, const s
     /* A rename moves the change time on. */
     if (same_size_and_time(&head.file, file))
         head.file.changed = file->changed;
+    /* One that was missing has turned up at `from`. It keeps that name if `to` is in the spool. */
+    if (head.stage == STAGE_MISSING)
+        carry(core, &head, from);
     carry(core, &head, to);
 }
 

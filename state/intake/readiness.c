@@ -14,6 +14,7 @@ struct assessment {
     struct delivery *delivery;
     struct decision decision;
     const struct options *options;
+    enum occasion occasion;
     int was_seen; /* -1 until it is needed */
 };
 
@@ -22,7 +23,7 @@ static struct assessment assessment_of(struct core *core, struct delivery *deliv
                                    ? routing_decide_whole(core->routing, delivery->path, &core->scratch)
                                    : core_route(core, delivery->path);
     decision.route = decision.splitter ? decision.splitter : decision.route;
-    return (struct assessment){core, delivery, decision, decision.route->options, -1};
+    return (struct assessment){core, delivery, decision, decision.route->options, OCCASION_ANY, -1};
 }
 
 static bool is_operators_choice(const struct core *core, const struct delivery *delivery) {
@@ -203,7 +204,8 @@ static bool has_unseen_writer(const struct assessment *assessment) {
         return delivery->stage == STAGE_OPEN_ELSEWHERE;
     /* The worker has not heard who is writing. A file's times lag the clock by a little. */
     bool may_be_heard = core->setup.is_watched && delivery->file.changed > core->clock.started - G_TIME_SPAN_SECOND;
-    bool is_worth_asking = may_be_heard || delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
+    bool is_worth_asking = may_be_heard || assessment->occasion == OCCASION_LOSS ||
+                           delivery->stage == STAGE_OPEN_ELSEWHERE || delivery->restless_since ||
                            assessment->options->tail > 0 || stands_in_for_worker(assessment->core, &delivery->file);
     return delivery_was_listed(delivery) && delivery_is_head(delivery) && is_worth_asking &&
            core_writers(assessment->core, delivery_place(delivery)) == WRITERS_SOME;
@@ -272,7 +274,7 @@ static void assess_closed(struct assessment *assessment) {
     }
 }
 
-static void assess_open(struct assessment *assessment, struct open_file *file, enum occasion occasion) {
+static void assess_open(struct assessment *assessment, struct open_file *file) {
     struct delivery *delivery = assessment->delivery;
     bool is_doubted = doubt_holds_back(delivery->doubt);
     if (!atomic_load(&file->changed) && is_doubted) {
@@ -280,7 +282,7 @@ static void assess_open(struct assessment *assessment, struct open_file *file, e
     } else if (!atomic_load(&file->changed)) {
         /* Its release will have it assessed again. */
         hold(assessment->core, delivery, STAGE_SETTLING, assessment->core->clock.now + G_TIME_SPAN_SECOND, NULL);
-    } else if (occasion == OCCASION_FLUSH && file->is_journaled && !is_doubted && !delivery->job) {
+    } else if (assessment->occasion == OCCASION_FLUSH && file->is_journaled && !is_doubted && !delivery->job) {
         /* If the release follows at once, it has nothing to write. */
         delivery->due = file->due = settled_at(assessment);
         delivery_enter(delivery, STAGE_SETTLING, NULL);
@@ -306,6 +308,7 @@ static void assess_part(struct assessment *assessment) {
 
 bool readiness_assess(struct core *core, struct delivery *delivery, enum occasion occasion) {
     struct assessment assessment = assessment_of(core, delivery);
+    assessment.occasion = occasion;
     if (delivery_is_part(delivery)) {
         assess_part(&assessment);
         return true;
@@ -330,7 +333,7 @@ bool readiness_assess(struct core *core, struct delivery *delivery, enum occasio
         delivery_enter(delivery, file ? STAGE_OPEN : STAGE_UNROUTABLE,
                        file ? NULL : arena_strdup(&core->scratch, err.message));
     } else if (file) {
-        assess_open(&assessment, file, occasion);
+        assess_open(&assessment, file);
     } else {
         assess_closed(&assessment);
     }

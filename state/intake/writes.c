@@ -63,16 +63,14 @@ int64_t writes_source_of(struct core *core, const struct open_file *file) {
 static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat) {
     struct delivery delivery, head;
     if (unfinished_version(core, file, &delivery)) {
-        /* Others have arrived since it was shown as open, or versions that the ledger missed are in the spool. */
-        bool may_be_behind = (delivery.stage == STAGE_OPEN && delivery.number < core->clock.last_number) ||
-                             delivery.number < core->trust.trusted_from;
-        /* This mount watches over the new version, and only its number says so. */
-        if (!file->recorded_at && delivery.number < core->trust.trusted_from)
+        /* Others have arrived since it was shown as open. */
+        bool is_behind = file->recorded_at && delivery.stage == STAGE_OPEN &&
+                         delivery.number < core->clock.last_number && delivery.file.size != stat->size;
+        /* This mount watches over the version, and only a number of its own says so. */
+        if (is_behind || delivery.number < core->trust.trusted_from)
             delivery_renumber(core, &delivery);
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
-        else if (may_be_behind && delivery.file.size != stat->size)
-            delivery_renumber(core, &delivery);
         return delivery;
     }
     if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head))
@@ -201,7 +199,7 @@ static void begin_change(struct core *core, struct open_file *file, const struct
     mark_changed(core, file, stat);
 }
 
-static void notice_unseen_writes(struct core *core, struct open_file *file, const struct file_stat *stat) {
+void writes_notice_unseen(struct core *core, struct open_file *file, const struct file_stat *stat) {
     if (file->is_bypassed && !atomic_load(&file->changed) && stat->size != file->identity.size)
         mark_changed(core, file, stat);
 }
@@ -308,7 +306,7 @@ static bool has_new_lines(const struct open_file *file, const struct file_stat *
 }
 
 void writes_snapshot(struct core *core, struct open_file *file, const struct file_stat *stat) {
-    notice_unseen_writes(core, file, stat);
+    writes_notice_unseen(core, file, stat);
     if (file->is_tailed && !file->job && !file->is_losing && !doubt_holds_back(file->doubt) &&
         has_new_lines(file, stat) && writes_tail_of(core, file->path) > 0)
         record_now(core, file, stat, SNAPSHOT);
@@ -320,7 +318,7 @@ static bool destroys(const struct open_file *file, const struct file_stat *stat,
 
 void core_file_will_change(struct core *core, struct open_file *file, const struct file_stat *stat,
                            struct change_of_bytes change, struct loss *loss) {
-    notice_unseen_writes(core, file, stat);
+    writes_notice_unseen(core, file, stat);
     bool was_changed = atomic_load(&file->changed);
     /* copytruncate: the lines since the last snapshot are about to go. */
     if (change.is_cut && change.offset < stat->size && file->is_tailed && was_changed &&
@@ -397,7 +395,7 @@ void core_file_bypassed(struct core *core, struct open_file *file, const struct 
 void core_file_suspected(struct core *core, struct open_file *file, const char *evidence) {
     struct file_stat stat;
     if (look_at(core, file, &stat))
-        notice_unseen_writes(core, file, &stat);
+        writes_notice_unseen(core, file, &stat);
     if (file->evidence || !atomic_load(&file->changed))
         return;
     file->evidence = g_strdup(evidence);
@@ -435,7 +433,7 @@ static void snapshot_original(struct core *core, const struct open_file *copy) {
 }
 
 void core_file_flushed(struct core *core, struct open_file *file, const struct file_stat *stat) {
-    notice_unseen_writes(core, file, stat);
+    writes_notice_unseen(core, file, stat);
     /* A shell's `>` closes a descriptor before anything is written; the release records a file that stays empty. */
     if (!atomic_load(&file->changed) || stat->size == 0 || is_in_ledger(core, file, stat))
         return;
@@ -488,7 +486,7 @@ bool core_file_released(struct core *core, struct open_file *file, const struct 
     if (--file->handles > 0)
         return false;
     if (stat)
-        notice_unseen_writes(core, file, stat);
+        writes_notice_unseen(core, file, stat);
     open_file_remove(core, file);
     bool was_changed = stat && atomic_load(&file->changed);
     if (was_changed)
@@ -507,7 +505,7 @@ static void show_as_writing(struct core *core, struct open_file *file) {
     struct file_stat stat;
     if (file->snapshot || file->is_losing || !look_at(core, file, &stat))
         return;
-    notice_unseen_writes(core, file, &stat);
+    writes_notice_unseen(core, file, &stat);
     if (atomic_load(&file->changed) && (file->due || !is_in_ledger(core, file, &stat)))
         record_now(core, file, &stat, STILL_OPEN);
 }

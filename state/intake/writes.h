@@ -32,6 +32,8 @@ void core_file_flushed(struct core *core, struct open_file *file, const struct f
 /* `stat` is NULL if the file could not be looked at. True if it finished a version. */
 bool core_file_released(struct core *core, struct open_file *file, const struct file_stat *stat);
 
+/* Before anything is concluded from an open file: writes may have gone past the keeper. */
+void writes_notice_unseen(struct core *core, struct open_file *file, const struct file_stat *stat);
 /* Makes the lines that an open log has so far owed. Does nothing for any other file. */
 void writes_snapshot(struct core *core, struct open_file *file, const struct file_stat *stat);
 /* How often the lines of this path load while it is open; -1 if they do not. `path` may be NULL. */

@@ -93,7 +93,9 @@ static void apply_outcome(struct core *core, struct batch *batch, size_t index) 
     if (!is_accepted(outcome)) {
         outcome_refuse(core, &delivery, outcome, input_at(batch, index)->path);
     } else if (is_void(batch, index)) {
-        outcome_void(core, &delivery, member->seen_again ? member->seen_again : outcome->continues);
+        /* One with no whole line yet repeats no load, even if it goes on from one. */
+        int64_t repeated = outcome->kind == OUTCOME_DUPLICATE ? outcome->continues : 0;
+        outcome_void(core, &delivery, member->seen_again ? member->seen_again : repeated);
     } else {
         outcome->table_version = batch->state.version;
         outcome->commit_time = batch->figures.time;

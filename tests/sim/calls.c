@@ -208,6 +208,9 @@ static void release(struct producer *producer) {
     if (producer->is_watched)
         shell_note_closed();
     oracle_closed(producer);
+    /* The mount closes its own descriptor only now, so a worker may take it for a writer's. */
+    for (int steps = producer->is_watched && one_in(4) ? random_below(12) : 0; steps > 0; steps--)
+        shell_work();
     let_go(producer);
     meanwhile();
 }

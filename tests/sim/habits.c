@@ -53,6 +53,11 @@ static struct habit_place *place_beside(const struct habit_place *place) {
     return other;
 }
 
+static void free_places_of(const struct producer *producer) {
+    for (struct habit_place *place = state.places; place < state.places + state.count; place++)
+        place->user = place->user == producer ? NULL : place->user;
+}
+
 static bool has_only(uint32_t faults) {
     return (history.plan.faults & ~faults) == 0;
 }
@@ -302,6 +307,59 @@ static void move_by_link(struct producer *producer, struct habit_place *place) {
         call_unlink(producer, place->path);
 }
 
+static void remove_file(struct producer *producer, struct habit_place *place) {
+    place->was_vacated = true;
+    call_unlink(producer, place->path);
+}
+
+/* On a machine too busy for the keeper to load it first. */
+static void remove_when_settled(struct producer *producer, struct habit_place *place) {
+    history.time += 2 * SECOND;
+    oracle_check();
+    remove_file(producer, place);
+}
+
+/* A slow writer: another may deliver under its last name meanwhile, and file that away. */
+static void move_before_close(struct producer *producer, struct habit_place *place) {
+    struct bytes bytes = fresh_records(1 + random_below(3));
+    const char *first = one_in(2) ? FORMAT("%s.%d.tmp", place->path, ++state.names) : place_beside(place)->path;
+    call_open(producer, first, OPEN_TO_REPLACE);
+    write_and_maybe_die(producer, &bytes);
+    if (one_in(2)) {
+        struct producer *other = producer_begin();
+        pass_time(2 * SECOND);
+        deliver(other, place);
+        pass_time(random_below(4 * SECOND));
+        if (one_in(2))
+            move(other, place);
+        free_places_of(other);
+        producer_end(other);
+    }
+    /* Its lines may have loaded under its first name. */
+    if (history.plan.tails)
+        note_rename(first, place, place);
+    call_rename(producer, first, place->path);
+    call_close(producer);
+    note_delivery(producer, place, &bytes);
+    if (one_in(2))
+        remove_when_settled(producer, place);
+}
+
+/* What is appended after the name has gone shows that the file was unfinished until then. */
+static void remove_before_close(struct producer *producer, struct habit_place *place) {
+    const struct inode *file = disk_find(place->path);
+    if (!file || file->links > 1 || file->bytes.count > 2 * MAX_LINES)
+        return;
+    struct bytes more = fresh_records(2);
+    call_open(producer, place->path, OPEN_TO_APPEND);
+    call_write(producer, -1, more.cells, 2);
+    call_unlink(producer, place->path);
+    call_write(producer, -1, more.cells + 2, 2);
+    call_close(producer);
+    place->keeps_last = false;
+    place->was_vacated = true;
+}
+
 static void move_folder(struct producer *producer, struct habit_place *place) {
     const char *from = state.folder, *to = FORMAT("t/d%c", 'a' + ++state.names % 26);
     struct file_stat taken;
@@ -317,11 +375,6 @@ static void move_folder(struct producer *producer, struct habit_place *place) {
     }
     state.folder = to;
     call_rename(producer, from, to);
-}
-
-static void remove_file(struct producer *producer, struct habit_place *place) {
-    place->was_vacated = true;
-    call_unlink(producer, place->path);
 }
 
 static void touch(struct producer *producer, struct habit_place *place) {
@@ -425,9 +478,23 @@ static void keep_log(struct producer *producer, struct habit_place *place) {
         (one_in(3) ? rotate_log : write_log)(producer, place);
 }
 
-static void (*const habits[])(struct producer *, struct habit_place *) = {
-    deliver, move_by_link, append, append_equal, send_again,      send_twin, edit,    compress,
-    move,    move_folder,  touch,  remove_file,  copy_and_remove, run_job,   keep_log};
+static void (*const habits[])(struct producer *, struct habit_place *) = {deliver,
+                                                                          move_by_link,
+                                                                          append,
+                                                                          append_equal,
+                                                                          send_again,
+                                                                          send_twin,
+                                                                          edit,
+                                                                          compress,
+                                                                          move,
+                                                                          move_folder,
+                                                                          touch,
+                                                                          remove_file,
+                                                                          copy_and_remove,
+                                                                          run_job,
+                                                                          move_before_close,
+                                                                          remove_before_close,
+                                                                          keep_log};
 
 uint32_t habits_choose(void) {
     uint32_t chosen = HABIT_DELIVER;
@@ -451,8 +518,7 @@ void habits_act(void) {
     habits[habit](producer, place);
     producer_end(producer);
     state.active--;
-    for (place = state.places; place < state.places + state.count; place++)
-        place->user = place->user == producer ? NULL : place->user;
+    free_places_of(producer);
 }
 
 bool habits_have_renamed(void) {

@@ -67,8 +67,7 @@ void violate(const char *format, ...) {
     history.is_calm = true;
 }
 
-/* The keeper does all that falls due in that time. */
-static void pass_time(int64_t duration) {
+void pass_time(int64_t duration) {
     int64_t until = history.time + duration;
     for (int steps = 0; history.time < until && !history.violation; steps++) {
         if (steps == MAX_STEPS_AT_ONCE)

@@ -75,5 +75,7 @@ void history_mark(int line);
 void history_tell(const char *format, ...) PRINTF_LIKE(1, 2);
 void violate(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* The keeper does all that falls due in that time. */
+void pass_time(int64_t duration);
 /* Between two calls of a producer: time passes, the keeper works, faults come, and other producers have a turn. */
 void meanwhile(void);
