@@ -230,6 +230,18 @@ static bool is_successor(const struct delivery *load, const struct delivery *del
             !same_file(&load->file, &delivery->file) && g_str_equal(load->path, delivery->path));
 }
 
+/* A part is numbered when its file is split, so one of an older version may have come last. */
+static void relate_own(struct inquiry *inquiry, struct delivery load) {
+    const struct delivery *delivery = inquiry->delivery;
+    relate(inquiry, &load, RELATION_FILE);
+    for (int i = 0;
+         i < MAX_CANDIDATES && delivery->part && load.file.modified < delivery->file.modified &&
+         history_last_of_file(inquiry->core, delivery, (struct search){STAGES_HISTORY, load.number, 0}, &load);
+         i++)
+        if (load.file.modified == delivery->file.modified)
+            relate(inquiry, &load, RELATION_SAME_TIME);
+}
+
 static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     struct core *core = inquiry->core;
     const struct delivery *delivery = inquiry->delivery;
@@ -238,7 +250,7 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     struct search anywhere = {STAGES_HISTORY, inquiry->predecessors.end_with_file ? inquiry->predecessors.first : 0, 0};
     bool has_own = history_last_of_file(core, delivery, anywhere, &own);
     if (has_own)
-        relate(inquiry, &own, RELATION_FILE);
+        relate_own(inquiry, own);
     relations->has_own_load = relations->count > 0;
     *has_grown = relations->has_own_load && (delivery->change == CHANGE_APPENDED || relations->seen_again);
     relations->is_append = *has_grown && delivery->change == CHANGE_APPENDED && delivery->extends == own.number;
@@ -267,11 +279,10 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
             relate(inquiry, &original, RELATION_SAME_TIME);
         older.before = original.first;
     }
-    /* A compressed or rotated copy of some earlier version does not end the line of those since. */
-    bool is_rotated = log_names_of(inquiry->stem, &core->scratch).count > 0;
+    /* A compressed copy of some earlier version does not end the line of those since. */
     struct search before_copy = {STAGES_HISTORY, named.number, delivery->table};
     struct delivery copy = named;
-    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && (is_packed(copy.path) || is_rotated) &&
+    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && is_packed(copy.path) &&
                     history_last_named(core, inquiry->stem, before_copy, &copy);
          i++) {
         relate(inquiry, &copy, RELATION_SAME_TIME);

@@ -172,6 +172,9 @@ static bool is_out_of_order(struct core *core, const struct delivery *delivery) 
     struct delivery later;
     struct search any = {.stages = STAGES_ALL};
     const char *stem = path_stem(delivery->path, &core->scratch);
+    /* The paths of its parts are not known yet. */
+    if (core_route(core, delivery->path).splitter)
+        return delivery->number < core->clock.last_number;
     return (ledger_last_at(core->ledger, delivery->path, any, &later, &core->scratch) &&
             later.number > delivery->number) ||
            (history_last_named(core, stem, (struct search){.stages = STAGES_HISTORY}, &later) &&

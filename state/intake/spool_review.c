@@ -30,17 +30,21 @@ static bool is_for_this_run(const struct core *core, const struct spool_entry *e
     return core->setup.role == KEEPER_MOUNT || g_str_equal(entry->table, core->setup.destination);
 }
 
+/* It keeps its place among the versions of its path. */
+static void take_number(struct core *core, struct delivery *delivery, const struct spool_entry *entry) {
+    delivery->number = delivery->discovery_time = delivery_number_of(entry->id);
+    delivery->id = entry->id;
+    core->clock.last_number = MAX(core->clock.last_number, delivery->number);
+}
+
 static void restore(struct core *core, const struct spool_entry *entry, const struct file_stat *stat,
                     const char *location, bool is_number_free) {
     struct delivery delivery = delivery_new(core, entry->path, &entry->file, entry->origin);
     delivery.location = location;
-    if (is_number_free) {
-        delivery.number = delivery.discovery_time = delivery_number_of(entry->id);
-        delivery.id = entry->id;
-        core->clock.last_number = MAX(core->clock.last_number, delivery.number);
-    } else {
+    if (is_number_free)
+        take_number(core, &delivery, entry);
+    else
         spool_assign(core, &delivery);
-    }
     delivery.file.changed = entry->file.changed ? entry->file.changed : stat->changed;
     delivery.change = entry->change == CHANGE_APPENDED ? CHANGE_UNKNOWN : entry->change;
     delivery.extent = entry->extent;
@@ -76,6 +80,8 @@ static void review_open_log(struct core *core, const struct spool_entry *entry, 
         observe_file(core, location, stat);
     } else {
         struct delivery rest = delivery_new(core, entry->path, stat, ORIGIN_LISTED);
+        if (!delivery_get(core, delivery_number_of(entry->id), &head))
+            take_number(core, &rest, entry);
         rest.location = location;
         rest.handed_over = true;
         readiness_decide(core, &rest);

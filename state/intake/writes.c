@@ -171,7 +171,7 @@ static void take_up_head(struct core *core, struct open_file *file, const struct
     } else if (has_head) {
         file->change = head.change;
         file->extends = head.extends;
-        file->source = head.source;
+        file->source = stat->size > 0 ? head.source : 0;
         file->number = delivery_is(&head, STAGES_UNFINISHED) ? head.number : 0;
         file->job = file->job || !run_job_command(core, head.job) ? file->job : head.job;
     }
