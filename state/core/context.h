@@ -26,6 +26,7 @@ struct trust {
     bool needs_repair;     /* the spool may know more than the ledger, so nothing is loaded or cleaned up */
     bool has_loads;        /* false while it is certain that the history is empty */
     bool has_older_loads;  /* than the source directory, which is therefore a copy */
+    bool has_partials;     /* false while the spool has never kept one for its successor */
     bool had_deliveries;   /* at the start */
     int64_t configured_at; /* on the wall clock: when the settings last differed from those before */
     bool has_missed_overwrites;

@@ -392,10 +392,11 @@ bool spool_give_up(struct core *core, const char *name, struct delivery *deliver
 
 void spool_keep_partial(struct core *core, const struct delivery *partial) {
     ledger_add_alias(core->ledger, key_of_partial(partial->path), partial->number);
+    ledger_set_number(core->ledger, "has_partials", core->trust.has_partials = true);
 }
 
 void spool_drop_partials(struct core *core, const struct delivery *loaded) {
-    int64_t key = key_of_partial(loaded->path);
+    int64_t key = core->trust.has_partials ? key_of_partial(loaded->path) : 0;
     struct search search = {.stages = STAGES_ALL};
     for (struct delivery partial; ledger_last_aliased(core->ledger, key, search, &partial, &core->scratch);) {
         bool is_kept = partial.stage == STAGE_DISCARDED && delivery_is_spooled(&partial);

@@ -316,8 +316,7 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
     bool has_grown = false;
     if (delivery->container)
         relate_aliased(&inquiry, delivery_alias(delivery), RELATION_ITSELF);
-    if (inquiry.stem != delivery->path ||
-        ledger_mentions(core->ledger, delivery, key_of_stem(inquiry.stem), key_of_file(&delivery->file)))
+    if (ledger_mentions(core->ledger, delivery, inquiry.stem, key_of_file(&delivery->file)))
         relate_versions(&inquiry, &has_grown);
     if (has_grown || relations->continues_path)
         return;
@@ -373,8 +372,6 @@ void history_file(struct core *core, struct delivery *load, int64_t alias) {
     /* Bytes that were not read this time are in the table only as far as they were before. */
     load->keep_source |= goes_on && (continued.keep_source || continued.stage == STAGE_RETRACTED);
 
-    if (stem != load->path)
-        ledger_add_alias(core->ledger, key_of_stem(stem), load->number);
     if (load->file_key != key_of_file(&load->file))
         ledger_add_alias(core->ledger, load->file_key, load->number);
     ledger_add_alias(core->ledger, alias, load->number);

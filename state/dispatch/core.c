@@ -41,6 +41,7 @@ static void start_clock(struct core *core, const struct journal_image *journal, 
 static void notice_copied_source(struct core *core) {
     int64_t last_start = ledger_number(core->ledger, "started");
     core->trust.has_older_loads = ledger_number(core->ledger, "has_older_loads");
+    core->trust.has_partials = ledger_number(core->ledger, "has_partials");
     FOR_EACH_TABLE(table, core)
     if (last_start && core->setup.source_born > last_start && table->row.batch && table->row.repair == REPAIR_NONE)
         table->row.repair = REPAIR_REFILE;

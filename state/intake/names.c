@@ -41,7 +41,8 @@ void core_name_will_go(struct core *core, const char *path, const struct file_st
     observe_file(core, path, file);
     if (other_name(core, path, file))
         return;
-    if (open && !open->job && open->is_tailed && writes_tail_of(core, open->path) > 0) {
+    if (open && !open->job && open->is_tailed && !doubt_holds_back(open->doubt) &&
+        writes_tail_of(core, open->path) > 0) {
         writes_snapshot(core, open, file);
         loss_plan_open_log(core, open->path, file, loss);
         return;

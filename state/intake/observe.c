@@ -4,6 +4,7 @@
 #include "state/core/open_files.h"
 #include "state/intake/readiness.h"
 #include "state/model/log_names.h"
+#include "state/model/spool_entry.h"
 
 static bool is_ignored_name(struct core *core, const char *path) {
     return core_route(core, path).ignored != NULL;
@@ -230,7 +231,8 @@ static void carry(struct core *core, struct delivery *head, const char *to) {
         if (prefix.storage == STORAGE_SOURCE)
             carry_settled(core, &prefix, to);
     delivery_note(core, head, "renamed", arena_printf(&core->scratch, "%s to %s", from, to));
-    if (delivery_is(head, STAGES_UNFINISHED | STAGES_FAILED | STAGES(MISSING)))
+    /* An open log that is deleted goes to the spool, and keeps its name. */
+    if (delivery_is(head, STAGES_UNFINISHED | STAGES_FAILED | STAGES(MISSING)) && !g_str_has_prefix(to, SPOOL_PATH))
         carry_unfinished(core, head, to);
     else
         carry_settled(core, head, to);
@@ -247,7 +249,7 @@ void observe_rename(struct core *core, const char *from, const char *to, const s
     /* A rename moves the change time on. */
     if (same_size_and_time(&head.file, file))
         head.file.changed = file->changed;
-    /* One that was missing has turned up at `from`. It keeps that name if `to` is in the spool. */
+    /* One that was missing has turned up at `from`, which the ledger may not know. */
     if (head.stage == STAGE_MISSING)
         carry(core, &head, from);
     carry(core, &head, to);

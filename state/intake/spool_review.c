@@ -1,5 +1,6 @@
 /* Brings the ledger and the spool into agreement. An entry is made before the ledger hears of it and removed after, so
  * where they differ the entry counts. If its version did reach the table, the replay of the manifests says so. */
+#include "state/core/history.h"
 #include "state/core/open_files.h"
 #include "state/intake/loss.h"
 #include "state/intake/observe.h"
@@ -132,7 +133,10 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
         spool_discard(core, entry->name);
     } else if (is_its_version) {
         delivery_release_spool(core, &delivery);
-        delivery.path = entry->id ? entry->path : delivery.path; /* the ledger may have missed a rename too */
+        /* The ledger may have missed a rename too. */
+        const char *path = entry->id ? entry->path : delivery.path;
+        history_rename(core, &delivery, path);
+        delivery.path = path;
         put_in_spool(core, &delivery, entry, location, is_link);
     } else if (is_for_this_run(core, entry)) {
         restore(core, entry, stat, location, !has_row);

@@ -1,4 +1,5 @@
 #include "state/ledger/sql.h"
+#include "state/model/keys.h"
 
 enum { MOST_CHANGES = 100000 };
 
@@ -142,13 +143,14 @@ void ledger_note_twin(struct ledger *ledger, const struct delivery *load) {
                 WITH(NUMBER(load->number), NUMBER(original), TEXT(load->path)));
 }
 
-bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, int64_t stem_key, int64_t file_key) {
+bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, const char *stem, int64_t file_key) {
     return sql_number(ledger,
                       "SELECT 1 FROM delivery WHERE path = ?2 AND number <> ?1"
                       " UNION ALL SELECT 1 FROM delivery WHERE inode = ?3 AND number <> ?1"
-                      " UNION ALL SELECT 1 FROM alias WHERE key = ?4 UNION ALL SELECT 1 FROM alias WHERE key = ?5",
-                      WITH(NUMBER(delivery->number), TEXT(delivery->path), NUMBER(delivery->file.inode),
-                           NUMBER(stem_key), NUMBER(file_key)));
+                      " UNION ALL SELECT 1 FROM alias WHERE key = ?4 AND number <> ?1"
+                      " UNION ALL SELECT 1 FROM alias WHERE key = ?5",
+                      WITH(NUMBER(delivery->number), TEXT(stem), NUMBER(delivery->file.inode),
+                           NUMBER(key_of_stem(stem)), NUMBER(file_key)));
 }
 
 bool ledger_was_destroyed(struct ledger *ledger, const struct delivery *version) {

@@ -49,8 +49,8 @@ bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states);
 int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark);
 /* For `status`, before a load is stored: notes whether its table has the same content from another path. */
 void ledger_note_twin(struct ledger *ledger, const struct delivery *load);
-/* A quick way to see that nothing else will be found: whether another delivery has its path, its inode or a key. */
-bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, int64_t stem_key, int64_t file_key);
+/* A quick way to see that nothing else will be found: whether another delivery has its stem, its inode or its key. */
+bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, const char *stem, int64_t file_key);
 /* Whether a producer has overwritten or removed the file since that version of it. */
 bool ledger_was_destroyed(struct ledger *ledger, const struct delivery *version);
 

@@ -158,7 +158,7 @@ static int attach(struct ledger *ledger, struct error *err) {
     }
     /* Transactions are short, and one that never spills writes its log in one pass, as vfs.c expects. */
     TRY(execute(ledger,
-                "PRAGMA cache_spill = OFF; PRAGMA synchronous = NORMAL;"
+                "PRAGMA cache_spill = OFF; PRAGMA cache_size = -8000; PRAGMA synchronous = NORMAL;"
                 " PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = OFF",
                 err));
     /* This also turns off automatic checkpoints, whose syncs would fall on a producer's close. */

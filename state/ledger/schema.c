@@ -3,12 +3,12 @@
 #include "state/model/delivery.h"
 
 const char ledger_tables_schema[] =
-    /* source (the directory), source_label (host:DIR), source_id, has_older_loads, destination (BRONZE or TABLE), role
-     * (mount or load), first_start, started, listed (when the last listing ended), settings and configured (a hash of
-     * the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem, cleanup_problem,
-     * cleanup_held_until, queue_problem, catalog_problem, settings_problem, split_problem, blind, `line_end_waived
-     * TARGET`, `snapshot TARGET`, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger has), and `parts
-     * TEMPLATE LOCATION` (the captures that first named that table). */
+    /* source (the directory), source_label (host:DIR), source_id, has_older_loads, has_partials, destination (BRONZE or
+     * TABLE), role (mount or load), first_start, started, listed (when the last listing ended), settings and configured
+     * (a hash of the settings, and when it changed), clock_offset (of the steady clock), pruned_before, problem,
+     * cleanup_problem, cleanup_held_until, queue_problem, catalog_problem, settings_problem, split_problem, blind,
+     * `line_end_waived TARGET`, `snapshot TARGET`, `kin TABLE_ID SOURCE_ID` (the batch of another shard that the ledger
+     * has), and `parts TEMPLATE LOCATION` (the captures that first named that table). */
     "CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 
     /* A Delta table, since SQL has another use for that word. `problem` is why it is not being loaded; `paused` if only

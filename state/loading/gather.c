@@ -110,14 +110,14 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
     struct delivery earlier;
     enum admission admission = ADMIT;
     bool may_have_earlier = (delivery->stored_tally.files || core->trust.had_deliveries) &&
-                            (stem != delivery->path || ledger_mentions(core->ledger, delivery, key_of_stem(stem), 0));
+                            ledger_mentions(core->ledger, delivery, stem, 0);
     if (may_have_earlier && history_last_named(core, stem, search, &earlier) && earlier.table == delivery->table)
         admission = admission_behind(&earlier, followed);
     if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
         admission = MAX(admission, admission_behind(&earlier, followed));
     if (may_have_earlier && history_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
         admission = MAX(admission, DEFER);
-    if (stem != delivery->path && original_settles(core, delivery, stem))
+    if (may_have_earlier && stem != delivery->path && original_settles(core, delivery, stem))
         admission = MAX(admission, DEFER);
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;

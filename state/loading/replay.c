@@ -6,6 +6,7 @@
 #include "state/loading/containers.h"
 #include "state/loading/outcomes.h"
 #include "state/loading/reload.h"
+#include "state/model/keys.h"
 #include "state/model/log_names.h"
 
 enum { ERR_CLONED = -EXDEV };
@@ -124,6 +125,9 @@ static void confirm(struct core *core, struct sync *sync, struct delivery *load,
         if (!g_str_equal(load->path, entry->path))
             history_rename(core, &(struct delivery){.number = load->number, .path = entry->path, .commit_time = 1},
                            load->path);
+        const char *stem = path_stem(load->path, &core->scratch);
+        if (stem != load->path)
+            ledger_add_alias(core->ledger, key_of_stem(stem), load->number);
         history_file(core, load, entry->alias);
     }
     outcome_restate(core, load, entry);

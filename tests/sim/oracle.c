@@ -391,13 +391,14 @@ static const struct entry *load_of(const struct line *line) {
 }
 
 /* A delivery may have been given another id since. */
-static bool was_ordered_as(const struct bytes *content) {
-    return content->count == oracle.last_released.count && begins_with(content, &oracle.last_released);
+static bool was_ordered_as(const struct entry *entry) {
+    struct bytes released = bytes_of_part(&oracle.last_released, entry->part);
+    return entry->content.count == released.count && begins_with(&entry->content, &released);
 }
 
 void oracle_will_commit(const struct sim_table *table, const struct entry *entry) {
     const struct outcome *outcome = &entry->outcome;
-    bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(&entry->content) ||
+    bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(entry) ||
                       (entry->part && oracle_is_released(entry->container_id));
     if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
         !was_finished(&entry->content, entry->part) && !was_committed(table, &entry->content))
