@@ -221,6 +221,8 @@ static void repack(struct producer *producer, const char *from, const char *to, 
     int64_t modified;
     if (!read_original(producer, from, &bytes, &modified))
         return;
+    /* Only a ledger that works can see to it that a log which is still open loads before its copy. */
+    oracle_may_repeat(&bytes, disk_find(from)->writers && history.plan.faults & 1U << FAULT_LEDGER_FAILS);
     struct bytes content = bytes_unpacked(&bytes);
     bool packs = g_str_has_suffix(to, ".gz");
     if (!packs && (bytes.count == 0 || bytes.cells[bytes.count - 1].kind != CELL_PACKED_END))
