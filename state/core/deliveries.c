@@ -223,6 +223,8 @@ void delivery_renumber(struct core *core, struct delivery *delivery) {
     delivery_disturb(core, old);
     ledger_renumber(core->ledger, delivery, clock_next_number(&core->clock));
     delivery->id = delivery_id_for(delivery->number, core->setup.seed, &core->scratch);
+    if (g_tree_remove(core->deliveries->containers, GSIZE_TO_POINTER(old)))
+        g_tree_insert(core->deliveries->containers, GSIZE_TO_POINTER(delivery->number), GINT_TO_POINTER(true));
     if (file && file->number == old)
         file->number = delivery->number;
     const char *stem = path_stem(delivery->path, &core->scratch);

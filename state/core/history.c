@@ -214,8 +214,11 @@ static bool is_packed(const char *path) {
 
 /* `>>` makes a file anew if clean-up has taken it, and the producer cannot tell. */
 static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *load) {
+    /* A clean-up that a crash interrupted may have put it back with its id in its name. */
+    const char *place = delivery_place(load),
+               *name = is_packed(place) ? place : path_stem(place, &inquiry->core->scratch);
     bool was_taken = load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
-                     !g_str_equal(delivery_place(load), inquiry->delivery->path);
+                     !g_str_equal(name, inquiry->delivery->path);
     /* A compressed copy keeps the time of its original, which may be this very file. */
     bool is_copy = is_packed(load->path) &&
                    load->file.modified >= MIN(inquiry->delivery->file.born, inquiry->delivery->file.modified);
@@ -230,12 +233,12 @@ static bool is_successor(const struct delivery *load, const struct delivery *del
             !same_file(&load->file, &delivery->file) && g_str_equal(load->path, delivery->path));
 }
 
-/* A part is numbered when its file is split, so one of an older version may have come last. */
+/* An older version may have come last: from the spool, or as a part, which is numbered when its file is split. */
 static void relate_own(struct inquiry *inquiry, struct delivery load) {
     const struct delivery *delivery = inquiry->delivery;
     relate(inquiry, &load, RELATION_FILE);
     for (int i = 0;
-         i < MAX_CANDIDATES && delivery->part && load.file.modified < delivery->file.modified &&
+         i < MAX_CANDIDATES && delivery_was_listed(delivery) && load.file.modified < delivery->file.modified &&
          history_last_of_file(inquiry->core, delivery, (struct search){STAGES_HISTORY, load.number, 0}, &load);
          i++)
         if (load.file.modified == delivery->file.modified)
@@ -261,9 +264,9 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
         relate(inquiry, &named, *has_grown ? RELATION_SAME_TIME : RELATION_PATH);
     if (*has_grown)
         return;
-    /* A keeper that died may have spooled the same version before. */
-    bool is_refilled =
-        has_own && own.presence == PRESENCE_OVERWRITTEN && !same_size_and_time(&own.file, &delivery->file);
+    /* Only a mount knows that. A keeper that died may have spooled the same version before. */
+    bool is_refilled = has_own && !delivery_was_listed(delivery) && own.presence == PRESENCE_OVERWRITTEN &&
+                       !same_size_and_time(&own.file, &delivery->file);
     if ((!has_own || is_refilled) && goes_on_from(inquiry, &named)) {
         *relations = (struct relations){
             .previous = named.number, .previous_mark = named.mark, .may_resume = true, .continues_path = true};

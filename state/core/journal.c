@@ -229,6 +229,12 @@ void journal_forget(const struct core *core, const struct file_stat *file) {
         free_slot(core, slot);
 }
 
+void journal_forget_loaded(const struct core *core, const struct file_stat *version) {
+    const struct journal_slot *slot = slot_of(core->journal, version);
+    if (slot && (slot->open_at || slot->size <= version->size))
+        journal_forget(core, version);
+}
+
 void journal_end_job(const struct core *core, int64_t job, bool failed) {
     const struct journal *journal = core->journal;
     for (size_t i = 0; journal->is_writable && i < JOURNAL_SLOTS; i++) {

@@ -60,6 +60,8 @@ struct journal_note journal_take_over(const struct core *core, const struct file
 /* Keeps what has to outlast the ledger of a closed file, in place of whatever was kept before. */
 void journal_keep(const struct core *core, const struct file_stat *file, struct journal_note note);
 void journal_forget(const struct core *core, const struct file_stat *file);
+/* Unless its note is of a longer version, which the ledger has missed. */
+void journal_forget_loaded(const struct core *core, const struct file_stat *version);
 void journal_end_job(const struct core *core, int64_t job, bool failed);
 /* Sets aside the numbers that the next event may give out, so that no later run gives out a lower one. */
 void journal_reserve_numbers(const struct core *core);

@@ -238,6 +238,9 @@ static struct task *next_for_table(struct core *core, bool has_idle_worker) {
 struct task *core_next_task(struct core *core, struct moment now, bool has_idle_worker) {
     core_begin(core, now);
     core->schedule.wake_at = NEVER;
+    /* No task does this, since it has to go on while the ledger fails. */
+    if (journal_beat(core))
+        core_wake_at(core, core->clock.now + JOURNAL_HEARTBEAT);
     bool is_sound = !core->trust.needs_repair;
     struct task *task = next_tidying(core);
     task = task ? task : next_timers(core);

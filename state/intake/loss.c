@@ -69,7 +69,8 @@ static void hand_over(struct core *core, struct delivery *head, bool is_replaced
     struct delivery trial = *head;
     /* The clock has been set back since, so it may have settled long ago. */
     bool is_undated = delivery_was_listed(head) && head->file.changed > core->clock.wall;
-    trial.handed_over |= (is_replaced || is_undated) && head->file.size > 0;
+    bool is_log = head->stage == STAGE_SETTLING && core_route(core, head->path).route->options->tail > 0;
+    trial.handed_over |= (is_replaced || is_undated || is_log) && head->file.size > 0;
     /* The worker would have looked for a writer, but takes what is in the spool on trust. */
     bool is_unchecked = head->stage == STAGE_READY && delivery_was_listed(head) && delivery_is_head(head);
     if ((head->stage == STAGE_SETTLING || is_unchecked) && !readiness_assess(core, &trial, OCCASION_LOSS))

@@ -305,7 +305,9 @@ void observe_known_file(struct core *core, const char *path, const struct file_s
     struct delivery head;
     /* After a crash or a power cut, its times are part of the evidence against it. */
     bool is_doubted = doubt_holds_back(journal_recall(core, file, EXTENT_WHOLE).doubt);
-    if (is_doubted || (delivery_head(core, path, file, &head) && !same_stat(&head.file, file)))
+    /* So is the time from which it settles, if the ledger has yet to hear of it. */
+    bool may_be_unlisted = core->trust.needs_repair || !core->schedule.listed_from;
+    if (is_doubted || (delivery_head(core, path, file, &head) ? !same_stat(&head.file, file) : may_be_unlisted))
         observe_file(core, path, file);
     if (!is_doubted || !delivery_head(core, path, file, &head) || delivery_claimed(core, head.number))
         return;

@@ -259,8 +259,7 @@ static void assess_closed(struct assessment *assessment) {
     int64_t due = settled_at(assessment);
     if (doubt_holds_back(delivery->doubt) && !delivery_is_forced(delivery) && !was_seen(assessment)) {
         delivery_enter(delivery, STAGE_IN_DOUBT, delivery->evidence);
-        if (delivery->stored_stage != STAGE_IN_DOUBT || journal_follows_power_cut(core->journal))
-            readiness_keep_note(core, delivery);
+        readiness_keep_note(core, delivery);
     } else if (command) {
         hold(core, delivery, STAGE_AWAITS_JOB, now,
              arena_printf(&core->scratch, "waiting for the job `%s` to end", command));

@@ -60,12 +60,14 @@ int64_t writes_source_of(struct core *core, const struct open_file *file) {
     return is_what_was_read ? head.number : file->source;
 }
 
-static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat) {
+static struct delivery next_version(struct core *core, struct open_file *file, const struct file_stat *stat,
+                                    enum moment_of_file moment) {
     struct delivery delivery, head;
     if (unfinished_version(core, file, &delivery)) {
         /* Others have arrived since it was shown as open. */
         bool is_behind = file->recorded_at && delivery.stage == STAGE_OPEN &&
-                         delivery.number < core->clock.last_number && delivery.file.size != stat->size;
+                         delivery.number < core->clock.last_number &&
+                         (moment != STILL_OPEN || delivery.file.size != stat->size);
         /* This mount watches over the version, and only a number of its own says so. */
         if (is_behind || delivery.number < core->trust.trusted_from)
             delivery_renumber(core, &delivery);
@@ -73,8 +75,12 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
             delivery_arrive_anew(core, &delivery);
         return delivery;
     }
-    if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head))
+    if ((!file->is_new || file->recorded_at) && delivery_head(core, place_of(file), stat, &head)) {
+        /* Only a file's first version follows on from its path. A failing ledger may have hidden this one. */
+        if (file->change == CHANGE_RESUMED && !file->has_lost && delivery_is(&head, STAGES_OWED | STAGES_HISTORY))
+            file->change = CHANGE_UNKNOWN;
         observe_supersede(core, &head, PRESENCE_EXTENDED);
+    }
     return delivery_new(core, file->path, stat, ORIGIN_CLOSED);
 }
 
@@ -116,7 +122,7 @@ static bool record(struct core *core, struct open_file *file, const struct file_
                    struct delivery *delivery) {
     if (!is_delivered(core, file, stat))
         return false;
-    *delivery = next_version(core, file, stat);
+    *delivery = next_version(core, file, stat, moment);
     describe(core, file, stat, moment, delivery);
     file->number = moment >= SNAPSHOT ? 0 : delivery->number;
     file->recorded = *stat;
@@ -145,7 +151,7 @@ static void enter_journal(struct core *core, struct open_file *file, const struc
     struct journal_note note = {file->doubt, NULL, file->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN, 0,
                                 0};
     file->is_journaled = journal_enter(core, stat, file->is_new, note);
-    core_timers_at(core, core->clock.now + JOURNAL_HEARTBEAT);
+    core_wake_at(core, core->clock.now + JOURNAL_HEARTBEAT);
 }
 
 /* Works out what the file's next version will follow, while it is still as it was. */
@@ -262,6 +268,11 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
     /* The last keeper may have seen this handle's release already. */
     if (is_settled && head.extent == EXTENT_WHOLE && same_size_and_time(&head.file, stat))
         return;
+    /* The ledger has missed that this handle emptied or edited the file. */
+    if (is_settled && head.extent == EXTENT_WHOLE && stat->size < head.file.size + !file->is_appended) {
+        loss_apply(core, stat, LOSS_OVERWRITE, 0);
+        is_settled = false;
+    }
     file->doubt = note.doubt == DOUBT_MENDED || note.doubt == DOUBT_FAILED_JOB ? note.doubt : DOUBT_NONE;
     file->change = is_settled ? CHANGE_APPENDED : past->created ? MAX(note.change, CHANGE_WRITTEN) : note.change;
     file->number = has_head && delivery_is(&head, STAGES_UNFINISHED) ? head.number : 0;
@@ -272,8 +283,11 @@ static void take_over_changes(struct core *core, struct open_file *file, const s
     file->synced = true; /* only the last keeper would know */
     atomic_store(&file->known, is_settled ? head.file.size : past->created ? 0 : past->size);
     file->is_journaled = journal_enter(core, stat, true, note);
-    core_timers_at(core, core->clock.now + JOURNAL_HEARTBEAT);
+    core_wake_at(core, core->clock.now + JOURNAL_HEARTBEAT);
     mark_changed(core, file, stat);
+    /* A copy of it may be waiting, and has to load after it. */
+    if (file->is_tailed)
+        core_timers_at(core, file->review_at = core->clock.now);
 }
 
 /* The last keeper recorded that a whole version was overwritten, and died before it was. Its slot is no evidence. */
@@ -348,7 +362,9 @@ static void start_afresh(struct core *core, struct open_file *file, const struct
     file->change = file->is_tailed && file->is_appended ? CHANGE_RESUMED : CHANGE_WRITTEN;
     file->doubt = DOUBT_NONE;
     g_clear_pointer(&file->evidence, g_free);
-    file->snapshot = file->source = 0;
+    file->snapshot = 0;
+    /* An edit of a copy is still related to the original. */
+    file->source = readers_when(core, file->process, stat) ? file->source : 0;
     if (file->is_journaled)
         file->is_journaled = journal_enter(core, stat, true, (struct journal_note){.change = file->change});
 }
@@ -525,7 +541,7 @@ static void review(struct core *core, struct open_file *file) {
 }
 
 int64_t writes_review(struct core *core) {
-    int64_t next = journal_beat(core) ? core->clock.now + JOURNAL_HEARTBEAT : NEVER;
+    int64_t next = NEVER;
     g_autoptr(GPtrArray) files = open_files_list(core);
     for (size_t i = 0; i < files->len; i++) {
         struct open_file *file = files->pdata[i];

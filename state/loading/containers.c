@@ -80,7 +80,7 @@ static void distribute(struct core *core, struct delivery *container) {
     container->mark.size = container->file.size;
     container->doubt = DOUBT_NONE;
     if (container->presence == PRESENCE_CURRENT && !open_file_find(core, &container->file))
-        journal_forget(core, &container->file);
+        journal_forget_loaded(core, &container->file);
     parts_arm_cleanup(core, container);
     delivery_save(core, container);
     spool_drop_partials(core, container);

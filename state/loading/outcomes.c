@@ -115,7 +115,7 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
     if (outcome->waives_line_end)
         ledger_set_number(core->ledger, waiver_key(core, delivery->table), 1);
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
-        journal_forget(core, &delivery->file);
+        journal_forget_loaded(core, &delivery->file);
     struct feed *feed = feed_numbered(core, delivery->feed);
     if (feed && delivery->rows > 0 && feed->fed_time != delivery->commit_time)
         ledger_note_fed(core->ledger, feed->row.number, feed->fed_time = delivery->commit_time);
@@ -172,7 +172,7 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
         delivery->location = delivery->storage == STORAGE_SOURCE ? NULL : delivery->location;
     }
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))
-        journal_forget(core, &delivery->file);
+        journal_forget_loaded(core, &delivery->file);
     /* It had no whole line yet, so its next version is still the first that `>>` made. */
     struct open_file *file = open_file_find(core, &delivery->file);
     if (file && file->snapshot == delivery->number && delivery->change == CHANGE_RESUMED) {

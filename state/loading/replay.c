@@ -175,6 +175,8 @@ static int take_entry(struct core *core, struct sync *sync, const struct outcome
         return 0;
     if (!has_row)
         delivery = delivery_of_entry(core, sync, entry, number, ORIGIN_MANIFEST);
+    else if (!g_str_equal(delivery.path, entry->path)) /* the ledger has missed a rename, or seen a later one */
+        ledger_add_alias(core->ledger, key_of_stem(path_stem(entry->path, &core->scratch)), number);
     assign_feed(core, sync, &delivery);
     core->trust.has_loads = true;
     outcome_commit(core, &delivery, entry, &sync->figures);

@@ -295,6 +295,9 @@ static void move(struct producer *producer, struct habit_place *place) {
         return;
     other = other->user || *other->path != *place->path || one_in(2) ? place_beside(place) : other;
     other->user = producer;
+    /* After a restart, the version that it replaces may seem to have turned up behind a later load. */
+    if (disk_find(other->path) && !sees_all())
+        oracle_may_hold();
     note_rename(place->path, place, other);
     call_rename(producer, place->path, other->path);
 }
@@ -314,9 +317,9 @@ static void remove_file(struct producer *producer, struct habit_place *place) {
     call_unlink(producer, place->path);
 }
 
-/* On a machine too busy for the keeper to load it first. */
+/* On a machine too busy for the keeper to load it first. Its heartbeat would stop too, so no other file may be open. */
 static void remove_when_settled(struct producer *producer, struct habit_place *place) {
-    history.time += 2 * SECOND;
+    history.time += state.active == 1 && !state.logger ? 2 * SECOND : 0;
     oracle_check();
     remove_file(producer, place);
 }
@@ -429,8 +432,10 @@ static void reopen_log(void) {
 /* One that has not loaded yet loses the name that relates it to its original. */
 static void shift_copy(struct producer *producer, const char *from, const char *to) {
     const struct inode *file = disk_find(from);
-    if (file && !oracle_has_seen(file) && !sees_all())
+    if (file && !oracle_has_seen(file) && !sees_all()) {
         oracle_may_repeat(&file->bytes, 1);
+        oracle_may_hold();
+    }
     call_rename(producer, from, to);
 }
 

@@ -16,7 +16,7 @@ BUGS = [
     (
         "A whole version that was replaced within `settle` was dropped",
         "state/intake/loss.c",
-        ("(is_replaced || is_undated) &&", "is_undated &&"),
+        ("(is_replaced || is_undated ||", "(is_undated ||"),
     ),
     (
         "Equal lines that `>>` added after clean-up were taken for a duplicate",

@@ -5,6 +5,7 @@
 #include "tests/sim/shell.h"
 
 enum { MAX_WRITTEN = 1024, MAX_VERSIONS = 256, MAX_FILES = 1024, MAX_ORDERS = 256, SLACK = 50 * MILLISECOND };
+enum { WORKER_STRIKES = 3 };
 
 struct line {
     int value;
@@ -34,7 +35,7 @@ static struct {
     bool value_has_loaded[MAX_WRITTEN];
     int made_from[MAX_FILES]; /* by serial */
     bool was_cut_off[MAX_FILES];
-    int line_count, version_count, release_count, rows;
+    int line_count, version_count, release_count, rows, worker_failures;
     bool may_hold, may_remove, has_clock_stepped, has_old_ledger;
     const char *released[MAX_ORDERS];
     struct bytes last_released;
@@ -210,6 +211,10 @@ void oracle_written(const struct producer *producer) {
 
 void oracle_closed(const struct producer *producer) {
     const struct inode *file = producer->file;
+    /* A version does not settle while a writer has its file open. */
+    FOR_EACH_VERSION(version)
+    if (version->file == file && producer->is_accused)
+        version->finished_at = history.time;
     if (!producer->changed)
         return;
     oracle.made_from[file->serial] = producer->read_serial;
@@ -271,6 +276,14 @@ void oracle_ledger_failed(void) {
                               (history.has_faulted && oracle.was_cut_off[version->file->serial])))
             version->is_owed = false;
     }
+}
+
+/* A file that the worker keeps dying of is failed, and whoever deletes it then has dealt with it. */
+void oracle_worker_failed(void) {
+    history.has_faulted = true;
+    oracle.worker_failures++;
+    FOR_EACH_VERSION(version)
+    version->is_doubted |= oracle.worker_failures >= WORKER_STRIKES;
 }
 
 void oracle_ledger_put_back(void) {

@@ -44,6 +44,7 @@ void oracle_job_ended(int64_t job, enum job_end end);
 
 void oracle_keeper_started(void);
 void oracle_ledger_failed(void);
+void oracle_worker_failed(void);
 void oracle_ledger_put_back(void);
 void oracle_files_synced(void);
 void oracle_power_cut(void);

@@ -107,7 +107,7 @@ static bool run_job(struct run *run) {
         result->reply.table = table_state_of(table);
     if (fails) {
         TELL("the worker for %s fails", table ? job->table : "splitting");
-        history.has_faulted = true;
+        oracle_worker_failed();
         result->code = error_set(&result->error, one_in(2) ? -EOWNERDEAD : -ENOSPC, "the worker failed");
         result->signal = SIGKILL;
     }
