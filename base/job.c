@@ -114,6 +114,7 @@ static void wire_outcome(struct wire *wire, struct outcome *outcome) {
     wire_text(wire, &outcome->rescued_columns);
     wire_flag(wire, &outcome->keep_source);
     wire_flag(wire, &outcome->waives_line_end);
+    wire_flag(wire, &outcome->blames_writer);
     WIRE_ARRAY(wire, outcome->expectations, outcome->expectation_count, wire_expectation);
     WIRE_VALUE(wire, outcome->batch);
     WIRE_VALUE(wire, outcome->table_version);

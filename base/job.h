@@ -237,6 +237,7 @@ struct outcome {
     const char *rescued_columns; /* comma-separated names of the columns that had values rescued, or NULL */
     bool keep_source;            /* something in the file is not in the table: clean-up must not delete it */
     bool waives_line_end;        /* it was released without a final line end, so its table's files need none */
+    bool blames_writer;          /* it is incomplete only for the program that wrote it */
     size_t expectation_count;
     struct expectation_count *expectations;
     int64_t batch, table_version, commit_time; /* REPLY_ENTRIES only; the version is -1 where it is unknown */

@@ -16,7 +16,9 @@ struct copy_search {
 };
 
 static void add_holder(struct copy_search *search, const char *kind, const char *location) {
-    bool is_there = g_str_equal(kind, "unknown") || is_url(location) || access(location, F_OK) == 0 || errno != ENOENT;
+    /* A mount hides its spool. */
+    bool is_there = g_str_equal(kind, "unknown") || g_str_equal(kind, "spool") || is_url(location) ||
+                    access(location, F_OK) == 0 || errno != ENOENT;
     if (is_there && g_hash_table_add(search->listed, g_strdup(location)))
         g_array_append_vals(search->holders, &(struct remaining_copy){kind, g_strdup(location)}, 1);
 }
@@ -37,9 +39,10 @@ static void consider(struct copy_search *search, const cJSON *delivery) {
     if (!brought_rows && !g_hash_table_contains(search->hashes, hash) &&
         !(is_unsearched && g_hash_table_contains(search->paths, path)))
         return;
-    g_autofree char *in_source = g_build_filename(search->directory, path, NULL);
-    if (*text_of(delivery, "spool_location"))
-        add_holder(search, "spool", text_of(delivery, "spool_location"));
+    const char *spooled = text_of(delivery, "spool_location");
+    g_autofree char *in_source = g_build_filename(search->directory, *spooled ? spooled : path, NULL);
+    if (*spooled)
+        add_holder(search, "spool", in_source);
     else if (*text_of(delivery, "move_location"))
         add_holder(search, "archive", text_of(delivery, "move_location"));
     else if (!*text_of(delivery, "archive_mode"))

@@ -193,6 +193,7 @@ static void describe_parts(const struct containers *containers, struct reply *re
         int verdict = container->verdict.verdict;
         reply->outcomes[i] = (struct outcome){.kind = verdict ? outcome_kind_of(verdict) : OUTCOME_LOADED,
                                               .reason = arena_strdup(memory, container->verdict.reason),
+                                              .blames_writer = unfinished_blames_writer(container->verdict.reason),
                                               .rows = verdict ? 0 : container->parts.all->len};
         for (int64_t number = 0; number < reply->outcomes[i].rows; number++) {
             const struct part *part = container->parts.all->pdata[number];

@@ -118,6 +118,7 @@ bool outcome_exclude(struct load *load, struct input *input) {
     struct outcome *outcome = input->outcome;
     *outcome = outcome_of(input, outcome_kind_of(rc));
     outcome->reason = arena_strdup(&load->strings, err.message);
+    outcome->blames_writer = unfinished_blames_writer(err.message);
     outcome->dialect = arena_strdup(&load->strings, input->pieces[0].reading.dialect);
     outcome->continues = rc == ERR_UNDECIDED ? compare_conclude(input).load->number : 0;
     input->excluded = true;

@@ -3,6 +3,7 @@
 enum { BLOCK = 1024, MIN_IN_BLOCKS = 4 * BLOCK, MIN_TRANSFERRED = 32 * BLOCK, KEPT_OF_A_NAME = 15 };
 
 #define TRANSFER_PROGRAMS "curl,wget,wget2,rsync,vsftpd,proftpd,pure-ftpd,in.ftpd,ftpd,sftpgo,smbd"
+#define TRANSFER_SIGN "a transfer program wrote it, so it may be an upload that was cancelled"
 #define REMEDY "; have it sent again, or release it if its sender never ends the last line"
 
 /* A writer is "USER (PROGRAM)". Samba and others put a client's address after their name. */
@@ -21,7 +22,7 @@ static bool is_among(const char *writer, const char *programs) {
 static const char *sign_of_cut_upload(const struct job_input *input, const struct options *options) {
     if (input->size >= MIN_TRANSFERRED && input->writer &&
         (is_among(input->writer, TRANSFER_PROGRAMS) || is_among(input->writer, options->must_close)))
-        return "a transfer program wrote it, so it may be an upload that was cancelled" REMEDY;
+        return TRANSFER_SIGN REMEDY;
     if (input->size >= MIN_IN_BLOCKS && input->size % BLOCK == 0)
         return "its size is a multiple of 1 KiB, as that of an upload that was cancelled is" REMEDY;
     return NULL;
@@ -49,6 +50,10 @@ const char *unfinished_sign(const struct job_input *input, const struct options 
 bool unfinished_is_waived_by(const struct job_input *input, const struct options *options) {
     const char *sign = input->released ? unfinished_sign(input, options) : NULL;
     return sign && sign == sign_of_cut_upload(input, options);
+}
+
+bool unfinished_blames_writer(const char *reason) {
+    return reason && strstr(reason, TRANSFER_SIGN);
 }
 
 /* A header is remembered as its separator, a line feed and its text. */

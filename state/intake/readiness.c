@@ -358,7 +358,8 @@ static bool deserves_another_try(struct assessment *assessment) {
     if (!delivery_is_head(delivery))
         return false;
     gather_evidence(core, &trial);
-    if (doubt_holds_back(trial.doubt) && !doubt_holds_back(delivery->doubt) && delivery->stage != STAGE_UNDECIDED)
+    if (doubt_holds_back(trial.doubt) && !doubt_holds_back(delivery->doubt) &&
+        !delivery_is(delivery, STAGES(UNDECIDED) | STAGES(CUT)))
         return true;
     if (assessment->decision.ignored && !delivery_is_forced(delivery))
         return true;

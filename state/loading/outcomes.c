@@ -232,7 +232,8 @@ static const char *question_about(struct core *core, const struct delivery *deli
         &core->scratch,
         "it shares records with what was loaded from %s, but is not that file with more at the end, so "
         "adding it could double rows; `landfs reload` replaces the old rows, `release` adds the new "
-        "ones and `dismiss` drops them, or onRewrite=replace, onRewrite=add or writeMode decides for the whole feed",
+        "ones and `dismiss` drops them, or onRewrite=replace, onRewrite=add, duplicates=load or writeMode decides "
+        "for the whole feed",
         other);
 }
 
@@ -247,7 +248,14 @@ static void discard_refused(struct core *core, struct delivery *delivery, const 
                                outcome->reason));
 }
 
-static void hold_as_cut(struct core *core, struct delivery *delivery, const char *reason) {
+static void hold_as_cut(struct core *core, struct delivery *delivery, const struct outcome *outcome) {
+    const char *reason = outcome->reason;
+    /* Its writer is known only to the ledger. */
+    if (outcome->blames_writer && !delivery->doubt) {
+        struct delivery doubted = *delivery;
+        doubted.doubt = DOUBT_CUT_OFF;
+        readiness_keep_note(core, &doubted);
+    }
     /* A time in the first second of 1970 is evidence that a touch would wipe out. */
     if (delivery->file.modified >= 0 && delivery->file.modified < G_TIME_SPAN_SECOND && !delivery->doubt) {
         delivery->doubt = DOUBT_CUT_OFF;
@@ -282,7 +290,7 @@ void outcome_refuse(struct core *core, struct delivery *delivery, const struct o
     } else if (!is_kept) {
         discard_refused(core, delivery, outcome);
     } else if (outcome->kind == OUTCOME_INCOMPLETE) {
-        hold_as_cut(core, delivery, outcome->reason);
+        hold_as_cut(core, delivery, outcome);
     } else {
         delivery_move(core, delivery, outcome->kind == OUTCOME_FAILED ? STAGE_UNREADABLE : STAGE_NO_FORMAT,
                       outcome->reason);

@@ -22,7 +22,7 @@ static void read_row(sqlite3_stmt *query, struct shown *shown, struct arena *are
     int64_t *keys[] = {&shown->number, &shown->earlier, &shown->queue, &shown->due, &shown->target, &shown->container};
     const char **texts[] = {&shown->id,           &shown->path,          &shown->table,           &shown->reason,
                             &shown->dialect,      &shown->writer,        &shown->rescued_columns, &shown->expectations,
-                            &shown->archive_mode, &shown->move_location, &shown->adds_to};
+                            &shown->archive_mode, &shown->move_location, &shown->spool_location,  &shown->adds_to};
     int64_t *numbers[] = {&shown->size,           &shown->start,        &shown->rows,           &shown->rescued_rows,
                           &shown->corrupt_rows,   &shown->dropped_rows, &shown->table_version,  &shown->create_time,
                           &shown->discovery_time, &shown->close_time,   &shown->processed_time, &shown->commit_time,
@@ -115,7 +115,7 @@ struct shown_field {
 
 /* Fields are only ever added, at the end. */
 struct shown_fields {
-    struct shown_field at[24];
+    struct shown_field at[25];
 };
 
 static struct shown_fields fields_of(const struct shown *shown, const char *source_id) {
@@ -144,6 +144,7 @@ static struct shown_fields fields_of(const struct shown *shown, const char *sour
         {"start_offset", FIELD_NUMBER, .number = shown->start},
         {"dropped_rows", FIELD_NUMBER, .number = shown->dropped_rows},
         {"rescued_columns", .text = shown->rescued_columns},
+        {"spool_location", .text = shown->spool_location},
     }};
 }
 

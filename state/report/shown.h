@@ -1,6 +1,7 @@
 /* A delivery as reports show it. */
 #pragma once
 
+#include "state/model/spool_entry.h"
 #include "state/report/page.h"
 #include "state/report/report.h"
 
@@ -10,7 +11,7 @@ struct shown {
     enum stage stage;
     enum delivery_state state;
     const char *id, *path, *table, *reason, *dialect, *writer, *rescued_columns, *expectations;
-    const char *archive_mode, *move_location;
+    const char *archive_mode, *move_location, *spool_location;
     const char *adds_to; /* the id of the path's previous version, if both were loaded whole */
     char hash[33];       /* in hex, or empty */
     int64_t size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version;
@@ -26,11 +27,12 @@ struct shown {
     "e.number = d.earlier AND d.state = 4 AND coalesce(d.start, 0) = 0 AND d.rows > 0 AND e.path = d.path" \
     " AND coalesce(d.continues, 0) = 0 AND (e.state = 5 OR e.state = 4 AND e.rows > 0)"
 
-#define SHOWN_SELECT_WITH(earlier, adds_to, is_latest)                                                               \
-    "SELECT number, " earlier ", queue, due, target, container, stage, shown_state, id, path, table_name,"           \
-    " coalesce(cleanup_problem, reason) AS reason, dialect, writer, rescued_columns, expectations, archive_mode,"    \
-    " move_location, " adds_to ", hash, size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version," \
-    " iif(born BETWEEN 1 AND 1 << 62, born, modified), discovery_time, close_time, processed_time, commit_time,"     \
+#define SHOWN_SELECT_WITH(earlier, adds_to, is_latest)                                                            \
+    "SELECT number, " earlier ", queue, due, target, container, stage, shown_state, id, path, table_name,"        \
+    " coalesce(cleanup_problem, reason) AS reason, dialect, writer, rescued_columns, expectations, archive_mode," \
+    " move_location, iif(instr(location, '" SPOOL_PATH "') = 1, location, NULL), " adds_to                        \
+    ", hash, size, start, rows, rescued_rows, corrupt_rows, dropped_rows, table_version,"                         \
+    " iif(born BETWEEN 1 AND 1 << 62, born, modified), discovery_time, close_time, processed_time, commit_time,"  \
     " archive_time, " is_latest ", was_listed, is_reload, is_spooled, continues > 0 FROM shown d "
 /* The start of a query for shown_read, in which the delivery is `d`. */
 #define SHOWN_SELECT \

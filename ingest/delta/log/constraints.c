@@ -79,9 +79,8 @@ static int refuse_row(const struct rule *rule, const struct sql_row *row, const 
     *bad_row = (int64_t)row->row;
     if (row->problem)
         return error_set(err, ERR_BAD_DATA, "%s cannot be evaluated for this record: %s", rule->title, row->problem);
-    return error_set(err, ERR_BAD_DATA,
-                     "this record %s %s; correct the file, or leave such rows out with expect.NAME=drop", verdict,
-                     rule->title);
+    return error_set(err, ERR_BAD_DATA, "this record %s %s; correct the file, or have an expectation drop such rows",
+                     verdict, rule->title);
 }
 
 /* A file may bring the value, as an export of the table does. It must then be the right one. */

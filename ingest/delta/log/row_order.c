@@ -153,8 +153,8 @@ static int check_row(const struct row_check *check, struct sql_row *row, struct 
     for (size_t i = 0; i < check->key_count; i++)
         if (!sql_evaluate(check->keys[i], row, &value) || value.is_null)
             return error_set(err, ERR_BAD_DATA,
-                             "this record has no value that fits the key %s; correct the file, or leave such rows out "
-                             "with expect.NAME=drop",
+                             "this record has no value that fits the key %s; correct the file, or have an expectation "
+                             "drop such rows",
                              check->key_names[i]);
     if (!sql_evaluate(check->sequence, row, &value))
         return error_set(err, ERR_BAD_DATA, "sequenceBy cannot be evaluated for this record: %s", row->problem);

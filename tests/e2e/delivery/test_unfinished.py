@@ -177,6 +177,21 @@ def test_an_ftp_upload_whose_client_is_killed_waits_for_the_rest(zone, ftp, agai
     assert_each_row_once(zone, 100_000)
 
 
+def test_a_cut_transfer_stays_held_back_without_the_ledger(zone):
+    zone.mount()
+    (zone.base / "a.csv").write_text(amounts(3000))
+    zone.sh("curl -q -sS --range 0-40000 file://$PWD/a.csv -o $L/a.csv")
+    assert_incomplete(zone, "a transfer program wrote it")
+    zone.restart()
+    assert_incomplete(zone, "a transfer program wrote it")
+    zone.unmount()
+    lose_ledger(zone)
+    zone.restart()
+    assert_incomplete(zone, "its writer did not finish")
+    zone.sh("curl -q -sS --continue-at - file://$PWD/a.csv -o $L/a.csv")
+    assert_each_row_once(zone, 3000)
+
+
 @pytest.mark.parametrize("allocation", ["prealloc", "none"])
 def test_a_download_that_aria2_stops_and_resumes_loads_once(zone, ftp, allocation):
     zone.mount(**DELETE)

@@ -61,6 +61,24 @@ def test_a_mount_loads_on_and_writes_no_erased_value_from_memory(zone, tmp_path)
     assert holders(SECRET, table, zone.state, zone.log_path) == []
 
 
+def test_a_version_in_the_spool_is_listed_and_dismiss_removes_it(zone):
+    zone.mount(trigger="manual")
+    zone.put("a.csv", f"id,ssn\n1,{SECRET}\n".encode() + b"\xff,2\n")
+    zone.wait(status=3)
+    zone.put("a.csv", f"id,ssn\n1,{SECRET}\n2,2\n")
+    zone.wait()
+    (failed,) = [entry for entry in zone.files() if entry["spool_location"]]
+    assert SECRET.encode() in (zone.underneath / failed["spool_location"]).read_bytes()
+    report = landfs("erase", zone.bronze / "default", "--state", zone.state, *WHERE, "--json")
+    assert json.loads(report.stdout)["still_held_by"] == [
+        {"kind": "spool", "location": f"{zone.dir}/{failed['spool_location']}"},
+        {"kind": "source", "location": f"{zone.dir}/a.csv"},
+    ]
+    zone.verb("dismiss", f"@{failed['id']}", "--source", zone.dir)
+    zone.unmount()
+    assert holders(SECRET, zone.dir) == [zone.dir / "a.csv"]
+
+
 def test_rows_that_a_merge_displaced_are_erased_too(source):
     deliver(source, "a.csv", 10, 11, writeMode="merge", keys="id")
     source.put("b.csv", "id,ssn\n10,none\n")
