@@ -220,7 +220,7 @@ static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *l
     bool was_taken = load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
                      !g_str_equal(name, inquiry->delivery->path);
     /* A compressed copy keeps the time of its original, which may be this very file. */
-    bool is_copy = is_packed(load->path) &&
+    bool is_copy = path_stem(load->path, &inquiry->core->scratch) != load->path &&
                    load->file.modified >= MIN(inquiry->delivery->file.born, inquiry->delivery->file.modified);
     return inquiry->delivery->change == CHANGE_RESUMED && !inquiry->relations->seen_again && !is_copy &&
            (!was_taken || inquiry->options->tail > 0);

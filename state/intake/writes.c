@@ -71,6 +71,10 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
         /* This mount watches over the version, and only a number of its own says so. */
         if (is_behind || delivery.number < core->trust.trusted_from)
             delivery_renumber(core, &delivery);
+        /* The ledger may have missed a rename. */
+        if (!g_str_equal(delivery.path, file->path))
+            history_rename(core, &delivery, file->path);
+        delivery.path = file->path;
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
         return delivery;
@@ -494,6 +498,8 @@ static void finish_changed(struct core *core, struct open_file *file, const stru
     file->is_journaled = true;
     if (record(core, file, stat, RELEASED, &delivery))
         readiness_keep_note(core, &delivery);
+    else if (stat->links == 0)
+        loss_apply(core, stat, LOSS_DELETE, 0); /* in case the ledger has missed that */
     else
         journal_forget(core, stat);
 }

@@ -289,15 +289,18 @@ static void note_rename(const char *path, struct habit_place *from, struct habit
     from->was_vacated = true;
 }
 
+/* After a restart, a version that a loaded file has replaced seems to have turned up behind a later load. */
+static void note_replacement(const char *path) {
+    history.has_faulted |= disk_find(path) && !oracle_has_seen(disk_find(path)) && !sees_all();
+}
+
 static void move(struct producer *producer, struct habit_place *place) {
     struct habit_place *other = &state.places[random_below(state.count)];
     if (!disk_find(place->path))
         return;
     other = other->user || *other->path != *place->path || one_in(2) ? place_beside(place) : other;
     other->user = producer;
-    /* After a restart, the version that it replaces may seem to have turned up behind a later load. */
-    if (disk_find(other->path) && !sees_all())
-        oracle_may_hold();
+    note_replacement(other->path);
     note_rename(place->path, place, other);
     call_rename(producer, place->path, other->path);
 }
@@ -436,6 +439,7 @@ static void shift_copy(struct producer *producer, const char *from, const char *
         oracle_may_repeat(&file->bytes, 1);
         oracle_may_hold();
     }
+    note_replacement(to);
     call_rename(producer, from, to);
 }
 
