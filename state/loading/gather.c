@@ -407,7 +407,9 @@ static bool has_been_overtaken(struct core *core, const struct batch *batch, str
         last_load_named(core, batch, stem) < (is_head ? delivery->number : holder.number) ||
         !delivery_get(core, last_load_named(core, batch, stem), &last))
         return false;
-    if (!is_head && delivery->part && !part_is_behind(core, delivery, &last))
+    /* A file that was given this name after it had loaded is no version of the path. */
+    bool has_moved_here = g_str_equal(last.path, delivery->path) && last.file.changed > last.commit_time;
+    if (!is_head && (has_moved_here || (delivery->part && !part_is_behind(core, delivery, &last))))
         return false;
     if (is_head) {
         delivery_renumber(core, delivery);

@@ -247,7 +247,9 @@ static void compress(struct producer *producer, struct habit_place *place) {
         oracle_may_hold();
     /* Only its time relates it to its load once another version has followed, and an append takes that away. */
     struct bytes content = unpacks ? bytes_unpacked(&disk_find(packed)->bytes) : place->last;
-    if (content.count != place->last.count || !cells_equal(content.cells, place->last.cells, content.count))
+    const struct inode *unpacked = unpacks ? disk_find(place->path) : NULL;
+    if (content.count != place->last.count || !cells_equal(content.cells, place->last.cells, content.count) ||
+        (unpacked && state.was_renamed[unpacked->serial]))
         oracle_may_repeat(&content, history.plan.habits != (HABIT_DELIVER | HABIT_COMPRESS));
     repack(producer, unpacks ? packed : place->path, unpacks ? place->path : packed, keeps_original);
     place->keeps_last &= !unpacks && !producer->has_failed;

@@ -73,6 +73,16 @@ BUGS = [
         "state/intake/readiness.c",
         ("if (!is_gone)", "if (is_gone || !is_gone)"),
     ),
+    (
+        "An open file whose writes went past the keeper loaded unfinished when it was deleted",
+        "state/intake/names.c",
+        ("writes_notice_unseen(core, open, file);", "(void)0;"),
+    ),
+    (
+        "A file that was open at a crash, and was then renamed and deleted, was held back",
+        "state/intake/writes.c",
+        ("if (is_behind || delivery.number < core->trust.trusted_from)", "if (false)"),
+    ),
 ]
 
 

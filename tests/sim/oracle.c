@@ -413,6 +413,8 @@ void oracle_will_commit(const struct sim_table *table, const struct entry *entry
     const struct outcome *outcome = &entry->outcome;
     bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(entry) ||
                       (entry->part && oracle_is_released(entry->container_id));
+    /* Without the ledger, only their times put a version in the spool among the loads of its path. */
+    bool is_misdated = entry->was_spooled && history.wall_offset < 0 && history.plan.faults & 1U << FAULT_LEDGER_LOST;
     if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
         !was_finished(&entry->content, entry->part) && !was_committed(table, &entry->content))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);
@@ -423,7 +425,7 @@ void oracle_will_commit(const struct sim_table *table, const struct entry *entry
         if (line->is_forbidden && !is_ordered && !is_back)
             violate("line %d of %s loads, though its job failed", number_of(line), outcome->path);
         bool is_related = load && (line->spare_copies <= 0 || load->outcome.file_key == outcome->file_key);
-        if (is_related && !is_ordered && !is_new_delivery(entry, load))
+        if (is_related && !is_ordered && !is_misdated && !is_new_delivery(entry, load))
             violate("line %d of %s is doubled: %s had it", number_of(line), outcome->path, load->outcome.path);
         line->has_loaded = oracle.value_has_loaded[line->value] = true;
         oracle.rows++;

@@ -13,6 +13,7 @@ struct entry {
     int next_line;                   /* lines from this number on were written after its commit */
     bool is_removed, is_void;
     bool was_whole; /* it was not read while it grew */
+    bool was_spooled;
 };
 
 struct sim_table {

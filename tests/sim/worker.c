@@ -197,6 +197,7 @@ void worker_read(const struct job *job, const struct inode *file, GArray *entrie
                           .part = COPY(input->part),
                           .container_id = input->container ? COPY(input->container->id) : NULL,
                           .serial = file ? file->serial : 0,
+                          .was_spooled = file && !disk_name_of(file),
                           .was_whole = !input->growing && !input->as_is};
     read_file(job, file, entries, &entry);
     entry.is_void = outcome_is_void(input, &entry.outcome);

@@ -366,3 +366,18 @@ def test_the_plain_directory_comes_back_if_the_supervisor_starts_nothing(zone):
         supervisor.stop_for_restart()
         os.close(supervisor.stored)
         eventually(lambda: not zone.is_mounted())
+
+
+def test_a_file_that_is_open_at_a_crash_loads_though_it_is_then_renamed_and_deleted(zone):
+    zone.mount(trigger="manual")
+    with (zone.dir / "a.csv").open("w") as slow:
+        print("id\n1", file=slow, flush=True)
+        eventually(lambda: zone.states("a.csv") == ["writing"])
+        zone.put("b.csv", "id\n2\n")
+        zone.wait()
+        zone.sh("mv $L/b.csv $L/filed.csv")
+        zone.kill_keeper()
+        zone.sh("mv $L/a.csv $L/b.csv")
+    zone.sh("rm $L/b.csv")
+    zone.wait()
+    assert sorted(zone.column("id")) == ["1", "2"]
