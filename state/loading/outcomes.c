@@ -283,8 +283,8 @@ void outcome_refuse(struct core *core, struct delivery *delivery, const struct o
         delivery->continues = outcome->continues;
         delivery_move(core, delivery, STAGE_UNDECIDED, question_about(core, delivery, outcome->continues));
         readiness_keep_note(core, delivery);
-    } else if (outcome->kind == OUTCOME_IGNORED && !g_str_equal(path, delivery->path)) {
-        delivery_save(core, delivery); /* its new name may tell the format */
+    } else if (outcome->kind != OUTCOME_INCOMPLETE && !g_str_equal(path, delivery->path)) {
+        delivery_save(core, delivery); /* it may have been refused for its old name */
     } else if (outcome->kind == OUTCOME_INCOMPLETE && delivery->extent == EXTENT_LINES) {
         outcome_void(core, delivery, delivery->extends);
     } else if (!is_kept) {
