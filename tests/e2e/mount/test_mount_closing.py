@@ -55,6 +55,7 @@ def test_the_last_files_before_a_crash_are_reported_while_landfs_is_stopped_and_
         zone.put(f"{number}.csv", f"id\n{number}\n")
     os.utime(zone.dir)  # waits for the last release
     zone.kill()
+    eventually(lambda: not zone.is_mounted())
     assert [entry["ingestion_state"] for entry in zone.files()] == ["waiting"] * 20
     zone.restart(settle=0).wait()
     assert sorted(map(int, zone.column("id"))) == list(range(20))
@@ -278,7 +279,7 @@ def test_a_disk_that_fills_under_a_write_that_landfs_does_not_see_holds_the_stum
                 pass
         assert failure.value.errno == errno.ENOSPC
         if freed_before_close:
-            time.sleep(3)  # landfs looks at least once a second
+            time.sleep(8)  # landfs looks at least once a second, unless the machine is busy
             (zone.underneath / "filler.tmp").unlink()
     os.close(below)
     assert "the disk was full" in incomplete_reasons(zone)["a.csv"]

@@ -125,8 +125,8 @@ def test_locks_exclude_other_processes_by_any_name(zone, here):
         fcntl.flock(file, fcntl.LOCK_UN)
         zone.sh("flock -n $L/g true")
         fcntl.lockf(file, fcntl.LOCK_EX, 10, 5)
-        listed = Path("/proc/locks").read_text()
-        assert f":{os.fstat(file.fileno()).st_ino} 5 14" in listed
+        lock = f":{os.fstat(file.fileno()).st_ino} 5 14"
+        eventually(lambda: lock in Path("/proc/locks").read_text())  # a read skips lines while other locks go
         query = (ctypes.c_long * 4)(fcntl.F_WRLCK, 0, 0, 0)
         with (here / "g").open("r+") as other:
             assert errno_of(fcntl.fcntl, other, fcntl.F_OFD_SETLK, bytes(query)) == errno.EAGAIN
@@ -279,7 +279,7 @@ def test_the_option_of_the_writeback_cache_is_still_accepted(zone):
 
 
 def test_a_request_that_blocks_holds_up_no_other(zone, here):
-    zone.put("slow", "x")
+    (zone.underneath / "slow").write_text("x")  # no lease is given while the daemon still has it open
     zone.put("other", "y")
     holder = subprocess.Popen(
         [
@@ -309,9 +309,12 @@ def test_an_idle_mount_is_never_woken(zone, here):
         return [line for text in texts for line in text.split("\n") if "ctxt_switches" in line]
 
     def sleeps_for_a_while():
-        before = switches()
-        threading.Event().wait(1.2)
-        return switches() == before
+        try:
+            before = switches()
+            threading.Event().wait(1.2)
+            return switches() == before
+        except (FileNotFoundError, ProcessLookupError):  # a thread has just ended
+            return False
 
     zone.put("f", "x")
     eventually(sleeps_for_a_while, "a quiet daemon", timeout=40)

@@ -127,7 +127,7 @@ def test_opening_touching_and_chmod_deliver_nothing(zone):
 
 
 def test_sed_in_place_adds_only_the_new_lines(zone):
-    zone.mount(settle="200ms")
+    zone.mount(settle="5s")  # sed must rename its temporary file before that settles
     zone.put("a.csv", "id\n1\n")
     zone.wait()
     zone.sh("sed -i '$a2' $L/a.csv")
@@ -218,7 +218,7 @@ def test_clean_up_never_races_a_producer(zone):
     zone.mount(**DELETE)
     zone.sh("""set -e; for p in a b c; do
         (for i in $(seq 300); do echo "{\\"id\\":\\"$p$i\\"}" >>$L/$p.jsonl; [ $((i % 10)) != 0 ] || sleep 0.02; done) &
-        done; wait -n; wait -n; wait -n""")
+        pids+=($!); done; for pid in "${pids[@]}"; do wait $pid; done""")
     zone.wait()
     assert sorted(zone.column("id")) == sorted(f"{p}{i}" for p in "abc" for i in range(1, 301))
     assert os.listdir(zone.dir) == []
@@ -242,7 +242,7 @@ while line := sys.stdin.buffer.readline():
 
 @pytest.mark.parametrize("mode", ["create", "copytruncate"])
 def test_a_tailed_log_loses_nothing_through_logrotate(zone, mode):
-    zone.mount(tail="50ms", settle="200ms")
+    zone.mount(tail="50ms", settle="5s")  # logrotate must be done with the original before its copy settles
     log, rules = zone.dir / "app.jsonl", zone.base / "logrotate.conf"
     rules.write_text(f"{log} {{\n rotate 5\n {mode}\n compress\n delaycompress\n}}\n")
     numbers = iter(range(100))

@@ -207,9 +207,14 @@ def test_a_wait_outlasts_the_keeper(zone, replace):
         decode=f"until [ -e {zone.base}/go ]; do touch {zone.base}/begun; sleep 0.02; done; cat", workerWrites=zone.base
     )
     zone.put("a.csv", "id\n1\n")
+
+    def has_socket(pid):
+        with contextlib.suppress(FileNotFoundError):  # it has just closed a descriptor
+            return any("socket" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+
     with subprocess.Popen([LANDFS, "wait", zone.dir]) as waiter:
         eventually((zone.base / "begun").exists)
-        eventually(lambda: any("socket" in os.readlink(fd) for fd in Path(f"/proc/{waiter.pid}/fd").iterdir()))
+        eventually(lambda: has_socket(waiter.pid))
         replace()
         (zone.base / "go").touch()
     assert waiter.returncode == 0 and ids(zone) == [1]

@@ -240,7 +240,7 @@ def test_every_file_has_its_true_size(busy):
 
 def test_a_long_list_is_read_by_tools_that_trust_its_size(zone):
     fill(zone, 4000)
-    zone.restart()
+    zone.restart().wait()
     assert duckdb.sql(f"SELECT count(*) FROM '{zone.dir}/.state/files.jsonl'").fetchall() == [(4001,)]
     assert zone.sh("rsync $L/.state/files.csv copy; wc -l <copy").stdout == "4002\n"
     assert zone.sh("tail -2000 $L/.state/files.csv").stdout == zone.sh("tail -2000 copy").stdout
@@ -259,7 +259,7 @@ def test_a_long_list_keeps_its_true_size_and_is_measured_only_where_it_changes(z
         return cost
 
     fill(zone, 6000)
-    zone.restart(trigger="manual")
+    zone.restart(trigger="manual").wait()
     keeper = zone.keeper()
     whole = measure()
     assert measure() < whole / 4
