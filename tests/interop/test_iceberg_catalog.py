@@ -87,6 +87,7 @@ def test_a_catalog_that_hangs_delays_no_load(rest_catalog, zone):
     zone.mount(icebergCatalog=rest_catalog.url, icebergTable=f"{rest_catalog.namespace}.*", storeTimeout="10m")
     zone.put("orders/0.csv", "n\n0\n")
     eventually(lambda: rest_catalog.client().table_exists(rest_catalog.name), "the entry")
+    eventually(lambda: rest_catalog.column("n") == ["0"], "its first snapshot")
     held = len(rest_catalog.requests) + 1
     rest_catalog.rule = lambda request, forward: released.wait(PATIENCE) and forward(request)
     for number in range(1, 4):
@@ -99,13 +100,13 @@ def test_a_catalog_that_hangs_delays_no_load(rest_catalog, zone):
 
 
 def test_the_entry_stays_readable_while_the_catalog_is_away(rest_catalog, source):
-    options = {**rest_catalog.options, "storeTimeout": "100ms"}
+    options = rest_catalog.options
     source.put("a.csv", "n\n1\n")
     source.load(**options, **{"tableProperty.delta.deletedFileRetentionDuration": "interval 0 seconds"})
     rest_catalog.rule = lambda *_: HANG_UP
     for number in range(2, 24):
         source.put(f"{number}.csv", "n\n2\n")
-    source.load(status=None, maxFilesPerTrigger=1, maintenance="off", **options)
+    source.load(status=None, maxFilesPerTrigger=1, maintenance="off", storeTimeout="100ms", **options)
     assert not (source.table / "_iceberg/metadata/v1.metadata.json").exists()
     assert rest_catalog.column("n") == ["1"]
     rest_catalog.rule = None

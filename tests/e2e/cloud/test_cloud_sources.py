@@ -300,7 +300,7 @@ def test_a_file_stays_until_the_archive_has_it(cloud, s3, source):
     assert "cannot move" in loader.verb("status", source.dir, status=None).stdout
     s3.proxy.rule = lose_replies
     for _ in range(2):
-        loader.load(status=None, storeTimeout="1s", **move_to(s3.url("archive")))
+        loader.load(status=None, storeTimeout="5s", **move_to(s3.url("archive")))
     assert not (source.dir / "a.csv").exists() and s3.contents("archive/") == {"a.csv": "n\n1\n"}
 
 

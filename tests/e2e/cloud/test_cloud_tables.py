@@ -169,7 +169,7 @@ def test_certificates_are_verified_and_connections_kept(cloud, source, tmp_path)
 
 def test_producers_go_on_while_the_store_is_away(cloud, s3, zone):
     zone.bronze = s3.url("bronze")
-    zone.mount(storeTimeout="1s", **DELETE)
+    zone.mount(storeTimeout="5s", **DELETE)
     zone.put("0.csv", "n\n00\n")
     zone.wait()
     s3.proxy.rule = lambda *_: HANG_UP

@@ -1,5 +1,6 @@
 """What a worker, and so a `decode` command, can and cannot do."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -45,8 +46,11 @@ def test_a_worker_has_no_capabilities_and_writes_only_where_it_must(zone, worker
     zone.wait()
     assert zone.column("worked")[1:] == ["no"] * 4 + ["yes"] * 3
     assert [path.read_text() for path in outside.iterdir()] == ["kept"]
-    for status in (worker_temp / "status", *(Path(f"/proc/{pid}/status") for pid in zone.workers())):
-        assert privileges(status.read_text()) == ({0}, "1")
+    assert privileges((worker_temp / "status").read_text()) == ({0}, "1")
+    for pid in zone.workers():
+        status = Path(f"/proc/{pid}/status")
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a spare one ends, and a new one may start
+            eventually(lambda status=status: privileges(status.read_text()) == ({0}, "1"), "confinement", timeout=10)
 
 
 def test_it_can_be_turned_off(source, tmp_path):

@@ -250,6 +250,9 @@ def test_a_trickle_of_tiny_files_makes_far_fewer_commits_and_files(zone, files):
     triggers = (time.monotonic() - start) / 0.5
     assert len({file["table_version"] for file in zone.files()}) <= triggers + 3
     assert len(DeltaTable(table).file_uris()) < 50
+    while (version := DeltaTable(table).version()) < 2:  # a slow first batch leaves too few commits for a checkpoint
+        zone.put(f"late{version}.csv", f"id\n{files + version}\n")
+        zone.wait()
     eventually(lambda: list(table.glob("_delta_log/*.checkpoint.parquet")), "a checkpoint")
 
 

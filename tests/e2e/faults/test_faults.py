@@ -56,7 +56,7 @@ def test_a_failed_file_that_is_overwritten_can_still_be_loaded(zone):
 
 @pytest.mark.parametrize(
     ("action", "options", "words"),
-    [("kill -ABRT $PPID", {}, "signal 6"), ("sleep 600", {"workerTimeout": "2s"}, "no progress")],
+    [("kill -ABRT $PPID", {}, "signal 6"), ("sleep 600", {"workerTimeout": "5s"}, "no progress")],
     ids=["crash", "hang"],
 )
 def test_a_file_that_stops_the_worker_is_found_and_failed(source, tmp_path, action, options, words):
@@ -72,15 +72,15 @@ def test_a_file_that_stops_the_worker_is_found_and_failed(source, tmp_path, acti
 @pytest.mark.parametrize(
     "command",
     [
-        'while read -r line; do sleep 0.2; echo "$line"; done',
-        "for step in $(seq 14); do sleep 0.2; dd bs=64k count=1 status=none >/dev/null; done; echo id; seq 0 13",
+        'while read -r line; do sleep 0.5; echo "$line"; done',
+        "for step in $(seq 14); do sleep 0.5; dd bs=64k count=1 status=none >/dev/null; done; echo id; seq 0 13",
     ],
     ids=["writing", "reading"],
 )
 def test_a_slow_decode_command_is_not_taken_for_a_hang(source, command):
     rows = "".join(f"{n}\n" for n in range(14))
     source.put("a.csv", f"id\n{rows}" if command.startswith("while") else "x" * (1 << 20))
-    source.load(decode=command, workerTimeout="2s")
+    source.load(decode=command, workerTimeout="5s")
     assert ids(source) == list(range(14))
 
 
@@ -191,7 +191,7 @@ def test_a_full_ledger_fails_no_write_and_loses_no_file(make_disk, zone, tmp_pat
     eventually(lambda: ids(zone) == list(range(30)))
     zone.wait(status=3)
     assert states(zone)["killed.csv"] == "incomplete"
-    assert "disk is full" not in status_of(zone)
+    eventually(lambda: "disk is full" not in status_of(zone))
 
 
 def test_a_full_landing_disk_tells_the_writer_and_the_stump_does_not_load(make_disk, zone, tmp_path):

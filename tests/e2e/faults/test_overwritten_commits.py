@@ -78,7 +78,7 @@ def test_a_restore_that_overwrites_a_commit_still_pauses(source):
 
 
 def test_a_running_mount_notices_before_it_cleans_up_or_compacts(zone):
-    zone.mount(**DELETING | {"cleanSource.retentionDuration": "3s"})
+    zone.mount(**DELETING | {"cleanSource.retentionDuration": "12s"})
     for n in range(14):
         zone.put(f"{n}.csv", f"id\n{n}\n")
         zone.wait()

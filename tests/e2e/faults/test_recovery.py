@@ -15,7 +15,7 @@ import pytest
 from deliveries import DELETE, append, csv, ids, lose_ledger, move_to, running_load, states, verb, version, visible
 from deltalake import DeltaTable, write_deltalake
 from fixture_mount import children_of
-from harness import Source, eventually, flags, landfs, table_exists
+from harness import PATIENCE, Source, eventually, flags, landfs, table_exists
 
 
 def zero_ledger(source):
@@ -378,7 +378,7 @@ def test_a_ledger_that_is_damaged_under_a_running_mount_is_rebuilt(zone):
         zone.put(f"{n}.csv", csv(n))
     zone.mount()
     zone.wait()
-    with contextlib.closing(sqlite3.connect(zone.state / "ledger.db")) as ledger, ledger:
+    with contextlib.closing(sqlite3.connect(zone.state / "ledger.db", timeout=PATIENCE)) as ledger, ledger:
         ledger.executescript("UPDATE delivery SET id = NULL")
     append(zone.dir / "7.csv", "300\n")
     eventually(lambda: len(ids(zone)) > 300)

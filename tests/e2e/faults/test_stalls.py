@@ -35,7 +35,8 @@ def test_any_number_of_stuck_tables_hold_up_no_other(zone, cause):
         eventually(lambda: len(zone.workers()) == len(STUCK), "a worker for each stuck table")
         zone.put("healthy/a.csv", csv(1))
         eventually(lambda: ids(zone, "healthy") == [1])
-        assert [path for path, state in states(zone).items() if state == "loaded"] == ["healthy/a.csv"]
+        loaded = eventually(lambda: [path for path, state in states(zone).items() if state == "loaded"], "the ledger")
+        assert loaded == ["healthy/a.csv"]
         count = len(STUCK) * (cause == "decode")
         eventually(lambda: len(commands_of(zone)) == count, "the decode commands")
         with ending(commands_of(zone)):
@@ -52,7 +53,8 @@ def test_a_step_of_the_clock_delays_no_load_and_keeps_the_order_of_ids(zone, ste
     zone.put("a.csv", csv(1))
     eventually(lambda: ids(zone) == [1])
     zone.put("b.csv", csv(2))
-    clock.write_text(f"{step}\n")
+    (zone.base / "next").write_text(f"{step}\n")
+    (zone.base / "next").replace(clock)  # the daemon must never find it empty
     zone.put("c.csv", csv(3))
     eventually(lambda: ids(zone) == [1, 2, 3])
     first, _, last = origins = [row["_ingest"] for row in zone.rows()]
