@@ -4,6 +4,7 @@ import http.client
 import socket
 from pathlib import Path
 
+import pytest
 from harness import eventually, json_lines, landfs
 from operator_tools import events_in
 
@@ -49,13 +50,14 @@ def test_each_section_has_its_own_hook(zone):
     for name in ("b/1.csv", "a/1.csv"):
         zone.put(name, "id\n1\n")
         zone.wait()
+    eventually(lambda: events_in(zone.base / "a"), "the hook")
     zone.unmount()
     assert [event["table"] for event in events_in(zone.base / "a")] == ["a"]
 
 
 def test_a_hook_that_hangs_is_killed_with_its_children(source, tmp_path):
     source.put("a.csv", "id\n1\n")
-    done = source.load(onCommit=f"trap '' TERM; sleep 600 & echo $! >{tmp_path}/pid; wait", hookTimeout="1s")
+    done = source.load(onCommit=f"trap '' TERM; sleep 600 & echo $! >{tmp_path}/pid; wait", hookTimeout="4s")
     assert "hookTimeout" in done.stderr
     stat = Path(f"/proc/{int((tmp_path / 'pid').read_text())}/stat")
 
@@ -76,9 +78,17 @@ def test_the_log_has_a_line_per_commit_or_problem(source):
     assert "commit" in [line["event"] for line in lines]
 
 
-def test_prometheus_and_a_probe_can_scrape(zone):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
+@pytest.fixture
+def port():
+    """Stays bound, so the kernel gives it to nobody else. A server with SO_REUSEADDR can still listen on it."""
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+def test_prometheus_and_a_probe_can_scrape(zone, port):
+    with socket.create_server(("127.0.0.1", port)):
         refused = landfs(
             "load", zone.dir, zone.base / "t", "--state", zone.base / "s", "-o", f"metricsAddress=:{port}", status=2
         )

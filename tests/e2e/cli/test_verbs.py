@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 import unicodedata
 
 import pyarrow as pa
@@ -221,6 +222,7 @@ def test_table_verbs(source):
 
 
 def test_by_day_shows_a_gap_and_a_peak(source):
+    eventually(lambda: time.time() % 86400 < 86400 - 60, "a minute without midnight")
     source.put("a.csv", "id\n1\n2\n")
     source.load()
     let_days_pass(source.state, 2)

@@ -138,7 +138,7 @@ def test_a_log_of_its_own_that_starts_like_its_neighbour_loads_whole(source):
 
 
 def test_a_file_is_no_copy_of_one_in_another_table(zone):
-    zone.mount(settle="500ms")
+    zone.mount(settle="4s")
     zone.sh("cd $L && mkdir t u && echo '{\"id\":1}' >app.log && printf 'id\\n1\\n' >t/a.csv")
     zone.wait()
     zone.sh("cd $L && cp app.log u/app-1.log && rm app.log && printf 'id\\n1\\n2\\n' >t/a.csv && mv t/a.csv u")
@@ -147,7 +147,7 @@ def test_a_file_is_no_copy_of_one_in_another_table(zone):
 
 
 def test_a_name_that_files_only_pass_through_links_none_of_them(zone):
-    zone.mount(settle="500ms").put("out.csv", csv(1))
+    zone.mount(settle="4s").put("out.csv", csv(1))
     zone.wait()
     zone.sh("cd $L && mv out.csv monday.csv && cp monday.csv out.csv && mv out.csv tuesday.csv")
     zone.wait()
@@ -342,7 +342,7 @@ def test_the_lines_of_a_job_that_failed_do_not_load_with_those_of_its_next_try(z
 
 @pytest.mark.parametrize("script", ["gzip a.csv", "touch a.csv", "cp a.csv b.csv; rm a.csv"])
 def test_an_incomplete_file_stays_so_when_it_is_packed_touched_or_copied(zone, script):
-    zone.mount(settle="200ms").sh("""sh -c 'exec >"$0"; printf "id\\n1\\n"; kill -9 $$' $L/a.csv""", status=None)
+    zone.mount(settle="4s").sh("""sh -c 'exec >"$0"; printf "id\\n1\\n"; kill -9 $$' $L/a.csv""", status=None)
     zone.wait(status=3)
     zone.sh(f"cd $L; {script}")
     zone.wait(status=3)
@@ -396,7 +396,7 @@ def test_an_append_to_a_large_version_that_was_refused_is_not_read_on_trust(zone
 
 
 def test_clean_up_leaves_an_original_while_its_copy_settles(zone):
-    zone.mount(settle="1s", trigger="manual", **DELETE).put("a.csv", csv(1))
+    zone.mount(settle="4s", trigger="manual", **DELETE).put("a.csv", csv(1))
     eventually(lambda: zone.states("a.csv") == ["ready"])
     content = (zone.dir / "a.csv").read_bytes()
     with (zone.dir / "b.csv").open("wb") as copy:

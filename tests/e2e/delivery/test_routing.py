@@ -29,6 +29,7 @@ def test_each_top_level_folder_is_a_table(zone):
 def test_one_partner_cannot_reach_anothers_table_by_a_name_that_joins_to_the_same(zone, loses_ledger):
     zone.mount(path="{partner}/in/{feed}/**", table="{partner}_{feed}")
     zone.put("a_b/in/c/1.csv", csv(1))
+    zone.wait()
     zone.unmount()
     if loses_ledger:
         lose_ledger(zone)

@@ -365,6 +365,7 @@ def test_a_path_that_is_too_long_fails_only_itself(zone):
     zone.sh("cd $L/t; find . -name deep.csv -execdir sh -c 'mkdir -p a/b/c/d; cp deep.csv a/b/c/d/deeper.csv' \\;")
     landfs("load", zone.dir, zone.base / "again", "-o", "settle=0", status=3)
     assert len(DeltaTable(str(zone.base / "again")).to_pyarrow_table()) == 2
-    zone.restart().sh("mv $L/t/ddd* $L/t/short")
+    zone.restart().wait(status=3)
+    zone.sh("mv $L/t/ddd* $L/t/short")
     zone.wait()
     assert ids(zone, "t") == [1, 2, 9, 9]

@@ -30,8 +30,9 @@ def watching(zone, as_nobody=False, **options):
             eventually(lambda: "commit" in zone.log())
             yield watcher
         finally:
-            watcher.terminate()
+            # In this order, since SIGCONT could cancel the stop that LeakSanitizer waits for at exit.
             watcher.send_signal(signal.SIGCONT)
+            watcher.terminate()
     assert watcher.returncode == 0
 
 
@@ -51,7 +52,7 @@ def test_a_stalled_copy_waits_for_its_close(zone, as_nobody):
             assert states(zone)["b.csv"] == "writing" and "b.csv" in visible(zone.dir)
             file.write(b"2\n")
         loads(zone, 1, 2, 9)
-        assert zone.states("b.csv") == ["loaded"]
+        eventually(lambda: zone.states("b.csv") == ["loaded"], "the ledger to follow the table")
 
 
 def test_setting_a_time_is_not_taken_for_a_write(zone):
@@ -138,9 +139,12 @@ def test_an_idle_directory_is_not_listed(zone):
         return [line for status in statuses for line in status.splitlines() if "ctxt_switches" in line]
 
     def sleeps():
-        before = wake_ups()
-        time.sleep(0.8)  # longer than the pause between two listings
-        return wake_ups() == before
+        try:
+            before = wake_ups()
+            time.sleep(0.8)  # longer than the pause between two listings
+            return wake_ups() == before
+        except (FileNotFoundError, ProcessLookupError):  # a thread has just ended
+            return False
 
     with watching(zone) as watcher:
         eventually(sleeps, "a rest")

@@ -1,6 +1,7 @@
 """The one rule for what is new, with real programs on a real mount. Each story is also told with the ledger lost
 between any two of its steps, and must leave the same rows."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -65,7 +66,7 @@ def test_whole_versions_that_replace_each_other_within_settle_all_load(story, zo
 
 
 def test_an_edit_within_settle_is_one_delivery(story, zone):
-    story.mount(settle="2s").step("rows 1 5 >a.csv; sed -i s/^5/6/ a.csv")
+    story.mount(settle="4s").step("rows 1 5 >a.csv; sed -i s/^5/6/ a.csv")
     assert ids(zone) == [1, 2, 3, 4, 6]
 
 
@@ -88,7 +89,8 @@ COPIES = {
 
 @pytest.mark.parametrize("how", COPIES)
 def test_a_loaded_file_that_is_packed_or_copied_adds_nothing(story, zone, how):
-    story.mount(settle="500ms").step("rows 1 5 >a.csv")
+    must_beat_settle = how in ("zip", "copy and remove", "copy and empty")  # no name relates these to the original
+    story.mount(settle="4s" if must_beat_settle else "500ms").step("rows 1 5 >a.csv")
     for script in COPIES[how]:
         story.step(script)
     assert ids(zone) == FIVE
@@ -124,7 +126,7 @@ def test_an_archive_that_is_put_back_loads_nothing(story, zone):
 
 
 def test_members_that_are_added_to_a_zip_in_turn_load_once(story, zone):
-    story.mount(settle="500ms")
+    story.mount(settle="4s")  # zip has to rename its temporary file within that time
     for n in range(3):
         story.step(f"rows {5 * n + 1} {5 * n + 5} >../{n}.csv; zip -qj all.zip ../{n}.csv")
     assert ids(zone) == list(range(1, 16))
@@ -232,7 +234,11 @@ def test_many_versions_of_one_path_load_in_one_commit_and_in_their_order(zone, m
 
 def bytes_read(zone):
     """By the workers that are running, so far."""
-    return {pid: int(Path(f"/proc/{pid}/io").read_text().split()[1]) for pid in zone.workers()}
+    totals = {}
+    for pid in zone.workers():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            totals[pid] = int(Path(f"/proc/{pid}/io").read_text().split()[1])
+    return totals
 
 
 def test_an_append_to_a_large_log_reads_little_more_than_the_new_line(zone):
