@@ -351,6 +351,19 @@ DEEP = f"""cd $L; for name in t $(printf '{"d" * 200} %.0s' $(seq 20)) {"e" * 69
 printf 'id\\n9\\n' >deep.csv"""
 
 
+def test_a_path_that_is_shortened_while_the_worker_refuses_it_loads(zone):
+    zone.mount(trigger="manual", maintenance="off").put("t/a.csv", csv(1))
+    zone.wait()
+    (worker,) = zone.workers()
+    os.kill(worker, signal.SIGSTOP)
+    zone.sh(DEEP)
+    with subprocess.Popen([LANDFS, "wait", zone.dir], stdout=subprocess.DEVNULL) as wait:
+        eventually(lambda: zone.files()[-1]["ingestion_state"] == "loading")
+        zone.sh("mv $L/t/ddd* $L/t/short")
+        os.kill(worker, signal.SIGCONT)
+    assert wait.returncode == 0 and ids(zone, "t") == [1, 9]
+
+
 def test_a_path_that_is_too_long_fails_only_itself(zone):
     zone.mount().sh(DEEP)
     zone.put("t/a.csv", csv(1))
