@@ -1,5 +1,6 @@
 #include "base/escape.h"
 #include "base/log.h"
+#include "base/sqlite_memory.h"
 #include "tools/arguments.h"
 #include "tools/help.h"
 #include "tools/locations.h"
@@ -55,6 +56,7 @@ static void report_for_glib(G_GNUC_UNUSED const char *domain, GLogLevelFlags lev
 
 int main(int argc, char **argv) {
     g_log_set_default_handler(report_for_glib, NULL);
+    sqlite_require_memory();
     fill_standard_descriptors();
     /* Caught rather than ignored, so that the programs that landfs starts get the default back. */
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);

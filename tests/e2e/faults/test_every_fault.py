@@ -35,7 +35,7 @@ STEPS = [
 ]
 
 
-# A run makes some 6,000 allocations, so they are tried on the fewest runs that do each kind of work.
+# A run makes some 14,000 allocations, so they are tried on the fewest runs that do each kind of work.
 SHORT_STEPS = [STEPS[0], (STEPS[1][0], {**DELETE, CHECKPOINT: 1}, *STEPS[1][2:]), STEPS[2]]
 
 
