@@ -158,9 +158,8 @@ void delivery_save(struct core *core, struct delivery *delivery) {
     if (state == STATE_READY && !delivery_claimed(core, delivery->number))
         offer(core, delivery, has_moved ? delivery->file.size : 0);
     ledger_put(core->ledger, delivery);
-    const char *stem = is_first ? path_stem(delivery->path, &core->scratch) : delivery->path;
-    if (stem != delivery->path)
-        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+    if (is_first)
+        delivery_file_under(core, delivery, delivery->path);
     if (has_moved && (needs_attention || state == STATE_WITHDRAWN))
         delivery_note(core, delivery, state_name(state), delivery->reason);
     if (has_moved && needs_attention)
@@ -170,6 +169,24 @@ void delivery_save(struct core *core, struct delivery *delivery) {
 void delivery_move(struct core *core, struct delivery *delivery, enum stage stage, const char *reason) {
     delivery_enter(delivery, stage, reason);
     delivery_save(core, delivery);
+}
+
+void delivery_file_under(struct core *core, const struct delivery *delivery, const char *path) {
+    const char *stem = path_stem(path, &core->scratch);
+    if (!g_str_equal(stem, delivery->path))
+        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+}
+
+void delivery_rename(struct core *core, struct delivery *delivery, const char *path) {
+    const char *former = delivery->path;
+    delivery->path = path;
+    if (g_str_equal(former, path))
+        return;
+    if (delivery->commit_time)
+        delivery_file_under(core, delivery, former);
+    else if (delivery->stored_stage != STAGE_NEW)
+        ledger_drop_alias(core->ledger, key_of_stem(path_stem(former, &core->scratch)), delivery->number);
+    delivery_file_under(core, delivery, path);
 }
 
 static void drop_aliases(struct core *core, const struct delivery *delivery) {
@@ -227,9 +244,7 @@ void delivery_renumber(struct core *core, struct delivery *delivery) {
         g_tree_insert(core->deliveries->containers, GSIZE_TO_POINTER(delivery->number), GINT_TO_POINTER(true));
     if (file && file->number == old)
         file->number = delivery->number;
-    const char *stem = path_stem(delivery->path, &core->scratch);
-    if (stem != delivery->path)
-        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
+    delivery_file_under(core, delivery, delivery->path);
     if (delivery_is_spooled(delivery))
         spool_assign(core, delivery);
     delivery_save(core, delivery);

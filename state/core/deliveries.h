@@ -24,6 +24,10 @@ struct delivery delivery_new(struct core *core, const char *path, const struct f
 void delivery_save(struct core *core, struct delivery *delivery);
 /* Enters the stage, and saves it. */
 void delivery_move(struct core *core, struct delivery *delivery, enum stage stage, const char *reason);
+/* From now on it is also found by that path, whatever endings for compression either has. */
+void delivery_file_under(struct core *core, const struct delivery *delivery, const char *path);
+/* A load stays known by both paths. The caller saves it. */
+void delivery_rename(struct core *core, struct delivery *delivery, const char *path);
 /* It turned out to be no delivery, or is too old to matter. */
 void delivery_forget(struct core *core, struct delivery *delivery);
 /* Its file is no longer where it was, and may yet be found under another name. */

@@ -386,16 +386,6 @@ void history_file(struct core *core, struct delivery *load, int64_t alias) {
     }
 }
 
-void history_rename(struct core *core, const struct delivery *delivery, const char *path) {
-    const char *stem = path_stem(path, &core->scratch);
-    if (delivery->commit_time)
-        ledger_add_alias(core->ledger, key_of_stem(path_stem(delivery->path, &core->scratch)), delivery->number);
-    else if (delivery->stored_stage != STAGE_NEW)
-        ledger_drop_alias(core->ledger, key_of_stem(path_stem(delivery->path, &core->scratch)), delivery->number);
-    if (stem != path)
-        ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
-}
-
 static void find_chain_end(struct core *core, struct delivery *load, const char *stem) {
     struct search search = {.stages = STAGES_IN_TABLE};
     struct delivery last;

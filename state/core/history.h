@@ -37,8 +37,6 @@ bool history_suggests_copy(struct core *core, const char *path, const struct fil
 
 /* Files a load that has just been given its outcome. `alias` is the manifest's. The caller saves it. */
 void history_file(struct core *core, struct delivery *load, int64_t alias);
-/* A load, or a delivery that is owed, is about to take another path. It stays known by both. */
-void history_rename(struct core *core, const struct delivery *delivery, const char *path);
 
 /* The last delivery under a stem, or of a file. */
 bool history_last_named(struct core *core, const char *stem, struct search search, struct delivery *found);

@@ -185,8 +185,7 @@ static bool is_out_of_order(struct core *core, const struct delivery *delivery) 
 /* Its verdict may have rested on its name. */
 static void carry_unfinished(struct core *core, struct delivery *delivery, const char *to) {
     delivery->handed_over |= is_ignored_name(core, delivery->path);
-    history_rename(core, delivery, to);
-    delivery->path = to;
+    delivery_rename(core, delivery, to);
     delivery->location = NULL;
     if (core->trust.needs_repair || is_out_of_order(core, delivery))
         delivery_renumber(core, delivery);
@@ -216,8 +215,7 @@ static void carry_settled(struct core *core, struct delivery *delivery, const ch
             history_last_named(core, path_stem(to, &core->scratch),
                                (struct search){.stages = STAGES_HISTORY | STAGES_OWED}, &named))
             delivery_disturb(core, delivery->number);
-        history_rename(core, delivery, to);
-        delivery->path = to;
+        delivery_rename(core, delivery, to);
     }
     ledger_note_moved(core->ledger, delivery->number, is_hidden ? NULL : other_table(core, delivery, to));
     delivery->location = is_hidden ? to : NULL;

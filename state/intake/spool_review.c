@@ -134,9 +134,8 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
     } else if (is_its_version) {
         delivery_release_spool(core, &delivery);
         /* The ledger may have missed a rename too. */
-        const char *path = entry->id ? entry->path : delivery.path;
-        history_rename(core, &delivery, path);
-        delivery.path = path;
+        if (entry->id)
+            delivery_rename(core, &delivery, entry->path);
         put_in_spool(core, &delivery, entry, location, is_link);
     } else if (is_for_this_run(core, entry)) {
         restore(core, entry, stat, location, !has_row);

@@ -72,9 +72,7 @@ static struct delivery next_version(struct core *core, struct open_file *file, c
         if (is_behind || delivery.number < core->trust.trusted_from)
             delivery_renumber(core, &delivery);
         /* The ledger may have missed a rename. */
-        if (!g_str_equal(delivery.path, file->path))
-            history_rename(core, &delivery, file->path);
-        delivery.path = file->path;
+        delivery_rename(core, &delivery, file->path);
         if (!file->recorded_at)
             delivery_arrive_anew(core, &delivery);
         return delivery;

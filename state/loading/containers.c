@@ -1,6 +1,5 @@
 #include "state/loading/containers.h"
 
-#include "state/core/history.h"
 #include "state/core/journal.h"
 #include "state/core/open_files.h"
 #include "state/loading/reload.h"
@@ -33,16 +32,14 @@ static void follow(struct core *core, const struct delivery *container, struct d
         delivery_forget(core, part);
         return;
     }
-    if (was_renamed) {
+    if (was_renamed)
         delivery_disturb(core, part->number);
-        history_rename(core, part, path);
-    }
+    delivery_rename(core, part, path);
     if (has_left && delivery_is(part, STAGES_FAILED | STAGES(CUT)))
         delivery_enter(part, STAGE_DISCARDED,
                        arena_printf(&core->scratch,
                                     "it could not be loaded (%s), and its file has since changed or left",
                                     part->reason));
-    part->path = path;
     part->file.changed = container->file.changed;
     part->presence = container->presence;
     part->archive_time = container->archive_time;

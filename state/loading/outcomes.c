@@ -156,9 +156,7 @@ void outcome_void(struct core *core, struct delivery *delivery, int64_t seen) {
             load.part = delivery->part;
             load.storage = STORAGE_CONTAINER;
         }
-        if (!g_str_equal(load.path, delivery->path))
-            history_rename(core, &load, delivery->path);
-        load.path = delivery->path;
+        delivery_rename(core, &load, delivery->path);
         load.file = delivery->file;
         load.extent = delivery->extent == EXTENT_LINES ? EXTENT_LINES : EXTENT_WHOLE;
         load.presence = delivery->presence;

@@ -122,12 +122,8 @@ static void confirm(struct core *core, struct sync *sync, struct delivery *load,
         load->continues = entry->continues;
         load->file_key = entry->file_key;
         load->mark.open_ended = entry->mark.open_ended;
-        if (!g_str_equal(load->path, entry->path))
-            history_rename(core, &(struct delivery){.number = load->number, .path = entry->path, .commit_time = 1},
-                           load->path);
-        const char *stem = path_stem(load->path, &core->scratch);
-        if (stem != load->path)
-            ledger_add_alias(core->ledger, key_of_stem(stem), load->number);
+        delivery_file_under(core, load, entry->path);
+        delivery_file_under(core, load, load->path);
         history_file(core, load, entry->alias);
     }
     outcome_restate(core, load, entry);
@@ -175,8 +171,8 @@ static int take_entry(struct core *core, struct sync *sync, const struct outcome
         return 0;
     if (!has_row)
         delivery = delivery_of_entry(core, sync, entry, number, ORIGIN_MANIFEST);
-    else if (!g_str_equal(delivery.path, entry->path)) /* the ledger has missed a rename, or seen a later one */
-        ledger_add_alias(core->ledger, key_of_stem(path_stem(entry->path, &core->scratch)), number);
+    else /* the ledger may have missed a rename, or seen a later one */
+        delivery_file_under(core, &delivery, entry->path);
     assign_feed(core, sync, &delivery);
     core->trust.has_loads = true;
     outcome_commit(core, &delivery, entry, &sync->figures);
