@@ -9,6 +9,7 @@
 #include "ingest/read/csv/record_start.h"
 #include "ingest/read/csv/scan.h"
 #include "ingest/read/csv/sections.h"
+#include "ingest/read/input/encoding.h"
 #include "ingest/read/input/lines.h"
 #include "ingest/read/output/parts.h"
 #include "ingest/read/tabular/closing_rows.h"
@@ -41,6 +42,7 @@ struct csv {
     bool starts_append; /* the next row is the first that was appended */
     size_t step;
     bool finished, gave_batch;
+    bool in_second_table; /* which secondTable=flag lets a file have */
 
     struct row_builder builder;
     struct header_search header_search;
@@ -187,7 +189,7 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     csv->late_evidence = request->late_evidence;
     csv->stop = INT64_MAX;
     csv->append_offset = request->append_offset;
-    csv->starts_append = false;
+    csv->starts_append = csv->in_second_table = false;
     csv->step = MIN_STEP;
     csv->head.dialect = csv->stated;
     if (request->part && request->part->sep && csv->stated.sep.len == 0)
@@ -202,7 +204,7 @@ static int csv_open(void *state, const struct read_request *request, struct stre
     facts->remark = csv->head.table.remark;
     facts->keep_source = facts->remark != NULL;
     facts->appendable = true;
-    facts->splittable = csv->head.has_columns;
+    facts->splittable = csv->head.has_columns && csv->options->second_table == SECOND_TABLE_FAIL;
     facts->begin = facts->end = csv->finished && csv->growing ? start : stream->position;
     return 0;
 }
@@ -234,8 +236,21 @@ static int guess_start(struct csv *csv, int64_t begin, struct error *err) {
     }
 }
 
+static int read_rows(struct csv *csv, struct error *err);
+
+/* Only the rows that were loaded before tell which table an append belongs to. */
+static int look_for_second_table(struct csv *csv, int64_t end, struct error *err) {
+    for (csv->stop = end; !csv->finished && !csv->in_second_table;)
+        TRY(read_rows(csv, err));
+    csv->finished = false;
+    csv->facts->blank_rows = 0;
+    return 0;
+}
+
 static int csv_select(void *state, int64_t begin, int64_t end, bool exact, struct error *err) {
     struct csv *csv = state;
+    if (csv->head.has_columns && csv->options->second_table == SECOND_TABLE_FLAG && begin > csv->stream->position)
+        TRY(look_for_second_table(csv, begin, err));
     csv->stop = end;
     csv->starts_append = begin > 0 && begin == csv->append_offset;
     if (!csv->head.has_columns)
@@ -298,9 +313,10 @@ static int weigh_record(struct csv *csv, struct span raw, struct error *err) {
 static int check_record(struct csv *csv, enum csv_outcome outcome, struct span raw, bool has_nul, struct error *err) {
     const struct csv_record *record = &csv->record;
     const struct table_head *table = &csv->head.table;
-    if (has_nul && looks_like_utf16(raw))
+    /* A short line shows it only with its end, of which the parser has seen one byte. */
+    if (has_nul && looks_like_utf16((struct span){raw.data, MIN(raw.len + 4, csv->stream->len - csv->at)}))
         return refuse_record(csv, raw, ERR_BAD_DATA, "the encoding changes to UTF-16 here",
-                             "have all of the file written in one encoding", err);
+                             "set encoding=" MIXED_ENCODING ", or have all of the file written in one encoding", err);
     if (outcome != CSV_RECORD || record->strays || record->width != table->record_width)
         TRY(weigh_record(csv, raw, err));
     if (record->strays && csv->options->stray_quotes == STRAY_RAISE_ERROR)
@@ -483,17 +499,34 @@ static int apply_value_options(struct csv *csv, struct error *err) {
     return 0;
 }
 
+static void flag_second_table(struct csv *csv, size_t first) {
+    csv->in_second_table = true;
+    for (size_t row = first; row < csv->builder.rows; row++) {
+        size_t offset = (size_t)(csv->builder.positions[row] - csv->window_position);
+        struct span rest = {csv->window.data + offset, csv->window.len - offset};
+        csv_parse(&csv->head.dialect, rest, true, &csv->builder.arena, &csv->record);
+        row_builder_make_corrupt(&csv->builder, row, (struct span){rest.data, csv->record.len},
+                                 "it belongs to a second table");
+    }
+}
+
 static int sift_headers(struct csv *csv, struct error *err) {
     if (!csv->head.remembered.len || csv->options->enforce_schema || csv->builder.rows == 0)
         return 0;
-    close_section(csv, csv->builder.rows);
-    ssize_t row = repeated_headers_remove(&csv->header_search, &csv->builder, csv->starts_append);
-    csv->starts_append = false;
-    if (row < 0)
+    if (csv->in_second_table) {
+        flag_second_table(csv, 0);
         return 0;
-    return stream_fail(csv->stream, csv->builder.positions[row], err, ERR_BAD_DATA,
-                       SECOND_HEADER "; move the lines from here on to a file of "
-                                     "their own, or set enforceSchema=true if it is data");
+    }
+    close_section(csv, csv->builder.rows);
+    for (ssize_t row; (row = repeated_headers_remove(&csv->header_search, &csv->builder, csv->starts_append)) >= 0;) {
+        if (csv->options->second_table == SECOND_TABLE_FAIL)
+            return stream_fail(csv->stream, csv->builder.positions[row], err, ERR_BAD_DATA,
+                               SECOND_HEADER "; set secondTable=flag to keep the lines from here on as corrupt "
+                                             "records, or enforceSchema=true if it is data");
+        flag_second_table(csv, (size_t)row);
+    }
+    csv->starts_append = false;
+    return 0;
 }
 
 /* One step through the stream, which may find no row. */
@@ -526,15 +559,19 @@ static int step(struct csv *csv, struct error *err) {
     return 0;
 }
 
+static int read_rows(struct csv *csv, struct error *err) {
+    row_builder_begin(&csv->builder);
+    TRY(step(csv, err));
+    return sift_headers(csv, err);
+}
+
 static int csv_next(void *state, const struct column_batch **batch, struct error *err) {
     struct csv *csv = state;
     if (csv->finished && csv->gave_batch)
         return 0;
-    do {
-        row_builder_begin(&csv->builder);
-        TRY(step(csv, err));
-        TRY(sift_headers(csv, err));
-    } while (csv->builder.rows == 0 && !csv->finished);
+    do
+        TRY(read_rows(csv, err));
+    while (csv->builder.rows == 0 && !csv->finished);
     if (csv->builder.rows == 0 && csv->gave_batch)
         return 0;
     if (csv->builder.rows < MIN(FEW_ROWS, row_builder_row_limit(&csv->builder)))

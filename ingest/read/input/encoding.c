@@ -20,6 +20,8 @@ static const struct {
 const char *encoding_for_iconv(const char *name) {
     if (!name || !g_str_is_ascii(name))
         return name;
+    if (g_ascii_strcasecmp(name, MIXED_ENCODING) == 0)
+        return "UTF-16LE";
     g_autoptr(GString) bare = g_string_new(NULL);
     for (const char *at = name + (g_ascii_strncasecmp(name, "x-", 2) == 0 ? 2 : 0); *at; at++)
         if (*at != '-' && *at != '_' && *at != ' ')

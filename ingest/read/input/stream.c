@@ -36,7 +36,7 @@ struct source {
 
     const char *stated;   /* iconv's name for the option's encoding, or NULL for UTF-8 */
     const char *encoding; /* of this file, as the user or its mark names it, or NULL */
-    bool has_mark;
+    bool has_mark, is_mixed;
     const char *converter_encoding;
     iconv_t converter;
     struct buf unconverted;
@@ -74,6 +74,7 @@ int stream_new(const struct options *options, struct stream **stream, struct err
     struct source *s = g_new0(struct source, 1);
     s->options = options;
     s->stated = encoding_for_iconv(options->encoding);
+    s->is_mixed = s->stated && g_ascii_strcasecmp(options->encoding, MIXED_ENCODING) == 0;
     int rc = s->stated ? use_converter(s, options->encoding, err) : 0;
     if (rc < 0)
         g_free(s);
@@ -164,6 +165,37 @@ static int convert_more(struct source *s, struct error *err) {
     return 0;
 }
 
+/* The length of the line that starts the text, with its end; or 0 if more is needed. */
+static size_t measure_mixed_line(struct span text, bool ends, bool *is_utf16) {
+    const uint8_t *end = memchr(text.data, '\n', text.len);
+    *is_utf16 = text.data[0] == 0xff || memchr(text.data, 0, end ? (size_t)(end - text.data) : text.len);
+    end = *is_utf16 ? memmem(text.data, text.len, "\n\0", 2) : end;
+    return end ? (size_t)(end - text.data) + 1 + *is_utf16 : ends ? text.len : 0;
+}
+
+static int convert_mixed(struct source *s, struct error *err) {
+    TRY(stream_check_record(&s->window, s->window.position + (int64_t)s->buffer.len, s->unconverted.len / 2, err));
+    if (!s->bytes_end)
+        TRY(read_bytes(s, &s->unconverted, MAX(STEP, s->unconverted.len), err));
+    struct span rest = buf_span(&s->unconverted);
+    bool is_utf16;
+    for (size_t len; rest.len > 0 && (len = measure_mixed_line(rest, s->bytes_end, &is_utf16));
+         rest = (struct span){rest.data + len, rest.len - len}) {
+        if (!is_utf16) {
+            buf_append(&s->buffer, rest.data, len);
+            continue;
+        }
+        size_t mark = len > 1 && memcmp(rest.data, "\xff\xfe", 2) == 0 ? 2 : 0, in_left = len - mark, room = 2 * len;
+        char *in = (char *)rest.data + mark, *out = (char *)buf_reserve(&s->buffer, room);
+        if (iconv(s->converter, &in, &in_left, &out, &room) == (size_t)-1)
+            return stream_fail(&s->window, s->window.position + (int64_t)s->buffer.len, err, ERR_BAD_DATA,
+                               "the line is neither UTF-8 nor whole UTF-16LE; have the file written in one encoding");
+        s->buffer.len += 2 * len - room;
+    }
+    drop_front(&s->unconverted, s->unconverted.len - rest.len);
+    return 0;
+}
+
 static bool is_drained(const struct source *s) {
     return s->bytes_end && s->unconverted.len == 0;
 }
@@ -233,7 +265,7 @@ static void seek_plain(struct source *s, int64_t position) {
         set_window(s, buf_reserve(&s->buffer, 0), 0, s->bytes_end);
 }
 
-/* Returns the length of the byte-order mark, which overrules the option. */
+/* Returns the length of the byte-order mark, which overrules an option that names one encoding. */
 static size_t choose_encoding(struct source *s, struct span start) {
     static const struct {
         const char *mark, *encoding;
@@ -245,7 +277,7 @@ static size_t choose_encoding(struct source *s, struct span start) {
                  {"\xfe\xff", "UTF-16BE", 2}};
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         if (start.len >= marks[i].len && memcmp(start.data, marks[i].mark, marks[i].len) == 0) {
-            s->encoding = marks[i].encoding;
+            s->encoding = s->is_mixed ? s->options->encoding : marks[i].encoding;
             return marks[i].len;
         }
     s->encoding = s->stated ? s->options->encoding : NULL;
@@ -369,7 +401,7 @@ int stream_fill(struct stream *stream, size_t want, struct error *err) {
     int rc = 0;
     /* `want` may come from the file, so memory grows only as bytes really arrive. */
     while (rc == 0 && s->buffer.len < want && !is_drained(s))
-        rc = s->encoding ? convert_more(s, err)
+        rc = s->encoding ? (s->is_mixed ? convert_mixed : convert_more)(s, err)
                          : read_bytes(s, &s->buffer, CLAMP(want - s->buffer.len, MIN_READ, KEPT_BUFFER), err);
     set_window(s, s->buffer.data, s->buffer.len, rc == 0 && is_drained(s));
     keep_tail(s, had);

@@ -6,7 +6,7 @@ import pytest
 from advice import advised_options
 from deliveries import verb
 from detection_score import advice_works, by_landfs
-from harness import Source, landfs
+from harness import Source, flags, landfs
 from random_tables import Table, clean_table, saved_table
 from tables import rescued, types
 from workbooks import workbook
@@ -221,6 +221,38 @@ def test_closing_rows_can_be_kept(tmp_path):
 def test_a_second_table_fails_the_file(source, count, between):
     source.put("a.csv", "id,item,qty\n" + "1,tea,5\n" * count + between + "customer,city,since\nAcme,Oslo,2019\n")
     assert f"line {count + 2 + between.count(chr(10))}: this is a second header" in source.load(status=3).stdout
+
+
+@pytest.mark.parametrize("count", [2, 30000])
+def test_a_second_table_can_be_flagged_and_so_is_what_is_appended_to_it(source, count):
+    first, second = "id,item,qty\n" + "1,tea,5\n" * count, ["customer,city,since,vip", *["Acme,Oslo,2019,Y"] * count]
+    source.put("a.csv", first)
+    source.load()
+    path = source.put("a.csv", first * 2 + "\n" + "\n".join(second) + "\n")
+    source.load(status=3)
+    verb(source, "retry", path, "-o", "secondTable=flag")
+    source.put("a.csv", path.read_text() + "Bolt,Rome,2021\n")
+    source.put("b.csv", path.read_text())
+    source.load(secondTable="flag", pieceSize="64k")
+    assert [item for item in source.column("item") if item] == ["tea"] * 4 * count
+    assert sorted(flagged(source)) == sorted([*second, "Bolt,Rome,2021"] * 2)
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_lines_of_utf16_among_those_of_utf8_load_with_the_advised_encoding(source, mark):
+    first = f"{mark}id,item\r\n1,thé\r\n".encode()
+    source.put("a.csv", first)
+    source.load()
+    wide = (mark + "2,café 上海\r\n" * 9000).encode("utf-16-le")
+    path = source.put("a.csv", first + wide + "3,süß\r\n".encode() + "4,jam".encode("utf-16-le"))
+    source.load(status=3)
+    verb(source, "retry", path, *flags(advised_options(source.file("a.csv")["reason"])[0]))
+    assert source.column("item") == ["thé", *["café 上海"] * 9000, "süß", "jam"] and not flagged(source)
+
+
+def test_a_line_in_neither_of_two_encodings_fails_the_file(source):
+    source.put("a.csv", b"id,item\n1,tea\n" + "2,milk\n3,jam\n".encode("utf-16-be"))
+    assert "line 3: the line is neither" in source.load(status=3, encoding="UTF-8+UTF-16LE").stdout
 
 
 @pytest.mark.parametrize("stated", [2, 3])
