@@ -1,6 +1,12 @@
 #include "base/arena.h"
 
-enum { FIRST_BLOCK = 4096, LARGEST_STEP = 1 << 20, ALIGNMENT = 16 };
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum { FIRST_BLOCK = 4096, LARGEST_STEP = 1 << 20, ALIGNMENT = 16, PAGE = 4096, SMALLEST_POPULATED = 256 << 10 };
 
 struct arena_block {
     struct arena_block *older;
@@ -17,6 +23,10 @@ void arena_grow(struct arena *arena, size_t size) {
     size_t step = arena->blocks ? MIN(arena->blocks->size * 2, LARGEST_STEP) : FIRST_BLOCK;
     size = MAX(size + 1, step);
     struct arena_block *block = g_malloc(sizeof *block + size + BUF_PADDING);
+    /* One call is cheaper than a fault for each page. A kernel without it faults them in as usual. */
+    size_t to_page = -(uintptr_t)block & (PAGE - 1);
+    if (size >= SMALLEST_POPULATED)
+        madvise((uint8_t *)block + to_page, size - to_page, MADV_POPULATE_WRITE);
     *block = (struct arena_block){.older = arena->blocks, .size = size};
     use_block(arena, block);
 }

@@ -243,7 +243,7 @@ static void give_part(struct containers *containers, const struct container *con
                  : 0;
     if (rc < 0) {
         input->unpacking_verdict = rc;
-        input->unpacking_reason = arena_strdup(&containers->load->strings, err.message);
+        input->unpacking_reason = arena_strdup(&containers->load->arena, err.message);
         return;
     }
     part->store = part->store ? part->store : &containers->spooled;

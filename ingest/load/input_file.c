@@ -11,6 +11,7 @@
 
 enum {
     LARGEST_IN_MEMORY = 256 << 10,
+    SECTOR_SIZE = 512,
     MAX_SYNCED_SINGLY = 16, /* more are quicker to sync with their whole filesystem */
     READ_FLAGS = O_RDONLY | O_NONBLOCK | O_CLOEXEC,
 };
@@ -58,6 +59,15 @@ static bool ends_in_hole(const struct source_file *file) {
     return file->fd >= 0 && lseek(file->fd, last, SEEK_HOLE) == last;
 }
 
+/* Most gzip files end in a NUL or two, but a hole is whole sectors. */
+static bool may_end_in_hole(struct span bytes) {
+    size_t at = bytes.len;
+    while (at > 0 && bytes.data[at - 1] == 0)
+        if (--at % SECTOR_SIZE == 0)
+            return true;
+    return false;
+}
+
 int input_file_open(const struct load_host *host, const struct job *job, size_t number, struct buf *memory,
                     struct source_file *file, struct error *err) {
     const struct job_input *input = &job->inputs[number];
@@ -76,7 +86,7 @@ int input_file_open(const struct load_host *host, const struct job *job, size_t 
     }
     struct span bytes = {0};
     int rc = blob_view(&file->blob, 0, input->size, memory, &bytes, err);
-    file->ends_in_hole = bytes.len && bytes.data[bytes.len - 1] == 0 && ends_in_hole(file);
+    file->ends_in_hole = may_end_in_hole(bytes) && ends_in_hole(file);
     TRY(input_file_close(file, err));
     file->blob = blob_of_memory(bytes, file->blob.name);
     return rc;

@@ -125,6 +125,6 @@ void load_free(struct load *load) {
     g_clear_pointer(&load->rules, rules_free);
     field_free(load->committed);
     destination_close(&load->destination);
-    arena_free(&load->strings);
+    arena_free(&load->arena);
     g_free(load);
 }

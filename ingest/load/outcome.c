@@ -117,9 +117,9 @@ bool outcome_exclude(struct load *load, struct input *input) {
         return false;
     struct outcome *outcome = input->outcome;
     *outcome = outcome_of(input, outcome_kind_of(rc));
-    outcome->reason = arena_strdup(&load->strings, err.message);
+    outcome->reason = arena_strdup(&load->arena, err.message);
     outcome->blames_writer = unfinished_blames_writer(err.message);
-    outcome->dialect = arena_strdup(&load->strings, input->pieces[0].reading.dialect);
+    outcome->dialect = arena_strdup(&load->arena, input->pieces[0].reading.dialect);
     outcome->continues = rc == ERR_UNDECIDED ? compare_conclude(input).load->number : 0;
     input->excluded = true;
     return true;
@@ -137,10 +137,10 @@ static void report_tally(struct load *load, const struct row_counts *tally, stru
     AUTO_BUF names = {0};
     for (guint i = 0; tally->rescued_columns && i < tally->rescued_columns->len; i++)
         buf_printf(&names, "%s%s", i ? "," : "", (const char *)tally->rescued_columns->pdata[i]);
-    outcome->rescued_columns = names.len ? arena_strdup(&load->strings, buf_text(&names)) : NULL;
+    outcome->rescued_columns = names.len ? arena_strdup(&load->arena, buf_text(&names)) : NULL;
     if ((outcome->expectation_count = tally->expectation_count) > 0) {
         size_t size = tally->expectation_count * sizeof *tally->expectations;
-        outcome->expectations = memcpy(arena_alloc(&load->strings, size), tally->expectations, size);
+        outcome->expectations = memcpy(arena_alloc(&load->arena, size), tally->expectations, size);
     }
 }
 
@@ -190,7 +190,7 @@ void outcome_accept(struct load *load, struct input *input) {
     char sample[SAMPLE_TEXT_SIZE];
     *outcome = outcome_of(input, kind_of(input));
     outcome->mark = outcome_mark(input, sample);
-    outcome->mark.sample = arena_strdup(&load->strings, outcome->mark.sample);
+    outcome->mark.sample = arena_strdup(&load->arena, outcome->mark.sample);
     if (outcome->kind == OUTCOME_APPENDED || outcome->kind == OUTCOME_DUPLICATE) {
         bool has_offset = outcome->kind == OUTCOME_APPENDED && !input->comparison->repacked;
         outcome->continues = ruling.load->number;

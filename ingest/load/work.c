@@ -76,8 +76,8 @@ static void make_tasks(struct load *load) {
 void work_divide(struct load *load) {
     const struct job *job = load->job;
     load->threads = count_threads(load->options);
-    load->inputs = g_new0(struct input, job->input_count);
-    load->outcomes = g_new0(struct outcome, job->input_count);
+    load->inputs = arena_alloc(&load->arena, job->input_count * sizeof *load->inputs);
+    load->outcomes = arena_alloc(&load->arena, job->input_count * sizeof *load->outcomes);
     for (size_t i = 0; i < job->input_count; i++)
         load->cost += cost_of(&job->inputs[i]);
     int64_t after = load->cost;
@@ -86,7 +86,7 @@ void work_divide(struct load *load) {
         load->inputs[i].piece_count = count_pieces(&job->inputs[i], task_size(load, &job->inputs[i], after));
         load->piece_count += load->inputs[i].piece_count;
     }
-    struct piece *piece = load->pieces = g_new0(struct piece, load->piece_count);
+    struct piece *piece = load->pieces = arena_alloc(&load->arena, load->piece_count * sizeof *piece);
     for (size_t i = 0; i < job->input_count; i++) {
         struct input *input = &load->inputs[i];
         input->job = &job->inputs[i];
@@ -167,7 +167,4 @@ void work_free(struct load *load) {
             reading_clear(load->inputs[i].hashing);
         g_free(load->inputs[i].hashing);
     }
-    g_free(load->pieces);
-    g_free(load->inputs);
-    g_free(load->outcomes);
 }

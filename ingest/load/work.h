@@ -135,7 +135,7 @@ struct load {
     struct input *inputs;
     struct containers *containers; /* NULL if no input is a part */
     struct outcome *outcomes;
-    struct arena strings; /* of the outcomes */
+    struct arena arena; /* has the inputs, the pieces and the outcomes */
     struct piece *pieces;
     size_t piece_count;
     GArray *tasks;      /* struct load_task */
