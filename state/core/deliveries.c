@@ -17,7 +17,8 @@ struct deliveries {
 
     struct unsaved unsaved;
     struct tally unsaved_tally;
-    GHashTable *skipped; /* inode to number, of all that this run kept from the ledger; NULL once it keeps no more */
+    /* The inodes and the keys of the stems of all that this run kept from the ledger; NULL once it keeps no more. */
+    GHashTable *skipped;
 
     GPtrArray *trash, *stale_paths;
     size_t vouched_trash; /* so many were discarded by events that the ledger has */
@@ -42,8 +43,8 @@ struct deliveries *deliveries_new(void) {
 
 void deliveries_free(struct deliveries *deliveries) {
     g_hash_table_unref(deliveries->claims);
-    g_clear_pointer(&deliveries->unsaved.deliveries, g_array_unref);
-    arena_free(&deliveries->unsaved.strings);
+    g_clear_pointer(&deliveries->unsaved.deliveries, g_ptr_array_unref);
+    arena_free(&deliveries->unsaved.arena);
     g_clear_pointer(&deliveries->skipped, g_hash_table_unref);
     g_ptr_array_unref(deliveries->trash);
     g_ptr_array_unref(deliveries->stale_paths);
@@ -146,8 +147,7 @@ void delivery_save(struct core *core, struct delivery *delivery) {
     enum delivery_state state = stage_state(delivery->stage);
     bool has_moved = state != stage_state(delivery->stored_stage);
     bool needs_attention = state == STATE_FAILED || state == STATE_INCOMPLETE;
-    bool is_first = delivery->stored_stage == STAGE_NEW;
-    stop_counting(core, delivery);
+    bool is_first = stop_counting(core, delivery) || delivery->stored_stage == STAGE_NEW;
     note_container(core, delivery);
     if (delivery->stage != delivery->stored_stage)
         note_departure(core, delivery);
@@ -177,11 +177,20 @@ void delivery_file_under(struct core *core, const struct delivery *delivery, con
         ledger_add_alias(core->ledger, key_of_stem(stem), delivery->number);
 }
 
+/* A rotated copy has to find its log, and a compressed copy and its original each other. */
+static void save_relatives(struct core *core, const char *stem) {
+    GHashTable *skipped = core->deliveries->skipped;
+    if (skipped && (g_hash_table_contains(skipped, GSIZE_TO_POINTER(key_of_stem(stem))) ||
+                    log_names_of(stem, &core->scratch).count))
+        deliveries_save_all(core);
+}
+
 void delivery_rename(struct core *core, struct delivery *delivery, const char *path) {
     const char *former = delivery->path;
     delivery->path = path;
     if (g_str_equal(former, path))
         return;
+    save_relatives(core, path_stem(path, &core->scratch));
     if (delivery->commit_time)
         delivery_file_under(core, delivery, former);
     else if (delivery->stored_stage != STAGE_NEW)
@@ -303,35 +312,36 @@ void delivery_disturb(struct core *core, int64_t number) {
 }
 
 /* Nothing but its own batch may need to find it. */
-static bool may_stay_unsaved(struct core *core, const struct delivery *delivery) {
+static bool may_stay_unsaved(struct core *core, const struct delivery *delivery, const char *stem) {
     const struct deliveries *all = core->deliveries;
     const struct feed *feed = feed_numbered(core, delivery->feed);
     return core->setup.role == KEEPER_LOAD && !core->setup.on_request && all->skipped && feed &&
            delivery->stage == STAGE_READY && delivery->file.size <= LARGEST_UNSAVED && delivery->file.links == 1 &&
-           !core->routing->has_markers && !feed->table->failures && g_hash_table_size(all->skipped) < MAX_UNSAVED &&
+           !core->routing->has_markers && !feed->table->failures && g_hash_table_size(all->skipped) < 2 * MAX_UNSAVED &&
            (!all->unsaved.deliveries || (feed == all->unsaved.feed && !feed_is_full(feed))) &&
-           path_stem(delivery->path, &core->scratch) == delivery->path;
+           (stem == delivery->path || !ledger_mentions(core->ledger, delivery, stem, 0));
 }
 
 void delivery_save_lazily(struct core *core, struct delivery *delivery) {
     struct deliveries *all = core->deliveries;
     struct unsaved *unsaved = &all->unsaved;
-    /* A rotated copy has to find its log. */
-    if (all->skipped && log_names_of(path_stem(delivery->path, &core->scratch), &core->scratch).count)
-        deliveries_save_all(core);
-    if (!may_stay_unsaved(core, delivery)) {
+    const char *stem = path_stem(delivery->path, &core->scratch);
+    save_relatives(core, stem);
+    if (!may_stay_unsaved(core, delivery, stem)) {
         delivery_save(core, delivery);
         return;
     }
     if (!unsaved->deliveries)
-        unsaved->deliveries = g_array_new(false, false, sizeof *delivery);
+        unsaved->deliveries = g_ptr_array_new();
     unsaved->feed = feed_numbered(core, delivery->feed);
-    delivery->id = arena_strdup(&unsaved->strings, delivery->id);
-    delivery->path = arena_strdup(&unsaved->strings, delivery->path);
+    delivery->id = arena_strdup(&unsaved->arena, delivery->id);
+    delivery->path = arena_strdup(&unsaved->arena, delivery->path);
     delivery->stored_stage = STAGE_READY; /* with no tally */
     delivery->ready_since = core->clock.now;
-    g_array_append_vals(unsaved->deliveries, delivery, 1);
+    g_ptr_array_add(unsaved->deliveries,
+                    memcpy(arena_alloc(&unsaved->arena, sizeof *delivery), delivery, sizeof *delivery));
     g_hash_table_add(all->skipped, GSIZE_TO_POINTER(delivery->file.inode));
+    g_hash_table_add(all->skipped, GSIZE_TO_POINTER(key_of_stem(stem)));
     all->unsaved_tally.files++;
     all->unsaved_tally.bytes += delivery->file.size;
     feed_offer(core, unsaved->feed, delivery->file.size);
@@ -353,10 +363,10 @@ struct unsaved deliveries_take_unsaved(struct core *core, const struct feed *fee
 
 void deliveries_save_all(struct core *core) {
     struct unsaved unsaved = deliveries_take_unsaved(core, core->deliveries->unsaved.feed);
-    g_autoptr(GArray) deliveries = unsaved.deliveries;
+    g_autoptr(GPtrArray) deliveries = unsaved.deliveries;
     for (size_t i = 0; deliveries && i < deliveries->len; i++)
-        delivery_save(core, &g_array_index(deliveries, struct delivery, i));
-    arena_free(&unsaved.strings);
+        delivery_save(core, deliveries->pdata[i]);
+    arena_free(&unsaved.arena);
     g_clear_pointer(&core->deliveries->skipped, g_hash_table_unref);
 }
 

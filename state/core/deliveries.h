@@ -64,8 +64,8 @@ void delivery_disturb(struct core *core, int64_t number);
  * straight to a batch, and writes each row once, with its outcome. If it dies first, the next listing finds them. */
 struct unsaved {
     struct feed *feed;
-    GArray *deliveries; /* ready, in order of number; NULL for none */
-    struct arena strings;
+    GPtrArray *deliveries; /* ready, in order of number; NULL for none */
+    struct arena arena;    /* has them */
 };
 /* Saves a ready delivery, unless it can wait for its batch. */
 void delivery_save_lazily(struct core *core, struct delivery *delivery);

@@ -102,7 +102,9 @@ static int open_core(struct keeper *keeper, const struct keeper_setup *setup, st
     TRY(worker_account_find(setup->config->common->worker_user, &keeper->account, err));
     keeper->worker_folders = worker_folders(*routing, keeper->account.uid);
     TRY(source_dir_open(&keeper->source, setup, err));
-    TRY(ledger_open(source_dir_ledger_directory(&keeper->source), &keeper->ledger, err));
+    TRY(ledger_open(source_dir_ledger_directory(&keeper->source),
+                    setup->role == KEEPER_MOUNT ? LEDGER_PAGES_FOR_CLOSES : LEDGER_PAGES_FOR_BATCHES, &keeper->ledger,
+                    err));
     TRY(identify(keeper, *routing, err));
     TRY(journal_file_open(&keeper->source, is_mounting, &keeper->journal_fd, &journal, err));
     AUTO_ARENA arena = {0};

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 enum {
-    CHECKPOINT_PAGES = (8 << 20) / LEDGER_PAGE_SIZE,
+    CHECKPOINT_BYTES = 8 << 20,
     /* Under steady writes a checkpoint never reaches the end of the log, unless they pause. */
-    STALLING_PAGES = (32 << 20) / LEDGER_PAGE_SIZE,
-    FEW_PAGES = (256 << 10) / LEDGER_PAGE_SIZE,
+    STALLING_BYTES = 32 << 20,
+    FEW_BYTES = 256 << 10,
     MOST_CATCH_UPS = 4,
     SYNC_AFTER = 30 * G_TIME_SPAN_SECOND, /* by when most files are in their table and need none */
     MAX_SYNCED_SINGLY = 4096,
@@ -21,7 +21,7 @@ struct syncer {
     bool has_more;    /* than `unsynced` lists */
     GQueue claims;    /* what has been claimed, and is not on disk yet */
     int64_t sync_at;
-    int checkpointed_pages;
+    int64_t checkpointed_size;
     int catching_up; /* threads that are taking a checkpoint to the end of the log */
 };
 
@@ -38,8 +38,8 @@ void syncer_free(struct syncer *syncer) {
 }
 
 static bool should_checkpoint(const struct keeper *keeper) {
-    int pages = ledger_log_pages(keeper->ledger), done = keeper->syncer->checkpointed_pages;
-    return pages >= (pages < done ? 0 : done) + CHECKPOINT_PAGES;
+    int64_t size = ledger_log_size(keeper->ledger), done = keeper->syncer->checkpointed_size;
+    return size >= (size < done ? 0 : done) + CHECKPOINT_BYTES;
 }
 
 void syncer_notice(struct keeper *keeper) {
@@ -115,25 +115,25 @@ static bool sync_files(struct keeper *keeper) {
     return is_synced;
 }
 
-/* Returns by how many pages the log has grown meanwhile. */
+/* Returns by how many bytes the log has grown meanwhile. */
 static int checkpoint_unlocked(struct keeper *keeper, struct error *err) {
     const char *directory = source_dir_ledger_directory(&keeper->source);
     ledger_file_arrivals(keeper->ledger);
     keeper_commit(keeper);
-    int before = keeper->syncer->checkpointed_pages = ledger_log_pages(keeper->ledger);
+    int64_t before = keeper->syncer->checkpointed_size = ledger_log_size(keeper->ledger);
     bool writes_out = keeper->syncer->catching_up;
     keeper_unlock(keeper);
     int rc = ledger_checkpoint(directory, err);
     if (rc == 0 && writes_out)
         rc = ledger_write_out(directory, err);
     keeper_lock(keeper);
-    return rc < 0 ? rc : MAX(ledger_log_pages(keeper->ledger) - before, 0);
+    return rc < 0 ? rc : (int)CLAMP(ledger_log_size(keeper->ledger) - before, 0, INT_MAX);
 }
 
 /* Producers wait for the last checkpoint. So first the keeper's own work rests, and others leave it little to do. */
 static int checkpoint_to_end(struct keeper *keeper, int left, struct error *err) {
     keeper->syncer->catching_up++;
-    for (int i = 0; i < MOST_CATCH_UPS && left > (i ? FEW_PAGES : 0) && !core_is_single_run(keeper->core); i++)
+    for (int i = 0; i < MOST_CATCH_UPS && left > (i ? FEW_BYTES : 0) && !core_is_single_run(keeper->core); i++)
         left = checkpoint_unlocked(keeper, err);
     ledger_file_arrivals(keeper->ledger);
     keeper_commit(keeper);
@@ -146,7 +146,7 @@ static int checkpoint_to_end(struct keeper *keeper, int left, struct error *err)
 int syncer_checkpoint(struct keeper *keeper, struct error *err) {
     int left = checkpoint_unlocked(keeper, err);
     TRY(left);
-    return left > 0 && ledger_log_pages(keeper->ledger) >= STALLING_PAGES ? checkpoint_to_end(keeper, left, err) : 0;
+    return left > 0 && ledger_log_size(keeper->ledger) >= STALLING_BYTES ? checkpoint_to_end(keeper, left, err) : 0;
 }
 
 void syncer_make_way(struct keeper *keeper) {

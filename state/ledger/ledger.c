@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A larger ledger would hold up the start; damage in it is found when the page is used. */
-enum { MOST_PAGES_CHECKED = (8 << 20) / LEDGER_PAGE_SIZE, BUSY_MILLISECONDS = 2000 };
+enum { LARGEST_CHECKED = 8 << 20, BUSY_MILLISECONDS = 2000 };
 
 static int failure(sqlite3 *db, const char *directory, struct error *err) {
     int code = sqlite3_errcode(db) & 0xff;
@@ -111,8 +111,8 @@ static int note_log_length(void *context, sqlite3 *db G_GNUC_UNUSED, const char 
     return SQLITE_OK;
 }
 
-int ledger_log_pages(const struct ledger *ledger) {
-    return ledger->log_pages;
+int64_t ledger_log_size(const struct ledger *ledger) {
+    return (int64_t)ledger->log_pages * ledger->page_size;
 }
 
 static int connect_to(const char *directory, int flags, sqlite3 **db, struct error *err) {
@@ -134,7 +134,11 @@ static int execute(struct ledger *ledger, const char *text, struct error *err) {
 static int examine(struct ledger *ledger, struct error *err) {
     int64_t format = sql_number(ledger, "PRAGMA user_version", NULL);
     bool damaged = format < 0 || (format == 0 && sql_number(ledger, "SELECT count(*) FROM sqlite_schema", NULL));
-    if (format > 0 && format <= LEDGER_FORMAT && sql_number(ledger, "PRAGMA page_count", NULL) <= MOST_PAGES_CHECKED)
+    int64_t pages = sql_number(ledger, "PRAGMA page_count", NULL);
+    int page_size = (int)sql_number(ledger, "PRAGMA page_size", NULL);
+    if (pages > 0 && page_size > 0)
+        ledger->page_size = page_size;
+    if (format > 0 && format <= LEDGER_FORMAT && pages * ledger->page_size <= LARGEST_CHECKED)
         damaged = sql_number(ledger, "SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'", NULL);
     TRY(ledger_commit(ledger, err));
     if (format > LEDGER_FORMAT)
@@ -151,7 +155,7 @@ static int attach(struct ledger *ledger, struct error *err) {
         g_autofree char *create =
             g_strdup_printf("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; %s%s"
                             "PRAGMA user_version = %d; COMMIT",
-                            LEDGER_PAGE_SIZE, ledger_tables_schema, ledger_deliveries_schema, LEDGER_FORMAT);
+                            ledger->page_size, ledger_tables_schema, ledger_deliveries_schema, LEDGER_FORMAT);
         TRY(execute(ledger, create, err));
     } else if (format < LEDGER_FORMAT && ledger_migrate(ledger->db) != SQLITE_OK) {
         return error_prefix(err, failure(ledger->db, ledger->directory, err), "cannot upgrade from format %d", format);
@@ -192,9 +196,10 @@ static void finalize(void *statement) {
     sqlite3_finalize(statement);
 }
 
-int ledger_open(const char *directory, struct ledger **ledger, struct error *err) {
+int ledger_open(const char *directory, enum ledger_page_size page_size, struct ledger **ledger, struct error *err) {
     struct ledger *made = g_new0(struct ledger, 1);
     made->directory = g_strdup(directory);
+    made->page_size = page_size;
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     made->tallies = g_array_new(false, false, sizeof(struct tally));
     int rc = attach(made, err);

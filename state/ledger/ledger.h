@@ -9,13 +9,15 @@
 #include "base/arena.h"
 #include "state/ledger/schema.h"
 
-/* A close writes whole pages, so small ones make it cheap. */
-enum { LEDGER_PAGE_SIZE = 1024 };
+/* A transaction writes whole pages. So small ones make a close cheap, and large ones a batch. */
+enum ledger_page_size { LEDGER_PAGES_FOR_CLOSES = 1024, LEDGER_PAGES_FOR_BATCHES = 8192 };
 
 struct ledger;
 
-/* A damaged file is set aside and an empty ledger takes its place. One of a newer format is refused. */
-MUST_CHECK int ledger_open(const char *directory, struct ledger **ledger, struct error *err);
+/* A damaged file is set aside and an empty ledger takes its place. One of a newer format is refused. One that
+ * exists keeps its page size. */
+MUST_CHECK int ledger_open(const char *directory, enum ledger_page_size page_size, struct ledger **ledger,
+                           struct error *err);
 void ledger_close(struct ledger *ledger);
 /* Brings a database of an earlier format to this one, or leaves it as it was. Returns SQLite's code. */
 struct sqlite3;
@@ -30,8 +32,8 @@ MUST_CHECK int ledger_commit(struct ledger *ledger, struct error *err);
 bool ledger_sound(const struct ledger *ledger);
 MUST_CHECK int ledger_replace(struct ledger *ledger, struct error *err);
 
-/* The length of the write-ahead log, in pages. */
-int ledger_log_pages(const struct ledger *ledger);
+/* The length of the write-ahead log, in bytes. */
+int64_t ledger_log_size(const struct ledger *ledger);
 /* Makes what is committed durable. Has a connection of its own, so it may run beside the ledger's user. */
 MUST_CHECK int ledger_checkpoint(const char *directory, struct error *err);
 /* Syncs what checkpoints have copied, which SQLite leaves to the one that reaches the end of the log. Likewise. */

@@ -20,7 +20,7 @@ struct ledger {
     bool in_transaction;
     int fault; /* 0, or the first -errno of this transaction */
     struct error error;
-    int log_pages;
+    int page_size, log_pages;
     bool may_have_aliases; /* many sources never have one, and are spared a search for each file */
     GArray *tallies;       /* struct tally: what this transaction adds */
     struct arrivals arrivals;

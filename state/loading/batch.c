@@ -402,8 +402,8 @@ static void let_members_go(struct core *core, struct batch *batch) {
         if (member_at(batch, i)->unsaved)
             member_as_stored(core, member_at(batch, i), &delivery);
     }
-    for (GArray *all = batch->unsaved.deliveries; all && batch->next_unsaved < all->len; batch->next_unsaved++)
-        delivery_save(core, &g_array_index(all, struct delivery, batch->next_unsaved));
+    for (GPtrArray *all = batch->unsaved.deliveries; all && batch->next_unsaved < all->len; batch->next_unsaved++)
+        delivery_save(core, all->pdata[batch->next_unsaved]);
 }
 
 static void batch_free(struct batch *batch) {
@@ -413,8 +413,8 @@ static void batch_free(struct batch *batch) {
     g_array_unref(batch->records);
     g_hash_table_unref(batch->last_of_stem);
     g_clear_pointer(&batch->contents, g_hash_table_unref);
-    g_clear_pointer(&batch->unsaved.deliveries, g_array_unref);
-    arena_free(&batch->unsaved.strings);
+    g_clear_pointer(&batch->unsaved.deliveries, g_ptr_array_unref);
+    arena_free(&batch->unsaved.arena);
     arena_free(&batch->outcome_strings);
 }
 
@@ -501,12 +501,13 @@ struct task *batch_task(struct core *core, struct table *table, struct feed *fee
     batch->retraction = feed || table->row.carried ? NULL : table->retraction;
     batch->carried = table->row.carried;
     batch->members = g_ptr_array_new();
-    batch->inputs = g_array_new(false, false, sizeof(struct job_input));
     batch->removals = g_array_new(false, false, sizeof(struct removed_load));
     batch->records = g_array_new(false, false, sizeof(struct outcome));
     batch->last_of_stem = g_hash_table_new(g_str_hash, g_str_equal);
     if (feed)
         begin_feed(core, batch, feed);
+    size_t unsaved = batch->unsaved.deliveries ? batch->unsaved.deliveries->len : 0;
+    batch->inputs = g_array_sized_new(false, false, sizeof(struct job_input), unsaved);
     for (size_t i = 0; batch->retraction && i < batch->retraction->numbers->len; i++)
         g_array_append_vals(batch->removals,
                             &(struct removed_load){g_array_index(batch->retraction->numbers, int64_t, i), -1}, 1);

@@ -460,8 +460,8 @@ static bool is_full(const struct batch *batch) {
 
 /* Takes those that were listed before `number`, so that a batch keeps to the listing's order. */
 static void consider_unsaved(struct core *core, struct batch *batch, int64_t number) {
-    for (GArray *all = batch->unsaved.deliveries; all && batch->next_unsaved < all->len; batch->next_unsaved++) {
-        struct delivery *delivery = &g_array_index(all, struct delivery, batch->next_unsaved);
+    for (GPtrArray *all = batch->unsaved.deliveries; all && batch->next_unsaved < all->len; batch->next_unsaved++) {
+        struct delivery *delivery = all->pdata[batch->next_unsaved];
         if (delivery->number > number)
             return;
         if (is_full(batch) || delivery->number > batch->last_number)

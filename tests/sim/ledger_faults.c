@@ -67,7 +67,7 @@ static void open_ledger(void) {
     struct error err;
     sqlite3_config(SQLITE_CONFIG_URI, 1);
     /* The file's name is joined to this, and becomes the value of a parameter that SQLite ignores. */
-    if (ledger_open("file:ledger?mode=memory&name=", &simulated.ledger, &err) < 0)
+    if (ledger_open("file:ledger?mode=memory&name=", LEDGER_PAGES_FOR_CLOSES, &simulated.ledger, &err) < 0)
         g_error("%s", err.message);
     sqlite3 *db = simulated.ledger->db;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);

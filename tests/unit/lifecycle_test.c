@@ -40,7 +40,7 @@ static int open_ledger(void **state) {
     struct ledger_rig *rig = *state = g_new0(struct ledger_rig, 1);
     struct error err;
     rig->directory = g_dir_make_tmp("ledger-XXXXXX", NULL);
-    return ledger_open(rig->directory, &rig->ledger, &err);
+    return ledger_open(rig->directory, LEDGER_PAGES_FOR_CLOSES, &rig->ledger, &err);
 }
 
 static int remove_ledger(void **state) {
