@@ -56,7 +56,7 @@ bool history_last_of_file(struct core *core, const struct delivery *delivery, st
 
 bool history_older_copy(struct core *core, const struct delivery *delivery, const char *stem, struct delivery *copy) {
     struct search pending = {STAGES(SETTLING) | STAGES(READY), 0, delivery->table};
-    return stem == delivery->path && delivery->stored_tally.files &&
+    return delivery->stored_tally.files &&
            ledger_last_aliased(core->ledger, key_of_stem(stem), pending, copy, &core->scratch) &&
            copy->number != delivery->number && copy->file.modified < delivery->file.modified &&
            !open_file_find(core, &copy->file);

@@ -395,14 +395,15 @@ static int64_t last_load_named(struct core *core, const struct batch *batch, con
  * earlier version that turns up in the spool may be part of what has loaded since, and that cannot be seen. */
 static bool has_been_overtaken(struct core *core, const struct batch *batch, struct delivery *delivery,
                                const char *stem) {
+    if (!delivery->stored_tally.files || delivery->order != ORDER_NONE)
+        return false;
     struct delivery holder = delivery_holder(core, delivery), last;
     bool is_head = delivery_is_head(&holder);
-    if (is_head && delivery->order == ORDER_NONE && history_older_copy(core, delivery, stem, &last) &&
-        last.number > delivery->number) {
+    if (is_head && history_older_copy(core, delivery, stem, &last) && last.number > delivery->number) {
         delivery_renumber(core, delivery);
         return true;
     }
-    if (!delivery->stored_tally.files || delivery->order != ORDER_NONE ||
+    if (!core->trust.has_loads ||
         !(is_head || (delivery_is_spooled(&holder) && holder.number < core->trust.trusted_from)) ||
         last_load_named(core, batch, stem) < (is_head ? delivery->number : holder.number) ||
         !delivery_get(core, last_load_named(core, batch, stem), &last))
@@ -427,8 +428,8 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
         return;
     }
     const char *stem = path_stem(delivery->path, &core->scratch);
-    if (core->trust.has_loads &&
-        (has_been_overtaken(core, batch, delivery, stem) || has_loaded_in_other_form(core, delivery))) {
+    if (has_been_overtaken(core, batch, delivery, stem) ||
+        (core->trust.has_loads && has_loaded_in_other_form(core, delivery))) {
         batch->has_moved_any = true;
         return;
     }

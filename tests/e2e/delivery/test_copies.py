@@ -1,8 +1,11 @@
 """Files that are rotated, compressed, renamed or copied after they were loaded, and those that only seem whole."""
 
+import bz2
 import gzip
+import os
 import shutil
 import subprocess
+import time
 
 import pytest
 from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb, visible
@@ -209,6 +212,24 @@ def test_a_loaded_file_that_is_compressed_in_place_adds_only_what_is_new(source,
     verb(source, "verify", source.dir)
     verb(source, "reload", packed)
     assert ids(source) == [1, 2, *more]
+
+
+def test_a_compressed_file_that_is_unpacked_after_its_load_is_a_duplicate(source):
+    packed = source.put("a.csv.gz", gzip.compress(csv(1, 2).encode()))
+    source.load()
+    subprocess.run(["gunzip", packed], check=True)
+    source.load()
+    assert ids(source) == [1, 2]
+
+
+@pytest.mark.parametrize("older, newer", [("a.csv.gz", "a.csv"), ("a.csv.bz2", "a.csv.gz"), ("a.csv.gz", "a.csv.bz2")])
+def test_a_file_and_its_older_compressed_copy_in_one_listing_load_once(source, older, newer):
+    pack = {"gz": gzip.compress, "bz2": bz2.compress, "csv": bytes}
+    for age, name, rows in ((200, older, csv(1, 2)), (100, newer, csv(1, 2, 3))):
+        path = source.put(name, pack[name.rpartition(".")[2]](rows.encode()))
+        os.utime(path, (time.time() - age,) * 2)
+    source.load()
+    assert ids(source) == [1, 2, 3]
 
 
 def test_a_compressed_file_is_a_duplicate_of_its_twin_and_loads_with_other_bytes(source):
