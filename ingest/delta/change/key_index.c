@@ -97,15 +97,15 @@ static void set_row(struct key_index *index, struct key_entry *entry, const stru
     entry->place = place;
 }
 
-void key_index_prefetch(const struct key_index *index, struct span key) {
+uint64_t key_index_prefetch(const struct key_index *index, struct span key) {
     uint64_t hash = XXH3_64bits(key.data, key.len);
     __builtin_prefetch(&index->slots[hash & index->mask]);
     __builtin_prefetch(filter_word(index, hash));
+    return hash;
 }
 
-bool key_index_add(struct key_index *index, struct span key, const struct rank *rank, struct row_place place,
-                   struct row_place *displaced) {
-    uint64_t hash = XXH3_64bits(key.data, key.len);
+bool key_index_add(struct key_index *index, struct span key, uint64_t hash, const struct rank *rank,
+                   struct row_place place, struct row_place *displaced) {
     struct slot *slot = find_slot(index, key, hash);
     if (!slot->entry) {
         struct key_entry *entry = &index->entries[index->count++];

@@ -13,11 +13,11 @@ struct row_place {
 struct key_index *key_index_new(const struct row_order *order, size_t capacity);
 void key_index_free(struct key_index *index);
 
-/* For a key that will soon be added: several can then wait for memory at once. */
-void key_index_prefetch(const struct key_index *index, struct span key);
+/* For a key that will soon be added: several can then wait for memory at once. Returns the hash to add it with. */
+uint64_t key_index_prefetch(const struct key_index *index, struct span key);
 /* Copies what it keeps. If the key was there, returns true, with the earlier of the two rows in `*displaced`. */
-bool key_index_add(struct key_index *index, struct span key, const struct rank *rank, struct row_place place,
-                   struct row_place *displaced);
+bool key_index_add(struct key_index *index, struct span key, uint64_t hash, const struct rank *rank,
+                   struct row_place place, struct row_place *displaced);
 
 /* The number of the key's entry, or -1. */
 ssize_t key_index_find(const struct key_index *index, struct span key);

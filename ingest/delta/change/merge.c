@@ -86,10 +86,11 @@ static int scan(struct merge_pass pass, const struct live_file *file, const stru
 static int index_some_rows(struct merge_pass *pass, struct sql_row row, size_t count, struct error *err) {
     struct merge *merge = pass->merge;
     bool has_key[KEYS_AT_ONCE];
+    uint64_t hashes[KEYS_AT_ONCE];
     struct sql_row ahead = row;
     for (size_t i = 0; i < count; i++, ahead.row++)
         if ((has_key[i] = row_order_key(&merge->batch_order, &ahead, &pass->keys[i])))
-            key_index_prefetch(merge->index, buf_span(&pass->keys[i]));
+            hashes[i] = key_index_prefetch(merge->index, buf_span(&pass->keys[i]));
     for (size_t i = 0; i < count; i++, row.row++) {
         struct row_place place = {pass->file, (uint32_t)pass->next_row++}, displaced;
         if (!has_key[i] && merge->own_files)
@@ -97,7 +98,7 @@ static int index_some_rows(struct merge_pass *pass, struct sql_row row, size_t c
         if (!has_key[i])
             return error_set(err, ERR_DAMAGED, "a row has lost its key");
         struct rank rank = row_order_rank(&merge->batch_order, &row);
-        if (key_index_add(merge->index, buf_span(&pass->keys[i]), &rank, place, &displaced))
+        if (key_index_add(merge->index, buf_span(&pass->keys[i]), hashes[i], &rank, place, &displaced))
             marks_set(&merge->incoming[displaced.file].repeated, displaced.row);
     }
     return 0;
