@@ -40,7 +40,7 @@ struct load_mark {
     int64_t content_size;
     struct content_hash content_hash;
     /* Only a worker looks into these two. */
-    const char *sample;       /* of its first and last records; NULL in format 3, and for an adopted file */
+    const char *sample;       /* of its records; NULL in format 3, and for an adopted file */
     const char *hasher_state; /* spares an append from reading the old bytes; NULL for most, and in every manifest */
 };
 

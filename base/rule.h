@@ -11,7 +11,8 @@ enum likeness {
     LIKENESS_SAME,
     LIKENESS_EXTENDS,   /* it begins with the load, up to the end of a record */
     LIKENESS_COMPLETES, /* it begins with the load, continues its last record and goes on to a line end */
-    LIKENESS_SIMILAR,   /* it begins with the load in another way, or they share most of the shorter one's records */
+    /* It begins with the load in another way, or they share a member, or most of the shorter one's records. */
+    LIKENESS_SIMILAR,
     LIKENESS_DIFFERENT,
 };
 

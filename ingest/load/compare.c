@@ -184,8 +184,8 @@ static int find_longer_log(struct thread_context *thread, struct input *input, c
             continue;
         if (own.count == 0)
             TRY(sample_start(thread, input, blob, &own, err));
-        struct record_sample loaded = record_sample_read(log->mark.sample);
-        if (record_sample_starts_like(&own, &loaded, log->mark.next_row_index)) {
+        struct record_sample loaded = record_sample_read(log->mark.sample, log->mark.next_row_index);
+        if (record_sample_starts_like(&own, &loaded)) {
             if (input->job->growing)
                 return error_set(err, ERR_CUT, "so far it only repeats the start of an earlier load");
             set_likeness(comparison, log, LIKENESS_SAME);
@@ -231,7 +231,7 @@ static void plan_search(struct input *input) {
             continue;
         if (!comparison->samples)
             comparison->samples = g_new0(struct record_sample, comparison->count);
-        comparison->samples[i] = record_sample_read(sample);
+        comparison->samples[i] = record_sample_read(sample, comparison->loads[i].mark.next_row_index);
     }
 }
 
@@ -263,7 +263,7 @@ struct ruling compare_conclude(const struct input *input) {
                 sightings_join(&all, &piece->reading.sightings[i], records);
             records += piece->reading.records;
         }
-        if (sightings_are_most(&all, &comparison->samples[i], comparison->loads[i].mark.next_row_index, records))
+        if (all.repeats_member || sightings_are_most(&all, &comparison->samples[i], records))
             likenesses[i] = LIKENESS_SIMILAR;
     }
     return rule_on(input, likenesses);

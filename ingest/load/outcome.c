@@ -152,8 +152,8 @@ static enum outcome_kind kind_of(const struct input *input) {
 }
 
 static void write_sample(const struct input *input, char text[static SAMPLE_TEXT_SIZE]) {
-    struct record_sample sample =
-        record_sample_read(input->kind == OUTCOME_APPENDED ? input_continued(input)->mark.sample : NULL);
+    struct record_sample sample = record_sample_read(
+        input->kind == OUTCOME_APPENDED ? input_continued(input)->mark.sample : NULL, input_records_loaded(input));
     for (size_t i = 0; i < input->pieces_used; i++)
         record_sample_join(&sample, &input->pieces[i].reading.sample);
     record_sample_write(&sample, text);

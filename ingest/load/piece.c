@@ -20,6 +20,7 @@ struct piece_pass {
     struct input *input;
     struct inference *evidence; /* this piece's alone, since a file that fails must leave none */
     int write_fault;
+    guint member;     /* a hash of the name of the one that the last batch came from */
     int64_t credited; /* bytes counted as progress */
 };
 
@@ -89,16 +90,33 @@ static int take_batch(struct piece_pass *pass, const struct column_batch *batch,
     return inference_add(pass->evidence, &thread->origin, batch, err);
 }
 
+/* A member is a file in its own right, so one that comes again counts however small a share of the archive it is. */
+static void sample_member(struct piece_pass *pass, const char *name, const struct column_batch *batch) {
+    const struct comparison *comparison = pass->input->comparison;
+    struct piece_result *reading = &pass->piece->reading;
+    guint previous = pass->member;
+    pass->member = g_str_hash(name);
+    if (pass->member == previous || (reading->sample.member_count == SAMPLED_MEMBERS && !reading->sightings))
+        return;
+    uint32_t member = record_sample_hash_member(name, batch);
+    record_sample_add_member(&reading->sample, member);
+    for (size_t i = 0; reading->sightings && i < comparison->count; i++)
+        reading->sightings[i].repeats_member |= record_sample_has_member(&comparison->samples[i], member);
+}
+
 static void sample_batch(struct piece_pass *pass, const struct column_batch *batch) {
     const struct read_facts *facts = pass->thread->facts;
     const struct comparison *comparison = pass->input->comparison;
     struct piece_result *reading = &pass->piece->reading;
     bool may_be_last = !facts->appendable || facts->end > pass->input->job->size - NEAR_THE_END;
     record_sample_add(&reading->sample, batch, may_be_last);
-    if (!comparison || !comparison->samples)
-        return;
-    if (!reading->sightings)
+    bool searches = comparison && comparison->samples;
+    if (searches && !reading->sightings)
         reading->sightings = g_new0(struct sightings, comparison->count);
+    if (facts->member)
+        sample_member(pass, facts->member, batch);
+    if (!searches)
+        return;
     record_samples_search(comparison->samples, reading->sightings, comparison->count, batch, reading->records);
     if (pass->piece->number > 0)
         return;

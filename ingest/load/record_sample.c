@@ -12,12 +12,16 @@ enum {
     COLUMN_DIGITS = 3,
     DIGIT_BITS = 6,
     COLUMN_MASK = (1 << COLUMN_DIGITS * DIGIT_BITS) - 1,
+    /* Each is below or above every digit. */
+    SPREAD_MARK = '+',
+    MEMBERS_MARK = '/',
     COLUMNS_MARK = '~',
     FIRST_DIGIT = '0',
     ROWS_AT_ONCE = 256,
     WIDENED_ROWS = 64,
     SIEVE_SIZE = 4096,
-    MIN_SHARED = 3
+    MIN_SHARED = 3,
+    SHORTEST_STRETCH = 8
 };
 
 /* Nested JSON is kept as its text, which a program that writes it again may indent another way. */
@@ -154,6 +158,50 @@ static void append(struct record_sample *sample, const uint32_t *hashes, size_t 
     }
 }
 
+/* How so many records are divided for the spread. The length doubles as they grow, which joins stretches in pairs. */
+struct stretches {
+    int64_t length;
+    size_t count;
+};
+
+static struct stretches stretches_of(int64_t records) {
+    int64_t last = records - SAMPLE_END - 1, length = SHORTEST_STRETCH;
+    while (last / SPREAD_SIZE >= length)
+        length *= 2;
+    return (struct stretches){length, last < 0 ? 0 : (size_t)(last / length) + 1};
+}
+
+/* The record that stands for a stretch. Its place there varies, so as not to fall in step with a pattern of records. */
+static int64_t chosen_record(struct stretches stretches, size_t number, int64_t records) {
+    int64_t start = SAMPLE_END + (int64_t)number * stretches.length;
+    uint64_t draw = (number + 1) * XXH_PRIME64_1 >> 32;
+    return start + (int64_t)((uint128_t)draw * (uint64_t)MIN(stretches.length, records - start) >> 32);
+}
+
+/* The hash of that record, or of one near it. */
+static uint32_t hash_near(const struct record_sample *sample, int64_t record) {
+    return record < SAMPLE_END ? sample->hashes[record]
+                               : sample->spread[(record - SAMPLE_END) / stretches_of(sample->records).length];
+}
+
+/* For `added` more records, which are a batch or else those of a later sample. */
+static void extend_spread(struct record_sample *sample, int64_t added, const struct column_batch *batch,
+                          const struct record_sample *later) {
+    int64_t before = sample->records;
+    struct stretches stretches = stretches_of(before + added);
+    size_t i = 0;
+    for (; i < stretches.count && SAMPLE_END + (int64_t)i * stretches.length < before; i++)
+        sample->spread[i] = hash_near(sample, chosen_record(stretches, i, before));
+    for (sample->records += added; i < stretches.count; i++) {
+        int64_t record = chosen_record(stretches, i, sample->records) - before;
+        if (batch)
+            hash_records(batch, (size_t)record, 1, &sample->spread[i]);
+        else
+            sample->spread[i] = hash_near(later, record);
+    }
+    memset(sample->spread + i, 0, (SPREAD_SIZE - i) * sizeof *sample->spread);
+}
+
 void record_sample_add(struct record_sample *sample, const struct column_batch *batch, bool may_be_last) {
     uint32_t hashes[SAMPLE_SIZE];
     size_t rows = batch->root->length;
@@ -165,12 +213,39 @@ void record_sample_add(struct record_sample *sample, const struct column_batch *
         hash_records(batch, 0, first, hashes);
     hash_records(batch, rows - last, last, hashes + first);
     append(sample, hashes, first + last);
+    extend_spread(sample, (int64_t)rows, batch, NULL);
+}
+
+uint32_t record_sample_hash_member(const char *name, const struct column_batch *batch) {
+    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
+    uint32_t hashes[SAMPLE_END], hash = (uint32_t)XXH3_64bits(base, strlen(base));
+    size_t rows = MIN(batch->root->length, SAMPLE_END);
+    hash_records(batch, 0, rows, hashes);
+    for (size_t row = 0; row < rows; row++)
+        hash = hash * XXH_PRIME32_1 + hashes[row];
+    return hash;
+}
+
+void record_sample_add_member(struct record_sample *sample, uint32_t member) {
+    if (sample->member_count < SAMPLED_MEMBERS)
+        sample->members[sample->member_count++] = member;
+}
+
+bool record_sample_has_member(const struct record_sample *sample, uint32_t member) {
+    return place_of(sample->members, sample->member_count, member) < sample->member_count;
 }
 
 void record_sample_join(struct record_sample *sample, const struct record_sample *later) {
+    if (sample->records == 0) {
+        *sample = *later;
+        return;
+    }
     if (sample->count == 0)
         sample->columns = later->columns;
     append(sample, later->hashes, later->count);
+    extend_spread(sample, later->records, NULL, later);
+    for (size_t i = 0; i < later->member_count; i++)
+        record_sample_add_member(sample, later->members[i]);
 }
 
 static void write_digits(char **text, uint32_t number, int digits) {
@@ -185,10 +260,28 @@ static uint32_t read_digits(const char **text, int digits) {
     return number;
 }
 
+/* `mark` may be 0 for none. */
+static void write_hashes(char **text, char mark, const uint32_t *hashes, size_t count) {
+    if (mark && count > 0)
+        *(*text)++ = mark;
+    for (size_t i = 0; i < count; i++)
+        write_digits(text, hashes[i], DIGITS);
+}
+
+static uint32_t read_hashes(const char **text, char mark, uint32_t *hashes, uint32_t most) {
+    uint32_t count = 0;
+    if (mark && **text != mark)
+        return 0;
+    for (*text += mark != 0; count < most && **text >= FIRST_DIGIT && **text < FIRST_DIGIT + (1 << DIGIT_BITS);)
+        hashes[count++] = read_digits(text, DIGITS);
+    return count;
+}
+
 void record_sample_write(const struct record_sample *sample, char text[static SAMPLE_TEXT_SIZE]) {
     const struct column_sample *columns = &sample->columns;
-    for (size_t i = 0; i < sample->count; i++)
-        write_digits(&text, sample->hashes[i], DIGITS);
+    write_hashes(&text, 0, sample->hashes, sample->count);
+    write_hashes(&text, SPREAD_MARK, sample->spread, stretches_of(sample->records).count);
+    write_hashes(&text, MEMBERS_MARK, sample->members, sample->member_count);
     if (columns->count > 0) {
         *text++ = COLUMNS_MARK;
         write_digits(&text, columns->records, 1);
@@ -199,34 +292,37 @@ void record_sample_write(const struct record_sample *sample, char text[static SA
     *text = 0;
 }
 
-struct record_sample record_sample_read(const char *text) {
-    struct record_sample sample = {0};
+struct record_sample record_sample_read(const char *text, int64_t records) {
+    struct record_sample sample = {.records = MAX(records, 0)};
     struct column_sample *columns = &sample.columns;
-    while (text && *text && *text != COLUMNS_MARK && sample.count < SAMPLE_SIZE)
-        sample.hashes[sample.count++] = read_digits(&text, DIGITS);
-    if (!text || *text++ != COLUMNS_MARK)
+    text = text ? text : "";
+    sample.count = read_hashes(&text, 0, sample.hashes, SAMPLE_SIZE);
+    read_hashes(&text, SPREAD_MARK, sample.spread, SPREAD_SIZE);
+    sample.member_count = read_hashes(&text, MEMBERS_MARK, sample.members, SAMPLED_MEMBERS);
+    if (*text++ != COLUMNS_MARK)
         return sample;
-    uint32_t records = read_digits(&text, 1);
-    columns->records = MIN(records, SAMPLE_END);
+    uint32_t first_records = read_digits(&text, 1);
+    columns->records = MIN(first_records, SAMPLE_END);
     columns->width = read_digits(&text, COLUMN_DIGITS);
     while (*text && columns->count < SAMPLED_COLUMNS)
         columns->hashes[columns->count++] = read_digits(&text, COLUMN_DIGITS);
     return sample;
 }
 
-bool record_sample_starts_like(const struct record_sample *sample, const struct record_sample *loaded,
-                               int64_t records) {
+bool record_sample_starts_like(const struct record_sample *sample, const struct record_sample *loaded) {
     size_t count = MIN(sample->count, SAMPLE_END);
-    return count > 0 && count <= loaded->count && (int64_t)sample->count <= records &&
+    return count > 0 && count <= loaded->count && (int64_t)sample->count <= loaded->records &&
            memcmp(sample->hashes, loaded->hashes, count * sizeof *sample->hashes) == 0;
 }
 
 static void note_record(const struct record_sample *sample, struct sightings *sightings, uint32_t hash,
                         int64_t number) {
     bool matches = false;
-    for (size_t i = 0; i < sample->count; i++) {
-        matches |= sample->hashes[i] == hash;
-        if (sample->hashes[i] == hash && !sightings->first[i])
+    for (size_t i = 0; i < SAMPLE_SIZE + SPREAD_SIZE; i++) {
+        bool is_it = i < SAMPLE_SIZE ? i < sample->count && sample->hashes[i] == hash
+                                     : hash && sample->spread[i - SAMPLE_SIZE] == hash;
+        matches |= is_it;
+        if (is_it && !sightings->first[i])
             sightings->first[i] = number;
     }
     sightings->matches += matches;
@@ -235,9 +331,12 @@ static void note_record(const struct record_sample *sample, struct sightings *si
 void record_samples_search(const struct record_sample *samples, struct sightings *sightings, size_t count,
                            const struct column_batch *batch, int64_t before) {
     bool sieve[SIEVE_SIZE] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < samples[i].count; k++)
             sieve[samples[i].hashes[k] % SIEVE_SIZE] = true;
+        for (size_t k = 0; k < SPREAD_SIZE; k++)
+            sieve[samples[i].spread[k] % SIEVE_SIZE] = true;
+    }
     uint32_t hashes[ROWS_AT_ONCE];
     for (size_t first = 0; first < batch->root->length; first += ROWS_AT_ONCE) {
         size_t rows = MIN(batch->root->length - first, ROWS_AT_ONCE);
@@ -249,10 +348,11 @@ void record_samples_search(const struct record_sample *samples, struct sightings
 }
 
 void sightings_join(struct sightings *sightings, const struct sightings *later, int64_t before) {
-    for (size_t i = 0; i < SAMPLE_SIZE; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(sightings->first); i++)
         if (!sightings->first[i] && later->first[i])
             sightings->first[i] = before + later->first[i];
     sightings->matches += later->matches;
+    sightings->repeats_member |= later->repeats_member;
 }
 
 /* A record's hash is a sum, so taking a column's share out gives the hash that the record had without that column. */
@@ -314,10 +414,10 @@ static struct end_seen seen_from(const struct sightings *sightings, size_t start
     return seen;
 }
 
-static int count_distinct(const struct sightings *sightings) {
+static int count_distinct_from(const struct sightings *sightings, size_t start) {
     int distinct = 0;
-    for (size_t i = 0; i < SAMPLE_SIZE; i++) {
-        size_t earlier = 0;
+    for (size_t i = start; i < G_N_ELEMENTS(sightings->first); i++) {
+        size_t earlier = start;
         while (sightings->first[earlier] != sightings->first[i])
             earlier++;
         distinct += sightings->first[i] && earlier == i;
@@ -325,11 +425,18 @@ static int count_distinct(const struct sightings *sightings) {
     return distinct;
 }
 
+/* Each record of the spread stands for its stretch. One or two may be there by chance, and stand for nothing. */
+static int64_t estimate_from_spread(const struct sightings *sightings, const struct record_sample *sample) {
+    int64_t length = stretches_of(sample->records).length, shared = length / 2;
+    for (size_t i = 0; i < SPREAD_SIZE; i++)
+        shared += sightings->first[SAMPLE_SIZE + i] ? length : 0;
+    return count_distinct_from(sightings, SAMPLE_SIZE) >= MIN_SHARED ? shared : 0;
+}
+
 /* Where the sample is not all of the load, this errs upwards: asking an operator is better than doubling rows. */
-static int64_t estimate_shared(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded,
-                               int64_t in_file) {
+static int64_t estimate_shared(const struct sightings *sightings, const struct record_sample *sample, int64_t in_file) {
     struct end_seen head = seen_from(sightings, 0), tail = seen_from(sightings, SAMPLE_END);
-    int64_t seen = head.count + tail.count;
+    int64_t seen = head.count + tail.count, loaded = sample->records;
     if (loaded <= sample->count)
         return MIN(seen, sightings->matches);
     if (2 * seen > sample->count)
@@ -341,11 +448,10 @@ static int64_t estimate_shared(const struct sightings *sightings, const struct r
         shared = MAX(shared, in_file - head.earliest + 1);
     if (2 * tail.count > SAMPLE_END)
         shared = MAX(shared, tail.latest);
-    return shared;
+    return MAX(shared, estimate_from_spread(sightings, sample));
 }
 
-bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t loaded_records,
-                        int64_t file_records) {
-    return count_distinct(sightings) >= MIN_SHARED &&
-           estimate_shared(sightings, sample, loaded_records, file_records) > MIN(loaded_records, file_records) / 2;
+bool sightings_are_most(const struct sightings *sightings, const struct record_sample *sample, int64_t file_records) {
+    return count_distinct_from(sightings, 0) >= MIN_SHARED &&
+           estimate_shared(sightings, sample, file_records) > MIN(sample->records, file_records) / 2;
 }

@@ -76,9 +76,9 @@ static void assert_same_mark(const struct load_mark *a, const struct load_mark *
     assert_true(a->size == b->size && hashes_equal(a->hash, b->hash));
     assert_true(a->content_size == b->content_size && hashes_equal(a->content_hash, b->content_hash));
     assert_int_equal(a->next_row_index, b->next_row_index);
-    /* The columns' part is of the first load, which may have had fewer records. */
-    assert_int_equal(strcspn(a->sample, "~"), strcspn(b->sample, "~"));
-    assert_memory_equal(a->sample, b->sample, strcspn(a->sample, "~"));
+    /* Beyond its two ends, what a sample holds depends on the steps in which the records came. */
+    assert_int_equal(strcspn(a->sample, "/~"), strcspn(b->sample, "/~"));
+    assert_memory_equal(a->sample, b->sample, strcspn(a->sample, "+/~"));
 }
 
 struct pair {
@@ -127,6 +127,16 @@ static const struct pair pairs[] = {
      .expected = "appended 3"},
     {"a.zip", ZIP_OF(MEMBER("a", "rows 1 5") MEMBER("b", "rows 6 8")), "b.zip",
      ZIP_OF(MEMBER("a", "rows 0 5") MEMBER("b", "rows 6 8")), .expected = "undecided"},
+    /* A member that comes again, however few its records. */
+    {"a.zip", ZIP_OF(MEMBER("a", "rows 1 1") MEMBER("b", "rows 2 90")), "b.zip",
+     ZIP_OF(MEMBER("a", "rows 1 1") MEMBER("b", "rows 102 190")), .expected = "undecided"},
+    {"a.zip", ZIP_OF(MEMBER("a", "rows 1 50") MEMBER("b", "rows 51 60") MEMBER("c", "rows 61 99")), "b.zip",
+     ZIP_OF(MEMBER("a", "rows 101 150") MEMBER("b", "rows 51 60") MEMBER("c", "rows 161 199")),
+     .expected = "undecided"},
+    {"a.zip", ZIP_OF(MEMBER("a", "rows 1 2") MEMBER("b", "rows 3 4")), "b.zip",
+     ZIP_OF(MEMBER("a", "rows 1 2 | sed s/2/5/") MEMBER("b", "rows 6 7")), .expected = "loaded 4"},
+    {"a.zip", ZIP_OF(MEMBER("a", "rows 1 1") MEMBER("b", "rows 2 4")), "b.zip",
+     ZIP_OF(MEMBER("c", "rows 1 1") MEMBER("d", "rows 5 7")), .expected = "loaded 4"},
     /* A cut record. */
     {"a.csv", "printf 'id\\n1\\n25'", "b.csv", "printf 'id\\n1\\n2500\\n3\\n'", .expected = "replaces 3"},
     {"a.csv", "printf 'id\\n1\\n25'", "b.csv.gz", "printf 'id\\n1\\n2500\\n' | gzip", .expected = "replaces 2"},
@@ -156,6 +166,13 @@ static const struct pair pairs[] = {
     {"a.csv", "rows 1 90000", "b.csv", "rows 89001 179000", .expected = "loaded 90000"},
     {"a.csv", "rows 1 1000", "b.csv", "rows 1 1000 | awk 'NR % 4'", .expected = "undecided"},
     {"a.csv", "rows 1 1000", "b.csv", "rows 1 3; lines 2001 2100", .expected = "loaded 103"},
+    /* Neither end is shared. */
+    {"a.csv", "rows 1 40", "b.csv", "rows 101 108; lines 9 32; lines 133 140", .expected = "undecided"},
+    {"a.csv", "rows 1 1000", "b.csv", "rows 9 992", .expected = "undecided"},
+    {"a.csv", "rows 1 90000", "b.csv", "rows 20000 80000; lines 100001 130000", .expected = "undecided"},
+    {"a.csv", "rows 1 90000", "b.csv", "rows 40001 62500", .expected = "undecided"},
+    {"a.csv.gz", "rows 1 90000 | gzip -1", "b.csv", "rows 9 89992 | awk 'NR % 4'", .expected = "undecided"},
+    {"a.csv", "rows 1 90000", "b.csv", "rows 40001 62500; lines 100001 170000", .expected = "loaded 92500"},
     {"a.json", ARRAY(1, 5, ""), "b.json", ARRAY(1, 6, " "), .expected = "undecided"},
     {"a.json", JSON(1, 5), "b.json", JSON(1, 6), .expected = "appended 1"},
     {"a.json", JSON(1, 5), "b.json", JSON(6, 11), .expected = "loaded 6"},
@@ -197,6 +214,22 @@ static void a_sample_is_as_manifests_have_it(void **state) {
     (void)state;
     struct job_input input = make_file("a.csv", "printf 'id,v\\n1,a\\n'");
     assert_string_equal(load_all(&input, 1, NULL)->mark.sample, "BaR5T2");
+}
+
+static void a_file_that_grew_in_small_steps_is_sampled_throughout(void **state) {
+    (void)state;
+    struct load_mark mark = {0};
+    for (int last = 3; last <= 400; last += 1 + last / 16) {
+        struct job_input input = make_file("a.csv", arena_printf(&arena, "rows 1 %d", last));
+        if (mark.size)
+            relate(&input, 1, mark);
+        mark = load_all(&input, 1, NULL)->mark;
+    }
+    for (int first = 10; first < 300; first += 40) {
+        struct job_input excerpt = make_file("a.csv", arena_printf(&arena, "rows %d %d", first, first + 70));
+        relate(&excerpt, 1, mark);
+        assert_string_equal(describe(load_all(&excerpt, 1, NULL)), "undecided");
+    }
 }
 
 static void a_load_of_format_3_is_compared_by_its_stored_bytes(void **state) {
@@ -308,6 +341,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_pair_has_its_outcome_however_it_is_read),
         cmocka_unit_test(a_sample_is_as_manifests_have_it),
+        cmocka_unit_test(a_file_that_grew_in_small_steps_is_sampled_throughout),
         cmocka_unit_test(a_load_of_format_3_is_compared_by_its_stored_bytes),
         cmocka_unit_test(a_version_follows_the_nearest_one_that_is_accepted),
         cmocka_unit_test(an_append_that_a_mount_saw_reads_no_old_byte),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from deliveries import DELETE, ids, lose_ledger, move_to, version, visible
 from deltalake import DeltaTable
-from harness import eventually
+from harness import eventually, landfs
 
 FUNCTIONS = "set -e; cd $L; lines() { seq -f '%.0f,text' $1 $2; }; rows() { echo id,v; lines $1 $2; }; "
 FIVE = [1, 2, 3, 4, 5]
@@ -252,3 +252,20 @@ def test_an_append_to_a_large_log_reads_little_more_than_the_new_line(zone):
     assert 0 < read < os.path.getsize(log) / 10
     assert ids(zone)[-3:] == [0, 1, 2]
     zone.verb("verify", zone.dir)
+
+
+@pytest.mark.parametrize("pack", ["zip -q $L/a.zip *", "tar cf $L/a.tar *", "tar czf $L/a.tgz *"])
+def test_an_archive_that_is_sent_again_with_one_member_changed_waits_for_a_decision(story, zone, pack):
+    members = f"mkdir -p {zone.base}/members; cd {zone.base}/members; "
+    story.mount().step(f"{members} rows 1 2 >a.csv; rows 3 5 >b.csv; {pack}")
+    story.step(f"{members} rows 6 9 >b.csv; {pack}", status=3)
+    (name,) = visible(zone.dir)
+    story.assert_asks(name, FIVE)
+    landfs("reload", zone.dir / name)
+    assert ids(zone) == [1, 2, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.1"])
+def test_a_file_that_repeats_only_the_middle_of_a_load_waits_for_a_decision(story, name):
+    story.mount().step("rows 1 1000 >a.csv").step(f"{{ rows 200 800; lines 2001 2300; }} >{name}", status=3)
+    story.assert_asks(name, list(range(1, 1001)))
