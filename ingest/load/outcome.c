@@ -130,7 +130,7 @@ static void report_tally(struct load *load, const struct row_counts *tally, stru
     outcome->rescued_rows = tally->rescued_rows;
     outcome->corrupt_rows = tally->corrupt_rows;
     outcome->dropped_rows = tally->dropped_rows;
-    if (tally->corrupt_rows && load->options->exclude->len && load->options->mode != MODE_DROP_MALFORMED) {
+    if (tally->corrupt_rows && load->options->exclude->len) {
         outcome->keep_source = true;
         outcome->reason = "`exclude` keeps its corrupt records out of the table, so clean-up will not delete it";
     }

@@ -206,6 +206,14 @@ def test_a_doubtful_record_keeps_only_its_position_and_its_file_is_kept(source):
     assert [path.name for path in source.dir.glob("*.csv")] == ["ragged.csv"]
 
 
+def test_a_file_is_kept_though_its_doubtful_record_is_dropped(source):
+    source.put("clean.csv", HEADER + ROWS)
+    source.put("ragged.csv", f"{HEADER}6,Bo,{SECRET}\n7,Cy,{SECRET}\n8,Di,Jr,{SECRET}\n")
+    source.load(exclude="ssn", mode="DROPMALFORMED", **DELETE)
+    assert source.column("id") == list("1234567")
+    assert [path.name for path in source.dir.glob("*.csv")] == ["ragged.csv"]
+
+
 @pytest.mark.parametrize(
     "options",
     [
