@@ -102,6 +102,10 @@ static inline bool delta_commit_was_refused(int result) {
 
 /* Returns 1 or 0. It may refresh the table. */
 MUST_CHECK int delta_has_rows(struct delta_table *table, struct error *err);
+/* After delta_has_rows: sets `*name`, which is NULL and which the caller frees, if another source has added rows since
+ * this one's last snapshot. The shards of a source count as one. */
+MUST_CHECK int delta_find_other_source(struct delta_table *table, const char *source_id, char **name,
+                                       struct error *err);
 /* After delta_has_rows: `*result` is positive if the batch's greatest value of sequenceBy is above the table's, and 0
  * if they are equal or either has no rows. */
 MUST_CHECK int delta_compare_sequences(struct delta_table *table, const struct delta_batch *batch, int *result,

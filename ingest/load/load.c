@@ -64,8 +64,10 @@ int load_prepare(const struct job *job, const struct options *options, struct de
     TRY(destination_open(&load->destination, options, table, err));
     TRY(rules_compile(options, &load->rules, err));
     work_divide(load);
-    if (displaces_rows)
+    if (displaces_rows) {
         load->inputs->displaces_rows = true;
+        TRY(delta_find_other_source(table, job->source_id, &load->inputs->other_source, err));
+    }
     TRY(thread_pool_oversee(load, read_inputs, err));
     g_autoptr(GPtrArray) files = data_files_of(load);
     struct delta_batch batch = batch_of(load, files);

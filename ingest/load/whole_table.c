@@ -26,6 +26,11 @@ static enum repacking repacking_of(const struct input *input) {
 int whole_table_judge(const struct options *options, const struct input *input, struct error *err) {
     if (!input->displaces_rows || input->job->released || input->kind != OUTCOME_LOADED)
         return 0;
+    if (input->other_source)
+        return error_set(err, ERR_BAD_DATA,
+                         "it would replace the rows of another source, %s, and writeMode=snapshot is for one; give "
+                         "each its own table or, if this one is to take over, `landfs release` loads it",
+                         input->other_source);
     int64_t rows = 0;
     for (size_t i = 0; i < input->pieces_used; i++)
         rows += input->pieces[i].reading.tally.rows;

@@ -162,6 +162,7 @@ void work_free(struct load *load) {
     for (size_t i = 0; i < load->job->input_count; i++) {
         digest_clear(&load->inputs[i].digest);
         g_free(load->inputs[i].hasher_state);
+        g_free(load->inputs[i].other_source);
         comparison_free(load->inputs[i].comparison);
         if (load->inputs[i].hashing)
             reading_clear(load->inputs[i].hashing);

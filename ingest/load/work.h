@@ -67,6 +67,7 @@ struct input {
     struct input *before; /* the version that it follows, or NULL */
     bool is_followed;
     bool displaces_rows;              /* it is a snapshot, and the table is not empty */
+    char *other_source;               /* whose rows are among those; or NULL */
     bool is_reopened;                 /* some of it is to be read again in the next round */
     bool excluded;                    /* its outcome is final, and adds no rows */
     bool in_evidence;                 /* the inference knows something of it */

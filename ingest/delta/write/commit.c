@@ -12,6 +12,7 @@
 #include "ingest/delta/log/properties.h"
 #include "ingest/delta/manifest/history.h"
 #include "ingest/delta/manifest/manifest_log.h"
+#include "ingest/delta/manifest/other_sources.h"
 
 enum { MAINTENANCE_STEP = 10 };
 
@@ -21,6 +22,7 @@ struct commit {
     char *planned_schema;   /* the table's, as JSON, when the batch was planned */
     char *planned_metadata; /* its whole `metaData` then, if the batch depends on that; otherwise NULL */
     int64_t planned_erasures;
+    uint64_t planned_sources;
     struct replacement *replacement; /* NULL for an append */
     bool staged;
     int64_t follows;
@@ -101,6 +103,8 @@ static int compose(void *context, struct buf *actions, struct error *err) {
     TRY(delta_check_writable(table, err));
     TRY(check_metadata(commit, err));
     TRY(log_check_erasures(table, commit->planned_erasures, err));
+    if (batch->replaces_all && sources_stamp(&table->snapshot) != commit->planned_sources)
+        return error_set(err, -ESTALE, "another source has just loaded into the table");
     const struct transaction *last = snapshot_source(&table->snapshot, batch->job->source_id);
     commit->last_version = last ? MAX(last->log_version, 0) : 0;
     TRY(append_changes(commit, actions, err));
@@ -118,6 +122,7 @@ int delta_commit(struct delta_table *table, const struct delta_batch *batch, str
                             planned_schema,
                             planned_metadata,
                             snapshot_erasures(&table->snapshot),
+                            sources_stamp(&table->snapshot),
                             .replacement = replacement_new(table, batch)};
     int rc = commit.replacement ? log_track_files(table, err) : 0;
     if (rc == 0)

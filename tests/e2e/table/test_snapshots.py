@@ -4,7 +4,8 @@ import os
 import subprocess
 
 import pytest
-from deliveries import DELETE, append, csv, ids, lose_ledger, states, verb, version
+from deliveries import DELETE, append, csv, ids, lose_ledger, running_load, states, verb, version
+from harness import PATIENCE, Source, eventually
 from tables import log_actions, overwrite_commit
 
 SNAPSHOT = {"writeMode": "snapshot"}
@@ -38,6 +39,51 @@ def test_the_first_snapshot_of_a_table_that_was_appended_to_replaces_it(source):
     source.put("c.csv", csv(1))
     source.load(**SNAPSHOT)
     assert ids(source) == [1]
+
+
+@pytest.fixture
+def other(source, tmp_path):
+    """A second source of the same table."""
+    other = Source(tmp_path / "other")
+    other.table = source.table
+    return other
+
+
+@pytest.mark.parametrize("options", [{}, {"tableProperty.delta.checkpointInterval": 1}], ids=["log", "checkpoints"])
+def test_a_second_source_replaces_the_rows_only_once_it_is_released(source, other, options):
+    def send(sender, row, status=0):
+        sender.put(f"{row}.csv", csv(row))
+        sender.load(**SNAPSHOT, **options, status=status)
+        return ids(source)
+
+    assert (send(source, 1), send(other, 2, status=3)) == ([1], [1])
+    assert str(source.dir) in other.file("2.csv")["reason"]
+    assert send(source, 3) == [3]
+    verb(other, "release", other.dir / "2.csv")
+    assert (ids(source), send(other, 4), send(source, 5, status=3), send(other, 6)) == ([2], [4], [4], [6])
+
+
+def test_a_snapshot_does_not_take_the_rows_that_another_source_appended(source, other):
+    for sender, row in ((other, 1), (source, 2)):
+        sender.put("a.csv", csv(row))
+        sender.load()
+    source.put("b.csv", csv(3))
+    source.load(**SNAPSHOT, status=3)
+    assert (ids(source), states(source)["b.csv"]) == ([1, 2], "failed")
+
+
+def test_a_second_source_that_loses_the_race_for_a_new_table_is_refused(source, other, tmp_path):
+    gate = tmp_path / "gate"
+    gate.mkdir()
+    source.put("a.csv", csv(1))
+    other.put("b.csv", csv(2))
+    decode = f"touch {gate}/reached; until test -e {gate}/open; do sleep 0.05; done; cat"
+    with running_load(other, **SNAPSHOT, decode=decode, workerWrites=gate) as late:
+        eventually((gate / "reached").exists)
+        source.load(**SNAPSHOT)
+        (gate / "open").touch()
+        assert late.wait(PATIENCE) == 3
+    assert ids(source) == [1] and "another source" in other.file("b.csv")["reason"]
 
 
 @pytest.mark.parametrize("sequence", ["day", "_ingest.file_name"])
