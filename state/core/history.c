@@ -208,8 +208,10 @@ static void relate_source(struct inquiry *inquiry) {
     }
 }
 
+/* Any name on the way may be a container's. */
 static bool is_packed(const char *path) {
-    return path_without_endings(path) != strlen(path);
+    const char *end = strchrnul(path, '/');
+    return path + name_without_endings(path, end) < end || (*end && is_packed(end + 1));
 }
 
 /* `>>` makes a file anew if clean-up has taken it, and the producer cannot tell. */
@@ -283,13 +285,14 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
         older.before = original.first;
     }
     /* A compressed copy of some earlier version does not end the line of those since. */
-    struct search before_copy = {STAGES_HISTORY, named.number, delivery->table};
-    struct delivery copy = named;
-    for (int i = 0; i < MAX_CANDIDATES && copy.stage == STAGE_DUPLICATE && is_packed(copy.path) &&
-                    history_last_named(core, inquiry->stem, before_copy, &copy);
+    struct delivery copy = named, before;
+    for (int i = 0; i < MAX_CANDIDATES && is_packed(copy.path) &&
+                    history_last_named(core, inquiry->stem,
+                                       (struct search){STAGES_HISTORY, copy.number, delivery->table}, &before) &&
+                    (copy.stage == STAGE_DUPLICATE || before.file.modified > copy.file.modified);
          i++) {
-        relate(inquiry, &copy, RELATION_SAME_TIME);
-        before_copy.before = copy.number;
+        relate(inquiry, &before, RELATION_SAME_TIME);
+        copy = before;
     }
     /* A version may load after its successors, and is related to those and to the one before it. */
     bool has_named = true;

@@ -7,7 +7,7 @@
 #define LEDGER_FAULTS (1U << FAULT_LEDGER_LOST | 1U << FAULT_LEDGER_FAILS | 1U << FAULT_POWER_CUT)
 
 /* Of the table of habits. */
-enum { HABIT_DELIVER = 1 << 0, HABIT_LINK = 1 << 1, HABIT_COMPRESS = 1 << 7 };
+enum { HABIT_DELIVER = 1 << 0, HABIT_LINK = 1 << 1, HABIT_APPEND = 1 << 2, HABIT_COMPRESS = 1 << 7 };
 enum { MAX_PLACES = 64, MAX_SERIALS = 1024, MAX_AT_ONCE = 2 };
 
 /* A path, with and without the ending of compression. */
@@ -510,7 +510,8 @@ static void (*const habits[])(struct producer *, struct habit_place *) = {delive
                                                                           keep_log};
 
 uint32_t habits_choose(void) {
-    uint32_t chosen = HABIT_DELIVER;
+    /* These leave several versions of a path for one listing to meet. */
+    uint32_t chosen = HABIT_DELIVER | (history.plan.has_past ? HABIT_APPEND | HABIT_COMPRESS : 0);
     for (int count = 1 + random_below(4); count > 0; count--)
         chosen |= 1U << random_below(G_N_ELEMENTS(habits));
     return history.plan.tails ? chosen | 1U << (G_N_ELEMENTS(habits) - 1) : chosen;

@@ -118,6 +118,7 @@ static struct plan choose_plan(void) {
                       : plan.tails || history.seed % 3 == 0 ? WRITE_MODE_MERGE
                                                             : WRITE_MODE_SNAPSHOT;
     plan.has_parts = history.seed % 5 == 0 && plan.write_mode != WRITE_MODE_SNAPSHOT;
+    plan.has_past = !plan.is_always_mounted && history.seed % 7 == 6;
     return plan;
 }
 
@@ -132,6 +133,16 @@ static void act(void) {
         operator_decide();
     if (!running_core() && one_in(3))
         faults_start_landfs();
+}
+
+/* A directory has a past when landfs first meets it. */
+static void live_without_landfs(void) {
+    history.is_calm = true;
+    for (int acts = 2 + random_below(MOST_ACTS - 1); acts > 0; acts--) {
+        habits_act();
+        history.time += random_below(3 * SECOND);
+    }
+    history.is_calm = history.violation;
 }
 
 static void come_to_rest(void) {
@@ -218,6 +229,8 @@ const char *history_run(uint64_t seed, bool is_told) {
     oracle_reset();
     habits_reset();
     shell_reset();
+    if (history.plan.has_past)
+        live_without_landfs();
     faults_start_landfs();
     for (int acts = 2 + random_below(MOST_ACTS - 1); acts > 0 && !history.violation; acts--)
         act();

@@ -35,6 +35,7 @@ struct plan {
     enum twins twins;
     enum write_mode write_mode;
     bool tails, has_small_batches, has_passthrough, has_operator, copies_logs, has_parts;
+    bool has_past;          /* producers are at work before landfs first starts */
     bool is_always_mounted; /* and so may have two tables */
     uint32_t habits, faults;
     int calls_per_fault;

@@ -83,6 +83,11 @@ BUGS = [
         "state/intake/writes.c",
         ("if (is_behind || delivery.number < core->trust.trusted_from)", "if (false)"),
     ),
+    (
+        "On a first load, a file that had grown loaded beside its older compressed copy",
+        "state/loading/gather.c",
+        ("if (is_head && history_older_copy(", "if (core->trust.has_loads && is_head && history_older_copy("),
+    ),
 ]
 
 
