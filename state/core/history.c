@@ -77,6 +77,17 @@ static bool is_same_file(const struct core *core, const struct delivery *deliver
             (load->presence != PRESENCE_CLEANED && predates_source(core, load)));
 }
 
+/* Any name on the way may be a container's. */
+static bool is_packed(const char *path) {
+    const char *end = strchrnul(path, '/');
+    return path + name_without_endings(path, end) < end || (*end && is_packed(end + 1));
+}
+
+/* A compressed copy keeps the time of its original, which a later version may have followed before the copy loaded. */
+static bool outdates_copy(const struct delivery *load, const char *copy_path, int64_t copy_modified) {
+    return copy_path && is_packed(copy_path) && !is_packed(load->path) && load->file.modified > copy_modified;
+}
+
 static bool has_left_path(const struct inquiry *inquiry, const struct delivery *load) {
     return load->presence == PRESENCE_CLEANED || load->presence == PRESENCE_UNKNOWN || load->mark.size == 0 ||
            inquiry->options->tail > 0 || !g_str_equal(delivery_place(load), inquiry->delivery->path);
@@ -112,7 +123,8 @@ static void relate(struct inquiry *inquiry, const struct delivery *load, enum re
                          (relation == RELATION_LOG || (relation == RELATION_PATH && inquiry->stem != delivery->path)),
         .yields = relation == RELATION_FILE
                       ? inquiry->predecessors.end_with_file
-                      : relation == RELATION_PATH && load->file.modified != delivery->file.modified,
+                      : relation == RELATION_PATH && load->file.modified != delivery->file.modified &&
+                            !outdates_copy(load, inquiry->predecessors.path, inquiry->predecessors.modified),
     };
     if (is_unchanged && !relations->seen_again)
         relations->seen_again = load->number;
@@ -208,12 +220,6 @@ static void relate_source(struct inquiry *inquiry) {
     }
 }
 
-/* Any name on the way may be a container's. */
-static bool is_packed(const char *path) {
-    const char *end = strchrnul(path, '/');
-    return path + name_without_endings(path, end) < end || (*end && is_packed(end + 1));
-}
-
 /* `>>` makes a file anew if clean-up has taken it, and the producer cannot tell. */
 static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *load) {
     /* A clean-up that a crash interrupted may have put it back with its id in its name. */
@@ -276,12 +282,13 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     }
     /* A listing may meet a path's next file before the compressed copy of its last. */
     struct search older = {STAGES_HISTORY, MIN(named.first, named.number), delivery->table};
-    struct delivery original = named;
-    for (int i = 0; i < GENERATIONS && is_packed(delivery->path) && original.file.modified > delivery->file.modified &&
-                    history_last_named(core, inquiry->stem, older, &original);
-         i++) {
-        if (!is_packed(original.path))
+    struct delivery original;
+    bool is_newer = is_packed(delivery->path) && named.file.modified > delivery->file.modified;
+    for (int i = 0; i < GENERATIONS && is_newer && history_last_named(core, inquiry->stem, older, &original); i++) {
+        if (!is_packed(original.path)) {
             relate(inquiry, &original, RELATION_SAME_TIME);
+            is_newer = original.file.modified > delivery->file.modified;
+        }
         older.before = original.first;
     }
     /* A compressed copy of some earlier version does not end the line of those since. */
@@ -289,7 +296,7 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     for (int i = 0; i < MAX_CANDIDATES && is_packed(copy.path) &&
                     history_last_named(core, inquiry->stem,
                                        (struct search){STAGES_HISTORY, copy.number, delivery->table}, &before) &&
-                    (copy.stage == STAGE_DUPLICATE || before.file.modified > copy.file.modified);
+                    (copy.stage == STAGE_DUPLICATE || outdates_copy(&before, copy.path, copy.file.modified));
          i++) {
         relate(inquiry, &before, RELATION_SAME_TIME);
         copy = before;

@@ -25,6 +25,8 @@ struct relations {
 struct predecessors {
     int64_t first;      /* the number of the oldest; 0 if there are none */
     bool end_with_file; /* the latest is of the delivery's own file */
+    const char *path;   /* of the latest */
+    int64_t modified;   /* the same */
 };
 
 void history_relate(struct core *core, const struct delivery *delivery, struct predecessors predecessors,

@@ -161,7 +161,9 @@ static void relate_as_follower(struct core *core, struct batch *batch, const str
     followed->is_followed = true;
     before->is_only_a_look = false;
     bool is_same_file = before->inode == input->inode && before->file_key == input->file_key;
-    history_relate(core, delivery, (struct predecessors){followed->first_of_chain, is_same_file}, relations);
+    history_relate(core, delivery,
+                   (struct predecessors){followed->first_of_chain, is_same_file, before->path, before->modified},
+                   relations);
     struct delivery earlier;
     relations->may_resume =
         feed_options(batch->feed)->tail > 0 || before->size == 0 || before->may_resume ||

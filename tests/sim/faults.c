@@ -72,8 +72,9 @@ static void step_clock(void) {
     int seconds = (one_in(2) ? 3600 : 5) * (one_in(2) ? 1 : -1);
     TELL("FAULT: the clock steps by %d s", seconds);
     history.wall_offset += (int64_t)seconds * SECOND;
+    history.was_set_back |= seconds < 0;
     /* Only its time tells whether a part in the spool is behind a load that a lost ledger knew. */
-    history.has_faulted |= seconds < 0 && history.plan.has_parts && history.plan.faults & 1U << FAULT_LEDGER_LOST;
+    history.has_faulted |= history.plan.has_parts && times_may_mislead();
     oracle_clock_stepped();
 }
 

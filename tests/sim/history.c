@@ -34,6 +34,10 @@ bool may_fault(enum fault fault) {
     return !history.is_calm && history.plan.faults >> fault & 1;
 }
 
+bool times_may_mislead(void) {
+    return history.was_set_back && history.plan.faults & 1U << FAULT_LEDGER_LOST;
+}
+
 int64_t wall_now(void) {
     return history.time + history.wall_offset;
 }
@@ -169,11 +173,13 @@ static void check_hung_table(void) {
 
 static void check_rebuilt_ledger(void) {
     int rows = oracle_rows();
+    /* A copy that is still growing is recorded in no manifest, so only the ledger relates it to a renamed original. */
+    bool may_miss_copy = history.plan.tails && !history.plan.is_always_mounted && habits_have_renamed();
     faults_rebuild_ledger();
     come_to_rest();
     /* Only the ledger knows that a crash put a spooled version in doubt, or that a producer took a path's file away,
      * or only touched it. */
-    if (oracle_rows() != rows && !history.has_faulted && history.plan.rewrites != REWRITES_REFUSED &&
+    if (oracle_rows() != rows && !history.has_faulted && !may_miss_copy && history.plan.rewrites != REWRITES_REFUSED &&
         history.plan.twins != TWINS_LOAD && history.plan.write_mode != WRITE_MODE_SNAPSHOT)
         violate("a rebuilt ledger loads what the live one did not");
 }

@@ -47,8 +47,9 @@ struct history {
     struct arena strings;
     int64_t time; /* true time, which no clock shows */
     int64_t wall_offset, booted_at;
-    bool is_calm;     /* faults have stopped */
-    bool has_faulted; /* in a way that may leave a whole file in doubt */
+    bool was_set_back; /* the wall clock */
+    bool is_calm;      /* faults have stopped */
+    bool has_faulted;  /* in a way that may leave a whole file in doubt */
     bool has_orders;
     bool is_told;
     uint64_t digest; /* of the story, whether or not it is told */
@@ -63,6 +64,8 @@ const char *history_run(uint64_t seed, bool is_told);
 /* From 0 to `bound` - 1. */
 int random_below(int bound);
 bool one_in(int odds);
+/* The clock has been set back, and the ledger, which would know better, may be lost. */
+bool times_may_mislead(void);
 bool may_fault(enum fault fault);
 
 int64_t wall_now(void);

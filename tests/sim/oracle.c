@@ -413,8 +413,8 @@ void oracle_will_commit(const struct sim_table *table, const struct entry *entry
     const struct outcome *outcome = &entry->outcome;
     bool is_ordered = oracle_is_released(outcome->id) || was_ordered_as(entry) ||
                       (entry->part && oracle_is_released(entry->container_id));
-    /* Without the ledger, only their times put a version in the spool among the loads of its path. */
-    bool is_misdated = entry->was_spooled && history.wall_offset < 0 && history.plan.faults & 1U << FAULT_LEDGER_LOST;
+    /* Without the ledger, only their times put a version in the spool, or a copy, among the loads of its path. */
+    bool is_misdated = (entry->was_spooled || strstr(outcome->path, ".gz")) && times_may_mislead();
     if (entry->was_whole && outcome->rows && !is_ordered && !history.plan.tails &&
         !was_finished(&entry->content, entry->part) && !was_committed(table, &entry->content))
         violate("%s loads into %s, though no writer finished it like that", outcome->path, table->location);

@@ -65,8 +65,7 @@ void write_mode_will_commit(const struct sim_table *table, const struct job *job
     /* A failing ledger may keep the row, and so the id, of a log that has been emptied. */
     bool is_blind = history.plan.tails && history.plan.faults & 1U << FAULT_LEDGER_FAILS;
     /* Only a mount's journal keeps the numbers rising if the clock is set back and the ledger is lost. */
-    is_blind |=
-        !history.plan.is_always_mounted && history.wall_offset < 0 && history.plan.faults & 1U << FAULT_LEDGER_LOST;
+    is_blind |= !history.plan.is_always_mounted && times_may_mislead();
     for (size_t i = 0; !is_blind && !oracle_is_released(entry->outcome.id) && i < table->entries->len; i++) {
         const struct entry *load = entry_at(table, i);
         if (is_written_after(entry, load) && strcmp(entry->outcome.id, load->outcome.id) <= 0)
