@@ -4,7 +4,6 @@ import http.client
 import socket
 from pathlib import Path
 
-import pytest
 from harness import eventually, json_lines, landfs
 from operator_tools import events_in
 
@@ -76,15 +75,6 @@ def test_the_log_has_a_line_per_commit_or_problem(source):
     lines = json_lines(source.load(logFormat="json", status=3).stderr)
     assert sorted(line["level"] for line in lines) == ["info", "problem"]
     assert "commit" in [line["event"] for line in lines]
-
-
-@pytest.fixture
-def port():
-    """Stays bound, so the kernel gives it to nobody else. A server with SO_REUSEADDR can still listen on it."""
-    with socket.socket() as reserved:
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
-        yield reserved.getsockname()[1]
 
 
 def test_prometheus_and_a_probe_can_scrape(zone, port):

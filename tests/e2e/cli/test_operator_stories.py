@@ -5,7 +5,7 @@ import time
 
 from deliveries import DELETE, move_to
 from harness import eventually, json_lines, landfs
-from operator_tools import let_days_pass, paste
+from operator_tools import let_days_pass, paste, stay_clear_of_midnight
 
 
 def status(zone):
@@ -115,7 +115,7 @@ def test_a_feed_has_gone_quiet(zone):
 
 
 def test_a_column_has_been_rescued_for_days(source):
-    eventually(lambda: time.time() % 86400 < 86400 - 60, "a minute without midnight")
+    stay_clear_of_midnight()
     for name, day in (("mon", "2027-01-04"), ("tue", "05/01/2027"), ("wed", "06/01/2027")):
         if source.state.exists():
             let_days_pass(source.state, 1)

@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 import unicodedata
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pytest
 from deliveries import verb
 from deltalake import DeltaTable, write_deltalake
 from harness import LANDFS, PATIENCE, eventually, json_lines, landfs, read_column
-from operator_tools import Terminal, as_user, let_days_pass, on_terminal, paste
+from operator_tools import Terminal, as_user, let_days_pass, on_terminal, paste, stay_clear_of_midnight
 
 VERBS = """mount unmount load wait run status files why retry release dismiss reload retract preview show optimize
     vacuum verify reset adopt""".split()
@@ -222,7 +221,7 @@ def test_table_verbs(source):
 
 
 def test_by_day_shows_a_gap_and_a_peak(source):
-    eventually(lambda: time.time() % 86400 < 86400 - 60, "a minute without midnight")
+    stay_clear_of_midnight()
     source.put("a.csv", "id\n1\n2\n")
     source.load()
     let_days_pass(source.state, 2)

@@ -13,12 +13,10 @@ NOBODY = 65534
 
 
 @pytest.fixture
-def ftp(zone):
+def ftp(zone, port):
     """The URL of vsftpd, whose top folder is `zone.base`. It runs as nobody, who may write into the mount."""
     program = shutil.which("vsftpd", path=f"{sys.prefix}/bin:{os.environ['PATH']}")
     assert program, "vsftpd is missing; run `make setup test`"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     on = "listen run_as_launching_user anonymous_enable write_enable anon_upload_enable anon_other_write_enable"
     off = "seccomp_sandbox isolate isolate_network port_enable background"
     settings = [f"{name}=YES" for name in on.split()] + [f"{name}=NO" for name in off.split()]

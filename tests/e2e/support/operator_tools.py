@@ -10,8 +10,9 @@ import sqlite3
 import struct
 import subprocess
 import termios
+import time
 
-from harness import LANDFS, PATIENCE, json_lines
+from harness import LANDFS, PATIENCE, eventually, json_lines
 
 
 def events_in(file):
@@ -95,6 +96,11 @@ def on_terminal(*args, **kwargs):
 def edit_ledger(state, script):
     with contextlib.closing(sqlite3.connect(state / "ledger.db")) as ledger:
         ledger.executescript(script)
+
+
+def stay_clear_of_midnight():
+    """So that the next minute is all in one day."""
+    eventually(lambda: time.time() % 86400 < 86400 - 60, "a minute without midnight")
 
 
 def let_days_pass(state, days):
