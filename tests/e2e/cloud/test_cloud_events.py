@@ -29,9 +29,13 @@ class Sqs:
     def send(self, text):
         self.bucket.sqs("SendMessage", QueueUrl=self.url, MessageBody=text)
 
+    def counts(self):
+        found = self.bucket.sqs("GetQueueAttributes", QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
+        return int(found["ApproximateNumberOfMessages"]), int(found["ApproximateNumberOfMessagesNotVisible"])
+
     def length(self):
-        counts = self.bucket.sqs("GetQueueAttributes", QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
-        return int(counts["ApproximateNumberOfMessages"]) + int(counts["ApproximateNumberOfMessagesNotVisible"])
+        """A message that shows or hides between the two counts is in both or neither, so two answers must agree."""
+        return sum(eventually(lambda: (counts := self.counts()) == self.counts() and counts, "a steady queue"))
 
 
 class AzureQueue:

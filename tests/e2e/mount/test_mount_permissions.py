@@ -10,7 +10,7 @@ import sys
 import pytest
 from deliveries import move_to
 from fixture_disks import BtrfsDisk, Ext4Disk
-from harness import LANDFS, eventually
+from harness import LANDFS, PATIENCE, eventually
 
 ALICE, BOB, TEAM = 60001, 60002, 60100
 
@@ -260,18 +260,25 @@ def test_a_producer_can_hold_a_job_but_not_stop_the_mount(shared):
 
 
 def test_a_job_that_outlives_its_runner_holds_no_file_of_another_user(zone):
-    (zone.base / "runner.py").write_text(f"""import fcntl, os, time
+    run = f"""import fcntl, os, sys
 os.setuid({ALICE})
-fcntl.ioctl(os.open(os.environ["L"], os.O_RDONLY), 0x4200DB02, bytes(512))
+fcntl.ioctl(os.open(sys.argv[1], os.O_RDONLY), 0x4200DB02, bytes(512))
 if os.fork() == 0:
-    time.sleep(600)""")
-    (zone.base / "script").write_text(f"""$LANDFS mount $L bronze --state state -o settle=0
-        {sys.executable} -S runner.py & runner=$!; wait $runner
-        until echo $((runner - 1)) >/proc/sys/kernel/ns_last_pid
-            sh -c '[ $$ = $0 ] && (printf "id\\n1\\n" >$L/a.csv) && :' $runner; do :; done
-        $LANDFS wait $L --state state --timeout 20s; $LANDFS unmount $L --force""")
-    zone.sh("timeout -s KILL 80 unshare --mount --pid --fork --kill-child --mount-proc bash -e script")
-    assert zone.column("id") == ["1"]
+    os.read(0, 1)"""
+    # clone3(2) can ask for a process id.
+    succeed = """import ctypes, os, signal, struct, sys
+pid = ctypes.c_int(int(sys.argv[1]))
+arguments = struct.pack("10Q", 0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(pid), 1)
+if ctypes.PyDLL(None).syscall(435, arguments, ctypes.c_size_t(len(arguments))) == 0:
+    os.execlp("sh", "sh", "-c", '(printf "id\\n1\\n" >"$L"/a.csv) && :')
+assert os.wait() == (pid.value, 0)"""
+    (zone.base / "succeed.py").write_text(succeed)
+    zone.mount()
+    with subprocess.Popen([sys.executable, "-Sc", run, zone.dir], stdin=subprocess.PIPE) as runner:
+        assert runner.wait(PATIENCE) == 0
+        zone.sh(f"{sys.executable} -S succeed.py {runner.pid}")
+        zone.wait()
+        assert zone.column("id") == ["1"]
 
 
 def in_namespace(zone, device_mode, script, status=0):

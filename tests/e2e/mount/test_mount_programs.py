@@ -12,8 +12,8 @@ import time
 import pytest
 from corpus_rows import source_names
 from deliveries import DELETE
-from deltalake import DeltaTable
 from harness import PATIENCE, eventually, table_exists
+from tables import opened
 
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 
@@ -67,7 +67,7 @@ def test_real_files_read_back_value_for_value_however_they_arrive(zone, corpus):
 def ids(zone):
     if not table_exists(zone.bronze / "default"):
         return []
-    return DeltaTable(str(zone.bronze / "default")).to_pyarrow_table(columns=["id"])["id"].cast("int64").to_pylist()
+    return opened(zone.bronze / "default").to_pyarrow_table(columns=["id"])["id"].cast("int64").to_pylist()
 
 
 @pytest.mark.parametrize("victim", ["daemon", "worker", "restart"])
@@ -91,6 +91,8 @@ def test_a_death_during_a_load_leaves_each_row_once(zone, victim):
         assert {n // size for n in found} >= {t for t in range(turn + 1) if f"{t}.csv" not in left}
         if victim != "worker":
             zone.restart()
+        elif turn % 2:
+            zone.wait()  # or one file could meet death after death, and be blamed
     zone.wait()
     assert sorted(ids(zone)) == list(range(6 * size))
     assert os.listdir(zone.dir) == []
