@@ -18,7 +18,8 @@ deb_packages="debhelper"
 # The upgrade tests and the benchmark build 0.1.0 too.
 first_release_packages="libinih-dev"
 # Pinned, so that a new release of one of them cannot fail the tests.
-readers="deltalake==1.5.0 duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* xlwt==1.3.* numpy==2.*"
+delta_rs=deltalake==1.5.0
+readers="$delta_rs duckdb==1.5.1 polars==1.44.* pyarrow==25.* fastavro==1.12.* cramjam==2.* xlwt==1.3.* numpy==2.*"
 checkers="pyyaml zstandard google-crc32c pytest==9.* pytest-xdist==3.* pytest-timeout==2.* ruff==0.16.9 mypy==1.20.0 moto[server]==5.1.22"
 
 # install_python DIR VERSION PACKAGES: the independent readers and those packages. VERSION is for micromamba.
@@ -29,7 +30,8 @@ install_python() {
     set -f
     if [ ! -e "$1/bin/python" ] && command -v micromamba >/dev/null; then
         micromamba create -y -q -p "$1" -c conda-forge "python=$2" pip \
-            $(echo "$readers $3" | sed 's/duckdb/python-duckdb/; s/\[server]//')
+            $(echo "$readers $3" | sed "s/$delta_rs//; s/duckdb/python-duckdb/; s/\[server]//")
+        install_pip "$1" "$delta_rs" # conda-forge's build is several times slower than its makers'
     else
         [ -e "$1/bin/python" ] || create_venv "$1"
         install_pip "$1" $readers $3
