@@ -17,6 +17,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "interop" or "minio" in item.fixturenames:
             item.add_marker(pytest.mark.interop)
+    # The longest first, so that none is left to run alone at the end.
+    items.sort(key=lambda item: -sum(mark.kwargs.get("minutes", 0) for mark in item.iter_markers("soak")))
 
 
 @pytest.fixture

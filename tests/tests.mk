@@ -55,9 +55,10 @@ e2e: can-mount $(OUT)/landfs $(GENERATED) $(PRELOADS)
 interop-tests: $(OUT)/landfs $(PRELOADS)
 	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m 'interop and not soak' $(INTEROP_FLAGS)
 
+# loadgroup hands the tests out one at a time and in order, so the processes end together.
 soak: can-mount $(OUT)/landfs $(PRELOADS) deb
 	@$(MAKE) sim sim-old-bugs HISTORIES=1000000
-	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 $(PYTEST_FLAGS)
+	LANDFS=$(OUT)/landfs $(PYTHON) -m pytest -q -m soak --timeout 7200 --dist loadgroup $(PYTEST_FLAGS)
 
 bench: $(OUT)/landfs
 	LANDFS=$(OUT)/landfs $(BENCH_ENV)/bin/python tests/bench/run.py $(BENCH_FLAGS)

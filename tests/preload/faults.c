@@ -2,7 +2,8 @@
  *
  *   FAULT_ROOT     only calls on paths under this folder count
  *   FAULT_CALLS    any of: write sync link rename delete mkdir allocate
- *   FAULT_COUNTER  a file of eight bytes that holds the count
+ *   FAULT_STACK    only allocations whose whole call stack has this hash count
+ *   FAULT_COUNTER  a file of eight bytes that holds the count; a longer one also gets each allocation's `struct stack`
  *   FAULT_AT       N; 0 only counts
  *   FAULT_EFFECT   fail (once, with EIO), full (from then on, with ENOSPC), crash (that process),
  *                  stop (its whole group), hang (from then on, until the count is set back)
@@ -14,8 +15,11 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -38,16 +42,40 @@
         (__typeof__(name) *)real;           \
     })
 
-enum { KEY_SIZE = 64 };
+enum { KEY_SIZE = 64, MOST_FRAMES = 128 };
+
+/* Hashes of a call stack: of all its frames, and of those outside libraries. */
+struct stack {
+    uint64_t whole, own;
+};
 
 static const char *root, *calls, *effect, *journal;
 static atomic_int_least64_t *counter;
-static int64_t broken_call;
+static int64_t broken_call, room_for_stacks;
+static uint64_t chosen_stack;
+static uintptr_t top_of_first_stack, program_start, program_size;
 static _Thread_local bool recording;
 
 static const char *setting(const char *name) {
     const char *value = getenv(name);
     return value ? value : "";
+}
+
+/* The first object is the program. */
+static int find_program(struct dl_phdr_info *object, __attribute__((unused)) size_t size,
+                        __attribute__((unused)) void *context) {
+    program_start = object->dlpi_addr;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD)
+            program_size = part->p_vaddr + part->p_memsz;
+    return 1;
+}
+
+static void prepare_to_unwind(void) {
+    void *frame;
+    backtrace(&frame, 1); /* loads the unwinder, which a confined worker could not */
+    dl_iterate_phdr(find_program, NULL);
+    top_of_first_stack = *(uintptr_t *)dlsym(RTLD_DEFAULT, "__libc_stack_end");
 }
 
 __attribute__((constructor)) static void start(void) {
@@ -56,9 +84,14 @@ __attribute__((constructor)) static void start(void) {
     journal = getenv("FAULT_JOURNAL");
     root = getenv("FAULT_ROOT");
     broken_call = strtoll(setting("FAULT_AT"), NULL, 10);
+    chosen_stack = strtoull(setting("FAULT_STACK"), NULL, 10);
     int fd = open(setting("FAULT_COUNTER"), O_RDWR | O_CLOEXEC);
     if (fd >= 0) {
-        counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        off_t size = lseek(fd, 0, SEEK_END);
+        room_for_stacks = (size - (off_t)sizeof *counter) / (off_t)sizeof(struct stack);
+        if (chosen_stack || room_for_stacks)
+            prepare_to_unwind();
+        counter = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
     }
 }
@@ -242,8 +275,42 @@ int mkdir(const char *path, mode_t mode) {
     return mkdirat(AT_FDCWD, path, mode);
 }
 
+/* Only an address's place in its page is the same in every run. */
+static uint64_t mixed(uint64_t hash, const void *address) {
+    return (hash + (uintptr_t)address % 4096 + 1) * 0x9E3779B97F4A7C15U;
+}
+
+/* Unwinding is slow, so the upper half of `whole` is the depth in bytes, which rules out most stacks without it. */
+__attribute__((noinline)) static struct stack call_stack(void) {
+    struct stack stack = {0};
+    uintptr_t top = gettid() == getpid() ? top_of_first_stack : (uintptr_t)pthread_self();
+    uint64_t depth = (uint32_t)(top - (uintptr_t)__builtin_frame_address(0));
+    if (chosen_stack && chosen_stack >> 32 != depth)
+        return stack;
+    void *frames[MOST_FRAMES];
+    recording = true;
+    int count = backtrace(frames, MOST_FRAMES);
+    recording = false;
+    for (int i = 0; i < count; i++) {
+        stack.whole = mixed(stack.whole, frames[i]);
+        if ((uintptr_t)frames[i] - program_start < program_size)
+            stack.own = mixed(stack.own, frames[i]);
+    }
+    stack.whole = depth << 32 | stack.whole >> 32;
+    return stack;
+}
+
 static bool memory_breaks(void) {
-    if (!is_counted("allocate") || !strikes())
+    if (!is_counted("allocate"))
+        return false;
+    struct stack stack = chosen_stack || room_for_stacks ? call_stack() : (struct stack){0};
+    if (room_for_stacks) {
+        int64_t index = (*counter)++;
+        if (index < room_for_stacks)
+            ((struct stack *)(counter + 1))[index] = stack;
+        return false;
+    }
+    if (stack.whole != chosen_stack || !strikes())
         return false;
     errno = ENOMEM;
     return true;

@@ -186,7 +186,9 @@ def test_producers_go_on_while_the_store_is_away(cloud, s3, zone):
 
 
 @pytest.mark.parametrize(
-    "hosts, files, batch", [(4, 24, 4), pytest.param(16, 1000, 25, marks=pytest.mark.soak)], ids=["few", "many"]
+    "hosts, files, batch",
+    [(4, 24, 4), pytest.param(16, 1000, 25, marks=pytest.mark.soak(minutes=2))],
+    ids=["few", "many"],
 )
 def test_a_fleet_races_into_one_table_over_a_bad_network(cloud, minio, hosts, files, batch):
     minio.proxy.rule = unreliable(seed=9, share=0.1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import random
 import signal
@@ -25,9 +26,9 @@ from tables import DELTA_RS, rows_by_file
 ROWS = 40
 
 
-def sizes(name, quick, long):
+def sizes(name, quick, long, minutes):
     return pytest.mark.parametrize(
-        name, [quick, pytest.param(long, marks=[pytest.mark.soak, pytest.mark.timeout(7200)])]
+        name, [quick, pytest.param(long, marks=[pytest.mark.soak(minutes=minutes), pytest.mark.timeout(7200)])]
     )
 
 
@@ -36,7 +37,7 @@ class Traffic:
 
     def __init__(self, zone, pause):
         self.zone, self.pause, self.table = zone, pause, zone.bronze / "default"
-        self.acknowledged, self.polls = set(), 0
+        self.acknowledged, self.polls, self.most_files = set(), 0, math.inf
         self.over, self.open_for_business = threading.Event(), threading.Event()
         self.open_for_business.set()
 
@@ -57,6 +58,8 @@ class Traffic:
         for number in itertools.count():
             if self.over.wait(self.pause) or not self.open_for_business.wait():
                 return
+            if len(self.acknowledged) >= self.most_files:
+                continue
             name = f"{producer}-{number}"
             final = self.zone.dir / ("same.csv" if producer == 2 else f"{name}.csv")
             path = final if producer == 0 else self.zone.dir / f"{name}.tmp"
@@ -88,7 +91,7 @@ class Traffic:
             self.polls += 1
 
 
-@sizes("kills", 8, 1000)
+@sizes("kills", 8, 1000, minutes=4)
 def test_kills_under_load_lose_nothing_and_double_nothing(zone, kills):
     rng = random.Random(kills)
     zone.mount(**DELETE)
@@ -167,7 +170,7 @@ class Habits:
 
 
 @pytest.mark.parametrize("passthrough", [True, False])
-@sizes("kills", 20, 1000)
+@sizes("kills", 20, 1000, minutes=2)
 def test_producers_see_no_error_however_often_the_keeper_is_killed(zone, kills, passthrough):
     rng, over, habits = random.Random(kills), threading.Event(), Habits(zone.dir)
     zone.mount(table="default", passthrough=passthrough)
@@ -203,16 +206,18 @@ def test_producers_see_no_error_however_often_the_keeper_is_killed(zone, kills, 
     print(f"{len(written)} rows across {kills} kills")
 
 
-@sizes("rounds", 2, 40)
+@sizes("rounds", 2, 40, minutes=2)
 def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhile(zone, rounds):
     zone.mount(trigger=None, **DELETE, **{"tableProperty.delta.logRetentionDuration": "interval 20 seconds"})
     location = zone.bronze / "default"
 
     def insist(work):
-        """delta-rs gives up after a few lost races, so on a slow machine the producers pause for its second try."""
+        """delta-rs gives up after a few lost races, so on a slow machine the producers pause for its second try.
+        Each try meets a bounded number of new files, or a slow one would make the next slower still."""
 
         def attempt():
             with DELTA_RS, contextlib.suppress(CommitFailedError):
+                traffic.most_files = len(traffic.acknowledged) + 20
                 work(DeltaTable(location))
                 return True
             traffic.open_for_business.clear()
@@ -236,7 +241,7 @@ def test_another_engine_may_append_delete_compact_checkpoint_and_vacuum_meanwhil
     zone.verb("verify", zone.dir)
 
 
-@sizes("files", 60, 5000)
+@sizes("files", 60, 5000, minutes=5)
 def test_a_trickle_of_tiny_files_makes_far_fewer_commits_and_files(zone, files):
     zone.mount(trigger=None, settle=None, **{"tableProperty.delta.checkpointInterval": 2 if files < 100 else 50})
     start = time.monotonic()
@@ -256,7 +261,7 @@ def test_a_trickle_of_tiny_files_makes_far_fewer_commits_and_files(zone, files):
     eventually(lambda: list(table.glob("_delta_log/*.checkpoint.parquet")), "a checkpoint")
 
 
-@sizes("commits", 60, 10000)
+@sizes("commits", 60, 10000, minutes=10)
 def test_one_row_commits_leave_few_live_files_and_manifests(zone, commits):
     zone.mount()
     table = zone.bronze / "default"
@@ -275,7 +280,7 @@ def test_one_row_commits_leave_few_live_files_and_manifests(zone, commits):
     print(f"median from write to commit: {first * 1000:.1f} ms at first, {last * 1000:.1f} ms at last")
 
 
-@pytest.mark.soak
+@pytest.mark.soak(minutes=6)
 @pytest.mark.timeout(3600)
 def test_a_mount_under_load_has_no_data_race():
     """The quick runs above, with the program built for ThreadSanitizer, which needs a fixed address space."""

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter, defaultdict
 
 import pyarrow.parquet
 import pytest
@@ -42,22 +43,25 @@ SHORT_STEPS = [STEPS[0], (STEPS[1][0], {**DELETE, CHECKPOINT: 1}, *STEPS[1][2:])
 class Scenario:
     def __init__(self, disk, calls):
         self.disk, self.calls = disk, calls
+        self.last_log, self.live_files = None, []
         self.steps = SHORT_STEPS if calls == "allocate" else STEPS
         self.source, self.table, self.archive = (disk.root / name for name in ("source", "lake/table", "archive"))
         (self.source / "d").mkdir(parents=True)
-        if self.steps is STEPS:
-            disk.sync(disk.root, self.source)
+        disk.sync(disk.root, self.source)
 
     def ids(self):
         if not table_exists(self.table):
             return []
-        files = map(pyarrow.parquet.ParquetFile, DeltaTable(self.table).file_uris())
+        log = {path: path.read_bytes() for path in self.log() if path.is_file()}
+        if log != self.last_log:  # opening a table costs as much as a load
+            self.last_log, self.live_files = log, DeltaTable(self.table).file_uris()
+        files = map(pyarrow.parquet.ParquetFile, self.live_files)
         return sorted(int(value) for file in files for value in file.read(["id"], use_threads=False)["id"].to_pylist())
 
     def produce(self, files):
         for name, content in files.items():
             (self.source / name).write_text(content)
-        if files and self.steps is STEPS:
+        if files:
             self.disk.sync(self.source, self.source / "d", *(self.source / name for name in files))
 
     def run(self, verb, **fault):
@@ -82,13 +86,13 @@ class Scenario:
         for name, rows in zip(files, rows_of_files, strict=True):
             assert (self.source / name).exists() or rows <= added
 
-    def play(self, after_fault=None, **fault):
-        """Returns how many calls were counted before the fault, or in all."""
+    def play(self, after_fault=None, first_step=0, **fault):
+        """Returns how many calls were counted, from that step on, before the fault or in all."""
         expected = set()
-        for files, verb, deliveries, removed in self.steps:
+        for step, (files, verb, deliveries, removed) in enumerate(self.steps):
             self.produce(files)
             log = self.log()
-            done = self.run(verb, calls=self.calls, **fault)
+            done = self.run(verb, calls=self.calls, **fault) if step >= first_step else self.run(verb)
             if struck := 0 < fault.get("at", 0) <= self.disk.calls():
                 fault = {}
                 if after_fault:
@@ -130,19 +134,17 @@ def power_cut(disks):
 
 
 FAULTS = {
-    "error": (FILE_CALLS, "fail", None),
-    "full disk": (FILE_CALLS, "full", None),
-    "crash": (FILE_CALLS, "crash", None),
-    "power cut, nothing written back": (FILE_CALLS, "stop", power_cut(["archive"])),
-    "power cut, only the table behind": (FILE_CALLS, "stop", power_cut(["source", "archive", "state"])),
-    "power cut, mixed": (FILE_CALLS, "stop", power_cut(None)),
-    "no memory": ("allocate", "fail", None),
-    "crash at an allocation": ("allocate", "crash", None),
+    "error": ("fail", None),
+    "full disk": ("full", None),
+    "crash": ("crash", None),
+    "power cut, nothing written back": ("stop", power_cut(["archive"])),
+    "power cut, only the table behind": ("stop", power_cut(["source", "archive", "state"])),
+    "power cut, mixed": ("stop", power_cut(None)),
 }
 
 
 def count_calls(make_recorded_disk, calls):
-    scenario = Scenario(make_recorded_disk(), calls)
+    scenario = Scenario(make_recorded_disk(may_lose_power=False), calls)
     total = scenario.play()
     assert list(scenario.table.glob("_delta_log/*.checkpoint.parquet")) and total > 100
     assert len(DeltaTable(scenario.table).file_uris()) < len(scenario.steps) - 1, "nothing was compacted"
@@ -151,19 +153,59 @@ def count_calls(make_recorded_disk, calls):
 
 def break_at(make_recorded_disk, name, number):
     """False if the scenario ended before that call."""
-    calls, effect, after_fault = FAULTS[name]
-    scenario = Scenario(make_recorded_disk(), calls)
+    effect, after_fault = FAULTS[name]
+    scenario = Scenario(make_recorded_disk(may_lose_power=bool(after_fault)), FILE_CALLS)
     try:
         return scenario.play(after_fault and after_fault(number), at=number, effect=effect) >= number
     except Exception as error:
         raise AssertionError(f"{name} at call {number}") from error
 
 
+def find_allocations(make_recorded_disk):
+    """The allocations of each step and call stack in landfs, in order. Threads take turns in no fixed order, so each
+    is known by its whole stack, with the frames in libraries, and by how often that step has had that stack."""
+    count_calls(make_recorded_disk, "allocate")
+    scenario, found = Scenario(make_recorded_disk(may_lose_power=False), "allocate"), defaultdict(list)
+    for step, (files, verb, _, _) in enumerate(scenario.steps):
+        stacks, seen = [], Counter()
+        scenario.produce(files)
+        with scenario.disk.noting_stacks(stacks):
+            assert scenario.run(verb, calls="allocate").returncode == 0
+        for whole, own in stacks:
+            seen[whole] += 1
+            found[step, own].append({"first_step": step, "stack": whole, "at": seen[whole]})
+    assert len(found) > 1000, "the stacks were not told apart"
+    return found
+
+
+def choose(allocations, effect, rng):
+    """Of those with one stack. Crashes need far fewer: no code handles them, and most failures end the process too."""
+    if effect == "crash":
+        return [rng.choice(allocations)] if rng.random() < 0.25 else []
+    if len(allocations) <= 4:
+        return allocations
+    return [allocations[0], *rng.sample(allocations[1:-1], 2), allocations[-1]]
+
+
+def break_allocation(make_recorded_disk, effect, allocation):
+    """False if this run did not make that allocation."""
+    scenario = Scenario(make_recorded_disk(may_lose_power=False), "allocate")
+    try:
+        return scenario.play(effect=effect, **allocation) >= allocation["at"]
+    except Exception as error:
+        raise AssertionError(f"{effect} at {allocation}") from error
+
+
 def test_each_kind_of_fault_at_one_call(make_recorded_disk):
-    rng = random.Random(1)
-    totals = {calls: count_calls(make_recorded_disk, calls) for calls in (FILE_CALLS, "allocate")}
-    for name, (calls, _, _) in FAULTS.items():
-        assert break_at(make_recorded_disk, name, rng.randrange(1, totals[calls] * 9 // 10)), f"{name} never struck"
+    rng, total = random.Random(1), count_calls(make_recorded_disk, FILE_CALLS)
+    for name in FAULTS:
+        assert break_at(make_recorded_disk, name, rng.randrange(1, total * 9 // 10)), f"{name} never struck"
+
+
+@pytest.mark.parametrize("effect", ["fail", "crash"])
+def test_a_fault_at_one_allocation(make_recorded_disk, effect):
+    tries = random.Random(effect).sample(list(find_allocations(make_recorded_disk).values()), 10)
+    assert any(break_allocation(make_recorded_disk, effect, allocations[0]) for allocations in tries)
 
 
 @pytest.mark.soak
@@ -171,16 +213,32 @@ def test_each_kind_of_fault_at_one_call(make_recorded_disk):
 @pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize("name", FAULTS)
 def test_each_kind_of_fault_at_every_call(make_recorded_disk, name, share):
-    total = count_calls(make_recorded_disk, FAULTS[name][0])
+    total = count_calls(make_recorded_disk, FILE_CALLS)
     for number in range(1 + share, total + 1, SHARES):
         break_at(make_recorded_disk, name, number)
     print(f"{name}: {total} calls")
 
 
+@pytest.mark.soak
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("effect", ["fail", "crash"])
+def test_a_fault_at_the_allocations_of_each_stack(make_recorded_disk, effect, share):
+    struck = [
+        break_allocation(make_recorded_disk, effect, allocation)
+        for (_, own), allocations in find_allocations(make_recorded_disk).items()
+        if (own >> 32) % SHARES == share
+        for allocation in choose(allocations, effect, random.Random(own))
+    ]
+    print(f"{effect}: {sum(struck)} of {len(struck)} struck")
+    assert sum(struck) > 0.9 * len(struck)
+
+
 def test_a_start_without_memory_ends_and_says_so(make_recorded_disk):
     ended = 0
     for number in range(1, 80):
-        done = Scenario(make_recorded_disk(), "allocate").run({}, calls="allocate", at=number, effect="fail")
+        scenario = Scenario(make_recorded_disk(may_lose_power=False), "allocate")
+        done = scenario.run({}, calls="allocate", at=number, effect="fail")
         assert done.returncode == 0 or re.search("^landfs: .*(allocate|memory)", done.stdout, re.M), (number, done)
         ended += done.returncode != 0
     assert ended

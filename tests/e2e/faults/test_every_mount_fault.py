@@ -70,9 +70,9 @@ def play(disk, **fault):
 @pytest.mark.parametrize("trials", [2, pytest.param(None, marks=[pytest.mark.soak, pytest.mark.timeout(7200)])])
 @pytest.mark.parametrize("effect", ["fail", "crash"])
 def test_what_a_producer_was_told_is_written_loads_once_if_need_be_after_a_release(make_recorded_disk, effect, trials):
-    numbers = range(1, play(make_recorded_disk()) + 1)
+    numbers = range(1, play(make_recorded_disk(may_lose_power=False)) + 1)
     for number in random.Random(effect).sample(numbers, trials) if trials else numbers:
         try:
-            play(make_recorded_disk(), at=number, effect=effect)
+            play(make_recorded_disk(may_lose_power=False), at=number, effect=effect)
         except Exception as error:
             raise AssertionError(f"{effect} at call {number} of {len(numbers)}") from error

@@ -71,7 +71,7 @@ def boot(zone, disks):
     zone.restart()
 
 
-@pytest.mark.parametrize("cuts", [2, pytest.param(100, marks=[pytest.mark.soak, pytest.mark.timeout(7200)])])
+@pytest.mark.parametrize("cuts", [2, pytest.param(100, marks=[pytest.mark.soak(minutes=3), pytest.mark.timeout(7200)])])
 def test_what_was_synced_loads_once_or_is_kept_and_nothing_loads_in_part(make_disk, zone, cuts):
     disks = [make_disk(zone.base / f"disk{number}", "512m", Ext4Disk) for number in range(3)]
     zone.dir, zone.state, zone.bronze = (disk.path / "top" for disk in disks)

@@ -70,6 +70,6 @@ def test_a_crash_at_one_call(make_recorded_disk, work):
 def test_a_fault_at_every_call(make_recorded_disk, work, effect):
     for number in range(1, break_at(make_recorded_disk(), work, 0, "") + 1):
         try:
-            break_at(make_recorded_disk(), work, number, effect)
+            break_at(make_recorded_disk(may_lose_power=effect == "stop"), work, number, effect)
         except Exception as error:
             raise AssertionError(f"at call {number}") from error

@@ -210,7 +210,16 @@ def test_any_bytes_make_a_name(zone):
     assert sorted(zone.column("id")) == list("01234")
 
 
-@pytest.mark.parametrize("count", [3000, pytest.param(1_000_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize(
+    "here, count",
+    [
+        ("passthrough", 3000),
+        ("write-through", 3000),
+        # The two differ only in open files, and just one is opened.
+        pytest.param("passthrough", 1_000_000, marks=pytest.mark.soak(minutes=10)),
+    ],
+    indirect=["here"],
+)
 def test_a_large_folder_costs_no_descriptors(zone, here, count):
     os.mkdir(zone.underneath / "many")
     for number in range(count):

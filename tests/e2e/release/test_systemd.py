@@ -13,7 +13,8 @@ import pytest
 from fixture_mount import children_of
 from harness import PATIENCE, ROOT, eventually, read_column
 
-pytestmark = [pytest.mark.soak, pytest.mark.timeout(1200)]
+# In one process, so that the root is made once.
+pytestmark = [pytest.mark.soak(minutes=3), pytest.mark.timeout(1200), pytest.mark.xdist_group("systemd")]
 
 # It gets no way to change the machine: its own devices, and read-only settings of the kernel.
 BOOT = """cd "$0"; mount --bind . .; cd "$0"

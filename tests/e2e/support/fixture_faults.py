@@ -25,24 +25,32 @@ def key_of(path):
 
 
 class Disk:
-    """Everything under `root`, with a record of what has been synced."""
+    """Everything under `root`, with a record of what has been synced. Without a `journal` its power cannot be cut."""
 
     def __init__(self, base, journal):
         self.root, self.journal, self.counter = base / "disk", journal, base / "counter"
         self.shim = ROOT / "build/preload/faults.so"
         assert self.shim.exists(), "make build/preload/faults.so"
         self.root.mkdir(parents=True)
-        self.journal.mkdir()
+        if journal:
+            journal.mkdir()
         self.counter.write_bytes(bytes(8))
 
     def calls(self):
-        return struct.unpack("q", self.counter.read_bytes())[0]
+        return struct.unpack_from("q", self.counter.read_bytes())[0]
 
-    def environment(self, calls="", at=0, effect=""):
-        settings = {"ROOT": self.root, "JOURNAL": self.journal, "COUNTER": self.counter}
-        if calls == "allocate":
-            del settings["JOURNAL"]  # no power is cut
-        settings |= {"CALLS": calls, "AT": at, "EFFECT": effect}
+    @contextlib.contextmanager
+    def noting_stacks(self, stacks):
+        """Adds each allocation's call stack to a list, as two hashes: of all its frames, and of landfs's own."""
+        stack, room = struct.Struct("QQ"), 100_000
+        self.counter.write_bytes(bytes(8 + room * stack.size))
+        yield
+        assert self.calls() <= room
+        stacks += stack.iter_unpack(self.counter.read_bytes()[8 : 8 + self.calls() * stack.size])
+
+    def environment(self, calls="", at=0, effect="", stack=0):
+        settings = {"ROOT": self.root, "COUNTER": self.counter, "CALLS": calls, "AT": at, "EFFECT": effect}
+        settings |= {"STACK": stack} | ({"JOURNAL": self.journal} if self.journal else {})
         return {"LD_PRELOAD": str(self.shim), **{f"FAULT_{name}": str(value) for name, value in settings.items()}}
 
     def run(self, *args, **fault):
@@ -62,16 +70,17 @@ class Disk:
 
     def sync(self, *paths):
         """What a careful producer does, and the kernel in its own time."""
-        subprocess.run(["sync", *paths], env={**os.environ, **self.environment()}, check=True)
+        if self.journal:
+            subprocess.run(["sync", *paths], env={**os.environ, **self.environment()}, check=True)
 
     def recorded(self, key):
         """What was never synced is empty."""
         return (self.journal / key).read_bytes() if (self.journal / key).exists() else b""
 
     def cut_power(self, survives):
-        """Takes each file and directory back to its last sync, unless `survives(path)`."""
+        """Takes each file and directory back to its last sync, unless `survives(path)`. It works once."""
         self.rewind(self.root, key_of(self.root), survives(self.root), survives)
-        self.sync(self.root, *(path for path in self.root.rglob("*") if path.is_file() or path.is_dir()))
+        self.journal = None
 
     def rewind(self, folder, key, unchanged, survives):
         present = {
@@ -93,13 +102,18 @@ class Disk:
 
 
 @pytest.fixture
-def make_recorded_disk(tmp_path, worker_temp):
-    """Each new disk replaces the one before."""
+def make_recorded_disk(request, tmp_path, worker_temp, make_disk):
+    """Each new disk replaces the one before. A soak's thousands are in memory: nothing on them is really synced."""
+    machines, journals = tmp_path / "machines", worker_temp / "journals"
+    for folder in machines, journals:
+        folder.mkdir()
+        if request.node.get_closest_marker("soak"):
+            make_disk(folder, "256m")
 
-    def make():
-        folders = tmp_path / "machine", worker_temp / "journal"
-        for folder in folders:
+    def make(may_lose_power=True):
+        base, journal = machines / "last", journals / "last"
+        for folder in base, journal:
             shutil.rmtree(folder, ignore_errors=True)
-        return Disk(*folders)
+        return Disk(base, journal if may_lose_power else None)
 
     return make
