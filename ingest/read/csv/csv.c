@@ -517,7 +517,8 @@ static int sift_headers(struct csv *csv, struct error *err) {
         flag_second_table(csv, 0);
         return 0;
     }
-    close_section(csv, csv->builder.rows);
+    if (csv->at < csv->window.len)
+        close_section(csv, csv->builder.rows);
     for (ssize_t row; (row = repeated_headers_remove(&csv->header_search, &csv->builder, csv->starts_append)) >= 0;) {
         if (csv->options->second_table == SECOND_TABLE_FAIL)
             return stream_fail(csv->stream, csv->builder.positions[row], err, ERR_BAD_DATA,

@@ -3,6 +3,7 @@
 #include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/repeated_header.h"
 #include "ingest/read/tabular/weights.h"
+#include "ingest/simd/simd.h"
 
 #include <math.h>
 
@@ -156,8 +157,7 @@ static double count_leftovers(struct csv_reading *reading, size_t r, struct unex
 
 /* Backslashes may first show long after the sampled rows, so for them all of the text counts. */
 static size_t count_later_flaws(struct csv_detection *d, const struct csv_reading *reading) {
-    struct span last = reading->lines[reading->sample.count - 1];
-    const uint8_t *at = last.data + last.len, *end = d->text.data + d->text.len;
+    const uint8_t *at = d->text.data + csv_sampled_length(d, reading), *end = d->text.data + d->text.len;
     size_t flaws = 0;
     if (reading->sample.count < SAMPLE_ROWS || !memchr(at, '\\', (size_t)(end - at)))
         return 0;
@@ -188,7 +188,7 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
     const struct table_layout *best = &ranking->best;
     /* Where a header and all of its records agree, other separators are plainly part of the values. */
     bool is_clean = best->header_rows && best->titles + best->ragged + reading->flawed == 0 && best->record_width > 1 &&
-                    best->record_width == sample->rows->width && sample->top_costs[0] == 0;
+                    sample->top_costs[0] == 0;
     for (size_t i = 0; i < SEPARATOR_COUNT; i++)
         cost += (is_clean ? WEIGHT.clean_file_share : 1) *
                 (WEIGHT.separators[i].in_value * log2(1 + leftovers.separators[i][0]) +
@@ -204,23 +204,20 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
                         (best->record_width > 1 || !reading->uses_quotes);
     cost += quoting + (2 * leftovers.lines > (double)sample->count ? WEIGHT.lines_as_values : 0);
     /* No value holds a whole table, with names above numbers, or several columns from its first line on. */
-    bool is_table = (best->has_contrast || (best->first_record == 0 && best->record_width > 2)) &&
-                    best->record_width > 1 && best->record_width == sample->rows[best->titles].width;
-    cost -= dialect.quoted_lines && is_table && !best->ragged ? WEIGHT.quoted_lines : 0;
+    bool is_table =
+        (best->has_contrast && best->record_width > 1) || (best->first_record == 0 && best->record_width > 2);
+    cost -= dialect.quoted_lines && is_table ? WEIGHT.quoted_lines : 0;
+    cost += best->record_width == 1 && best->ragged > 0 && dialect.sep.data[0] != ',' ? WEIGHT.narrow_header : 0;
     cost += is_remembered && best->record_width > 1 && (d->rules.is_append || best->is_remembered)
                 ? WEIGHT.remembered_separator
                 : 0;
     cost += dialect.sep.data[0] == ' ' && best->record_width > 2 ? WEIGHT.many_spaced_columns : 0;
-    cost += best->record_width == 1 && best->ragged > 0 && dialect.sep.data[0] != ',' ? WEIGHT.narrow_header : 0;
     /* With `|` for `||`, every second column is empty. */
     size_t between = 0;
     for (const struct cell_row *row = sample->rows + best->titles; row < sample->rows + sample->count; row++)
         for (size_t i = 1; i < row->width; i += 2)
             between += row->cells[i].len;
     cost += between == 0 && best->record_width > 2 && dialect.sep.data[0] != ',' ? WEIGHT.unnamed_gap : 0;
-    /* Every column adds to what a header gains, so past a point that says little about the dialect. */
-    double gain = MAX(best->header_gain - WEIGHT.decisive_gain, 0);
-    cost += gain - log2(1 + gain);
     ranking->best.cost += cost;
     ranking->runner_up.cost += cost;
     reading->next = d->readings;
@@ -229,6 +226,7 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
     return reading;
 }
 
+/* Whether `second` follows `first`; a line feed stands for the start of the text too. */
 static bool has_pair(struct span text, int first, int second) {
     for (const uint8_t *at = text.data, *end = at + text.len; (at = memchr(at, second, (size_t)(end - at))); at++)
         if ((at > text.data ? at[-1] : '\n') == first)
@@ -241,30 +239,30 @@ enum variation { TRIMMED, QUOTED_LINES, BACKSLASHES, ESCAPED_SEPARATORS, APOSTRO
 /* Changes the dialect in one way, and returns the cost; or 0 if the options or the text rule that out. */
 static double vary(const struct csv_detection *d, struct csv_dialect *dialect, enum variation variation) {
     const struct options *options = d->options;
+    struct span text = d->sampled;
     int sep = dialect->sep.data[dialect->sep.len - 1], quote = dialect->quote;
     bool finds_quotes = !options->given.quote && !options->given.stray_quotes && quote == '"';
-    if (variation == TRIMMED)
-        return (dialect->trim_start = true) && !options->given.ignore_leading_white_space && sep != ' ' &&
-                       has_pair(d->sampled, sep, ' ')
-                   ? WEIGHT.trimmed
-                   : 0;
-    if (variation == QUOTED_LINES)
-        return (dialect->quoted_lines = true) && !options->given.quoted_lines && has_pair(d->sampled, '\n', quote)
-                   ? WEIGHT.quoted_lines
-                   : 0;
-    /* They hide the gain of trimming, so the two are tried together. */
-    dialect->trim_start |= variation == APOSTROPHES && !options->given.ignore_leading_white_space && sep != ' ' &&
-                           has_pair(d->sampled, ' ', '\'') && has_pair(d->sampled, sep, ' ') &&
-                           !has_pair(d->sampled, sep, '\'');
-    if (variation == APOSTROPHES)
-        return (dialect->quote = '\'') && finds_quotes &&
-                       (has_pair(d->sampled, dialect->trim_start ? ' ' : sep, '\'') || has_pair(d->sampled, '\n', '\''))
-                   ? WEIGHT.apostrophes
-                   : 0;
-    if (variation == NO_QUOTES)
-        return (dialect->quote = CSV_NONE) && finds_quotes && memchr(d->sampled.data, '"', d->sampled.len)
-                   ? csv_is_seldom_quoted(dialect) ? WEIGHT.no_quotes_with_tabs : WEIGHT.no_quotes
-                   : 0;
+    bool may_trim = !options->given.ignore_leading_white_space && sep != ' ' && has_pair(text, sep, ' ');
+    switch (variation) {
+    case TRIMMED:
+        dialect->trim_start = true;
+        return may_trim ? WEIGHT.trimmed : 0;
+    case QUOTED_LINES:
+        dialect->quoted_lines = true;
+        return !options->given.quoted_lines && has_pair(text, '\n', quote) ? WEIGHT.quoted_lines : 0;
+    case APOSTROPHES:
+        dialect->quote = '\'';
+        /* They hide the gain of trimming, so the two are tried together. */
+        dialect->trim_start |= may_trim && has_pair(text, ' ', '\'') && !has_pair(text, sep, '\'');
+        finds_quotes &= has_pair(text, dialect->trim_start ? ' ' : sep, '\'') || has_pair(text, '\n', '\'');
+        return finds_quotes ? WEIGHT.apostrophes : 0;
+    case NO_QUOTES:
+        dialect->quote = CSV_NONE;
+        finds_quotes &= memchr(text.data, '"', text.len) != NULL;
+        return !finds_quotes ? 0 : csv_is_seldom_quoted(dialect) ? WEIGHT.no_quotes_with_tabs : WEIGHT.no_quotes;
+    default:
+        break;
+    }
     double cost = options->escape || dialect->escape != CSV_NONE ? 0 : WEIGHT.backslashes;
     if (!options->escape)
         dialect->escape = dialect->escape_escape = '\\';
@@ -282,8 +280,7 @@ static const struct csv_reading *add_separator(struct csv_detection *d, struct s
     csv_set_separator(&dialect, sep);
     const struct csv_reading *plain = add_reading(d, dialect, cost), *best = plain;
     if (d->best == plain && plain->sample.count > 0 && !plain->next)
-        d->sampled.len = (size_t)(plain->lines[plain->sample.count - 1].data - d->text.data) +
-                         plain->lines[plain->sample.count - 1].len;
+        d->sampled.len = csv_sampled_length(d, plain);
     for (enum variation variation = 0; variation < VARIATIONS && plain->sample.count > 0 && !best->is_sound;
          variation++) {
         dialect = best->dialect;
@@ -318,12 +315,27 @@ bool path_has_extension(const char *path, const char *extension) {
     return found && !g_ascii_isalpha(found[strlen(extension)]);
 }
 
-static bool has_space_before_quote(struct span text, uint8_t sep) {
-    for (const uint8_t *at = text.data, *end = at + text.len; (at = memchr(at, '"', (size_t)(end - at))); at++)
-        if (at - text.data > 1 && at[-1] == ' ' && at[-2] == sep)
-            return true;
-    return false;
+bool csv_opens_double_quotes(const struct csv_dialect *dialect, struct span text) {
+    return has_pair(text, dialect->sep.data[dialect->sep.len - 1], '"') || has_pair(text, '\n', '"') ||
+           has_pair(text, '\r', '"');
 }
+
+/* An escape, an apostrophe after a separator, a space between that and a quote, or a quote where they are rare. */
+SIMD_INLINE bool hints_at_variation_at(enum simd_level level, const struct csv_dialect *dialect, struct span text) {
+    uint8_t escape = dialect->escape == CSV_NONE ? '\\' : (uint8_t)dialect->escape;
+    uint64_t hints = 0, anywhere = csv_is_seldom_quoted(dialect) ? UINT64_MAX : 0;
+    /* The blocks overlap, so that each run of three bytes is in one. */
+    for (size_t at = 0; at < text.len && !hints; at += SIMD_BLOCK - 2) {
+        const uint8_t *block = text.data + at;
+        uint64_t starts = simd_equal(level, block, dialect->sep.data[0]) << 1;
+        hints = simd_equal(level, block, escape) | (starts & simd_equal(level, block, '\''));
+        hints |= ((starts & simd_equal(level, block, ' ')) << 1 | anywhere) & simd_equal(level, block, '"');
+        hints &= simd_first_bits(text.len - at);
+    }
+    return hints != 0;
+}
+SIMD_DISPATCH_WIDE(static, bool, hints_at_variation, (const struct csv_dialect *dialect, struct span text),
+                   (dialect, text))
 
 /* It is neither a title nor a ruler, and could be no row of units. */
 static bool is_plain_record(const struct cell_row *row) {
@@ -345,10 +357,7 @@ static bool starts_as_usual(struct csv_detection *d) {
         return false;
     struct csv_dialect dialect = *d->stated;
     dialect.sep = dialect.sep.len ? dialect.sep : arena_copy(d->arena, (struct span){d->text.data + len, 1});
-    uint8_t sep = dialect.sep.data[0];
-    if (memchr(d->text.data, dialect.escape == CSV_NONE ? '\\' : dialect.escape, d->text.len) ||
-        has_pair(d->text, sep, '\'') || has_space_before_quote(d->text, sep) ||
-        (csv_is_seldom_quoted(&dialect) && memchr(d->text.data, '"', d->text.len)))
+    if (hints_at_variation(&dialect, d->text))
         return false;
     struct csv_reading *reading = d->best = d->readings = arena_alloc(d->arena, sizeof *reading);
     reading->dialect = dialect;
@@ -358,11 +367,13 @@ static bool starts_as_usual(struct csv_detection *d) {
     reading->ranking = (struct layout_ranking){
         {.header_rows = 1, .first_record = 1, .record_width = width, .matches = width}, {.cost = INFINITY}};
     if (reading->sample.count < 2 || reading->flawed || width < 2 || rows[1].width != width ||
-        known_columns_match(&d->rules.known, rows) < width || !is_plain_record(rows + 1))
+        !is_plain_record(rows + 1))
         return false;
-    struct unexplained leftovers = {0};
-    count_leftovers(reading, 1, &leftovers);
-    return count_leftovers(reading, 0, &leftovers) == 0;
+    reading->uses_quotes =
+        csv_opens_double_quotes(&dialect, (struct span){d->text.data, csv_sampled_length(d, reading)});
+    return known_columns_lead(&d->rules.known, rows) == width ||
+           (known_columns_match(&d->rules.known, rows) == width &&
+            count_leftovers(reading, 0, &(struct unexplained){0}) == 0);
 }
 
 static void add_rival(struct csv_detection *d, struct span sep, double cost) {

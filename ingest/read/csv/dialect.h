@@ -33,10 +33,18 @@ struct csv_detection {
     struct csv_reading *readings, *best;
 };
 
+/* Of the text up to the end of the last row, for a reading that has rows. */
+static inline size_t csv_sampled_length(const struct csv_detection *d, const struct csv_reading *reading) {
+    struct span last = reading->lines[reading->sample.count - 1];
+    return (size_t)(last.data - d->text.data) + last.len;
+}
+
 /* Reads at most `most` rows of `text`, which is padded. */
 void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct span text, bool ends, size_t most);
 /* Sets `readings` and `best`. */
 void csv_rank_dialects(struct csv_detection *d);
 /* Whether the record's quotes hold lines that would plainly be whole records without them. */
 bool csv_swallows_records(const struct csv_dialect *dialect, const struct csv_record *record);
+/* Whether some field of the text starts with a double quote, which apostrophes as quotes would leave in its value. */
+bool csv_opens_double_quotes(const struct csv_dialect *dialect, struct span text);
 bool path_has_extension(const char *path, const char *extension);

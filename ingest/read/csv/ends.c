@@ -2,6 +2,7 @@
 
 #include "ingest/read/input/lines.h"
 #include "ingest/read/tabular/closing_rows.h"
+#include "ingest/simd/simd.h"
 
 static bool is_line_end(uint8_t byte) {
     return byte == '\n' || byte == '\r';
@@ -13,9 +14,19 @@ static struct span line_before(struct span text, size_t offset) {
     while (end > 0 && text.data[end - 1] == '\r' && (end == offset || text.data[offset - 1] == '\n'))
         end--;
     size_t start = end;
+    while (start >= sizeof(uint64_t) && !plain_word_below(plain_word(text.data + start - sizeof(uint64_t)), '\r' + 1))
+        start -= sizeof(uint64_t);
     while (start > 0 && !is_line_end(text.data[start - 1]))
         start--;
     return (struct span){text.data + start, end - start};
+}
+
+/* As most records do, and no closing row. It saves parsing them. */
+static bool starts_with_number(const struct csv_dialect *dialect, struct span line) {
+    const uint8_t *at = line.data, *end = at + line.len;
+    while (at < end && g_ascii_isdigit(*at))
+        at++;
+    return at > line.data && starts_with(at, end, dialect->sep);
 }
 
 size_t csv_find_closing_rows(struct csv_head *head, struct span text, bool starts_table) {
@@ -25,14 +36,15 @@ size_t csv_find_closing_rows(struct csv_head *head, struct span text, bool start
         offset = (size_t)(line.data - text.data);
         if (line.len == 0)
             continue;
-        if (text.len - offset >= CSV_CLOSING_REACH || (offset == 0 && starts_table))
+        if (text.len - offset >= CSV_CLOSING_REACH || (offset == 0 && starts_table) ||
+            starts_with_number(&head->dialect, line))
             break;
         struct csv_record *record = &head->record;
         enum csv_outcome outcome = csv_parse(&head->dialect, line, true, &head->arena, record);
         if (outcome == CSV_COMMENT || csv_record_is_blank(record))
             continue;
-        struct cell_row row = {record->fields, record->width,
-                               .after_gap = record->width > 1 && csv_follows_gap(&head->dialect, text, offset)};
+        struct cell_row row = {.cells = record->fields, .width = record->width};
+        row.after_gap = row.width > 1 && row_cell(&row, 1).len == 0 && csv_follows_gap(&head->dialect, text, offset);
         if (outcome != CSV_RECORD || !row_closes_table(&row, &head->table))
             break;
         first = offset;

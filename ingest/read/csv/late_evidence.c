@@ -31,11 +31,3 @@ enum late_evidence csv_weigh_record(struct csv_head *head, const struct options 
         return LATE_APOSTROPHES;
     return so_far;
 }
-
-bool csv_opens_double_quotes(const struct csv_dialect *dialect, struct span text) {
-    uint8_t sep = dialect->sep.data[dialect->sep.len - 1];
-    for (const uint8_t *at = text.data, *end = at + text.len; (at = memchr(at, '"', (size_t)(end - at))); at++)
-        if (at == text.data || at[-1] == sep || is_one_of(at[-1], "\r\n"))
-            return true;
-    return false;
-}

@@ -17,5 +17,3 @@ struct csv_witness {
 /* What the record shows, in a file that is read with the evidence `so_far`; which it returns if that is nothing new. */
 enum late_evidence csv_weigh_record(struct csv_head *head, const struct options *options, enum late_evidence so_far,
                                     struct csv_witness witness, struct arena *arena);
-/* Whether some field of the text starts with a double quote, which apostrophes as quotes would leave in its value. */
-bool csv_opens_double_quotes(const struct csv_dialect *dialect, struct span text);

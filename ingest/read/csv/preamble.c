@@ -81,7 +81,8 @@ static void remember_header(struct csv_head *head, struct csv_detection *d) {
     struct buf *out = &head->remembered;
     const struct csv_dialect *dialect = &d->best->dialect;
     struct span sep = csv_separator_text(dialect), line = d->best->lines[head->layout.titles];
-    buf_printf(out, "%.*s\n", SPAN_PRINTF(sep));
+    buf_append(out, sep.data, strnlen((const char *)sep.data, sep.len));
+    buf_append_byte(out, '\n');
     if (head->layout.header_rows == 1 && !head->layout.lacks_first_name && dialect->quote == d->stated->quote &&
         dialect->escape == d->stated->escape && !dialect->quoted_lines && !dialect->trim_start) {
         buf_append(out, line.data, line.len);
@@ -168,8 +169,7 @@ static int settle_columns(struct csv_head *head, struct csv_detection *d, const 
         remember_header(head, d);
     head->detected = best->dialect;
     head->dialect = csv_revised_dialect(best->dialect, request->late_evidence ? *request->late_evidence : LATE_NONE);
-    struct span last_sampled = best->lines[best->sample.count - 1];
-    head->sampled = stream->position + (last_sampled.data + last_sampled.len - stream->data);
+    head->sampled = stream->position + (int64_t)csv_sampled_length(d, best);
     head->examined = stream->position + (int64_t)d->text.len;
     after = layout->header_rows ? after + line_end_at(head->dialect.line_sep, after, stream->data + stream->len)
                                 : last.data;

@@ -1,6 +1,9 @@
 #include "ingest/read/csv/record.h"
 
+#include "ingest/codec/bits.h"
 #include "ingest/read/input/lines.h"
+
+enum { BLOCK = 16 }; /* of equal_mask */
 
 struct csv_parser {
     const struct csv_dialect *dialect;
@@ -13,18 +16,25 @@ static struct span between(const uint8_t *from, const uint8_t *to) {
     return (struct span){from, (size_t)(to - from)};
 }
 
-static bool is_field_end(const struct csv_parser *p, const uint8_t *at) {
+static inline bool is_field_end(const struct csv_parser *p, const uint8_t *at) {
     return at == p->end || starts_with(at, p->end, p->dialect->sep) || line_end_at(p->dialect->line_sep, at, p->end);
 }
 
-static const uint8_t *find_field_end(const struct csv_parser *p, const uint8_t *at) {
+static inline uint64_t places_of(const uint8_t *block, uint8_t byte) {
+    uint8_t copies[BLOCK];
+    return equal_mask(block, memset(copies, byte, sizeof copies));
+}
+
+static inline const uint8_t *find_field_end(const struct csv_parser *p, const uint8_t *at) {
     struct span line_sep = p->dialect->line_sep;
     uint8_t sep = p->dialect->sep.data[0];
     uint8_t feed = line_sep.len ? line_sep.data[0] : '\n', back = line_sep.len ? feed : '\r';
-    for (const uint8_t *end = p->end; at < end; at++)
-        if ((*at == sep || *at == feed || *at == back) && is_field_end(p, at))
-            break;
-    return at;
+    for (;; at++) {
+        if (p->end - at >= BLOCK)
+            at += __builtin_ctzll(places_of(at, sep) | places_of(at, feed) | places_of(at, back) | 1U << (BLOCK - 1));
+        if (is_field_end(p, at))
+            return at;
+    }
 }
 
 static const uint8_t *skip_blanks(const struct csv_parser *p, const uint8_t *at) {

@@ -50,8 +50,8 @@ struct cell_class cell_classify_in_row(struct span cell, size_t width) {
     struct cell_class class = {.kind = CELL_WORDS, .shape = shape, .stem = stem};
     size_t start = digits ? number_start(text) : 0;
     bool leads_with_digit = start < len && g_ascii_isdigit(text.data[start]);
-    bool is_address = len > 5 && !memchr(text.data, ' ', len) &&
-                      ((dots && memchr(text.data + 1, '@', len - 1)) || memmem(text.data, len, "://", 3));
+    bool is_address = letters && dots && !memchr(text.data, ' ', len) &&
+                      (memchr(text.data + 1, '@', len - 1) || memmem(text.data, len, "://", 3));
     if (len == 0) {
         class.kind = CELL_EMPTY;
     } else if ((digits + letters == 0 && !cell_is_among(text, " # % ")) ||
@@ -61,7 +61,7 @@ struct cell_class cell_classify_in_row(struct span cell, size_t width) {
                (len <= 5 && cell_is_among(text, " true false "))) {
         class = (struct cell_class){.kind = CELL_OTHER_VALUE};
     } else if (leads_with_digit && digits > letters) {
-        class.kind = dividers || (dots == 2 && digits == 8) ? CELL_PERIOD : CELL_NUMBER;
+        class.kind = dividers ? CELL_PERIOD : CELL_NUMBER;
         class.is_year = len == 4 && digits == 4 && (!memcmp(text.data, "19", 2) || !memcmp(text.data, "20", 2));
         class.shape += class.is_year;
     } else if (leads_with_digit || digits >= 3 || (digits == 2 && capitals == letters)) {

@@ -79,24 +79,22 @@ static int refuse_headerless(const struct header_request *how, struct table_read
                          names);
     }
     g_autofree char *shown = describe_row(&best.sample->rows[best.layout->first_record]);
-    if (known->count == best.layout->record_width)
-        return error_set(
-            err, ERR_BAD_DATA,
-            "the first row \"%s\" is data, so nothing names the fields; set header=false if they are in the "
-            "table's order, or add a header",
-            shown);
+    bool fits = known->count == best.layout->record_width;
+    const char *why = fits ? "so nothing names the fields"
+                           : arena_printf(how->arena, "and has %zu fields where the table has %zu columns",
+                                          best.layout->record_width, known->count);
     return error_set(
         err, ERR_BAD_DATA,
-        "the first row \"%s\" is data, and has %zu fields where the table has %zu columns; set header=false "
-        "and enforceSchema=true if they are in the table's order, or add a header",
-        shown, best.layout->record_width, known->count);
+        "the first row \"%s\" is data, %s; set header=false%s if they are in the table's order, or add a header", shown,
+        why, fits ? "" : " and enforceSchema=true");
 }
 
 /* A header that has none of the names of the table's earlier files is in the wrong folder, or is no header. */
 static int check_feed(const struct header_request *how, const struct cell_row *names, struct error *err) {
     const struct field *feed = how->request->feed_columns;
     AUTO_KNOWN_COLUMNS earlier = {.fields = feed, .other_names = how->request->other_names};
-    if (!feed || how->request->as_is || how->rules->is_append || known_columns_match(&earlier, names) > 0)
+    if (!feed || how->request->as_is || how->rules->is_append ||
+        span_equal(name_in_files(feed->children[0]), names->cells[0]) || known_columns_match(&earlier, names) > 0)
         return 0;
     g_autofree char *shown = describe_row(names), *name = escape_name(name_in_files(feed->children[0]));
     return error_set(

@@ -23,7 +23,7 @@ struct known_columns known_columns_of(const struct read_request *request, const 
     for (size_t i = 0; known.fields && i < fields->child_count; i++) {
         const struct field *field = fields->children[i];
         are_hints &= field->origin == NULL;
-        numbered += g_str_has_prefix(field->name, "_c") && g_ascii_isdigit(field->name[2]);
+        numbered += strncmp(field->name, "_c", 2) == 0 && g_ascii_isdigit(field->name[2]);
     }
     known.count = known.fields && !are_hints ? fields->child_count : 0;
     known.are_numbered = numbered > 0 && numbered == known.count;
@@ -47,13 +47,18 @@ static void make_keys(struct known_columns *known) {
         add_key(known, span_of(*name));
 }
 
-size_t known_columns_match(struct known_columns *known, const struct cell_row *row) {
+size_t known_columns_lead(const struct known_columns *known, const struct cell_row *row) {
     size_t matches = 0, count = known->fields && !known->are_numbered ? known->fields->child_count : 0;
-    /* The usual header has the table's names in their order, which needs no hashing. */
     while (matches < MIN(count, row->width) &&
            span_equal(name_in_files(known->fields->children[matches]), row->cells[matches]))
         matches++;
-    for (size_t column = matches; count > 0 && column < row->width; column++) {
+    return matches;
+}
+
+size_t known_columns_match(struct known_columns *known, const struct cell_row *row) {
+    /* The usual header has the table's names in their order, which needs no hashing. */
+    size_t matches = known_columns_lead(known, row);
+    for (size_t column = matches; known->fields && !known->are_numbered && column < row->width; column++) {
         if (!known->keys)
             make_keys(known);
         g_autofree char *key = loose_key(row_cell(row, column));

@@ -14,6 +14,8 @@ struct known_columns {
 
 struct known_columns known_columns_of(const struct read_request *request, const struct options *options);
 void known_columns_clear(struct known_columns *known);
+/* How many of the row's first cells are exactly the names of the first columns. */
+size_t known_columns_lead(const struct known_columns *known, const struct cell_row *row);
 /* How many of the row's cells are names of columns. */
 size_t known_columns_match(struct known_columns *known, const struct cell_row *row);
 

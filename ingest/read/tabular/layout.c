@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MAX_TITLES = 45, MAX_COLUMNS_EXAMINED = 48, MAX_PROFILE_ROWS = 20, MAX_CANDIDATES = 5 * (MAX_TITLES + 1) };
+enum { MAX_TITLES = 45, MAX_COLUMNS_EXAMINED = 48, MAX_PROFILE_ROWS = 20 };
 
 /* What one row costs in each role, judged by the rows below it. */
 struct row_costs {
@@ -28,8 +28,7 @@ struct model {
     struct layout_rules *rules;
     struct arena *arena;
     struct row_facts rows[SAMPLE_ROWS + 1];
-    struct table_layout candidates[MAX_CANDIDATES];
-    size_t candidate_count;
+    struct layout_ranking ranking;
 };
 
 static struct cell_class class_at(struct model *model, size_t r, size_t column) {
@@ -68,7 +67,7 @@ static struct column_profile profile_below(struct model *model, size_t r, size_t
         profile.filled += other.kind >= CELL_WORDS;
         profile.values += other.kind >= CELL_NUMBER;
         profile.same_kind += both_text || other.kind == own.kind;
-        profile.same_shape += other.kind == own.kind && other.shape == own.shape;
+        profile.same_shape += other.shape == own.shape;
         profile.same_stem += both_text && other.stem == own.stem;
     }
     return profile;
@@ -94,9 +93,10 @@ static bool is_in_series(struct model *model, size_t r, size_t column) {
         struct span text = row_cell(&model->sample->rows[r], column + i - 2);
         char digits[24];
         g_snprintf(digits, sizeof digits, "%.*s", SPAN_PRINTF(text));
-        numbers[i] = text.len && class_at(model, r, column + i - 2).kind == CELL_NUMBER ? g_ascii_strtod(digits, NULL)
-                     : column + i == 2 && !text.len                                     ? -1
-                                                                                        : NAN;
+        /* An unnamed index stands before 0, 1 and so on. */
+        numbers[i] = class_at(model, r, column + i - 2).kind == CELL_NUMBER ? g_ascii_strtod(digits, NULL)
+                     : column + i == 2 && !text.len                         ? -1
+                                                                            : NAN;
     }
     for (size_t i = 0; i < 3; i++)
         if (numbers[i + 1] != numbers[i] && numbers[i + 1] - numbers[i] == numbers[i + 2] - numbers[i + 1])
@@ -120,17 +120,12 @@ static double cost_as_name(struct model *model, size_t r, size_t column, double 
         return WEIGHT.name_in_series;
     if (cell.kind == CELL_WORDS && below.count == 0 && row_first_filled(row) < column)
         return in_record;
-    if (cell.kind == CELL_WORDS && column > 0 && span_equal(row_cell(row, column), row_cell(row, column - 1)))
-        return WEIGHT.repeated_name;
-
     bool follows_its_kind = cell.kind >= CELL_CODE && column > 0 && class_at(model, r, column - 1).kind == cell.kind;
     return WEIGHT.name[cell.is_year ? CELL_PERIOD : cell.kind] * (follows_its_kind ? WEIGHT.name_after_its_kind : 1);
 }
 
-/* A ruler's dashes, or a unit. So is any word above values that `is_alone` in a wide row. */
+/* Any word above values counts as one if it `is_alone` in a wide row. */
 static bool is_unit(struct span text, struct cell_class cell, struct column_profile below, bool is_alone) {
-    if (cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:"))
-        return text.len > 1 && text.data[text.len - 2] == text.data[text.len / 2];
     return cell.kind < CELL_NUMBER && !cell_is_among(text, " N/A #N/A ") && below.count > 0 &&
            (below.values > 0 || below.filled == 0) &&
            (cell_looks_like_unit(text) || (is_alone && 2 * below.values > below.count));
@@ -142,6 +137,7 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
     const struct cell_row *row = &model->sample->rows[r];
     struct row_costs *costs = model->rows[r].costs = arena_alloc(model->arena, sizeof *costs);
     size_t first = row_first_filled(row), dashes = 0, values = 0, misfits = 0, units = 0;
+    bool is_alone = first > 0 && model->rows[r].filled == 1 && row->width > 3;
     for (size_t i = 0; i < MIN(row->width, MAX_COLUMNS_EXAMINED); i++) {
         struct cell_class cell = class_at(model, r, i);
         struct span text = row_cell(row, i);
@@ -155,8 +151,9 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
         misfits += cell.kind >= CELL_WORDS && below.filled > 0 &&
                    (2 * below.same_kind <= below.filled || (cell.is_unlike_names && below.same_shape == 0));
         values += cell.kind >= CELL_NUMBER;
-        dashes += cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:");
-        units += text.len && is_unit(text, cell, below, first > 0 && model->rows[r].filled == 1 && row->width > 3);
+        bool is_dashes = cell.kind == CELL_PLACEHOLDER && is_one_of(text.data[0], "-=_:");
+        dashes += is_dashes;
+        units += is_dashes ? text.len > 1 : text.len && is_unit(text, cell, below, is_alone);
         bool spans_one = text.len && r + 1 < model->sample->count && row_cell(row + 1, i).len &&
                          (i + 1 == row->width || row_cell(row, i + 1).len);
         costs->group += text.len ? MIN(as_name, WEIGHT.title[cell.kind]) + (spans_one ? WEIGHT.ungrouped_label : 0) : 0;
@@ -172,8 +169,7 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
     bool is_labelled = costs->is_labelled = lead.len > 1 && (lead.data[0] == '#' || lead.data[lead.len - 1] == ':');
     costs->title *= is_labelled ? WEIGHT.labelled_title_share : 1;
     costs->header += is_labelled ? WEIGHT.labelled_header : 0;
-    if (is_labelled || model->rows[r].filled < MAX(row->width, 2) ||
-        (r + 1 < model->sample->count && row[1].width != row->width))
+    if (model->rows[r].filled < MAX(row->width, 2))
         costs->record = MIN(costs->record, costs->title + WEIGHT.note_among_records);
     costs->title += filled > 1 && class_at(model, r, first).kind == CELL_NUMBER ? WEIGHT.numbered_title : 0;
     costs->is_like_records = misfits == 0 && !is_labelled;
@@ -276,11 +272,17 @@ static double weigh_titles(struct model *model, size_t titles) {
     return cost;
 }
 
+static void rank(struct layout_ranking *ranking, struct table_layout layout) {
+    bool wins = layout.cost < ranking->best.cost;
+    if (layout.fingerprint != ranking->best.fingerprint && layout.cost < ranking->runner_up.cost)
+        ranking->runner_up = wins ? ranking->best : layout;
+    if (wins)
+        ranking->best = layout;
+}
+
 static void add_with_header(struct model *model, struct table_layout layout) {
     const struct table_sample *sample = model->sample;
     size_t last = layout.titles + layout.header_rows - 1;
-    if (layout.first_record > sample->count)
-        return;
     const struct row_costs *costs = costs_of(model, last);
     struct cell_row names = layout_names(sample, &layout, model->arena);
     layout.cost += costs->header - costs->record + sample->top_costs[last] + weigh_names(model, &layout, &names);
@@ -290,7 +292,6 @@ static void add_with_header(struct model *model, struct table_layout layout) {
     layout.cost += layout.titles && last + 1 == sample->count && !is_set_apart ? WEIGHT.last_row_as_header : 0;
     layout.cost += layout.titles && !costs->has_contrast && !is_set_apart ? WEIGHT.plain_header_under_titles : 0;
     layout.has_contrast = costs->has_contrast;
-    layout.header_gain = costs->record - costs->header;
     for (size_t r = layout.titles; r < last; r++)
         layout.cost += WEIGHT.group_row + costs_of(model, r)->group - costs_of(model, r)->record;
     for (size_t i = 0; layout.header_rows > 1 && i < MIN(names.width, MAX_COLUMNS_EXAMINED); i++)
@@ -301,7 +302,7 @@ static void add_with_header(struct model *model, struct table_layout layout) {
         layout.cost += weigh_narrow_header(model, &layout, names.width);
     else if (layout.record_width < row_count_filled(&names))
         layout.cost += WEIGHT.wide_header;
-    model->candidates[model->candidate_count++] = layout;
+    rank(&model->ranking, layout);
 }
 
 static void add_without_header(struct model *model, struct table_layout layout) {
@@ -316,7 +317,7 @@ static void add_without_header(struct model *model, struct table_layout layout) 
                    : rules->known.are_numbered && rules->known.count == layout.record_width ? WEIGHT.no_header_as_before
                                                                                             : WEIGHT.no_header;
     if (layout.is_remembered || !rules->needs_header)
-        model->candidates[model->candidate_count++] = layout;
+        rank(&model->ranking, layout);
 }
 
 static void add_candidates(struct model *model, size_t titles, double cost) {
@@ -360,14 +361,8 @@ static void note_rows(struct model *model) {
 }
 
 struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules, struct arena *arena) {
-    struct model model;
-    memset(&model, 0, offsetof(struct model, candidates));
-    model.sample = sample;
-    model.rules = rules;
-    model.arena = arena;
-    model.candidate_count = 0;
+    struct model model = {sample, rules, arena, .ranking = {{.cost = INFINITY}, {.cost = INFINITY}}};
     note_rows(&model);
-    struct layout_ranking ranking = {{.cost = INFINITY}, {.cost = INFINITY}};
     for (size_t titles = 0; titles < (rules->finds_titles ? MIN(sample->count, MAX_TITLES + 1) : 1); titles++) {
         double cost = weigh_titles(&model, titles);
         /* The rows from here on are in the table. */
@@ -375,15 +370,7 @@ struct layout_ranking layout_rank(const struct table_sample *sample, struct layo
             break;
         add_candidates(&model, titles, cost);
     }
-    for (const struct table_layout *layout = model.candidates; layout < model.candidates + model.candidate_count;
-         layout++)
-        if (layout->cost < ranking.best.cost)
-            ranking.best = *layout;
-    for (const struct table_layout *layout = model.candidates; layout < model.candidates + model.candidate_count;
-         layout++)
-        if (layout->cost < ranking.runner_up.cost && layout->fingerprint != ranking.best.fingerprint)
-            ranking.runner_up = *layout;
-    return ranking;
+    return model.ranking;
 }
 
 bool layout_is_close(const struct table_layout *best, const struct table_layout *runner_up) {

@@ -25,7 +25,6 @@ struct layout_rules {
 
 struct table_layout {
     double cost;
-    double header_gain; /* how much less its names cost as names than as a record */
     size_t titles, header_rows;
     size_t first_record; /* a ruler or units may lie between the header and it */
     bool is_remembered, lacks_first_name;

@@ -18,8 +18,8 @@ static const struct {
     double refusal_margin, preview_margin;
     double name[CELL_KINDS], title[CELL_KINDS], share[CELL_KINDS], rarity[CELL_KINDS];
     double unseen_rows, unlike_names_rarity, new_shape, repeated_text, max_surprise;
-    double name_after_its_kind, name_in_cross_table, name_in_series, repeated_name, unnamed_index, unnamed_gap, unit,
-        no_unit, ungrouped_label;
+    double name_after_its_kind, name_in_cross_table, name_in_series, unnamed_index, unnamed_gap, unit, no_unit,
+        ungrouped_label;
     double title_unlike_records, first_title, later_title, full_title, numbered_title, record_as_title,
         labelled_title_share, note_among_records;
     double group_row, units_row, announced_header, labelled_header, ragged_first_record, ragged_row;
@@ -28,7 +28,7 @@ static const struct {
         plain_header_under_titles;
     struct separator_weight separators[SEPARATOR_COUNT];
     double long_separator, absent_separator, other_than_extension, remembered_separator, overruled_separator,
-        many_spaced_columns, decisive_gain;
+        many_spaced_columns;
     double no_quotes, no_quotes_with_tabs, apostrophes, backslashes, escapes_unquoted, trimmed, quoted_lines;
     double stray_quote, quote_in_value, spaced_header, quoted_header, lines_as_values, max_in_header, clean_file_share,
         swallowed_share, swallowed_enough;
@@ -43,7 +43,7 @@ static const struct {
     .share =      {0.12,  0.04,        0.4,   0.4,  0.3,    0.1,    0.04}, /* of the cells of any table */
     .rarity =     {0,     0,           0,     12,   4,      4,      0},    /* of having the shape of the cells below */
     .unseen_rows = 0.5, .unlike_names_rarity = 16, .new_shape = 2, .repeated_text = 5, .max_surprise = 5,
-    .name_after_its_kind = 0.4, .name_in_series = 1.5, .repeated_name = 1.5, .unnamed_index = 1.5, .unnamed_gap = 6,
+    .name_after_its_kind = 0.4, .name_in_series = 1.5,  .unnamed_index = 1.5, .unnamed_gap = 6,
     .name_in_cross_table = -1, .unit = -2, .no_unit = 8, .ungrouped_label = 5,
 
     /* One row, by its role. */
@@ -62,7 +62,7 @@ static const struct {
                    {"^", 3, 3.5, 3.5}, {"~", 3, 3.5, 3.5}, {"\1", 1, 8, 8}, {"\37", 1, 8, 8}, {"¦", 2, 5, 5},
                    {"þ", 7, 2, 2},     {":", 7, 2, 0},     {" ", 10.5, 0.5, 1.5}},
     .long_separator = 3, .absent_separator = 4, .other_than_extension = 2.5, .remembered_separator = -6,
-    .overruled_separator = 6, .many_spaced_columns = -4, .decisive_gain = 12,
+    .overruled_separator = 6, .many_spaced_columns = -4,
     .no_quotes = 9, .no_quotes_with_tabs = 3.5, .apostrophes = 3, .backslashes = 2.5, .escapes_unquoted = 0.5,
     .trimmed = 1.5, .quoted_lines = 8, .stray_quote = 6 /* log */, .quote_in_value = 5 /* log */,
     .spaced_header = 3, .quoted_header = 8.5, .lines_as_values = 6,

@@ -97,6 +97,26 @@ def test_headers_and_quotes_of_other_shapes(tmp_path, text, names, rows):
     assert outcome(tmp_path, text, names, rows) == "right"
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "records"),
+    [
+        (",5,10,25\nsmall,1,2,3\nlarge,4,5,6\nhuge,7,8,9\n", "_c0,5,10,25", "small,1,2,3 large,4,5,6 huge,7,8,9"),
+        ("age,0-17,18-64,65-99\nOslo,1,2,3\nRome,4,5,6\n", "age,0-17,18-64,65-99", "Oslo,1,2,3 Rome,4,5,6"),
+        ("#,name\n1,Ann\n2,Bob\n", "#,name", "1,Ann 2,Bob"),
+        ("#Version: 1.0\n#Software: x\n#Fields: method path\nGET /a\nPUT /b\n", "method,path", "GET,/a PUT,/b"),
+        ("#path\tconn\n#fields\tts\tport\n#types\ttime\tport\n1.5\t80\n2.5\t81\n", "ts,port", "1.5,80 2.5,81"),
+        ('"h","w"\n"r1",170,65\n"r2",181,80\n', "_c0,h,w", "r1,170,65 r2,181,80"),
+        ("id,name\n1,'tea'\n2,'jam'\n3,'oat'\n", "id,name", "1,tea 2,jam 3,oat"),
+        ("https://a.org/x,Ann\nhttps://b.org/y,Bob\n", None, "https://a.org/x,Ann https://b.org/y,Bob"),
+        ("true,Ann\nfalse,Bob\n", None, "true,Ann false,Bob"),
+        ("€5,Ann\n€6,Bob\n", None, "€5,Ann €6,Bob"),
+    ],
+)
+def test_files_that_one_term_of_the_model_decides(tmp_path, text, names, records):
+    rows = [record.split(",") for record in records.split()]
+    assert outcome(tmp_path, text, names and names.split(","), rows) == "right"
+
+
 def test_a_long_separator_is_found_wherever_the_sample_ends(tmp_path):
     for name in ("a" * length for length in range(2, 9)):
         assert outcome(tmp_path, f"{name}~|~n\n" + "x~|~1\n" * 400, [name, "n"], [["x", "1"]] * 400) == "right"
