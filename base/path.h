@@ -9,6 +9,11 @@ static inline const char *path_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+/* For sorting an array of strings. */
+static inline int compare_paths(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 /* Whether `path` is `directory` or lies below it. */
 bool path_is_within(const char *path, const char *directory);
 /* The caller frees it. */

@@ -17,6 +17,11 @@ struct request {
     void *context;
 };
 
+static inline void request_report(const struct request *request, const char *id, const char *path, const char *text) {
+    if (request->report)
+        request->report(request->context, id, path, text);
+}
+
 /* `files` are paths relative to the source, or "@ID". All are checked first: if one is unknown (-ENOENT) or in the
  * wrong state (-EINVAL), nothing is done. Returns once they are at rest again, which may be in `failed`. */
 MUST_CHECK int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *files, size_t count,

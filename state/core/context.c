@@ -1,5 +1,7 @@
 #include "state/core/context.h"
 
+#include <sys/stat.h>
+
 int64_t clock_steady_at(const struct clock *clock, int64_t time) {
     return MAX(clock->now - MAX(clock->wall - time, 0), 1);
 }
@@ -15,6 +17,15 @@ int core_look(const struct core *core, const char *path, struct file_stat *file)
     if (rc < 0)
         *file = (struct file_stat){0};
     return rc;
+}
+
+bool core_has_file(const struct core *core, const char *path, struct file_stat *file) {
+    return core_look(core, path, file) == 0 && S_ISREG(file->mode);
+}
+
+bool core_finds(const struct core *core, const char *path, const struct file_stat *file) {
+    struct file_stat there;
+    return core_look(core, path, &there) == 0 && same_file(&there, file);
 }
 
 bool core_has_left(const struct core *core, const char *path, const struct file_stat *file, struct file_stat *now) {
@@ -38,6 +49,12 @@ void core_timers_at(struct core *core, int64_t time) {
 void core_list_at(struct core *core, int64_t time) {
     if (time < core->schedule.list_at)
         core_wake_at(core, core->schedule.list_at = time);
+}
+
+bool core_has_come(struct core *core, int64_t time) {
+    if (time > core->clock.now)
+        core_wake_at(core, time);
+    return time <= core->clock.now;
 }
 
 void core_relist(struct core *core) {

@@ -90,6 +90,10 @@ static inline struct decision core_route(struct core *core, const char *path) {
     return routing_decide(core->routing, path, &core->scratch);
 }
 
+static inline bool core_is_marker(struct core *core, const char *path) {
+    return core->routing->has_markers && core_route(core, path).is_marker;
+}
+
 /* A daemon outlasts any fault; a single run has somebody waiting for its answer. */
 static inline bool core_is_single_run(const struct core *core) {
     return core->setup.role == KEEPER_LOAD || core->setup.on_request;
@@ -107,6 +111,10 @@ int64_t clock_next_number(struct clock *clock);
 
 /* Zeroes `file` if it fails. */
 int core_look(const struct core *core, const char *path, struct file_stat *file);
+/* Whether `path` leads to a regular file. */
+bool core_has_file(const struct core *core, const char *path, struct file_stat *file);
+/* Whether it leads to this one. */
+bool core_finds(const struct core *core, const char *path, const struct file_stat *file);
 /* Whether `path` is gone, or leads to another file. If it is neither, `now` is what it leads to, or zeroed. */
 bool core_has_left(const struct core *core, const char *path, const struct file_stat *file, struct file_stat *now);
 enum writers core_writers(const struct core *core, const char *path);
@@ -115,6 +123,8 @@ enum writers core_writers(const struct core *core, const char *path);
 void core_wake_at(struct core *core, int64_t time);
 void core_timers_at(struct core *core, int64_t time);
 void core_list_at(struct core *core, int64_t time);
+/* False, and the core is woken then, if the time is still to come. */
+bool core_has_come(struct core *core, int64_t time);
 /* The ledger may lack files: lists at once, and has waits wait for that. */
 void core_relist(struct core *core);
 

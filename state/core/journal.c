@@ -176,7 +176,8 @@ static void free_slot(const struct core *core, struct journal_slot *slot) {
     save(core, journal, slot, sizeof *slot);
 }
 
-/* The detail goes first, and only if it differs: most files have none, and cost one write. */
+/* Only what differs is written: most files have no detail, and a review mostly changes nothing. The detail goes first.
+ */
 static bool fill(const struct core *core, struct journal_slot content, int64_t changed, struct journal_note note) {
     struct journal *journal = core->journal;
     struct journal_slot *slot = g_hash_table_lookup(journal->slots, &content.inode);
@@ -190,10 +191,11 @@ static bool fill(const struct core *core, struct journal_slot content, int64_t c
         *detail = wanted;
         saved = save(core, journal, detail, sizeof *detail);
     }
+    bool is_same = memcmp(slot, &content, sizeof content) == 0;
     *slot = content;
     g_hash_table_insert(journal->slots, &slot->inode, slot);
     set_open_now(journal, slot, content.open_at);
-    return save(core, journal, slot, sizeof *slot) && saved;
+    return (is_same || save(core, journal, slot, sizeof *slot)) && saved;
 }
 
 bool journal_enter(const struct core *core, const struct file_stat *file, bool is_new, struct journal_note note) {

@@ -53,7 +53,7 @@ static bool has_successor(struct core *core, const struct delivery *load, const 
 static bool find_whole_load(struct core *core, const struct delivery *part, struct delivery *whole) {
     struct delivery container = delivery_holder(core, part);
     struct search loads = {STAGES_IN_TABLE, 0, part->table};
-    struct search containers = {STAGES(SPLIT) | STAGES(DISTRIBUTED), container.number, 0};
+    struct search containers = {STAGES_SPLIT, container.number, 0};
     bool is_found = (history_last_of_file(core, &container, loads, whole) && whole->file.size <= container.file.size) ||
                     (history_last_named(core, path_stem(container.path, &core->scratch), loads, whole) &&
                      whole->file.size == container.file.size);

@@ -8,8 +8,7 @@ enum { LOCAL_TRIGGER = 500 * G_TIME_SPAN_MILLISECOND, REMOTE_TRIGGER = 10 * G_TI
 
 struct tables {
     GPtrArray *tables, *feeds; /* by number */
-    GHashTable *by_location, *feeds_by_key;
-    struct feed *recent_feed;
+    GHashTable *by_location;
     GPtrArray *changed; /* tables whose rows this event writes */
     bool are_unsaved;   /* all of them, with the feeds and the facts about the source */
     int64_t recalled_at;
@@ -38,10 +37,6 @@ static struct table *add_table(struct core *core, struct table_row row) {
     return table;
 }
 
-static char *feed_key(int64_t table, const char *section, const char *extra) {
-    return g_strdup_printf("%lld\n%s\n%s", (long long)table, section, extra);
-}
-
 int options_with(const struct options *plain, const char *extra, struct options **options, struct error *err) {
     g_autoptr(Options) made = NULL;
     TRY(options_parse((const char *const *)plain->settings->pdata, plain->settings->len, &made, err));
@@ -65,12 +60,12 @@ static void configure(struct core *core, struct feed *feed) {
 
 static struct feed *add_feed(struct core *core, struct feed_row row) {
     struct feed *feed = g_new(struct feed, 1);
-    *feed = (struct feed){.row = row, .table = table_numbered(core, row.table)};
+    struct table *table = table_numbered(core, row.table);
+    *feed = (struct feed){.row = row, .table = table, .next = table->feeds};
+    table->feeds = feed;
     configure(core, feed);
-    if (!feed->table->last_feed)
-        feed->table->last_feed = feed;
+    table->last_feed = table->last_feed ? table->last_feed : feed;
     g_ptr_array_add(core->tables->feeds, feed);
-    g_hash_table_insert(core->tables->feeds_by_key, feed_key(row.table, row.section, row.extra), feed);
     return feed;
 }
 
@@ -106,8 +101,7 @@ void tables_open(struct core *core) {
     core->tables = g_new(struct tables, 1);
     *core->tables =
         (struct tables){g_ptr_array_new_with_free_func(free_table), g_ptr_array_new_with_free_func(free_feed),
-                        g_hash_table_new(g_str_hash, g_str_equal),
-                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), .changed = g_ptr_array_new()};
+                        g_hash_table_new(g_str_hash, g_str_equal), .changed = g_ptr_array_new()};
     g_autoptr(GArray) tables = ledger_tables(core->ledger);
     for (size_t i = 0; i < tables->len; i++)
         add_table(core, g_array_index(tables, struct table_row, i));
@@ -124,7 +118,6 @@ void tables_open(struct core *core) {
 
 void tables_free(struct tables *tables) {
     g_hash_table_unref(tables->by_location);
-    g_hash_table_unref(tables->feeds_by_key);
     g_ptr_array_unref(tables->feeds);
     g_ptr_array_unref(tables->tables);
     g_ptr_array_unref(tables->changed);
@@ -132,7 +125,6 @@ void tables_free(struct tables *tables) {
 }
 
 void tables_configure(struct core *core) {
-    core->tables->recent_feed = NULL;
     core->tables->are_unsaved = true;
     FOR_EACH_FEED(feed, core)
     configure(core, feed);
@@ -140,11 +132,10 @@ void tables_configure(struct core *core) {
     for (size_t i = 0; i < core->routing->route_count; i++) {
         const struct route *route = &core->routing->routes[i];
         const char *table = route->options->table;
-        bool is_named = table ? !strchr(table, '{') : *route->section;
         bool is_wanted = route->options->expect_every >= 0 || (table && !core->routing->selective);
         struct feed *feed;
         struct error ignored;
-        if ((core->routing->setup.one_table || (is_named && is_wanted)) &&
+        if ((core->routing->setup.one_table || (!route_names_tables(core->routing, route) && is_wanted)) &&
             feed_for_path(core, route, "", &feed, &ignored) < 0)
             continue; /* its first file will say why */
     }
@@ -199,19 +190,19 @@ void tables_after_commit(struct core *core, int code) {
     tables->are_unsaved = code < 0;
 }
 
-static struct feed *find_or_add_feed(struct core *core, int64_t table, const char *section, const char *extra) {
-    g_autofree char *key = feed_key(table, section, extra);
-    struct feed *feed = g_hash_table_lookup(core->tables->feeds_by_key, key);
-    if (!feed) {
-        feed =
-            add_feed(core, (struct feed_row){core->tables->feeds->len + 1, table, g_strdup(section), g_strdup(extra)});
-        save_feed(core, feed);
-    }
+static struct feed *find_or_add_feed(struct core *core, const struct table *table, const char *section,
+                                     const char *extra) {
+    FOR_EACH_FEED_OF(feed, table)
+    if (g_str_equal(feed->row.section, section) && g_str_equal(feed->row.extra, extra))
+        return feed;
+    struct feed_row row = {core->tables->feeds->len + 1, table->row.number, g_strdup(section), g_strdup(extra)};
+    struct feed *feed = add_feed(core, row);
+    save_feed(core, feed);
     return feed;
 }
 
 struct feed *feed_for_section(struct core *core, const struct table *table, const char *section) {
-    return find_or_add_feed(core, table->row.number, section, "");
+    return find_or_add_feed(core, table, section, "");
 }
 
 /* With {partner}_{feed}, `a` and `b_c` give the name that `a_b` and `c` do. The first to come keeps the table, or one
@@ -272,9 +263,6 @@ int feed_for_path(struct core *core, const struct route *route, const char *path
     TRY(routing_destination(core->routing, route, path, &destination, &core->scratch, err));
     if (destination.captures)
         TRY(claim_table(core, route, &destination, err));
-    *feed = tables->recent_feed;
-    if (*feed && (*feed)->route == route && g_str_equal((*feed)->table->row.location, destination.location))
-        return 0;
     struct table *table = g_hash_table_lookup(tables->by_location, destination.location);
     if (!table && destination.automatic)
         TRY(admit_table(core, route, &destination, err));
@@ -288,7 +276,7 @@ int feed_for_path(struct core *core, const struct route *route, const char *path
         table->is_noted = true;
         core->world->note_table(core->world->context, destination.location, path);
     }
-    *feed = tables->recent_feed = feed_for_section(core, table, route->section);
+    *feed = feed_for_section(core, table, route->section);
     return 0;
 }
 
@@ -324,7 +312,7 @@ int feed_with_settings(struct core *core, const struct feed *plain, const char *
     }
     g_autoptr(Options) trial = NULL;
     TRY(options_with(plain->route->options, buf_text(&extra), &trial, err));
-    *feed = find_or_add_feed(core, plain->row.table, plain->row.section, buf_text(&extra));
+    *feed = find_or_add_feed(core, plain->table, plain->row.section, buf_text(&extra));
     return 0;
 }
 
@@ -339,9 +327,9 @@ bool feed_is_full(const struct feed *feed) {
     return feed->queued_files >= options->max_files_per_trigger || feed->queued_bytes >= options->max_bytes_per_trigger;
 }
 
-bool table_has_ready(const struct core *core, const struct table *table) {
-    FOR_EACH_FEED(feed, core)
-    if (feed->table == table && feed->has_ready)
+bool table_has_ready(const struct table *table) {
+    FOR_EACH_FEED_OF(feed, table)
+    if (feed->has_ready)
         return true;
     return false;
 }

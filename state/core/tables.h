@@ -28,6 +28,7 @@ struct suspicion {
 struct table {
     struct table_row row;
     int64_t stored_batch;   /* as the ledger has it for certain */
+    struct feed *feeds;     /* a list */
     struct feed *last_feed; /* whose settings serve the jobs that load no file */
     struct task *task;      /* that is syncing or loading it, or NULL */
     enum table_sync sync;
@@ -54,6 +55,7 @@ struct table {
 struct feed {
     struct feed_row row;
     struct table *table;
+    struct feed *next; /* of its table */
     const struct route *route;
     struct options *own_options; /* the route's with row.extra, if there is any */
     bool has_ready;
@@ -88,6 +90,7 @@ struct feed *feed_numbered(const struct core *core, int64_t number);
     for (struct table *name = table_numbered(core, 1); name; (name) = table_numbered(core, (name)->row.number + 1))
 #define FOR_EACH_FEED(name, core) \
     for (struct feed *name = feed_numbered(core, 1); name; (name) = feed_numbered(core, (name)->row.number + 1))
+#define FOR_EACH_FEED_OF(name, table) for (struct feed *name = (table)->feeds; name; (name) = (name)->next)
 
 /* These make it if need be. */
 MUST_CHECK int feed_for_path(struct core *core, const struct route *route, const char *path, struct feed **feed,
@@ -108,7 +111,7 @@ static inline const struct options *feed_options(const struct feed *feed) {
 int64_t feed_trigger(const struct feed *feed);
 /* Whether enough has become ready for a whole batch. */
 bool feed_is_full(const struct feed *feed);
-bool table_has_ready(const struct core *core, const struct table *table);
+bool table_has_ready(const struct table *table);
 void feed_offer(struct core *core, struct feed *feed, int64_t bytes);
 /* A delivery of it is due for clean-up, counting from `due`. Returns that. */
 int64_t feed_clean_at(struct core *core, struct feed *feed, int64_t due);

@@ -45,7 +45,8 @@ struct step_result {
     const char *doomed_name; /* under which a file that is to be deleted now waits in the spool */
 };
 
-/* Returns 0, or an error that ends the task. A task for which it sets no step is done. */
+/* Returns 0, or an error that ends the task. A task for which it sets no step is done. With NULL in its place, the
+ * task ends with the step's code. */
 typedef int continuation(struct core *core, struct task *task, struct step_result *result);
 
 /* Any may be NULL. */

@@ -37,11 +37,8 @@ void keeper_file_read(struct keeper *keeper, G_GNUC_UNUSED const char *path, int
 
 /* Other producers go on meanwhile, unless a caller holds the lock for its own reasons. */
 static int save(struct keeper *keeper, int fd, struct loss *loss) {
-    if (!loss->orders)
-        return 0;
-    keeper_unlock(keeper);
-    spool_carry_out(&keeper->source, fd, (struct spool_order *)loss->orders->data, loss->orders->len, true);
-    keeper_lock(keeper);
+    if (loss->count > 0)
+        WITHOUT_LOCK(keeper, spool_carry_out(&keeper->source, fd, loss->orders, loss->count, true));
     return loss_record(keeper->core, loss);
 }
 
@@ -57,7 +54,7 @@ static int change_bytes(struct keeper *keeper, struct open_file *file, int fd, s
     file->is_losing = false;
     if (rc == 0)
         core_file_changes(keeper->core, file, &stat, change);
-    if (loss.orders)
+    if (loss.count > 0)
         pthread_cond_broadcast(&keeper->progress);
     return rc;
 }

@@ -155,7 +155,7 @@ void keeper_stop(struct keeper *keeper) {
     keeper->is_stopping = true;
     eventfd_write(keeper->stop_fd, 1);
     pthread_cond_broadcast(&keeper->progress);
-    listener_stop(keeper);
+    shell_join(keeper, g_steal_pointer(&keeper->listener));
     runner_stop(keeper);
     syncer_stop(keeper);
 }

@@ -36,8 +36,7 @@ static void visit_paths(struct keeper *keeper, const GPtrArray *paths, void (*vi
     for (size_t i = 0; i < paths->len && !keeper->is_stopping; i++) {
         if (shard_owns(keeper->source.shard, paths->pdata[i]))
             visit(keeper, paths->pdata[i]);
-        if ((i + 1) % core_slice(keeper->core) == 0)
-            keeper_yield(keeper);
+        keeper_pace(keeper, i);
     }
 }
 
@@ -71,12 +70,4 @@ void listener_start(struct keeper *keeper) {
     keeper->watch = watch_new();
     keeper->core->setup.is_watched = true;
     keeper->listener = shell_thread("listener", run_thread, keeper);
-}
-
-void listener_stop(struct keeper *keeper) {
-    GThread *thread = g_steal_pointer(&keeper->listener);
-    keeper_unlock(keeper);
-    if (thread)
-        g_thread_join(thread);
-    keeper_lock(keeper);
 }

@@ -3,8 +3,7 @@
 
 #include "state/daemon/shell.h"
 
-/* They do nothing for a mount, a bucket or a single run. */
+/* It does nothing for a mount, a bucket or a single run. The thread ends once `stop_fd` says so. */
 void listener_start(struct keeper *keeper);
-void listener_stop(struct keeper *keeper);
 /* After a walk: tells the core whether it still has to list in order to find new files. */
 void listener_review(struct keeper *keeper);

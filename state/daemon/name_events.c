@@ -27,31 +27,20 @@ struct saving {
     int64_t faults;
 };
 
-static struct spool_order *orders_of(const struct loss *loss) {
-    return (struct spool_order *)loss->orders->data;
-}
-
-static int first_fault(const struct loss *loss) {
-    for (size_t i = 0; i < loss->orders->len; i++)
-        if (orders_of(loss)[i].code < 0 && orders_of(loss)[i].code != -ESTALE)
-            return orders_of(loss)[i].code;
-    return 0;
-}
-
 int saving_carry_out(struct saving *saving) {
-    spool_carry_out(&saving->keeper->source, saving->fd, orders_of(&saving->loss), saving->loss.orders->len, true);
-    return first_fault(&saving->loss);
+    spool_carry_out(&saving->keeper->source, saving->fd, saving->loss.orders, saving->loss.count, true);
+    return loss_fault(&saving->loss);
 }
 
 /* A link goes at once, since it would count as another name of the file. A copy may take long to delete. */
 static void abandon(struct saving *saving) {
-    for (size_t i = 0; saving->loss.orders && i < saving->loss.orders->len; i++) {
-        const struct spool_order *order = &orders_of(&saving->loss)[i];
+    for (size_t i = 0; i < saving->loss.count; i++) {
+        const struct spool_order *order = &saving->loss.orders[i];
         if (order->storage == STORAGE_SPOOL_LINK)
             spool_remove(&saving->keeper->source, order->entry.name);
         spool_discard(saving->keeper->core, order->entry.name);
     }
-    g_clear_pointer(&saving->loss.orders, g_array_unref);
+    loss_clear(&saving->loss);
 }
 
 void saving_end(struct saving **pointer) {
@@ -61,7 +50,6 @@ void saving_end(struct saving **pointer) {
     keeper_lock(saving->keeper);
     abandon(saving);
     keeper_unlock(saving->keeper);
-    loss_clear(&saving->loss);
     io_close(&saving->fd);
     g_free(saving->path);
     g_free(saving);
@@ -105,8 +93,8 @@ static int save_doomed(struct keeper *keeper, struct place place, const struct f
     if (!loss->orders)
         return 0;
     AUTO_FD fd = openat(place.directory, place.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    spool_carry_out(&keeper->source, fd, orders_of(loss), loss->orders->len, *saving != NULL);
-    if (*saving || first_fault(loss) != -EWOULDBLOCK)
+    spool_carry_out(&keeper->source, fd, loss->orders, loss->count, *saving != NULL);
+    if (*saving || loss_fault(loss) != -EWOULDBLOCK)
         return 0;
     *saving = g_new(struct saving, 1);
     **saving = (struct saving){.keeper = keeper,

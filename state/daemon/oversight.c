@@ -25,7 +25,7 @@ GArray *keeper_take_changes(struct keeper *keeper, void (*meanwhile)(void *conte
 
 bool keeper_is_marker(struct keeper *keeper, const char *path) {
     KEEPER_LOCKED(keeper);
-    return core_route(keeper->core, path).is_marker;
+    return core_is_marker(keeper->core, path);
 }
 
 int64_t keeper_stalled_for(struct keeper *keeper, int64_t number) {

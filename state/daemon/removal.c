@@ -79,9 +79,8 @@ static int delete_file(const struct attempt *attempt) {
 static int copy_then_delete(const struct attempt *attempt, struct archive_entry *entry, int parent) {
     AUTO_FD fd = io_open_beneath(parent, attempt->name, O_RDONLY | O_NONBLOCK, 0);
     TRY(fd);
-    keeper_unlock(attempt->keeper);
-    int rc = archive_copy_in(entry, fd, &attempt->removal->file, &attempt->result->error);
-    keeper_lock(attempt->keeper);
+    int rc =
+        WITHOUT_LOCK(attempt->keeper, archive_copy_in(entry, fd, &attempt->removal->file, &attempt->result->error));
     TRY(rc);
     rc = delete_file(attempt);
     if (rc < 0)
@@ -107,9 +106,8 @@ static int move_to(const struct attempt *attempt, struct archive_entry *entry) {
 static int move_to_folder(const struct attempt *attempt) {
     const struct removal *removal = attempt->removal;
     struct archive_entry entry;
-    keeper_unlock(attempt->keeper);
-    int rc = archive_entry_open(&entry, removal->archive, removal->path, removal->id, &attempt->result->error);
-    keeper_lock(attempt->keeper);
+    int rc = WITHOUT_LOCK(attempt->keeper, archive_entry_open(&entry, removal->archive, removal->path, removal->id,
+                                                              &attempt->result->error));
     rc = rc == -ENOENT ? -EIO : rc < 0 ? rc : move_to(attempt, &entry);
     g_autofree char *location = rc == 0 ? archive_entry_location(&entry) : NULL;
     attempt->result->text = arena_strdup(&attempt->task->arena, location);
@@ -144,9 +142,8 @@ static int take_by_worker(const struct attempt *attempt, struct worker_link *wor
                                      .guarded = removal->spool_name};
     struct job_helper helper = {.open_input = give_descriptor, .context = &fd, .patience = task->patience};
     struct reply reply;
-    keeper_unlock(attempt->keeper);
-    int rc = worker_run(worker, &job, &helper, &reply, &task->replies, &attempt->result->error);
-    keeper_lock(attempt->keeper);
+    int rc = WITHOUT_LOCK(attempt->keeper,
+                          worker_run(worker, &job, &helper, &reply, &task->replies, &attempt->result->error));
     TRY(rc == -ECANCELED ? ERR_IN_USE : rc);
     attempt->result->text = arena_strdup(&task->arena, reply.message);
     return is_object ? 0 : delete_file(attempt);

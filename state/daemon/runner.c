@@ -70,10 +70,8 @@ static struct worker *take_worker(struct keeper *keeper, const struct task *task
 
 static void retire(struct keeper *keeper, struct worker *worker) {
     g_queue_remove(&keeper->runner->idle_workers, worker);
-    keeper_unlock(keeper);
-    worker_retire(&worker->link);
+    WITHOUT_LOCK(keeper, worker_retire(&worker->link));
     g_free(worker);
-    keeper_lock(keeper);
 }
 
 /* The worker that has been idle longest of those that can be spared, or NULL. Each duty but maintenance keeps one. */
@@ -191,10 +189,6 @@ void runner_stop(struct keeper *keeper) {
     runner->has_ended = true;
     pthread_cond_signal(&runner->leader);
     pthread_cond_broadcast(&runner->followers);
-    while (runner->threads->len > 0) {
-        GThread *thread = g_ptr_array_steal_index_fast(runner->threads, 0);
-        keeper_unlock(keeper);
-        g_thread_join(thread);
-        keeper_lock(keeper);
-    }
+    while (runner->threads->len > 0)
+        shell_join(keeper, g_ptr_array_steal_index_fast(runner->threads, 0));
 }

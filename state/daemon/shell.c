@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "state/daemon/runner.h"
 #include "state/daemon/syncer.h"
-#include "state/source/journal_file.h"
 #include "state/source/stat.h"
 #include "state/source/watch.h"
 
@@ -63,6 +62,11 @@ void keeper_yield(struct keeper *keeper) {
     syncer_make_way(keeper);
 }
 
+void keeper_pace(struct keeper *keeper, size_t index) {
+    if ((index + 1) % core_slice(keeper->core) == 0)
+        keeper_yield(keeper);
+}
+
 void keeper_sleep(struct keeper *keeper, pthread_cond_t *condition, int64_t duration) {
     g_assert(lock_depth == 1);
     /* After a fault, the caller's reckoning of what to wait for is out of date. */
@@ -84,6 +88,11 @@ GThread *shell_thread(const char *name, GThreadFunc run, struct keeper *keeper) 
     GThread *thread = g_thread_new(name, run, keeper);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return thread;
+}
+
+void shell_join(struct keeper *keeper, GThread *thread) {
+    if (thread)
+        WITHOUT_LOCK(keeper, g_thread_join(thread));
 }
 
 int shell_open_delivery(const struct keeper *keeper, const struct delivery *delivery) {
@@ -128,8 +137,11 @@ static enum writers writers(void *keeper, const char *path) {
     return is_unclosed ? WRITERS_SOME : WRITERS_UNKNOWN;
 }
 
+/* Not a mapping: on a full disk that copies on write, storing into one ends the process. */
 static int write_journal(void *keeper, size_t offset, struct span bytes) {
-    return journal_file_write(((struct keeper *)keeper)->journal_fd, offset, bytes);
+    int fd = ((struct keeper *)keeper)->journal_fd;
+    ssize_t done = TEMP_FAILURE_RETRY(pwrite(fd, bytes.data, bytes.len, (off_t)offset));
+    return done == (ssize_t)bytes.len ? 0 : done < 0 ? -errno : -ENOSPC;
 }
 
 static bool claim(void *keeper, const char *thing, const char *claimant) {

@@ -47,6 +47,18 @@ static inline void keeper_unlock_at_return(struct keeper **keeper) {
     keeper_lock(which);      \
     __attribute__((cleanup(keeper_unlock_at_return), unused)) struct keeper *locked_keeper_ = (which)
 
+static inline void keeper_lock_again(struct keeper **keeper) {
+    keeper_lock(*keeper);
+}
+
+/* Lets go of the lock for one expression, and gives its value. */
+#define WITHOUT_LOCK(which, ...)                                                               \
+    ({                                                                                         \
+        __attribute__((cleanup(keeper_lock_again))) struct keeper *unlocked_keeper_ = (which); \
+        keeper_unlock(unlocked_keeper_);                                                       \
+        __VA_ARGS__;                                                                           \
+    })
+
 /* For an event that may change what a listing has already looked at. */
 static inline struct core *core_for_change(struct keeper *keeper) {
     keeper->file_events++;
@@ -57,6 +69,8 @@ static inline struct core *core_for_change(struct keeper *keeper) {
 bool keeper_commit(struct keeper *keeper);
 /* The same, but threads that wait for the lock get it in between. */
 void keeper_yield(struct keeper *keeper);
+/* In a loop over many things: yields after each slice of them. */
+void keeper_pace(struct keeper *keeper, size_t index);
 /* Lets go of the lock until the condition is signalled, or for so long. NEVER is no limit. */
 void keeper_sleep(struct keeper *keeper, pthread_cond_t *condition, int64_t duration);
 
@@ -65,6 +79,8 @@ MUST_CHECK int keeper_compile_routing(const struct keeper *keeper, struct config
                                       struct error *err);
 /* A thread that blocks all signals. */
 GThread *shell_thread(const char *name, GThreadFunc run, struct keeper *keeper);
+/* Waits for it to end, without the lock. `thread` may be NULL. */
+void shell_join(struct keeper *keeper, GThread *thread);
 /* Needs no lock. */
 struct world shell_world(struct keeper *keeper);
 /* Opens a delivery's bytes for reading. -ENOENT if another file is in their place. */

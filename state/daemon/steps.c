@@ -33,8 +33,7 @@ static bool pass_on_files(void *context, const struct found_file *files, size_t 
         if (shard_owns(keeper->source.shard, file.path) &&
             !(may_have_changed && (stat_at(&keeper->source, file.path, &file.stat) < 0 || !S_ISREG(file.stat.mode))))
             goes_on = listing->take(listing->context, &file, 1);
-        if ((i + 1) % core_slice(keeper->core) == 0)
-            keeper_yield(keeper);
+        keeper_pace(keeper, i);
     }
     listing->file_events = keeper->file_events;
     return goes_on && !keeper->is_stopping;
@@ -67,10 +66,7 @@ int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helpe
 int list_folder(struct keeper *keeper, const char *folder, file_taker *take, void *context, struct error *err) {
     struct step_listing listing = {keeper, take, context, keeper->file_events};
     struct walker walker = {pass_on_files, is_wanted, &listing, keeper->watch};
-    keeper_unlock(keeper);
-    int rc = walk_directory(&keeper->source, folder, &walker, err);
-    keeper_lock(keeper);
-    return rc;
+    return WITHOUT_LOCK(keeper, walk_directory(&keeper->source, folder, &walker, err));
 }
 
 int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
@@ -143,9 +139,8 @@ static int run_job(struct keeper *keeper, struct task *task, struct worker_link 
     struct running_job job = {{keeper, tell_core, keeper->core, 0}, task};
     struct job_helper helper = {take_progress, open_input,     take_entries,  pass_on_objects,
                                 &job,          task->patience, keep_unpacked, open_unpacked};
-    keeper_unlock(keeper);
-    int rc = worker_run(worker, &task->job, &helper, &result->reply, &task->replies, &result->error);
-    keeper_lock(keeper);
+    int rc =
+        WITHOUT_LOCK(keeper, worker_run(worker, &task->job, &helper, &result->reply, &task->replies, &result->error));
     result->signal = worker->death;
     return rc;
 }
@@ -154,9 +149,7 @@ static int run_job(struct keeper *keeper, struct task *task, struct worker_link 
 static int list_spool(struct keeper *keeper) {
     const struct source_dir *source = &keeper->source;
     struct core *core = keeper->core;
-    keeper_unlock(keeper);
-    g_autoptr(GPtrArray) names = spool_names(source);
-    keeper_lock(keeper);
+    g_autoptr(GPtrArray) names = WITHOUT_LOCK(keeper, spool_names(source));
     for (size_t i = 0; i < names->len && !keeper->is_stopping; i++) {
         const char *name = names->pdata[i];
         struct file_stat stat;
@@ -168,8 +161,7 @@ static int list_spool(struct keeper *keeper) {
             struct spool_entry entry = spool_read_note(source, name, &core->scratch);
             core_found_in_spool(core, &entry, &stat);
         }
-        if ((i + 1) % core_slice(core) == 0)
-            keeper_yield(keeper);
+        keeper_pace(keeper, i);
     }
     return keeper->is_stopping ? -ECANCELED : 0;
 }
@@ -187,9 +179,7 @@ static int tidy(struct keeper *keeper, const struct task *task) {
 
 static int make_source_id(struct keeper *keeper, struct task *task, struct step_result *result) {
     g_autofree char *id = NULL;
-    keeper_unlock(keeper);
-    int rc = source_dir_part(&keeper->source, task->job.table, &id, &result->error);
-    keeper_lock(keeper);
+    int rc = WITHOUT_LOCK(keeper, source_dir_part(&keeper->source, task->job.table, &id, &result->error));
     result->text = arena_strdup(&task->arena, id);
     return rc;
 }

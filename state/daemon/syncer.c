@@ -67,9 +67,7 @@ void syncer_note_claim(struct keeper *keeper, const char *thing) {
 static void sync_claims(struct keeper *keeper) {
     while (keeper->syncer->claims.head) {
         g_autofree char *thing = g_queue_pop_head(&keeper->syncer->claims);
-        keeper_unlock(keeper);
-        source_dir_sync_claim(&keeper->source, thing);
-        keeper_lock(keeper);
+        WITHOUT_LOCK(keeper, source_dir_sync_claim(&keeper->source, thing));
     }
 }
 
@@ -82,9 +80,7 @@ static bool sync_versions(struct keeper *keeper, const struct file_stat *file) {
            !version.commit_time) {
         AUTO_FD fd = shell_open_delivery(keeper, &version);
         search.before = version.number;
-        keeper_unlock(keeper);
-        is_synced &= fd < 0 || fsync(fd) == 0;
-        keeper_lock(keeper);
+        is_synced &= WITHOUT_LOCK(keeper, fd < 0 || fsync(fd) == 0);
     }
     return is_synced;
 }
@@ -103,14 +99,10 @@ static bool sync_files(struct keeper *keeper) {
     syncer->sync_at = NEVER;
     for (size_t i = 0; i < files->len && !syncs_all; i++) {
         is_synced &= sync_versions(keeper, &g_array_index(files, struct file_stat, i));
-        if ((i + 1) % core_slice(keeper->core) == 0)
-            keeper_yield(keeper);
+        keeper_pace(keeper, i);
     }
-    if (syncs_all && has_unloaded_files(keeper)) {
-        keeper_unlock(keeper);
-        is_synced = syncfs(keeper->source.fd) == 0;
-        keeper_lock(keeper);
-    }
+    if (syncs_all && has_unloaded_files(keeper))
+        is_synced = WITHOUT_LOCK(keeper, syncfs(keeper->source.fd) == 0);
     syncer->has_more |= !is_synced;
     return is_synced;
 }
@@ -154,12 +146,6 @@ void syncer_make_way(struct keeper *keeper) {
         keeper_sleep(keeper, &keeper->progress, NEVER);
 }
 
-static void sync_journal(struct keeper *keeper) {
-    keeper_unlock(keeper);
-    fdatasync(keeper->journal_fd);
-    keeper_lock(keeper);
-}
-
 static void *run_thread(void *pointer) {
     struct keeper *keeper = pointer;
     struct syncer *syncer = keeper->syncer;
@@ -172,7 +158,7 @@ static void *run_thread(void *pointer) {
         } else if ((!moves_horizon || sync_files(keeper)) && syncer_checkpoint(keeper, &(struct error){0}) == 0 &&
                    moves_horizon) {
             journal_set_horizon(keeper->core, began.wall);
-            sync_journal(keeper);
+            WITHOUT_LOCK(keeper, fdatasync(keeper->journal_fd));
         }
     }
     return NULL;
@@ -183,12 +169,8 @@ void syncer_start(struct keeper *keeper) {
 }
 
 void syncer_stop(struct keeper *keeper) {
-    GThread *thread = g_steal_pointer(&keeper->syncer->thread);
     pthread_cond_signal(&keeper->syncer->wake);
-    keeper_unlock(keeper);
-    if (thread)
-        g_thread_join(thread);
-    keeper_lock(keeper);
+    shell_join(keeper, g_steal_pointer(&keeper->syncer->thread));
 }
 
 void syncer_finish(struct keeper *keeper) {
@@ -196,5 +178,5 @@ void syncer_finish(struct keeper *keeper) {
     if (keeper->setup.role != KEEPER_MOUNT || keeper->setup.on_request)
         return;
     journal_end(keeper->core, sync_files(keeper));
-    sync_journal(keeper);
+    WITHOUT_LOCK(keeper, fdatasync(keeper->journal_fd));
 }

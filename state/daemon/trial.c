@@ -75,9 +75,8 @@ static int try_tables(struct trial_run *run, struct error *err) {
             TRY(try_route(run, decision.route, feed, err));
     }
     for (const struct route *route = routing->routes; route < routing->routes + routing->route_count; route++) {
-        const char *table = route->options->table;
         bool gets_files = *route->section || !routing->selective || route->path;
-        if (gets_files && (routing->setup.one_table || (table ? !strchr(table, '{') : *route->section)))
+        if (gets_files && !route_names_tables(routing, route))
             TRY(try_route(run, route, NULL, err));
     }
     *err = run->first_obstacle;

@@ -55,12 +55,9 @@ void unpacked_files_review(struct keeper *keeper) {
         g_queue_unlink(&keeper->unpacked_files, link);
         g_queue_push_head_link(&spent, link);
     }
-    if (spent.length == 0)
-        return;
     /* Freeing a large file takes a while. */
-    keeper_unlock(keeper);
-    g_queue_clear_full(&spent, file_free);
-    keeper_lock(keeper);
+    if (spent.length > 0)
+        WITHOUT_LOCK(keeper, g_queue_clear_full(&spent, file_free));
 }
 
 void unpacked_files_clear(struct keeper *keeper) {

@@ -12,12 +12,6 @@ static int commit(struct keeper *keeper, struct error *err) {
     return keeper_commit(keeper) ? 0 : error_set(err, -EIO, "%s", keeper->core->trust.fault.message);
 }
 
-static int await_retraction(struct waiter *waiter, struct table *table, struct retraction *retraction,
-                            struct error *err) {
-    AWAIT(waiter, wait_for_retraction(waiter->keeper->core, table, retraction, &waiter->wait, err), err);
-    return 0;
-}
-
 static int retract(struct waiter *waiter, const GArray *loads, const char *operator_name, struct error *err) {
     struct keeper *keeper = waiter->keeper;
     FOR_EACH_TABLE(table, keeper->core) {
@@ -25,7 +19,7 @@ static int retract(struct waiter *waiter, const GArray *loads, const char *opera
         struct retraction retraction = {.numbers = numbers, .operator_name = operator_name};
         if (!core_plan_retraction(keeper->core, table, loads, &retraction))
             continue;
-        int rc = await_retraction(waiter, table, &retraction, err);
+        int rc = AWAIT(waiter, wait_for_retraction(keeper->core, table, &retraction, &waiter->wait, err), err);
         while (!core_cancel_retraction(table, &retraction))
             keeper_sleep(keeper, &keeper->progress, NEVER);
         TRY(rc);
@@ -39,7 +33,7 @@ int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *
     AUTO_WAITER waiter = waiter_begin(keeper, true, request->progress, request->context);
     struct core *core = keeper->core;
     /* An order goes by the ledger, which may not yet have all that the spool and the manifests say. */
-    AWAIT(&waiter, core->trust.needs_repair && !*core->status.ledger_problem, err);
+    TRY(AWAIT(&waiter, core->trust.needs_repair && !*core->status.ledger_problem, err));
     FOR_EACH_TABLE(table, core)
     if (table->row.repair == REPAIR_REFILE)
         TRY(waiter_sync(&waiter, table, err));
@@ -55,7 +49,7 @@ int keeper_act(struct keeper *keeper, enum action_kind kind, const char *const *
     if (kind == ACTION_RETRACT)
         return retract(&waiter, awaited, request->operator_name, err);
     for (size_t i = 0; i < awaited->len; i++)
-        AWAIT(&waiter, wait_for_delivery(core, g_array_index(awaited, int64_t, i), &waiter.wait, err), err);
+        TRY(AWAIT(&waiter, wait_for_delivery(core, g_array_index(awaited, int64_t, i), &waiter.wait, err), err));
     return 0;
 }
 
@@ -66,11 +60,6 @@ static bool is_named(const struct table *table, const char *name) {
 
 static int no_such_table(const struct keeper *keeper, const char *name, struct error *err) {
     return error_set(err, -ENOENT, "%s feeds no table %s; `landfs status` lists its tables", keeper->source.path, name);
-}
-
-static int await_rebuild(struct waiter *waiter, struct table *table, struct rebuild *rebuild, struct error *err) {
-    AWAIT(waiter, wait_for_rebuild(waiter->keeper->core, table, rebuild, &waiter->wait, err), err);
-    return rebuild->obstacles;
 }
 
 static int rebuild_table(struct keeper *keeper, const char *name, struct rebuild *rebuild, struct error *err) {
@@ -85,11 +74,11 @@ static int rebuild_table(struct keeper *keeper, const char *name, struct rebuild
     }
     if (!chosen)
         return no_such_table(keeper, name ? name : "yet", err);
-    int rc = await_rebuild(&waiter, chosen, rebuild, err);
+    int rc = AWAIT(&waiter, wait_for_rebuild(keeper->core, chosen, rebuild, &waiter.wait, err), err);
     while (!core_cancel_rebuild(chosen, rebuild))
         keeper_sleep(keeper, &keeper->progress, NEVER);
     core_wake_at(keeper->core, 0);
-    return rc;
+    return rc < 0 ? rc : rebuild->obstacles;
 }
 
 /* Settings that contradict a table are never put in force, so those for a rebuild can only be in the file. */
@@ -111,15 +100,13 @@ int keeper_rebuild(struct keeper *keeper, const char *table, const char *config_
 
 static int reset_table(struct waiter *waiter, struct table *table, const struct request *request, struct error *err) {
     struct core *core = waiter->keeper->core;
-    if (request->report)
-        request->report(
-            request->context, NULL, NULL,
-            arena_printf(&core->scratch,
-                         "accept %s as it is, and load again what it lacks of the files that are still in %s",
-                         table->row.location, core->setup.source));
+    request_report(request, NULL, NULL,
+                   arena_printf(&core->scratch,
+                                "accept %s as it is, and load again what it lacks of the files that are still in %s",
+                                table->row.location, core->setup.source));
     if (request->dry_run)
         return 0;
-    AWAIT(waiter, wait_to_reset(core, table), err);
+    TRY(AWAIT(waiter, wait_to_reset(core, table), err));
     return waiter_sync(waiter, table, err);
 }
 
@@ -181,7 +168,7 @@ int keeper_adopt(struct keeper *keeper, GHashTable *paths, int64_t before, const
     core->schedule.holds_back--;
     core_wake_at(core, 0);
     TRY(rc);
-    AWAIT(&waiter, wait_for_loads(core, &waiter.wait), err);
+    TRY(AWAIT(&waiter, wait_for_loads(core, &waiter.wait), err));
     TRY(wait_check_tables(core, waiter.wait.began, err));
     return adoption.count;
 }
@@ -193,7 +180,7 @@ int keeper_rehearse(struct keeper *keeper, const struct request *request, struct
     *rehearsal = (struct rehearsal){0};
     /* A replay may call for another listing. */
     for (core_relist(core); wait_for_listing(core) == WAIT_MORE;) {
-        AWAIT(&waiter, wait_for_listing(core), err);
+        TRY(AWAIT(&waiter, wait_for_listing(core), err));
         TRY(sync_tables(&waiter, err));
     }
     TRY(discovery_problem(core, err));

@@ -1,10 +1,9 @@
 /* Checks the ledger, the manifests and the files against each other, while loading goes on. */
 #include "base/io.h"
-#include "state/actions.h"
-#include "state/core/deliveries.h"
 #include "state/core/open_files.h"
 #include "state/daemon/steps.h"
 #include "state/daemon/waiter.h"
+#include "state/operator/orders.h"
 #include "state/source/stat.h"
 
 #define XXH_STATIC_LINKING_ONLY
@@ -28,8 +27,7 @@ struct check {
 
 static void fault(struct check *check, const char *id, const char *path, const char *text) {
     check->faults++;
-    if (check->request->report)
-        check->request->report(check->request->context, id, path, text);
+    request_report(check->request, id, path, text);
 }
 
 static void check_entry(struct check *check, const struct outcome *entry) {
@@ -57,8 +55,7 @@ static int take_entries(void *context, const struct outcome *entries, size_t cou
     KEEPER_LOCKED(check->keeper);
     for (size_t i = 0; i < count; i++) {
         check_entry(check, &entries[i]);
-        if ((i + 1) % core_slice(check->core) == 0)
-            keeper_yield(check->keeper);
+        keeper_pace(check->keeper, i);
     }
     return waiter_report(check->waiter, err);
 }
@@ -145,8 +142,7 @@ static int check_deliveries(struct check *check, struct error *err) {
     for (struct delivery delivery = {0};
          ledger_get_next(check->core->ledger, &delivery, &strings) && delivery.number <= last; arena_reset(&strings)) {
         check_delivery(check, &delivery);
-        if (++count % core_slice(check->core) == 0)
-            keeper_yield(check->keeper);
+        keeper_pace(check->keeper, count++);
         TRY(waiter_report(check->waiter, err));
     }
     return 0;
@@ -159,10 +155,7 @@ static bool check_files(void *context, const struct found_file *files, size_t co
         struct decision decision = core_route(core, file->path);
         struct delivery head;
         struct file_stat now;
-        bool is_known =
-            (delivery_head(core, file->path, &file->stat, &head) ||
-             ledger_last_at(core->ledger, file->path, (struct search){.stages = STAGES_ALL}, &head, &core->scratch)) &&
-            same_size_and_time(&head.file, &file->stat);
+        bool is_known = core_knows_file(core, file, &head) && same_size_and_time(&head.file, &file->stat);
         if (!is_known && !decision.ignored && !decision.is_marker && !open_file_find(core, &file->stat) &&
             core_look(core, file->path, &now) == 0 && same_stat(&now, &file->stat))
             fault(check, NULL, file->path,
@@ -182,11 +175,9 @@ int keeper_verify(struct keeper *keeper, const struct request *request, struct e
                           request,          &waiter,
                           core->clock.wall, .manifested = manifested,
                           .unread = unread, .differing = differing};
-    AWAIT(&waiter, wait_for_listing(core), err);
+    TRY(AWAIT(&waiter, wait_for_listing(core), err));
     check.pruned_before = ledger_number(core->ledger, "pruned_before");
-    keeper_unlock(keeper);
-    bool is_sound = ledger_is_consistent(keeper->source.state_directory);
-    keeper_lock(keeper);
+    bool is_sound = WITHOUT_LOCK(keeper, ledger_is_consistent(keeper->source.state_directory));
     if (!is_sound)
         fault(&check, NULL, NULL,
               "the ledger is damaged; stop landfs and remove it, to have it rebuilt from the tables");

@@ -23,9 +23,7 @@ int waiter_report(struct waiter *waiter, struct error *err) {
     if (waiter->progress && keeper->core->clock.now >= waiter->reported_at + REPORT_EVERY) {
         struct keeper_status status;
         core_status(keeper->core, &status);
-        keeper_unlock(keeper);
-        goes_on = waiter->progress(waiter->context, &status);
-        keeper_lock(keeper);
+        goes_on = WITHOUT_LOCK(keeper, waiter->progress(waiter->context, &status));
         waiter->reported_at = keeper->core->clock.now;
     }
     return goes_on && !keeper->is_stopping ? 0 : error_set(err, -ECANCELED, "stopped before the work was done");
@@ -45,8 +43,7 @@ int waiter_pause(struct waiter *waiter, struct error *err) {
 
 int waiter_sync(struct waiter *waiter, struct table *table, struct error *err) {
     int64_t since = wait_ask_for_sync(waiter->keeper->core, table);
-    AWAIT(waiter, wait_for_sync(waiter->keeper->core, table, since, err), err);
-    return 0;
+    return AWAIT(waiter, wait_for_sync(waiter->keeper->core, table, since, err), err);
 }
 
 int keeper_wait(struct keeper *keeper, int64_t timeout, keeper_progress *progress, void *context, struct error *err) {
@@ -58,6 +55,5 @@ int keeper_wait(struct keeper *keeper, int64_t timeout, keeper_progress *progres
     /* With no mount, only a listing can tell what was closed before the call. */
     if (core->setup.role == KEEPER_WATCH && !core->setup.on_request)
         core_relist(core);
-    AWAIT(&waiter, wait_for_rest(core, &waiter.wait, err), err);
-    return 0;
+    return AWAIT(&waiter, wait_for_rest(core, &waiter.wait, err), err);
 }

@@ -24,9 +24,11 @@ MUST_CHECK int waiter_pause(struct waiter *waiter, struct error *err);
 /* Until the table has been compared with the ledger afresh. */
 MUST_CHECK int waiter_sync(struct waiter *waiter, struct table *table, struct error *err);
 
-/* Asks a function of operator/waits.h until it has its answer. Returns from the caller on an error. */
-#define AWAIT(waiter, question, err)                  \
-    for (int answer_; (answer_ = (question)) != 0;) { \
-        TRY(answer_);                                 \
-        TRY(waiter_pause(waiter, err));               \
-    }
+/* Asks a function of operator/waits.h until it has its answer. Gives 0 or an error. */
+#define AWAIT(waiter, question, err)                                                              \
+    ({                                                                                            \
+        int answer_;                                                                              \
+        while ((answer_ = (question)) == WAIT_MORE && (answer_ = waiter_pause(waiter, err)) == 0) \
+            ;                                                                                     \
+        answer_;                                                                                  \
+    })

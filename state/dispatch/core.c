@@ -40,8 +40,6 @@ static void start_clock(struct core *core, const struct journal_image *journal, 
 /* No file in a copy of the directory has the identity that the ledger knows, so its loads need other keys. */
 static void notice_copied_source(struct core *core) {
     int64_t last_start = ledger_number(core->ledger, "started");
-    core->trust.has_older_loads = ledger_number(core->ledger, "has_older_loads");
-    core->trust.has_partials = ledger_number(core->ledger, "has_partials");
     FOR_EACH_TABLE(table, core)
     if (last_start && core->setup.source_born > last_start && table->row.batch && table->row.repair == REPAIR_NONE)
         table->row.repair = REPAIR_REFILE;
@@ -63,6 +61,8 @@ struct core *core_open(const struct core_setup *setup, const struct world *world
     start_clock(core, journal, now);
     core->journal = journal_new(core, journal, boot);
     tables_open(core);
+    core->trust.has_older_loads = ledger_number(ledger, "has_older_loads");
+    core->trust.has_partials = ledger_number(ledger, "has_partials");
     notice_copied_source(core);
     core->splitting.has_ready = !setup->on_request && ledger_first_due(ledger, STATE_READY, 0);
     const char *const passing[] = {"blind", "queue_problem", "catalog_problem"};
@@ -76,7 +76,7 @@ struct core *core_open(const struct core_setup *setup, const struct world *world
 }
 
 void core_close(struct core *core) {
-    dispatch_free(core->dispatch);
+    g_free(core->dispatch);
     discovery_free(core->discovery);
     moves_free(core->moves);
     open_files_free(core->open_files);
@@ -164,7 +164,7 @@ bool core_resume(struct core *core, struct moment now, struct task *task, struct
     task->heard_at = core->clock.now;
     task->step = STEP_DONE;
     bool is_void = task->faults != core->trust.faults || result->code == -ECANCELED;
-    int rc = is_void ? -ECANCELED : task->next(core, task, result);
+    int rc = is_void ? -ECANCELED : task->next ? task->next(core, task, result) : result->code;
     if (!core_commit(core))
         rc = -ECANCELED;
     if (rc == 0 && task->step != STEP_DONE)

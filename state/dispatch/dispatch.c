@@ -35,17 +35,6 @@ struct dispatch *dispatch_new(void) {
     return g_new0(struct dispatch, 1);
 }
 
-void dispatch_free(struct dispatch *dispatch) {
-    g_free(dispatch);
-}
-
-/* False, and the core is woken then, if the time is still to come. */
-static bool has_come(struct core *core, int64_t time) {
-    if (time > core->clock.now)
-        core_wake_at(core, time);
-    return time <= core->clock.now;
-}
-
 static void finish_timers(struct core *core, struct task *task, int code, G_GNUC_UNUSED const struct error *err) {
     struct dispatch *dispatch = core->dispatch;
     dispatch->runs_timers = false;
@@ -62,11 +51,16 @@ static void finish_timers(struct core *core, struct task *task, int code, G_GNUC
 static struct task *next_timers(struct core *core) {
     static const struct task_type type = {.finish = finish_timers};
     struct dispatch *dispatch = core->dispatch;
-    if (dispatch->runs_timers || !has_come(core, MAX(core->schedule.timers_at, dispatch->timers_rested_at)))
+    if (dispatch->runs_timers || !core_has_come(core, MAX(core->schedule.timers_at, dispatch->timers_rested_at)))
         return NULL;
     dispatch->runs_timers = true;
     core->schedule.holds_back++;
     return timers_task(core, &type);
+}
+
+static int follow_moves(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
+    moves_advance(core);
+    return moves_pending(core) ? task_yield(task, follow_moves) : 0;
 }
 
 static void finish_moves(struct core *core, G_GNUC_UNUSED struct task *task, G_GNUC_UNUSED int code,
@@ -80,7 +74,7 @@ static struct task *next_moves(struct core *core) {
         return NULL;
     core->dispatch->runs_moves = true;
     core->dispatch->moves_began = core->clock.now;
-    return moves_task(core, &type);
+    return task_new(core, sizeof(struct task), &type, follow_moves);
 }
 
 static void finish_tidying(struct core *core, struct task *task, G_GNUC_UNUSED int code,
@@ -92,19 +86,14 @@ static void finish_tidying(struct core *core, struct task *task, G_GNUC_UNUSED i
     core->schedule.is_tidying = false;
 }
 
-static int end_task(G_GNUC_UNUSED struct core *core, G_GNUC_UNUSED struct task *task,
-                    G_GNUC_UNUSED struct step_result *result) {
-    return 0;
-}
-
 static struct task *next_tidying(struct core *core) {
     static const struct task_type type = {.finish = finish_tidying};
     if (core->schedule.is_tidying || !deliveries_have_errands(core))
         return NULL;
-    struct task *task = task_new(core, sizeof *task, &type, end_task);
+    struct task *task = task_new(core, sizeof *task, &type, NULL);
     deliveries_take_errands(core, &task->trash, &task->stale_paths);
     core->schedule.is_tidying = true;
-    task_perform(task, STEP_TIDY, end_task);
+    task_perform(task, STEP_TIDY, NULL);
     return task;
 }
 
@@ -118,11 +107,6 @@ static int take_maintenance(struct core *core, struct task *task, struct step_re
     if (result->code == 0)
         outcome_note_catalog(core, table, &table->publishing_failed, result->reply.table.catalog_problem);
     return result->code;
-}
-
-static int run_maintenance(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    task->job = table_job(core, ((struct maintenance *)task)->table, NULL, JOB_MAINTAIN, &task->arena);
-    return task_run_job(core, task, DUTY_MAINTAIN, take_maintenance);
 }
 
 static void finish_maintenance(struct core *core, struct task *task, int code, const struct error *err) {
@@ -143,17 +127,20 @@ static struct task *next_maintenance(struct core *core) {
     struct table *chosen = NULL;
     /* The tables take turns. */
     FOR_EACH_TABLE(table, core)
-    if (!dispatch->runs_maintenance && has_come(core, table->maintain_at) &&
+    if (!dispatch->runs_maintenance && core_has_come(core, table->maintain_at) &&
         (!chosen || (chosen->row.number <= dispatch->last_maintained && table->row.number > dispatch->last_maintained)))
         chosen = table;
     if (!chosen)
         return NULL;
-    struct maintenance *maintenance = task_new(core, sizeof *maintenance, &type, run_maintenance);
+    struct maintenance *maintenance = task_new(core, sizeof *maintenance, &type, NULL);
     maintenance->table = chosen;
     chosen->maintain_at = NEVER;
     chosen->in_maintenance = dispatch->runs_maintenance = true;
     dispatch->last_maintained = chosen->row.number;
-    return &maintenance->task;
+    struct task *task = &maintenance->task;
+    task->job = table_job(core, chosen, NULL, JOB_MAINTAIN, &task->arena);
+    task_run_job(core, task, DUTY_MAINTAIN, take_maintenance);
+    return task;
 }
 
 /* When a feed's next batch may begin. */
@@ -189,20 +176,21 @@ static bool goes_first(const struct table *table, const struct feed *feed, const
     return table->runnable_since < other->runnable_since;
 }
 
-static bool is_being_cleaned(const struct core *core, const struct table *table) {
-    FOR_EACH_FEED(feed, core)
-    if (feed->table == table && feed->is_being_cleaned)
+static bool is_being_cleaned(const struct table *table) {
+    FOR_EACH_FEED_OF(feed, table)
+    if (feed->is_being_cleaned)
         return true;
     return false;
 }
 
 static void consider(struct core *core, struct table *table, struct feed *feed, int64_t due, struct choice *choice) {
-    if (table->task || (table->rebuild && is_being_cleaned(core, table)) || !has_come(core, MAX(due, table->retry_at)))
+    if (table->task || (table->rebuild && is_being_cleaned(table)) || !core_has_come(core, MAX(due, table->retry_at)))
         return;
     table->runnable_since = table->runnable_since ? table->runnable_since : core->clock.now;
     bool needs_worker = !choice->has_idle_worker && choice->at_work[0] + choice->at_work[1] > 0;
     if (choice->at_work[is_url(table->row.location)] >= MAX_TABLES_AT_WORK ||
-        (needs_worker && !has_come(core, table->runnable_since + WORTH_A_WORKER)) || !goes_first(table, feed, choice))
+        (needs_worker && !core_has_come(core, table->runnable_since + WORTH_A_WORKER)) ||
+        !goes_first(table, feed, choice))
         return;
     choice->table = table;
     choice->feed = feed;
@@ -211,14 +199,13 @@ static void consider(struct core *core, struct table *table, struct feed *feed, 
 static struct task *next_for_table(struct core *core, bool has_idle_worker) {
     struct choice choice = {.has_idle_worker = has_idle_worker};
     FOR_EACH_TABLE(table, core)
-    if (table->task && !has_come(core, table->task->heard_at + STUCK_AFTER))
+    if (table->task && !core_has_come(core, table->task->heard_at + STUCK_AFTER))
         choice.at_work[is_url(table->row.location)]++;
     FOR_EACH_FEED(feed, core)
     consider(core, feed->table, feed, feed_due(core, feed), &choice);
     FOR_EACH_TABLE(table, core)
     if (table->is_wanted || table->rebuild ||
-        ((table->retraction || table->row.carried) && !core->setup.dry_run &&
-         (table->retraction || !core->setup.on_request)))
+        (!core->setup.dry_run && (table->retraction || (table->row.carried && !core->setup.on_request))))
         consider(core, table, NULL, 0, &choice);
     struct table *table = choice.table;
     if (!table)

@@ -13,7 +13,8 @@ struct overwrite {
 };
 
 void loss_clear(struct loss *loss) {
-    g_clear_pointer(&loss->orders, g_array_unref);
+    g_clear_pointer(&loss->orders, g_free);
+    loss->count = 0;
     arena_free(&loss->strings);
 }
 
@@ -41,8 +42,8 @@ static void add_order(struct core *core, struct loss *loss, const struct deliver
         .needs_copy = needs_copy,
         .needs_sync = version->synced || was_on_disk,
     };
-    loss->orders = loss->orders ? loss->orders : g_array_new(false, false, sizeof order);
-    g_array_append_val(loss->orders, order);
+    loss->orders = g_renew(struct spool_order, loss->orders, loss->count + 1);
+    loss->orders[loss->count++] = order;
     spool_set_busy(core, order.entry.name, true);
     if (needs_copy)
         delivery_disturb(core, version->number);
@@ -67,20 +68,21 @@ static bool is_whole(struct core *core, const struct delivery *version) {
 /* Makes it owed if its time is up, or if it is only being replaced quickly. */
 static void hand_over(struct core *core, struct delivery *head, bool is_replaced) {
     struct delivery trial = *head;
+    bool is_settling = head->stage == STAGE_SETTLING;
     /* The clock has been set back since, so it may have settled long ago. */
     bool is_undated = delivery_was_listed(head) && head->file.changed > core->clock.wall;
-    bool is_log = head->stage == STAGE_SETTLING && core_route(core, head->path).route->options->tail > 0;
+    bool is_log = is_settling && core_route(core, head->path).route->options->tail > 0;
     trial.handed_over |= (is_replaced || is_undated || is_log) && head->file.size > 0;
     /* The worker would have looked for a writer, but takes what is in the spool on trust. */
     bool is_unchecked = head->stage == STAGE_READY && delivery_was_listed(head) && delivery_is_head(head);
-    if ((head->stage == STAGE_SETTLING || is_unchecked) && !readiness_assess(core, &trial, OCCASION_LOSS))
+    if ((is_settling || is_unchecked) && !readiness_assess(core, &trial, OCCASION_LOSS))
         return;
     if (trial.stage == STAGE_OPEN_ELSEWHERE) {
         head->doubt = DOUBT_INTERRUPTED;
         head->evidence = "a process outside the mount may still have been writing it";
         delivery_disturb(core, head->number);
         delivery_move(core, head, STAGE_IN_DOUBT, head->evidence);
-    } else if (head->stage == STAGE_SETTLING && trial.stage != STAGE_SETTLING) {
+    } else if (is_settling && trial.stage != STAGE_SETTLING) {
         *head = trial;
         delivery_save(core, head);
     }
@@ -89,7 +91,7 @@ static void hand_over(struct core *core, struct delivery *head, bool is_replaced
 static void presume_owed(struct core *core, const char *path, const struct file_stat *file, bool needs_copy,
                          struct loss *loss) {
     const struct open_file *open = open_file_find(core, file);
-    bool is_covered = loss->orders && g_array_index(loss->orders, struct spool_order, 0).entry.file.size >= file->size;
+    bool is_covered = loss->orders && loss->orders->entry.file.size >= file->size;
     if (is_covered || !path || file->size == 0)
         return;
     struct delivery version = delivery_new(core, path, file, ORIGIN_LISTED);
@@ -103,10 +105,10 @@ static void presume_owed(struct core *core, const char *path, const struct file_
     }
     add_order(core, loss, &version, SPOOL_VERSION, needs_copy);
     core_list_at(core, core->clock.now + G_TIME_SPAN_SECOND); /* which takes it up from the spool */
-    struct spool_order order = g_array_index(loss->orders, struct spool_order, loss->orders->len - 1);
+    struct spool_order order = loss->orders[loss->count - 1];
     order.is_presumed = true;
-    g_array_set_size(loss->orders, loss->orders->len - 1);
-    g_array_prepend_val(loss->orders, order);
+    memmove(loss->orders + 1, loss->orders, (loss->count - 1) * sizeof order);
+    *loss->orders = order;
 }
 
 void loss_plan(struct core *core, const char *path, const struct file_stat *file, enum loss_kind kind, bool is_edit,
@@ -186,16 +188,20 @@ static void record_order(struct core *core, const struct spool_order *order) {
     delivery_note(core, &version, "spooled", "its file was about to be overwritten or deleted");
 }
 
+int loss_fault(const struct loss *loss) {
+    for (size_t i = 0; i < loss->count; i++)
+        if (loss->orders[i].code < 0 && loss->orders[i].code != -ESTALE)
+            return loss->orders[i].code;
+    return 0;
+}
+
 int loss_record(struct core *core, struct loss *loss) {
-    int rc = 0;
-    for (size_t i = 0; loss->orders && i < loss->orders->len; i++) {
-        const struct spool_order *order = &g_array_index(loss->orders, struct spool_order, i);
-        spool_set_busy(core, order->entry.name, false);
-        if (order->entry.purpose != SPOOL_OPEN_LOG)
-            record_order(core, order);
-        rc = rc == 0 && order->code != -ESTALE ? order->code : rc;
+    for (size_t i = 0; i < loss->count; i++) {
+        spool_set_busy(core, loss->orders[i].entry.name, false);
+        if (loss->orders[i].entry.purpose != SPOOL_OPEN_LOG)
+            record_order(core, &loss->orders[i]);
     }
-    return rc;
+    return loss_fault(loss);
 }
 
 static void discard_overwritten(struct core *core, struct delivery *version) {

@@ -16,7 +16,8 @@ enum loss_kind {
 
 /* A zeroed one has nothing to do. */
 struct loss {
-    GArray *orders; /* struct spool_order, the longest version first; NULL for none */
+    struct spool_order *orders; /* the longest version first; NULL for none */
+    size_t count;
     struct arena strings;
 };
 
@@ -28,7 +29,9 @@ void loss_plan(struct core *core, const char *path, const struct file_stat *file
                struct loss *loss);
 /* Adds an order that keeps a deleted log within reach while it is open. */
 void loss_plan_open_log(struct core *core, const char *path, const struct file_stat *file, struct loss *loss);
-/* Returns the first error of an order: the bytes must then not be destroyed. */
+/* The first error of an order: the bytes must then not be destroyed. */
+int loss_fault(const struct loss *loss);
+/* Returns that. */
 MUST_CHECK int loss_record(struct core *core, struct loss *loss);
 /* It has happened. The deliveries from the number `spared` on have the new bytes; 0 for none. */
 void loss_apply(struct core *core, const struct file_stat *file, enum loss_kind kind, int64_t spared);

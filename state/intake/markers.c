@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "state/core/open_files.h"
 
-#include <sys/stat.h>
 #include <xxhash.h>
 
 enum { LARGEST_MARKER = 1 << 20, SHA256_DIGITS = 64 };
@@ -83,7 +82,7 @@ static const char *read_marker(struct core *core, const struct route *route, con
 }
 
 static bool find_marker(const struct core *core, const char *path, struct file_stat *file) {
-    return core_look(core, path, file) == 0 && S_ISREG(file->mode) && !open_file_find(core, file);
+    return core_has_file(core, path, file) && !open_file_find(core, file);
 }
 
 const char *marker_lacking(struct core *core, const struct route *route, struct delivery *delivery) {

@@ -7,19 +7,14 @@
 
 #include <sys/stat.h>
 
-static bool look_at_file(const struct core *core, const char *path, struct file_stat *file) {
-    return core_look(core, path, file) == 0 && S_ISREG(file->mode);
-}
-
 /* Another name that the file is known to have, or NULL. */
 static const char *other_name(struct core *core, const char *path, const struct file_stat *file) {
     struct delivery head;
-    struct file_stat there;
     const char *names[] = {delivery_head(core, path, file, &head) ? delivery_place(&head) : NULL,
                            open_files_last_link(core)};
     for (size_t i = 0; file->links > 1 && i < G_N_ELEMENTS(names); i++)
         if (names[i] && !g_str_equal(names[i], path) && !g_str_has_prefix(names[i], SPOOL_PATH) &&
-            core_look(core, names[i], &there) == 0 && same_file(&there, file))
+            core_finds(core, names[i], file))
             return arena_strdup(&core->scratch, names[i]);
     return NULL;
 }
@@ -53,7 +48,7 @@ void core_name_will_go(struct core *core, const char *path, const struct file_st
 
 /* The name of the entry that keeps an open log within reach, or NULL. */
 static const char *open_log_in(const struct loss *loss) {
-    const struct spool_order *order = loss->orders ? &g_array_index(loss->orders, struct spool_order, 0) : NULL;
+    const struct spool_order *order = loss->orders;
     return order && order->entry.purpose == SPOOL_OPEN_LOG && order->code == 0 ? order->entry.name : NULL;
 }
 
@@ -134,7 +129,7 @@ static void carry_open_files(struct core *core, const char *from, const char *to
 
 static void carry_entry(struct core *core, const char *from, const char *to) {
     struct file_stat entry;
-    if (core_look(core, to, &entry) == 0 && S_ISREG(entry.mode)) {
+    if (core_has_file(core, to, &entry)) {
         observe_rename(core, from, to, &entry);
         observe_file(core, to, &entry);
         readiness_marker_arrived(core, to);
@@ -156,13 +151,13 @@ void core_renamed(struct core *core, const char *from, const char *to, bool exch
 
 void core_file_will_be_touched(struct core *core, const char *path) {
     struct file_stat file;
-    if (look_at_file(core, path, &file))
+    if (core_has_file(core, path, &file))
         observe_known_file(core, path, &file);
 }
 
 void core_file_touched(struct core *core, const char *path, bool is_new_name) {
     struct file_stat file;
-    if (!look_at_file(core, path, &file)) {
+    if (!core_has_file(core, path, &file)) {
         if (is_new_name && S_ISDIR(file.mode))
             core_relist(core);
         return;

@@ -10,10 +10,6 @@ static bool is_ignored_name(struct core *core, const char *path) {
     return core_route(core, path).ignored != NULL;
 }
 
-static bool is_marker(struct core *core, const char *path) {
-    return core->routing->has_markers && core_route(core, path).is_marker;
-}
-
 static void date_from_file(const struct core *core, struct delivery *delivery) {
     delivery->close_time = MIN(delivery->file.changed, core->clock.wall);
     delivery->quiet_since = clock_steady_at(&core->clock, delivery->file.changed);
@@ -208,7 +204,7 @@ static const char *other_table(struct core *core, const struct delivery *deliver
 /* The table never records a name that is ignored. */
 static void carry_settled(struct core *core, struct delivery *delivery, const char *to) {
     struct delivery named;
-    bool is_hidden = is_ignored_name(core, to) || is_marker(core, to);
+    bool is_hidden = is_ignored_name(core, to) || core_is_marker(core, to);
     if (!is_hidden) {
         /* It has to be compared with what that name has delivered. */
         if (delivery_claimed(core, delivery->number) &&
@@ -256,9 +252,7 @@ void observe_rename(struct core *core, const char *from, const char *to, const s
 /* The file was renamed, or `path` is a second name of it. False if that leaves it no delivery. */
 static bool follow_file(struct core *core, const char *path, const struct file_stat *file, struct delivery *head) {
     const char *place = delivery_place(head);
-    struct file_stat there;
-    bool is_linked = core_look(core, place, &there) == 0 && same_file(&there, file);
-    if (is_linked && (!is_ignored_name(core, place) || is_ignored_name(core, path)))
+    if (core_finds(core, place, file) && (!is_ignored_name(core, place) || is_ignored_name(core, path)))
         return true;
     /* Nobody saw the rename, so the change time may hide a rewrite, and stays as it was. */
     if (!same_size_and_time(&head->file, file) &&
@@ -270,7 +264,7 @@ static bool follow_file(struct core *core, const char *path, const struct file_s
 
 static bool observe(struct core *core, const char *path, const struct file_stat *file, bool is_lazy) {
     struct delivery head;
-    if (is_marker(core, path))
+    if (core_is_marker(core, path))
         return false;
     if (!delivery_head(core, path, file, &head)) {
         begin_listed(core, path, file, NULL, is_lazy);

@@ -67,11 +67,10 @@ static void restore(struct core *core, const struct spool_entry *entry, const st
 static void review_open_log(struct core *core, const struct spool_entry *entry, const struct file_stat *stat,
                             const char *location) {
     struct delivery head;
-    struct file_stat there;
     if (open_file_find(core, stat) || !is_for_this_run(core, entry))
         return;
     bool has_head = delivery_head(core, location, stat, &head);
-    bool is_still_named = core_look(core, entry->path, &there) == 0 && same_file(&there, stat);
+    bool is_still_named = core_finds(core, entry->path, stat);
     if (is_still_named || (has_head && same_size_and_time(&head.file, stat) &&
                            (head.commit_time ? head.mark.size == stat->size : !delivery_is(&head, STAGES_PENDING)))) {
         spool_discard(core, entry->name);
@@ -112,7 +111,6 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
         return;
     }
     struct delivery delivery;
-    struct file_stat there;
     bool has_row = ledger_last_aliased(core->ledger, key_of_stem(location), (struct search){.stages = STAGES_ALL},
                                        &delivery, &core->scratch) ||
                    delivery_get(core, delivery_number_of(entry->name), &delivery);
@@ -128,7 +126,7 @@ void core_found_in_spool(struct core *core, const struct spool_entry *entry, con
     bool is_its_version = has_row && g_str_has_prefix(entry->name, delivery.id) &&
                           (entry->id ? describes(entry, &delivery, is_link) : is_link);
     const char *place = is_its_version ? delivery_place(&delivery) : entry->path;
-    bool was_never_removed = place && core_look(core, place, &there) == 0 && same_file(&there, stat);
+    bool was_never_removed = place && core_finds(core, place, stat);
     if (was_never_removed || (is_its_version ? is_over(&delivery) : !entry->id)) {
         spool_discard(core, entry->name);
     } else if (is_its_version) {

@@ -116,7 +116,7 @@ static void describe(struct core *core, struct open_file *file, const struct fil
 }
 
 static bool is_delivered(struct core *core, const struct open_file *file, const struct file_stat *stat) {
-    return file->path && stat->links > 0 && !(core->routing->has_markers && core_route(core, file->path).is_marker);
+    return file->path && stat->links > 0 && !core_is_marker(core, file->path);
 }
 
 /* False if the file is no delivery. */
@@ -147,13 +147,6 @@ static bool record(struct core *core, struct open_file *file, const struct file_
 static void record_now(struct core *core, struct open_file *file, const struct file_stat *stat,
                        enum moment_of_file moment) {
     record(core, file, stat, moment, &(struct delivery){0});
-}
-
-static void enter_journal(struct core *core, struct open_file *file, const struct file_stat *stat) {
-    struct journal_note note = {file->doubt, NULL, file->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN, 0,
-                                0};
-    file->is_journaled = journal_enter(core, stat, file->is_new, note);
-    core_wake_at(core, core->clock.now + JOURNAL_HEARTBEAT);
 }
 
 /* Works out what the file's next version will follow, while it is still as it was. */
@@ -198,12 +191,19 @@ static void mark_changed(struct core *core, struct open_file *file, const struct
         record_now(core, file, stat, STILL_OPEN);
 }
 
+/* Before its first change, or the first that may go unseen. */
+static void prepare_change(struct core *core, struct open_file *file, const struct file_stat *stat) {
+    take_up_head(core, file, stat);
+    atomic_store(&file->known, stat->size);
+    enum change change = file->change == CHANGE_RESUMED ? CHANGE_RESUMED : CHANGE_UNKNOWN;
+    file->is_journaled =
+        journal_enter(core, stat, file->is_new, (struct journal_note){.doubt = file->doubt, .change = change});
+    core_wake_at(core, core->clock.now + JOURNAL_HEARTBEAT);
+}
+
 static void begin_change(struct core *core, struct open_file *file, const struct file_stat *stat) {
-    if (!file->is_bypassed) {
-        take_up_head(core, file, stat);
-        atomic_store(&file->known, stat->size);
-        enter_journal(core, file, stat);
-    }
+    if (!file->is_bypassed)
+        prepare_change(core, file, stat);
     mark_changed(core, file, stat);
 }
 
@@ -233,9 +233,8 @@ static struct open_file *add_handle(struct core *core, struct open_file *file, c
 /* The kernel does not say by which of its names a file was opened. So it keeps the one that it is delivered under. */
 static const char *delivered_name(struct core *core, const char *path, const struct file_stat *stat) {
     struct delivery head;
-    struct file_stat there;
     bool has_other = stat->links > 1 && delivery_head(core, path, stat, &head) && !head.location &&
-                     core_look(core, head.path, &there) == 0 && same_file(&there, stat);
+                     core_finds(core, head.path, stat);
     return has_other ? head.path : path;
 }
 
@@ -398,9 +397,7 @@ int64_t core_file_earlier_bytes(const struct open_file *file, const struct file_
 
 void core_file_bypassed(struct core *core, struct open_file *file, const struct file_stat *stat) {
     if (!atomic_load(&file->changed) && !file->is_bypassed) {
-        take_up_head(core, file, stat);
-        atomic_store(&file->known, stat->size);
-        enter_journal(core, file, stat);
+        prepare_change(core, file, stat);
         file->identity.size = stat->size;
         review_soon(core, file);
     }

@@ -420,7 +420,7 @@ static void batch_free(struct batch *batch) {
 
 /* Whether nothing is under way that a deferred delivery of this table could be waiting for. */
 static bool is_all_still(struct core *core, const struct table *table) {
-    return !core->status.listing && !table_has_ready(core, table) &&
+    return !core->status.listing && !table_has_ready(table) &&
            !ledger_first_due(core->ledger, STATE_WAITING, QUEUE_SETTLE);
 }
 
@@ -455,7 +455,7 @@ static void finish(struct core *core, struct task *task, int code, const struct 
             code < 0 || (may_have_more && ledger_first_due(core->ledger, STATE_READY, batch->feed->row.number));
     if (batch->members->len > 0 || batch->has_moved_any)
         feeds_offer_deferred(core);
-    if (!table_has_ready(core, table))
+    if (!table_has_ready(table))
         table->waiting_since = 0;
     outcome_end_task(core, table, true, code, err);
     batch_free(batch);

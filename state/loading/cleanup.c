@@ -9,8 +9,6 @@
 #include "state/intake/observe.h"
 #include "state/model/spool_entry.h"
 
-#include <sys/stat.h>
-
 enum {
     LEAST_PAUSE = G_TIME_SPAN_SECOND,
     LONGEST_PAUSE = 30 * G_TIME_SPAN_SECOND,
@@ -96,7 +94,7 @@ static void record_left(struct core *core, struct sweep *sweep, struct delivery 
     if (is_fault(result->code))
         delivery->cleanup_problem = result->error.message;
     delivery_save(core, delivery);
-    if (result->code == ERR_NOT_AS_LOADED && core_look(core, path, &file) == 0 && S_ISREG(file.mode))
+    if (result->code == ERR_NOT_AS_LOADED && core_has_file(core, path, &file))
         observe_file(core, path, &file);
 }
 
@@ -244,10 +242,8 @@ static struct task *tend(struct core *core, struct feed *feed) {
         feed->sync_asked_at = 0;
         feed->swept_at = now;
     }
-    if (feed->clean_at > now) {
-        core_wake_at(core, feed->clean_at);
+    if (!core_has_come(core, feed->clean_at))
         return NULL;
-    }
     if (!feed->sync_asked_at) {
         feed->sync_asked_at = now;
         table_want_sync(core, table);

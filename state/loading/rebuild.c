@@ -7,18 +7,13 @@
 
 #include <inttypes.h>
 
-/* What reading a stretch gave. */
-struct rebuild_reading {
-    struct outcome outcome;
-    bool is_wanted;
-};
-
 struct rebuilding {
     struct task task;
     struct table *table;
     struct rebuild *order;
     struct rebuild_plan plan;
-    struct rebuild_reading *readings; /* one for each stretch */
+    struct outcome *readings; /* one for each stretch */
+    int64_t only_stretch;     /* that is read; -1 for all */
     GArray *removals, *records;
     bool has_merged, has_displaced; /* some of the table's loads did that to earlier rows */
     bool has_committed;             /* or has tried to */
@@ -41,10 +36,12 @@ static struct stretch *stretch_at(const struct rebuilding *work, int64_t index) 
     return &g_array_index(work->plan.stretches, struct stretch, index);
 }
 
+static bool is_read(const struct rebuilding *work, int64_t stretch) {
+    return stretch >= 0 && (work->only_stretch < 0 || stretch == work->only_stretch);
+}
+
 static void report(const struct rebuilding *work, const struct delivery *load, const char *text) {
-    const struct request *request = work->order->request;
-    if (request->report)
-        request->report(request->context, load ? load->id : NULL, load ? load->path : NULL, text);
+    request_report(work->order->request, load ? load->id : NULL, load ? load->path : NULL, text);
 }
 
 static void report_obstacle(struct rebuilding *work, const struct delivery *load, const char *text) {
@@ -148,7 +145,7 @@ static int take_commit(struct core *core, struct task *task, struct step_result 
 /* Its rows go to its last load, and whatever repeats that one is read like it from now on. */
 static void add_record(struct core *core, struct rebuilding *work, const struct link *link) {
     const struct stretch *stretch = stretch_at(work, link->stretch);
-    const struct outcome *read = &work->readings[link->stretch].outcome;
+    const struct outcome *read = &work->readings[link->stretch];
     struct delivery load;
     if (!ledger_get(core->ledger, link->number, &load, &work->task.arena))
         return;
@@ -174,7 +171,7 @@ static int commit(struct core *core, struct task *task, G_GNUC_UNUSED struct ste
     struct rebuilding *work = (struct rebuilding *)task;
     for (int budget = core_slice(core); budget > 0 && work->cursor < work->plan.links->len; budget--) {
         const struct link *link = &g_array_index(work->plan.links, struct link, work->cursor++);
-        if (link->stretch >= 0 && work->readings[link->stretch].is_wanted)
+        if (is_read(work, link->stretch))
             add_record(core, work, link);
     }
     if (work->cursor < work->plan.links->len)
@@ -208,7 +205,7 @@ static void keep_outcome(struct core *core, struct rebuilding *work, int64_t ind
         report_obstacle(work, &last, "its file no longer has the bytes that were loaded");
     else if (outcome->kind != (first.start ? OUTCOME_APPENDED : OUTCOME_LOADED))
         report_obstacle(work, &last, "under these settings, what was appended to it cannot be read by itself");
-    struct outcome *kept = &work->readings[index].outcome;
+    struct outcome *kept = &work->readings[index];
     *kept = *outcome;
     kept->dialect = copy_text(work, outcome->dialect);
     kept->rescued_columns = copy_text(work, outcome->rescued_columns);
@@ -344,7 +341,7 @@ static int read_on(struct core *core, struct task *task, struct step_result *res
     for (int budget = core_slice(core); !is_full && work->cursor < work->plan.stretches->len; budget--) {
         if (budget == 0)
             return task_yield(task, read_on);
-        is_full = work->readings[work->cursor].is_wanted ? add_stretch(core, work, &result->error) : 0;
+        is_full = is_read(work, work->cursor) ? add_stretch(core, work, &result->error) : 0;
         TRY(is_full);
         work->cursor += !is_full;
     }
@@ -370,7 +367,7 @@ static void weigh_link(struct core *core, struct rebuilding *work, const struct 
     struct copy copy;
     if (!delivery_get(core, link->number, &load) || load.stage == STAGE_DUPLICATE)
         return;
-    bool is_wanted = link->stretch >= 0 && work->readings[link->stretch].is_wanted;
+    bool is_wanted = is_read(work, link->stretch);
     bool is_counted = is_wanted && (!work->has_displaced || load.number == work->current_snapshot);
     struct removed_delivery removal = {copy_text(work, load.id), is_counted ? load.rows : 0,
                                        !is_wanted                               ? REMOVAL_RETRACTS
@@ -409,9 +406,8 @@ static void choose_stretches(struct core *core, struct rebuilding *work) {
     const struct link *link = has_current ? rebuild_plan_link(&work->plan, current.number) : NULL;
     int64_t latest = link && link->stretch >= 0 ? link->stretch : work->plan.latest_stretch;
     work->current_snapshot = has_current ? current.first : 0;
-    work->readings = g_new0(struct rebuild_reading, work->plan.stretches->len);
-    for (int64_t i = 0; i < work->plan.stretches->len; i++)
-        work->readings[i].is_wanted = work->options->write_mode != WRITE_MODE_SNAPSHOT || i == latest;
+    work->readings = g_new0(struct outcome, work->plan.stretches->len);
+    work->only_stretch = work->options->write_mode == WRITE_MODE_SNAPSHOT ? latest : -1;
 }
 
 static int walk_history(struct core *core, struct task *task, struct step_result *result) {

@@ -17,15 +17,11 @@ void rebuild_plan_clear(struct rebuild_plan *plan) {
     g_clear_pointer(&plan->stretches, g_array_unref);
 }
 
-static struct link *find_link(const struct rebuild_plan *plan, int64_t number) {
+struct link *rebuild_plan_link(const struct rebuild_plan *plan, int64_t number) {
     G_STATIC_ASSERT(offsetof(struct link, number) == 0);
     return plan->links->len
                ? bsearch(&number, plan->links->data, plan->links->len, sizeof(struct link), compare_numbers)
                : NULL;
-}
-
-const struct link *rebuild_plan_link(const struct rebuild_plan *plan, int64_t number) {
-    return find_link(plan, number);
 }
 
 static bool can_extend(const struct rebuild_plan *plan, const struct link *link) {
@@ -34,7 +30,7 @@ static bool can_extend(const struct rebuild_plan *plan, const struct link *link)
 }
 
 void rebuild_plan_add(struct rebuild_plan *plan, const struct delivery *load) {
-    struct link *before = load->first == load->number ? NULL : find_link(plan, load->continues);
+    struct link *before = load->first == load->number ? NULL : rebuild_plan_link(plan, load->continues);
     struct link link = {load->number, load->mark.content_size, -1, -1, before ? before->first_heir : -1};
     if (load->stage == STAGE_DUPLICATE && before)
         link.stretch = before->stretch;
@@ -119,7 +115,7 @@ bool rebuild_find_copy(struct core *core, const struct rebuild_plan *plan, const
                        struct copy *copy) {
     const struct link *links = (const struct link *)plan->links->data;
     g_autoptr(GArray) queue = g_array_new(false, false, sizeof(int64_t));
-    g_array_append_vals(queue, &(int64_t){find_link(plan, stretch->last) - links}, 1);
+    g_array_append_vals(queue, &(int64_t){rebuild_plan_link(plan, stretch->last) - links}, 1);
     struct delivery last;
     enum certainty best = NOWHERE;
     if (!delivery_get(core, stretch->last, &last))

@@ -28,7 +28,7 @@ void rebuild_plan_clear(struct rebuild_plan *plan);
 /* Takes each entry of the history, in order of number. */
 void rebuild_plan_add(struct rebuild_plan *plan, const struct delivery *load);
 /* NULL if the plan has no such entry. */
-const struct link *rebuild_plan_link(const struct rebuild_plan *plan, int64_t number);
+struct link *rebuild_plan_link(const struct rebuild_plan *plan, int64_t number);
 
 /* A file that should begin with a stretch's bytes. The worker's hash has the last word. */
 struct copy {

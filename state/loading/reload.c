@@ -7,8 +7,6 @@
 #include "state/loading/outcomes.h"
 #include "state/model/log_names.h"
 
-#include <sys/stat.h>
-
 bool reload_find_bytes(struct core *core, struct delivery *delivery) {
     struct file_stat file;
     struct delivery container;
@@ -21,7 +19,7 @@ bool reload_find_bytes(struct core *core, struct delivery *delivery) {
         delivery->storage = STORAGE_ARCHIVE;
     }
     if ((delivery->storage == STORAGE_ARCHIVE && is_url(delivery->location)) ||
-        core_look(core, delivery_place(delivery), &file) < 0 || !S_ISREG(file.mode))
+        !core_has_file(core, delivery_place(delivery), &file))
         return false;
     if (delivery->storage == STORAGE_ARCHIVE)
         delivery->file = (struct file_stat){.size = file.size, .modified = file.modified, .changed = file.changed};

@@ -392,7 +392,7 @@ static void finish(struct core *core, struct task *task, int code, const struct 
     if (sync->has_recovered && (!core->setup.on_request || core->schedule.listing_wanted))
         core_relist(core);
     /* A table that can be read may still be full: only a batch shows that it is well again. */
-    outcome_end_task(core, table, table->row.paused || !table_has_ready(core, table), code, err);
+    outcome_end_task(core, table, table->row.paused || !table_has_ready(table), code, err);
     arena_free(&sync->reply_strings);
 }
 

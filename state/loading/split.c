@@ -213,12 +213,9 @@ static bool find_input(struct core *core, struct task *task, size_t input, struc
 struct task *split_next_task(struct core *core) {
     static const struct task_type type = {.finish = finish, .find_input = find_input};
     struct splitting *splitting = &core->splitting;
-    if (!splitting->has_ready || splitting->is_running || core->setup.dry_run || core->schedule.holds_back)
+    if (!splitting->has_ready || splitting->is_running || core->setup.dry_run || core->schedule.holds_back ||
+        !core_has_come(core, splitting->retry_at))
         return NULL;
-    if (splitting->retry_at > core->clock.now) {
-        core_wake_at(core, splitting->retry_at);
-        return NULL;
-    }
     splitting->is_running = true;
     return task_new(core, sizeof(struct split), &type, gather);
 }

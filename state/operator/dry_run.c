@@ -86,7 +86,7 @@ bool core_read_out(struct core *core, int64_t *cursor, const struct request *req
         *cursor = delivery.number;
         const char *step = step_for(core, &delivery, rehearsal);
         if (step)
-            request->report(request->context, NULL, delivery.path, step);
+            request_report(request, NULL, delivery.path, step);
     }
     return false;
 }

@@ -126,11 +126,6 @@ static int choose(struct action *action, const char *file, struct error *err) {
                                  verbs[action->kind], file);
 }
 
-static void report(const struct request *request, const char *id, const char *path, const char *text) {
-    if (request->report)
-        request->report(request->context, id, path, text);
-}
-
 static void note(struct core *core, const struct delivery *delivery, const char *verb, const char *operator_name) {
     delivery_note(core, delivery, verb, arena_printf(&core->scratch, "by %s", operator_name));
 }
@@ -203,9 +198,9 @@ static void plan_retraction(struct action *action, const struct delivery *named)
         history_chain(core, &last, CHAIN_OF_FILE, action->awaited);
     for (size_t i = first; i < action->awaited->len; i++)
         if (delivery_get(core, g_array_index(action->awaited, int64_t, i), &load) && load.stage == STAGE_LOADED)
-            report(action->request, load.id, load.path,
-                   arena_printf(&core->scratch, "take %lld row%s out of %s", (long long)load.rows,
-                                load.rows == 1 ? "" : "s", table_numbered(core, load.table)->row.name));
+            request_report(action->request, load.id, load.path,
+                           arena_printf(&core->scratch, "take %lld row%s out of %s", (long long)load.rows,
+                                        load.rows == 1 ? "" : "s", table_numbered(core, load.table)->row.name));
 }
 
 static int act_on(struct action *action, struct delivery *delivery, struct error *err) {
@@ -222,7 +217,8 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
         return 0;
     }
     bool has_rows = action->kind == ACTION_DISMISS && delivery->commit_time;
-    report(request, delivery->id, delivery->path, has_rows ? "leave its rows where they are" : plans[action->kind]);
+    request_report(request, delivery->id, delivery->path,
+                   has_rows ? "leave its rows where they are" : plans[action->kind]);
     if (request->dry_run)
         return 0;
     if (action->kind != ACTION_DISMISS)
@@ -242,35 +238,36 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
     return 0;
 }
 
-int core_order(struct core *core, enum action_kind kind, const char *const *files, size_t count,
-               const struct request *request, GArray *awaited, struct error *err) {
-    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
-    struct action action = {core, kind, request, chosen, awaited};
-    deliveries_save_all(core);
+typedef int visitor(struct action *action, struct delivery *delivery, struct error *err);
+
+static int visit_files(struct action action, const char *const *files, size_t count, visitor *visit,
+                       struct error *err) {
+    g_autoptr(GArray) chosen = action.chosen = g_array_new(false, false, sizeof(int64_t));
+    deliveries_save_all(action.core);
     for (size_t i = 0; i < count; i++)
         TRY(choose(&action, files[i], err));
     for (size_t i = 0; i < chosen->len; i++) {
         struct delivery delivery;
-        if (delivery_get(core, g_array_index(chosen, int64_t, i), &delivery))
-            TRY(act_on(&action, &delivery, err));
+        if (delivery_get(action.core, g_array_index(chosen, int64_t, i), &delivery))
+            TRY(visit(&action, &delivery, err));
     }
+    return 0;
+}
+
+int core_order(struct core *core, enum action_kind kind, const char *const *files, size_t count,
+               const struct request *request, GArray *awaited, struct error *err) {
+    return visit_files((struct action){core, kind, request, NULL, awaited}, files, count, act_on, err);
+}
+
+static int plan_move(struct action *action, struct delivery *load, G_GNUC_UNUSED struct error *err) {
+    if (delivery_is(load, STAGES_IN_TABLE) && ledger_is_misplaced(action->core->ledger, load->number))
+        plan_retraction(action, load);
     return 0;
 }
 
 int core_plan_moves(struct core *core, const char *const *files, size_t count, const struct request *request,
                     GArray *loads, struct error *err) {
-    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
-    struct action action = {core, ACTION_RELOAD, request, chosen, loads};
-    deliveries_save_all(core);
-    for (size_t i = 0; i < count; i++)
-        TRY(choose(&action, files[i], err));
-    for (size_t i = 0; i < chosen->len; i++) {
-        struct delivery load;
-        if (delivery_get(core, g_array_index(chosen, int64_t, i), &load) && delivery_is(&load, STAGES_IN_TABLE) &&
-            ledger_is_misplaced(core->ledger, load.number))
-            plan_retraction(&action, &load);
-    }
-    return 0;
+    return visit_files((struct action){core, ACTION_RELOAD, request, NULL, loads}, files, count, plan_move, err);
 }
 
 int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait, struct error *err) {
@@ -330,8 +327,7 @@ int wait_for_rebuild(struct core *core, struct table *table, struct rebuild *reb
         return rebuild->code < 0 ? error_set(err, rebuild->code, "%s", rebuild->error.message) : 0;
     if (!table->rebuild) {
         table->rebuild = rebuild;
-        table->retry_at = 0;
-        table_want_sync(core, table);
+        wait_ask_for_sync(core, table);
     }
     if (!rebuild->has_begun)
         TRY(wait_check_table(core, table, wait->began, err));
@@ -353,14 +349,16 @@ int wait_to_reset(struct core *core, struct table *table) {
     return 0;
 }
 
+bool core_knows_file(struct core *core, const struct found_file *file, struct delivery *last) {
+    return delivery_head(core, file->path, &file->stat, last) ||
+           ledger_last_at(core->ledger, file->path, (struct search){.stages = STAGES_ALL}, last, &core->scratch);
+}
+
 bool core_adopt(struct core *core, const struct found_file *file, const struct request *request) {
     struct delivery head;
-    bool is_known =
-        delivery_head(core, file->path, &file->stat, &head) ||
-        ledger_last_at(core->ledger, file->path, (struct search){.stages = STAGES_ALL}, &head, &core->scratch);
-    if (core_route(core, file->path).is_marker || (is_known && head.commit_time))
+    if (core_route(core, file->path).is_marker || (core_knows_file(core, file, &head) && head.commit_time))
         return false;
-    report(request, NULL, file->path, "mark it as loaded");
+    request_report(request, NULL, file->path, "mark it as loaded");
     if (request->dry_run)
         return true;
     observe_file(core, file->path, &file->stat);

@@ -28,6 +28,8 @@ bool core_cancel_retraction(struct table *table, const struct retraction *retrac
 
 /* Accepts a paused table as it now is, once no task has it. */
 int wait_to_reset(struct core *core, struct table *table);
+/* Finds the latest delivery of a file, or else of its path. */
+bool core_knows_file(struct core *core, const struct found_file *file, struct delivery *last);
 /* Marks a file as loaded by another tool, if it has not loaded. Returns whether it would. */
 bool core_adopt(struct core *core, const struct found_file *file, const struct request *request);
 

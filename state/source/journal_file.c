@@ -32,12 +32,6 @@ int journal_file_open(const struct source_dir *source, bool is_mounting, int *fd
     return 0;
 }
 
-/* Not a mapping: on a full disk that copies on write, storing into one ends the process. */
-int journal_file_write(int fd, size_t offset, struct span bytes) {
-    ssize_t done = TEMP_FAILURE_RETRY(pwrite(fd, bytes.data, bytes.len, (off_t)offset));
-    return done == (ssize_t)bytes.len ? 0 : done < 0 ? -errno : -ENOSPC;
-}
-
 struct boot this_boot(struct arena *arena) {
     g_autofree char *id = NULL;
     struct timespec uptime;

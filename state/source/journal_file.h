@@ -7,7 +7,5 @@
 /* Only a mount makes it. Where there is none, `*fd` is negative and `*image` NULL. The caller frees the image. */
 MUST_CHECK int journal_file_open(const struct source_dir *source, bool is_mounting, int *fd,
                                  struct journal_image **image, struct error *err);
-/* Returns 0 or -errno. */
-int journal_file_write(int fd, size_t offset, struct span bytes);
 /* Its id is in `arena`. */
 struct boot this_boot(struct arena *arena);

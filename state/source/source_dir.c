@@ -19,10 +19,9 @@
 
 #define SYSTEM_STATE "/var/lib/landfs"
 #define LATEST "latest"
-
-/* A file name that stands for a path or URL. */
 #define NOTED_TABLE "table"
 
+/* A file name that stands for a path or URL. */
 static char *name_for(const char *prefix, const char *location) {
     g_autofree char *readable = g_strndup(prefix, 40);
     g_strcanon(readable, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_", '_');
@@ -35,17 +34,12 @@ static char *name_for_load(const char *prefix, const struct source_dir *source) 
     return shard_name(source->shard, name);
 }
 
-static char *users_homes(void) {
-    const char *stated = g_getenv("XDG_STATE_HOME");
-    return stated && *stated ? g_build_filename(stated, "landfs", NULL)
-                             : g_build_filename(g_get_home_dir(), ".local/state/landfs", NULL);
-}
-
 static char *folder_of_homes(bool system) {
-    const char *stated = g_getenv("LANDFS_STATE_HOME");
+    const char *stated = g_getenv(system ? "LANDFS_STATE_HOME" : "XDG_STATE_HOME");
     if (system)
         return g_strdup(stated && *stated == '/' ? stated : SYSTEM_STATE);
-    return users_homes();
+    return stated && *stated ? g_build_filename(stated, "landfs", NULL)
+                             : g_build_filename(g_get_home_dir(), ".local/state/landfs", NULL);
 }
 
 /* Holds a state directory for each destination of the source, and a link to the one that was used last. */
@@ -287,19 +281,10 @@ int source_dir_identify(struct source_dir *source, const char *stated_id, const 
     g_autofree char *random = g_uuid_string_random();
     g_autofree char *remembered_id =
         ledger_id && source->fd >= 0 ? g_strndup(ledger_id, shard_base_length(ledger_id)) : NULL;
-    TRY(establish(source, "id",
-                  stated_id       ? stated_id
-                  : remembered_id ? remembered_id
-                                  : random,
-                  PUBLISH_IF_ABSENT, &source->id, err));
-    if (stated_id || !source->id) {
-        g_free(source->id);
-        source->id = stated_id       ? g_strdup(stated_id)
-                     : remembered_id ? g_strdup(remembered_id)
-                                     : id_of_location(source->path);
-    }
-    g_autofree char *base = source->id;
-    source->id = shard_name(source->shard, base);
+    const char *known = stated_id ? stated_id : remembered_id;
+    g_autofree char *kept = NULL, *derived = id_of_location(source->path);
+    TRY(establish(source, "id", known ? known : random, PUBLISH_IF_ABSENT, &kept, err));
+    source->id = shard_name(source->shard, kept && !stated_id ? kept : known ? known : derived);
     source->first_start = remembered_start ? remembered_start : g_get_real_time();
     return 0;
 }

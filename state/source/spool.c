@@ -1,7 +1,7 @@
 /* An entry's note is written last and removed first. So an entry that has a note is whole. */
 #include "state/source/spool.h"
 
-#include "base/io.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "state/source/stat.h"
 
@@ -14,20 +14,6 @@
 
 /* A note is these, each ended by a NUL. Format 1 ends after the path, or after the evidence if there is any. */
 enum { NOTE_SIZE, NOTE_MODIFIED, NOTE_TABLE, NOTE_PATH, NOTE_EVIDENCE, NOTE_DETAILS, NOTE_FIELDS };
-/* The details are these numbers, separated by spaces. */
-enum {
-    AT_INODE,
-    AT_BORN,
-    AT_CHANGED,
-    AT_VOLUME,
-    AT_PURPOSE,
-    AT_ORIGIN,
-    AT_CHANGE,
-    AT_EXTENT,
-    AT_DOUBT,
-    AT_SOURCE,
-    DETAILS
-};
 enum { LARGEST_NOTE = 1 << 20 };
 
 int copy_file(int from, int to, int64_t size, int64_t modified) {
@@ -56,13 +42,14 @@ void spool_remove(const struct source_dir *source, const char *name) {
 
 static int write_note(const struct source_dir *source, const struct spool_entry *entry, bool is_durable) {
     const struct file_stat *file = &entry->file;
-    const int64_t details[DETAILS] = {file->inode,   file->born,    file->changed, file->volume, entry->purpose,
-                                      entry->origin, entry->change, entry->extent, entry->doubt, entry->source};
+    /* They are separated by spaces, and stored: never change their order. */
+    const int64_t details[] = {file->inode,   file->born,    file->changed, file->volume, entry->purpose,
+                               entry->origin, entry->change, entry->extent, entry->doubt, entry->source};
     AUTO_BUF note = {0};
     buf_printf(&note, "%lld%c%lld%c%s%c%s%c%s%c", (long long)file->size, 0, (long long)file->modified, 0, entry->table,
                0, entry->path, 0, entry->evidence ? entry->evidence : "", 0);
-    for (int i = 0; i < DETAILS; i++)
-        buf_printf(&note, "%lld%c", (long long)details[i], i + 1 < DETAILS ? ' ' : 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(details); i++)
+        buf_printf(&note, "%lld%c", (long long)details[i], i + 1 < G_N_ELEMENTS(details) ? ' ' : 0);
     g_autofree char *name = note_name(entry->name);
     AUTO_FD fd = io_open_beneath(source->spool_fd, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     TRY(fd);
@@ -70,20 +57,21 @@ static int write_note(const struct source_dir *source, const struct spool_entry 
     return is_durable && (fsync(fd) < 0 || fsync(source->spool_fd) < 0) ? -errno : 0;
 }
 
+static int64_t next_number(const char **text) {
+    return g_ascii_strtoll(*text, (char **)text, 10);
+}
+
 static void read_details(const char *text, struct spool_entry *entry) {
-    int64_t details[DETAILS];
-    for (int i = 0; i < DETAILS; i++)
-        details[i] = g_ascii_strtoll(text, (char **)&text, 10);
-    entry->file.inode = details[AT_INODE];
-    entry->file.born = details[AT_BORN];
-    entry->file.changed = details[AT_CHANGED];
-    entry->file.volume = details[AT_VOLUME];
-    entry->purpose = details[AT_PURPOSE];
-    entry->origin = details[AT_ORIGIN];
-    entry->change = details[AT_CHANGE];
-    entry->extent = details[AT_EXTENT];
-    entry->doubt = details[AT_DOUBT];
-    entry->source = details[AT_SOURCE];
+    entry->file.inode = next_number(&text);
+    entry->file.born = next_number(&text);
+    entry->file.changed = next_number(&text);
+    entry->file.volume = next_number(&text);
+    entry->purpose = next_number(&text);
+    entry->origin = next_number(&text);
+    entry->change = next_number(&text);
+    entry->extent = next_number(&text);
+    entry->doubt = next_number(&text);
+    entry->source = next_number(&text);
 }
 
 struct spool_entry spool_read_note(const struct source_dir *source, const char *name, struct arena *arena) {
@@ -165,16 +153,12 @@ void spool_carry_out(const struct source_dir *source, int fd, struct spool_order
     }
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *spool_names(const struct source_dir *source) {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) folder = source->spool_fd < 0 ? NULL : g_dir_open(io_link_to(source->spool_fd).path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));)
         if ((delivery_number_of(name) || g_str_has_prefix(name, DOOMED_PREFIX)) && !strchr(name, '.'))
             g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, compare_paths);
     return names;
 }

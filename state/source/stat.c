@@ -52,7 +52,7 @@ int stat_of(const struct source_dir *source, int fd, struct file_stat *stat) {
     return stat_in(source, fd, "", stat);
 }
 
-int open_place(const struct source_dir *source, const char *place, int flags) {
+static int open_place(const struct source_dir *source, const char *place, int flags) {
     if (source->fd < 0)
         return -ENOSYS;
     AUTO_FD top = *place == '/' ? open("/", O_PATH | O_CLOEXEC) : -1;

@@ -1,7 +1,6 @@
 #include "state/source/walk.h"
 
-#include "base/arena.h"
-#include "base/io.h"
+#include "base/path.h"
 #include "state/model/spool_entry.h"
 #include "state/source/source_dir.h"
 #include "state/source/watch.h"
@@ -21,15 +20,11 @@ struct walk {
     struct arena arena;
 };
 
-static int by_text(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int take_paths(struct walk *walk, int directory, size_t name_at) {
     struct found_file files[FILES_AT_ONCE];
     size_t count = 0;
     int rc = 0;
-    g_ptr_array_sort(walk->paths, by_text);
+    g_ptr_array_sort(walk->paths, compare_paths);
     for (size_t i = 0; i < walk->paths->len; i++) {
         struct found_file *file = &files[count];
         file->path = walk->paths->pdata[i];

@@ -25,7 +25,7 @@ struct folder {
     int descriptor;
     char *path;
     unsigned walk;        /* the last to add it */
-    GHashTable *unclosed; /* name -> when its last write was heard of; NULL before the first */
+    GHashTable *unclosed; /* name -> when its last write was heard of */
 };
 
 struct watch {
@@ -50,7 +50,7 @@ static GHashTable *new_text_set(void) {
 
 static void folder_free(void *pointer) {
     struct folder *folder = pointer;
-    g_clear_pointer(&folder->unclosed, g_hash_table_unref);
+    g_hash_table_unref(folder->unclosed);
     g_free(folder->path);
     g_free(folder);
 }
@@ -64,7 +64,7 @@ struct watch *watch_new(void) {
                           .finished = new_text_set(),
                           .written = new_text_set(),
                           .folders = g_ptr_array_new_with_free_func(g_free),
-                          .moved_files = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                          .moved_files = g_hash_table_new(NULL, NULL),
                           .moved_folders = g_hash_table_new(NULL, NULL)};
     return g_memdup2(&watch, sizeof watch);
 }
@@ -106,7 +106,7 @@ void watch_add(struct watch *watch, int fd, const char *path) {
     }
     struct folder *folder = g_hash_table_lookup(watch->by_descriptor, &descriptor);
     if (!folder) {
-        folder = g_memdup2(&(struct folder){.descriptor = descriptor}, sizeof *folder);
+        folder = g_memdup2(&(struct folder){.descriptor = descriptor, .unclosed = new_text_set()}, sizeof *folder);
         g_hash_table_insert(watch->by_descriptor, &folder->descriptor, folder);
     }
     forget_path(watch, folder);
@@ -142,22 +142,16 @@ const char *watch_deafness(struct watch *watch) {
     return watch->deafness;
 }
 
-/* Takes `when`. NULL says that the file is closed. */
-static void set_unclosed(struct folder *folder, const char *name, int64_t *when) {
-    if (when && !folder->unclosed)
-        folder->unclosed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+/* A time of 0 says that the file is closed. */
+static void set_unclosed(struct folder *folder, const char *name, int64_t when) {
     if (when)
-        g_hash_table_replace(folder->unclosed, g_strdup(name), when);
-    else if (folder->unclosed)
+        g_hash_table_replace(folder->unclosed, g_strdup(name), GSIZE_TO_POINTER(when));
+    else
         g_hash_table_remove(folder->unclosed, name);
 }
 
-static const int64_t *last_write(const struct folder *folder, const char *name) {
-    return folder && folder->unclosed ? g_hash_table_lookup(folder->unclosed, name) : NULL;
-}
-
-static int64_t *copy_of_time(const int64_t *time) {
-    return g_memdup2(time, sizeof *time);
+static int64_t time_in(GHashTable *times, const void *key) {
+    return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(times, key));
 }
 
 /* Takes `path`. */
@@ -174,14 +168,14 @@ void watch_tell_again(struct watch *watch, const char *path) {
 
 static void note_file(struct watch *watch, struct folder *folder, const struct inotify_event *event) {
     void *cookie = GUINT_TO_POINTER(event->cookie);
-    if (event->mask & IN_MOVED_FROM && last_write(folder, event->name))
-        g_hash_table_insert(watch->moved_files, cookie, copy_of_time(last_write(folder, event->name)));
+    if (event->mask & IN_MOVED_FROM)
+        g_hash_table_insert(watch->moved_files, cookie, g_hash_table_lookup(folder->unclosed, event->name));
     if (event->mask & IN_MODIFY)
-        set_unclosed(folder, event->name, copy_of_time(&(int64_t){g_get_real_time()}));
+        set_unclosed(folder, event->name, g_get_real_time());
     else if (event->mask & IN_MOVED_TO)
-        set_unclosed(folder, event->name, copy_of_time(g_hash_table_lookup(watch->moved_files, cookie)));
+        set_unclosed(folder, event->name, time_in(watch->moved_files, cookie));
     else if (!(event->mask & IN_ATTRIB))
-        set_unclosed(folder, event->name, NULL);
+        set_unclosed(folder, event->name, 0);
     char *path = g_strconcat(folder->path, event->name, NULL);
     if (event->mask & (IN_CREATE | IN_MODIFY)) {
         tell_later(watch, path);
@@ -205,7 +199,7 @@ static void note_overflow(struct watch *watch) {
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, watch->by_descriptor);
     for (void *folder; g_hash_table_iter_next(&entries, NULL, &folder);)
-        g_clear_pointer(&((struct folder *)folder)->unclosed, g_hash_table_unref);
+        g_hash_table_remove_all(((struct folder *)folder)->unclosed);
     watch->has_gaps = true;
 }
 
@@ -246,10 +240,6 @@ static void move_paths(GHashTable *from, GPtrArray *to) {
     g_hash_table_steal_all(from);
 }
 
-static int by_text(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static struct watch_news take_news(struct watch *watch) {
     LOCK_UNTIL_RETURN(&watch->lock);
     eventfd_read(watch->wake_fd, &(eventfd_t){0});
@@ -259,7 +249,7 @@ static struct watch_news take_news(struct watch *watch) {
     move_paths(watch->finished, news.files);
     if (g_get_monotonic_time() >= watch->written_due)
         move_paths(watch->written, news.files);
-    g_ptr_array_sort(news.files, by_text);
+    g_ptr_array_sort(news.files, compare_paths);
     watch->folders = g_ptr_array_new_with_free_func(g_free);
     g_hash_table_remove_all(watch->moved_files);
     g_hash_table_remove_all(watch->moved_folders);
@@ -291,9 +281,10 @@ bool watch_is_unclosed(struct watch *watch, const char *path, const struct file_
     /* A listing may have come upon the file before its events were read. */
     if (read_events(watch))
         eventfd_write(watch->wake_fd, 1);
-    const int64_t *heard = last_write(g_hash_table_lookup(watch->by_path, folder), name);
-    if (!heard || g_get_real_time() - *heard > LONGEST_STALL)
+    const struct folder *parent = g_hash_table_lookup(watch->by_path, folder);
+    int64_t heard = parent ? time_in(parent->unclosed, name) : 0;
+    if (!heard || g_get_real_time() - heard > LONGEST_STALL)
         return false;
     /* Setting the modification time alone is heard as a write too. */
-    return file->modified == file->changed || ABS(file->modified - *heard) < G_TIME_SPAN_SECOND;
+    return file->modified == file->changed || ABS(file->modified - heard) < G_TIME_SPAN_SECOND;
 }

@@ -70,7 +70,7 @@ static int save(struct inode *file, struct loss *loss) {
         return 1;
     for (int steps = random_below(4); steps > 0; steps--)
         shell_work();
-    spool_obey(file, (struct spool_order *)loss->orders->data, loss->orders->len);
+    spool_obey(file, loss->orders, loss->count);
     for (int steps = random_below(4); steps > 0; steps--)
         shell_work();
     return loss_record(event_begin(), loss);
@@ -285,7 +285,7 @@ static int take_name(const char *from, const char *to) {
     AUTO_LOSS loss = {0};
     core_name_will_go(core, to, &file, from ? &successor : NULL, &loss);
     if (loss.orders)
-        spool_obey(victim, (struct spool_order *)loss.orders->data, loss.orders->len);
+        spool_obey(victim, loss.orders, loss.count);
     int rc = loss_record(core, &loss);
     if (rc < 0) {
         core_name_stayed(core, &file, &loss);
