@@ -22,6 +22,7 @@ enum {
     ERR_SETTING = -EDOM,     /* bad usage or setting: exit status 2 */
     ERR_BAD_DATA = -EBADMSG, /* the file cannot be read or breaks a rule: `failed` */
     ERR_CUT = -ENODATA,      /* the file ends mid-record: `incomplete` */
+    ERR_OPEN_LINE = -ENOSTR, /* the same, where only a sign speaks against a last line that has no end */
     ERR_NO_FORMAT = -ENOEXEC /* the file is of no known format: `ignored` */
 };
 

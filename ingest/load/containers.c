@@ -191,9 +191,11 @@ static void describe_parts(const struct containers *containers, struct reply *re
     for (size_t i = 0; i < reply->outcome_count; i++) {
         const struct container *container = containers->all->pdata[i];
         int verdict = container->verdict.verdict;
+        bool blames_writer =
+            container->verdict.is_cut_by_sign && unfinished_blames_writer(container->job, containers->options);
         reply->outcomes[i] = (struct outcome){.kind = verdict ? outcome_kind_of(verdict) : OUTCOME_LOADED,
                                               .reason = arena_strdup(memory, container->verdict.reason),
-                                              .blames_writer = unfinished_blames_writer(container->verdict.reason),
+                                              .blames_writer = blames_writer,
                                               .rows = verdict ? 0 : container->parts.all->len};
         for (int64_t number = 0; number < reply->outcomes[i].rows; number++) {
             const struct part *part = container->parts.all->pdata[number];

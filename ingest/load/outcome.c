@@ -118,7 +118,8 @@ bool outcome_exclude(struct load *load, struct input *input) {
     struct outcome *outcome = input->outcome;
     *outcome = outcome_of(input, outcome_kind_of(rc));
     outcome->reason = arena_strdup(&load->arena, err.message);
-    outcome->blames_writer = unfinished_blames_writer(err.message);
+    const struct piece_result *failure = first_failure(input);
+    outcome->blames_writer = failure && failure->is_cut_by_sign && unfinished_blames_writer(input->job, load->options);
     outcome->dialect = arena_strdup(&load->arena, input->pieces[0].reading.dialect);
     outcome->continues = rc == ERR_UNDECIDED ? compare_conclude(input).load->number : 0;
     input->excluded = true;

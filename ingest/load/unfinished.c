@@ -3,8 +3,16 @@
 enum { BLOCK = 1024, MIN_IN_BLOCKS = 4 * BLOCK, MIN_TRANSFERRED = 32 * BLOCK, KEPT_OF_A_NAME = 15 };
 
 #define TRANSFER_PROGRAMS "curl,wget,wget2,rsync,vsftpd,proftpd,pure-ftpd,in.ftpd,ftpd,sftpgo,smbd"
-#define TRANSFER_SIGN "a transfer program wrote it, so it may be an upload that was cancelled"
 #define REMEDY "; have it sent again, or release it if its sender never ends the last line"
+
+enum cut_sign { SIGN_NONE, SIGN_EPOCH, SIGN_REQUIRED, SIGN_TRANSFER, SIGN_BLOCKS };
+
+static const char *const sign_texts[] = {
+    [SIGN_EPOCH] = "it is dated 1970-01-01, as rsync dates the part of a transfer that broke off; finish the transfer",
+    [SIGN_REQUIRED] = "finalLineEnd is `required`; have it sent again",
+    [SIGN_TRANSFER] = "a transfer program wrote it, so it may be an upload that was cancelled" REMEDY,
+    [SIGN_BLOCKS] = "its size is a multiple of 1 KiB, as that of an upload that was cancelled is" REMEDY,
+};
 
 /* A writer is "USER (PROGRAM)". Samba and others put a client's address after their name. */
 static bool is_among(const char *writer, const char *programs) {
@@ -19,13 +27,11 @@ static bool is_among(const char *writer, const char *programs) {
     return false;
 }
 
-static const char *sign_of_cut_upload(const struct job_input *input, const struct options *options) {
+static enum cut_sign sign_of_cut_upload(const struct job_input *input, const struct options *options) {
     if (input->size >= MIN_TRANSFERRED && input->writer &&
         (is_among(input->writer, TRANSFER_PROGRAMS) || is_among(input->writer, options->must_close)))
-        return TRANSFER_SIGN REMEDY;
-    if (input->size >= MIN_IN_BLOCKS && input->size % BLOCK == 0)
-        return "its size is a multiple of 1 KiB, as that of an upload that was cancelled is" REMEDY;
-    return NULL;
+        return SIGN_TRANSFER;
+    return input->size >= MIN_IN_BLOCKS && input->size % BLOCK == 0 ? SIGN_BLOCKS : SIGN_NONE;
 }
 
 static bool expects_line_end(const struct job_input *input, const struct options *options) {
@@ -33,27 +39,31 @@ static bool expects_line_end(const struct job_input *input, const struct options
            (options->final_line_end == FINAL_LINE_END_AUTO && !input->line_end_waived);
 }
 
-const char *unfinished_sign(const struct job_input *input, const struct options *options) {
+static enum cut_sign sign_of(const struct job_input *input, const struct options *options) {
     /* A checksum tells for certain. */
     if (input->growing || input->expected_sha256)
-        return NULL;
+        return SIGN_NONE;
     if (input->part && options->final_line_end != FINAL_LINE_END_REQUIRED)
-        return NULL; /* its container has been looked at */
+        return SIGN_NONE; /* its container has been looked at */
     /* rsync zeroes the seconds, and keeps the nanoseconds. */
     if (input->modified >= 0 && input->modified < G_TIME_SPAN_SECOND)
-        return "it is dated 1970-01-01, as rsync dates the part of a transfer that broke off; finish the transfer";
+        return SIGN_EPOCH;
     if (options->final_line_end == FINAL_LINE_END_REQUIRED)
-        return "finalLineEnd is `required`; have it sent again";
-    return expects_line_end(input, options) && !options->whole_text ? sign_of_cut_upload(input, options) : NULL;
+        return SIGN_REQUIRED;
+    return expects_line_end(input, options) && !options->whole_text ? sign_of_cut_upload(input, options) : SIGN_NONE;
+}
+
+const char *unfinished_sign(const struct job_input *input, const struct options *options) {
+    return sign_texts[sign_of(input, options)];
 }
 
 bool unfinished_is_waived_by(const struct job_input *input, const struct options *options) {
-    const char *sign = input->released ? unfinished_sign(input, options) : NULL;
-    return sign && sign == sign_of_cut_upload(input, options);
+    enum cut_sign sign = input->released ? sign_of(input, options) : SIGN_NONE;
+    return sign == SIGN_TRANSFER || sign == SIGN_BLOCKS;
 }
 
-bool unfinished_blames_writer(const char *reason) {
-    return reason && strstr(reason, TRANSFER_SIGN);
+bool unfinished_blames_writer(const struct job_input *input, const struct options *options) {
+    return sign_of(input, options) == SIGN_TRANSFER;
 }
 
 /* A header is remembered as its separator, a line feed and its text. */

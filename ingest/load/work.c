@@ -136,7 +136,10 @@ struct exclusion input_exclusion(const struct input *input, size_t place) {
 
 int reading_judge(struct piece_result *reading, const struct input *input, int rc, const struct error *err) {
     bool is_local = !input->job->stamp;
-    if (rc == -ENOENT)
+    bool is_cut_by_sign = rc == ERR_OPEN_LINE;
+    if (is_cut_by_sign)
+        rc = ERR_CUT;
+    else if (rc == -ENOENT)
         rc = -ESTALE;
     else if (is_local && (rc == -EIO || rc == -EACCES || rc == -EPERM || rc == -EUCLEAN))
         rc = ERR_BAD_DATA;
@@ -145,6 +148,7 @@ int reading_judge(struct piece_result *reading, const struct input *input, int r
     g_free(reading->reason);
     reading->reason = g_strdup(err->message);
     reading->verdict = rc;
+    reading->is_cut_by_sign = is_cut_by_sign;
     return 0;
 }
 

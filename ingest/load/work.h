@@ -22,6 +22,7 @@ enum { ERR_UNDECIDED = -EALREADY /* an operator has to choose what becomes of th
 struct piece_result {
     int verdict; /* 0, ERR_BAD_DATA, ERR_CUT, ERR_NO_FORMAT, ERR_UNDECIDED, or -ESTALE for a file that changed */
     char *reason;
+    bool is_cut_by_sign; /* the reader gave ERR_OPEN_LINE */
     bool opened, wrote_rows, surveyed, keep_source, open_ended;
     int64_t begin, end, records, trailer_rows, blank_rows;
     char *dialect, *header, *remark;

@@ -39,7 +39,7 @@ struct read_request {
     char *const *other_names;      /* that files use for those columns, up to a NULL; or NULL */
     const char *remembered_header; /* `header` of this path's last load, or NULL */
     bool may_resume;               /* see job_input */
-    const char *cut_sign;          /* why a last line without its end is not to be trusted, or NULL */
+    const char *cut_sign;          /* why a last line without its end is ERR_OPEN_LINE, or NULL */
     bool needs_line_end;           /* that holds even where compression, `decode` or a trailer would show a cut */
     bool ends_in_hole;             /* the filesystem says that its last byte was never written */
     int64_t append_offset;         /* these bytes were loaded before: read only what follows them */

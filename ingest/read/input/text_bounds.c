@@ -147,7 +147,7 @@ int require_last_line_end(struct stream *stream, struct span line_sep, const cha
         TRY(stream_seek(stream, INT64_MAX, err));
     int is_open = last_line_is_open(stream, line_sep, err);
     TRY(is_open);
-    return is_open ? error_set(err, ERR_CUT, "its last line has no end, and %s", sign)
+    return is_open ? error_set(err, ERR_OPEN_LINE, "its last line has no end, and %s", sign)
                    : stream_seek(stream, start, err);
 }
 

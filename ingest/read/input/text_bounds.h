@@ -17,7 +17,7 @@ MUST_CHECK int trailer_check(struct trailer *trailer, struct span record, bool i
 
 /* 1 if the last line has no end, else 0. As for stream_tail, a stream that is not plain must be at its end. */
 MUST_CHECK int last_line_is_open(struct stream *stream, struct span line_sep, struct error *err);
-/* ERR_CUT, with `sign` in the message, unless the last line has its end. The stream stays where it was. */
+/* ERR_OPEN_LINE, with `sign` in the message, unless the last line has its end. The stream stays where it was. */
 MUST_CHECK int require_last_line_end(struct stream *stream, struct span line_sep, const char *sign, struct error *err);
 /* 1 if a line end comes after `position`, else 0. The stream does not stay where it was. */
 MUST_CHECK int line_end_follows(struct stream *stream, struct span line_sep, int64_t position, struct error *err);
