@@ -8,11 +8,14 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { LONGEST_ADDRESS = 200 };
+enum { LONGEST_ADDRESS = 200, MOUNT_PATIENCE_MILLISECONDS = 10000 };
 
 void site_free(struct site *site) {
     g_free(site->source);
@@ -135,21 +138,52 @@ static bool knows_id(const struct site *site, const char *id) {
     return site_ask(site, &command, &(struct command_output){.page = &unread}, &err) == 0;
 }
 
-/* Asks the source that the working directory is in, then each mount. */
-static int site_of_id(const char *id, struct site *site, struct error *err) {
-    g_autofree char *working = path_resolve(".", NULL, NULL);
-    bool found = find_above(working, site, err) == 0 && knows_id(site, id);
+/* Writes `index` to `answers` if the mount has that delivery. Even a look at a mount that hangs may never return, not
+ * for SIGKILL either. So a process of its own asks, and keeps none of the caller's descriptors. */
+static void ask_mount(const char *mount, guint index, const char *id, int answers) {
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(answers, STDOUT_FILENO);
+    io_silence(STDIN_FILENO);
+    io_silence(STDERR_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    struct site site = {0};
+    bool has_it = find_at(mount, NULL, &site, &(struct error){0}) == 0 && knows_id(&site, id);
+    _exit(has_it && write(STDOUT_FILENO, &index, sizeof index) < 0);
+}
+
+/* Asks all mounts at once, and takes the first that has the delivery. */
+static int find_mount_of_id(const char *id, struct site *site, struct error *err) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot ask the mounts");
+    AUTO_FD answers = ends[0];
+    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
     FILE *mounts = setmntent("/proc/self/mounts", "re");
-    for (struct mntent *mount; !found && mounts && (mount = getmntent(mounts));) {
-        site_free(site);
-        found = g_str_equal(mount->mnt_type, "fuse.landfs") && find_at(mount->mnt_dir, NULL, site, err) == 0 &&
-                knows_id(site, id);
-    }
+    for (struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (g_str_equal(mount->mnt_type, "fuse.landfs"))
+            g_ptr_array_add(places, g_strdup(mount->mnt_dir));
     if (mounts)
         endmntent(mounts);
-    return found
-               ? 0
-               : error_set(err, -ENOENT, "no running mount has the delivery %s; name its source with --source DIR", id);
+    for (guint i = 0; i < places->len; i++)
+        ask_mount(places->pdata[i], i, id, ends[1]);
+    io_close(&ends[1]);
+    guint index;
+    bool is_over = poll(&(struct pollfd){.fd = answers, .events = POLLIN}, 1, MOUNT_PATIENCE_MILLISECONDS) > 0;
+    if (is_over && read(answers, &index, sizeof index) == sizeof index)
+        return find_at(places->pdata[index], NULL, site, err);
+    return error_set(err, -ENOENT, "no %s has the delivery %s; name its source with --source DIR",
+                     is_over ? "running mount" : "mount that answers", id);
+}
+
+/* Asks the source that the working directory is in, then the mounts. */
+static int site_of_id(const char *id, struct site *site, struct error *err) {
+    g_autofree char *working = path_resolve(".", NULL, NULL);
+    if (find_above(working, site, err) == 0 && knows_id(site, id))
+        return 0;
+    site_free(site);
+    return find_mount_of_id(id, site, err);
 }
 
 int site_of_file(const char *file, const char *stated, struct site *site, struct error *err) {
