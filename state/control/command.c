@@ -127,7 +127,7 @@ static int put_outcomes(struct work *work, const GPtrArray *names, int64_t lates
     g_autoptr(sqlite3_stmt) reloads = report_query(report, SHOWN_SELECT "WHERE number > ? AND is_reload", "i", latest);
     while (reloading && report_next(report, reloads)) {
         shown_read(reloads, &shown);
-        attention |= report_outcome(report, &shown, work->page);
+        attention |= report_outcome(report, &shown, work->page) || shown.stage == STAGE_DISMISSED;
     }
     TRY(report_check(report, err));
     return attention;

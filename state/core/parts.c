@@ -86,7 +86,7 @@ struct feed *parts_cleaning_feed(struct core *core, struct delivery *container, 
             container->keep_source |= part.keep_source;
             chosen = chosen && chosen->route->archive ? chosen : feed;
             *due = MAX(*due, clock_steady_at(&core->clock, part.commit_time) + feed->route->retention);
-        } else if (!part_was_replaced(core, &part)) {
+        } else if (!delivery_is_abandoned_reload(&part) && !part_was_replaced(core, &part)) {
             return NULL;
         }
     }

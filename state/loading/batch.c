@@ -11,6 +11,7 @@
 #include "state/core/parts.h"
 #include "state/loading/drift.h"
 #include "state/loading/outcomes.h"
+#include "state/loading/reload.h"
 
 /* A worker may also be killed from outside, so one death proves nothing against a file, and SIGKILL least of all. */
 enum { STRIKES = 2, STRIKES_BY_SIGKILL = 5, SIGNAL_KILL = 9 };
@@ -162,11 +163,15 @@ static int begin_applying(struct core *core, struct batch *batch, struct step_re
 static int refuse_removals(struct core *core, struct batch *batch, struct step_result *result) {
     size_t blamed = (size_t)result->reply.input;
     if (result->code == ERR_DELETED_ROWS && batch->feed && blamed < batch->removals->len) {
-        fail_member(core, batch, g_array_index(batch->removals, struct removed_load, blamed).replaced_by,
-                    arena_printf(&core->scratch,
-                                 "it would take the place of an earlier load, but %s, and it could undo that; if "
-                                 "that is meant, run `landfs reload` with --restore-deleted",
-                                 result->error.message));
+        size_t index = g_array_index(batch->removals, struct removed_load, blamed).replaced_by;
+        const char *reason =
+            arena_printf(&core->scratch,
+                         "it would take the place of an earlier load, but %s, and it could undo that; if "
+                         "that is meant, run `landfs reload` with --restore-deleted",
+                         result->error.message);
+        /* An operator's reload owes the table nothing, so its refusal leaves no problem behind. */
+        if (!reload_give_up(core, member_at(batch, index)->claim.number, reason))
+            fail_member(core, batch, index, reason);
         return 0;
     }
     if (result->code != -EOPNOTSUPP || !batch->feed || batch->removals->len == 0)

@@ -84,6 +84,25 @@ struct delivery reload_begin(struct core *core, struct delivery *load, const str
     return delivery;
 }
 
+bool reload_give_up(struct core *core, int64_t number, const char *reason) {
+    struct delivery reload, load;
+    if (!delivery_get(core, number, &reload) || reload.origin != ORIGIN_OPERATOR || delivery_is_spooled(&reload) ||
+        !delivery_is(&reload, STAGES_PENDING) || !delivery_get(core, reload.continues, &load) ||
+        !same_size_and_time(&load.file, &reload.file))
+        return false;
+    bool has_file = delivery_is_head(&reload) && same_file(&load.file, &reload.file);
+    reload.presence = has_file ? PRESENCE_EXTENDED : reload.presence;
+    delivery_move(core, &reload, STAGE_DISMISSED, reason);
+    if (has_file) {
+        delivery_rename(core, &load, reload.path);
+        load.location = reload.location;
+        load.presence = PRESENCE_CURRENT;
+        delivery_arm_cleanup(core, &load);
+        delivery_save(core, &load);
+    }
+    return true;
+}
+
 static bool is_being_reloaded(struct core *core, const struct delivery *load) {
     struct delivery last;
     return history_last_named(core, path_stem(load->path, &core->scratch), (struct search){.stages = STAGES(READY)},

@@ -184,6 +184,11 @@ static inline bool delivery_is_reload(const struct delivery *delivery) {
     return delivery->order == ORDER_RELOAD || delivery->order == ORDER_RELOAD_AS_IS;
 }
 
+/* An operator's reload that was refused or dismissed. The load that it `continues` stands for it. */
+static inline bool delivery_is_abandoned_reload(const struct delivery *delivery) {
+    return delivery->origin == ORIGIN_OPERATOR && delivery->stage == STAGE_DISMISSED;
+}
+
 static inline bool delivery_is_released(const struct delivery *delivery) {
     return delivery->order == ORDER_RELEASE || delivery->order == ORDER_RELOAD_AS_IS;
 }

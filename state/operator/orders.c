@@ -110,6 +110,10 @@ static int choose(struct action *action, const char *file, struct error *err) {
     struct core *core = action->core;
     struct delivery delivery;
     TRY(find(core, file, &delivery, err));
+    struct delivery load;
+    if (delivery_is_abandoned_reload(&delivery) && !delivery_is_head(&delivery) &&
+        delivery_get(core, delivery.continues, &load))
+        delivery = load;
     if (!delivery_is(&delivery, STAGES_SPLIT) || (action->kind == ACTION_RETRY && !action->request->settings))
         return choose_one(action, file, delivery, err);
     bool suits_any = false;
@@ -225,7 +229,8 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
         return send_to_load(action, delivery, err);
     note(core, delivery, verbs[action->kind], request->operator_name);
     ledger_note_moved(core->ledger, delivery->number, NULL);
-    if (has_rows)
+    const char *reason = arena_printf(&core->scratch, "dismissed by %s", request->operator_name);
+    if (has_rows || reload_give_up(core, delivery->number, reason))
         return 0;
     /* It would come back from the spool if the ledger were lost. */
     if (delivery_is_spooled(delivery))
@@ -233,8 +238,7 @@ static int act_on(struct action *action, struct delivery *delivery, struct error
     if (delivery_is(delivery, STAGES_GIVEN_UP))
         delivery_save(core, delivery);
     else
-        delivery_move(core, delivery, STAGE_DISMISSED,
-                      arena_printf(&core->scratch, "dismissed by %s", request->operator_name));
+        delivery_move(core, delivery, STAGE_DISMISSED, reason);
     return 0;
 }
 

@@ -129,9 +129,6 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
         advice_add(advice, "try that, for this file only", end_command(report, &retry));
     else if (names_release)
         return;
-    else if (shown->reason && strstr(shown->reason, "--restore-deleted"))
-        advice_add(advice, "only if that change to the table is to be undone",
-                   command_on_file(report, "reload", shown, "--restore-deleted", NULL));
     else if (shown->reason && strstr(shown->reason, "reload"))
         advice_add(advice, "load it whole, in place of its rows", command_on_file(report, "reload", shown, NULL));
     else
@@ -140,9 +137,14 @@ static void advise_on_failed(struct report *report, const struct shown *shown, s
 }
 
 void advise_on(struct report *report, const struct shown *shown, struct advice *advice) {
+    bool would_restore_rows = (shown->state == STATE_FAILED || shown->stage == STAGE_DISMISSED) && shown->reason &&
+                              strstr(shown->reason, "--restore-deleted");
     if (shown->stage == STAGE_UNDECIDED) {
         advice_add(advice, "if it corrects the old rows, replace them", command_on_file(report, "reload", shown, NULL));
         advice_add(advice, "if its rows are new, add them", command_on_file(report, "release", shown, NULL));
+    } else if (would_restore_rows) {
+        advice_add(advice, "only if that change to the table is to be undone",
+                   command_on_file(report, "reload", shown, "--restore-deleted", NULL));
     } else if (shown->state == STATE_FAILED) {
         advise_on_failed(report, shown, advice);
     } else if (shown->state == STATE_INCOMPLETE) {

@@ -149,7 +149,7 @@ static void put_outcome(struct report *report, const struct shown *shown, bool w
     else
         page_paragraph(page, 2, "%s%s%s", shown->path, reason ? ": " : "", reason ? reason : "");
     struct advice advice = {0};
-    if (with_advice && shown_needs_attention(shown))
+    if (with_advice && (shown_needs_attention(shown) || shown->stage == STAGE_DISMISSED))
         advise_on(report, shown, &advice);
     advice_put(page, 2, &advice);
 }

@@ -9,7 +9,7 @@ import unicodedata
 
 import pyarrow as pa
 import pytest
-from deliveries import verb
+from deliveries import move_to, verb
 from deltalake import DeltaTable, write_deltalake
 from harness import LANDFS, PATIENCE, eventually, json_lines, landfs, read_column
 from operator_tools import Terminal, as_user, let_days_pass, on_terminal, paste, stay_clear_of_midnight
@@ -358,3 +358,27 @@ def test_adopt_leaves_a_file_whose_commit_is_not_recorded(source):
     assert "Not marked: 1 file" in verb(source, "adopt", source.dir, source.table, "--from", export).stdout
     source.load()
     assert sorted(source.column("id")) == ["a", "b"]
+
+
+def test_a_file_is_cleaned_up_once_its_failed_reload_is_dismissed(source, tmp_path):
+    path = source.put("a.csv", "id\n1\n")
+    source.load()
+    verb(source, "reload", path, "-o", "format=parquet", status=3)
+    verb(source, "dismiss", path)
+    source.load(**move_to(tmp_path / "archive"))
+    assert not path.exists()
+    verb(source, "reload", path)
+    assert source.column("id") == ["1"]
+
+
+def test_an_id_is_found_although_another_mount_hangs(make_zone, tmp_path):
+    hung, zone = make_zone().mount(), make_zone().mount()
+    zone.put("a.csv", "id\n1\n")
+    zone.wait()
+    # The verb sees these two mounts and no others, and the one that hangs comes first.
+    (mounts := tmp_path / "mounts").write_text("".join(f"x {z.dir} fuse.landfs rw 0 0\n" for z in (hung, zone)))
+    script = 'mount -c --bind "$0" /proc/$$/mounts && exec "$@"'
+    command = ["unshare", "-m", "sh", "-c", script, mounts, LANDFS, "retract", "@" + zone.file("a.csv")["id"]]
+    hung.signal_all(signal.SIGSTOP)
+    subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE)
+    assert zone.column("id") == []

@@ -129,6 +129,19 @@ def test_a_reload_brings_deleted_rows_back_only_when_told_to(source, engine, is_
     verb(source, "reload", path)
 
 
+@pytest.mark.parametrize("is_archived", [False, True])
+def test_a_refused_reload_leaves_no_problem_and_the_file_as_it_was(source, tmp_path, is_archived):
+    path, archive = source.put("a.csv", csv(1, 2)), tmp_path / "archive"
+    source.load(**(move_to(archive) if is_archived else {}))
+    erase(source, "--where", "id = '2'")
+    assert verb(source, "reload", path, status=3).stdout.startswith("withdrawn a.csv")
+    verb(source, "status", source.dir, "--check")
+    source.load(**move_to(archive))
+    assert (ids(source), path.exists(), (archive / "a.csv").read_text()) == ([1], False, csv(1, 2))
+    verb(source, "retract", path)
+    assert ids(source) == []
+
+
 def test_a_new_version_that_would_replace_deleted_rows_fails_alone(source):
     for name, row in (("a.csv", 1), ("b.csv", 3)):
         source.put(name, csv(row, row + 1))
