@@ -8,7 +8,7 @@ memory="$memory|parse_(duration|time)|path_(is_within|names_container)|(name|pat
 memory="$memory|shard_owns|url_without_end_slashes"
 memory="$memory|(__)?(mem|str)[a-z]*(_chk)?|__(asan|ubsan|stack_chk)_.*|_GLOBAL_OFFSET_TABLE_"
 memory="$memory|g_(array|ptr_array|tree|hash_table|queue|string|regex|match_info|ascii|utf8|int64|assertion)_.*"
-memory="$memory|g_(str.*|malloc.*|memdup2|free|error_free|canonicalize_filename)"
+memory="$memory|g_(str.*|malloc.*|realloc_n|memdup2|free|error_free|canonicalize_filename)"
 # routing/compile.c resolves paths, before the core is opened.
 memory="$memory|routing_(free|section)|ledger_.*"
 
