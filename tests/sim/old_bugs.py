@@ -102,6 +102,7 @@ def build(objects, source, change, folder):
 
 def main():
     missed = 0
+    os.environ.pop("SIM_ALL", None)  # one violation is enough
     for story, source, change in BUGS:
         with tempfile.TemporaryDirectory() as name:
             build(sys.argv[1:], source, change, Path(name))
