@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import select
 import shutil
 import signal
@@ -92,7 +93,9 @@ class Zone:
                 start_new_session=True,
                 pass_fds=pass_fds,
             )
-        eventually(lambda: self.daemon.poll() is not None or "/.state" in self.log()[already:], "the mount")
+        # A keeper that dies just before it prints the banner leaves only its successor's line.
+        announcement = re.compile(r"/\.state|has taken over")
+        eventually(lambda: self.daemon.poll() is not None or announcement.search(self.log(), already), "the mount")
         assert self.daemon.poll() is None, self.log()[already:]
         return self
 
