@@ -169,6 +169,21 @@ static size_t count_later_flaws(struct csv_detection *d, const struct csv_readin
     return flaws;
 }
 
+/* One word above words that are all spelled alike, as `tags` above `tea;oak`: no row there stands out as a header. */
+static bool is_column_of_lists(const struct table_sample *sample) {
+    const struct cell_row *rows = sample->rows;
+    if (sample->count < 2 || rows->width > 1 || cell_count_spaces(rows->cells[0]) > 0)
+        return false;
+    uint32_t shape = cell_classify_in_row(rows[1].cells[0], 1).shape;
+    for (const struct cell_row *row = rows + 1; row < rows + sample->count; row++)
+        for (size_t i = 0; i < row->width; i++) {
+            struct cell_class cell = cell_classify_in_row(row->cells[i], 1);
+            if (row->after_gap || cell.kind != CELL_WORDS || cell.shape != shape)
+                return false;
+        }
+    return true;
+}
+
 static struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost) {
     struct csv_reading *reading = (struct csv_reading *)arena_alloc(d->arena, sizeof *reading);
     struct table_sample *sample = &reading->sample;
@@ -212,6 +227,7 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
                 ? WEIGHT.remembered_separator
                 : 0;
     cost += dialect.sep.data[0] == ' ' && best->record_width > 2 ? WEIGHT.many_spaced_columns : 0;
+    cost += best->record_width > 1 && dialect.sep.data[0] != ',' && is_column_of_lists(sample) ? WEIGHT.split_lists : 0;
     /* With `|` for `||`, every second column is empty. */
     size_t between = 0;
     for (const struct cell_row *row = sample->rows + best->titles; row < sample->rows + sample->count; row++)

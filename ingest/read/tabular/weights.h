@@ -28,7 +28,7 @@ static const struct {
         plain_header_under_titles;
     struct separator_weight separators[SEPARATOR_COUNT];
     double long_separator, absent_separator, other_than_extension, remembered_separator, overruled_separator,
-        many_spaced_columns;
+        many_spaced_columns, split_lists;
     double no_quotes, no_quotes_with_tabs, apostrophes, backslashes, escapes_unquoted, trimmed, quoted_lines;
     double stray_quote, quote_in_value, spaced_header, quoted_header, lines_as_values, max_in_header, clean_file_share,
         swallowed_share, swallowed_enough;
@@ -62,7 +62,7 @@ static const struct {
                    {"^", 3, 3.5, 3.5}, {"~", 3, 3.5, 3.5}, {"\1", 1, 8, 8}, {"\37", 1, 8, 8}, {"¦", 2, 5, 5},
                    {"þ", 7, 2, 2},     {":", 7, 2, 0},     {" ", 10.5, 0.5, 1.5}},
     .long_separator = 3, .absent_separator = 4, .other_than_extension = 2.5, .remembered_separator = -6,
-    .overruled_separator = 6, .many_spaced_columns = -4,
+    .overruled_separator = 6, .many_spaced_columns = -4, .split_lists = 6,
     .no_quotes = 9, .no_quotes_with_tabs = 3.5, .apostrophes = 3, .backslashes = 2.5, .escapes_unquoted = 0.5,
     .trimmed = 1.5, .quoted_lines = 8, .stray_quote = 6 /* log */, .quote_in_value = 5 /* log */,
     .spaced_header = 3, .quoted_header = 8.5, .lines_as_values = 6,
