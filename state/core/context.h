@@ -66,6 +66,7 @@ struct core {
     struct ledger *ledger;
     struct routing *routing;
     struct arena scratch;
+    bool (*commit)(struct core *core); /* core_commit, for tasks */
     struct clock clock;
     struct trust trust;
     struct schedule schedule;

@@ -1,5 +1,8 @@
-/* The core's actions. A task is a series of steps. Whoever runs the core performs each step without the lock, and hands
- * its result to core_resume, which leaves the next step in the task. */
+/* The core's actions. A task is a function that asks for one step after another. Whoever runs the core gives each task
+ * a stack of its own, and performs its steps without the lock.
+ *
+ * A step ends the event, and another begins after it. So a task keeps no string of the scratch arena across a step, and
+ * reads again whatever delivery it goes on with. */
 #pragma once
 
 #include "base/arena.h"
@@ -10,7 +13,7 @@ struct core;
 struct task;
 
 enum step {
-    STEP_DONE,
+    STEP_DONE,          /* only between continuations */
     STEP_YIELD,         /* nothing: long work goes in slices, so that producers get the lock in between */
     STEP_JOB,           /* run `job`, and pass on what the worker says on the way */
     STEP_LIST,          /* pass every regular file of the source to core_found */
@@ -51,7 +54,10 @@ typedef int continuation(struct core *core, struct task *task, struct step_resul
 
 /* Any may be NULL. */
 struct task_type {
-    /* Always called last. `code` is -ECANCELED if the ledger failed, or the keeper is stopping. */
+    /* Returns 0, or an error with its message in the task's `result`. */
+    int (*run)(struct core *core, struct task *task);
+    /* Always called last, once the ledger has vouched for the rest. `code` is -ECANCELED if the ledger failed, or the
+     * keeper is stopping. */
     void (*finish)(struct core *core, struct task *task, int code, const struct error *err);
     int (*take_entries)(struct core *core, struct task *task, const struct outcome *entries, size_t count,
                         struct error *err);
@@ -67,16 +73,32 @@ struct task {
     struct removal removal;
     GPtrArray *trash, *stale_paths;
     struct arena arena, replies;
+    struct step_result result;
+    void *performer; /* the shell's own */
 
     /* The core's own. */
     const struct task_type *type;
     continuation *next;
+    struct table *table; /* that it is for, or NULL */
+    int paces;           /* since its last step */
     int64_t began, heard_at;
     int64_t faults; /* of the ledger, at its start: work that spans a fault is void */
 };
 
-/* The task is the first member of a struct of `size` bytes, which is otherwise zeroed. */
+/* The task is the first member of a struct of `size` bytes, which is otherwise zeroed. Its first step is a yield. */
+void *task_make(struct core *core, size_t size, const struct task_type *type);
+/* Has the step in the task performed, whatever became of the event. Returns as the next. */
+MUST_CHECK int task_await(struct core *core, struct task *task);
+/* Commits the event, and has the step performed. Returns its code. After -ECANCELED the task must return that. */
+MUST_CHECK int task_step(struct core *core, struct task *task, enum step step);
+/* The same for the task's `job`. */
+MUST_CHECK int task_job(struct core *core, struct task *task, enum worker_duty duty);
+/* At the end of each turn of a long loop: yields after each slice of them. */
+MUST_CHECK int task_pace(struct core *core, struct task *task);
+
+/* For a task with no `run`, which is a chain of continuations. Each sets the next step, and what follows it. */
 void *task_new(struct core *core, size_t size, const struct task_type *type, continuation *first);
+MUST_CHECK int task_follow(struct core *core, struct task *task);
 int task_perform(struct task *task, enum step step, continuation *next);
 int task_yield(struct task *task, continuation *next);
 /* Runs the task's `job`. */

@@ -1,5 +1,5 @@
-/* All that the core can ask of the outside without waiting. The daemon answers from the machine, and the simulator from
- * memory. Whatever may take long is a step of a task instead (task.h). */
+/* All that the core can ask of the outside. The daemon answers from the machine, and the simulator from memory. Only a
+ * task may wait for an answer (task.h). */
 #pragma once
 
 #include "base/buf.h"
@@ -11,6 +11,8 @@
 struct moment {
     int64_t wall, monotonic;
 };
+
+struct task;
 
 enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN };
 
@@ -33,6 +35,8 @@ struct world {
     /* The id that this host took for a table on parting from a clone, or NULL. The caller frees it. */
     char *(*source_id_for)(void *context, const char *table);
     void (*announce)(void *context, const struct keeper_event *event);
+    /* Performs the task's step, fills in its `result`, and begins an event. */
+    void (*perform)(void *context, struct task *task);
     void *context;
 };
 

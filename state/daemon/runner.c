@@ -14,6 +14,12 @@ struct worker {
     int64_t idle_since;
 };
 
+/* Of one task. */
+struct performer {
+    struct worker *worker; /* a batch's jobs all go to one */
+    bool has_committed, is_large;
+};
+
 struct runner {
     GPtrArray *threads;  /* none ends before the workers have, since a worker dies with the thread that started it */
     GQueue idle_workers; /* the latest first */
@@ -86,30 +92,33 @@ static struct worker *spare_worker(const struct runner *runner) {
     return spare;
 }
 
+void runner_perform(void *context, struct task *task) {
+    struct keeper *keeper = context;
+    struct performer *performer = task->performer;
+    if (!performer->worker && step_needs_worker(keeper, task))
+        performer->worker = take_worker(keeper, task);
+    /* A stop still lets the ledger record a commit, and the spool be tidied. */
+    if (keeper->is_stopping && task->step != STEP_TIDY && !(performer->has_committed && task->step == STEP_YIELD))
+        task->result.code = error_set(&task->result.error, -ECANCELED, "landfs is stopping");
+    else
+        task->result.code = step_perform(keeper, task, performer->worker ? &performer->worker->link : NULL);
+    performer->has_committed |= task->step == STEP_JOB && task->job.kind == JOB_COMMIT;
+    performer->is_large |= task->job.input_count >= LARGE_BATCH;
+    core_begin(keeper->core, moment_now());
+}
+
 static void run_task(struct keeper *keeper, struct task *task) {
-    struct worker *worker = NULL; /* a batch's jobs all go to one */
-    bool has_committed = false, is_large = false;
-    for (bool goes_on = true; goes_on;) {
-        struct step_result result = {0};
-        if (!worker && step_needs_worker(keeper, task))
-            worker = take_worker(keeper, task);
-        /* A stop still lets the ledger record a commit, and the spool be tidied. */
-        if (keeper->is_stopping && task->step != STEP_TIDY && !(has_committed && task->step == STEP_YIELD))
-            result.code = error_set(&result.error, -ECANCELED, "landfs is stopping");
-        else
-            result.code = step_perform(keeper, task, worker ? &worker->link : NULL, &result);
-        has_committed |= task->step == STEP_JOB && task->job.kind == JOB_COMMIT;
-        is_large |= task->job.input_count >= LARGE_BATCH;
-        goes_on = core_resume(keeper->core, moment_now(), task, &result);
-    }
-    if (worker && worker->link.pid) {
-        worker->idle_since = keeper->core->clock.now;
-        g_queue_push_head(&keeper->runner->idle_workers, worker);
+    struct performer performer = {0};
+    task->performer = &performer;
+    core_run(keeper->core, task);
+    if (performer.worker && performer.worker->link.pid) {
+        performer.worker->idle_since = keeper->core->clock.now;
+        g_queue_push_head(&keeper->runner->idle_workers, performer.worker);
     } else {
-        g_free(worker);
+        g_free(performer.worker);
     }
     unpacked_files_review(keeper);
-    if (is_large)
+    if (performer.is_large)
         malloc_trim(0);
 }
 

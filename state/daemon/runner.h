@@ -14,5 +14,7 @@ void runner_stop(struct keeper *keeper);
 /* After each event: wakes the leader if a task may now be due sooner. */
 void runner_notice(struct keeper *keeper);
 
+/* See `perform` in core/world.h. */
+void runner_perform(void *context, struct task *task);
 /* One that has no process yet. */
 struct worker_link worker_link_of(const struct keeper *keeper);

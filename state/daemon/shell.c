@@ -177,6 +177,6 @@ static void announce(void *context, const struct keeper_event *event) {
 }
 
 struct world shell_world(struct keeper *keeper) {
-    return (struct world){look,       read_bytes,  writers,       write_journal, claim,
-                          note_table, noted_paths, source_id_for, announce,      keeper};
+    return (struct world){look,        read_bytes,    writers,  write_journal,  claim, note_table,
+                          noted_paths, source_id_for, announce, runner_perform, keeper};
 }

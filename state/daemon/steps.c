@@ -188,7 +188,8 @@ bool step_needs_worker(const struct keeper *keeper, const struct task *task) {
     return task->step == STEP_JOB || (task->step == STEP_TAKE && removal_needs_worker(keeper, &task->removal));
 }
 
-int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
+int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker) {
+    struct step_result *result = &task->result;
     switch (task->step) {
     case STEP_JOB:
         return run_job(keeper, task, worker, result);

@@ -5,8 +5,8 @@
 #include "state/source/walk.h"
 
 bool step_needs_worker(const struct keeper *keeper, const struct task *task);
-/* Returns the code for `result`. */
-int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result);
+/* Returns the code for the task's `result`. */
+int step_perform(struct keeper *keeper, struct task *task, struct worker_link *worker);
 
 /* Gives `take` the files of the source that are this shard's, a slice at a time and with the lock held. */
 MUST_CHECK int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err);

@@ -52,6 +52,7 @@ struct core *core_open(const struct core_setup *setup, const struct world *world
                           .world = world,
                           .ledger = ledger,
                           .routing = routing,
+                          .commit = core_commit,
                           .trust.needs_repair = true,
                           .deliveries = deliveries_new(),
                           .open_files = open_files_new(),
@@ -148,29 +149,19 @@ bool core_commit(struct core *core) {
     return rc == 0;
 }
 
-static void end_task(struct core *core, struct task *task, int code, const struct error *err) {
+void core_run(struct core *core, struct task *task) {
+    int rc = task_await(core, task);
+    if (rc == 0)
+        rc = (task->type->run ? task->type->run : task_follow)(core, task);
+    if (!core_commit(core))
+        rc = -ECANCELED;
     if (task->type->finish)
-        task->type->finish(core, task, code, err);
+        task->type->finish(core, task, rc, &task->result.error);
     core_commit(core);
     core_wake_at(core, 0);
     arena_free(&task->arena);
     arena_free(&task->replies);
     g_free(task);
-}
-
-bool core_resume(struct core *core, struct moment now, struct task *task, struct step_result *result) {
-    core_begin(core, now);
-    core->status.worker_restarts += result->code == -EOWNERDEAD;
-    task->heard_at = core->clock.now;
-    task->step = STEP_DONE;
-    bool is_void = task->faults != core->trust.faults || result->code == -ECANCELED;
-    int rc = is_void ? -ECANCELED : task->next ? task->next(core, task, result) : result->code;
-    if (!core_commit(core))
-        rc = -ECANCELED;
-    if (rc == 0 && task->step != STEP_DONE)
-        return true;
-    end_task(core, task, rc, &result->error);
-    return false;
 }
 
 void core_job_progress(struct core *core, struct task *task, int64_t bytes_done) {

@@ -24,9 +24,8 @@ bool core_commit(struct core *core);
  * forward. `has_idle_worker`: a table's task could start without a new process. It begins an event, which the caller
  * commits. */
 struct task *core_next_task(struct core *core, struct moment now, bool has_idle_worker);
-/* A whole event, with its commit. False if the task has ended, and been freed. A result of -ECANCELED ends it. */
-bool core_resume(struct core *core, struct moment now, struct task *task, struct step_result *result);
-
+/* Runs the task to its end, commits its last event, and frees it. Other events come in between its steps. */
+void core_run(struct core *core, struct task *task);
 /* What a worker says during a task's job. */
 void core_job_progress(struct core *core, struct task *task, int64_t bytes_done);
 MUST_CHECK int core_job_entries(struct core *core, struct task *task, const struct outcome *entries, size_t count,

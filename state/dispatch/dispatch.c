@@ -49,18 +49,19 @@ static void finish_timers(struct core *core, struct task *task, int code, G_GNUC
 }
 
 static struct task *next_timers(struct core *core) {
-    static const struct task_type type = {.finish = finish_timers};
+    static const struct task_type type = {timers_run, .finish = finish_timers};
     struct dispatch *dispatch = core->dispatch;
     if (dispatch->runs_timers || !core_has_come(core, MAX(core->schedule.timers_at, dispatch->timers_rested_at)))
         return NULL;
     dispatch->runs_timers = true;
     core->schedule.holds_back++;
-    return timers_task(core, &type);
+    return task_make(core, sizeof(struct task), &type);
 }
 
-static int follow_moves(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    moves_advance(core);
-    return moves_pending(core) ? task_yield(task, follow_moves) : 0;
+static int follow_moves(struct core *core, struct task *task) {
+    for (moves_advance(core); moves_pending(core); moves_advance(core))
+        TRY(task_step(core, task, STEP_YIELD));
+    return 0;
 }
 
 static void finish_moves(struct core *core, G_GNUC_UNUSED struct task *task, G_GNUC_UNUSED int code,
@@ -69,12 +70,12 @@ static void finish_moves(struct core *core, G_GNUC_UNUSED struct task *task, G_G
 }
 
 static struct task *next_moves(struct core *core) {
-    static const struct task_type type = {.finish = finish_moves};
+    static const struct task_type type = {follow_moves, .finish = finish_moves};
     if (core->dispatch->runs_moves || !moves_pending(core))
         return NULL;
     core->dispatch->runs_moves = true;
     core->dispatch->moves_began = core->clock.now;
-    return task_new(core, sizeof(struct task), &type, follow_moves);
+    return task_make(core, sizeof(struct task), &type);
 }
 
 static void finish_tidying(struct core *core, struct task *task, G_GNUC_UNUSED int code,
@@ -90,27 +91,22 @@ static struct task *next_tidying(struct core *core) {
     static const struct task_type type = {.finish = finish_tidying};
     if (core->schedule.is_tidying || !deliveries_have_errands(core))
         return NULL;
-    struct task *task = task_new(core, sizeof *task, &type, NULL);
+    struct task *task = task_make(core, sizeof *task, &type);
     deliveries_take_errands(core, &task->trash, &task->stale_paths);
     core->schedule.is_tidying = true;
-    task_perform(task, STEP_TIDY, NULL);
+    task->step = STEP_TIDY; /* at once, so that it is done even while the ledger fails */
     return task;
 }
 
-struct maintenance {
-    struct task task;
-    struct table *table;
-};
-
-static int take_maintenance(struct core *core, struct task *task, struct step_result *result) {
-    struct table *table = ((struct maintenance *)task)->table;
-    if (result->code == 0)
-        outcome_note_catalog(core, table, &table->publishing_failed, result->reply.table.catalog_problem);
-    return result->code;
+static int maintain(struct core *core, struct task *task) {
+    task->job = table_job(core, task->table, NULL, JOB_MAINTAIN, &task->arena);
+    TRY(task_job(core, task, DUTY_MAINTAIN));
+    outcome_note_catalog(core, task->table, &task->table->publishing_failed, task->result.reply.table.catalog_problem);
+    return 0;
 }
 
 static void finish_maintenance(struct core *core, struct task *task, int code, const struct error *err) {
-    struct table *table = ((struct maintenance *)task)->table;
+    struct table *table = task->table;
     bool has_failed = code < 0 && code != -ECANCELED && code != -ESTALE;
     if (has_failed && !table->maintenance_failed)
         table_problem(core, table,
@@ -122,7 +118,7 @@ static void finish_maintenance(struct core *core, struct task *task, int code, c
 }
 
 static struct task *next_maintenance(struct core *core) {
-    static const struct task_type type = {.finish = finish_maintenance};
+    static const struct task_type type = {maintain, .finish = finish_maintenance};
     struct dispatch *dispatch = core->dispatch;
     struct table *chosen = NULL;
     /* The tables take turns. */
@@ -132,14 +128,11 @@ static struct task *next_maintenance(struct core *core) {
         chosen = table;
     if (!chosen)
         return NULL;
-    struct maintenance *maintenance = task_new(core, sizeof *maintenance, &type, NULL);
-    maintenance->table = chosen;
+    struct task *task = task_make(core, sizeof *task, &type);
+    task->table = chosen;
     chosen->maintain_at = NEVER;
     chosen->in_maintenance = dispatch->runs_maintenance = true;
     dispatch->last_maintained = chosen->row.number;
-    struct task *task = &maintenance->task;
-    task->job = table_job(core, chosen, NULL, JOB_MAINTAIN, &task->arena);
-    task_run_job(core, task, DUTY_MAINTAIN, take_maintenance);
     return task;
 }
 

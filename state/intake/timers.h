@@ -4,4 +4,4 @@
 #include "state/core/task.h"
 
 /* Settled files become ready, and open ones are shown and tailed. */
-struct task *timers_task(struct core *core, const struct task_type *type);
+int timers_run(struct core *core, struct task *task);

@@ -21,17 +21,13 @@ static const enum delivery_state swept[] = {STATE_LOADED, STATE_DUPLICATE, STATE
 struct sweep {
     struct task task;
     struct feed *feed;
-    struct agenda agenda;
-    size_t queue;   /* of `swept` */
-    int64_t as_of;  /* it takes all that was due by then */
-    int64_t number; /* of the delivery that is being taken */
+    int64_t as_of; /* it takes all that was due by then */
+    int64_t until; /* the greatest `due` of those */
     int failures;
     struct error problem;
 };
 
-static continuation sweep_on;
-
-static int take(struct core *core, struct sweep *sweep, struct removal removal, continuation *next) {
+static int take(struct core *core, struct sweep *sweep, struct removal removal) {
     struct task *task = &sweep->task;
     struct arena *arena = &task->arena;
     arena_reset(arena);
@@ -42,50 +38,48 @@ static int take(struct core *core, struct sweep *sweep, struct removal removal, 
         task->job = source_job(core, core_route(core, removal.path).route->options, JOB_TAKE, arena);
     task->duty = DUTY_TAKE;
     task->patience = common_options(core)->worker_timeout;
-    return task_perform(task, STEP_TAKE, next);
+    TRY(task_step(core, task, STEP_TAKE));
+    if (task->result.doomed_name)
+        spool_discard(core, task->result.doomed_name);
+    if (!task->removal.spool_name && !core->setup.is_bucket)
+        path_invalidate(core, task->removal.path);
+    return 0;
 }
 
 static bool is_fault(int code) {
     return code < 0 && code != -ENOENT && code != ERR_NOT_AS_LOADED && code != ERR_IN_USE;
 }
 
-static void note_departure(struct core *core, const struct removal *removal, const struct step_result *result) {
-    if (result->doomed_name)
-        spool_discard(core, result->doomed_name);
-    if (!removal->spool_name && !core->setup.is_bucket)
-        path_invalidate(core, removal->path);
+static int take_marker(struct core *core, struct sweep *sweep, const struct delivery *delivery) {
+    struct file_stat file;
+    const struct route *splitter = delivery->table ? NULL : core_route(core, delivery->path).splitter;
+    const char *marker = marker_spent_by(core, splitter ? splitter : sweep->feed->route, delivery, &file);
+    if (!marker)
+        return 0;
+    const char *id = arena_printf(&core->scratch, "%sm", delivery->id);
+    int rc = take(core, sweep, (struct removal){.id = id, .path = marker, .file = file});
+    if (rc == -ECANCELED)
+        return rc;
+    if (is_fault(rc))
+        table_problem(core, sweep->feed->table, sweep->task.result.error.message);
+    return 0;
 }
 
-static int end_marker(struct core *core, struct task *task, struct step_result *result) {
-    if (result->code == 0)
-        note_departure(core, &task->removal, result);
-    if (is_fault(result->code))
-        table_problem(core, ((struct sweep *)task)->feed->table, result->error.message);
-    return sweep_on(core, task, result);
-}
-
-static int record_taken(struct core *core, struct sweep *sweep, struct delivery *delivery, struct step_result *result) {
+static void record_taken(struct core *core, const struct sweep *sweep, struct delivery *delivery) {
     /* A listing that is under way may still tell of an object, and a file may have another name. */
     if (!sweep->task.removal.spool_name && sweep->task.removal.file.links < 2 && !core->setup.is_bucket)
         delivery->presence = PRESENCE_CLEANED;
     delivery_release_spool(core, delivery);
     delivery->due = 0;
     delivery->archive_time = core->clock.wall;
-    delivery->move_location = result->text;
+    delivery->move_location = sweep->task.result.text;
     delivery->cleanup_problem = NULL;
     delivery_save(core, delivery);
     core->status.cleaned_files++;
-    struct file_stat file;
-    const struct route *splitter = delivery->table ? NULL : core_route(core, delivery->path).splitter;
-    const char *marker = marker_spent_by(core, splitter ? splitter : sweep->feed->route, delivery, &file);
-    if (!marker)
-        return sweep_on(core, &sweep->task, result);
-    const char *id = arena_printf(&core->scratch, "%sm", delivery->id);
-    return take(core, sweep, (struct removal){.id = id, .path = marker, .file = file}, end_marker);
 }
 
-static void record_left(struct core *core, struct sweep *sweep, struct delivery *delivery,
-                        const struct step_result *result) {
+static void record_left(struct core *core, const struct sweep *sweep, struct delivery *delivery) {
+    const struct step_result *result = &sweep->task.result;
     const char *path = sweep->task.removal.path;
     struct file_stat file;
     /* One that was renamed meanwhile is tried under its new name; the listing finds one that was renamed unseen. */
@@ -98,21 +92,25 @@ static void record_left(struct core *core, struct sweep *sweep, struct delivery 
         observe_file(core, path, &file);
 }
 
-static int end_file(struct core *core, struct task *task, struct step_result *result) {
-    struct sweep *sweep = (struct sweep *)task;
-    struct delivery delivery;
-    if (result->code == 0)
-        note_departure(core, &task->removal, result);
-    if (!delivery_get(core, sweep->number, &delivery) || !delivery_is(&delivery, STAGES_DONE) ||
-        (result->code < 0 && !delivery.due))
-        return sweep_on(core, task, result);
-    if (result->code == 0)
-        return record_taken(core, sweep, &delivery, result);
-    record_left(core, sweep, &delivery, result);
-    if (is_fault(result->code) && sweep->failures++ == 0)
-        sweep->problem = result->error;
-    sweep->failures = result->code == -ECOMM ? MAX_FAILURES : sweep->failures;
-    return sweep_on(core, task, result);
+static int take_file(struct core *core, struct sweep *sweep, struct delivery *delivery) {
+    struct file_stat now;
+    const char *spool_name = delivery_is_spooled(delivery) ? spool_name_of(delivery) : NULL;
+    delivery->file.links = !spool_name && core_look(core, delivery->path, &now) == 0 ? now.links : 1;
+    int rc = take(core, sweep, (struct removal){delivery->id, delivery->path, spool_name, delivery->file, NULL});
+    if (rc == -ECANCELED)
+        return rc;
+    if (!delivery_get(core, delivery->number, delivery) || !delivery_is(delivery, STAGES_DONE) ||
+        (rc < 0 && !delivery->due))
+        return 0;
+    if (rc == 0) {
+        record_taken(core, sweep, delivery);
+        return take_marker(core, sweep, delivery);
+    }
+    record_left(core, sweep, delivery);
+    if (is_fault(rc) && sweep->failures++ == 0)
+        sweep->problem = sweep->task.result.error;
+    sweep->failures = rc == -ECOMM ? MAX_FAILURES : sweep->failures;
+    return 0;
 }
 
 /* A writer that cannot be seen may only have stalled. True if the file is to be left for now. */
@@ -159,28 +157,17 @@ static bool is_to_be_taken(struct core *core, const struct feed *feed, struct de
     return is_spooled || !(holds_for_unseen_writer(core, feed, delivery) || holds_for_copy(core, feed, delivery));
 }
 
-static int sweep_on(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
+static int run(struct core *core, struct task *task) {
     struct sweep *sweep = (struct sweep *)task;
-    const struct table *table = sweep->feed->table;
+    const struct feed *feed = sweep->feed;
     struct delivery delivery;
-    for (int budget = core_slice(core); budget > 0; budget--) {
-        if (table->row.paused || table->rebuild || sweep->failures >= MAX_FAILURES)
-            return 0;
-        if (!ledger_next(core->ledger, &sweep->agenda, &delivery, &core->scratch)) {
-            if (++sweep->queue == G_N_ELEMENTS(swept))
-                return 0;
-            sweep->agenda = (struct agenda){swept[sweep->queue], sweep->agenda.queue, sweep->agenda.until, 0, 0};
-        } else if (is_to_be_taken(core, sweep->feed, &delivery)) {
-            struct file_stat now;
-            bool is_spooled = delivery_is_spooled(&delivery);
-            delivery.file.links = !is_spooled && core_look(core, delivery.path, &now) == 0 ? now.links : 1;
-            sweep->number = delivery.number;
-            struct removal removal = {delivery.id, delivery.path, is_spooled ? spool_name_of(&delivery) : NULL,
-                                      delivery.file, NULL};
-            return take(core, sweep, removal, end_file);
-        }
+    for (size_t i = 0; i < G_N_ELEMENTS(swept); i++) {
+        struct agenda agenda = {swept[i], feed->row.number, .until = sweep->until};
+        while (!feed->table->row.paused && !feed->table->rebuild && sweep->failures < MAX_FAILURES &&
+               ledger_next(core->ledger, &agenda, &delivery, &core->scratch))
+            TRY(is_to_be_taken(core, feed, &delivery) ? take_file(core, sweep, &delivery) : task_pace(core, task));
     }
-    return task_yield(task, sweep_on);
+    return 0;
 }
 
 static void note_sweep(struct core *core, struct feed *feed, const char *problem) {
@@ -218,13 +205,12 @@ static void finish(struct core *core, struct task *task, int code, G_GNUC_UNUSED
 }
 
 static struct task *sweep_task(struct core *core, struct feed *feed) {
-    static const struct task_type type = {.finish = finish};
-    struct sweep *sweep = task_new(core, sizeof *sweep, &type, sweep_on);
+    static const struct task_type type = {run, .finish = finish};
+    struct sweep *sweep = task_make(core, sizeof *sweep, &type);
     sweep->feed = feed;
     sweep->as_of = feed->table->synced_at;
     /* Only what was committed before the table was looked at. */
-    int64_t until = MIN(core->clock.now - feed->route->retention, feed->table->synced_at);
-    sweep->agenda = (struct agenda){.state = STATE_LOADED, .queue = feed->row.number, .until = MAX(until, 1)};
+    sweep->until = MAX(MIN(core->clock.now - feed->route->retention, feed->table->synced_at), 1);
     feed->clean_at = NEVER;
     feed->sync_asked_at = 0;
     feed->is_being_cleaned = true;

@@ -9,7 +9,6 @@
 
 struct rebuilding {
     struct task task;
-    struct table *table;
     struct rebuild *order;
     struct rebuild_plan plan;
     struct outcome *readings; /* one for each stretch */
@@ -18,7 +17,7 @@ struct rebuilding {
     bool has_merged, has_displaced; /* some of the table's loads did that to earlier rows */
     bool has_committed;             /* or has tried to */
     int64_t current_snapshot;       /* the load whose rows are all that the table has, or 0 */
-    int64_t cursor, unread_bytes;
+    int64_t unread_bytes;
 
     /* The stretches that are being read, which share their options and their store. */
     struct arena memory;
@@ -29,7 +28,6 @@ struct rebuilding {
     int64_t bytes, read_bytes;
 
     struct commit_figures figures;
-    struct table_state state;
 };
 
 static struct stretch *stretch_at(const struct rebuilding *work, int64_t index) {
@@ -65,13 +63,14 @@ static int use_options_of(struct rebuilding *work, const struct feed *feed, stru
 
 static const struct feed *feed_of(struct core *core, const struct rebuilding *work, const struct delivery *load) {
     const struct feed *feed = feed_numbered(core, load->feed);
-    return feed && *feed->row.extra ? feed
-                                    : feed_for_section(core, work->table, core_route(core, load->path).route->section);
+    return feed && *feed->row.extra
+               ? feed
+               : feed_for_section(core, work->task.table, core_route(core, load->path).route->section);
 }
 
 static struct job *next_job(struct core *core, struct rebuilding *work, enum job_kind kind, enum draft_step step) {
     struct job *job = &work->task.job;
-    *job = table_job(core, work->table, NULL, kind, &work->memory);
+    *job = table_job(core, work->task.table, NULL, kind, &work->memory);
     job_copy_settings(job, work->options->settings, &work->memory);
     job->draft_step = step;
     job->dry_run = work->order->request->dry_run;
@@ -82,73 +81,61 @@ static struct job *next_job(struct core *core, struct rebuilding *work, enum job
     return job;
 }
 
-static int end_quietly(G_GNUC_UNUSED struct core *core, G_GNUC_UNUSED struct task *task,
-                       G_GNUC_UNUSED struct step_result *result) {
-    return 0;
-}
-
-static int discard(struct core *core, struct rebuilding *work) {
-    next_job(core, work, JOB_DISCARD, DRAFT_NONE);
-    return task_run_job(core, &work->task, DUTY_LOAD, end_quietly);
-}
-
-static int explain_failure(struct core *core, const struct rebuilding *work, struct step_result *result) {
-    struct error cause = result->error;
-    struct delivery load = {.path = work->table->row.name};
-    size_t blamed = (size_t)result->reply.input;
-    if (result->code == -ESTALE)
-        return error_set(&result->error, result->code, "%s; nothing was changed, so run this again", cause.message);
-    if (result->code != ERR_DELETED_ROWS)
-        return result->code;
+static int run_job(struct core *core, struct rebuilding *work) {
+    int rc = task_job(core, &work->task, DUTY_LOAD);
+    struct error *err = &work->task.result.error, cause = *err;
+    struct delivery load = {.path = work->task.table->row.name};
+    size_t blamed = (size_t)work->task.result.reply.input;
+    if (rc == -ESTALE)
+        return error_set(err, rc, "%s; nothing was changed, so run this again", cause.message);
+    if (rc != ERR_DELETED_ROWS)
+        return rc;
     if (blamed < work->removals->len)
         delivery_get(core, delivery_number_of(g_array_index(work->removals, struct removed_delivery, blamed).id),
                      &load);
-    return error_set(&result->error, result->code,
-                     "%s: %s. A rebuild could undo that; if that is meant, add --restore-deleted", load.path,
+    return error_set(err, rc, "%s: %s. A rebuild could undo that; if that is meant, add --restore-deleted", load.path,
                      cause.message);
 }
 
-static int apply(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    struct delivery load;
-    for (int budget = core_slice(core); budget > 0 && work->cursor < work->records->len; budget--) {
-        const struct outcome *record = &g_array_index(work->records, struct outcome, work->cursor++);
-        if (!delivery_get(core, delivery_number_of(record->id), &load))
-            continue;
-        outcome_restate(core, &load, record);
-        delivery_note(core, &load, "rebuild",
-                      arena_printf(&core->scratch, "by %s", work->order->request->operator_name));
+static int apply(struct core *core, struct rebuilding *work, struct table_state state) {
+    for (size_t i = 0; i < work->records->len; i++) {
+        const struct outcome *record = &g_array_index(work->records, struct outcome, i);
+        struct delivery load;
+        if (delivery_get(core, delivery_number_of(record->id), &load)) {
+            outcome_restate(core, &load, record);
+            delivery_note(core, &load, "rebuild",
+                          arena_printf(&core->scratch, "by %s", work->order->request->operator_name));
+        }
+        TRY(task_pace(core, &work->task));
     }
-    if (work->cursor < work->records->len)
-        return task_yield(task, apply);
-    work->figures.version = work->state.version;
+    work->figures.version = state.version;
     work->figures.time = core->clock.wall;
-    work->figures.duration = core->clock.now - task->began;
-    outcome_settle_table(core, work->table, &work->state, true);
-    outcome_announce_commit(core, work->table, &work->figures);
+    work->figures.duration = core->clock.now - work->task.began;
+    outcome_settle_table(core, work->task.table, &state, true);
+    outcome_announce_commit(core, work->task.table, &work->figures);
     report(work, NULL,
            arena_printf(&core->scratch, "Rebuilt %s from %" PRId64 " file%s, as version %" PRId64 ".",
-                        work->table->row.name, work->figures.files, work->figures.files == 1 ? "" : "s",
-                        work->state.version));
+                        work->task.table->row.name, work->figures.files, work->figures.files == 1 ? "" : "s",
+                        state.version));
     return 0;
 }
 
-static int take_commit(struct core *core, struct task *task, struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    if (result->code < 0)
-        return explain_failure(core, work, result);
-    work->state = result->reply.table;
-    work->cursor = 0;
-    return apply(core, task, result);
+static int visit_links(struct core *core, struct rebuilding *work,
+                       void (*visit)(struct core *, struct rebuilding *, const struct link *)) {
+    for (size_t i = 0; i < work->plan.links->len; i++) {
+        visit(core, work, &g_array_index(work->plan.links, struct link, i));
+        TRY(task_pace(core, &work->task));
+    }
+    return 0;
 }
 
 /* Its rows go to its last load, and whatever repeats that one is read like it from now on. */
 static void add_record(struct core *core, struct rebuilding *work, const struct link *link) {
+    struct delivery load;
+    if (!is_read(work, link->stretch) || !ledger_get(core->ledger, link->number, &load, &work->task.arena))
+        return;
     const struct stretch *stretch = stretch_at(work, link->stretch);
     const struct outcome *read = &work->readings[link->stretch];
-    struct delivery load;
-    if (!ledger_get(core->ledger, link->number, &load, &work->task.arena))
-        return;
     struct outcome record = batch_record_of(core, &load),
                    counted = link->number == stretch->last ? *read : (struct outcome){0};
     record.effect = read->effect;
@@ -167,22 +154,16 @@ static void add_record(struct core *core, struct rebuilding *work, const struct 
     g_array_append_val(work->records, record);
 }
 
-static int commit(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    for (int budget = core_slice(core); budget > 0 && work->cursor < work->plan.links->len; budget--) {
-        const struct link *link = &g_array_index(work->plan.links, struct link, work->cursor++);
-        if (is_read(work, link->stretch))
-            add_record(core, work, link);
-    }
-    if (work->cursor < work->plan.links->len)
-        return task_yield(task, commit);
+static int commit(struct core *core, struct rebuilding *work) {
+    TRY(visit_links(core, work, add_record));
     struct job *job = next_job(core, work, JOB_COMMIT, DRAFT_GOES_ON);
-    job->batch = table_next_batch(core, work->table);
+    job->batch = table_next_batch(core, work->task.table);
     job->record_count = work->records->len;
     job->records = (struct outcome *)work->records->data;
     job->may_not_grow = work->has_merged && !work->order->request->restores_deleted;
     work->has_committed = true;
-    return task_run_job(core, task, DUTY_LOAD, take_commit);
+    TRY(run_job(core, work));
+    return apply(core, work, work->task.result.reply.table);
 }
 
 static const char *copy_text(struct rebuilding *work, const char *text) {
@@ -227,23 +208,25 @@ static void take_progress(struct core *core, struct task *task, int64_t bytes_do
     core->status.done_bytes += more;
 }
 
-static continuation read_on;
-
-static int take_outcomes(struct core *core, struct task *task, struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    if (result->code < 0)
-        return explain_failure(core, work, result);
+/* Reads the stretches that have been added. */
+static int read_members(struct core *core, struct rebuilding *work, enum draft_step step) {
+    struct step_result *result = &work->task.result;
+    struct job *job = next_job(core, work, JOB_LOAD, step);
+    job->archive = work->archive;
+    job->input_count = work->inputs->len;
+    job->inputs = (struct job_input *)work->inputs->data;
+    TRY(run_job(core, work));
     if (result->reply.outcome_count != work->members->len)
         return error_set(&result->error, -EPROTO, "the worker did not answer for every file");
     for (size_t i = 0; i < work->members->len; i++)
         keep_outcome(core, work, g_array_index(work->members, int64_t, i), &result->reply.outcomes[i]);
-    take_progress(core, task, work->bytes);
+    take_progress(core, &work->task, work->bytes);
     work->bytes = work->read_bytes = 0;
     g_array_set_size(work->inputs, 0);
     g_array_set_size(work->holders, 0);
     g_array_set_size(work->members, 0);
     arena_reset(&work->memory);
-    return task_yield(task, read_on);
+    return task_step(core, &work->task, STEP_YIELD);
 }
 
 /* Whether the worker can tell by the file's size and time that nobody wrote to it meanwhile. */
@@ -306,8 +289,8 @@ static struct job_input input_for(struct core *core, struct rebuilding *work, co
 }
 
 /* Returns 1 if it belongs in the next job. */
-static int add_stretch(struct core *core, struct rebuilding *work, struct error *err) {
-    const struct stretch *stretch = stretch_at(work, work->cursor);
+static int add_stretch(struct core *core, struct rebuilding *work, int64_t index, struct error *err) {
+    const struct stretch *stretch = stretch_at(work, index);
     struct delivery first, last;
     struct copy copy;
     if (!delivery_get(core, stretch->first, &first) || !delivery_get(core, stretch->last, &last) ||
@@ -328,37 +311,21 @@ static int add_stretch(struct core *core, struct rebuilding *work, struct error 
                               .storage = copy.holder.storage};
     g_array_append_val(work->inputs, input);
     g_array_append_val(work->holders, holder);
-    g_array_append_val(work->members, work->cursor);
+    g_array_append_val(work->members, index);
     work->bytes += copy.size;
     return 0;
 }
 
-static int read_on(struct core *core, struct task *task, struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    if (work->order->is_cancelled)
-        return discard(core, work);
-    int is_full = 0;
-    for (int budget = core_slice(core); !is_full && work->cursor < work->plan.stretches->len; budget--) {
-        if (budget == 0)
-            return task_yield(task, read_on);
-        is_full = is_read(work, work->cursor) ? add_stretch(core, work, &result->error) : 0;
+static int read_stretches(struct core *core, struct rebuilding *work) {
+    TRY(read_members(core, work, DRAFT_BEGINS));
+    for (int64_t i = 0; i < work->plan.stretches->len && !work->order->is_cancelled;) {
+        int is_full = is_read(work, i) ? add_stretch(core, work, i, &work->task.result.error) : 0;
         TRY(is_full);
-        work->cursor += !is_full;
+        i += !is_full;
+        bool is_due = is_full || (i == work->plan.stretches->len && work->inputs->len > 0);
+        TRY(is_due ? read_members(core, work, DRAFT_GOES_ON) : task_pace(core, &work->task));
     }
-    if (work->inputs->len > 0) {
-        struct job *job = next_job(core, work, JOB_LOAD, DRAFT_GOES_ON);
-        job->archive = work->archive;
-        job->input_count = work->inputs->len;
-        job->inputs = (struct job_input *)work->inputs->data;
-        return task_run_job(core, task, DUTY_LOAD, take_outcomes);
-    }
-    if (work->order->request->dry_run && !work->order->obstacles)
-        report(work, NULL,
-               arena_printf(&core->scratch, "Would rebuild %s from %" PRId64 " file%s with %" PRId64 " row%s.",
-                            work->table->row.name, work->figures.files, work->figures.files == 1 ? "" : "s",
-                            work->figures.rows, work->figures.rows == 1 ? "" : "s"));
-    work->cursor = 0;
-    return work->order->obstacles || work->order->request->dry_run ? discard(core, work) : commit(core, task, result);
+    return 0;
 }
 
 /* A count of rows tells of deletions only where no later load has displaced any. */
@@ -386,23 +353,10 @@ static void weigh_link(struct core *core, struct rebuilding *work, const struct 
     core->status.rebuild_bytes += copy.size;
 }
 
-static int find_files(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    for (int budget = core_slice(core); budget > 0 && work->cursor < work->plan.links->len; budget--)
-        weigh_link(core, work, &g_array_index(work->plan.links, struct link, work->cursor++));
-    if (work->cursor < work->plan.links->len)
-        return task_yield(task, find_files);
-    if (work->order->obstacles)
-        return 0;
-    work->cursor = 0;
-    next_job(core, work, JOB_LOAD, DRAFT_BEGINS);
-    return task_run_job(core, task, DUTY_LOAD, take_outcomes);
-}
-
 /* Under writeMode=snapshot only the current one is read. */
 static void choose_stretches(struct core *core, struct rebuilding *work) {
     struct delivery current;
-    bool has_current = delivery_get(core, table_snapshot(core, work->table), &current);
+    bool has_current = delivery_get(core, table_snapshot(core, work->task.table), &current);
     const struct link *link = has_current ? rebuild_plan_link(&work->plan, current.number) : NULL;
     int64_t latest = link && link->stretch >= 0 ? link->stretch : work->plan.latest_stretch;
     work->current_snapshot = has_current ? current.first : 0;
@@ -410,29 +364,44 @@ static void choose_stretches(struct core *core, struct rebuilding *work) {
     work->only_stretch = work->options->write_mode == WRITE_MODE_SNAPSHOT ? latest : -1;
 }
 
-static int walk_history(struct core *core, struct task *task, struct step_result *result) {
-    struct rebuilding *work = (struct rebuilding *)task;
-    struct delivery load = {.number = work->cursor};
-    int budget = core_slice(core);
-    for (; budget > 0 && ledger_get_next(core->ledger, &load, &core->scratch); budget--) {
-        work->cursor = load.number;
-        if (load.table != work->table->row.number || !delivery_is(&load, STAGES_HISTORY))
-            continue;
-        if (!work->options) {
-            TRY(use_options_of(work, feed_of(core, work, &load), &result->error));
-            work->plan.keeps_order = work->options->write_mode == WRITE_MODE_MERGE;
+static int walk_history(struct core *core, struct rebuilding *work) {
+    struct error *err = &work->task.result.error;
+    for (struct delivery load = {0}; ledger_get_next(core->ledger, &load, &core->scratch);) {
+        if (load.table == work->task.table->row.number && delivery_is(&load, STAGES_HISTORY)) {
+            if (!work->options) {
+                TRY(use_options_of(work, feed_of(core, work, &load), err));
+                work->plan.keeps_order = work->options->write_mode == WRITE_MODE_MERGE;
+            }
+            work->has_merged |= load.effect == EFFECT_MERGES;
+            work->has_displaced |= load.effect != EFFECT_ADDS;
+            rebuild_plan_add(&work->plan, &load);
         }
-        work->has_merged |= load.effect == EFFECT_MERGES;
-        work->has_displaced |= load.effect != EFFECT_ADDS;
-        rebuild_plan_add(&work->plan, &load);
+        TRY(task_pace(core, &work->task));
     }
-    if (budget == 0)
-        return task_yield(task, walk_history);
     if (work->plan.stretches->len == 0)
-        return error_set(&result->error, -EINVAL, "%s has no rows of this source to load again", work->table->row.name);
+        return error_set(err, -EINVAL, "%s has no rows of this source to load again", work->task.table->row.name);
+    return 0;
+}
+
+static int run(struct core *core, struct task *task) {
+    struct rebuilding *work = (struct rebuilding *)task;
+    const struct rebuild *order = work->order;
+    TRY(walk_history(core, work));
     choose_stretches(core, work);
-    work->cursor = 0;
-    return task_yield(task, find_files);
+    TRY(visit_links(core, work, weigh_link));
+    if (order->obstacles)
+        return 0;
+    TRY(read_stretches(core, work));
+    bool is_sound = !order->obstacles && !order->is_cancelled;
+    if (is_sound && !order->request->dry_run)
+        return commit(core, work);
+    if (is_sound)
+        report(work, NULL,
+               arena_printf(&core->scratch, "Would rebuild %s from %" PRId64 " file%s with %" PRId64 " row%s.",
+                            work->task.table->row.name, work->figures.files, work->figures.files == 1 ? "" : "s",
+                            work->figures.rows, work->figures.rows == 1 ? "" : "s"));
+    next_job(core, work, JOB_DISCARD, DRAFT_NONE);
+    return task_job(core, task, DUTY_LOAD) == -ECANCELED ? -ECANCELED : 0;
 }
 
 static bool find_input(G_GNUC_UNUSED struct core *core, struct task *task, size_t input, struct delivery *delivery) {
@@ -443,7 +412,7 @@ static bool find_input(G_GNUC_UNUSED struct core *core, struct task *task, size_
 /* Its failure is the operator's to hear of, and says nothing against the table. */
 static void finish(struct core *core, struct task *task, int code, const struct error *err) {
     struct rebuilding *work = (struct rebuilding *)task;
-    struct table *table = work->table;
+    struct table *table = work->task.table;
     work->order->is_done = true;
     work->order->code = code;
     if (code == -ECANCELED)
@@ -468,9 +437,9 @@ static void finish(struct core *core, struct task *task, int code, const struct 
 }
 
 struct task *rebuild_task(struct core *core, struct table *table) {
-    static const struct task_type type = {.finish = finish, .take_progress = take_progress, .find_input = find_input};
-    struct rebuilding *work = task_new(core, sizeof *work, &type, walk_history);
-    work->table = table;
+    static const struct task_type type = {run, finish, .take_progress = take_progress, .find_input = find_input};
+    struct rebuilding *work = task_make(core, sizeof *work, &type);
+    work->task.table = table;
     work->order = table->rebuild;
     work->order->has_begun = true;
     rebuild_plan_init(&work->plan);

@@ -13,21 +13,18 @@ enum { ERR_CLONED = -EXDEV };
 
 struct sync {
     struct task task;
-    struct table *table;
     struct reply reply; /* the last about the table's own manifests */
     struct arena reply_strings;
     bool is_reset;
     bool has_recovered; /* loads that the ledger did not know */
-    int64_t cursor;     /* a delivery's number, during a reset */
-    size_t peers_done;
-    bool is_of_peer; /* the entries that are coming */
-    int64_t batch;   /* that `figures` are of */
+    bool is_of_peer;    /* the entries that are coming */
+    int64_t batch;      /* that `figures` are of */
     struct commit_figures figures;
 };
 
 static void count_batch(struct core *core, struct sync *sync, const struct outcome *next) {
     if (sync->figures.files)
-        ledger_count_commit(core->ledger, sync->table->row.number, &sync->figures);
+        ledger_count_commit(core->ledger, sync->task.table->row.number, &sync->figures);
     sync->batch = next ? next->batch : 0;
     sync->figures = next ? (struct commit_figures){.version = next->table_version, .time = next->commit_time}
                          : (struct commit_figures){0};
@@ -35,10 +32,10 @@ static void count_batch(struct core *core, struct sync *sync, const struct outco
 
 static void assign_feed(struct core *core, const struct sync *sync, struct delivery *delivery) {
     const struct feed *feed = feed_numbered(core, delivery->feed);
-    if (!feed || feed->table != sync->table)
-        feed = feed_for_section(core, sync->table, core_route(core, delivery->path).route->section);
+    if (!feed || feed->table != sync->task.table)
+        feed = feed_for_section(core, sync->task.table, core_route(core, delivery->path).route->section);
     delivery->feed = feed->row.number;
-    delivery->table = sync->table->row.number;
+    delivery->table = sync->task.table->row.number;
 }
 
 static struct delivery delivery_of_entry(struct core *core, struct sync *sync, const struct outcome *entry,
@@ -57,7 +54,7 @@ static struct delivery delivery_of_entry(struct core *core, struct sync *sync, c
 }
 
 static bool has_as_late(struct core *core, const struct sync *sync, const struct outcome *entry) {
-    struct search search = {.stages = STAGES_HISTORY, .table = sync->table->row.number};
+    struct search search = {.stages = STAGES_HISTORY, .table = sync->task.table->row.number};
     struct delivery known;
     if (!history_last_named(core, path_stem(entry->path, &core->scratch), search, &known))
         return false;
@@ -116,7 +113,7 @@ static bool is_loaded_version(const struct delivery *delivery, const struct outc
 }
 
 static void confirm(struct core *core, struct sync *sync, struct delivery *load, const struct outcome *entry) {
-    bool is_refiled = sync->table->row.repair == REPAIR_REFILE;
+    bool is_refiled = sync->task.table->row.repair == REPAIR_REFILE;
     load->unconfirmed = false;
     if (is_refiled) {
         load->continues = entry->continues;
@@ -130,7 +127,7 @@ static void confirm(struct core *core, struct sync *sync, struct delivery *load,
 }
 
 static int take_entry(struct core *core, struct sync *sync, const struct outcome *entry, struct error *err) {
-    const struct table *table = sync->table;
+    const struct table *table = sync->task.table;
     int64_t number = delivery_number_of(entry->id);
     struct delivery delivery;
     bool has_row = delivery_get(core, number, &delivery), is_known = has_row && g_str_equal(delivery.id, entry->id);
@@ -186,31 +183,19 @@ static int take_entries(struct core *core, struct task *task, const struct outco
     return 0;
 }
 
-static const char *peer_key(struct core *core, const struct sync *sync, const struct kin *peer) {
-    return arena_printf(&core->scratch, "kin %s %s", sync->reply.table.id, peer->source_id);
-}
-
-static int follow_peers(struct core *core, struct task *task, struct step_result *result) {
-    struct sync *sync = (struct sync *)task;
-    const struct table_state *state = &sync->reply.table;
-    TRY(result->code);
-    if (sync->is_of_peer) {
-        const struct kin *done = &state->kin[sync->peers_done++];
-        ledger_set_number(core->ledger, peer_key(core, sync, done), done->batch);
-    }
-    for (; sync->peers_done < state->kin_count; sync->peers_done++) {
-        const struct kin *peer = &state->kin[sync->peers_done];
-        int64_t known = sync->is_reset ? 0 : ledger_number(core->ledger, peer_key(core, sync, peer));
-        if (known >= peer->batch)
-            continue;
-        task->job = table_job(core, sync->table, NULL, JOB_SYNC, &task->arena);
-        task->job.table_id = state->id;
-        task->job.source_id = peer->source_id;
-        task->job.previous_batch = known;
-        sync->is_of_peer = true;
-        return task_run_job(core, task, DUTY_LOAD, follow_peers);
-    }
-    sync->table->kin_stamp = state->kin_stamp;
+static int follow_peer(struct core *core, struct sync *sync, const struct kin *peer) {
+    struct task *task = &sync->task;
+    const char *key = arena_printf(&task->arena, "kin %s %s", sync->reply.table.id, peer->source_id);
+    int64_t known = sync->is_reset ? 0 : ledger_number(core->ledger, key);
+    if (known >= peer->batch)
+        return 0;
+    task->job = table_job(core, sync->task.table, NULL, JOB_SYNC, &task->arena);
+    task->job.table_id = sync->reply.table.id;
+    task->job.source_id = peer->source_id;
+    task->job.previous_batch = known;
+    sync->is_of_peer = true;
+    TRY(task_job(core, task, DUTY_LOAD));
+    ledger_set_number(core->ledger, key, peer->batch);
     return 0;
 }
 
@@ -225,33 +210,26 @@ static void finish_audit(struct core *core, const struct sync *sync) {
     int64_t began = core->clock.wall - (core->clock.now - sync->task.began);
     int64_t audited = sync->is_reset ? reply->table.batch : MIN(reply->table.batch, began - OVERWRITE_WINDOW);
     if (!sync->is_reset && reply->outcome_count && !core->setup.dry_run) {
-        reload_overwritten(core, sync->table, reply->outcomes, reply->outcome_count);
+        reload_overwritten(core, sync->task.table, reply->outcomes, reply->outcome_count);
         audited = reply->outcomes[reply->outcome_count - 1].batch;
     }
-    if (audited > ledger_number(core->ledger, audit_key(core, sync->table)))
-        ledger_set_number(core->ledger, audit_key(core, sync->table), audited);
+    if (audited > ledger_number(core->ledger, audit_key(core, sync->task.table)))
+        ledger_set_number(core->ledger, audit_key(core, sync->task.table), audited);
 }
 
-static int settle(struct core *core, struct task *task, struct step_result *result) {
-    struct sync *sync = (struct sync *)task;
-    finish_audit(core, sync);
-    outcome_settle_table(core, sync->table, &sync->reply.table, false);
-    return follow_peers(core, task, result);
-}
-
-/* One slice of the table's loads. True once they have ended. */
-static bool visit_loads(struct core *core, struct sync *sync, void (*visit)(struct core *, struct delivery *)) {
-    struct delivery delivery = {.number = sync->cursor};
-    for (int budget = core_slice(core); budget > 0; budget--) {
-        if (!ledger_get_next(core->ledger, &delivery, &core->scratch)) {
-            sync->cursor = 0;
-            return true;
-        }
-        sync->cursor = delivery.number;
-        if (delivery.table == sync->table->row.number && delivery_is(&delivery, STAGES_IN_TABLE))
+static int visit_loads(struct core *core, struct task *task, void (*visit)(struct core *, struct delivery *)) {
+    for (struct delivery delivery = {0}; ledger_get_next(core->ledger, &delivery, &core->scratch);) {
+        if (delivery.table == task->table->row.number && delivery_is(&delivery, STAGES_IN_TABLE))
             visit(core, &delivery);
+        TRY(task_pace(core, task));
     }
-    return false;
+    return 0;
+}
+
+/* The replay then confirms whatever the table still has. */
+static void put_in_question(struct core *core, struct delivery *load) {
+    load->unconfirmed = true;
+    delivery_save(core, load);
 }
 
 /* The next listing takes its file, if that is still there, for a new one. */
@@ -269,13 +247,6 @@ static void drop_if_unconfirmed(struct core *core, struct delivery *load) {
         container_reopen(core, &container);
         readiness_decide(core, &container);
     }
-}
-
-static int end_reset(struct core *core, struct task *task, struct step_result *result) {
-    if (!visit_loads(core, (struct sync *)task, drop_if_unconfirmed))
-        return task_yield(task, end_reset);
-    core_relist(core);
-    return settle(core, task, result);
 }
 
 static int check_table(const struct core *core, const struct table *table, const struct table_state *state,
@@ -304,86 +275,76 @@ static int check_table(const struct core *core, const struct table *table, const
     return 0;
 }
 
-static int ask(struct core *core, struct sync *sync, int64_t after, continuation *next) {
+/* Asks for the table's state, and the entries after that batch. */
+static int ask(struct core *core, struct sync *sync, int64_t after) {
     struct task *task = &sync->task;
-    task->job = table_job(core, sync->table, NULL, JOB_SYNC, &task->arena);
+    task->job = table_job(core, sync->task.table, NULL, JOB_SYNC, &task->arena);
     task->job.table_id = NULL;
     task->job.previous_batch = after;
     task->job.audit = !sync->is_reset;
-    task->job.batch = sync->table->row.batch;
-    task->job.audited_batch = ledger_number(core->ledger, audit_key(core, sync->table));
-    return task_run_job(core, task, DUTY_LOAD, next);
-}
-
-static int keep_reply(struct core *core, struct sync *sync, struct step_result *result) {
-    TRY(result->code);
+    task->job.batch = sync->task.table->row.batch;
+    task->job.audited_batch = ledger_number(core->ledger, audit_key(core, sync->task.table));
+    int rc = task_job(core, task, DUTY_LOAD);
+    if (rc != -ECANCELED)
+        count_batch(core, sync, NULL);
+    TRY(rc);
     arena_free(&sync->reply_strings);
-    sync->reply_strings = sync->task.replies;
-    sync->task.replies = (struct arena){0};
-    sync->reply = result->reply;
-    return check_table(core, sync->table, &sync->reply.table, &result->error);
+    sync->reply_strings = task->replies;
+    task->replies = (struct arena){0};
+    sync->reply = task->result.reply;
+    return check_table(core, sync->task.table, &sync->reply.table, &task->result.error);
 }
 
-static continuation begin_sync;
-
-static int take_new_id(struct core *core, struct task *task, struct step_result *result) {
-    struct table *table = ((struct sync *)task)->table;
-    TRY(result->code);
+static int take_new_id(struct core *core, struct task *task) {
+    struct table *table = task->table;
+    if (common_options(core)->source_id)
+        return error_set(&task->result.error, ERR_SETTING,
+                         "another host is writing to the table with sourceId=%s; give each its own",
+                         core->setup.source_id);
+    TRY(task_step(core, task, STEP_NEW_SOURCE_ID));
     g_free(table->row.source_id);
-    table->row.source_id = g_strdup(result->text);
+    table->row.source_id = g_strdup(task->result.text);
     table->row.batch = 0;
     table->row.carried = 1;
     table_save(core, table);
     table_problem(core, table, "another host was writing to the table as this source; this one has taken a new id");
-    return begin_sync(core, task, result);
+    return 0;
 }
 
-static int end_replay(struct core *core, struct task *task, struct step_result *result) {
+static int replay(struct core *core, struct sync *sync) {
+    struct table *table = sync->task.table;
+    TRY(ask(core, sync, NEVER));
+    if (sync->is_reset) {
+        table->sync = SYNC_NEVER;
+        TRY(visit_loads(core, &sync->task, put_in_question));
+    }
+    int64_t known = sync->is_reset || table->row.repair == REPAIR_REFILE ? 0 : table->row.batch;
+    int rc = sync->reply.table.batch > known ? ask(core, sync, known) : 0;
+    if (rc != ERR_CLONED)
+        return rc;
+    TRY(take_new_id(core, &sync->task));
+    return replay(core, sync);
+}
+
+static int run(struct core *core, struct task *task) {
     struct sync *sync = (struct sync *)task;
-    count_batch(core, sync, NULL);
-    if (result->code == ERR_CLONED && common_options(core)->source_id)
-        return error_set(&result->error, ERR_SETTING,
-                         "another host is writing to the table with sourceId=%s; give each its own",
-                         core->setup.source_id);
-    if (result->code == ERR_CLONED)
-        return task_perform(task, STEP_NEW_SOURCE_ID, take_new_id);
-    TRY(keep_reply(core, sync, result));
-    return (sync->is_reset ? end_reset : settle)(core, task, result);
-}
-
-static int replay(struct core *core, struct task *task, struct step_result *result) {
-    struct sync *sync = (struct sync *)task;
-    int64_t known = sync->is_reset || sync->table->row.repair == REPAIR_REFILE ? 0 : sync->table->row.batch;
-    if (sync->reply.table.batch > known)
-        return ask(core, sync, known, end_replay);
-    return (sync->is_reset ? end_reset : settle)(core, task, result);
-}
-
-static void put_in_question(struct core *core, struct delivery *load) {
-    load->unconfirmed = true;
-    delivery_save(core, load);
-}
-
-/* The replay then confirms whatever the table still has. */
-static int begin_reset(struct core *core, struct task *task, struct step_result *result) {
-    struct sync *sync = (struct sync *)task;
-    sync->table->sync = SYNC_NEVER;
-    return visit_loads(core, sync, put_in_question) ? replay(core, task, result) : task_yield(task, begin_reset);
-}
-
-static int take_state(struct core *core, struct task *task, struct step_result *result) {
-    struct sync *sync = (struct sync *)task;
-    TRY(keep_reply(core, sync, result));
-    return (sync->is_reset ? begin_reset : replay)(core, task, result);
-}
-
-static int begin_sync(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    return ask(core, (struct sync *)task, NEVER, take_state);
+    const struct table_state *state = &sync->reply.table;
+    TRY(replay(core, sync));
+    if (sync->is_reset) {
+        TRY(visit_loads(core, task, drop_if_unconfirmed));
+        core_relist(core);
+    }
+    finish_audit(core, sync);
+    outcome_settle_table(core, sync->task.table, state, false);
+    for (size_t i = 0; i < state->kin_count; i++)
+        TRY(follow_peer(core, sync, &state->kin[i]));
+    sync->task.table->kin_stamp = state->kin_stamp;
+    return 0;
 }
 
 static void finish(struct core *core, struct task *task, int code, const struct error *err) {
     struct sync *sync = (struct sync *)task;
-    struct table *table = sync->table;
+    struct table *table = sync->task.table;
     if (code == 0) {
         table->sync = table->is_wanted ? SYNC_WANTED : SYNC_DONE;
         table->synced_at = task->began;
@@ -397,9 +358,9 @@ static void finish(struct core *core, struct task *task, int code, const struct 
 }
 
 struct task *sync_task(struct core *core, struct table *table) {
-    static const struct task_type type = {.finish = finish, .take_entries = take_entries};
-    struct sync *sync = task_new(core, sizeof *sync, &type, begin_sync);
-    sync->table = table;
+    static const struct task_type type = {run, finish, .take_entries = take_entries};
+    struct sync *sync = task_make(core, sizeof *sync, &type);
+    sync->task.table = table;
     sync->is_reset = table->row.repair == REPAIR_RESET;
     table->is_wanted = false;
     return &sync->task;

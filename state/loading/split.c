@@ -16,9 +16,6 @@ enum { STRIKES = 3, MAX_FAILURES = 5, FIRST_BACKOFF = 50 * G_TIME_SPAN_MILLISECO
 struct split {
     struct task task;
     struct claim *claims; /* one for each input */
-    struct reply reply;
-    size_t cursor, next_part;
-    bool holds_back;
 };
 
 static void add_part(struct core *core, const struct delivery *container, const struct found_object *found) {
@@ -82,30 +79,30 @@ static void divide(struct core *core, struct delivery *container, const struct f
         add_part(core, container, &parts[i]);
 }
 
-static int take_parts(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct split *split = (struct split *)task;
-    for (int64_t budget = core_slice(core); budget > 0 && split->cursor < task->job.input_count; split->cursor++) {
-        const struct outcome *outcome = &split->reply.outcomes[split->cursor];
-        const char *path = task->job.inputs[split->cursor].path;
-        struct claim *claim = &split->claims[split->cursor];
+static int take_parts(struct core *core, struct split *split, struct reply reply) {
+    struct task *task = &split->task;
+    for (size_t i = 0, next_part = 0; i < task->job.input_count; next_part += reply.outcomes[i++].rows) {
+        const struct outcome *outcome = &reply.outcomes[i];
+        const char *path = task->job.inputs[i].path;
+        struct claim *claim = &split->claims[i];
         struct delivery container;
         delivery_unclaim(core, claim);
         if (delivery_get(core, claim->number, &container) && container.stage == STAGE_READY && !container.feed) {
             if (claim->disturbed || !g_str_equal(path, container.path))
                 delivery_save(core, &container);
             else if (outcome->kind == OUTCOME_LOADED)
-                divide(core, &container, split->reply.objects + split->next_part, outcome->rows);
+                divide(core, &container, reply.objects + next_part, outcome->rows);
             else
                 outcome_refuse(core, &container, outcome, path);
         }
-        split->next_part += outcome->rows;
-        budget -= outcome->rows + 1;
+        task->paces += outcome->rows;
+        TRY(i + 1 < task->job.input_count ? task_pace(core, task) : 0);
     }
-    return split->cursor < task->job.input_count ? task_yield(task, take_parts) : 0;
+    return 0;
 }
 
 /* After a worker's death the suspects go one at a time. */
-static int blame(struct core *core, struct split *split, const struct step_result *result) {
+static int blame(struct core *core, const struct split *split) {
     struct splitting *splitting = &core->splitting;
     size_t count = split->task.job.input_count;
     struct delivery container;
@@ -113,27 +110,11 @@ static int blame(struct core *core, struct split *split, const struct step_resul
     if (count > 1 || ++splitting->strikes < STRIKES || !delivery_get(core, split->claims->number, &container) ||
         container.stage != STAGE_READY)
         return 0;
-    const char *reason = arena_printf(&core->scratch, "each time that this file was read, %s", result->error.message);
+    const char *reason =
+        arena_printf(&core->scratch, "each time that this file was read, %s", split->task.result.error.message);
     outcome_refuse(core, &container, &(struct outcome){.kind = OUTCOME_FAILED, .reason = reason}, container.path);
     splitting->suspects = splitting->strikes = 0;
     return 0;
-}
-
-static int take_reply(struct core *core, struct task *task, struct step_result *result) {
-    struct split *split = (struct split *)task;
-    if (result->code == -EOWNERDEAD)
-        return blame(core, split, result);
-    TRY(result->code);
-    split->reply = result->reply;
-    uint64_t parts = 0;
-    for (size_t i = 0; i < split->reply.outcome_count; i++)
-        parts += MIN((uint64_t)split->reply.outcomes[i].rows, UINT32_MAX);
-    if (split->reply.outcome_count != task->job.input_count || parts != split->reply.object_count)
-        return error_set(&result->error, -EPROTO, "the worker did not answer for every file");
-    core->splitting.strikes = 0;
-    core->splitting.suspects -= core->splitting.suspects > 0;
-    core->schedule.holds_back += split->holds_back = true;
-    return take_parts(core, task, result);
 }
 
 static bool is_still_to_split(struct core *core, const struct delivery *other) {
@@ -156,8 +137,8 @@ static bool waits_for_earlier(struct core *core, const struct delivery *containe
     return false;
 }
 
-static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct split *split = (struct split *)task;
+static void gather(struct core *core, struct split *split) {
+    struct task *task = &split->task;
     struct agenda agenda = {.state = STATE_READY};
     struct delivery container;
     core->splitting.has_deferred = false;
@@ -182,7 +163,28 @@ static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct ste
     task->job.inputs = inputs;
     task->job.input_count = count;
     core->splitting.has_ready = count > 0;
-    return count ? task_run_job(core, task, DUTY_LOAD, take_reply) : 0;
+}
+
+static int run(struct core *core, struct task *task) {
+    struct split *split = (struct split *)task;
+    gather(core, split);
+    if (task->job.input_count == 0)
+        return 0;
+    int rc = task_job(core, task, DUTY_LOAD);
+    if (rc < 0)
+        return rc == -EOWNERDEAD ? blame(core, split) : rc;
+    struct reply reply = task->result.reply;
+    uint64_t parts = 0;
+    for (size_t i = 0; i < reply.outcome_count; i++)
+        parts += MIN((uint64_t)reply.outcomes[i].rows, UINT32_MAX);
+    if (reply.outcome_count != task->job.input_count || parts != reply.object_count)
+        return error_set(&task->result.error, -EPROTO, "the worker did not answer for every file");
+    core->splitting.strikes = 0;
+    core->splitting.suspects -= core->splitting.suspects > 0;
+    core->schedule.holds_back++;
+    rc = take_parts(core, split, reply);
+    core->schedule.holds_back--;
+    return rc;
 }
 
 static void finish(struct core *core, struct task *task, int code, const struct error *err) {
@@ -190,7 +192,6 @@ static void finish(struct core *core, struct task *task, int code, const struct 
     struct splitting *splitting = &core->splitting;
     for (size_t i = 0; i < task->job.input_count; i++)
         delivery_unclaim(core, &split->claims[i]);
-    core->schedule.holds_back -= split->holds_back;
     splitting->is_running = false;
     splitting->has_ready |= code < 0;
     if (code == -ECANCELED)
@@ -211,13 +212,13 @@ static bool find_input(struct core *core, struct task *task, size_t input, struc
 }
 
 struct task *split_next_task(struct core *core) {
-    static const struct task_type type = {.finish = finish, .find_input = find_input};
+    static const struct task_type type = {run, finish, .find_input = find_input};
     struct splitting *splitting = &core->splitting;
     if (!splitting->has_ready || splitting->is_running || core->setup.dry_run || core->schedule.holds_back ||
         !core_has_come(core, splitting->retry_at))
         return NULL;
     splitting->is_running = true;
-    return task_new(core, sizeof(struct split), &type, gather);
+    return task_make(core, sizeof(struct split), &type);
 }
 
 int split_problem(const struct core *core, struct error *err) {

@@ -70,8 +70,8 @@ static void announce(G_GNUC_UNUSED void *context, const struct keeper_event *eve
         TELL("  problem: %s %s: %.90s", event->path ? event->path : "", event->id ? event->id : "", event->message);
 }
 
-static const struct world world = {look,       read_bytes,  writers,       write_journal, claim,
-                                   note_table, noted_paths, source_id_for, announce,      NULL};
+static const struct world world = {look,        read_bytes,    writers,  write_journal, claim, note_table,
+                                   noted_paths, source_id_for, announce, run_await,     NULL};
 
 static const char *settings_text(const struct plan *plan) {
     static const char *const clean_up[] = {"", " cleanSource=delete",
@@ -163,8 +163,10 @@ void shell_start(enum keeper_role role) {
 
 static void cancel_runs(void) {
     for (size_t i = 0; i < shell.runs->len; i++) {
-        struct step_result result = {.code = -ECANCELED};
-        core_resume(shell.core, moment_of_history(), ((struct run *)shell.runs->pdata[i])->task, &result);
+        struct run *run = shell.runs->pdata[i];
+        run->task->result = (struct step_result){.code = -ECANCELED};
+        if (run_resume(run))
+            g_error("a task went on after it was cancelled");
     }
     g_ptr_array_set_size(shell.runs, 0);
 }
@@ -286,10 +288,7 @@ static void advance(struct run *run) {
     }
     history.time += 10;
     ledger_arm_faults();
-    struct step_result result = run->result;
-    run->result = (struct step_result){0};
-    run->is_performed = false;
-    if (!core_resume(shell.core, moment_of_history(), run->task, &result))
+    if (!run_resume(run))
         g_ptr_array_remove(shell.runs, run);
     ledger_tell_changes();
 }

@@ -4,6 +4,7 @@
 #include "state/intake/discovery.h"
 #include "state/intake/loss.h"
 #include "state/loading/cleanup.h"
+#include "tests/sim/fiber.h"
 #include "tests/sim/ledger_faults.h"
 #include "tests/sim/oracle.h"
 #include "tests/sim/parts.h"
@@ -13,9 +14,25 @@
 
 #include <signal.h>
 
+static void run_task(void *task) {
+    core_run(running_core(), task);
+}
+
 struct run *run_new(struct task *task) {
-    struct run run = {.task = task, .entries = g_array_new(false, false, sizeof(struct entry))};
-    return g_memdup2(&run, sizeof run);
+    struct run *run = task->performer = g_new(struct run, 1);
+    *run = (struct run){task, fiber_new(run_task, task), .entries = g_array_new(false, false, sizeof(struct entry))};
+    fiber_resume(run->fiber);
+    return run;
+}
+
+void run_await(G_GNUC_UNUSED void *context, struct task *task) {
+    fiber_pause(((struct run *)task->performer)->fiber);
+    core_begin(running_core(), moment_of_history());
+}
+
+bool run_resume(struct run *run) {
+    run->is_performed = false;
+    return fiber_resume(run->fiber);
 }
 
 void run_free(void *pointer) {
@@ -61,7 +78,7 @@ static bool load(struct run *run) {
         worker_read(&task->job, open_input(run, run->entries->len), run->entries);
     if (run->entries->len < task->job.input_count)
         return false;
-    struct reply *reply = &run->result.reply;
+    struct reply *reply = &run->task->result.reply;
     reply->outcome_count = run->entries->len;
     reply->outcomes = arena_alloc(&task->replies, (reply->outcome_count + 1) * sizeof *reply->outcomes);
     for (size_t i = 0; i < reply->outcome_count; i++)
@@ -71,7 +88,7 @@ static bool load(struct run *run) {
 
 static bool split(struct run *run) {
     struct task *task = run->task;
-    struct reply *reply = &run->result.reply;
+    struct reply *reply = &run->task->result.reply;
     worker_split(&task->job, open_input(run, reply->outcome_count), reply, &task->replies);
     return reply->outcome_count == task->job.input_count;
 }
@@ -82,7 +99,7 @@ static int replay(struct run *run, const struct sim_table *table) {
         const struct outcome *entry = &entry_at(table, i)->outcome;
         if (entry->batch <= run->task->job.previous_batch)
             continue;
-        rc = core_job_entries(lock(), run->task, entry, 1, &run->result.error);
+        rc = core_job_entries(lock(), run->task, entry, 1, &run->task->result.error);
         unlock();
     }
     return rc;
@@ -91,7 +108,7 @@ static int replay(struct run *run, const struct sim_table *table) {
 static bool run_job(struct run *run) {
     const struct job *job = &run->task->job;
     struct sim_table *table = job->table ? table_at(job->table) : NULL;
-    struct step_result *result = &run->result;
+    struct step_result *result = &run->task->result;
     bool fails = may_fault(FAULT_WORKER_FAILS) && one_in(12);
     /* A commit may be made although its answer is lost. */
     if (job->kind == JOB_COMMIT && (!fails || one_in(2)))
@@ -150,7 +167,7 @@ static bool list_source(struct run *run) {
     unlock();
     if (!goes_on) {
         g_clear_pointer(&run->pending, g_ptr_array_unref);
-        run->result.code = error_set(&run->result.error, -ECANCELED, "the listing was stopped");
+        run->task->result.code = error_set(&run->task->result.error, -ECANCELED, "the listing was stopped");
     }
     return !run->pending;
 }
@@ -202,16 +219,16 @@ static int take(struct core *core, struct run *run) {
     TELL("clean-up takes %s", path);
     if (removal->archive) {
         const char *place = FORMAT("%s/%s", removal->archive, removal->path);
-        run->result.text = disk_find(place) ? with_id(place, removal->id) : place;
-        if (disk_find(run->result.text))
+        run->task->result.text = disk_find(place) ? with_id(place, removal->id) : place;
+        if (disk_find(run->task->result.text))
             return 0;
         if (!removal->spool_name)
             oracle_will_clean_up(disk_find(path), path);
-        disk_rename(path, run->result.text);
+        disk_rename(path, run->task->result.text);
     } else if (!removal->spool_name) {
         oracle_will_clean_up(disk_find(path), path);
-        run->result.doomed_name = FORMAT(DOOMED_PREFIX "%s", removal->id);
-        disk_rename(path, FORMAT(SPOOL_PATH "%s", run->result.doomed_name));
+        run->task->result.doomed_name = FORMAT(DOOMED_PREFIX "%s", removal->id);
+        disk_rename(path, FORMAT(SPOOL_PATH "%s", run->task->result.doomed_name));
     }
     return 0;
 }
@@ -229,10 +246,10 @@ bool run_perform(struct run *run) {
         if (ledger_health() == LEDGER_SOUND)
             ledger_save(IMAGE_ON_DISK);
         else
-            run->result.code = error_set(&run->result.error, -EIO, "the ledger cannot be synced");
+            run->task->result.code = error_set(&run->task->result.error, -EIO, "the ledger cannot be synced");
         return true;
     case STEP_TAKE:
-        run->result.code = take(lock(), run);
+        run->task->result.code = take(lock(), run);
         unlock();
         return true;
     case STEP_TIDY:
@@ -243,7 +260,7 @@ bool run_perform(struct run *run) {
         return true;
     case STEP_NEW_SOURCE_ID:
         violate("the keeper took its own commits for another host's");
-        run->result.code = -ECANCELED;
+        run->task->result.code = -ECANCELED;
         return true;
     default:
         return true;
