@@ -115,9 +115,10 @@ static int move_to_folder(const struct attempt *attempt) {
     return rc;
 }
 
-static int give_descriptor(void *fd, G_GNUC_UNUSED size_t input) {
-    int copy = fcntl(*(int *)fd, F_DUPFD_CLOEXEC, 0);
-    return copy < 0 ? -errno : copy;
+static int give_descriptor(void *file, const struct reply *reply, int *fd, G_GNUC_UNUSED struct error *err) {
+    if (reply->kind == REPLY_OPEN && (*fd = fcntl(*(int *)file, F_DUPFD_CLOEXEC, 0)) < 0)
+        *fd = -errno;
+    return 0;
 }
 
 static int take_by_worker(const struct attempt *attempt, struct worker_link *worker) {
@@ -140,7 +141,7 @@ static int take_by_worker(const struct attempt *attempt, struct worker_link *wor
                                      .modified = removal->file.modified,
                                      .follows = -1,
                                      .guarded = removal->spool_name};
-    struct job_helper helper = {.open_input = give_descriptor, .context = &fd, .patience = task->patience};
+    struct job_helper helper = {give_descriptor, &fd, task->patience};
     struct reply reply;
     int rc = WITHOUT_LOCK(attempt->keeper,
                           worker_run(worker, &job, &helper, &reply, &task->replies, &attempt->result->error));
@@ -153,7 +154,8 @@ bool removal_needs_worker(const struct keeper *keeper, const struct removal *rem
     return keeper->source.fd < 0 || (removal->archive && is_url(removal->archive));
 }
 
-int removal_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
+int removal_perform(struct keeper *keeper, struct task *task, struct worker_link *worker) {
+    struct step_result *result = &task->result;
     const struct removal *removal = &task->removal;
     struct attempt attempt = {keeper, task, removal,
                               removal->spool_name ? removal->spool_name : path_name(removal->path), result};

@@ -9,6 +9,6 @@
 
 bool removal_needs_worker(const struct keeper *keeper, const struct removal *removal);
 /* STEP_TAKE. It lets go of the lock while it copies. */
-int removal_perform(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result);
+int removal_perform(struct keeper *keeper, struct task *task, struct worker_link *worker);
 /* Deals with a doomed file that a crash left in the spool. */
 void removal_resume(struct keeper *keeper, const char *name);

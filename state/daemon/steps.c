@@ -45,17 +45,21 @@ static bool is_wanted(void *context, const char *folder) {
     return !routing_ignore_folder(keeper->core->routing, folder, &keeper->core->scratch);
 }
 
-static int pass_on_objects(void *listing, const struct found_object *objects, size_t count, struct error *err) {
-    g_autofree struct found_file *files = g_new(struct found_file, count);
-    for (size_t i = 0; i < count; i++)
-        files[i] = file_of_object(&objects[i]);
-    return pass_on_files(listing, files, count) ? 0 : error_set(err, -ECANCELED, "the listing was stopped");
+static int pass_on_objects(void *listing, const struct reply *reply, G_GNUC_UNUSED int *fd, struct error *err) {
+    if (reply->kind != REPLY_OBJECTS)
+        return 0;
+    g_autofree struct found_file *files = g_new(struct found_file, reply->object_count);
+    for (size_t i = 0; i < reply->object_count; i++)
+        files[i] = file_of_object(&reply->objects[i]);
+    return pass_on_files(listing, files, reply->object_count) ? 0
+                                                              : error_set(err, -ECANCELED, "the listing was stopped");
 }
 
-int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helper helper, struct error *err) {
+int run_job_aside(struct keeper *keeper, const struct job *job, job_listener *listen, void *context,
+                  struct error *err) {
     struct worker_link worker = worker_link_of(keeper);
     AUTO_ARENA replies = {0};
-    helper.patience = common_options(keeper->core)->worker_timeout;
+    struct job_helper helper = {listen, context, common_options(keeper->core)->worker_timeout};
     keeper_unlock(keeper);
     int rc = worker_run(&worker, job, &helper, &(struct reply){0}, &replies, err);
     worker_retire(&worker);
@@ -75,7 +79,7 @@ int list_source(struct keeper *keeper, file_taker *take, void *context, struct e
     struct step_listing listing = {keeper, take, context, keeper->file_events};
     AUTO_ARENA arena = {0};
     struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
-    return run_job_aside(keeper, &job, (struct job_helper){.take_objects = pass_on_objects, .context = &listing}, err);
+    return run_job_aside(keeper, &job, pass_on_objects, &listing, err);
 }
 
 static bool tell_core(void *core, const struct found_file *files, size_t count) {
@@ -93,52 +97,43 @@ static int list_for_core(struct keeper *keeper, struct error *err) {
 }
 
 struct running_job {
-    struct step_listing listing; /* first, for pass_on_objects */
+    struct keeper *keeper;
     struct task *task;
 };
 
-static void take_progress(void *context, int64_t bytes_done) {
-    const struct running_job *job = context;
-    KEEPER_LOCKED(job->listing.keeper);
-    core_job_progress(job->listing.keeper->core, job->task, bytes_done);
-}
-
-static int open_input(void *context, size_t input) {
-    const struct running_job *job = context;
-    struct keeper *keeper = job->listing.keeper;
-    struct delivery delivery;
-    KEEPER_LOCKED(keeper);
-    return core_job_input(keeper->core, job->task, input, &delivery) ? shell_open_delivery(keeper, &delivery) : -ENOENT;
-}
-
-static void keep_unpacked(void *context, int fd) {
-    const struct running_job *job = context;
-    KEEPER_LOCKED(job->listing.keeper);
-    unpacked_files_add(job->listing.keeper, &job->task->job, fd);
-}
-
-static int open_unpacked(void *context, size_t input) {
-    const struct running_job *job = context;
-    const struct job_input *container = job->task->job.inputs[input].container;
-    KEEPER_LOCKED(job->listing.keeper);
-    return container ? unpacked_files_open(job->listing.keeper, container->number) : -ENOENT;
-}
-
-static int take_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
-    const struct running_job *job = context;
-    struct keeper *keeper = job->listing.keeper;
-    KEEPER_LOCKED(keeper);
-    for (size_t done = 0, slice = core_slice(keeper->core); done < count; done += slice) {
-        TRY(core_job_entries(keeper->core, job->task, entries + done, MIN(slice, count - done), err));
+static int take_entries(struct keeper *keeper, struct task *task, const struct reply *reply, struct error *err) {
+    for (size_t done = 0, slice = core_slice(keeper->core); done < reply->outcome_count; done += slice) {
+        TRY(core_job_entries(keeper->core, task, reply->outcomes + done, MIN(slice, reply->outcome_count - done), err));
         keeper_yield(keeper);
     }
     return 0;
 }
 
-static int run_job(struct keeper *keeper, struct task *task, struct worker_link *worker, struct step_result *result) {
-    struct running_job job = {{keeper, tell_core, keeper->core, 0}, task};
-    struct job_helper helper = {take_progress, open_input,     take_entries,  pass_on_objects,
-                                &job,          task->patience, keep_unpacked, open_unpacked};
+static int listen_to_job(void *context, const struct reply *reply, int *fd, struct error *err) {
+    struct keeper *keeper = ((struct running_job *)context)->keeper;
+    struct task *task = ((struct running_job *)context)->task;
+    if (reply->kind == REPLY_OBJECTS)
+        return pass_on_objects(&(struct step_listing){keeper, tell_core, keeper->core, 0}, reply, fd, err);
+    KEEPER_LOCKED(keeper);
+    struct delivery delivery;
+    if (reply->kind == REPLY_PROGRESS)
+        core_job_progress(keeper->core, task, reply->bytes_done);
+    if (reply->kind == REPLY_OPEN)
+        *fd = core_job_input(keeper->core, task, reply->input, &delivery) ? shell_open_delivery(keeper, &delivery)
+                                                                          : -ENOENT;
+    /* It is only a shortcut, which a keeper that has no descriptor to spare does without. */
+    if (reply->kind == REPLY_KEEP_UNPACKED && *fd >= 0)
+        unpacked_files_add(keeper, &task->job, io_steal(fd));
+    if (reply->kind == REPLY_OPEN_UNPACKED) {
+        const struct job_input *container = task->job.inputs[reply->input].container;
+        *fd = container ? unpacked_files_open(keeper, container->number) : -ENOENT;
+    }
+    return reply->kind == REPLY_ENTRIES ? take_entries(keeper, task, reply, err) : 0;
+}
+
+static int run_job(struct keeper *keeper, struct task *task, struct worker_link *worker) {
+    struct step_result *result = &task->result;
+    struct job_helper helper = {listen_to_job, &(struct running_job){keeper, task}, task->patience};
     int rc =
         WITHOUT_LOCK(keeper, worker_run(worker, &task->job, &helper, &result->reply, &task->replies, &result->error));
     result->signal = worker->death;
@@ -192,7 +187,7 @@ int step_perform(struct keeper *keeper, struct task *task, struct worker_link *w
     struct step_result *result = &task->result;
     switch (task->step) {
     case STEP_JOB:
-        return run_job(keeper, task, worker, result);
+        return run_job(keeper, task, worker);
     case STEP_LIST:
         return list_for_core(keeper, &result->error);
     case STEP_LIST_SPOOL:
@@ -200,7 +195,7 @@ int step_perform(struct keeper *keeper, struct task *task, struct worker_link *w
     case STEP_CHECKPOINT:
         return syncer_checkpoint(keeper, &result->error);
     case STEP_TAKE:
-        return removal_perform(keeper, task, worker, result);
+        return removal_perform(keeper, task, worker);
     case STEP_TIDY:
         return tidy(keeper, task);
     case STEP_NEW_SOURCE_ID:

@@ -13,5 +13,6 @@ MUST_CHECK int list_source(struct keeper *keeper, file_taker *take, void *contex
 /* The same for one folder of a directory, whose path is as in walk.h. */
 MUST_CHECK int list_folder(struct keeper *keeper, const char *folder, file_taker *take, void *context,
                            struct error *err);
-/* Runs a job outside any task, on a worker of its own. The helper's functions are called without the lock. */
-MUST_CHECK int run_job_aside(struct keeper *keeper, const struct job *job, struct job_helper helper, struct error *err);
+/* Runs a job outside any task, on a worker of its own. The listener is called without the lock. */
+MUST_CHECK int run_job_aside(struct keeper *keeper, const struct job *job, job_listener *listen, void *context,
+                             struct error *err);

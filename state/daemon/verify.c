@@ -50,11 +50,11 @@ static void check_entry(struct check *check, const struct outcome *entry) {
         g_hash_table_remove(check->differing, &number);
 }
 
-static int take_entries(void *context, const struct outcome *entries, size_t count, struct error *err) {
+static int take_entries(void *context, const struct reply *reply, G_GNUC_UNUSED int *fd, struct error *err) {
     struct check *check = context;
     KEEPER_LOCKED(check->keeper);
-    for (size_t i = 0; i < count; i++) {
-        check_entry(check, &entries[i]);
+    for (size_t i = 0; reply->kind == REPLY_ENTRIES && i < reply->outcome_count; i++) {
+        check_entry(check, &reply->outcomes[i]);
         keeper_pace(check->keeper, i);
     }
     return waiter_report(check->waiter, err);
@@ -68,8 +68,7 @@ static int check_table(struct check *check, struct table *table, struct error *e
         check->batch = job.previous_batch;
         job.previous_batch = 0;
         job.table_id = NULL;
-        rc = run_job_aside(check->keeper, &job, (struct job_helper){.take_entries = take_entries, .context = check},
-                           err);
+        rc = run_job_aside(check->keeper, &job, take_entries, check, err);
     }
     if (rc < 0 && rc != -ECANCELED)
         fault(check, NULL, NULL, err->message);

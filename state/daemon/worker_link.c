@@ -114,24 +114,11 @@ static int await_reply(const struct worker_link *link, enum job_kind kind, int64
 
 static int help(const struct worker_link *link, const struct job *job, const struct job_helper *helper,
                 const struct reply *reply, struct error *err) {
-    if (reply->kind == REPLY_PROGRESS && helper->progress)
-        helper->progress(helper->context, reply->bytes_done);
-    if (reply->kind == REPLY_ENTRIES && helper->take_entries)
-        return helper->take_entries(helper->context, reply->outcomes, reply->outcome_count, err);
-    if (reply->kind == REPLY_OBJECTS && helper->take_objects)
-        return helper->take_objects(helper->context, reply->objects, reply->object_count, err);
-    if (reply->kind == REPLY_KEEP_UNPACKED) {
-        /* It is only a shortcut, which a keeper that has no descriptor to spare does without. */
-        AUTO_FD unpacked = channel_receive_fd(link->channel, err);
-        if (unpacked >= 0 && helper->keep_unpacked)
-            helper->keep_unpacked(helper->context, io_steal(&unpacked));
-    }
-    if (reply->kind != REPLY_OPEN && reply->kind != REPLY_OPEN_UNPACKED)
-        return 0;
-    int (*open_file)(void *, size_t) = reply->kind == REPLY_OPEN ? helper->open_input : helper->open_unpacked;
-    bool valid = open_file && reply->input >= 0 && (size_t)reply->input < job->input_count;
-    AUTO_FD fd = valid ? open_file(helper->context, reply->input) : -EINVAL;
-    return channel_send_fd(link->channel, fd, err);
+    bool is_request = reply->kind == REPLY_OPEN || reply->kind == REPLY_OPEN_UNPACKED;
+    AUTO_FD fd = reply->kind == REPLY_KEEP_UNPACKED ? channel_receive_fd(link->channel, err) : -EINVAL;
+    if (helper->listen && (!is_request || (reply->input >= 0 && (size_t)reply->input < job->input_count)))
+        TRY(helper->listen(helper->context, reply, &fd, err));
+    return is_request ? channel_send_fd(link->channel, fd, err) : 0;
 }
 
 static int converse(struct worker_link *link, const struct job *job, const struct job_helper *helper,

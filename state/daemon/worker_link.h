@@ -29,16 +29,14 @@ struct worker_link {
     int death;                   /* the signal that ended the last process; 0 if it exited or was ended as silent */
 };
 
-/* What a job needs while it runs. Each may be NULL. */
+/* Is told what a worker says during a job. That may be of any kind, since a worker is not trusted. `*fd` is what came
+ * with REPLY_KEEP_UNPACKED, or takes the answer to a request for a valid input. It is closed afterwards. */
+typedef int job_listener(void *context, const struct reply *reply, int *fd, struct error *err);
+
 struct job_helper {
-    void (*progress)(void *context, int64_t bytes_done);
-    int (*open_input)(void *context, size_t input); /* a descriptor, which is closed for it, or -errno */
-    int (*take_entries)(void *context, const struct outcome *entries, size_t count, struct error *err);
-    int (*take_objects)(void *context, const struct found_object *objects, size_t count, struct error *err);
+    job_listener *listen; /* may be NULL */
     void *context;
     int64_t patience; /* the longest silence; -1 for any */
-    void (*keep_unpacked)(void *context, int fd);
-    int (*open_unpacked)(void *context, size_t input); /* as `open_input` */
 };
 
 /* Starts a worker if there is none. -EOWNERDEAD: it crashed or fell silent. -ECANCELED: `stop_fd` said so, which does
