@@ -1,5 +1,6 @@
 /* Checks the ledger, the manifests and the files against each other, while loading goes on. */
 #include "base/io.h"
+#include "state/core/deliveries.h"
 #include "state/core/open_files.h"
 #include "state/daemon/steps.h"
 #include "state/daemon/waiter.h"
@@ -61,7 +62,7 @@ static int take_entries(void *context, const struct reply *reply, G_GNUC_UNUSED 
 }
 
 static int check_table(struct check *check, struct table *table, struct error *err) {
-    int rc = waiter_sync(check->waiter, table, err);
+    int rc = wait_for_sync(check->core, table, &check->waiter->wait, err);
     if (rc == 0) {
         AUTO_ARENA arena = {0};
         struct job job = table_job(check->core, table, NULL, JOB_SYNC, &arena);
@@ -174,7 +175,7 @@ int keeper_verify(struct keeper *keeper, const struct request *request, struct e
                           request,          &waiter,
                           core->clock.wall, .manifested = manifested,
                           .unread = unread, .differing = differing};
-    TRY(AWAIT(&waiter, wait_for_listing(core), err));
+    WAIT_WHILE(&waiter.wait, listing_is_pending(core), err);
     check.pruned_before = ledger_number(core->ledger, "pruned_before");
     bool is_sound = WITHOUT_LOCK(keeper, ledger_is_consistent(keeper->source.state_directory));
     if (!is_sound)

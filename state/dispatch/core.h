@@ -1,8 +1,8 @@
 /* The core makes every decision of the keeper. It reads no clock and makes no system call, so the simulator can run it.
  *
  * One thread at a time may be in it. Each event is one transaction: core_begin with the time, any function whose name
- * starts with `core_` or `wait_`, and core_commit. Nothing that an event asks for is done unless that commit went well,
- * but for the orders of a struct loss, which are safe in any case. */
+ * starts with `core_` or `wait_`, and core_commit. A task or a wait spans several events. Nothing that an event asks
+ * for is done unless its commit went well, but for the orders of a struct loss, which are safe in any case. */
 #pragma once
 
 #include "state/core/journal.h"

@@ -6,6 +6,7 @@
 #include "state/core/parts.h"
 #include "state/intake/observe.h"
 #include "state/intake/readiness.h"
+#include "state/loading/batch.h"
 #include "state/loading/reload.h"
 #include "state/loading/split.h"
 
@@ -263,25 +264,23 @@ int core_order(struct core *core, enum action_kind kind, const char *const *file
     return visit_files((struct action){core, kind, request, NULL, awaited}, files, count, act_on, err);
 }
 
+/* A file that was moved to another table's folder first loses its rows in the old table. Its mark stays until the
+ * reload is ordered, so a crash in between remains a problem. */
 static int plan_move(struct action *action, struct delivery *load, G_GNUC_UNUSED struct error *err) {
     if (delivery_is(load, STAGES_IN_TABLE) && ledger_is_misplaced(action->core->ledger, load->number))
         plan_retraction(action, load);
     return 0;
 }
 
-int core_plan_moves(struct core *core, const char *const *files, size_t count, const struct request *request,
-                    GArray *loads, struct error *err) {
-    return visit_files((struct action){core, ACTION_RELOAD, request, NULL, loads}, files, count, plan_move, err);
-}
-
-int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait, struct error *err) {
+/* Returns 1 if it has yet to come to rest. */
+static int is_under_way(struct core *core, int64_t number, const struct wait *wait, struct error *err) {
     struct delivery delivery;
     if (!delivery_get(core, number, &delivery))
         return 0;
     const struct table *table = table_numbered(core, delivery.table);
     if (!table) {
         FOR_EACH_PART(part, core, number) {
-            int rc = wait_for_delivery(core, part.number, wait, err);
+            int rc = is_under_way(core, part.number, wait, err);
             if (rc != 0)
                 return rc;
         }
@@ -292,65 +291,67 @@ int wait_for_delivery(struct core *core, int64_t number, const struct wait *wait
         !(delivery.commit_time && table->row.loading_to >= number))
         return 0;
     TRY(wait_check_table(core, table, wait->began, err));
-    return WAIT_MORE;
+    return 1;
 }
 
-bool core_plan_retraction(struct core *core, const struct table *table, const GArray *awaited,
-                          struct retraction *retraction) {
-    for (size_t i = 0; i < awaited->len; i++) {
-        struct delivery load;
-        if (delivery_get(core, g_array_index(awaited, int64_t, i), &load) && load.table == table->row.number) {
-            g_array_append_val(retraction->numbers, load.number);
-            note(core, &load, verbs[ACTION_RETRACT], retraction->operator_name);
-        }
-    }
-    return retraction->numbers->len > 0;
-}
-
-int wait_for_retraction(struct core *core, struct table *table, struct retraction *retraction, const struct wait *wait,
-                        struct error *err) {
-    if (retraction->is_done)
-        return retraction->code < 0 ? error_set(err, retraction->code, "%s", retraction->error.message) : 0;
-    TRY(wait_check_table(core, table, wait->began, err));
-    if (!table->retraction) {
-        table->retraction = retraction;
-        core_wake_at(core, 0);
-    }
-    return WAIT_MORE;
-}
-
-bool core_cancel_retraction(struct table *table, const struct retraction *retraction) {
-    if (table->retraction == retraction && !table->task)
-        table->retraction = NULL;
-    return table->retraction != retraction;
-}
-
-int wait_for_rebuild(struct core *core, struct table *table, struct rebuild *rebuild, const struct wait *wait,
+static int hand_over(struct core *core, struct table *table, struct retraction *retraction, struct wait *wait,
                      struct error *err) {
-    if (rebuild->is_done)
-        return rebuild->code < 0 ? error_set(err, rebuild->code, "%s", rebuild->error.message) : 0;
-    if (!table->rebuild) {
-        table->rebuild = rebuild;
-        wait_ask_for_sync(core, table);
-    }
-    if (!rebuild->has_begun)
+    while (!retraction->is_done) {
         TRY(wait_check_table(core, table, wait->began, err));
-    return WAIT_MORE;
+        if (!table->retraction) {
+            table->retraction = retraction;
+            core_wake_at(core, 0);
+        }
+        TRY(wait->pause(wait, err));
+    }
+    return retraction->code < 0 ? error_set(err, retraction->code, "%s", retraction->error.message) : 0;
 }
 
-bool core_cancel_rebuild(struct table *table, struct rebuild *rebuild) {
-    rebuild->is_cancelled = true;
-    if (table->rebuild == rebuild && !rebuild->has_begun)
-        table->rebuild = NULL;
-    return table->rebuild != rebuild;
-}
-
-int wait_to_reset(struct core *core, struct table *table) {
-    if (table->task)
-        return WAIT_MORE;
-    table->row.repair = REPAIR_RESET;
-    table_save(core, table);
+static int retract(struct core *core, const GArray *loads, const char *operator_name, struct wait *wait,
+                   struct error *err) {
+    FOR_EACH_TABLE(table, core) {
+        g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(int64_t));
+        for (size_t i = 0; i < loads->len; i++) {
+            struct delivery load;
+            if (delivery_get(core, g_array_index(loads, int64_t, i), &load) && load.table == table->row.number) {
+                g_array_append_val(numbers, load.number);
+                note(core, &load, verbs[ACTION_RETRACT], operator_name);
+            }
+        }
+        struct retraction retraction = {.numbers = numbers, .operator_name = operator_name};
+        int rc = numbers->len ? hand_over(core, table, &retraction, wait, err) : 0;
+        while (table->retraction == &retraction && table->task)
+            wait->pause(wait, NULL);
+        table->retraction = table->retraction == &retraction ? NULL : table->retraction;
+        TRY(rc);
+    }
     return 0;
+}
+
+int core_act(struct core *core, enum action_kind kind, const char *const *files, size_t count,
+             const struct request *request, struct wait *wait, struct error *err) {
+    g_autoptr(GArray) moved = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(int64_t));
+    /* An order goes by the ledger, which may not yet have all that the spool and the manifests say. */
+    WAIT_WHILE(wait, core->trust.needs_repair && !*core->status.ledger_problem, err);
+    FOR_EACH_TABLE(table, core)
+    if (table->row.repair == REPAIR_REFILE)
+        TRY(wait_for_sync(core, table, wait, err));
+    if (kind == ACTION_RELOAD)
+        TRY(visit_files((struct action){core, kind, request, NULL, moved}, files, count, plan_move, err));
+    if (!request->dry_run)
+        TRY(retract(core, moved, request->operator_name, wait, err));
+    TRY(core_order(core, kind, files, count, request, awaited, err));
+    if (!core->commit(core))
+        return error_set(err, -EIO, "%s", core->trust.fault.message);
+    if (request->dry_run)
+        return 0;
+    if (kind == ACTION_RETRACT)
+        return retract(core, awaited, request->operator_name, wait, err);
+    int rc = 0;
+    for (size_t i = 0; i < awaited->len && rc == 0; i++)
+        WAIT_WHILE(wait, (rc = is_under_way(core, g_array_index(awaited, int64_t, i), wait, err)) > 0, err);
+    return rc;
 }
 
 bool core_knows_file(struct core *core, const struct found_file *file, struct delivery *last) {

@@ -14,13 +14,13 @@ static void set_settling(struct core *core, struct wait *wait, bool is_settling)
     wait->is_settling = is_settling;
 }
 
-struct wait wait_begin(struct core *core, bool hurries) {
+struct wait wait_begin(struct core *core, bool hurries, int (*pause)(struct wait *, struct error *)) {
     core->schedule.waiters += hurries;
     FOR_EACH_TABLE(table, core)
     table->retry_at = 0;
     core->splitting.retry_at = 0;
     core_wake_at(core, 0);
-    return (struct wait){.began = core->clock.now, .hurries = hurries};
+    return (struct wait){.began = core->clock.now, .hurries = hurries, .pause = pause};
 }
 
 void wait_end(struct core *core, struct wait *wait) {
@@ -55,20 +55,17 @@ static bool is_lost(const struct core *core, const struct wait *wait, const stru
     return wait_check_table(core, table, core_is_single_run(core) ? 0 : wait->began, &ignored) < 0;
 }
 
-int64_t wait_ask_for_sync(struct core *core, struct table *table) {
+int wait_for_sync(struct core *core, struct table *table, struct wait *wait, struct error *err) {
     table->retry_at = 0;
     table_want_sync(core, table);
-    return core->clock.now;
+    for (int64_t since = core->clock.now; table->sync < SYNC_WANTED || table->synced_at < since;) {
+        TRY(wait_check_table(core, table, since, err));
+        TRY(wait->pause(wait, err));
+    }
+    return 0;
 }
 
-int wait_for_sync(const struct core *core, const struct table *table, int64_t since, struct error *err) {
-    if (table->sync >= SYNC_WANTED && table->synced_at >= since)
-        return 0;
-    TRY(wait_check_table(core, table, since, err));
-    return WAIT_MORE;
-}
-
-int wait_for_listing(const struct core *core) {
+bool listing_is_pending(const struct core *core) {
     return core->trust.needs_repair || core->schedule.listed_from < core->schedule.listing_wanted;
 }
 
@@ -105,32 +102,30 @@ static bool is_loading(struct core *core, struct wait *wait) {
     return false;
 }
 
-int wait_for_loads(struct core *core, struct wait *wait) {
-    if (wait->phase == WAIT_LISTING) {
-        /* Until the files have settled, hurrying would only give each a commit of its own. */
-        set_settling(core, wait, true);
-        wait->listing_wanted = wait->listing_wanted ? wait->listing_wanted : core->schedule.listing_wanted;
-        if (core->schedule.listed_from < wait->listing_wanted || moves_pending(core))
-            return WAIT_MORE;
-        wait->before = core->clock.last_number + 1;
-        wait->phase = WAIT_SETTLING;
-    }
-    if (wait->phase == WAIT_SETTLING) {
-        if (is_settling(core, wait))
-            return WAIT_MORE;
-        set_settling(core, wait, false);
-        wait->phase = WAIT_LOADING;
-    }
-    return wait->phase == WAIT_LOADING && is_loading(core, wait);
+static bool is_listing(struct core *core, struct wait *wait) {
+    wait->listing_wanted = wait->listing_wanted ? wait->listing_wanted : core->schedule.listing_wanted;
+    return core->schedule.listed_from < wait->listing_wanted || moves_pending(core);
 }
 
-static bool is_tidying(struct core *core, const struct wait *wait) {
+int wait_for_loads(struct core *core, struct wait *wait, struct error *err) {
+    /* Until the files have settled, hurrying would only give each a commit of its own. */
+    set_settling(core, wait, true);
+    wait->listing_wanted = 0;
+    WAIT_WHILE(wait, is_listing(core, wait), err);
+    wait->before = core->clock.last_number + 1;
+    WAIT_WHILE(wait, is_settling(core, wait), err);
+    set_settling(core, wait, false);
+    WAIT_WHILE(wait, is_loading(core, wait), err);
+    return 0;
+}
+
+static bool is_tidying(struct core *core, const struct wait *wait, int64_t since) {
     bool is_busy = deliveries_have_errands(core) || core->schedule.is_tidying;
     FOR_EACH_FEED(feed, core) {
         const struct table *table = feed->table;
         if (is_lost(core, wait, table))
             continue;
-        bool is_unswept = feed->swept_at < wait->tidy_since && !core->setup.on_request;
+        bool is_unswept = feed->swept_at < since && !core->setup.on_request;
         if (is_unswept && feed->clean_at > core->clock.now)
             core_wake_at(core, feed->clean_at = 0);
         is_busy |= is_unswept || (core_is_single_run(core) && (table->maintain_at == 0 || table->in_maintenance));
@@ -139,23 +134,13 @@ static bool is_tidying(struct core *core, const struct wait *wait) {
 }
 
 int wait_for_rest(struct core *core, struct wait *wait, struct error *err) {
-    if (wait_for_loads(core, wait) == WAIT_MORE)
-        return WAIT_MORE;
-    if (wait->phase == WAIT_LOADING) {
-        wait->phase = WAIT_TIDYING;
-        wait->tidy_since = core->clock.now;
-    }
-    if (is_tidying(core, wait))
-        return WAIT_MORE;
-    /* A replay or a fault of the ledger may have called for another listing on the way, and a sync for a reload. */
-    wait->phase = WAIT_LOADING;
-    bool has_news = wait->listing_wanted != core->schedule.listing_wanted ||
-                    (core_is_single_run(core) && wait->before <= core->clock.last_number);
-    if (has_news) {
-        wait->phase = WAIT_LISTING;
-        wait->listing_wanted = 0;
-        return wait_for_rest(core, wait, err);
-    }
+    /* A replay or a fault of the ledger may call for another listing on the way, and a sync for a reload. */
+    do {
+        TRY(wait_for_loads(core, wait, err));
+        int64_t since = core->clock.now;
+        WAIT_WHILE(wait, is_tidying(core, wait, since), err);
+    } while (wait->listing_wanted != core->schedule.listing_wanted ||
+             (core_is_single_run(core) && wait->before <= core->clock.last_number));
     TRY(wait_check_tables(core, 0, err));
     TRY(discovery_problem(core, err));
     TRY(split_problem(core, err));

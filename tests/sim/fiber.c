@@ -14,7 +14,7 @@
 enum { STACK_SIZE = 1 << 20, GUARD_SIZE = 1 << 16 };
 
 /* One end of a switch. */
-struct side {
+struct fiber_side {
     ucontext_t context;
     const void *stack;
     size_t stack_size;
@@ -22,7 +22,7 @@ struct side {
 };
 
 struct fiber {
-    struct side inside, outside;
+    struct fiber_side inside, outside;
     void (*function)(void *argument); /* NULL once it has returned */
     void *argument;
 };
@@ -31,7 +31,7 @@ static GQueue idle_fibers; /* a history has many tasks, and a new stack is slow 
 static struct fiber *starting;
 
 /* Not swapcontext, at which the address sanitizer warns and clears what it knows of the stack. */
-static void jump(struct side *from, struct side *to) {
+static void jump(struct fiber_side *from, struct fiber_side *to) {
     volatile bool is_back = false;
     getcontext(&from->context);
     if (!is_back) {

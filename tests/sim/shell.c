@@ -2,6 +2,7 @@
 
 #include "state/operator/waits.h"
 #include "tests/sim/calls.h"
+#include "tests/sim/fiber.h"
 #include "tests/sim/ledger_faults.h"
 #include "tests/sim/oracle.h"
 #include "tests/sim/parts.h"
@@ -13,10 +14,17 @@
 
 enum { SYNC_AFTER = 30 * SECOND, MAX_STEPS_TO_REST = 5000 };
 
+/* An operator who waits for everything to come to rest. */
+struct sim_waiter {
+    struct wait wait;
+    struct fiber *fiber; /* NULL until it is asked */
+    bool gives_up;
+};
+
 static struct {
     struct core *core;
     GPtrArray *runs;
-    struct wait wait; /* of a single `load` */
+    struct sim_waiter waiter; /* of a single `load` */
     bool is_dying, is_doomed;
     int boots;
     int64_t first_start, sync_at;
@@ -107,6 +115,22 @@ static struct routing *routing_for(enum keeper_role role) {
     return routing;
 }
 
+static int pause_waiter(struct wait *wait, G_GNUC_UNUSED struct error *err) {
+    struct sim_waiter *waiter = (struct sim_waiter *)wait;
+    fiber_pause(waiter->fiber);
+    return waiter->gives_up ? -ECANCELED : 0;
+}
+
+static void await_rest(void *wait) {
+    G_GNUC_UNUSED int rc = wait_for_rest(shell.core, wait, &(struct error){0});
+}
+
+static void give_up(struct sim_waiter *waiter) {
+    waiter->gives_up = true;
+    if (waiter->fiber && fiber_resume(g_steal_pointer(&waiter->fiber)))
+        g_error("a wait went on after it was cancelled");
+}
+
 void shell_reset(void) {
     g_assert(!shell.core);
     shell.runs = shell.runs ? shell.runs : g_ptr_array_new_with_free_func(run_free);
@@ -156,12 +180,13 @@ void shell_start(enum keeper_role role) {
     shell.sync_at = journal_was_unsynced(shell.core->journal) ? history.time + SYNC_AFTER : NEVER;
     shell.is_doomed = false;
     if (role == KEEPER_LOAD)
-        shell.wait = wait_begin(shell.core, true);
+        shell.waiter = (struct sim_waiter){.wait = wait_begin(shell.core, true, pause_waiter)};
     core_commit(shell.core);
     oracle_keeper_started();
 }
 
 static void cancel_runs(void) {
+    give_up(&shell.waiter);
     for (size_t i = 0; i < shell.runs->len; i++) {
         struct run *run = shell.runs->pdata[i];
         run->task->result = (struct step_result){.code = -ECANCELED};
@@ -301,10 +326,15 @@ static struct run *pick_run(void) {
     return NULL;
 }
 
-static bool is_at_rest(struct wait *wait) {
+static bool is_at_rest(struct sim_waiter *waiter) {
     struct error err;
     struct core *core = event_begin();
-    bool is_done = wait_check_ledger(core, &err) < 0 || wait_for_rest(core, wait, &err) != WAIT_MORE;
+    bool is_done = wait_check_ledger(core, &err) < 0;
+    if (!is_done) {
+        waiter->fiber = waiter->fiber ? waiter->fiber : fiber_new(await_rest, waiter);
+        is_done = !fiber_resume(waiter->fiber);
+        waiter->fiber = is_done ? NULL : waiter->fiber;
+    }
     return core_commit(core) && is_done;
 }
 
@@ -326,7 +356,7 @@ bool shell_work(void) {
         return true;
     if (shell.core->setup.role != KEEPER_LOAD)
         return false;
-    if (is_at_rest(&shell.wait))
+    if (is_at_rest(&shell.waiter))
         shell_stop();
     return shell.core && work();
 }
@@ -340,7 +370,7 @@ int64_t shell_next_deadline(void) {
 
 bool shell_come_to_rest(void) {
     struct core *core = event_begin();
-    struct wait wait = wait_begin(core, true);
+    struct sim_waiter waiter = {.wait = wait_begin(core, true, pause_waiter)};
     /* Only a listing finds what a writer did that was never inside the mount. */
     if (!history.plan.is_always_mounted || history.plan.faults & 1U << FAULT_HOLDER_DIES)
         core_relist(core);
@@ -349,12 +379,13 @@ bool shell_come_to_rest(void) {
     for (; steps < MAX_STEPS_TO_REST && !history.violation; steps++) {
         if (work())
             continue;
-        if (is_at_rest(&wait))
+        if (is_at_rest(&waiter))
             break;
         if (!work())
             history.time = CLAMP(shell_next_deadline(), history.time + MILLISECOND, history.time + 600 * SECOND);
     }
-    wait_end(event_begin(), &wait);
+    give_up(&waiter);
+    wait_end(event_begin(), &waiter.wait);
     core_commit(core);
     return steps < MAX_STEPS_TO_REST;
 }
