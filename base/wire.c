@@ -5,31 +5,60 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum { PIECE = 32 << 10 };
+
 static const uint32_t no_text = UINT32_MAX;
 
+static void send_piece(struct wire *wire) {
+    for (const uint8_t *from = wire->start; wire->channel >= 0 && !wire->fault && from < wire->at;) {
+        ssize_t sent = TEMP_FAILURE_RETRY(send(wire->channel, from, (size_t)(wire->at - from), MSG_NOSIGNAL));
+        wire->fault = sent < 0 ? errno : 0;
+        from += MAX(sent, 0);
+    }
+    wire->length += (uint64_t)(wire->at - wire->start);
+    wire->at = wire->start;
+}
+
+static uint64_t bytes_left(const struct wire *wire) {
+    return (uint64_t)(wire->end - wire->at) + wire->length;
+}
+
+static void refuse(struct wire *wire, int fault) {
+    wire->fault = wire->fault ? wire->fault : fault;
+    wire->at = wire->end;
+    wire->length = 0;
+}
+
+/* Waits for the next bytes of the message. NULL after a fault. */
 static const uint8_t *take(struct wire *wire, size_t size) {
-    wire->broken |= size > wire->bytes.len - wire->at;
-    if (wire->broken)
+    if (size > bytes_left(wire))
+        refuse(wire, EPROTO);
+    while (!wire->fault && size > (size_t)(wire->end - wire->at)) {
+        ssize_t got = TEMP_FAILURE_RETRY(recv(wire->channel, wire->end, wire->length, 0));
+        wire->end += MAX(got, 0);
+        wire->length -= (uint64_t)MAX(got, 0);
+        if (got <= 0)
+            refuse(wire, got == 0 ? EPIPE : errno);
+    }
+    if (wire->fault)
         return NULL;
     wire->at += size;
-    return wire->bytes.data + wire->at - size;
+    return wire->at - size;
 }
 
-void wire_raw(struct wire *wire, void *value, size_t size) {
-    if (!wire->arena) {
-        buf_append(&wire->bytes, value, size);
+void wire_across(struct wire *wire, void *value, size_t size) {
+    if (wire->arena) {
+        const uint8_t *bytes = take(wire, size);
+        if (bytes)
+            memcpy(value, bytes, size);
         return;
     }
-    const uint8_t *bytes = take(wire, size);
-    if (bytes)
-        memcpy(value, bytes, size);
-}
-
-void wire_flag(struct wire *wire, bool *flag) {
-    uint8_t byte = *flag;
-    WIRE_VALUE(wire, byte);
-    if (wire->arena)
-        *flag = byte != 0;
+    size_t room = (size_t)(wire->end - wire->at);
+    for (; size > room; value = (uint8_t *)value + room, size -= room, room = PIECE) {
+        wire_raw(wire, value, room);
+        send_piece(wire);
+    }
+    wire_raw(wire, value, size);
 }
 
 void wire_text(struct wire *wire, const char **text) {
@@ -38,20 +67,22 @@ void wire_text(struct wire *wire, const char **text) {
     if (len == no_text)
         return;
     if (!wire->arena) {
-        buf_append(&wire->bytes, *text, len + 1);
+        wire_raw(wire, (char *)*text, len + 1);
         return;
     }
     const uint8_t *bytes = take(wire, len + 1);
-    wire->broken |= bytes && bytes[len] != 0;
-    *text = wire->broken ? NULL : (const char *)bytes;
+    if (bytes && bytes[len] != 0)
+        refuse(wire, EPROTO);
+    *text = wire->fault ? NULL : (const char *)bytes;
 }
 
 void *wire_items(struct wire *wire, void *items, size_t *count, size_t item_size) {
     WIRE_VALUE(wire, *count);
     if (!wire->arena)
         return items;
-    wire->broken |= *count > wire->bytes.len - wire->at;
-    if (wire->broken)
+    if (*count > bytes_left(wire))
+        refuse(wire, EPROTO);
+    if (wire->fault)
         *count = 0;
     return arena_alloc(wire->arena, *count * item_size);
 }
@@ -60,44 +91,42 @@ static int gone(struct error *err) {
     return error_set(err, -EPIPE, "the other landfs process has ended");
 }
 
-int wire_send(int channel, wire_description *describe, void *message, struct error *err) {
-    struct wire wire = {0};
-    uint64_t len = 0;
-    WIRE_VALUE(&wire, len);
-    describe(&wire, message);
-    AUTO_BUF frame = wire.bytes;
-    len = frame.len - sizeof len;
-    memcpy(frame.data, &len, sizeof len);
-    for (size_t done = 0; done < frame.len;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(channel, frame.data + done, frame.len - done, MSG_NOSIGNAL));
-        if (sent < 0)
-            return errno == EPIPE || errno == ECONNRESET ? gone(err) : error_errno(err, "cannot send a message");
-        done += sent;
-    }
-    return 0;
+static int check(const struct wire *wire, struct error *err) {
+    if (wire->fault == EPROTO)
+        return error_set(err, -EPROTO, "the other landfs process is of another build; restart landfs");
+    if (wire->fault == EPIPE || wire->fault == ECONNRESET)
+        return gone(err);
+    errno = wire->fault;
+    return wire->fault ? error_errno(err, "cannot %s a message", wire->arena ? "receive" : "send") : 0;
 }
 
-static int receive_all(int channel, void *out, size_t len, struct error *err) {
-    for (size_t done = 0; done < len;) {
-        ssize_t got = TEMP_FAILURE_RETRY(recv(channel, (uint8_t *)out + done, len - done, MSG_WAITALL));
-        if (got <= 0)
-            return got == 0 || errno == ECONNRESET ? gone(err) : error_errno(err, "cannot receive a message");
-        done += got;
-    }
-    return 0;
+int wire_send(int channel, wire_description *describe, void *message, struct error *err) {
+    uint8_t piece[PIECE];
+    struct wire wire = {.at = piece, .end = piece + PIECE, .start = piece, .channel = -1};
+    describe(&wire, message);
+    send_piece(&wire);
+    uint64_t len = wire.length;
+    wire.channel = channel;
+    WIRE_VALUE(&wire, len);
+    describe(&wire, message);
+    send_piece(&wire);
+    return check(&wire, err);
 }
 
 int wire_receive(int channel, wire_description *describe, void *message, struct arena *arena, struct error *err) {
-    uint64_t len;
-    TRY(receive_all(channel, &len, sizeof len, err));
+    uint64_t len = 0;
+    struct wire wire = {.length = sizeof len, .channel = channel, .arena = arena};
+    wire.at = wire.end = (uint8_t *)&len;
+    take(&wire, sizeof len);
+    TRY(check(&wire, err));
     if (len > INT32_MAX)
         return error_set(err, -EPROTO, "the other landfs process sent a message of %" G_GUINT64_FORMAT " bytes", len);
-    struct wire wire = {.bytes = {.data = arena_bytes(arena, len), .len = len}, .arena = arena};
-    TRY(receive_all(channel, wire.bytes.data, len, err));
+    wire.at = wire.end = arena_bytes(arena, len);
+    wire.length = len;
     describe(&wire, message);
-    if (wire.broken || wire.at != len)
-        return error_set(err, -EPROTO, "the other landfs process is of another build; restart landfs");
-    return 0;
+    if (bytes_left(&wire) > 0)
+        refuse(&wire, EPROTO);
+    return check(&wire, err);
 }
 
 int channel_send_fd(int channel, int fd, struct error *err) {

@@ -4,15 +4,35 @@
 
 #include "base/arena.h"
 
+/* A message goes in pieces, so that one process takes it apart while the other still puts it together. */
 struct wire {
-    struct buf bytes;
+    uint8_t *at, *end; /* the room that is left in this piece; or the bytes that have come and are not yet taken */
+    uint8_t *start;    /* of the piece, when sending */
+    uint64_t length;   /* when sending, of the pieces before this one; when receiving, of what is still to come */
+    int channel;       /* -1 to measure a message */
     struct arena *arena; /* set when receiving */
-    size_t at;
-    bool broken; /* the message was too short; further reads give zeros */
+    int fault;           /* an errno; from then on nothing is sent, and reads give zeros */
 };
 
-void wire_raw(struct wire *wire, void *value, size_t size);
-void wire_flag(struct wire *wire, bool *flag);
+/* For a value that does not end within the piece. */
+void wire_across(struct wire *wire, void *value, size_t size);
+
+static inline void wire_raw(struct wire *wire, void *value, size_t size) {
+    if (G_UNLIKELY(size > (size_t)(wire->end - wire->at))) {
+        wire_across(wire, value, size);
+        return;
+    }
+    memcpy(wire->arena ? value : wire->at, wire->arena ? wire->at : value, size);
+    wire->at += size;
+}
+
+static inline void wire_flag(struct wire *wire, bool *flag) {
+    uint8_t byte = *flag;
+    wire_raw(wire, &byte, sizeof byte);
+    if (wire->arena)
+        *flag = byte != 0;
+}
+
 /* NULL survives. */
 void wire_text(struct wire *wire, const char **text);
 /* Carries the count and, when receiving, returns zeroed room for the items; the caller then describes each. */
