@@ -41,6 +41,22 @@ unsigned side_jobs_helpers(void) {
     return helpers;
 }
 
+static void *help(G_GNUC_UNUSED void *nothing) {
+    side_jobs_enter();
+    side_jobs_help();
+    return NULL;
+}
+
+void side_jobs_run_helped(void (*work)(void *context), void *context) {
+    pthread_t helper;
+    side_jobs_enter();
+    bool has_helper = pthread_create(&helper, NULL, help, NULL) == 0;
+    work(context);
+    side_jobs_help();
+    if (has_helper)
+        pthread_join(helper, NULL);
+}
+
 void side_job_offer(struct side_job *job, void (*run)(struct side_job *job), bool urgent) {
     LOCK_UNTIL_RETURN(&lock);
     job->run = run;

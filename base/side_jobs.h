@@ -19,6 +19,8 @@ struct side_job {
 void side_jobs_enter(void);
 void side_jobs_help(void);
 unsigned side_jobs_helpers(void);
+/* Does `work` while one more thread helps, if one can be started. */
+void side_jobs_run_helped(void (*work)(void *context), void *context);
 
 /* An urgent job goes first, because its owner will soon wait for it. */
 void side_job_offer(struct side_job *job, void (*run)(struct side_job *job), bool urgent);

@@ -89,23 +89,6 @@ int thread_pool_run_round(struct load *load, struct error *err) {
     return load->fault;
 }
 
-static void *help(G_GNUC_UNUSED void *nothing) {
-    side_jobs_enter();
-    side_jobs_help();
-    return NULL;
-}
-
-int thread_pool_run_helped(struct load *load, load_step *step, struct error *err) {
-    pthread_t helper;
-    side_jobs_enter();
-    bool has_helper = load->threads > 1 && start_thread(&helper, help, NULL, err) == 0;
-    int rc = step(load, err);
-    side_jobs_help();
-    if (has_helper)
-        pthread_join(helper, NULL);
-    return rc;
-}
-
 struct errand {
     struct load *load;
     load_step *run;
@@ -118,6 +101,20 @@ static void *run_errand(void *context) {
     struct errand *errand = context;
     errand->rc = errand->run(errand->load, &errand->err);
     return NULL;
+}
+
+static void run_helped_errand(void *errand) {
+    run_errand(errand);
+}
+
+int thread_pool_run_helped(struct load *load, load_step *step, struct error *err) {
+    if (load->threads == 1)
+        return step(load, err);
+    struct errand errand = {.load = load, .run = step};
+    side_jobs_run_helped(run_helped_errand, &errand);
+    if (errand.rc < 0)
+        *err = errand.err;
+    return errand.rc;
 }
 
 static bool reading_ends_within(struct load *load, int64_t microseconds) {

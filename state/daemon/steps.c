@@ -19,7 +19,8 @@ struct step_listing {
     struct keeper *keeper;
     file_taker *take;
     void *context;
-    int64_t file_events; /* the keeper's count, from before the files that come next were looked at */
+    int64_t file_events; /* the keeper's count, as it was last seen */
+    int stale_calls;     /* so many may bring files that were looked at before the last of those events */
 };
 
 static bool pass_on_files(void *context, const struct found_file *files, size_t count) {
@@ -29,13 +30,16 @@ static bool pass_on_files(void *context, const struct found_file *files, size_t 
     bool goes_on = true;
     for (size_t i = 0; i < count && goes_on; i++) {
         struct found_file file = files[i];
-        bool may_have_changed = keeper->file_events != listing->file_events && keeper->source.fd >= 0;
+        if (keeper->file_events != listing->file_events)
+            listing->stale_calls = WALK_AHEAD + 1;
+        listing->file_events = keeper->file_events;
+        bool may_have_changed = listing->stale_calls > 0 && keeper->source.fd >= 0;
         if (shard_owns(keeper->source.shard, file.path) &&
             !(may_have_changed && (stat_at(&keeper->source, file.path, &file.stat) < 0 || !S_ISREG(file.stat.mode))))
             goes_on = listing->take(listing->context, &file, 1);
         keeper_pace(keeper, i);
     }
-    listing->file_events = keeper->file_events;
+    listing->stale_calls -= listing->stale_calls > 0;
     return goes_on && !keeper->is_stopping;
 }
 
@@ -68,7 +72,7 @@ int run_job_aside(struct keeper *keeper, const struct job *job, job_listener *li
 }
 
 int list_folder(struct keeper *keeper, const char *folder, file_taker *take, void *context, struct error *err) {
-    struct step_listing listing = {keeper, take, context, keeper->file_events};
+    struct step_listing listing = {keeper, take, context, keeper->file_events, 0};
     struct walker walker = {pass_on_files, is_wanted, &listing, keeper->watch};
     return WITHOUT_LOCK(keeper, walk_directory(&keeper->source, folder, &walker, err));
 }
@@ -76,7 +80,7 @@ int list_folder(struct keeper *keeper, const char *folder, file_taker *take, voi
 int list_source(struct keeper *keeper, file_taker *take, void *context, struct error *err) {
     if (keeper->source.fd >= 0)
         return list_folder(keeper, "", take, context, err);
-    struct step_listing listing = {keeper, take, context, keeper->file_events};
+    struct step_listing listing = {keeper, take, context, keeper->file_events, 0};
     AUTO_ARENA arena = {0};
     struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
     return run_job_aside(keeper, &job, pass_on_objects, &listing, err);
@@ -113,7 +117,7 @@ static int listen_to_job(void *context, const struct reply *reply, int *fd, stru
     struct keeper *keeper = ((struct running_job *)context)->keeper;
     struct task *task = ((struct running_job *)context)->task;
     if (reply->kind == REPLY_OBJECTS)
-        return pass_on_objects(&(struct step_listing){keeper, tell_core, keeper->core, 0}, reply, fd, err);
+        return pass_on_objects(&(struct step_listing){keeper, tell_core, keeper->core, 0, 0}, reply, fd, err);
     KEEPER_LOCKED(keeper);
     struct delivery delivery;
     if (reply->kind == REPLY_PROGRESS)

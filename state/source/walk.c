@@ -1,6 +1,7 @@
 #include "state/source/walk.h"
 
 #include "base/path.h"
+#include "base/side_jobs.h"
 #include "state/model/spool_entry.h"
 #include "state/source/source_dir.h"
 #include "state/source/watch.h"
@@ -10,59 +11,107 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SORTED_AT_ONCE = 65536, FILES_AT_ONCE = 256 };
+enum { SORTED_AT_ONCE = 65536, FILES_AT_ONCE = 256, WORTH_A_HELPER = 4 * FILES_AT_ONCE };
+
+/* Some entries of a folder, which another thread may look at while the walker takes those before them. */
+struct look {
+    struct side_job job;
+    const struct walk *walk;
+    size_t first, count;
+    int rc;
+    struct found_file entries[FILES_AT_ONCE]; /* the mode is 0 for one that could not be seen */
+};
 
 struct walk {
     const struct source_dir *source;
     const struct walker *walker;
     GQueue folders; /* still to be read: each path ends in a slash, but for the root's */
+    /* Of the folder that is being read. */
+    int directory;
+    size_t name_at; /* in each of `paths` */
     GPtrArray *paths;
     struct arena arena;
+    int rc;
+    struct look looks[WALK_AHEAD + 1];
 };
 
-static int take_paths(struct walk *walk, int directory, size_t name_at) {
-    struct found_file files[FILES_AT_ONCE];
-    size_t count = 0;
-    int rc = 0;
-    g_ptr_array_sort(walk->paths, compare_paths);
-    for (size_t i = 0; i < walk->paths->len; i++) {
-        struct found_file *file = &files[count];
-        file->path = walk->paths->pdata[i];
-        int found = stat_in(walk->source, directory, file->path + name_at, &file->stat);
-        if (found < 0 && found != -ENOENT)
-            rc = found;
-        if (found == 0 && S_ISDIR(file->stat.mode))
-            g_queue_push_tail(&walk->folders, g_strconcat(file->path, "/", NULL));
-        count += found == 0 && S_ISREG(file->stat.mode);
-        if (count == FILES_AT_ONCE || (count > 0 && i + 1 == walk->paths->len)) {
-            if (!walk->walker->take(walk->walker->context, files, count))
-                return -ECANCELED;
-            count = 0;
-        }
+static void look_at_entries(struct side_job *job) {
+    struct look *look = (struct look *)job;
+    const struct walk *walk = look->walk;
+    look->rc = 0;
+    for (size_t i = 0; i < look->count; i++) {
+        struct found_file *entry = &look->entries[i];
+        *entry = (struct found_file){.path = walk->paths->pdata[look->first + i]};
+        int rc = stat_in(walk->source, walk->directory, entry->path + walk->name_at, &entry->stat);
+        look->rc = rc < 0 && rc != -ENOENT ? rc : look->rc;
     }
+}
+
+static struct look *look_from(struct walk *walk, size_t first) {
+    return &walk->looks[first / FILES_AT_ONCE % G_N_ELEMENTS(walk->looks)];
+}
+
+static void take_entries(struct walk *walk, struct look *look) {
+    size_t files = 0;
+    for (const struct found_file *entry = look->entries; entry < look->entries + look->count; entry++) {
+        if (S_ISDIR(entry->stat.mode))
+            g_queue_push_tail(&walk->folders, g_strconcat(entry->path, "/", NULL));
+        else if (S_ISREG(entry->stat.mode))
+            look->entries[files++] = *entry;
+    }
+    if (files > 0 && !walk->walker->take(walk->walker->context, look->entries, files))
+        walk->rc = -ECANCELED;
+    else if (look->rc < 0)
+        walk->rc = look->rc;
+}
+
+static void look_and_take(void *context) {
+    struct walk *walk = context;
+    size_t count = walk->paths->len, offered = 0;
+    for (size_t next = 0; next < count && walk->rc != -ECANCELED; next += FILES_AT_ONCE) {
+        for (; offered < count && offered <= next + WALK_AHEAD * FILES_AT_ONCE; offered += FILES_AT_ONCE) {
+            struct look *look = look_from(walk, offered);
+            look->walk = walk;
+            look->first = offered;
+            look->count = MIN(count - offered, FILES_AT_ONCE);
+            side_job_offer(&look->job, look_at_entries, false);
+        }
+        side_job_finish(&look_from(walk, next)->job);
+        take_entries(walk, look_from(walk, next));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(walk->looks); i++)
+        side_job_cancel(&walk->looks[i].job);
+}
+
+static void take_paths(struct walk *walk) {
+    g_ptr_array_sort(walk->paths, compare_paths);
+    if (walk->paths->len >= WORTH_A_HELPER)
+        side_jobs_run_helped(look_and_take, walk);
+    else
+        look_and_take(walk);
     g_ptr_array_set_size(walk->paths, 0);
     arena_reset(&walk->arena);
-    return rc;
 }
 
 static int read_entries(struct walk *walk, DIR *stream, const char *folder) {
-    size_t folder_length = strlen(folder);
-    int rc = 0;
-    for (bool more = true; more && rc != -ECANCELED;) {
+    walk->directory = dirfd(stream);
+    walk->name_at = strlen(folder);
+    walk->rc = 0;
+    for (bool more = true; more && walk->rc != -ECANCELED;) {
         errno = 0;
         const struct dirent *entry = readdir(stream);
         more = entry != NULL;
-        rc = !more && errno ? -errno : rc;
+        walk->rc = !more && errno ? -errno : walk->rc;
         if (more && !g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, "..") &&
             !g_str_equal(entry->d_name, PRIVATE_DIRECTORY)) {
-            char *path = (char *)arena_bytes(&walk->arena, folder_length + strlen(entry->d_name) + 1);
+            char *path = (char *)arena_bytes(&walk->arena, walk->name_at + strlen(entry->d_name) + 1);
             g_stpcpy(g_stpcpy(path, folder), entry->d_name);
             g_ptr_array_add(walk->paths, path);
         }
-        int taken = !more || walk->paths->len == SORTED_AT_ONCE ? take_paths(walk, dirfd(stream), folder_length) : 0;
-        rc = taken < 0 ? taken : rc;
+        if (!more || walk->paths->len == SORTED_AT_ONCE)
+            take_paths(walk);
     }
-    return rc;
+    return walk->rc;
 }
 
 static int read_folder(struct walk *walk, const char *folder) {

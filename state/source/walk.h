@@ -6,7 +6,10 @@
 
 #include <stddef.h>
 
-/* Gets the regular files some at a time, in order of name as far as memory allows. False stops the walk. */
+enum { WALK_AHEAD = 3 };
+
+/* Gets the regular files some at a time, in order of name as far as memory allows. False stops the walk. During one
+ * call, the files of the next WALK_AHEAD calls may be looked at already. */
 typedef bool file_taker(void *context, const struct found_file *files, size_t count);
 
 struct walker {
