@@ -119,7 +119,7 @@ static void run_task(struct keeper *keeper, struct task *task) {
     }
     unpacked_files_review(keeper);
     if (performer.is_large)
-        malloc_trim(0);
+        WITHOUT_LOCK(keeper, malloc_trim(0));
 }
 
 static void *run_thread(void *pointer);

@@ -6,6 +6,7 @@
 
 enum {
     CHECKPOINT_BYTES = 8 << 20,
+    SINGLE_RUN_CHECKPOINT_BYTES = 1 << 20, /* what is left at its end makes the run longer */
     /* Under steady writes a checkpoint never reaches the end of the log, unless they pause. */
     STALLING_BYTES = 32 << 20,
     FEW_BYTES = 256 << 10,
@@ -17,6 +18,7 @@ enum {
 struct syncer {
     GThread *thread;
     pthread_cond_t wake;
+    bool is_asleep;
     GArray *unsynced; /* struct file_stat: closed since the horizon */
     bool has_more;    /* than `unsynced` lists */
     GQueue claims;    /* what has been claimed, and is not on disk yet */
@@ -39,7 +41,7 @@ void syncer_free(struct syncer *syncer) {
 
 static bool should_checkpoint(const struct keeper *keeper) {
     int64_t size = ledger_log_size(keeper->ledger), done = keeper->syncer->checkpointed_size;
-    return size >= (size < done ? 0 : done) + CHECKPOINT_BYTES;
+    return size >= (size < done ? 0 : done) + (core_is_single_run(keeper->core) ? SINGLE_RUN_CHECKPOINT_BYTES : CHECKPOINT_BYTES);
 }
 
 void syncer_notice(struct keeper *keeper) {
@@ -142,7 +144,8 @@ int syncer_checkpoint(struct keeper *keeper, struct error *err) {
 }
 
 void syncer_make_way(struct keeper *keeper) {
-    while (keeper->syncer->catching_up)
+    /* Until it has woken, the syncer is not among those that wait for the lock. */
+    while (keeper->syncer->catching_up || (keeper->syncer->is_asleep && should_checkpoint(keeper)))
         keeper_sleep(keeper, &keeper->progress, NEVER);
 }
 
@@ -154,7 +157,10 @@ static void *run_thread(void *pointer) {
         struct clock began = keeper->core->clock;
         bool moves_horizon = !should_checkpoint(keeper);
         if (moves_horizon && began.now < syncer->sync_at) {
+            syncer->is_asleep = true;
             keeper_sleep(keeper, &syncer->wake, syncer->sync_at == NEVER ? NEVER : syncer->sync_at - began.now);
+            syncer->is_asleep = false;
+            pthread_cond_broadcast(&keeper->progress);
         } else if ((!moves_horizon || sync_files(keeper)) && syncer_checkpoint(keeper, &(struct error){0}) == 0 &&
                    moves_horizon) {
             journal_set_horizon(keeper->core, began.wall);
