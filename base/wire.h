@@ -6,10 +6,10 @@
 
 /* A message goes in pieces, so that one process takes it apart while the other still puts it together. */
 struct wire {
-    uint8_t *at, *end; /* the room that is left in this piece; or the bytes that have come and are not yet taken */
-    uint8_t *start;    /* of the piece, when sending */
-    uint64_t length;   /* when sending, of the pieces before this one; when receiving, of what is still to come */
-    int channel;       /* -1 to measure a message */
+    uint8_t *at, *end;   /* the room that is left in this piece; or the bytes that have come and are not yet taken */
+    uint8_t *start;      /* of the piece, when sending */
+    uint64_t length;     /* when sending, of the pieces before this one; when receiving, of what is still to come */
+    int channel;         /* -1 to measure a message */
     struct arena *arena; /* set when receiving */
     int fault;           /* an errno; from then on nothing is sent, and reads give zeros */
 };

@@ -8,7 +8,8 @@
 
 enum {
     LARGEST_UNSAVED = 64 << 10, /* a larger file takes long enough to load that `status` should show it */
-    MAX_UNSAVED = 100000,       /* in one run: the rest of a backlog waits in the ledger, and not in memory */
+    MAX_SKIPPED = 100000,       /* the rest of a backlog waits in the ledger, and not in memory */
+    SMALLEST_WAITED_FOR = 1000, /* of batches: a listing is over before a smaller one has loaded */
 };
 
 struct deliveries {
@@ -17,8 +18,9 @@ struct deliveries {
 
     struct unsaved unsaved;
     struct tally unsaved_tally;
-    /* The inodes and the keys of the stems of all that this run kept from the ledger; NULL once it keeps no more. */
-    GHashTable *skipped;
+    bool saves_all; /* this run keeps no more from the ledger */
+    /* Of those that it has kept from it, until they have loaded. The stems are there as their keys. */
+    GHashTable *skipped_inodes, *skipped_stems;
 
     GPtrArray *trash, *stale_paths;
     size_t vouched_trash; /* so many were discarded by events that the ledger has */
@@ -33,7 +35,8 @@ static int compare_keys(const void *a, const void *b) {
 struct deliveries *deliveries_new(void) {
     struct deliveries *all = g_new(struct deliveries, 1);
     *all = (struct deliveries){.claims = g_hash_table_new(g_int64_hash, g_int64_equal),
-                               .skipped = g_hash_table_new(NULL, NULL),
+                               .skipped_inodes = g_hash_table_new(NULL, NULL),
+                               .skipped_stems = g_hash_table_new(NULL, NULL),
                                .trash = g_ptr_array_new_with_free_func(g_free),
                                .stale_paths = g_ptr_array_new_with_free_func(g_free),
                                .busy_entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -45,7 +48,8 @@ void deliveries_free(struct deliveries *deliveries) {
     g_hash_table_unref(deliveries->claims);
     g_clear_pointer(&deliveries->unsaved.deliveries, g_ptr_array_unref);
     arena_free(&deliveries->unsaved.arena);
-    g_clear_pointer(&deliveries->skipped, g_hash_table_unref);
+    g_hash_table_unref(deliveries->skipped_inodes);
+    g_hash_table_unref(deliveries->skipped_stems);
     g_ptr_array_unref(deliveries->trash);
     g_ptr_array_unref(deliveries->stale_paths);
     g_hash_table_unref(deliveries->busy_entries);
@@ -108,6 +112,11 @@ static bool stop_counting(struct core *core, const struct delivery *delivery) {
         return false;
     all->unsaved_tally.files--;
     all->unsaved_tally.bytes -= delivery->file.size;
+    if (delivery->commit_time && core->status.listing) {
+        g_hash_table_remove(all->skipped_inodes, GSIZE_TO_POINTER(delivery->file.inode));
+        g_hash_table_remove(all->skipped_stems,
+                            GSIZE_TO_POINTER(key_of_stem(path_stem(delivery->path, &core->scratch))));
+    }
     return true;
 }
 
@@ -179,9 +188,9 @@ void delivery_file_under(struct core *core, const struct delivery *delivery, con
 
 /* A rotated copy has to find its log, and a compressed copy and its original each other. */
 static void save_relatives(struct core *core, const char *stem) {
-    GHashTable *skipped = core->deliveries->skipped;
-    if (skipped && (g_hash_table_contains(skipped, GSIZE_TO_POINTER(key_of_stem(stem))) ||
-                    log_names_of(stem, &core->scratch).count))
+    const struct deliveries *all = core->deliveries;
+    if (!all->saves_all && (g_hash_table_contains(all->skipped_stems, GSIZE_TO_POINTER(key_of_stem(stem))) ||
+                            log_names_of(stem, &core->scratch).count))
         deliveries_save_all(core);
 }
 
@@ -315,9 +324,10 @@ void delivery_disturb(struct core *core, int64_t number) {
 static bool may_stay_unsaved(struct core *core, const struct delivery *delivery, const char *stem) {
     const struct deliveries *all = core->deliveries;
     const struct feed *feed = feed_numbered(core, delivery->feed);
-    return core->setup.role == KEEPER_LOAD && !core->setup.on_request && all->skipped && feed &&
+    return core->setup.role == KEEPER_LOAD && !core->setup.on_request && !all->saves_all && feed &&
            delivery->stage == STAGE_READY && delivery->file.size <= LARGEST_UNSAVED && delivery->file.links == 1 &&
-           !core->routing->has_markers && !feed->table->failures && g_hash_table_size(all->skipped) < 2 * MAX_UNSAVED &&
+           !core->routing->has_markers && !feed->table->failures &&
+           g_hash_table_size(all->skipped_stems) < MAX_SKIPPED &&
            (!all->unsaved.deliveries || (feed == all->unsaved.feed && !feed_is_full(feed))) &&
            (stem == delivery->path || !ledger_mentions(core->ledger, delivery, stem, 0));
 }
@@ -340,17 +350,23 @@ void delivery_save_lazily(struct core *core, struct delivery *delivery) {
     delivery->ready_since = core->clock.now;
     g_ptr_array_add(unsaved->deliveries,
                     memcpy(arena_alloc(&unsaved->arena, sizeof *delivery), delivery, sizeof *delivery));
-    g_hash_table_add(all->skipped, GSIZE_TO_POINTER(delivery->file.inode));
-    g_hash_table_add(all->skipped, GSIZE_TO_POINTER(key_of_stem(stem)));
+    g_hash_table_add(all->skipped_inodes, GSIZE_TO_POINTER(delivery->file.inode));
+    g_hash_table_add(all->skipped_stems, GSIZE_TO_POINTER(key_of_stem(stem)));
     all->unsaved_tally.files++;
     all->unsaved_tally.bytes += delivery->file.size;
     feed_offer(core, unsaved->feed, delivery->file.size);
 }
 
 bool deliveries_skipped(const struct core *core, const struct file_stat *file) {
-    GHashTable *skipped = core->deliveries->skipped;
-    return skipped && file->links == 1 && file->changed >= core->clock.started &&
-           g_hash_table_contains(skipped, GSIZE_TO_POINTER(file->inode));
+    const struct deliveries *all = core->deliveries;
+    return !all->saves_all && file->links == 1 && file->changed >= core->clock.started &&
+           g_hash_table_contains(all->skipped_inodes, GSIZE_TO_POINTER(file->inode));
+}
+
+bool deliveries_fill_batch(const struct core *core) {
+    const struct unsaved *unsaved = &core->deliveries->unsaved;
+    return unsaved->deliveries && unsaved->deliveries->len >= SMALLEST_WAITED_FOR && feed_is_full(unsaved->feed) &&
+           unsaved->feed->has_ready && !core->setup.dry_run && !core->trust.needs_repair;
 }
 
 struct unsaved deliveries_take_unsaved(struct core *core, const struct feed *feed) {
@@ -367,7 +383,7 @@ void deliveries_save_all(struct core *core) {
     for (size_t i = 0; deliveries && i < deliveries->len; i++)
         delivery_save(core, deliveries->pdata[i]);
     arena_free(&unsaved.arena);
-    g_clear_pointer(&core->deliveries->skipped, g_hash_table_unref);
+    core->deliveries->saves_all = true;
 }
 
 struct tally deliveries_unsaved(const struct core *core) {

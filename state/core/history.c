@@ -329,7 +329,8 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
     bool has_grown = false;
     if (delivery->container)
         relate_aliased(&inquiry, delivery_alias(delivery), RELATION_ITSELF);
-    if (ledger_mentions(core->ledger, delivery, inquiry.stem, key_of_file(&delivery->file)))
+    if (!predecessors.are_ruled_out &&
+        ledger_mentions(core->ledger, delivery, inquiry.stem, key_of_file(&delivery->file)))
         relate_versions(&inquiry, &has_grown);
     if (has_grown || relations->continues_path)
         return;

@@ -27,6 +27,7 @@ struct predecessors {
     bool end_with_file; /* the latest is of the delivery's own file */
     const char *path;   /* of the latest */
     int64_t modified;   /* the same */
+    bool are_ruled_out; /* in the ledger too: ledger_mentions has just found nothing */
 };
 
 void history_relate(struct core *core, const struct delivery *delivery, struct predecessors predecessors,

@@ -23,6 +23,10 @@ struct step_listing {
     int stale_calls;     /* so many may bring files that were looked at before the last of those events */
 };
 
+static bool tell_core(void *core, const struct found_file *files, size_t count) {
+    return core_found(core, files, count);
+}
+
 static bool pass_on_files(void *context, const struct found_file *files, size_t count) {
     struct step_listing *listing = context;
     struct keeper *keeper = listing->keeper;
@@ -30,6 +34,8 @@ static bool pass_on_files(void *context, const struct found_file *files, size_t 
     bool goes_on = true;
     for (size_t i = 0; i < count && goes_on; i++) {
         struct found_file file = files[i];
+        while (listing->take == tell_core && deliveries_fill_batch(keeper->core) && !keeper->is_stopping)
+            keeper_sleep(keeper, &keeper->progress, NEVER);
         if (keeper->file_events != listing->file_events)
             listing->stale_calls = WALK_AHEAD + 1;
         listing->file_events = keeper->file_events;
@@ -84,10 +90,6 @@ int list_source(struct keeper *keeper, file_taker *take, void *context, struct e
     AUTO_ARENA arena = {0};
     struct job job = source_job(keeper->core, common_options(keeper->core), JOB_LIST, &arena);
     return run_job_aside(keeper, &job, pass_on_objects, &listing, err);
-}
-
-static bool tell_core(void *core, const struct found_file *files, size_t count) {
-    return core_found(core, files, count);
 }
 
 static int list_for_core(struct keeper *keeper, struct error *err) {

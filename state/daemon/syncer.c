@@ -41,7 +41,8 @@ void syncer_free(struct syncer *syncer) {
 
 static bool should_checkpoint(const struct keeper *keeper) {
     int64_t size = ledger_log_size(keeper->ledger), done = keeper->syncer->checkpointed_size;
-    return size >= (size < done ? 0 : done) + (core_is_single_run(keeper->core) ? SINGLE_RUN_CHECKPOINT_BYTES : CHECKPOINT_BYTES);
+    return size >= (size < done ? 0 : done) +
+                       (core_is_single_run(keeper->core) ? SINGLE_RUN_CHECKPOINT_BYTES : CHECKPOINT_BYTES);
 }
 
 void syncer_notice(struct keeper *keeper) {

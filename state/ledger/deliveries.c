@@ -191,13 +191,14 @@ bool ledger_queues_before(struct ledger *ledger, enum delivery_state state, int6
 bool ledger_next_under(struct ledger *ledger, const char *prefix, stage_set stages, struct delivery *delivery,
                        struct arena *arena) {
     const char *path = delivery->path;
-    if (find(ledger, SELECT "WHERE path = ? AND number > ? AND ? >> stage & 1 ORDER BY number",
-             WITH(TEXT(path), NUMBER(delivery->number), NUMBER(stages)), delivery, arena))
+    if (delivery->number && find(ledger, SELECT "WHERE path = ? AND number > ? AND ? >> stage & 1 ORDER BY number",
+                                 WITH(TEXT(path), NUMBER(delivery->number), NUMBER(stages)), delivery, arena))
         return true;
-    /* Every path that starts with the prefix sorts below this one, and no other above the prefix does. */
-    const char *end = arena_printf(arena, "%s%s", prefix, "\xff\xff\xff\xff");
-    return find(ledger, SELECT "WHERE path > ? AND path < ? AND ? >> stage & 1 ORDER BY path, number",
-                WITH(TEXT(path), TEXT(end), NUMBER(stages)), delivery, arena);
+    /* No path has a byte below the first, and every path that starts with the prefix sorts below the second. */
+    g_autofree char *least = g_strconcat(path, delivery->number ? "\1" : "", NULL);
+    g_autofree char *end = g_strconcat(prefix, "\xff\xff\xff\xff", NULL);
+    return find(ledger, SELECT "WHERE path >= ? AND path < ? AND ? >> stage & 1 ORDER BY path, number",
+                WITH(TEXT(least), TEXT(end), NUMBER(stages)), delivery, arena);
 }
 
 struct tally ledger_outstanding(struct ledger *ledger) {

@@ -89,7 +89,7 @@ static bool original_settles(struct core *core, const struct delivery *copy, con
 
 /* `follows` is the index of the member that is its path's version before it, or -1. */
 static enum admission admission_of(struct core *core, const struct batch *batch, const struct delivery *delivery,
-                                   const char *stem, int64_t follows) {
+                                   const char *stem, int64_t follows, bool is_mentioned) {
     const stage_set before_it = STAGES_HISTORY | STAGES_OWED;
     struct search search = {.stages = before_it, .before = delivery->number};
     int64_t followed = follows < 0 ? 0 : input_at(batch, follows)->number;
@@ -109,15 +109,13 @@ static enum admission admission_of(struct core *core, const struct batch *batch,
         return DEFER;
     struct delivery earlier;
     enum admission admission = ADMIT;
-    bool may_have_earlier = (delivery->stored_tally.files || core->trust.had_deliveries) &&
-                            ledger_mentions(core->ledger, delivery, stem, 0);
-    if (may_have_earlier && history_last_named(core, stem, search, &earlier) && earlier.table == delivery->table)
+    if (is_mentioned && history_last_named(core, stem, search, &earlier) && earlier.table == delivery->table)
         admission = admission_behind(&earlier, followed);
-    if (may_have_earlier && history_last_of_file(core, delivery, search, &earlier))
+    if (is_mentioned && history_last_of_file(core, delivery, search, &earlier))
         admission = MAX(admission, admission_behind(&earlier, followed));
-    if (may_have_earlier && history_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
+    if (is_mentioned && history_older_copy(core, delivery, stem, &earlier) && earlier.stage == STAGE_SETTLING)
         admission = MAX(admission, DEFER);
-    if (may_have_earlier && stem != delivery->path && original_settles(core, delivery, stem))
+    if (is_mentioned && stem != delivery->path && original_settles(core, delivery, stem))
         admission = MAX(admission, DEFER);
     if (admission == HOLD_FOR_DECISION && delivery_is_forced(delivery))
         admission = ADMIT;
@@ -162,7 +160,7 @@ static void relate_as_follower(struct core *core, struct batch *batch, const str
     before->is_only_a_look = false;
     bool is_same_file = before->inode == input->inode && before->file_key == input->file_key;
     history_relate(core, delivery,
-                   (struct predecessors){followed->first_of_chain, is_same_file, before->path, before->modified},
+                   (struct predecessors){followed->first_of_chain, is_same_file, before->path, before->modified, false},
                    relations);
     struct delivery earlier;
     relations->may_resume =
@@ -213,7 +211,7 @@ static void relate_snapshot(struct core *core, const struct batch *batch, const 
 }
 
 static void describe_relations(struct core *core, struct batch *batch, const struct delivery *delivery,
-                               struct job_input *input, struct member *member) {
+                               struct job_input *input, struct member *member, bool is_mentioned) {
     struct arena *arena = &batch->task.arena;
     struct relations relations;
     if (delivery_is_reload(delivery) || input->adopt)
@@ -221,7 +219,7 @@ static void describe_relations(struct core *core, struct batch *batch, const str
     else if (input->follows >= 0)
         relate_as_follower(core, batch, delivery, input, &relations);
     else
-        history_relate(core, delivery, (struct predecessors){0}, &relations);
+        history_relate(core, delivery, (struct predecessors){.are_ruled_out = !is_mentioned}, &relations);
     if (feed_options(batch->feed)->write_mode == WRITE_MODE_SNAPSHOT)
         relate_snapshot(core, batch, delivery, input, &relations);
     if (relations.count > 0) {
@@ -312,7 +310,7 @@ static struct job_input input_for(struct core *core, struct batch *batch, const 
 }
 
 static void add_member(struct core *core, struct batch *batch, struct delivery *delivery, const char *stem,
-                       int64_t follows) {
+                       int64_t follows, bool is_mentioned) {
     struct member *member = arena_alloc(&batch->task.arena, sizeof *member);
     *member = (struct member){.claim = {.number = delivery->number, .is_part = delivery_is_part(delivery)},
                               .unsaved = delivery->stored_tally.files ? NULL : delivery,
@@ -330,7 +328,7 @@ static void add_member(struct core *core, struct batch *batch, struct delivery *
     if (delivery->origin == ORIGIN_OVERWRITTEN && feed_options(batch->feed)->write_mode == WRITE_MODE_MERGE &&
         delivery_get(core, delivery->continues, &lost))
         input.row_id = arena_strdup(&batch->task.arena, lost.id);
-    describe_relations(core, batch, delivery, &input, member);
+    describe_relations(core, batch, delivery, &input, member, is_mentioned);
     g_array_append_val(batch->inputs, input);
     g_ptr_array_add(batch->members, member);
     g_hash_table_insert(batch->last_of_stem,
@@ -436,9 +434,13 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
         return;
     }
     int64_t follows = member_named(batch, stem);
-    enum admission admission = admission_of(core, batch, delivery, stem, follows);
+    /* The listing has looked for the relatives of one that has no row, unless the ledger had some that it did not meet.
+     */
+    bool is_mentioned = (delivery->stored_tally.files || core->trust.had_deliveries || core->trust.has_loads) &&
+                        ledger_mentions(core->ledger, delivery, stem, key_of_file(&delivery->file));
+    enum admission admission = admission_of(core, batch, delivery, stem, follows, is_mentioned);
     if (admission == ADMIT) {
-        add_member(core, batch, delivery, stem, follows);
+        add_member(core, batch, delivery, stem, follows, is_mentioned);
     } else if (admission == HOLD_FOR_DECISION) {
         batch->has_moved_any = true;
         delivery_move(core, delivery, STAGE_AWAITS_DECISION,

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #define MAGIC "landfs-manifest"
-enum { FORMAT_VERSION = 4, OLDEST_FORMAT = 3, HEX_DIGITS = 16 };
+enum { FORMAT_VERSION = 4, OLDEST_FORMAT = 3, HEX_DIGITS = 16, USUAL_ENTRY_SIZE = 384 };
 /* The magic word, the format, then the checksum and the length of the rest. */
 enum { PREFACE_SIZE = sizeof MAGIC + 2 + 2 * (HEX_DIGITS + 1) };
 
@@ -117,7 +117,7 @@ static void write_preface(char preface[static PREFACE_SIZE + 1], int format, str
 
 void manifest_encode(const struct manifest *manifest, const struct outcome *entries, size_t count, struct buf *out) {
     size_t start = out->len;
-    buf_reserve(out, PREFACE_SIZE + 256 * count);
+    buf_reserve(out, PREFACE_SIZE + USUAL_ENTRY_SIZE * count);
     out->len += PREFACE_SIZE;
     put_number(out, manifest->batch);
     put_number(out, manifest->previous);
