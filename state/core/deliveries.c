@@ -363,6 +363,11 @@ bool deliveries_skipped(const struct core *core, const struct file_stat *file) {
            g_hash_table_contains(all->skipped_inodes, GSIZE_TO_POINTER(file->inode));
 }
 
+/* One that took the stem since would have gone through save_relatives. */
+bool delivery_is_alone(const struct core *core, const struct delivery *delivery) {
+    return delivery->is_unmentioned && !core->deliveries->saves_all;
+}
+
 bool deliveries_fill_batch(const struct core *core) {
     const struct unsaved *unsaved = &core->deliveries->unsaved;
     return unsaved->deliveries && unsaved->deliveries->len >= SMALLEST_WAITED_FOR && feed_is_full(unsaved->feed) &&

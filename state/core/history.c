@@ -373,7 +373,7 @@ void history_file(struct core *core, struct delivery *load, int64_t alias) {
     const char *stem = path_stem(load->path, &core->scratch);
     struct delivery previous, continued;
     bool has_previous =
-        core->trust.has_loads &&
+        core->trust.has_loads && !delivery_is_alone(core, load) &&
         history_last_named(core, stem, (struct search){STAGES_HISTORY, load->number, load->table}, &previous);
     /* Only a path's last load is found by the path alone. */
     if (has_previous)

@@ -11,7 +11,7 @@ enum { MOST_CHANGES = 100000 };
 
 static bool find(struct ledger *ledger, const char *text, const struct argument *arguments, struct delivery *found,
                  struct arena *arena) {
-    return sql_delivery(ledger, sql_prepare(ledger, text, arguments), found, arena);
+    return ledger->may_have_deliveries && sql_delivery(ledger, sql_prepare(ledger, text, arguments), found, arena);
 }
 
 bool ledger_get(struct ledger *ledger, int64_t number, struct delivery *delivery, struct arena *arena) {
@@ -70,7 +70,8 @@ bool ledger_is_misplaced(struct ledger *ledger, int64_t number) {
 void ledger_add_alias(struct ledger *ledger, int64_t key, int64_t number) {
     ledger->may_have_aliases |= key != 0;
     if (key)
-        sql_run(ledger, "INSERT OR IGNORE INTO alias VALUES(?, ?)", WITH(NUMBER(key), NUMBER(number)));
+        sql_step(ledger, sql_bind(sql_statement(ledger, "INSERT OR IGNORE INTO alias VALUES(?, ?)"),
+                                  WITH(NUMBER(key), NUMBER(number))));
 }
 
 void ledger_drop_alias(struct ledger *ledger, int64_t key, int64_t number) {
@@ -136,15 +137,9 @@ int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct l
     return number;
 }
 
-void ledger_note_twin(struct ledger *ledger, const struct delivery *load) {
-    int64_t original = ledger_with_content(ledger, load->table, &load->mark);
-    if (original)
-        sql_run(ledger, "REPLACE INTO twin SELECT ?, number FROM delivery WHERE number = ? AND path <> ?",
-                WITH(NUMBER(load->number), NUMBER(original), TEXT(load->path)));
-}
-
 bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, const char *stem, int64_t file_key) {
-    return sql_number(ledger,
+    return ledger->may_have_deliveries &&
+           sql_number(ledger,
                       "SELECT 1 FROM delivery WHERE path = ?2 AND number <> ?1"
                       " UNION ALL SELECT 1 FROM delivery WHERE inode = ?3 AND number <> ?1"
                       " UNION ALL SELECT 1 FROM alias WHERE key = ?4 AND number <> ?1"

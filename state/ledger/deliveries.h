@@ -7,6 +7,7 @@
 bool ledger_get(struct ledger *ledger, int64_t number, struct delivery *delivery, struct arena *arena);
 /* Replaces `delivery` by the one with the next higher number. */
 bool ledger_get_next(struct ledger *ledger, struct delivery *delivery, struct arena *arena);
+/* For `status`, it also notes whether the table of a new load has the same content from another path. */
 void ledger_put(struct ledger *ledger, struct delivery *delivery);
 /* With its timeline. */
 void ledger_erase(struct ledger *ledger, struct delivery *delivery);
@@ -47,8 +48,6 @@ bool ledger_next_part(struct ledger *ledger, int64_t container, struct delivery 
 bool ledger_has_part(struct ledger *ledger, int64_t container, unsigned states);
 /* The first load of a table with this content. */
 int64_t ledger_with_content(struct ledger *ledger, int64_t table, const struct load_mark *mark);
-/* For `status`, before a load is stored: notes whether its table has the same content from another path. */
-void ledger_note_twin(struct ledger *ledger, const struct delivery *load);
 /* A quick way to see that nothing else will be found: whether another delivery has its stem, its inode or its key. */
 bool ledger_mentions(struct ledger *ledger, const struct delivery *delivery, const char *stem, int64_t file_key);
 /* Whether a producer has overwritten or removed the file since that version of it. */

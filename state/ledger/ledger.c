@@ -56,10 +56,7 @@ sqlite3_stmt *sql_statement(struct ledger *ledger, const char *text) {
     return ledger->fault ? NULL : statement_for(ledger, text);
 }
 
-sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments) {
-    ledger->arrivals.is_interrupted = true;
-    ledger_file_arrivals(ledger);
-    sqlite3_stmt *statement = sql_statement(ledger, text);
+sqlite3_stmt *sql_bind(sqlite3_stmt *statement, const struct argument *arguments) {
     for (int i = 0; statement && arguments && arguments[i].kind != ARGUMENT_END; i++) {
         if (arguments[i].kind == ARGUMENT_NUMBER)
             sqlite3_bind_int64(statement, i + 1, arguments[i].number);
@@ -67,6 +64,13 @@ sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct 
             sqlite3_bind_text(statement, i + 1, arguments[i].text, -1, SQLITE_STATIC);
     }
     return statement;
+}
+
+sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments) {
+    ledger->arrivals.is_interrupted = true;
+    ledger_file_arrivals(ledger);
+    queued_store(ledger, false);
+    return sql_bind(sql_statement(ledger, text), arguments);
 }
 
 void sql_run(struct ledger *ledger, const char *text, const struct argument *arguments) {
@@ -91,6 +95,7 @@ bool ledger_sound(const struct ledger *ledger) {
 }
 
 int ledger_commit(struct ledger *ledger, struct error *err) {
+    queued_store(ledger, false);
     tallies_write(ledger);
     if (ledger->in_transaction && !ledger->fault)
         sql_step(ledger, statement_for(ledger, "COMMIT"));
@@ -149,6 +154,8 @@ static int examine(struct ledger *ledger, struct error *err) {
 
 static int attach(struct ledger *ledger, struct error *err) {
     TRY(connect_to(ledger->directory, SQLITE_OPEN_CREATE, &ledger->db, err));
+    if (queued_attach(ledger) != SQLITE_OK)
+        return failure(ledger->db, ledger->directory, err);
     int format = examine(ledger, err);
     TRY(format);
     if (format == 0) {
@@ -168,6 +175,7 @@ static int attach(struct ledger *ledger, struct error *err) {
     /* This also turns off automatic checkpoints, whose syncs would fall on a producer's close. */
     sqlite3_wal_hook(ledger->db, note_log_length, ledger);
     ledger->may_have_aliases = sql_number(ledger, "SELECT 1 FROM alias", NULL);
+    ledger->may_have_deliveries = sql_number(ledger, "SELECT 1 FROM delivery UNION ALL SELECT 1 FROM arrival", NULL);
     TRY(ledger_commit(ledger, err));
     ledger->arrivals.count = 1;
     return 0;
@@ -202,6 +210,7 @@ int ledger_open(const char *directory, enum ledger_page_size page_size, struct l
     made->page_size = page_size;
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     made->tallies = g_array_new(false, false, sizeof(struct tally));
+    made->queued.deliveries = g_array_new(false, false, sizeof(struct delivery));
     int rc = attach(made, err);
     if (rc == -EUCLEAN)
         rc = ledger_replace(made, err);
@@ -218,6 +227,8 @@ void ledger_close(struct ledger *ledger) {
     detach(ledger);
     g_hash_table_unref(ledger->statements);
     g_array_unref(ledger->tallies);
+    g_array_unref(ledger->queued.deliveries);
+    arena_free(&ledger->queued.strings);
     g_free(ledger->directory);
     g_free(ledger);
 }

@@ -98,9 +98,8 @@ static const struct ledger_column {
     COLUMN(TEXT, part),
 };
 
-#define TEN_VALUES "?,?,?,?,?,?,?,?,?,?,"
-#define ROW_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES TEN_VALUES "?,?,?"
-G_STATIC_ASSERT(sizeof ROW_VALUES == 2 * (FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns)));
+/* The last is only in the table `queued`. */
+enum { AT_ADDS_CONTENT = FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns), MOST_QUEUED = 128 };
 
 static struct tally tally_of(const struct delivery *delivery) {
     return (struct tally){
@@ -215,46 +214,69 @@ static int64_t due_of(const struct delivery *delivery) {
                                                  : 0;
 }
 
-static void bind_column(sqlite3_stmt *statement, int position, enum column_kind kind, const void *field,
-                        bool is_committed) {
+/* Whether it has just loaded whole, so that the table may now have the same content twice. */
+static bool adds_content(const struct delivery *delivery) {
+    return delivery->stage == STAGE_LOADED && delivery->stored_stage != STAGE_LOADED && delivery->rows > 0 &&
+           delivery->start == 0 && delivery->effect == EFFECT_ADDS;
+}
+
+/* A value that is not given is NULL. */
+static void give_field(sqlite3_context *result, enum column_kind kind, const void *field, bool is_committed) {
     if (kind == COLUMN_TEXT) {
         if (*(const char *const *)field)
-            sqlite3_bind_text(statement, position, *(const char *const *)field, -1, SQLITE_STATIC);
+            sqlite3_result_text(result, *(const char *const *)field, -1, SQLITE_STATIC);
     } else if (kind == COLUMN_ENUM) {
-        sqlite3_bind_int(statement, position, *(const int *)field);
+        sqlite3_result_int(result, *(const int *)field);
     } else if (kind == COLUMN_FLAG) {
         if (*(const bool *)field)
-            sqlite3_bind_int(statement, position, 1);
+            sqlite3_result_int(result, 1);
     } else if (kind == COLUMN_HASH) {
+        struct content_hash hash = hash_swapped(*(const struct content_hash *)field);
         if (is_committed)
-            sql_bind_hash(statement, position, *(const struct content_hash *)field);
+            sqlite3_result_blob(result, &hash, sizeof hash, SQLITE_TRANSIENT);
     } else {
         int64_t number = *(const int64_t *)field;
         if (kind == COLUMN_RESULT ? is_committed : kind == COLUMN_COUNT ? number >= 0 : kind == COLUMN_NUMBER || number)
-            sqlite3_bind_int64(statement, position, number);
+            sqlite3_result_int64(result, number);
     }
+}
+
+void row_give_column(const struct delivery *delivery, int column, sqlite3_context *result) {
+    if (column >= FIRST_PLAIN_COLUMN && column < AT_ADDS_CONTENT) {
+        const struct ledger_column *plain = &columns[column - FIRST_PLAIN_COLUMN];
+        give_field(result, plain->kind, (const char *)delivery + plain->offset, delivery->commit_time);
+    } else if (column != AT_DUE || due_of(delivery)) {
+        sqlite3_result_int64(result, column == AT_NUMBER  ? delivery->number
+                                     : column == AT_STATE ? stage_state(delivery->stage)
+                                     : column == AT_QUEUE ? queue_of(delivery)
+                                     : column == AT_DUE   ? due_of(delivery)
+                                                          : adds_content(delivery));
+    }
+}
+
+static void enqueue(struct queued *queued, struct delivery delivery) {
+    for (const struct ledger_column *column = columns; column < columns + G_N_ELEMENTS(columns); column++) {
+        const char **text = column->kind == COLUMN_TEXT ? (const char **)((char *)&delivery + column->offset) : NULL;
+        if (text)
+            *text = arena_strdup(&queued->strings, *text);
+    }
+    queued->adds_content |= adds_content(&delivery);
+    g_array_append_val(queued->deliveries, delivery);
 }
 
 void ledger_put(struct ledger *ledger, struct delivery *delivery) {
     g_assert(delivery->stage != STAGE_NEW);
-    static const char to_delivery[] = "REPLACE INTO delivery VALUES(" ROW_VALUES ")";
-    static const char to_arrival[] = "INSERT INTO arrival VALUES(" ROW_VALUES ")";
     bool is_new = delivery->stored_stage == STAGE_NEW && !delivery->commit_time;
-    bool is_arrival = is_new && arrivals_admit(ledger);
-    sqlite3_stmt *statement =
-        is_new ? sql_statement(ledger, is_arrival ? to_arrival : to_delivery) : sql_prepare(ledger, to_delivery, NULL);
-    if (!statement)
+    ledger->arrivals.is_interrupted |= !is_new;
+    bool is_arrival = arrivals_admit(ledger);
+    if (is_arrival || ledger->queued.deliveries->len == MOST_QUEUED)
+        queued_store(ledger, false);
+    if (!ledger_sound(ledger))
         return;
-    sqlite3_clear_bindings(statement);
-    sqlite3_bind_int64(statement, AT_NUMBER + 1, delivery->number);
-    sqlite3_bind_int(statement, AT_STATE + 1, stage_state(delivery->stage));
-    sqlite3_bind_int64(statement, AT_QUEUE + 1, queue_of(delivery));
-    if (due_of(delivery))
-        sqlite3_bind_int64(statement, AT_DUE + 1, due_of(delivery));
-    for (int i = 0; i < (int)G_N_ELEMENTS(columns); i++)
-        bind_column(statement, FIRST_PLAIN_COLUMN + i + 1, columns[i].kind, (const char *)delivery + columns[i].offset,
-                    delivery->commit_time);
-    sql_step(ledger, statement);
+    ledger->may_have_deliveries = true;
+    enqueue(&ledger->queued, *delivery);
+    if (is_arrival)
+        queued_store(ledger, true);
     note_change(ledger, delivery->number);
     tally_add(ledger, &delivery->stored_tally, -1);
     delivery->stored_tally = tally_of(delivery);

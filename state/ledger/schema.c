@@ -50,18 +50,22 @@ G_STATIC_ASSERT(ORIGIN_LISTED == 1 && ORIGIN_PREEXISTING == 3 && ORDER_RELOAD ==
 G_STATIC_ASSERT(STATE_LOADED == 4 && PRESENCE_OVERWRITTEN == 2 && PRESENCE_REMOVED == 3);
 G_STATIC_ASSERT(STORAGE_SPOOL_LINK == 1 && STORAGE_SPOOL_COPY == 2 && STAGE_AWAITS_DECISION == 7);
 
+#define DELIVERY_COLUMNS                                                                                              \
+    "state, queue, due, stage, presence, target, feed, id, path, location, inode, born, size, modified, changed, "    \
+    "volume, origin, change, extent, doubt, operator_order, storage, reason, evidence, writer, handed_over, synced, " \
+    "restores_deleted, in_backlog, quiet_since, restless_since, ready_since, discovery_time, close_time, "            \
+    "processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp, expected_rows, "         \
+    "expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash, next_row, "     \
+    "header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows, "              \
+    "table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, "              \
+    "move_location, container, part"
+
+const char ledger_queued_schema[] = "CREATE TABLE queued(number, " DELIVERY_COLUMNS ", adds_content HIDDEN)";
+
 const char ledger_deliveries_schema[] =
     /* struct delivery says what each column means. `state` and `queue` follow from `stage`, for the agenda. The rows
      * that have a `commit_time` are the history of loads. `expectations` is JSON: {"name":{"passed":1,"failed":0}}. */
-    "CREATE TABLE delivery(number INTEGER PRIMARY KEY, state, queue, due, stage, presence, target, feed, id, path,"
-    " location, inode, born, size, modified, changed, volume, origin, change, extent, doubt, operator_order, storage,"
-    " reason, evidence, writer, handed_over, synced, restores_deleted, in_backlog, quiet_since, restless_since,"
-    " ready_since, discovery_time, close_time,"
-    " processed_time, commit_time, archive_time, extends, source, job, glimpse, marker_stamp,"
-    " expected_rows, expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash,"
-    " next_row, header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows,"
-    " table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, move_location,"
-    " container, part);"
+    "CREATE TABLE delivery(number INTEGER PRIMARY KEY, " DELIVERY_COLUMNS ");"
 
     /* The latest deliveries, which are in no tally yet: see arrivals.c. */
     "CREATE TABLE arrival AS SELECT * FROM delivery;"

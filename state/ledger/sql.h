@@ -13,6 +13,13 @@ struct arrivals {
     sqlite3_stmt *snapshot; /* a query that is left unfinished, or NULL */
 };
 
+/* See queued.c. */
+struct queued {
+    GArray *deliveries;
+    struct arena strings; /* has theirs */
+    bool adds_content;    /* one of them does */
+};
+
 struct ledger {
     char *directory;
     sqlite3 *db;
@@ -21,9 +28,11 @@ struct ledger {
     int fault; /* 0, or the first -errno of this transaction */
     struct error error;
     int page_size, log_pages;
-    bool may_have_aliases; /* many sources never have one, and are spared a search for each file */
-    GArray *tallies;       /* struct tally: what this transaction adds */
+    bool may_have_aliases;    /* many sources never have one, and are spared a search for each file */
+    bool may_have_deliveries; /* likewise, for a first listing */
+    GArray *tallies;          /* struct tally: what this transaction adds */
     struct arrivals arrivals;
+    struct queued queued;
     GArray *changes; /* for ledger_take_changes; NULL while they are not noted */
     int64_t changes_up_to;
 };
@@ -42,8 +51,9 @@ struct argument {
 
 /* `text` must be constant. Returns NULL after a fault, which the functions below accept. `arguments` may be NULL. */
 sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *text, const struct argument *arguments);
-/* The same for a statement that need not see the latest arrivals. */
+/* The same for a statement that need not see the latest deliveries. */
 sqlite3_stmt *sql_statement(struct ledger *ledger, const char *text);
+sqlite3_stmt *sql_bind(sqlite3_stmt *statement, const struct argument *arguments);
 /* False, with the statement reset, when there is no further row. A caller that stops sooner resets it. */
 bool sql_step(struct ledger *ledger, sqlite3_stmt *statement);
 void sql_run(struct ledger *ledger, const char *text, const struct argument *arguments);
@@ -54,10 +64,15 @@ bool sql_delivery(struct ledger *ledger, sqlite3_stmt *statement, struct deliver
 void sql_bind_hash(sqlite3_stmt *statement, int position, struct content_hash hash);
 const char *sql_text(sqlite3_stmt *statement, int column, struct arena *arena);
 
-/* For each new delivery: whether its row is to go to `arrival`. */
+/* Whether the next row is to go to `arrival`. If not, those that are there have been filed. */
 bool arrivals_admit(struct ledger *ledger);
 void arrivals_after_transaction(struct ledger *ledger);
 void arrivals_end_snapshot(struct ledger *ledger);
+
+/* Returns SQLite's code. */
+int queued_attach(struct ledger *ledger);
+void queued_store(struct ledger *ledger, bool as_arrivals);
+void row_give_column(const struct delivery *delivery, int column, sqlite3_context *result);
 
 void note_change(struct ledger *ledger, int64_t number);
 void tallies_write(struct ledger *ledger);

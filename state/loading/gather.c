@@ -321,6 +321,7 @@ static void add_member(struct core *core, struct batch *batch, struct delivery *
                               .is_reload = delivery_is_reload(delivery),
                               .restores_deleted = delivery->restores_deleted,
                               .reloaded = delivery->continues};
+    delivery->is_unmentioned = member->unsaved && !is_mentioned && follows < 0;
     struct job_input input = input_for(core, batch, delivery);
     input.follows = follows;
     /* Its rows must not outlast those that arrived after it first did. */

@@ -110,8 +110,6 @@ void outcome_commit(struct core *core, struct delivery *delivery, const struct o
     delivery->job = 0;
     history_file(core, delivery, outcome->alias);
     note_effect(core, delivery, figures->rows == 0);
-    if (delivery->rows > 0 && delivery->start == 0 && !delivery->effect)
-        ledger_note_twin(core->ledger, delivery);
     if (outcome->waives_line_end)
         ledger_set_number(core->ledger, waiver_key(core, delivery->table), 1);
     if (delivery->presence == PRESENCE_CURRENT && !open_file_find(core, &delivery->file))

@@ -134,6 +134,7 @@ struct delivery {
     /* The row as the ledger has it. */
     struct tally stored_tally;
     enum stage stored_stage;
+    bool is_unmentioned; /* it has no row, and nothing had its stem when its batch was gathered */
 };
 
 enum { DELIVERY_ID_LENGTH = 22 };

@@ -16,7 +16,10 @@ static const char *archive_id_in(const char *name, const char *end) {
 }
 
 static const char *without(const char *path, const char *from, const char *to, struct arena *arena) {
-    return arena_printf(arena, "%.*s%s", (int)(from - path), path, to);
+    size_t before = (size_t)(from - path), after = strlen(to) + 1;
+    char *shorter = memcpy(arena_bytes(arena, before + after), path, before);
+    memcpy(shorter + before, to, after);
+    return shorter;
 }
 
 /* Any name on the way may be a container's. */
