@@ -1,6 +1,8 @@
 """`landfs load`: which files it takes, and that it takes each once."""
 
+import gzip
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -20,6 +22,46 @@ def test_a_second_run_loads_only_what_is_new(source):
     source.load()
     assert ids(source) == [1, 2, 3]
     assert len(source.files()) == 3
+
+
+def put_backlog(source, count):
+    for number in range(count):
+        source.put(f"f{number:05}.csv", csv(number))
+    return list(range(count))
+
+
+@pytest.mark.parametrize("copied", [None, 999, 2023, 2024, 4400])
+def test_a_backlog_of_several_batches_loads_once_in_order(source, copied):
+    expected = put_backlog(source, 4500)
+    if copied:
+        os.utime(source.put(f"f{copied:05}.csv.gz", gzip.compress(csv(copied).encode())), (1e9, 1e9))
+        append(source.dir / f"f{copied:05}.csv", "4500\n")
+    source.load(maxFilesPerTrigger=1000)
+    loaded = ids(source)
+    assert sorted(loaded) == expected + [4500] * bool(copied)
+    assert [number for number in loaded if number not in (copied, 4500)] == [n for n in expected if n != copied]
+    commits = version(source.table)
+    source.load(maxFilesPerTrigger=1000)
+    assert version(source.table) == commits
+
+
+def test_a_backlog_whose_table_cannot_be_written_ends_the_run_and_loads_later(source):
+    expected = put_backlog(source, 3500)
+    source.table.mkdir(parents=True)
+    (source.table / "_delta_log").write_text("in the way")
+    source.load(maxFilesPerTrigger=1000, status=1)
+    (source.table / "_delta_log").unlink()
+    source.load(maxFilesPerTrigger=1000)
+    assert sorted(ids(source)) == expected
+
+
+def test_files_with_the_same_content_in_one_batch_are_noted_once(source):
+    put_backlog(source, 300)
+    source.put("f00001b.csv", csv(1))
+    source.put("z.csv", csv(2))
+    source.load()
+    status = landfs("status", source.dir, "--state", source.state).stdout
+    assert sorted(re.findall(r"same\s+content\s+as\s+(\S+),", status)) == ["f00001.csv", "f00002.csv"]
 
 
 def test_a_fresh_file_is_waited_for_until_it_settles(source):
