@@ -370,7 +370,9 @@ bool delivery_is_alone(const struct core *core, const struct delivery *delivery)
 
 bool deliveries_fill_batch(const struct core *core) {
     const struct unsaved *unsaved = &core->deliveries->unsaved;
-    return unsaved->deliveries && unsaved->deliveries->len >= SMALLEST_WAITED_FOR && feed_is_full(unsaved->feed) &&
+    /* One more has been listed, since it may be a compressed copy of the last, and have to go before it. */
+    return unsaved->deliveries && unsaved->deliveries->len >= SMALLEST_WAITED_FOR &&
+           unsaved->feed->queued_files > feed_options(unsaved->feed)->max_files_per_trigger &&
            unsaved->feed->has_ready && !core->setup.dry_run && !core->trust.needs_repair;
 }
 

@@ -73,7 +73,7 @@ void delivery_save_lazily(struct core *core, struct delivery *delivery);
 bool deliveries_skipped(const struct core *core, const struct file_stat *file);
 /* Whether it is certain that the ledger has no other delivery with its stem. */
 bool delivery_is_alone(const struct core *core, const struct delivery *delivery);
-/* Whether they are a whole batch, which is sure to start. The listing then rests, since more would all need rows. */
+/* Whether they fill a batch, which is sure to start. The listing then rests, since more would all need rows. */
 bool deliveries_fill_batch(const struct core *core);
 /* Hands over those of a feed. Each counts as outstanding until it is saved or forgotten. */
 struct unsaved deliveries_take_unsaved(struct core *core, const struct feed *feed);

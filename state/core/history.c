@@ -77,15 +77,9 @@ static bool is_same_file(const struct core *core, const struct delivery *deliver
             (load->presence != PRESENCE_CLEANED && predates_source(core, load)));
 }
 
-/* Any name on the way may be a container's. */
-static bool is_packed(const char *path) {
-    const char *end = strchrnul(path, '/');
-    return path + name_without_endings(path, end) < end || (*end && is_packed(end + 1));
-}
-
 /* A compressed copy keeps the time of its original, which a later version may have followed before the copy loaded. */
 static bool outdates_copy(const struct delivery *load, const char *copy_path, int64_t copy_modified) {
-    return copy_path && is_packed(copy_path) && !is_packed(load->path) && load->file.modified > copy_modified;
+    return copy_path && path_is_packed(copy_path) && !path_is_packed(load->path) && load->file.modified > copy_modified;
 }
 
 static bool has_left_path(const struct inquiry *inquiry, const struct delivery *load) {
@@ -224,7 +218,7 @@ static void relate_source(struct inquiry *inquiry) {
 static bool goes_on_from(const struct inquiry *inquiry, const struct delivery *load) {
     /* A clean-up that a crash interrupted may have put it back with its id in its name. */
     const char *place = delivery_place(load),
-               *name = is_packed(place) ? place : path_stem(place, &inquiry->core->scratch);
+               *name = path_is_packed(place) ? place : path_stem(place, &inquiry->core->scratch);
     bool was_taken = load->presence == PRESENCE_REMOVED || load->presence == PRESENCE_OVERWRITTEN ||
                      !g_str_equal(name, inquiry->delivery->path);
     /* A compressed copy keeps the time of its original, which may be this very file. */
@@ -283,9 +277,9 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     /* A listing may meet a path's next file before the compressed copy of its last. */
     struct search older = {STAGES_HISTORY, MIN(named.first, named.number), delivery->table};
     struct delivery original;
-    bool is_newer = is_packed(delivery->path) && named.file.modified > delivery->file.modified;
+    bool is_newer = path_is_packed(delivery->path) && named.file.modified > delivery->file.modified;
     for (int i = 0; i < GENERATIONS && is_newer && history_last_named(core, inquiry->stem, older, &original); i++) {
-        if (!is_packed(original.path)) {
+        if (!path_is_packed(original.path)) {
             relate(inquiry, &original, RELATION_SAME_TIME);
             is_newer = original.file.modified > delivery->file.modified;
         }
@@ -293,7 +287,7 @@ static void relate_versions(struct inquiry *inquiry, bool *has_grown) {
     }
     /* A compressed copy of some earlier version does not end the line of those since. */
     struct delivery copy = named, before;
-    for (int i = 0; i < MAX_CANDIDATES && is_packed(copy.path) &&
+    for (int i = 0; i < MAX_CANDIDATES && path_is_packed(copy.path) &&
                     history_last_named(core, inquiry->stem,
                                        (struct search){STAGES_HISTORY, copy.number, delivery->table}, &before) &&
                     (copy.stage == STAGE_DUPLICATE || outdates_copy(&before, copy.path, copy.file.modified));

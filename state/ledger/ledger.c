@@ -140,9 +140,7 @@ static int examine(struct ledger *ledger, struct error *err) {
     int64_t format = sql_number(ledger, "PRAGMA user_version", NULL);
     bool damaged = format < 0 || (format == 0 && sql_number(ledger, "SELECT count(*) FROM sqlite_schema", NULL));
     int64_t pages = sql_number(ledger, "PRAGMA page_count", NULL);
-    int page_size = (int)sql_number(ledger, "PRAGMA page_size", NULL);
-    if (pages > 0 && page_size > 0)
-        ledger->page_size = page_size;
+    ledger->page_size = pages > 0 ? (int)sql_number(ledger, "PRAGMA page_size", NULL) : (int)ledger->wanted_page_size;
     if (format > 0 && format <= LEDGER_FORMAT && pages * ledger->page_size <= LARGEST_CHECKED)
         damaged = sql_number(ledger, "SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'", NULL);
     TRY(ledger_commit(ledger, err));
@@ -207,7 +205,7 @@ static void finalize(void *statement) {
 int ledger_open(const char *directory, enum ledger_page_size page_size, struct ledger **ledger, struct error *err) {
     struct ledger *made = g_new0(struct ledger, 1);
     made->directory = g_strdup(directory);
-    made->page_size = page_size;
+    made->wanted_page_size = page_size;
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     made->tallies = g_array_new(false, false, sizeof(struct tally));
     made->queued.deliveries = g_array_new(false, false, sizeof(struct delivery));

@@ -27,6 +27,7 @@ struct ledger {
     bool in_transaction;
     int fault; /* 0, or the first -errno of this transaction */
     struct error error;
+    enum ledger_page_size wanted_page_size; /* for a new file */
     int page_size, log_pages;
     bool may_have_aliases;    /* many sources never have one, and are spared a search for each file */
     bool may_have_deliveries; /* likewise, for a first listing */

@@ -22,7 +22,11 @@ static const char *without(const char *path, const char *from, const char *to, s
     return shorter;
 }
 
-/* Any name on the way may be a container's. */
+bool path_is_packed(const char *path) {
+    const char *end = strchrnul(path, '/');
+    return path + name_without_endings(path, end) < end || (*end && path_is_packed(end + 1));
+}
+
 const char *path_stem(const char *path, struct arena *arena) {
     for (size_t start = 0;;) {
         const char *name = path + start, *end = strchrnul(name, '/'), *id = archive_id_in(name, end);

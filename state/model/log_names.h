@@ -3,7 +3,9 @@
 
 #include "base/arena.h"
 
-/* The path without its endings for compression and encryption, and without an id that the archive put into it.
+/* Whether it has an ending for compression or encryption. Any name on the way may, since it may be a container's. */
+bool path_is_packed(const char *path);
+/* The path without those endings, and without an id that the archive put into it.
  * It is `path` itself if there is nothing to take away. */
 const char *path_stem(const char *path, struct arena *arena);
 
