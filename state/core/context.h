@@ -102,7 +102,7 @@ static inline bool core_is_single_run(const struct core *core) {
 
 /* How many deliveries one event may deal with. Nobody waits for a single run's lock. */
 static inline int core_slice(const struct core *core) {
-    return core_is_single_run(core) ? 4096 : 128;
+    return core->setup.slice ? core->setup.slice : core_is_single_run(core) ? 4096 : 128;
 }
 
 /* The steady time at which the wall clock showed `time`; now, if that is still to come. */

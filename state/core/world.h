@@ -53,5 +53,6 @@ struct core_setup {
     struct shard shard;
     int64_t first_start;
     int64_t source_born; /* the directory is no older; if it was copied, that is when. 0 if unknown */
+    int slice;           /* see core_slice; 0 for the usual */
     uint32_t seed;       /* tells this run from others */
 };

@@ -161,6 +161,8 @@ void shell_start(enum keeper_role role) {
     shell.has_journal |= role == KEEPER_MOUNT;
     shell.first_start = shell.first_start ? shell.first_start : wall_now();
     struct routing *routing = routing_for(role);
+    /* A history has too few files to fill a slice of the usual size. */
+    const char *slice = g_getenv("SIM_SLICE");
     struct core_setup setup = {.role = role,
                                .source = SOURCE,
                                .label = "host:" SOURCE,
@@ -168,6 +170,7 @@ void shell_start(enum keeper_role role) {
                                .destination = routing->setup.destination,
                                .state_directory = "/state",
                                .first_start = shell.first_start,
+                               .slice = slice ? (int)g_ascii_strtoll(slice, NULL, 10) : 0,
                                .seed = random_below(1 << 30)};
     struct boot boot = {FORMAT("boot %d", shell.boots), wall_now() - (history.time - history.booted_at)};
     /* A keeper does not start without its ledger. */
