@@ -121,7 +121,8 @@ static void note_fault(struct core *core, int code) {
     struct trust *trust = &core->trust;
     trust->faults++;
     trust->trusted_from = core->clock.last_number + 1;
-    trust->needs_repair = trust->had_deliveries = true;
+    /* It may have cut short the recording of the first commit. */
+    trust->needs_repair = trust->had_deliveries = trust->has_loads = true;
     FOR_EACH_FEED(feed, core)
     feed->has_ready |= !core->setup.on_request; /* it may have found none only for the fault */
     g_strlcpy(core->status.ledger_problem, trust->fault.message, sizeof core->status.ledger_problem);
