@@ -27,7 +27,7 @@ enum {
 struct dispatch {
     bool runs_timers, runs_moves, runs_maintenance;
     int64_t timers_rested_at;
-    int64_t moves_began;
+    int64_t moves_began, listed_before_moves;
     int64_t last_maintained; /* a table's number */
 };
 
@@ -67,6 +67,9 @@ static int follow_moves(struct core *core, struct task *task) {
 static void finish_moves(struct core *core, G_GNUC_UNUSED struct task *task, G_GNUC_UNUSED int code,
                          G_GNUC_UNUSED const struct error *err) {
     core->dispatch->runs_moves = false;
+    /* A listing that ran meanwhile could not tell which files had gone. */
+    if (core->status.listing || core->schedule.listed_from != core->dispatch->listed_before_moves)
+        core_relist(core);
 }
 
 static struct task *next_moves(struct core *core) {
@@ -75,6 +78,7 @@ static struct task *next_moves(struct core *core) {
         return NULL;
     core->dispatch->runs_moves = true;
     core->dispatch->moves_began = core->clock.now;
+    core->dispatch->listed_before_moves = core->schedule.listed_from;
     return task_make(core, sizeof(struct task), &type);
 }
 
