@@ -43,7 +43,7 @@ unit: $(UNIT_TESTS) $(CORE_OBJECTS)
 # Two halves, for two cores. Then some again, with long work in small slices.
 sim: $(OUT)/sim
 	$(if $(SEED),$< $(SEED),@$< 1 $$(($(HISTORIES) / 2)) & $< $$(($(HISTORIES) / 2 + 1)) $$(($(HISTORIES) / 2)) && wait $$!)
-	$(if $(SEED),,@SIM_SLICE=2 $< 1 1000)
+	$(if $(SEED),,@SIM_SLICE=1 $< 1 1000)
 
 sim-old-bugs: $(SIM_OBJECTS)
 	@COMPILE='$(CC) $(filter-out -DLANDFS_VERSION%,$(SOURCE_FLAGS)) $(CFLAGS) $(LDFLAGS)' LIBRARIES='$(LIBRARIES)' \

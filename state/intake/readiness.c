@@ -279,8 +279,11 @@ static void assess_open(struct assessment *assessment, struct open_file *file) {
     if (!atomic_load(&file->changed) && is_doubted) {
         delivery_enter(delivery, STAGE_IN_DOUBT, delivery->evidence);
     } else if (!atomic_load(&file->changed)) {
-        /* Its release will have it assessed again. */
-        hold(assessment->core, delivery, STAGE_SETTLING, assessment->core->clock.now + G_TIME_SPAN_SECOND, NULL);
+        /* Its release will have it assessed again. A time that is still to come stays, or a walk through the queue
+         * would meet it again and again. */
+        int64_t now = assessment->core->clock.now;
+        bool is_ahead = delivery->stage == STAGE_SETTLING && delivery->due > now;
+        hold(assessment->core, delivery, STAGE_SETTLING, is_ahead ? delivery->due : now + G_TIME_SPAN_SECOND, NULL);
     } else if (assessment->occasion == OCCASION_FLUSH && file->is_journaled && !is_doubted && !delivery->job) {
         /* If the release follows at once, it has nothing to write. */
         delivery->due = file->due = settled_at(assessment);

@@ -1,11 +1,13 @@
 """Nothing but its own table holds up a file: neither other tables that hang, nor a clock that is set back."""
 
 import socket
+from contextlib import ExitStack
 
 import pytest
 from deliveries import csv, ids, states
 from fixture_mount import children_of, ending
-from harness import eventually
+from harness import eventually, landfs
+from operator_tools import status_of
 
 STUCK = range(8)
 
@@ -60,3 +62,16 @@ def test_a_step_of_the_clock_delays_no_load_and_keeps_the_order_of_ids(zone, ste
     first, _, last = origins = [row["_ingest"] for row in zone.rows()]
     assert round((last["ingest_time"] - first["ingest_time"]).total_seconds() / 3600) == int(step[:-1])
     assert sorted(origins, key=lambda origin: origin["delivery_id"]) == origins
+
+
+def test_a_listing_ends_while_many_settling_files_are_open_and_unchanged(zone):
+    zone.mount(settle="1h")
+    for number in range(300):
+        zone.put(f"{number}.csv", csv(number))
+    eventually(lambda: list(states(zone).values()) == ["waiting"] * 300, "the releases")
+    with ExitStack() as handles:
+        for path in states(zone):
+            handles.enter_context(open(zone.dir / path, "r+b"))
+        for _ in range(2):  # the second meets them where the first has left them
+            landfs("restart", zone.dir)
+            eventually(lambda: not status_of(zone)["listing"], "the listing's end")
