@@ -2,7 +2,7 @@
 
 #include "state/core/context.h"
 
-void *task_make(struct core *core, size_t size, const struct task_type *type) {
+void *task_new(struct core *core, size_t size, const struct task_type *type) {
     struct task *task = g_malloc0(size);
     task->step = STEP_YIELD;
     task->type = type;
@@ -25,48 +25,13 @@ int task_step(struct core *core, struct task *task, enum step step) {
     return core->commit(core) ? task_await(core, task) : -ECANCELED;
 }
 
-static void prepare_job(const struct core *core, struct task *task, enum worker_duty duty) {
+int task_job(struct core *core, struct task *task, enum worker_duty duty) {
     g_assert(!core->setup.dry_run || task->job.kind == JOB_SYNC || task->job.kind == JOB_LIST);
     task->duty = duty;
     task->patience = duty == DUTY_MAINTAIN ? -1 : common_options(core)->worker_timeout;
-}
-
-int task_job(struct core *core, struct task *task, enum worker_duty duty) {
-    prepare_job(core, task, duty);
     return task_step(core, task, STEP_JOB);
 }
 
 int task_pace(struct core *core, struct task *task) {
     return ++task->paces < core_slice(core) ? 0 : task_step(core, task, STEP_YIELD);
-}
-
-void *task_new(struct core *core, size_t size, const struct task_type *type, continuation *first) {
-    struct task *task = task_make(core, size, type);
-    task->next = first;
-    return task;
-}
-
-int task_follow(struct core *core, struct task *task) {
-    do {
-        task->step = STEP_DONE;
-        TRY(task->next ? task->next(core, task, &task->result) : task->result.code);
-        if (task->step == STEP_DONE)
-            return 0;
-    } while (task_step(core, task, task->step) != -ECANCELED);
-    return -ECANCELED;
-}
-
-int task_perform(struct task *task, enum step step, continuation *next) {
-    task->step = step;
-    task->next = next;
-    return 0;
-}
-
-int task_yield(struct task *task, continuation *next) {
-    return task_perform(task, STEP_YIELD, next);
-}
-
-int task_run_job(struct core *core, struct task *task, enum worker_duty duty, continuation *next) {
-    prepare_job(core, task, duty);
-    return task_perform(task, STEP_JOB, next);
 }

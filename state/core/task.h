@@ -13,7 +13,6 @@ struct core;
 struct task;
 
 enum step {
-    STEP_DONE,          /* only between continuations */
     STEP_YIELD,         /* nothing: long work goes in slices, so that producers get the lock in between */
     STEP_JOB,           /* run `job`, and pass on what the worker says on the way */
     STEP_LIST,          /* pass every regular file of the source to core_found */
@@ -48,10 +47,6 @@ struct step_result {
     const char *doomed_name; /* under which a file that is to be deleted now waits in the spool */
 };
 
-/* Returns 0, or an error that ends the task. A task for which it sets no step is done. With NULL in its place, the
- * task ends with the step's code. */
-typedef int continuation(struct core *core, struct task *task, struct step_result *result);
-
 /* Any may be NULL. */
 struct task_type {
     /* Returns 0, or an error with its message in the task's `result`. */
@@ -78,7 +73,6 @@ struct task {
 
     /* The core's own. */
     const struct task_type *type;
-    continuation *next;
     struct table *table; /* that it is for, or NULL */
     int paces;           /* since its last step */
     int64_t began, heard_at;
@@ -86,7 +80,7 @@ struct task {
 };
 
 /* The task is the first member of a struct of `size` bytes, which is otherwise zeroed. Its first step is a yield. */
-void *task_make(struct core *core, size_t size, const struct task_type *type);
+void *task_new(struct core *core, size_t size, const struct task_type *type);
 /* Has the step in the task performed, whatever became of the event. Returns as the next. */
 MUST_CHECK int task_await(struct core *core, struct task *task);
 /* Commits the event, and has the step performed. Returns its code. After -ECANCELED the task must return that. */
@@ -95,11 +89,3 @@ MUST_CHECK int task_step(struct core *core, struct task *task, enum step step);
 MUST_CHECK int task_job(struct core *core, struct task *task, enum worker_duty duty);
 /* At the end of each turn of a long loop: yields after each slice of them. */
 MUST_CHECK int task_pace(struct core *core, struct task *task);
-
-/* For a task with no `run`, which is a chain of continuations. Each sets the next step, and what follows it. */
-void *task_new(struct core *core, size_t size, const struct task_type *type, continuation *first);
-MUST_CHECK int task_follow(struct core *core, struct task *task);
-int task_perform(struct task *task, enum step step, continuation *next);
-int task_yield(struct task *task, continuation *next);
-/* Runs the task's `job`. */
-int task_run_job(struct core *core, struct task *task, enum worker_duty duty, continuation *next);

@@ -152,8 +152,8 @@ bool core_commit(struct core *core) {
 
 void core_run(struct core *core, struct task *task) {
     int rc = task_await(core, task);
-    if (rc == 0)
-        rc = (task->type->run ? task->type->run : task_follow)(core, task);
+    if (rc == 0 && task->type->run)
+        rc = task->type->run(core, task);
     if (!core_commit(core))
         rc = -ECANCELED;
     if (task->type->finish)

@@ -55,7 +55,7 @@ static struct task *next_timers(struct core *core) {
         return NULL;
     dispatch->runs_timers = true;
     core->schedule.holds_back++;
-    return task_make(core, sizeof(struct task), &type);
+    return task_new(core, sizeof(struct task), &type);
 }
 
 static int follow_moves(struct core *core, struct task *task) {
@@ -79,7 +79,7 @@ static struct task *next_moves(struct core *core) {
     core->dispatch->runs_moves = true;
     core->dispatch->moves_began = core->clock.now;
     core->dispatch->listed_before_moves = core->schedule.listed_from;
-    return task_make(core, sizeof(struct task), &type);
+    return task_new(core, sizeof(struct task), &type);
 }
 
 static void finish_tidying(struct core *core, struct task *task, G_GNUC_UNUSED int code,
@@ -95,7 +95,7 @@ static struct task *next_tidying(struct core *core) {
     static const struct task_type type = {.finish = finish_tidying};
     if (core->schedule.is_tidying || !deliveries_have_errands(core))
         return NULL;
-    struct task *task = task_make(core, sizeof *task, &type);
+    struct task *task = task_new(core, sizeof *task, &type);
     deliveries_take_errands(core, &task->trash, &task->stale_paths);
     core->schedule.is_tidying = true;
     task->step = STEP_TIDY; /* at once, so that it is done even while the ledger fails */
@@ -132,7 +132,7 @@ static struct task *next_maintenance(struct core *core) {
         chosen = table;
     if (!chosen)
         return NULL;
-    struct task *task = task_make(core, sizeof *task, &type);
+    struct task *task = task_new(core, sizeof *task, &type);
     task->table = chosen;
     chosen->maintain_at = NEVER;
     chosen->in_maintenance = dispatch->runs_maintenance = true;

@@ -31,9 +31,6 @@ struct listing {
     struct task task;
     int64_t first_number; /* a delivery with a lower one was known before it began */
     GHashTable *seen;     /* of a bucket: the inodes of the listed objects that have not loaded */
-    size_t queue;         /* of `reviewed` */
-    struct agenda agenda;
-    struct pruning pruning;
 };
 
 /* A listing meets only the files that are there. These queues may hold deliveries whose files are not. */
@@ -139,23 +136,6 @@ static bool is_still_needed(struct core *core, const struct file_stat *file) {
            (ledger_head(core->ledger, file, &head, &core->scratch) ? !head.commit_time : !ledger_sound(core->ledger));
 }
 
-static int end_listing(struct core *core, struct task *task, struct step_result *result) {
-    core->schedule.listed_from = task->began;
-    *core->status.ledger_problem = 0;
-    /* A listing that is wanted already may yet find the files that this one missed. */
-    if (result->code == 0 && core->schedule.list_at == NEVER && !moves_pending(core))
-        journal_review(core, is_still_needed);
-    return 0;
-}
-
-static int prune(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    if (!prune_slice(core, &((struct listing *)task)->pruning))
-        return task_yield(task, prune);
-    ledger_set_number(core->ledger, "listed", core->clock.wall);
-    /* The journal is the only witness of a power cut until the ledger's verdicts are on disk. */
-    return task_perform(task, journal_follows_power_cut(core->journal) ? STEP_CHECKPOINT : STEP_YIELD, end_listing);
-}
-
 static void review_delivery(struct core *core, const struct listing *listing, struct delivery *delivery) {
     struct delivery container;
     if (delivery_is_part(delivery)) {
@@ -181,76 +161,79 @@ static void review_delivery(struct core *core, const struct listing *listing, st
     }
 }
 
-/* After a power cut, what is ready has to be looked at too. */
-static bool next_queue(struct core *core, struct listing *listing) {
-    size_t queue = listing->queue++;
-    if (queue < G_N_ELEMENTS(reviewed)) {
-        listing->agenda = reviewed[queue];
-        return true;
+static int review(struct core *core, struct listing *listing, struct agenda agenda) {
+    for (struct delivery delivery; ledger_next(core->ledger, &agenda, &delivery, &core->scratch);) {
+        review_delivery(core, listing, &delivery);
+        TRY(task_pace(core, &listing->task));
     }
-    listing->agenda = (struct agenda){.state = STATE_READY, .queue = (int64_t)(queue - G_N_ELEMENTS(reviewed)) + 1};
-    return journal_follows_power_cut(core->journal) && feed_numbered(core, listing->agenda.queue);
+    return 0;
 }
 
-static int review(struct core *core, struct task *task, struct step_result *result) {
-    struct listing *listing = (struct listing *)task;
-    struct delivery delivery;
-    for (int budget = core_slice(core); budget > 0; budget--) {
-        if (listing->queue && ledger_next(core->ledger, &listing->agenda, &delivery, &core->scratch)) {
-            review_delivery(core, listing, &delivery);
-        } else if (!next_queue(core, listing)) {
-            bool is_due = prune_begin(core, core->discovery->pruned_at, core->discovery->code == 0, &listing->pruning);
-            core->discovery->pruned_at = is_due ? core->clock.now : core->discovery->pruned_at;
-            return prune(core, task, result);
-        }
-    }
-    return task_yield(task, review);
-}
-
-static int note_walk(struct core *core, struct task *task, struct step_result *result) {
-    struct discovery *discovery = core->discovery;
-    if (result->code == -ECANCELED)
-        return result->code;
-    if (result->code < 0 && (discovery->code == 0 || !g_str_equal(result->error.message, discovery->error.message)))
-        core_problem(core, result->error.message);
-    discovery->code = result->code;
-    discovery->error = result->error;
-    ledger_set_text(core->ledger, "problem", result->code < 0 ? result->error.message : NULL);
-    return review(core, task, result);
-}
-
-static int walk(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct listing *listing = (struct listing *)task;
+static int review_spool(struct core *core, struct task *task) {
+    /* A log that has been copied to the file is written again from its start, which needs no new space. */
+    if (core->trust.needs_repair && core->trust.faults && task_step(core, task, STEP_CHECKPOINT) == -ECANCELED)
+        return -ECANCELED;
+    TRY(task_step(core, task, STEP_LIST_SPOOL));
     if (core->trust.needs_repair) {
         tables_recall(core);
         core->trust.needs_repair = false;
         core->schedule.decision_made = true;
         core_timers_at(core, 0);
     }
-    if (core->schedule.listing_wanted == 0)
-        return 0; /* a verb on a stopped source needs only the spool */
+    return 0;
+}
+
+/* A walk that is not whole is a problem, and no reason to stop. */
+static int walk(struct core *core, struct listing *listing) {
+    struct discovery *discovery = core->discovery;
+    struct task *task = &listing->task;
+    const struct error *err = &task->result.error;
     core->status.listing = true;
     core->status.listed_files = 0;
-    if (!core->setup.is_bucket)
-        return task_perform(task, STEP_LIST, note_walk);
-    listing->seen = g_hash_table_new(NULL, NULL);
-    task->job = source_job(core, common_options(core), JOB_LIST, &task->arena);
-    return task_run_job(core, task, DUTY_LIST, note_walk);
+    if (core->setup.is_bucket) {
+        listing->seen = g_hash_table_new(NULL, NULL);
+        task->job = source_job(core, common_options(core), JOB_LIST, &task->arena);
+    }
+    int rc = core->setup.is_bucket ? task_job(core, task, DUTY_LIST) : task_step(core, task, STEP_LIST);
+    if (rc == -ECANCELED)
+        return rc;
+    if (rc < 0 && (discovery->code == 0 || !g_str_equal(err->message, discovery->error.message)))
+        core_problem(core, err->message);
+    discovery->code = rc;
+    discovery->error = *err;
+    ledger_set_text(core->ledger, "problem", rc < 0 ? err->message : NULL);
+    return 0;
 }
 
-static int list_spool(G_GNUC_UNUSED struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    return task_perform(task, STEP_LIST_SPOOL, walk);
-}
-
-static int begin_listing(struct core *core, struct task *task, struct step_result *result) {
-    /* A log that has been copied to the file is written again from its start, which needs no new space. */
-    if (core->trust.needs_repair && core->trust.faults)
-        return task_perform(task, STEP_CHECKPOINT, list_spool);
-    return list_spool(core, task, result);
+static int list(struct core *core, struct task *task) {
+    struct listing *listing = (struct listing *)task;
+    TRY(review_spool(core, task));
+    if (core->schedule.listing_wanted == 0)
+        return 0; /* a verb on a stopped source needs only the spool */
+    TRY(walk(core, listing));
+    for (size_t i = 0; i < G_N_ELEMENTS(reviewed); i++)
+        TRY(review(core, listing, reviewed[i]));
+    /* After a power cut, what is ready has to be looked at too. */
+    FOR_EACH_FEED(feed, core)
+    if (journal_follows_power_cut(core->journal))
+        TRY(review(core, listing, (struct agenda){STATE_READY, .queue = feed->row.number}));
+    if (core->discovery->code == 0)
+        TRY(prune(core, task, &core->discovery->pruned_at));
+    ledger_set_number(core->ledger, "listed", core->clock.wall);
+    /* The journal is the only witness of a power cut until the ledger's verdicts are on disk. */
+    int rc = task_step(core, task, journal_follows_power_cut(core->journal) ? STEP_CHECKPOINT : STEP_YIELD);
+    if (rc == -ECANCELED)
+        return rc;
+    core->schedule.listed_from = task->began;
+    *core->status.ledger_problem = 0;
+    /* A listing that is wanted already may yet find the files that this one missed. */
+    if (rc == 0 && core->schedule.list_at == NEVER && !moves_pending(core))
+        journal_review(core, is_still_needed);
+    return 0;
 }
 
 struct task *discovery_next_listing(struct core *core) {
-    static const struct task_type type = {.finish = finish_listing};
+    static const struct task_type type = {list, .finish = finish_listing};
     struct discovery *discovery = core->discovery;
     if (discovery->listing)
         return NULL;
@@ -265,7 +248,7 @@ struct task *discovery_next_listing(struct core *core) {
         return NULL;
     discovery->has_listed = true;
     core->schedule.list_at = NEVER;
-    discovery->listing = task_new(core, sizeof(struct listing), &type, begin_listing);
+    discovery->listing = task_new(core, sizeof(struct listing), &type);
     discovery->listing->first_number = core->clock.last_number + 1;
     return &discovery->listing->task;
 }
@@ -291,31 +274,22 @@ static void finish_listening(struct core *core, G_GNUC_UNUSED struct task *task,
     discovery->is_listening = false;
 }
 
-static int end_acknowledgement(G_GNUC_UNUSED struct core *core, G_GNUC_UNUSED struct task *task,
-                               struct step_result *result) {
-    return result->code;
-}
-
-static int take_events(struct core *core, struct task *task, struct step_result *result) {
-    TRY(result->code);
-    for (size_t i = 0; i < result->reply.object_count; i++) {
-        struct found_file file = file_of_object(&result->reply.objects[i]);
+static int receive_events(struct core *core, struct task *task) {
+    task->job = source_job(core, common_options(core), JOB_RECEIVE, &task->arena);
+    TRY(task_job(core, task, DUTY_LISTEN));
+    for (size_t i = 0; i < task->result.reply.object_count; i++) {
+        struct found_file file = file_of_object(&task->result.reply.objects[i]);
         if (file.path)
             observe_file(core, file.path, &file.stat);
         else
             core_relist(core);
     }
     task->job.kind = JOB_ACKNOWLEDGE;
-    return task_run_job(core, task, DUTY_LISTEN, end_acknowledgement);
-}
-
-static int receive_events(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    task->job = source_job(core, common_options(core), JOB_RECEIVE, &task->arena);
-    return task_run_job(core, task, DUTY_LISTEN, take_events);
+    return task_job(core, task, DUTY_LISTEN);
 }
 
 struct task *discovery_next_events(struct core *core) {
-    static const struct task_type type = {.finish = finish_listening};
+    static const struct task_type type = {receive_events, .finish = finish_listening};
     struct discovery *discovery = core->discovery;
     if (!listens(core) || discovery->is_listening || core->trust.needs_repair)
         return NULL;
@@ -324,5 +298,5 @@ struct task *discovery_next_events(struct core *core) {
         return NULL;
     }
     discovery->is_listening = true;
-    return task_new(core, sizeof(struct task), &type, receive_events);
+    return task_new(core, sizeof(struct task), &type);
 }

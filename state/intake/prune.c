@@ -2,15 +2,6 @@
 
 #include "state/core/history.h"
 
-bool prune_begin(struct core *core, int64_t last, bool was_listed_whole, struct pruning *pruning) {
-    int64_t age = common_options(core)->max_file_age;
-    if (age < 0 || !was_listed_whole || (last && core->clock.now - last < MIN(age, G_TIME_SPAN_DAY)))
-        return false;
-    *pruning = (struct pruning){.before = core->clock.wall - age};
-    ledger_set_number(core->ledger, "pruned_before", pruning->before);
-    return true;
-}
-
 /* A later delivery may still have to be compared with it, if that has not loaded or its file is not known. */
 static bool is_needed(struct core *core, const struct delivery *delivery) {
     struct delivery last;
@@ -29,17 +20,18 @@ static bool is_needed(struct core *core, const struct delivery *delivery) {
                      last.number <= delivery->number || !last.commit_time;
 }
 
-bool prune_slice(struct core *core, struct pruning *pruning) {
-    struct delivery delivery = {.number = pruning->number};
-    for (int budget = core_slice(core); budget > 0; budget--) {
-        if (!pruning->before || !ledger_get_next(core->ledger, &delivery, &core->scratch) ||
-            delivery.number >= pruning->before)
-            return true;
-        pruning->number = delivery.number;
+int prune(struct core *core, struct task *task, int64_t *last) {
+    int64_t age = common_options(core)->max_file_age, before = core->clock.wall - age;
+    if (age < 0 || (*last && core->clock.now - *last < MIN(age, G_TIME_SPAN_DAY)))
+        return 0;
+    *last = core->clock.now;
+    ledger_set_number(core->ledger, "pruned_before", before);
+    for (struct delivery delivery = {0};
+         ledger_get_next(core->ledger, &delivery, &core->scratch) && delivery.number < before;) {
         bool is_over = !delivery_is(&delivery, STAGES_PENDING) && !delivery.due && !delivery_is_spooled(&delivery);
-        if (is_over && MAX(delivery.commit_time, delivery.archive_time) < pruning->before &&
-            !is_needed(core, &delivery))
+        if (is_over && MAX(delivery.commit_time, delivery.archive_time) < before && !is_needed(core, &delivery))
             delivery_forget(core, &delivery);
+        TRY(task_pace(core, task));
     }
-    return false;
+    return 0;
 }

@@ -15,6 +15,7 @@
 
 /* A worker may also be killed from outside, so one death proves nothing against a file, and SIGKILL least of all. */
 enum { STRIKES = 2, STRIKES_BY_SIGKILL = 5, SIGNAL_KILL = 9 };
+enum { EXAMINED_AT_A_PACE = 8 };
 
 static struct member *member_at(const struct batch *batch, size_t index) {
     return batch->members->pdata[index];
@@ -61,13 +62,9 @@ static bool is_void(const struct batch *batch, size_t index) {
     return outcome_is_void(input_at(batch, index), &batch->outcomes[index]);
 }
 
-static int end_quietly(G_GNUC_UNUSED struct core *core, G_GNUC_UNUSED struct task *task, struct step_result *result) {
-    return result->code;
-}
-
 static int discard(struct core *core, struct batch *batch) {
     batch->task.job = table_job(core, batch->table, batch->feed, JOB_DISCARD, &batch->task.arena);
-    return task_run_job(core, &batch->task, DUTY_LOAD, end_quietly);
+    return task_job(core, &batch->task, DUTY_LOAD);
 }
 
 static void count_done(struct core *core, const struct delivery *delivery) {
@@ -127,36 +124,28 @@ static void settle(struct core *core, struct batch *batch) {
         table_want_sync(core, table);
 }
 
-/* The cursor runs over the members, and then over the removals. */
-static int apply(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
-    struct batch *batch = (struct batch *)task;
-    size_t members = batch->members->len, end = members + (batch->is_committed ? batch->removals->len : 0);
-    for (int budget = core_slice(core); budget > 0 && batch->cursor < end; budget--, batch->cursor++) {
-        if (batch->cursor < members) {
-            core->trust.has_loads |= member_at(batch, batch->cursor)->is_followed;
-            apply_outcome(core, batch, batch->cursor);
-            continue;
-        }
-        const struct removed_load *load = &g_array_index(batch->removals, struct removed_load, batch->cursor - members);
+static int apply(struct core *core, struct batch *batch) {
+    struct task *task = &batch->task;
+    batch->figures = (struct commit_figures){
+        .version = batch->state.version, .time = core->clock.wall, .duration = core->clock.now - task->began};
+    for (size_t i = 0; i < batch->members->len; i++) {
+        core->trust.has_loads |= member_at(batch, i)->is_followed;
+        apply_outcome(core, batch, i);
+        TRY(task_pace(core, task));
+    }
+    if (!batch->is_committed)
+        return discard(core, batch);
+    for (size_t i = 0; i < batch->removals->len; i++) {
+        const struct removed_load *load = &g_array_index(batch->removals, struct removed_load, i);
         outcome_remove(core, load->number,
                        load->replaced_by >= 0 ? arena_printf(&core->scratch, "its rows were replaced by those of @%s",
                                                              input_at(batch, load->replaced_by)->id)
                                               : arena_printf(&core->scratch, "its rows were retracted by %s",
                                                              batch->retraction->operator_name));
+        TRY(task_pace(core, task));
     }
-    if (batch->cursor < end)
-        return task_yield(task, apply);
-    if (!batch->is_committed)
-        return discard(core, batch);
     settle(core, batch);
     return 0;
-}
-
-static int begin_applying(struct core *core, struct batch *batch, struct step_result *result) {
-    batch->cursor = 0;
-    batch->figures = (struct commit_figures){
-        .version = batch->state.version, .time = core->clock.wall, .duration = core->clock.now - batch->task.began};
-    return apply(core, &batch->task, result);
 }
 
 /* The table's features or its deleted rows forbid taking rows out, so trying again is of no use. */
@@ -182,16 +171,6 @@ static int refuse_removals(struct core *core, struct batch *batch, struct step_r
     return 0;
 }
 
-static int take_commit(struct core *core, struct task *task, struct step_result *result) {
-    struct batch *batch = (struct batch *)task;
-    if (result->code < 0)
-        return refuse_removals(core, batch, result);
-    batch->state = result->reply.table;
-    memcpy(batch->drift, result->reply.drift, sizeof batch->drift);
-    batch->is_committed = true;
-    return begin_applying(core, batch, result);
-}
-
 static struct removed_delivery describe_removal(struct core *core, struct batch *batch,
                                                 const struct removed_load *removed) {
     struct delivery load = {.id = ""};
@@ -214,7 +193,13 @@ static int commit(struct core *core, struct batch *batch) {
     task->job.removal_count = batch->removals->len;
     for (size_t i = 0; i < batch->removals->len; i++)
         task->job.removals[i] = describe_removal(core, batch, &g_array_index(batch->removals, struct removed_load, i));
-    return task_run_job(core, task, DUTY_LOAD, take_commit);
+    int rc = task_job(core, task, DUTY_LOAD);
+    if (rc < 0)
+        return rc == -ECANCELED ? rc : refuse_removals(core, batch, &task->result);
+    batch->state = task->result.reply.table;
+    memcpy(batch->drift, task->result.reply.drift, sizeof batch->drift);
+    batch->is_committed = true;
+    return apply(core, batch);
 }
 
 /* Adds the loads that a member takes the place of. Returns why it may not, or NULL. */
@@ -312,12 +297,11 @@ static void examine_member(struct core *core, struct batch *batch, size_t index)
     }
 }
 
-static int examine(struct core *core, struct task *task, struct step_result *result) {
-    struct batch *batch = (struct batch *)task;
-    for (int budget = 8 * core_slice(core); budget > 0 && batch->cursor < batch->members->len; budget--)
-        examine_member(core, batch, batch->cursor++);
-    if (batch->cursor < batch->members->len)
-        return task_yield(task, examine);
+static int examine(struct core *core, struct batch *batch) {
+    for (size_t i = 0; i < batch->members->len; i++) {
+        examine_member(core, batch, i);
+        TRY((i + 1) % EXAMINED_AT_A_PACE ? 0 : task_pace(core, &batch->task));
+    }
     bool needs_commit = !batch->feed;
     for (size_t i = 0; i < batch->members->len; i++) {
         batch->is_acceptable &= !member_at(batch, i)->claim.disturbed;
@@ -328,7 +312,7 @@ static int examine(struct core *core, struct task *task, struct step_result *res
     batch->table->redo_to = 0;
     struct suspicion *suspicion = &batch->table->suspicion;
     suspicion->suspects = MAX(suspicion->suspects - (int64_t)batch->members->len, 0);
-    return needs_commit ? commit(core, batch) : begin_applying(core, batch, result);
+    return needs_commit ? commit(core, batch) : apply(core, batch);
 }
 
 /* Halves the batch until one file is left, and fails that if it keeps ending the worker. */
@@ -350,26 +334,21 @@ static void bisect(struct core *core, struct batch *batch, const struct step_res
     *suspicion = (struct suspicion){0};
 }
 
-static int take_outcomes(struct core *core, struct task *task, struct step_result *result) {
-    struct batch *batch = (struct batch *)task;
-    if (result->code == -EOWNERDEAD && batch->members->len > 0) {
-        bisect(core, batch, result);
-        return 0;
-    }
-    TRY(result->code);
+static int take_outcomes(struct core *core, struct batch *batch) {
+    struct task *task = &batch->task;
+    struct step_result *result = &task->result;
     if (result->reply.outcome_count != batch->members->len)
         return error_set(&result->error, -EPROTO, "the worker did not answer for every file");
     batch->outcomes = result->reply.outcomes;
     batch->outcome_strings = task->replies;
     task->replies = (struct arena){0};
     batch->is_acceptable = true;
-    batch->cursor = 0;
     /* If it has to be read again, what has arrived since stays out, or a busy producer could put it off for ever. */
     batch->table->redo_to = batch->table->row.loading_to;
     if (batch->feed && feed_options(batch->feed)->duplicates == DUPLICATES_CONTENT &&
         feed_options(batch->feed)->write_mode != WRITE_MODE_SNAPSHOT)
         batch->contents = g_hash_table_new(hash_of_content, contents_equal);
-    return examine(core, task, result);
+    return examine(core, batch);
 }
 
 static void show_as_loading(struct core *core, struct batch *batch) {
@@ -385,10 +364,10 @@ static void show_as_loading(struct core *core, struct batch *batch) {
     batch->is_shown = true;
 }
 
-static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct step_result *result) {
+static int run(struct core *core, struct task *task) {
     struct batch *batch = (struct batch *)task;
-    if (!batch->retraction && !(batch->feed ? batch_gather(core, batch) : batch_gather_history(core, batch)))
-        return task_yield(task, gather);
+    while (!batch->retraction && !(batch->feed ? batch_gather(core, batch) : batch_gather_history(core, batch)))
+        TRY(task_step(core, task, STEP_YIELD));
     if (batch->members->len + batch->removals->len + batch->records->len == 0)
         return 0;
     show_as_loading(core, batch);
@@ -397,7 +376,11 @@ static int gather(struct core *core, struct task *task, G_GNUC_UNUSED struct ste
     task->job.inputs = (struct job_input *)batch->inputs->data;
     task->job.record_count = batch->records->len;
     task->job.records = (struct outcome *)batch->records->data;
-    return task_run_job(core, task, DUTY_LOAD, take_outcomes);
+    int rc = task_job(core, task, DUTY_LOAD);
+    if (rc != -EOWNERDEAD || batch->members->len == 0)
+        return rc < 0 ? rc : take_outcomes(core, batch);
+    bisect(core, batch, &task->result);
+    return 0;
 }
 
 static void let_members_go(struct core *core, struct batch *batch) {
@@ -499,8 +482,8 @@ static void begin_feed(struct core *core, struct batch *batch, struct feed *feed
 }
 
 struct task *batch_task(struct core *core, struct table *table, struct feed *feed) {
-    static const struct task_type type = {.finish = finish, .take_progress = take_progress, .find_input = find_input};
-    struct batch *batch = task_new(core, sizeof *batch, &type, gather);
+    static const struct task_type type = {run, finish, .take_progress = take_progress, .find_input = find_input};
+    struct batch *batch = task_new(core, sizeof *batch, &type);
     batch->table = table;
     batch->feed = feed;
     batch->retraction = feed || table->row.carried ? NULL : table->retraction;

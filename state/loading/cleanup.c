@@ -206,7 +206,7 @@ static void finish(struct core *core, struct task *task, int code, G_GNUC_UNUSED
 
 static struct task *sweep_task(struct core *core, struct feed *feed) {
     static const struct task_type type = {run, .finish = finish};
-    struct sweep *sweep = task_make(core, sizeof *sweep, &type);
+    struct sweep *sweep = task_new(core, sizeof *sweep, &type);
     sweep->feed = feed;
     sweep->as_of = feed->table->synced_at;
     /* Only what was committed before the table was looked at. */

@@ -438,7 +438,7 @@ static void finish(struct core *core, struct task *task, int code, const struct 
 
 struct task *rebuild_task(struct core *core, struct table *table) {
     static const struct task_type type = {run, finish, .take_progress = take_progress, .find_input = find_input};
-    struct rebuilding *work = task_make(core, sizeof *work, &type);
+    struct rebuilding *work = task_new(core, sizeof *work, &type);
     work->task.table = table;
     work->order = table->rebuild;
     work->order->has_begun = true;

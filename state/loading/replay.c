@@ -359,7 +359,7 @@ static void finish(struct core *core, struct task *task, int code, const struct 
 
 struct task *sync_task(struct core *core, struct table *table) {
     static const struct task_type type = {run, finish, .take_entries = take_entries};
-    struct sync *sync = task_make(core, sizeof *sync, &type);
+    struct sync *sync = task_new(core, sizeof *sync, &type);
     sync->task.table = table;
     sync->is_reset = table->row.repair == REPAIR_RESET;
     table->is_wanted = false;

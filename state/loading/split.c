@@ -218,7 +218,7 @@ struct task *split_next_task(struct core *core) {
         !core_has_come(core, splitting->retry_at))
         return NULL;
     splitting->is_running = true;
-    return task_make(core, sizeof(struct split), &type);
+    return task_new(core, sizeof(struct split), &type);
 }
 
 int split_problem(const struct core *core, struct error *err) {
