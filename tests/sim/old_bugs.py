@@ -90,6 +90,20 @@ BUGS = [
     ),
 ]
 
+# These show only between two slices of long work.
+SLICED_BUGS = [
+    (
+        "A listing never ended while many settling files were open and unchanged",
+        "state/intake/readiness.c",
+        ("is_ahead ? delivery->due :", "false ? delivery->due :"),
+    ),
+    (
+        "A file loaded twice after a fault of the ledger within the first commit",
+        "state/dispatch/core.c",
+        ("trust->had_deliveries = trust->has_loads = true;", "trust->had_deliveries = true;"),
+    ),
+]
+
 
 def build(objects, source, change, folder):
     text = Path(source).read_text()
@@ -103,7 +117,8 @@ def build(objects, source, change, folder):
 def main():
     missed = 0
     os.environ.pop("SIM_ALL", None)  # one violation is enough
-    for story, source, change in BUGS:
+    for story, source, change in BUGS + SLICED_BUGS:
+        os.environ["SIM_SLICE"] = "1" if (story, source, change) in SLICED_BUGS else "0"
         with tempfile.TemporaryDirectory() as name:
             build(sys.argv[1:], source, change, Path(name))
             done = subprocess.run([f"{name}/sim", "1", str(HISTORIES)], capture_output=True, text=True)
