@@ -40,10 +40,10 @@ unit: $(UNIT_TESTS) $(CORE_OBJECTS)
 	@tests/check_core.sh $(filter-out %/compile.o,$(CORE_OBJECTS))
 	@for test in $(UNIT_TESTS); do $(RUN) $$test || exit 1; done
 
-# Two halves, for two cores. Then some again, with long work in small slices.
+# Two halves, for two cores. Then a tenth again on each, with long work in small slices.
 sim: $(OUT)/sim
 	$(if $(SEED),$< $(SEED),@$< 1 $$(($(HISTORIES) / 2)) & $< $$(($(HISTORIES) / 2 + 1)) $$(($(HISTORIES) / 2)) && wait $$!)
-	$(if $(SEED),,@SIM_SLICE=1 $< 1 1000)
+	$(if $(SEED),,@SIM_SLICE=1 $< 1 $$(($(HISTORIES) / 10)) & SIM_SLICE=2 $< 1 $$(($(HISTORIES) / 10)) && wait $$!)
 
 sim-old-bugs: $(SIM_OBJECTS)
 	@COMPILE='$(CC) $(filter-out -DLANDFS_VERSION%,$(SOURCE_FLAGS)) $(CFLAGS) $(LDFLAGS)' LIBRARIES='$(LIBRARIES)' \

@@ -254,6 +254,7 @@ void delivery_renumber(struct core *core, struct delivery *delivery) {
     /* Its number has said that this run did not see all that happened to it. */
     if (old < core->trust.trusted_from && delivery->origin == ORIGIN_CLOSED && !file)
         delivery->origin = ORIGIN_LISTED;
+    delivery->arrived_as = delivery->arrived_as ? delivery->arrived_as : old;
     drop_aliases(core, delivery);
     delivery_disturb(core, old);
     ledger_renumber(core->ledger, delivery, clock_next_number(&core->clock));

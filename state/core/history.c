@@ -340,6 +340,8 @@ void history_relate(struct core *core, const struct delivery *delivery, struct p
     relate_source(&inquiry);
     /* While a copy waits, its log may be rotated any number of times. */
     relate_logs(&inquiry, &logs, delivery->number);
+    if (delivery->arrived_as)
+        relate_logs(&inquiry, &logs, delivery->arrived_as);
 }
 
 bool history_has_seen(struct core *core, const struct delivery *delivery) {

@@ -96,6 +96,7 @@ static const struct ledger_column {
     COLUMN(TEXT, move_location),
     COLUMN(OPTIONAL, container),
     COLUMN(TEXT, part),
+    COLUMN(OPTIONAL, arrived_as),
 };
 
 /* The last is only in the table `queued`. */
@@ -209,6 +210,9 @@ static int64_t queue_of(const struct delivery *delivery) {
 static int64_t due_of(const struct delivery *delivery) {
     if (delivery->stage == STAGE_READY)
         return delivery->in_backlog ? RANK_BACKLOG : RANK_ARRIVAL;
+    /* These go on in the order of their numbers, or one would be held again behind another that is about to. */
+    if (delivery->stage == STAGE_AWAITS_DECISION)
+        return 1;
     return delivery_is(delivery, STAGES_PENDING) ? MAX(delivery->due, 1)
            : delivery_is(delivery, STAGES_DONE)  ? delivery->due
                                                  : 0;

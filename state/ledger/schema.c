@@ -58,7 +58,7 @@ G_STATIC_ASSERT(STORAGE_SPOOL_LINK == 1 && STORAGE_SPOOL_COPY == 2 && STAGE_AWAI
     "expected_sha256, continues, first, file_key, start, mark_size, hash, content_size, content_hash, next_row, "     \
     "header, open_ended, sample, hasher_state, effect, rows, rescued_rows, corrupt_rows, dropped_rows, "              \
     "table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, "              \
-    "move_location, container, part"
+    "move_location, container, part, arrived_as"
 
 const char ledger_queued_schema[] = "CREATE TABLE queued(number, " DELIVERY_COLUMNS ", adds_content HIDDEN)";
 

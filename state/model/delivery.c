@@ -42,7 +42,7 @@ void delivery_renew(struct delivery *delivery) {
     delivery->extent = EXTENT_WHOLE;
     delivery->order = ORDER_NONE;
     delivery->handed_over = delivery->restores_deleted = false;
-    delivery->feed = delivery->glimpse = delivery->continues = delivery->processed_time = 0;
+    delivery->feed = delivery->glimpse = delivery->continues = delivery->processed_time = delivery->arrived_as = 0;
 }
 
 enum doubt doubt_after_append(enum doubt doubt) {

@@ -110,10 +110,11 @@ struct delivery {
     /* On the wall clock, for people. */
     int64_t discovery_time, close_time, processed_time, commit_time, archive_time;
 
-    int64_t extends; /* see CHANGE_APPENDED */
-    int64_t source;  /* the version that its writer had last opened for reading */
-    int64_t job;     /* that it waits for */
-    int64_t glimpse; /* of a file that was left out: a hash of its two ends, which tells a touch from a rewrite */
+    int64_t arrived_as; /* the number that it had when its bytes arrived, if it has another now */
+    int64_t extends;    /* see CHANGE_APPENDED */
+    int64_t source;     /* the version that its writer had last opened for reading */
+    int64_t job;        /* that it waits for */
+    int64_t glimpse;    /* of a file that was left out: a hash of its two ends, which tells a touch from a rewrite */
     int64_t marker_stamp;
     int64_t expected_rows; /* from its marker, or -1 */
     const char *expected_sha256;

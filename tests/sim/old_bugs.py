@@ -90,17 +90,31 @@ BUGS = [
     ),
 ]
 
-# These show only between two slices of long work.
+# These show only between two slices of long work. Each ends with the size of a slice.
 SLICED_BUGS = [
     (
         "A listing never ended while many settling files were open and unchanged",
         "state/intake/readiness.c",
         ("is_ahead ? delivery->due :", "false ? delivery->due :"),
+        1,
     ),
     (
         "A file loaded twice after a fault of the ledger within the first commit",
         "state/dispatch/core.c",
         ("trust->had_deliveries = trust->has_loads = true;", "trust->had_deliveries = true;"),
+        1,
+    ),
+    (
+        "A version stayed held behind another that was let go just after it",
+        "state/ledger/rows.c",
+        ("if (delivery->stage == STAGE_AWAITS_DECISION)", "if (false)"),
+        2,
+    ),
+    (
+        "A rotated copy that had been given a new number repeated its log's lines",
+        "state/core/history.c",
+        ("if (delivery->arrived_as)", "if (false)"),
+        3,
     ),
 ]
 
@@ -117,8 +131,8 @@ def build(objects, source, change, folder):
 def main():
     missed = 0
     os.environ.pop("SIM_ALL", None)  # one violation is enough
-    for story, source, change in BUGS + SLICED_BUGS:
-        os.environ["SIM_SLICE"] = "1" if (story, source, change) in SLICED_BUGS else "0"
+    for story, source, change, slice_size in [(*bug, 0) for bug in BUGS] + SLICED_BUGS:
+        os.environ["SIM_SLICE"] = str(slice_size)
         with tempfile.TemporaryDirectory() as name:
             build(sys.argv[1:], source, change, Path(name))
             done = subprocess.run([f"{name}/sim", "1", str(HISTORIES)], capture_output=True, text=True)
