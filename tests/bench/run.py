@@ -16,6 +16,7 @@ import memory
 import merge
 import mount
 import parts
+import release
 import report
 import scale
 import verbs
@@ -31,6 +32,7 @@ SUITES = {
     "legacy": legacy.legacy,
     "single": formats.singles,
     "parts": parts.parts,
+    "release": release.beside_release,
     "memory": memory.peaks,
     "merge": merge.merges,
     "mount": mount.producers,
