@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
-from deliveries import DELETE, ids, lose_ledger, move_to, version, visible
+from deliveries import DELETE, append, csv, ids, lose_ledger, move_to, version, visible
 from deltalake import DeltaTable
 from harness import eventually, landfs
 
@@ -269,3 +269,19 @@ def test_an_archive_that_is_sent_again_with_one_member_changed_waits_for_a_decis
 def test_a_file_that_repeats_only_the_middle_of_a_load_waits_for_a_decision(story, name):
     story.mount().step("rows 1 1000 >a.csv").step(f"{{ rows 200 800; lines 2001 2300; }} >{name}", status=3)
     story.assert_asks(name, list(range(1, 1001)))
+
+
+def test_files_that_change_while_a_large_folder_is_first_listed_load_once(zone):
+    count = 5000
+    for number in range(count):
+        zone.put(f"{number:04}.csv", csv(number))
+    zone.mount()
+    changed = range(count - 1, 0, -13)
+    for number in changed:
+        path = zone.dir / f"{number:04}.csv"
+        if number % 2:
+            path.rename(zone.dir / f"moved{number}.csv")
+        else:
+            append(path, f"{count + number}\n")
+    zone.wait()
+    assert sorted(ids(zone)) == [*range(count), *sorted(count + number for number in changed if number % 2 == 0)]
