@@ -19,9 +19,9 @@ int csv_check_format(const struct stream *stream, struct error *err) {
                   {"%PDF-", "a PDF"},
                   {PARQUET_MAGIC "\x15", "Parquet"},
                   {"\xd0\xcf\x11\xe0", "an .xls workbook"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
-        size_t len = strlen(others[i].start);
-        if (stream->len >= len && g_ascii_strncasecmp((const char *)stream->data, others[i].start, len) == 0)
+    for (size_t i = 0; stream->len && i < G_N_ELEMENTS(others); i++) {
+        const char *start = others[i].start, *text = (const char *)stream->data;
+        if (*text == *start && stream->len >= strlen(start) && g_ascii_strncasecmp(text, start, strlen(start)) == 0)
             return error_set(err, ERR_BAD_DATA,
                              "it starts like %s, not like CSV; have the right file sent, or set `format`, or "
                              "header=false if that is a record",
@@ -49,15 +49,6 @@ static bool has_fractions(const struct field *fields) {
     return false;
 }
 
-/* Where the point is in text that is otherwise only digits, or NULL. */
-static const uint8_t *only_point(struct span text) {
-    const uint8_t *point = memchr(text.data, '.', text.len);
-    for (const uint8_t *at = text.data; point && at < text.data + text.len; at++)
-        if (at != point && !g_ascii_isdigit(*at))
-            return NULL;
-    return point;
-}
-
 /* A number such as 12.500, if all that have a point are of that form; else empty. */
 static struct span find_doubtful_point(const struct table_sample *sample) {
     struct span doubtful = {0};
@@ -66,10 +57,10 @@ static struct span find_doubtful_point(const struct table_sample *sample) {
             struct span text = row_cell(row, i);
             while (text.len > 1 && !g_ascii_isalnum(text.data[0]) && text.data[0] != '.')
                 text = (struct span){text.data + 1, text.len - 1};
-            const uint8_t *point = text.len ? only_point(text) : NULL;
-            if (!point || point + 1 == text.data + text.len)
+            size_t whole = cell_count_digits(text, 0), decimals = cell_count_digits(text, whole + 1);
+            if (decimals == 0 || text.data[whole] != '.' || whole + 1 + decimals < text.len)
                 continue;
-            if (point + 4 != text.data + text.len || point == text.data || point > text.data + 3 || text.data[0] == '0')
+            if (decimals != 3 || whole == 0 || whole > 3 || text.data[0] == '0')
                 return (struct span){0};
             doubtful = doubtful.len ? doubtful : text;
         }
@@ -77,13 +68,13 @@ static struct span find_doubtful_point(const struct table_sample *sample) {
     return doubtful;
 }
 
-int csv_check_points(struct csv_detection *d, bool infers_types, struct error *err) {
-    struct csv_reading reading;
-    reading.dialect = d->best->dialect;
-    if (d->options->locale || !span_equal(reading.dialect.sep, span_of(";")) ||
-        !(infers_types || has_fractions(d->rules.known.fields)))
+int csv_check_points(struct csv_detection *d, struct error *err) {
+    struct csv_dialect dialect = csv_reading_of(d->ranking.best)->dialect;
+    if (d->rules.options->locale || !span_equal(dialect.sep, span_of(";")) ||
+        !(d->rules.request->open_new || has_fractions(d->rules.known.fields)))
         return 0;
-    csv_read_rows(d, &reading, d->text, d->ends, SAMPLE_ROWS);
+    struct csv_reading reading;
+    csv_read_rows(d, &reading, dialect, SAMPLE_ROWS);
     struct span doubtful = find_doubtful_point(&reading.sample);
     return doubtful.len == 0 ? 0
                              : error_set(err, ERR_BAD_DATA,
@@ -105,21 +96,16 @@ static void append_option(struct buf *out, const char *name, struct span value) 
     buf_append_byte(out, '`');
 }
 
-static struct span one_byte(int byte, uint8_t *room) {
-    *room = (uint8_t)byte;
-    return (struct span){room, byte != CSV_NONE};
-}
-
 const char *csv_dialect_options(const struct csv_dialect *dialect, const struct csv_dialect *other,
                                 struct arena *arena) {
     AUTO_BUF text = {0};
-    uint8_t room;
+    uint8_t quote = (uint8_t)dialect->quote, escape = (uint8_t)dialect->escape;
     if (!span_equal(csv_separator_text(dialect), csv_separator_text(other)))
         append_option(&text, "sep", csv_separator_text(dialect));
     if (dialect->quote != other->quote)
-        append_option(&text, "quote", one_byte(dialect->quote, &room));
+        append_option(&text, "quote", (struct span){&quote, dialect->quote != CSV_NONE});
     if (dialect->escape != other->escape || dialect->escapes_unquoted != other->escapes_unquoted)
-        append_option(&text, "escape", one_byte(dialect->escape, &room));
+        append_option(&text, "escape", (struct span){&escape, dialect->escape != CSV_NONE});
     if (dialect->trim_start != other->trim_start)
         append_option(&text, "ignoreLeadingWhiteSpace", span_of(dialect->trim_start ? "true" : "false"));
     if (dialect->quoted_lines != other->quoted_lines)

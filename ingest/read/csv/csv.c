@@ -547,7 +547,7 @@ static int step(struct csv *csv, struct error *err) {
         TRY(stream_check_utf8(stream, stream->len, err));
     TRY(progress);
     if (csv->late_evidence && *csv->late_evidence == LATE_APOSTROPHES &&
-        csv_opens_double_quotes(&csv->head.dialect, (struct span){stream->data, csv->at}))
+        csv_opens_field(&csv->head.dialect, (struct span){stream->data, csv->at}, '"'))
         return ask_to_read_again(csv, LATE_CONTRADICTED, err);
     if (!progress && !stream->ends)
         return stream_grow(stream, err);

@@ -7,40 +7,36 @@
 
 #include <math.h>
 
-enum {
-    COMMA,
-    SEMICOLON,
-    TAB,
-    COLON = SEPARATOR_COUNT - 2,
-    SPACE,
-    MAX_SEPARATOR_LENGTH = 5,
-    LONG_SEPARATOR_REACH = 2048
-};
+enum { COMMA, SEMICOLON, COLON = SEPARATOR_COUNT - 2, SPACE };
+enum { MAX_SEPARATOR_LENGTH = 5, LONG_SEPARATOR_REACH = 2048 };
 
-void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct span text, bool ends, size_t most) {
+void csv_read_rows(struct csv_detection *d, struct csv_reading *reading, struct csv_dialect dialect, size_t most) {
     struct csv_record *record = d->record;
     struct table_sample *sample = &reading->sample;
+    struct span text = d->text;
     sample->count = reading->flawed = 0;
+    reading->dialect = dialect;
     reading->obstacle = CSV_RECORD;
+    reading->uses_quotes = false;
     bool gap = false;
     for (size_t at = 0, skipped; at < text.len && sample->count < most; at += skipped + record->next) {
         skipped = announcement_length((struct span){text.data + at, text.len - at - 1});
         struct span rest = {text.data + at + skipped, text.len - at - skipped};
-        enum csv_outcome outcome = csv_parse(&reading->dialect, rest, ends, d->arena, record);
+        enum csv_outcome outcome = csv_parse(&dialect, rest, d->ends, d->rules.arena, record);
         if (outcome == CSV_UNFINISHED || outcome == CSV_OPEN_AT_END || outcome == CSV_TOO_WIDE) {
             reading->obstacle = outcome;
             /* A file that was cut inside quotes must not pass for one that has no quotes. */
             reading->flawed += outcome == CSV_OPEN_AT_END && is_one_of(text.data[text.len - 1], "\r\n");
             return;
         }
-        struct span line = {text.data + at, skipped + record->len};
         if (outcome == CSV_COMMENT || csv_record_is_blank(record)) {
             gap |= outcome != CSV_COMMENT;
             continue;
         }
-        struct span *cells = memcpy(arena_alloc(d->arena, record->storage.len), record->fields, record->storage.len);
+        struct span *cells =
+            memcpy(arena_alloc(d->rules.arena, record->storage.len), record->fields, record->storage.len);
         reading->flawed += record->strays > 0 || outcome == CSV_UNCLOSED;
-        reading->lines[sample->count] = line;
+        reading->lines[sample->count] = (struct span){text.data + at, skipped + record->len};
         sample->rows[sample->count++] = (struct cell_row){cells, record->width, gap, skipped > 0};
         gap = false;
     }
@@ -64,7 +60,8 @@ static double count_separators(struct span cell, bool is_alone, struct unexplain
     if (cell.len == 0)
         return 0;
     for (const uint8_t *at = cell.data, *end = at + cell.len; at < end; at++) {
-        for (size_t i = 0; !g_ascii_isalnum(*at) && *at != '.' && i < (is_alone ? SEPARATOR_COUNT : COLON); i++) {
+        bool is_usual = g_ascii_isalnum(*at) || *at == '.' || *at == '-' || (!is_alone && (*at == ' ' || *at == ':'));
+        for (size_t i = 0; !is_usual && i < SEPARATOR_COUNT; i++) {
             const struct separator_weight *weight = &WEIGHT.separators[i];
             if (*at != (uint8_t)weight->text[0] || !starts_with(at, end, span_of(weight->text)))
                 continue;
@@ -104,13 +101,11 @@ static double enclosure(struct span cell, uint8_t quote) {
 
 /* As in `5\" wide`, and not as in a cell of JSON. */
 static bool has_only_escaped_quotes(struct span cell) {
-    size_t escaped = 0;
-    for (size_t i = 0; i < cell.len; i++) {
-        if (cell.data[i] == '"' && (i == 0 || cell.data[i - 1] != '\\'))
-            return false;
-        escaped += cell.data[i] == '"';
-    }
-    return escaped > 0;
+    const uint8_t *at = cell.len ? memchr(cell.data, '"', cell.len) : NULL;
+    bool has_quote = at;
+    while (at && at > cell.data && at[-1] == '\\')
+        at = memchr(at + 1, '"', (size_t)(cell.data + cell.len - at - 1));
+    return has_quote && !at;
 }
 
 /* Text inside quotes is never evidence for a separator. Returns what the row would cost as the table's first. */
@@ -156,14 +151,15 @@ static double count_leftovers(struct csv_reading *reading, size_t r, struct unex
 }
 
 /* Backslashes may first show long after the sampled rows, so for them all of the text counts. */
-static size_t count_later_flaws(struct csv_detection *d, const struct csv_reading *reading) {
+static size_t count_later_flaws(struct csv_detection *d, const struct csv_reading *reading, size_t width) {
     const uint8_t *at = d->text.data + csv_sampled_length(d, reading), *end = d->text.data + d->text.len;
     size_t flaws = 0;
     if (reading->sample.count < SAMPLE_ROWS || !memchr(at, '\\', (size_t)(end - at)))
         return 0;
     for (enum csv_outcome outcome = CSV_RECORD; at < end && outcome != CSV_TOO_WIDE; at += d->record->next) {
-        outcome = csv_parse(&reading->dialect, (struct span){at, (size_t)(end - at)}, d->ends, d->arena, d->record);
-        bool is_flawed = d->record->strays || d->record->width > reading->ranking.best.record_width;
+        outcome =
+            csv_parse(&reading->dialect, (struct span){at, (size_t)(end - at)}, d->ends, d->rules.arena, d->record);
+        bool is_flawed = d->record->strays || d->record->width > width;
         flaws += outcome != CSV_UNFINISHED && is_flawed && memchr(at, '\\', d->record->len);
     }
     return flaws;
@@ -172,38 +168,58 @@ static size_t count_later_flaws(struct csv_detection *d, const struct csv_readin
 /* One word above words that are all spelled alike, as `tags` above `tea;oak`: no row there stands out as a header. */
 static bool is_column_of_lists(const struct table_sample *sample) {
     const struct cell_row *rows = sample->rows;
-    if (sample->count < 2 || rows->width > 1 || cell_count_spaces(rows->cells[0]) > 0)
-        return false;
-    uint32_t shape = cell_classify_in_row(rows[1].cells[0], 1).shape;
-    for (const struct cell_row *row = rows + 1; row < rows + sample->count; row++)
+    bool is_list = sample->count > 1 && rows->width == 1 && cell_count_spaces(rows->cells[0]) == 0;
+    uint32_t shape = is_list ? cell_classify_in_row(rows[1].cells[0], 1).shape : 0;
+    for (const struct cell_row *row = rows + 1; is_list && row < rows + sample->count; row++)
         for (size_t i = 0; i < row->width; i++) {
             struct cell_class cell = cell_classify_in_row(row->cells[i], 1);
-            if (row->after_gap || cell.kind != CELL_WORDS || cell.shape != shape)
-                return false;
+            is_list &= !row->after_gap && cell.kind == CELL_WORDS && cell.shape == shape;
         }
-    return true;
+    return is_list;
 }
 
-static struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost) {
-    struct csv_reading *reading = (struct csv_reading *)arena_alloc(d->arena, sizeof *reading);
+/* With `|` for `||`, every second column is empty. */
+static bool has_empty_columns_between(const struct table_sample *sample, size_t top) {
+    size_t filled = 0;
+    for (const struct cell_row *row = sample->rows + top; row < sample->rows + sample->count; row++)
+        for (size_t i = 1; i < row->width; i += 2)
+            filled += row->cells[i].len;
+    return filled == 0;
+}
+
+/* What the table that it gives says for or against the dialect. */
+static double weigh_table(const struct csv_detection *d, const struct table_layout *table) {
+    const struct csv_dialect *dialect = &csv_reading_of(table)->dialect;
+    size_t width = table->record_width;
+    /* No value holds a whole table, with names above numbers, or several columns from its first line on. */
+    bool is_table = (table->has_contrast && width > 1) || (table->first_record == 0 && width > 2);
+    double cost = dialect->quoted_lines && is_table ? -WEIGHT.quoted_lines : 0;
+    if (table->sample->remembered && width > 1 && (d->rules.is_append || table->is_remembered))
+        cost += WEIGHT.remembered_separator;
+    if (dialect->sep.data[0] == ',')
+        return cost;
+    cost += width == 1 && table->ragged > 0 ? WEIGHT.narrow_header : 0;
+    cost += width > 1 && is_column_of_lists(table->sample) ? WEIGHT.split_lists : 0;
+    cost += width > 2 && dialect->sep.data[0] == ' ' ? WEIGHT.many_spaced_columns : 0;
+    return cost + (width > 2 && has_empty_columns_between(table->sample, table->titles) ? WEIGHT.unnamed_gap : 0);
+}
+
+/* NULL if it has no row. */
+static const struct csv_reading *add_reading(struct csv_detection *d, struct csv_dialect dialect, double cost) {
+    struct csv_reading *reading = d->ranking.best ? arena_alloc(d->rules.arena, sizeof *reading) : d->first;
     struct table_sample *sample = &reading->sample;
     struct unexplained leftovers = {0};
-    reading->dialect = dialect;
-    csv_read_rows(d, reading, d->text, d->ends, SAMPLE_ROWS);
-    d->best = d->best ? d->best : reading;
+    csv_read_rows(d, reading, dialect, SAMPLE_ROWS);
     if (sample->count == 0)
-        return reading;
+        return NULL;
     for (size_t r = 0; r < sample->count; r++)
         sample->top_costs[r] = count_leftovers(reading, r, &leftovers);
-    bool is_remembered = span_equal(csv_separator_text(&dialect), d->remembered_sep);
-    sample->remembered_width = is_remembered ? d->remembered.width : 0;
+    sample->remembered = span_equal(csv_separator_text(&dialect), d->remembered_sep) ? &d->remembered : NULL;
     sample->may_lack_first_name = dialect.sep.data[0] != ',' || reading->lines[sample->count - 1].data[0] == '"';
-    struct layout_ranking *ranking = &reading->ranking;
-    *ranking = layout_rank(sample, &d->rules, d->arena);
-    const struct table_layout *best = &ranking->best;
-    /* Where a header and all of its records agree, other separators are plainly part of the values. */
-    bool is_clean = best->header_rows && best->titles + best->ragged + reading->flawed == 0 && best->record_width > 1 &&
-                    sample->top_costs[0] == 0;
+    reading->ranking = layout_rank(sample, &d->rules);
+    struct table_layout *best = reading->ranking.best;
+    bool is_tidy = best->ragged + reading->flawed == 0 && sample->top_costs[best->titles] == 0;
+    bool is_clean = is_tidy && best->header_rows && !best->titles && best->record_width > 1;
     for (size_t i = 0; i < SEPARATOR_COUNT; i++)
         cost += (is_clean ? WEIGHT.clean_file_share : 1) *
                 (WEIGHT.separators[i].in_value * log2(1 + leftovers.separators[i][0]) +
@@ -211,34 +227,22 @@ static struct csv_reading *add_reading(struct csv_detection *d, struct csv_diale
     leftovers.quotes += 2 * leftovers.apostrophes > (double)(sample->count - 1) ? leftovers.apostrophes : 0;
     /* Under a header, the width of the rows tells whether a separator was escaped. */
     leftovers.quotes += best->header_rows ? 0 : leftovers.escapes;
-    double quoting = WEIGHT.quote_in_value * log2(1 + leftovers.quotes) +
-                     (reading->uses_quotes ? 0 : leftovers.swallowed) +
-                     WEIGHT.stray_quote * log2(1 + (double)(reading->flawed + count_later_flaws(d, reading)));
-    reading->is_sound = quoting == 0 && best->ragged == 0 && sample->top_costs[best->titles] == 0 &&
-                        best->record_width == sample->rows[best->titles].width &&
-                        (best->record_width > 1 || !reading->uses_quotes);
-    cost += quoting + (2 * leftovers.lines > (double)sample->count ? WEIGHT.lines_as_values : 0);
-    /* No value holds a whole table, with names above numbers, or several columns from its first line on. */
-    bool is_table =
-        (best->has_contrast && best->record_width > 1) || (best->first_record == 0 && best->record_width > 2);
-    cost -= dialect.quoted_lines && is_table ? WEIGHT.quoted_lines : 0;
-    cost += best->record_width == 1 && best->ragged > 0 && dialect.sep.data[0] != ',' ? WEIGHT.narrow_header : 0;
-    cost += is_remembered && best->record_width > 1 && (d->rules.is_append || best->is_remembered)
-                ? WEIGHT.remembered_separator
-                : 0;
-    cost += dialect.sep.data[0] == ' ' && best->record_width > 2 ? WEIGHT.many_spaced_columns : 0;
-    cost += best->record_width > 1 && dialect.sep.data[0] != ',' && is_column_of_lists(sample) ? WEIGHT.split_lists : 0;
-    /* With `|` for `||`, every second column is empty. */
-    size_t between = 0;
-    for (const struct cell_row *row = sample->rows + best->titles; row < sample->rows + sample->count; row++)
-        for (size_t i = 1; i < row->width; i += 2)
-            between += row->cells[i].len;
-    cost += between == 0 && best->record_width > 2 && dialect.sep.data[0] != ',' ? WEIGHT.unnamed_gap : 0;
-    ranking->best.cost += cost;
-    ranking->runner_up.cost += cost;
+    size_t flaws = reading->flawed + count_later_flaws(d, reading, best->record_width);
+    double quoting = WEIGHT.quote_in_value * log2(1 + leftovers.quotes) + WEIGHT.stray_quote * log2(1 + (double)flaws) +
+                     (reading->uses_quotes ? 0 : leftovers.swallowed);
+    cost += quoting + weigh_table(d, best) + (2 * leftovers.lines > (double)sample->count ? WEIGHT.lines_as_values : 0);
+    best->cost += cost;
+    if (reading->ranking.runner_up)
+        reading->ranking.runner_up->cost += cost;
+    if (!d->ranking.best || best->cost < d->ranking.best->cost)
+        d->ranking = reading->ranking;
     reading->next = d->readings;
     d->readings = reading;
-    d->best = d->best->sample.count == 0 || best->cost < d->best->ranking.best.cost ? reading : d->best;
+    reading->is_sound = is_tidy && quoting == 0 && best->record_width == sample->rows[best->titles].width &&
+                        (best->record_width > 1 || !reading->uses_quotes);
+    reading->is_final = reading->is_sound && best->record_width > 1 && (best->titles == 0 || best->matches > 1);
+    for (size_t r = best->titles; r < sample->count; r++)
+        reading->is_final &= sample->top_costs[r] == 0;
     return reading;
 }
 
@@ -254,7 +258,7 @@ enum variation { TRIMMED, QUOTED_LINES, BACKSLASHES, ESCAPED_SEPARATORS, APOSTRO
 
 /* Changes the dialect in one way, and returns the cost; or 0 if the options or the text rule that out. */
 static double vary(const struct csv_detection *d, struct csv_dialect *dialect, enum variation variation) {
-    const struct options *options = d->options;
+    const struct options *options = d->rules.options;
     struct span text = d->sampled;
     int sep = dialect->sep.data[dialect->sep.len - 1], quote = dialect->quote;
     bool finds_quotes = !options->given.quote && !options->given.stray_quotes && quote == '"';
@@ -291,23 +295,23 @@ static double vary(const struct csv_detection *d, struct csv_dialect *dialect, e
 }
 
 /* Tries the variations one after the other, each on top of those that helped. */
-static const struct csv_reading *add_separator(struct csv_detection *d, struct span sep, double cost) {
+static void add_separator(struct csv_detection *d, struct span sep, double cost) {
     struct csv_dialect dialect = *d->stated;
+    bool is_in_use =
+        span_equal(sep, dialect.line_sep) || memchr(sep.data, dialect.quote, sep.len) || sep.data[0] == dialect.escape;
     csv_set_separator(&dialect, sep);
-    const struct csv_reading *plain = add_reading(d, dialect, cost), *best = plain;
-    if (d->best == plain && plain->sample.count > 0 && !plain->next)
-        d->sampled.len = csv_sampled_length(d, plain);
-    for (enum variation variation = 0; variation < VARIATIONS && plain->sample.count > 0 && !best->is_sound;
-         variation++) {
+    const struct csv_reading *best = is_in_use && d->readings ? NULL : add_reading(d, dialect, cost);
+    if (best == d->first)
+        d->sampled.len = csv_sampled_length(d, best);
+    for (enum variation variation = 0; best && !best->is_sound && variation < VARIATIONS; variation++) {
         dialect = best->dialect;
         double extra = vary(d, &dialect, variation);
-        const struct csv_reading *varied = extra ? add_reading(d, dialect, cost + extra) : best;
-        if (varied->sample.count > 0 && varied->ranking.best.cost < best->ranking.best.cost) {
+        const struct csv_reading *varied = extra ? add_reading(d, dialect, cost + extra) : NULL;
+        if (varied && varied->ranking.best->cost < best->ranking.best->cost) {
             best = varied;
             cost += extra;
         }
     }
-    return plain;
 }
 
 /* The shortest run of rare marks, such as `~|~` or ` | `; empty if none is longer than one character. */
@@ -331,105 +335,130 @@ bool path_has_extension(const char *path, const char *extension) {
     return found && !g_ascii_isalpha(found[strlen(extension)]);
 }
 
-bool csv_opens_double_quotes(const struct csv_dialect *dialect, struct span text) {
-    return has_pair(text, dialect->sep.data[dialect->sep.len - 1], '"') || has_pair(text, '\n', '"') ||
-           has_pair(text, '\r', '"');
+static struct span first_separator(const struct csv_detection *d) {
+    const char *path = d->rules.request->path;
+    if (d->stated->sep.len)
+        return csv_separator_text(d->stated);
+    return span_of(path_has_extension(path, ".tsv") || path_has_extension(path, ".tab") ? "\t" : ",");
 }
 
-/* An escape, an apostrophe after a separator, a space between that and a quote, or a quote where they are rare. */
-SIMD_INLINE bool hints_at_variation_at(enum simd_level level, const struct csv_dialect *dialect, struct span text) {
-    uint8_t escape = dialect->escape == CSV_NONE ? '\\' : (uint8_t)dialect->escape;
-    uint64_t hints = 0, anywhere = csv_is_seldom_quoted(dialect) ? UINT64_MAX : 0;
-    /* The blocks overlap, so that each run of three bytes is in one. */
-    for (size_t at = 0; at < text.len && !hints; at += SIMD_BLOCK - 2) {
-        const uint8_t *block = text.data + at;
-        uint64_t starts = simd_equal(level, block, dialect->sep.data[0]) << 1;
-        hints = simd_equal(level, block, escape) | (starts & simd_equal(level, block, '\''));
-        hints |= ((starts & simd_equal(level, block, ' ')) << 1 | anywhere) & simd_equal(level, block, '"');
-        hints &= simd_first_bits(text.len - at);
-    }
-    return hints != 0;
+bool csv_opens_field(const struct csv_dialect *dialect, struct span text, uint8_t quote) {
+    for (const uint8_t *at = text.data, *end = at + text.len; (at = memchr(at, quote, (size_t)(end - at))); at++)
+        if (at == text.data || at[-1] == dialect->sep.data[dialect->sep.len - 1] || at[-1] == '\n' || at[-1] == '\r')
+            return true;
+    return false;
 }
-SIMD_DISPATCH_WIDE(static, bool, hints_at_variation, (const struct csv_dialect *dialect, struct span text),
-                   (dialect, text))
+
+/* A separator, a space and a quote; or any quote where they are rare. */
+SIMD_INLINE bool has_odd_quote_at(enum simd_level level, const struct csv_dialect *dialect, struct span text) {
+    /* The blocks overlap, so that each run of three bytes is in one. */
+    for (const uint8_t *block = text.data, *end = block + text.len; block < end; block += SIMD_BLOCK - 2) {
+        uint64_t quotes = simd_equal(level, block, '"') & simd_equal(level, block, ' ') << 1;
+        if (G_UNLIKELY(quotes) &&
+            quotes & simd_equal(level, block, dialect->sep.data[0]) << 2 & simd_first_bits((size_t)(end - block)))
+            return true;
+    }
+    return csv_is_seldom_quoted(dialect) && memchr(text.data, '"', text.len);
+}
+SIMD_DISPATCH_WIDE(static, bool, has_odd_quote, (const struct csv_dialect *dialect, struct span text), (dialect, text))
 
 /* It is neither a title nor a ruler, and could be no row of units. */
 static bool is_plain_record(const struct cell_row *row) {
-    enum cell_category first = cell_classify(row->cells[0]).kind;
-    bool may_be_units = false;
-    for (size_t i = 0; first < CELL_NUMBER && i < row->width; i++)
-        may_be_units |= cell_looks_like_unit(row_cell(row, i));
-    return first >= CELL_WORDS && row_count_filled(row) * 2 > row->width &&
-           !(may_be_units && row_first_value(row) == SIZE_MAX);
+    size_t value = row_first_value(row);
+    for (size_t i = 0; value == SIZE_MAX && i < row->width; i++)
+        if (cell_looks_like_unit(row_cell(row, i)))
+            return false;
+    return row_count_filled(row) * 2 > row->width && (value == 0 || cell_classify(row->cells[0]).kind >= CELL_WORDS);
 }
 
 /* Most files start with the table's own names above a plain record. No other reading comes close to that one. */
 static bool starts_as_usual(struct csv_detection *d) {
     const struct field *fields = d->rules.known.fields;
-    size_t len = fields && fields->child_count > 1 ? name_in_files(fields->children[0]).len : 0;
-    len += len && d->text.len && d->text.data[0] == '"' ? 2 : 0;
-    if (len == 0 || len >= d->text.len || !(d->stated->sep.len || is_one_of(d->text.data[len], ",;\t|")) ||
-        d->rules.header_rows == 0 || d->rules.header_rows > 1)
+    size_t len =
+        fields && d->text.len ? name_in_files(fields->children[0]).len + (d->text.data[0] == '"' ? 2 : 0) : SIZE_MAX;
+    if (len >= d->text.len || d->rules.header_rows == 0 || d->rules.header_rows > 1)
         return false;
     struct csv_dialect dialect = *d->stated;
-    dialect.sep = dialect.sep.len ? dialect.sep : arena_copy(d->arena, (struct span){d->text.data + len, 1});
-    if (hints_at_variation(&dialect, d->text))
+    if (dialect.sep.len == 0)
+        dialect.sep = is_one_of(d->text.data[len], ",;\t|")
+                          ? arena_copy(d->rules.arena, (struct span){d->text.data + len, 1})
+                          : first_separator(d);
+    /* An escape or an unusual quote anywhere may call for another dialect. */
+    if (memchr(d->text.data, dialect.escape == CSV_NONE ? '\\' : dialect.escape, d->text.len) ||
+        has_odd_quote(&dialect, d->text) || csv_opens_field(&dialect, d->text, '\''))
         return false;
-    struct csv_reading *reading = d->best = d->readings = arena_alloc(d->arena, sizeof *reading);
-    reading->dialect = dialect;
-    csv_read_rows(d, reading, d->text, d->ends, 2);
+    struct csv_reading *reading = d->first;
+    csv_read_rows(d, reading, dialect, 2);
     const struct cell_row *rows = reading->sample.rows;
     size_t width = rows->width;
-    reading->ranking = (struct layout_ranking){
-        {.header_rows = 1, .first_record = 1, .record_width = width, .matches = width}, {.cost = INFINITY}};
-    if (reading->sample.count < 2 || reading->flawed || width < 2 || rows[1].width != width ||
-        !is_plain_record(rows + 1))
+    if (reading->sample.count < 2 || reading->flawed || rows[1].width != width || !is_plain_record(rows + 1) ||
+        (width == 1 && (fields->child_count > 1 || memchr(d->text.data, dialect.sep.data[0], d->text.len))))
         return false;
-    reading->uses_quotes =
-        csv_opens_double_quotes(&dialect, (struct span){d->text.data, csv_sampled_length(d, reading)});
+    struct table_layout usual = {&reading->sample, .header_rows = 1, .first_record = 1, .names = *rows};
+    usual.record_width = usual.matches = width;
+    d->ranking = (struct layout_ranking){memcpy(arena_alloc(d->rules.arena, sizeof usual), &usual, sizeof usual), NULL};
+    reading->uses_quotes = csv_opens_field(&dialect, (struct span){d->text.data, csv_sampled_length(d, reading)}, '"');
     return known_columns_lead(&d->rules.known, rows) == width ||
            (known_columns_match(&d->rules.known, rows) == width &&
             count_leftovers(reading, 0, &(struct unexplained){0}) == 0);
 }
 
-static void add_rival(struct csv_detection *d, struct span sep, double cost) {
-    const struct csv_dialect *stated = d->stated;
-    if (!span_equal(sep, stated->line_sep) && !memchr(sep.data, stated->quote, sep.len) &&
-        sep.data[0] != stated->escape)
-        add_separator(d, sep, cost);
+static void recall_header(struct csv_detection *d) {
+    const char *remembered = d->rules.request->remembered_header, *names = remembered ? strchr(remembered, '\n') : NULL;
+    if (!names || names == remembered)
+        return;
+    struct span sep = {(const uint8_t *)remembered, (size_t)(names - remembered)};
+    struct csv_detection header = {d->rules, .record = d->record,
+                                   .text = arena_copy(d->rules.arena, span_of(names + 1)), .ends = true};
+    struct csv_dialect dialect = *d->stated;
+    csv_set_separator(&dialect, sep);
+    csv_read_rows(&header, d->first, dialect, 1);
+    d->remembered_sep = d->first->sample.count ? sep : (struct span){0};
+    d->remembered = d->first->sample.rows[0];
 }
 
-void csv_rank_dialects(struct csv_detection *d) {
-    d->best = d->readings = NULL;
-    d->sampled = d->text;
-    if (starts_as_usual(d))
-        return;
-    d->best = d->readings = NULL;
-    bool is_stated = d->stated->sep.len > 0,
-         is_tsv = path_has_extension(d->path, ".tsv") || path_has_extension(d->path, ".tab");
-    struct span first =
-        is_stated ? csv_separator_text(d->stated) : span_of(WEIGHT.separators[is_tsv ? TAB : COMMA].text);
-    const struct csv_reading *plain = add_separator(d, first, 0);
+static void add_other_separators(struct csv_detection *d, struct span first) {
+    bool is_stated = d->stated->sep.len > 0;
     /* A stated separator has rivals only if it splits nothing, so that a mistake in it is noticed. */
-    if (plain->sample.count == 0 || (is_stated && (d->best->ranking.best.record_width > 1 || d->options->schema)))
+    if (is_stated && (d->ranking.best->record_width > 1 || d->rules.options->schema))
         return;
-    double cost = is_stated ? WEIGHT.overruled_separator : is_tsv ? WEIGHT.other_than_extension : 0;
-    bool tries_one_column = !is_stated && plain->sample.rows->width == 1 && plain->ranking.best.record_width > 1;
+    double cost = is_stated ? WEIGHT.overruled_separator : first.data[0] != ',' ? WEIGHT.other_than_extension : 0;
+    bool tries_one_column = !is_stated && d->first->sample.rows->width == 1 && d->first->ranking.best->record_width > 1;
     for (size_t i = 0; i < SEPARATOR_COUNT; i++) {
+        const struct table_layout *best = d->ranking.best;
         struct span sep = span_of(WEIGHT.separators[i].text);
-        bool is_present = memmem(d->sampled.data, d->sampled.len, sep.data, sep.len);
-        bool is_split =
-            d->best->ranking.best.record_width > 1 && d->best->ranking.best.titles + 1 < d->best->sample.count;
+        bool is_present = sep.len > 1 ? has_pair(d->sampled, sep.data[0], sep.data[1])
+                                      : memchr(d->sampled.data, sep.data[0], d->sampled.len) != NULL;
+        bool is_split = best->record_width > 1 && best->titles + 1 < best->sample->count;
         if (span_equal(sep, first) || (i >= COMMON_SEPARATOR_COUNT && i != SPACE && d->only_common_separators) ||
             (i >= COLON && (is_stated || is_split)))
             continue;
         if (is_present || tries_one_column)
-            add_rival(d, sep, cost + (is_present ? WEIGHT.separators[i].as_separator : WEIGHT.absent_separator));
+            add_separator(d, sep, cost + (is_present ? WEIGHT.separators[i].as_separator : WEIGHT.absent_separator));
         if (i == SPACE && has_pair(d->sampled, ' ', ' '))
-            add_rival(d, span_of(CSV_ANY_SPACES), cost + WEIGHT.separators[i].as_separator + WEIGHT.trimmed);
+            add_separator(d, span_of(CSV_ANY_SPACES), cost + WEIGHT.separators[i].as_separator + WEIGHT.trimmed);
         tries_one_column &= is_present;
     }
     struct span run = find_long_separator((struct span){d->sampled.data, MIN(d->sampled.len, LONG_SEPARATOR_REACH)});
     if (run.len && !span_equal(run, first))
-        add_rival(d, arena_copy(d->arena, run), cost + WEIGHT.long_separator);
+        add_separator(d, arena_copy(d->rules.arena, run), cost + WEIGHT.long_separator);
+}
+
+void csv_rank_dialects(struct csv_detection *d) {
+    if (starts_as_usual(d))
+        return;
+    d->ranking = (struct layout_ranking){0};
+    d->readings = NULL;
+    d->sampled = d->text;
+    recall_header(d);
+    add_separator(d, first_separator(d), 0);
+    if (d->readings && !csv_reading_of(d->ranking.best)->is_final)
+        add_other_separators(d, first_separator(d));
+    /* Two readings are no rivals if both give one column, or if only one of them trims. */
+    for (const struct csv_reading *other = d->readings; other; other = other->next) {
+        const struct csv_dialect *own = &csv_reading_of(d->ranking.best)->dialect;
+        if (MAX(other->ranking.best->record_width, d->ranking.best->record_width) > 1 &&
+            !(span_equal(other->dialect.sep, own->sep) && other->dialect.trim_start != own->trim_start))
+            ranking_add(&d->ranking, other->ranking.best);
+    }
 }

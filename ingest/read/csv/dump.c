@@ -163,18 +163,14 @@ static int hold_record(struct dump *dump, struct dump_record *record, struct err
 static int settle_columns(struct dump *dump, const struct dump_record *first, struct error *err) {
     const struct options *options = dump->options;
     struct span *cells = (struct span *)dump->fields.data;
-    struct layout_rules rules = layout_rules_of(dump->request, options);
+    struct layout_rules rules = layout_rules_of(dump->request, options, &dump->arena);
     rules.header_rows = rules.needs_header || rules.header_rows > 0;
     rules.finds_titles = rules.needs_header = false;
     arena_reset(&dump->arena);
     for (size_t i = 0; rules.header_rows && i < first->width; i++)
         cells[i] = decode(cells[i], &dump->arena);
     struct table_sample sample = {.rows[0] = {.cells = cells, .width = first->width}, .count = 1};
-    struct layout_ranking ranking = layout_rank(&sample, &rules, &dump->arena);
-    struct header_request how = {.request = dump->request, .options = options, .rules = &rules, .arena = &dump->arena};
-    int rc =
-        header_settle(&how, (struct table_reading){&sample, &ranking.best, 0, NULL},
-                      (struct table_reading){&sample, &ranking.runner_up, 0, NULL}, &dump->builder, &dump->head, err);
+    int rc = header_settle(&rules, layout_rank(&sample, &rules), &dump->builder, &dump->head, err);
     known_columns_clear(&rules.known);
     stream_consume(dump->lines.stream, rules.header_rows ? first->next : 0);
     return rc;

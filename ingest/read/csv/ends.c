@@ -23,10 +23,8 @@ static struct span line_before(struct span text, size_t offset) {
 
 /* As most records do, and no closing row. It saves parsing them. */
 static bool starts_with_number(const struct csv_dialect *dialect, struct span line) {
-    const uint8_t *at = line.data, *end = at + line.len;
-    while (at < end && g_ascii_isdigit(*at))
-        at++;
-    return at > line.data && starts_with(at, end, dialect->sep);
+    size_t digits = cell_count_digits(line, 0);
+    return digits > 0 && starts_with(line.data + digits, line.data + line.len, dialect->sep);
 }
 
 size_t csv_find_closing_rows(struct csv_head *head, struct span text, bool starts_table) {

@@ -1,7 +1,7 @@
 /* The top of a CSV file: its dialect, titles and header. */
 #pragma once
 
-#include "ingest/read/csv/record.h"
+#include "ingest/read/csv/dialect.h"
 #include "ingest/read/input/stream.h"
 #include "ingest/read/tabular/header.h"
 
@@ -19,6 +19,7 @@ struct csv_head {
     uint8_t announced_sep;
     struct arena arena;
     struct csv_record record;
+    struct csv_reading reading;
 };
 
 /* Starts from `head->dialect` as the options give it, in which `sep` may be empty. Leaves the stream at the first

@@ -150,19 +150,45 @@ static enum csv_outcome parse_field(struct csv_parser *p, struct span *field) {
     return CSV_RECORD;
 }
 
+/* A shortcut for the usual dialect. It takes a run of fields that have no quotes and end in the separator. */
+static void take_plain_fields(struct csv_parser *p, struct csv_record *record) {
+    const uint8_t *at = p->at, *end = p->end, sep = p->dialect->sep.data[0];
+    const int quote = p->dialect->quote;
+    size_t count = 0, room = MIN(p->dialect->max_fields - record->width, BLOCK);
+    struct span *fields = (struct span *)buf_reserve(&record->storage, room * sizeof *fields);
+    while (count < room && end - at >= BLOCK && *at != quote) {
+        size_t len = 0;
+        uint64_t ends = 0;
+        for (; !ends && (size_t)(end - at) >= len + BLOCK; len += ends ? (size_t)__builtin_ctzll(ends) : BLOCK)
+            ends = places_of(at + len, sep) | places_of(at + len, '\n') | places_of(at + len, '\r');
+        if (!ends || at[len] != sep)
+            break;
+        fields[count++] = (struct span){len ? at : NULL, len};
+        at += len + 1;
+    }
+    p->at = at;
+    record->width += count;
+    record->storage.len += count * sizeof *fields;
+}
+
 static enum csv_outcome parse_fields(struct csv_parser *p, struct csv_record *record) {
-    for (;; p->at += p->dialect->sep.len) {
-        while (p->dialect->merges_spaces && p->at < p->end && *p->at == ' ')
+    const struct csv_dialect *d = p->dialect;
+    bool is_usual = d->sep.len == 1 &&
+                    !(d->line_sep.len || d->merges_spaces || d->trim_start || d->trim_end || d->escapes_unquoted);
+    for (;; p->at += d->sep.len) {
+        if (is_usual)
+            take_plain_fields(p, record);
+        while (d->merges_spaces && p->at < p->end && *p->at == ' ')
             p->at++;
-        if (p->dialect->merges_spaces && record->width > 0 && is_field_end(p, p->at))
+        if (d->merges_spaces && record->width > 0 && is_field_end(p, p->at))
             return CSV_RECORD;
-        if (record->width++ == p->dialect->max_fields)
+        if (record->width++ == d->max_fields)
             return CSV_TOO_WIDE;
         struct span *field = (struct span *)buf_reserve(&record->storage, sizeof *field);
         record->storage.len += sizeof *field;
         *field = (struct span){0};
         enum csv_outcome outcome = parse_field(p, field);
-        if (outcome != CSV_RECORD || !starts_with(p->at, p->end, p->dialect->sep))
+        if (outcome != CSV_RECORD || !starts_with(p->at, p->end, d->sep))
             return outcome;
     }
 }

@@ -239,7 +239,7 @@ static int sample_sheet(struct excel *excel, const struct sheet *sheet, struct l
     if (excel->sampled_count == 0)
         return 0;
     frame_sample(excel, 0, sample);
-    *ranking = layout_rank(sample, rules, &excel->sample_arena);
+    *ranking = layout_rank(sample, rules);
     return 0;
 }
 
@@ -266,7 +266,7 @@ static int find_table_sheet(struct excel *excel, struct layout_rules *rules, con
         if (!other->part || (other->hidden && other != *sheet))
             continue;
         TRY(sample_sheet(excel, other, rules, &sample, &ranking, err));
-        size_t matches = ranking.best.matches;
+        size_t matches = ranking.best ? ranking.best->matches : 0;
         size_t merit = !excel->sampled_count ? EMPTY : !matches && holds_only_notes(&sample) ? NOTES : TABLE + matches;
         *sheet = merit > most ? other : *sheet;
         most = MAX(most, merit);
@@ -277,36 +277,27 @@ static int find_table_sheet(struct excel *excel, struct layout_rules *rules, con
     return 0;
 }
 
-static struct table_reading reading_of(const struct excel *excel, const struct table_sample *sample,
-                                       const struct table_layout *layout) {
-    return (struct table_reading){.sample = sample,
-                                  .layout = layout,
-                                  .skip_rows = excel->sampled[layout->titles].number - excel->range.first_row};
-}
-
-static int open_sheet(struct excel *excel, const struct read_request *request, struct layout_rules *rules,
-                      const struct sheet *sheet, struct error *err) {
+static int open_sheet(struct excel *excel, struct layout_rules *rules, const struct sheet *sheet, struct error *err) {
     struct table_sample sample = {0};
     struct layout_ranking ranking;
-    struct table_layout *best = &ranking.best;
     buf_append_text(&excel->dialect, " sheet=");
     escape_printable(&excel->dialect, span_of(sheet->name));
     TRY(sample_sheet(excel, sheet, rules, &sample, &ranking, err));
     excel->has_rows_left = excel->sampled_count > 0;
     if (!excel->has_rows_left)
         return 0;
-    header_keep_titles(&sample, best, &excel->preamble);
+    struct table_layout *best = ranking.best, *second = ranking.runner_up ? ranking.runner_up : best;
+    header_keep_titles(best, &excel->preamble);
     /* The titles may reach further left or right than the table. */
+    size_t old_first = excel->first_column;
     frame_sample(excel, best->titles, &sample);
     best->record_width = sample.rows[best->titles].width;
-    struct header_request how = {.request = request,
-                                 .options = excel->options,
-                                 .rules = rules,
-                                 .arena = &excel->sample_arena,
-                                 .first_number = 1,
-                                 .has_all_rows = true};
-    TRY(header_settle(&how, reading_of(excel, &sample, best), reading_of(excel, &sample, &ranking.runner_up),
-                      &excel->builder, &excel->table, err));
+    if (best->header_rows)
+        best->names = (struct cell_row){.cells = best->names.cells + (excel->first_column - old_first),
+                                        .width = best->record_width};
+    best->skip_rows = excel->sampled[best->titles].number - excel->range.first_row;
+    second->skip_rows = excel->sampled[second->titles].number - excel->range.first_row;
+    TRY(header_settle(rules, ranking, &excel->builder, &excel->table, err));
     if (excel->table.remark)
         add_remark(excel, excel->table.remark);
     excel->facts->runner_up = excel->table.runner_up.len ? buf_text(&excel->table.runner_up) : NULL;
@@ -339,7 +330,7 @@ static int open_book(struct excel *excel, const struct read_request *request, st
         g_autofree char *text = g_strconcat("sheets that were not loaded: ", buf_text(&unread), NULL);
         add_remark(excel, text);
     }
-    return sheet ? open_sheet(excel, request, rules, sheet, err) : 0;
+    return sheet ? open_sheet(excel, rules, sheet, err) : 0;
 }
 
 static int excel_open(void *state, const struct read_request *request, struct stream *stream G_GNUC_UNUSED,
@@ -356,7 +347,9 @@ static int excel_open(void *state, const struct read_request *request, struct st
     excel->has_rows_left = excel->lists_sheets;
     arena_reset(&excel->sample_arena);
     buf_append_text(&excel->dialect, "excel");
-    struct layout_rules rules = layout_rules_of(request, excel->options);
+    struct layout_rules rules = layout_rules_of(request, excel->options, &excel->sample_arena);
+    rules.first_number = 1;
+    rules.has_all_rows = true;
     rules.finds_titles &= !excel->has_range;
     rules.is_append = false;
     int rc = open_book(excel, request, &rules, err);

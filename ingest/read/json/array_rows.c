@@ -45,19 +45,16 @@ int array_rows_open(struct array_rows *rows, struct frame *frame, const struct r
     rows->is_table = whole.count > skipped;
     if (!rows->is_table)
         return 0;
-    header_keep_titles(&whole, &(struct table_layout){.titles = skipped, .first_record = skipped}, &rows->preamble);
+    header_keep_titles(&(struct table_layout){&whole, .titles = skipped, .first_record = skipped}, &rows->preamble);
     sample.count = whole.count - skipped;
     memcpy(sample.rows, whole.rows + skipped, sample.count * sizeof *sample.rows);
-    struct layout_rules rules = layout_rules_of(request, options);
-    struct layout_ranking ranking = layout_rank(&sample, &rules, &rows->arena);
-    struct header_request how = {
-        .request = request, .options = options, .rules = &rules, .arena = &rows->arena, .has_all_rows = true};
-    struct table_reading best = {&sample, &ranking.best, (int64_t)ranking.best.titles, NULL};
-    struct table_reading other = {&sample, &ranking.runner_up, (int64_t)ranking.runner_up.titles, NULL};
-    int rc = header_settle(&how, best, other, &rows->columns, &rows->head, err);
+    struct layout_rules rules = layout_rules_of(request, options, &rows->arena);
+    rules.has_all_rows = true;
+    struct layout_ranking ranking = layout_rank(&sample, &rules);
+    int rc = header_settle(&rules, ranking, &rows->columns, &rows->head, err);
     known_columns_clear(&rules.known);
-    header_keep_titles(&sample, &ranking.best, &rows->preamble);
-    rows->first_record = stream->position + (starts[skipped + ranking.best.first_record] - stream->data);
+    header_keep_titles(ranking.best, &rows->preamble);
+    rows->first_record = stream->position + (starts[skipped + ranking.best->first_record] - stream->data);
     return rc;
 }
 

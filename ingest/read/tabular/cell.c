@@ -55,10 +55,11 @@ struct cell_class cell_classify_in_row(struct span cell, size_t width) {
     if (len == 0) {
         class.kind = CELL_EMPTY;
     } else if ((digits + letters == 0 && !cell_is_among(text, " # % ")) ||
-               (len <= 4 && cell_is_among(text, " NA N/A #N/A NaN null None \\N n.a. "))) {
+               (len <= 4 && is_one_of(text.data[0], "Nn#\\") &&
+                cell_is_among(text, " NA N/A #N/A NaN null None \\N n.a. "))) {
         class.kind = CELL_PLACEHOLDER;
     } else if (is_address || (len >= MIN_HASH_LENGTH && hex == len && digits && letters) ||
-               (len <= 5 && cell_is_among(text, " true false "))) {
+               (len <= 5 && (text.data[len - 1] | 0x20) == 'e' && cell_is_among(text, " true false "))) {
         class = (struct cell_class){.kind = CELL_OTHER_VALUE};
     } else if (leads_with_digit && digits > letters) {
         class.kind = dividers ? CELL_PERIOD : CELL_NUMBER;
@@ -87,6 +88,13 @@ size_t cell_count_spaces(struct span cell) {
     return spaces;
 }
 
+size_t cell_count_digits(struct span cell, size_t from) {
+    size_t at = from;
+    while (at < cell.len && g_ascii_isdigit(cell.data[at]))
+        at++;
+    return at - from;
+}
+
 bool cell_looks_like_unit(struct span text) {
     bool has_sign = false;
     for (size_t i = 0; i < text.len && text.len <= 8; i++)
@@ -113,9 +121,17 @@ size_t row_first_filled(const struct cell_row *row) {
     return column;
 }
 
+size_t row_filled_width(const struct cell_row *row) {
+    size_t width = row->width;
+    while (width > 0 && trim_end(row->cells[width - 1]).len == 0)
+        width--;
+    return width;
+}
+
 size_t row_first_value(const struct cell_row *row) {
-    for (size_t i = 0; i < row->width; i++)
-        if (cell_classify(row->cells[i]).kind >= CELL_NUMBER)
-            return i;
+    /* Most records start with a whole number, which needs no closer look. */
+    for (const struct span *cell = row->cells; cell < row->cells + row->width; cell++)
+        if (cell->len && (cell_count_digits(*cell, 0) == cell->len || cell_classify(*cell).kind >= CELL_NUMBER))
+            return (size_t)(cell - row->cells);
     return SIZE_MAX;
 }

@@ -37,6 +37,8 @@ static inline struct cell_class cell_classify(struct span cell) {
 }
 
 size_t cell_count_spaces(struct span cell);
+/* How many follow one another from that offset on. */
+size_t cell_count_digits(struct span cell, size_t from);
 /* Such as `[m/s]`, `°C` or `kg`. */
 bool cell_looks_like_unit(struct span text);
 /* Without the blanks around it; empty past the row's end. */
@@ -44,7 +46,9 @@ struct span row_cell(const struct cell_row *row, size_t column);
 size_t row_count_filled(const struct cell_row *row);
 /* The position of the first filled cell, or the width. */
 size_t row_first_filled(const struct cell_row *row);
-/* That of the first number, date or other value, or SIZE_MAX. */
+/* The width without the empty cells at the end. */
+size_t row_filled_width(const struct cell_row *row);
+/* The position of the first number, date or other value, or SIZE_MAX. */
 size_t row_first_value(const struct cell_row *row);
 /* Whether the text is one of the words, in any ASCII case. `words` has a space before and after each. */
 bool cell_is_among(struct span text, const char *words);

@@ -4,14 +4,6 @@
 #include "ingest/read/output/row_builder.h"
 #include "ingest/read/tabular/layout.h"
 
-/* One way to read a file, for messages. */
-struct table_reading {
-    const struct table_sample *sample;
-    const struct table_layout *layout;
-    int64_t skip_rows;   /* the value of skipRows that leaves out its titles */
-    const char *dialect; /* the options that set it apart from its rival's dialect, or NULL */
-};
-
 /* The columns, and what the rows after the sample are compared with. */
 struct table_head {
     size_t width;           /* without unnamed, empty columns at the end */
@@ -25,20 +17,9 @@ struct table_head {
     struct buf runner_up;   /* the options of a reading that came close; else empty */
 };
 
-struct header_request {
-    const struct read_request *request;
-    const struct options *options;
-    struct layout_rules *rules;
-    struct arena *arena;
-    const struct cell_row *remembered; /* or NULL */
-    size_t first_number;               /* of the column `_c<N>` */
-    bool has_all_rows;                 /* the sample is the whole file */
-};
-
-/* ERR_BAD_DATA if `runner_up` is too close, or the file does not belong with the table. Otherwise sets the row
+/* ERR_BAD_DATA if the runner-up is too close, or the file does not belong with the table. Otherwise sets the row
  * builder's columns and `head`. */
-MUST_CHECK int header_settle(const struct header_request *how, struct table_reading best,
-                             struct table_reading runner_up, struct row_builder *builder, struct table_head *head,
-                             struct error *err);
+MUST_CHECK int header_settle(struct layout_rules *rules, struct layout_ranking ranking, struct row_builder *builder,
+                             struct table_head *head, struct error *err);
 /* Adds the titles, and a ruler or units, to a preamble. */
-void header_keep_titles(const struct table_sample *sample, const struct table_layout *layout, struct buf *preamble);
+void header_keep_titles(const struct table_layout *layout, struct buf *preamble);

@@ -19,14 +19,13 @@ struct known_columns known_columns_of(const struct read_request *request, const 
     struct known_columns known = {.fields = fields && fields->child_count ? fields : NULL,
                                   .other_names = request->other_names};
     bool are_hints = options->schema_hints && !options->schema;
-    size_t numbered = 0;
-    for (size_t i = 0; known.fields && i < fields->child_count; i++) {
-        const struct field *field = fields->children[i];
-        are_hints &= field->origin == NULL;
-        numbered += strncmp(field->name, "_c", 2) == 0 && g_ascii_isdigit(field->name[2]);
-    }
+    for (size_t i = 0; known.fields && are_hints && i < fields->child_count; i++)
+        are_hints = fields->children[i]->origin == NULL;
     known.count = known.fields && !are_hints ? fields->child_count : 0;
-    known.are_numbered = numbered > 0 && numbered == known.count;
+    known.are_numbered = known.count > 0;
+    for (size_t i = 0; known.are_numbered && i < known.count; i++)
+        known.are_numbered =
+            strncmp(fields->children[i]->name, "_c", 2) == 0 && g_ascii_isdigit(fields->children[i]->name[2]);
     return known;
 }
 

@@ -5,6 +5,7 @@
 #include "ingest/read/tabular/weights.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 enum { MAX_TITLES = 45, MAX_COLUMNS_EXAMINED = 48, MAX_PROFILE_ROWS = 20 };
 
@@ -26,17 +27,16 @@ struct row_facts {
 struct model {
     const struct table_sample *sample;
     struct layout_rules *rules;
-    struct arena *arena;
     struct row_facts rows[SAMPLE_ROWS + 1];
     struct layout_ranking ranking;
 };
 
-static struct cell_class class_at(struct model *model, size_t r, size_t column) {
+static inline struct cell_class class_at(struct model *model, size_t r, size_t column) {
     const struct cell_row *row = &model->sample->rows[r];
     size_t width = MIN(row->width, MAX_COLUMNS_EXAMINED);
     struct row_facts *facts = &model->rows[r];
     if (!facts->classes) {
-        facts->classes = arena_alloc(model->arena, (width + 1) * sizeof *facts->classes);
+        facts->classes = arena_alloc(model->rules->arena, (width + 1) * sizeof *facts->classes);
         for (size_t i = 0; i < width; i++)
             facts->classes[i] = cell_classify_in_row(row->cells[i], width);
     }
@@ -51,17 +51,17 @@ struct column_profile {
 static struct column_profile profile_below(struct model *model, size_t r, size_t column) {
     struct cell_class own = class_at(model, r, column);
     struct column_profile profile = {0};
-    size_t count = model->sample->count,
-           step = model->sample->rows[r].width > 2 ? 1 + (count - 1) / MAX_PROFILE_ROWS : 1;
+    const struct cell_row *rows = model->sample->rows, *row = rows + r;
+    size_t count = model->sample->count, step = row->width > 2 ? 1 + (count - 1) / MAX_PROFILE_ROWS : 1;
+    bool may_be_header = class_at(model, r, 0).kind == CELL_WORDS && class_at(model, r, 1).kind == CELL_WORDS;
     for (size_t below = (r / step + 1) * step; below < count; below += step) {
-        const struct row_facts *facts = &model->rows[below];
-        struct cell_class other = class_at(model, below, column);
-        const struct cell_row *row = &model->sample->rows[r], *lower = &model->sample->rows[below];
-        bool is_copy = row->width > 1 && class_at(model, r, 0).kind == CELL_WORDS &&
-                       class_at(model, r, 1).kind == CELL_WORDS && span_equal(row_cell(row, 0), row_cell(lower, 0)) &&
+        const struct cell_row *lower = rows + below;
+        bool is_copy = may_be_header && span_equal(row_cell(row, 0), row_cell(lower, 0)) &&
                        span_equal(row_cell(row, 1), row_cell(lower, 1));
-        if (is_copy || facts->matches > 1 || column >= lower->width || (lower->width == 1 && row->width > 1))
+        if (is_copy || model->rows[below].matches > 1 || column >= lower->width ||
+            (lower->width == 1 && row->width > 1))
             continue;
+        struct cell_class other = class_at(model, below, column);
         bool both_text = MIN(own.kind, other.kind) >= CELL_WORDS && MAX(own.kind, other.kind) <= CELL_CODE;
         profile.count++;
         profile.filled += other.kind >= CELL_WORDS;
@@ -86,21 +86,20 @@ static double cost_in_record(struct cell_class cell, struct span text, struct co
     return MIN(cost, WEIGHT.max_surprise);
 }
 
-/* Whether the number is in a run with even steps: of three, as sizes are, or of two years. */
+/* Whether the number is in a run with even steps: of three, as sizes are, or of two years.
+ * An unnamed index stands before 0, 1. */
 static bool is_in_series(struct model *model, size_t r, size_t column) {
-    double numbers[5] = {0};
+    double numbers[5];
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         struct span text = row_cell(&model->sample->rows[r], column + i - 2);
-        char digits[24];
-        g_snprintf(digits, sizeof digits, "%.*s", SPAN_PRINTF(text));
-        /* An unnamed index stands before 0, 1 and so on. */
+        char digits[24] = "";
+        memcpy(digits, text.data, MIN(text.len, sizeof digits - 1));
         numbers[i] = class_at(model, r, column + i - 2).kind == CELL_NUMBER ? g_ascii_strtod(digits, NULL)
                      : column + i == 2 && !text.len                         ? -1
                                                                             : NAN;
-    }
-    for (size_t i = 0; i < 3; i++)
-        if (numbers[i + 1] != numbers[i] && numbers[i + 1] - numbers[i] == numbers[i + 2] - numbers[i + 1])
+        if (i > 1 && numbers[i] != numbers[i - 1] && numbers[i] - numbers[i - 1] == numbers[i - 1] - numbers[i - 2])
             return true;
+    }
     return class_at(model, r, column).is_year &&
            (class_at(model, r, column - 1).is_year || class_at(model, r, column + 1).is_year);
 }
@@ -135,7 +134,7 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
     if (model->rows[r].costs)
         return model->rows[r].costs;
     const struct cell_row *row = &model->sample->rows[r];
-    struct row_costs *costs = model->rows[r].costs = arena_alloc(model->arena, sizeof *costs);
+    struct row_costs *costs = model->rows[r].costs = arena_alloc(model->rules->arena, sizeof *costs);
     size_t first = row_first_filled(row), dashes = 0, values = 0, misfits = 0, units = 0;
     bool is_alone = first > 0 && model->rows[r].filled == 1 && row->width > 3;
     for (size_t i = 0; i < MIN(row->width, MAX_COLUMNS_EXAMINED); i++) {
@@ -177,20 +176,18 @@ static const struct row_costs *costs_of(struct model *model, size_t r) {
     return costs;
 }
 
-struct cell_row layout_names(const struct table_sample *sample, const struct table_layout *layout,
-                             struct arena *arena) {
-    const struct cell_row *rows = sample->rows + layout->titles, *last = rows + layout->header_rows - 1;
-    if (layout->header_rows == 1 && !layout->lacks_first_name)
-        return *rows;
+/* Joins the header's rows, and moves the names `shift` columns to the right. */
+static struct cell_row join_names(const struct table_layout *layout, size_t shift, struct arena *arena) {
+    const struct cell_row *rows = layout->sample->rows + layout->titles, *end = rows + layout->header_rows;
     size_t width = 0;
-    for (const struct cell_row *row = rows; row <= last; row++)
-        width = MAX(width, row->width + layout->lacks_first_name);
+    for (const struct cell_row *row = rows; row < end; row++)
+        width = MAX(width, row->width + shift);
     struct span *names = arena_alloc(arena, width * sizeof *names);
-    for (const struct cell_row *row = last + 1; row-- > rows;) {
+    for (const struct cell_row *row = end; row-- > rows;) {
         struct span label = {0};
-        for (size_t i = layout->lacks_first_name; i < width; i++) {
+        for (size_t i = shift; i < width; i++) {
             /* A label spreads to the right only over names of the row below. */
-            struct span own = row_cell(row, i - layout->lacks_first_name);
+            struct span own = row_cell(row, i - shift);
             label = names[i].len == 0 ? (struct span){0} : own.len ? own : label;
             names[i] = label.len ? span_of(arena_printf(arena, "%.*s_%.*s", SPAN_PRINTF(label), SPAN_PRINTF(names[i])))
                        : names[i].len ? names[i]
@@ -220,34 +217,32 @@ static double weigh_records(const struct model *model, struct table_layout *layo
 }
 
 /* For records that are wider than their header: a separator at each line's end, R's row names, or else a misfit. */
-static double weigh_narrow_header(const struct model *model, struct table_layout *layout, size_t width) {
-    const struct table_sample *sample = model->sample;
-    size_t overflowing = 0, unlike_row_names = 0;
-    for (size_t r = layout->first_record; r < sample->count; r++) {
-        for (size_t i = width; i < sample->rows[r].width; i++)
-            overflowing += sample->rows[r].cells[i].len > 0;
-        unlike_row_names +=
-            r > layout->first_record && span_equal(row_cell(&sample->rows[r], 0), row_cell(&sample->rows[r - 1], 0));
+static double weigh_narrow_header(const struct model *model, struct table_layout *layout) {
+    const struct cell_row *first = model->sample->rows + layout->first_record;
+    size_t width = layout->names.width, overflowing = 0, unlike_row_names = layout->ragged;
+    for (const struct cell_row *row = first; row < model->sample->rows + model->sample->count; row++) {
+        for (size_t i = width; i < row->width; i++)
+            overflowing += row->cells[i].len > 0;
+        unlike_row_names += row > first && span_equal(row_cell(row, 0), row_cell(row - 1, 0));
     }
-    if (overflowing == 0 && width > 1)
-        return 0;
-    if (width == 1 || layout->record_width > width + 1)
+    if (width == 1 || (overflowing && layout->record_width > width + 1))
         return WEIGHT.very_narrow_header;
-    layout->lacks_first_name = sample->may_lack_first_name && layout->ragged + unlike_row_names == 0;
-    return layout->lacks_first_name ? WEIGHT.unnamed_first_column : WEIGHT.narrow_header;
+    if (!overflowing || unlike_row_names || !model->sample->may_lack_first_name)
+        return overflowing ? WEIGHT.narrow_header : 0;
+    layout->names = join_names(layout, 1, model->rules->arena);
+    return WEIGHT.unnamed_first_column;
 }
 
-static double weigh_names(struct model *model, struct table_layout *layout, const struct cell_row *names) {
-    struct layout_rules *rules = model->rules;
-    size_t matches = layout->matches =
-        layout->header_rows > 1 ? known_columns_match(&rules->known, names) : model->rows[layout->titles].matches;
-    if (matches == 0 && rules->is_append && (model->sample->remembered_width || rules->known.are_numbered))
+static double weigh_known_names(const struct model *model, const struct table_layout *layout) {
+    const struct layout_rules *rules = model->rules;
+    const struct cell_row *remembered = model->sample->remembered;
+    if (layout->matches == 0 && rules->is_append && (remembered || rules->known.are_numbered))
         return WEIGHT.changed_on_append;
-    if (matches == 0)
+    if (layout->matches == 0)
         return rules->known.count && !rules->known.are_numbered ? WEIGHT.stranger : 0;
     /* Any record or title may hold one of the names by chance, unless one name is all that the header should have. */
-    bool is_whole = names->width == 1 && (rules->known.count == 1 || model->sample->remembered_width == 1);
-    return MAX(WEIGHT.known_name * (double)(matches - !is_whole), WEIGHT.max_known_names);
+    bool is_whole = layout->names.width == 1 && (rules->known.count == 1 || (remembered && remembered->width == 1));
+    return MAX(WEIGHT.known_name * (double)(layout->matches - !is_whole), WEIGHT.max_known_names);
 }
 
 static double weigh_titles(struct model *model, size_t titles) {
@@ -272,71 +267,78 @@ static double weigh_titles(struct model *model, size_t titles) {
     return cost;
 }
 
-static void rank(struct layout_ranking *ranking, struct table_layout layout) {
-    bool wins = layout.cost < ranking->best.cost;
-    if (layout.fingerprint != ranking->best.fingerprint && layout.cost < ranking->runner_up.cost)
-        ranking->runner_up = wins ? ranking->best : layout;
-    if (wins)
-        ranking->best = layout;
-}
-
-static void add_with_header(struct model *model, struct table_layout layout) {
+static double weigh_header(struct model *model, struct table_layout *layout) {
     const struct table_sample *sample = model->sample;
-    size_t last = layout.titles + layout.header_rows - 1;
+    size_t last = layout->titles + layout->header_rows - 1;
     const struct row_costs *costs = costs_of(model, last);
-    struct cell_row names = layout_names(sample, &layout, model->arena);
-    layout.cost += costs->header - costs->record + sample->top_costs[last] + weigh_names(model, &layout, &names);
-    layout.cost +=
-        weigh_records(model, &layout, names.width) + (sample->rows[last].is_announced ? WEIGHT.announced_header : 0);
-    bool is_set_apart = layout.matches > 0 || (model->rows[last].follows_gap && model->rows[last].filled > 1);
-    layout.cost += layout.titles && last + 1 == sample->count && !is_set_apart ? WEIGHT.last_row_as_header : 0;
-    layout.cost += layout.titles && !costs->has_contrast && !is_set_apart ? WEIGHT.plain_header_under_titles : 0;
-    layout.has_contrast = costs->has_contrast;
-    for (size_t r = layout.titles; r < last; r++)
-        layout.cost += WEIGHT.group_row + costs_of(model, r)->group - costs_of(model, r)->record;
-    for (size_t i = 0; layout.header_rows > 1 && i < MIN(names.width, MAX_COLUMNS_EXAMINED); i++)
-        layout.cost -= names.cells[i].len ? costs->unnamed[i] : 0;
-    if (layout.first_record > last + 1)
-        layout.cost += WEIGHT.units_row + costs_of(model, last + 1)->units - costs_of(model, last + 1)->record;
-    if (layout.record_width > names.width)
-        layout.cost += weigh_narrow_header(model, &layout, names.width);
-    else if (layout.record_width < row_count_filled(&names))
-        layout.cost += WEIGHT.wide_header;
-    rank(&model->ranking, layout);
+    bool is_joined = layout->header_rows > 1;
+    struct cell_row names = layout->names = is_joined ? join_names(layout, 0, model->rules->arena) : sample->rows[last];
+    layout->matches = is_joined ? known_columns_match(&model->rules->known, &names) : model->rows[last].matches;
+    layout->has_contrast = costs->has_contrast;
+    double cost = costs->header - costs->record + sample->top_costs[last] + weigh_known_names(model, layout);
+    cost += weigh_records(model, layout, names.width) + (sample->rows[last].is_announced ? WEIGHT.announced_header : 0);
+    if (layout->titles && !layout->matches && !(model->rows[last].follows_gap && model->rows[last].filled > 1))
+        cost += (last + 1 == sample->count ? WEIGHT.last_row_as_header : 0) +
+                (costs->has_contrast ? 0 : WEIGHT.plain_header_under_titles);
+    for (size_t r = layout->titles; r < last; r++)
+        cost += WEIGHT.group_row + costs_of(model, r)->group - costs_of(model, r)->record;
+    for (size_t i = 0; is_joined && i < MIN(names.width, MAX_COLUMNS_EXAMINED); i++)
+        cost -= names.cells[i].len ? costs->unnamed[i] : 0;
+    if (layout->first_record > last + 1)
+        cost += WEIGHT.units_row + costs_of(model, last + 1)->units - costs_of(model, last + 1)->record;
+    if (layout->record_width > names.width)
+        return cost + weigh_narrow_header(model, layout);
+    return cost + (layout->record_width < row_count_filled(&names) ? WEIGHT.wide_header : 0);
 }
 
-static void add_without_header(struct model *model, struct table_layout layout) {
+static double weigh_no_header(struct model *model, struct table_layout *layout) {
     const struct layout_rules *rules = model->rules;
-    size_t width = model->sample->rows[layout.titles].width;
-    layout.cost +=
-        weigh_records(model, &layout, width) + (layout.record_width != width ? WEIGHT.ragged_first_record : 0);
-    layout.cost += model->sample->top_costs[layout.titles] + (layout.titles ? WEIGHT.titles_without_header : 0);
-    layout.is_remembered =
-        layout.titles == 0 && rules->header_rows < 0 && model->sample->remembered_width == layout.record_width;
-    layout.cost += layout.is_remembered && rules->may_resume                                ? WEIGHT.resumed_header
-                   : rules->known.are_numbered && rules->known.count == layout.record_width ? WEIGHT.no_header_as_before
-                                                                                            : WEIGHT.no_header;
-    if (layout.is_remembered || !rules->needs_header)
-        rank(&model->ranking, layout);
+    const struct cell_row *remembered = model->sample->remembered;
+    size_t width = model->sample->rows[layout->titles].width;
+    double cost = weigh_records(model, layout, width) + (layout->titles ? WEIGHT.titles_without_header : 0);
+    cost += model->sample->top_costs[layout->titles] + (layout->record_width != width ? WEIGHT.ragged_first_record : 0);
+    layout->is_remembered =
+        remembered && !layout->titles && rules->header_rows < 0 && remembered->width == layout->record_width;
+    if (layout->is_remembered)
+        layout->names = *remembered;
+    else if (rules->needs_header)
+        return INFINITY;
+    if (layout->is_remembered && rules->request->may_resume)
+        return cost + WEIGHT.resumed_header;
+    return cost + (rules->known.are_numbered && rules->known.count == layout->record_width ? WEIGHT.no_header_as_before
+                                                                                           : WEIGHT.no_header);
 }
 
-static void add_candidates(struct model *model, size_t titles, double cost) {
-    const struct cell_row *row = &model->sample->rows[titles];
+void ranking_add(struct layout_ranking *ranking, struct table_layout *layout) {
+    struct table_layout *best = ranking->best, *second = ranking->runner_up;
+    bool wins = !best || layout->cost < best->cost;
+    if (best && layout->fingerprint != best->fingerprint && (!second || layout->cost < second->cost))
+        ranking->runner_up = wins ? best : layout;
+    ranking->best = wins ? layout : best;
+}
+
+static void add_layout(struct model *model, struct table_layout start, size_t header_rows, size_t units_rows) {
+    struct table_layout *layout = arena_alloc(model->rules->arena, sizeof *layout);
+    *layout = start;
+    layout->header_rows = header_rows;
+    layout->first_record = start.titles + header_rows + units_rows;
+    layout->cost += header_rows ? weigh_header(model, layout) : weigh_no_header(model, layout);
+    if (isfinite(layout->cost))
+        ranking_add(&model->ranking, layout);
+}
+
+static void add_layouts(struct model *model, struct table_layout start) {
+    const struct cell_row *row = &model->sample->rows[start.titles];
     int64_t stated = model->rules->header_rows;
-    size_t left = model->sample->count - titles, rows = stated > 0 ? MIN((size_t)stated, left) : 1;
-    if (stated <= 0)
-        add_without_header(model, (struct table_layout){.cost = cost, .titles = titles, .first_record = titles});
-    if (stated != 0)
-        add_with_header(model, (struct table_layout){
-                                   .cost = cost, .titles = titles, .header_rows = rows, .first_record = titles + rows});
+    size_t left = model->sample->count - start.titles, filled = model->rows[start.titles].filled;
+    add_layout(model, start, stated < 0 ? 0 : MIN((size_t)stated, left), 0);
+    if (stated < 0)
+        add_layout(model, start, 1, 0);
     if (stated >= 0 || left < 2 || row[1].after_gap || (row[1].width != row->width && !row->is_announced))
         return;
-    add_with_header(
-        model, (struct table_layout){.cost = cost, .titles = titles, .header_rows = 1, .first_record = titles + 2});
-    if (left > 2 && model->rows[titles].filled > 1 && model->rows[titles].filled < row->width &&
-        costs_of(model, titles + 1)->has_contrast)
-        add_with_header(
-            model, (struct table_layout){.cost = cost, .titles = titles, .header_rows = 2, .first_record = titles + 2});
+    add_layout(model, start, 1, 1);
+    if (left > 2 && filled > 1 && filled < row->width && costs_of(model, start.titles + 1)->has_contrast)
+        add_layout(model, start, 2, 0);
 }
 
 static void note_rows(struct model *model) {
@@ -351,8 +353,7 @@ static void note_rows(struct model *model) {
         facts->follows_gap = row->after_gap && (gaps < 2 || 2 * gaps < sample->count);
         for (size_t i = 0; i < row->width; i++) {
             struct span text = row_cell(row, i);
-            for (size_t at = 0; at <= text.len; at++)
-                facts->hash = facts->hash * 1000003 + (at < text.len ? text.data[at] : 256);
+            facts->hash = XXH3_64bits_withSeed(text.data, text.len, facts->hash + 1);
         }
         if (r <= MAX_TITLES && facts->filled > 0 && (r == 0 || model->rows[0].matches < 2) &&
             (r == 0 || cell_classify(row_cell(row, row_first_filled(row))).kind < CELL_NUMBER))
@@ -360,31 +361,37 @@ static void note_rows(struct model *model) {
     }
 }
 
-struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules, struct arena *arena) {
-    struct model model = {sample, rules, arena, .ranking = {{.cost = INFINITY}, {.cost = INFINITY}}};
+struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules) {
+    struct model model = {.sample = sample, .rules = rules};
     note_rows(&model);
     for (size_t titles = 0; titles < (rules->finds_titles ? MIN(sample->count, MAX_TITLES + 1) : 1); titles++) {
         double cost = weigh_titles(&model, titles);
         /* The rows from here on are in the table. */
         if (cost > 3 * WEIGHT.record_as_title && !model.rows[titles].follows_gap && titles > 3)
             break;
-        add_candidates(&model, titles, cost);
+        add_layouts(&model, (struct table_layout){sample, cost, titles, .skip_rows = (int64_t)titles});
+        /* A row with all of the table's names is no title. */
+        if (rules->header_rows < 2 && rules->known.count > 1 && model.rows[titles].matches >= rules->known.count)
+            break;
     }
     return model.ranking;
 }
 
-bool layout_is_close(const struct table_layout *best, const struct table_layout *runner_up) {
-    return runner_up->cost - best->cost < WEIGHT.preview_margin;
+bool ranking_is_close(struct layout_ranking ranking) {
+    return ranking.runner_up && ranking.runner_up->cost - ranking.best->cost < WEIGHT.preview_margin;
 }
 
-struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options) {
+struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options,
+                                    struct arena *arena) {
     /* The first record of a type is not at the top of its file, so only the user can say that it is a header. */
     bool may_have_header = options->header && (options->given.header || !part_is_records(request->part));
     int64_t header_rows = options->header_rows >= 0 ? options->header_rows : may_have_header ? -1 : 0;
-    return (struct layout_rules){.known = known_columns_of(request, options),
+    return (struct layout_rules){.request = request,
+                                 .options = options,
+                                 .arena = arena,
+                                 .known = known_columns_of(request, options),
                                  .finds_titles = options->skip_rows < 0 && header_rows != 0,
                                  .needs_header = header_rows < 0 && options->given.header,
                                  .header_rows = header_rows,
-                                 .may_resume = request->may_resume,
                                  .is_append = request->append_offset > 0};
 }

@@ -9,40 +9,51 @@ enum { SAMPLE_ROWS = 60 };
 struct table_sample {
     struct cell_row rows[SAMPLE_ROWS];
     size_t count;
-    bool may_lack_first_name;      /* as R writes a table with row names */
-    size_t remembered_width;       /* of the header that this path had, if it was written with this separator; else 0 */
-    double top_costs[SAMPLE_ROWS]; /* what the dialect adds if the table starts with that row */
+    bool may_lack_first_name;          /* as R writes a table with row names */
+    const struct cell_row *remembered; /* the header that this path had, if it was written with this separator */
+    double top_costs[SAMPLE_ROWS];     /* what the dialect adds if the table starts with that row */
 };
 
 /* What the options and the path's history allow. */
 struct layout_rules {
+    const struct read_request *request;
+    const struct options *options;
+    struct arena *arena; /* for what detection makes */
     struct known_columns known;
     bool finds_titles, needs_header;
     int64_t header_rows; /* -1 to detect them */
-    bool may_resume;     /* the path's last file was taken away from under its producer */
     bool is_append;      /* the sampled rows were loaded before */
+    bool has_all_rows;   /* a sample without records shows that the file has none */
+    size_t first_number; /* of the column `_c<N>` */
 };
 
 struct table_layout {
+    const struct table_sample *sample;
     double cost;
     size_t titles, header_rows;
-    size_t first_record; /* a ruler or units may lie between the header and it */
-    bool is_remembered, lacks_first_name;
+    size_t first_record;   /* a ruler or units may lie between the header and it */
+    struct cell_row names; /* `Payroll` above `Heads` is `Payroll_Heads`; of no width if there is no header */
+    bool is_remembered;
     size_t record_width, ragged; /* the width of most records, and how many have another */
     size_t matches;              /* of its names with the known columns */
     bool has_contrast;           /* it has names above values */
     uint64_t fingerprint;        /* equal for layouts that give the same records */
+
+    /* For messages. */
+    int64_t skip_rows;   /* the value of skipRows that leaves out its titles */
+    const char *dialect; /* the options that set it apart from its rival's dialect, or NULL */
 };
 
+/* A zeroed one is empty. */
 struct layout_ranking {
-    struct table_layout best;
-    struct table_layout runner_up; /* the cheapest that gives other records; its cost is INFINITY if there is none */
+    struct table_layout *best;
+    struct table_layout *runner_up; /* the cheapest that gives other records; or NULL */
 };
 
-struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options);
+struct layout_rules layout_rules_of(const struct read_request *request, const struct options *options,
+                                    struct arena *arena);
 /* For a sample that has rows. */
-struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules, struct arena *arena);
+struct layout_ranking layout_rank(const struct table_sample *sample, struct layout_rules *rules);
+void ranking_add(struct layout_ranking *ranking, struct table_layout *layout);
 /* Whether the runner-up is worth a word: in a refusal, or in a preview. */
-bool layout_is_close(const struct table_layout *best, const struct table_layout *runner_up);
-/* The layout's names, as one row: `Payroll` above `Heads` is `Payroll_Heads`. For a layout with header rows. */
-struct cell_row layout_names(const struct table_sample *sample, const struct table_layout *layout, struct arena *arena);
+bool ranking_is_close(struct layout_ranking ranking);

@@ -30,25 +30,22 @@ static int compare_names(const void *left, const void *right) {
     return g_ascii_strncasecmp((const char *)a->data, (const char *)b->data, a->len);
 }
 
-/* For text that is not empty. */
-static uint8_t sieve_slot(struct span text) {
-    return (uint8_t)((text.data[0] | 0x20) * 37 + (text.data[text.len - 1] | 0x20));
-}
-
-static uint32_t length_bit(struct span text) {
-    return UINT32_C(1) << text.len % 32;
+/* For text that is not empty. The two cases of a letter are 32 apart, so they give one bit. */
+static uint32_t sieve_bit(struct span text) {
+    return UINT32_C(1) << (text.len * 5 + text.data[text.len - 1]) % 32;
 }
 
 static void learn_names(struct header_search *search, const struct row_builder *builder) {
     search->layout = builder->batch.layout;
     search->names.len = 0;
     memset(search->sieve, 0, sizeof search->sieve);
+    search->sieve['#'] = search->sieve[(uint8_t)BYTE_ORDER_MARK[0]] = UINT32_MAX;
     for (size_t i = 0; i < builder->width; i++) {
         struct span written = span_of(builder->columns[i]->name), name = as_name(written);
         if (name.len == 0)
             continue;
-        search->sieve[sieve_slot(written)] |= length_bit(written);
-        search->sieve[sieve_slot(name)] |= length_bit(name);
+        search->sieve[written.data[0] | 0x20] |= sieve_bit(written);
+        search->sieve[name.data[0] | 0x20] |= sieve_bit(name);
         buf_append(&search->names, &name, sizeof name);
     }
     if (search->names.len)
@@ -63,15 +60,12 @@ static const struct span *find_name(const struct header_search *search, struct s
 static size_t next_name(const struct header_search *search, const struct column *column, size_t row, size_t end) {
     const uint8_t *tags = column->tags;
     const struct span *cells = column->spans;
-    for (; row < end; row++) {
-        struct span cell = cells[row];
-        if (tags[row] == TAG_NULL || cell.len == 0)
-            continue;
-        bool passes = search->sieve[sieve_slot(cell)] & length_bit(cell) ||
-                      cell.data[0] == (uint8_t)BYTE_ORDER_MARK[0] || cell.data[0] == '#';
-        if (G_UNLIKELY(passes) && find_name(search, as_name(cell)))
+#pragma GCC unroll 4
+    for (; row < end; row++)
+        if (tags[row] != TAG_NULL && cells[row].len &&
+            G_UNLIKELY(search->sieve[cells[row].data[0] | 0x20] & sieve_bit(cells[row])) &&
+            find_name(search, as_name(cells[row])))
             break;
-    }
     return row;
 }
 

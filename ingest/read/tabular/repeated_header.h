@@ -8,7 +8,7 @@
 /* Zeroed but for the last four fields, it is valid. */
 struct header_search {
     uint64_t layout;     /* of the row builder that the next two describe */
-    uint32_t sieve[256]; /* by a name's first and last byte: a bit for its length */
+    uint32_t sieve[256]; /* by a name's first byte: a bit for its length and last byte */
     struct buf names;    /* struct span, sorted */
     const struct table_head *head;
     /* Whether a blank line is above the row builder's row, with at most a title between them. */
