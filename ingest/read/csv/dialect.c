@@ -452,7 +452,7 @@ void csv_rank_dialects(struct csv_detection *d) {
     d->sampled = d->text;
     recall_header(d);
     add_separator(d, first_separator(d), 0);
-    if (d->readings && !csv_reading_of(d->ranking.best)->is_final)
+    if (d->readings && !d->first->is_final)
         add_other_separators(d, first_separator(d));
     /* Two readings are no rivals if both give one column, or if only one of them trims. */
     for (const struct csv_reading *other = d->readings; other; other = other->next) {

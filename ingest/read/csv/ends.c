@@ -42,7 +42,7 @@ size_t csv_find_closing_rows(struct csv_head *head, struct span text, bool start
         if (outcome == CSV_COMMENT || csv_record_is_blank(record))
             continue;
         struct cell_row row = {.cells = record->fields, .width = record->width};
-        row.after_gap = row.width > 1 && row_cell(&row, 1).len == 0 && csv_follows_gap(&head->dialect, text, offset);
+        row.after_gap = row_cell(&row, 1).len == 0 && csv_follows_gap(&head->dialect, text, offset);
         if (outcome != CSV_RECORD || !row_closes_table(&row, &head->table))
             break;
         first = offset;

@@ -74,7 +74,7 @@ struct cell_class cell_classify_in_row(struct span cell, size_t width) {
                            cell_count_spaces(text) > (text.data[text.len - 1] == '.' ? 0 : 2);
         class.is_unlike_names = (is_abbreviation && width > 1) || has_comma || is_sentence;
         class.shape = is_sentence ? 0
-                      : is_abbreviation
+                      : is_abbreviation || (capitals == 1 && len == 1)
                           ? (uint32_t)len
                           : 8U + 4U * has_comma + 2U * g_ascii_islower(text.data[0]) + (capitals == letters);
     }

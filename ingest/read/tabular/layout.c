@@ -116,7 +116,7 @@ static double cost_as_name(struct model *model, size_t r, size_t column, double 
         profile_below(model, r, 0).same_kind == 0)
         return WEIGHT.name_in_cross_table;
     if (cell.kind == CELL_NUMBER && row->width > 2 && below.count > 0 && is_in_series(model, r, column))
-        return WEIGHT.name_in_series;
+        return cell.is_year && below.same_shape == 0 ? WEIGHT.year_in_series : WEIGHT.name_in_series;
     if (cell.kind == CELL_WORDS && below.count == 0 && row_first_filled(row) < column)
         return in_record;
     bool follows_its_kind = cell.kind >= CELL_CODE && column > 0 && class_at(model, r, column - 1).kind == cell.kind;

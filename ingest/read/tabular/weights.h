@@ -18,8 +18,8 @@ static const struct {
     double refusal_margin, preview_margin;
     double name[CELL_KINDS], title[CELL_KINDS], share[CELL_KINDS], rarity[CELL_KINDS];
     double unseen_rows, unlike_names_rarity, new_shape, repeated_text, max_surprise;
-    double name_after_its_kind, name_in_cross_table, name_in_series, unnamed_index, unnamed_gap, unit, no_unit,
-        ungrouped_label;
+    double name_after_its_kind, name_in_cross_table, name_in_series, year_in_series, unnamed_index, unnamed_gap, unit,
+        no_unit, ungrouped_label;
     double title_unlike_records, first_title, later_title, full_title, numbered_title, record_as_title,
         labelled_title_share, note_among_records;
     double group_row, units_row, announced_header, labelled_header, ragged_first_record, ragged_row;
@@ -43,7 +43,7 @@ static const struct {
     .share =      {0.12,  0.04,        0.4,   0.4,  0.3,    0.1,    0.04}, /* of the cells of any table */
     .rarity =     {0,     0,           0,     12,   4,      4,      0},    /* of having the shape of the cells below */
     .unseen_rows = 0.5, .unlike_names_rarity = 16, .new_shape = 2, .repeated_text = 5, .max_surprise = 5,
-    .name_after_its_kind = 0.4, .name_in_series = 1.5,  .unnamed_index = 1.5, .unnamed_gap = 6,
+    .name_after_its_kind = 0.4, .name_in_series = 1.5, .year_in_series = 0, .unnamed_index = 1.5, .unnamed_gap = 6,
     .name_in_cross_table = -1, .unit = -2, .no_unit = 8, .ungrouped_label = 5,
 
     /* One row, by its role. */

@@ -102,6 +102,8 @@ def test_headers_and_quotes_of_other_shapes(tmp_path, text, names, rows):
     [
         (",5,10,25\nsmall,1,2,3\nlarge,4,5,6\nhuge,7,8,9\n", "_c0,5,10,25", "small,1,2,3 large,4,5,6 huge,7,8,9"),
         ("age,0-17,18-64,65-99\nOslo,1,2,3\nRome,4,5,6\n", "age,0-17,18-64,65-99", "Oslo,1,2,3 Rome,4,5,6"),
+        ("CCY,2010,2011,2012,2013\nEUR,770,471,893,35\n", "CCY,2010,2011,2012,2013", "EUR,770,471,893,35"),
+        ("CCY,STATUS\nUSD,N\nEUR,Y\nGBP,Y\n", "CCY,STATUS", "USD,N EUR,Y GBP,Y"),
         ("#,name\n1,Ann\n2,Bob\n", "#,name", "1,Ann 2,Bob"),
         ("#Version: 1.0\n#Software: x\n#Fields: method path\nGET /a\nPUT /b\n", "method,path", "GET,/a PUT,/b"),
         ("#path\tconn\n#fields\tts\tport\n#types\ttime\tport\n1.5\t80\n2.5\t81\n", "ts,port", "1.5,80 2.5,81"),
@@ -122,8 +124,9 @@ def test_a_long_separator_is_found_wherever_the_sample_ends(tmp_path):
         assert outcome(tmp_path, f"{name}~|~n\n" + "x~|~1\n" * 400, [name, "n"], [["x", "1"]] * 400) == "right"
 
 
-def test_a_sentence_after_a_blank_row_closes_a_table_of_sentences(tmp_path):
-    text = "address,n\n1 Elm Tree Road,5\n2 Oak Hill Road,6\n,\nFigures are rounded to whole units.,\n"
+@pytest.mark.parametrize("pad", [",", ""])
+def test_a_sentence_after_a_blank_row_closes_a_table_of_sentences(tmp_path, pad):
+    text = f"address,n\n1 Elm Tree Road,5\n2 Oak Hill Road,6\n{pad}\nFigures are rounded to whole units.{pad}\n"
     assert outcome(tmp_path, text, ["address", "n"], [["1 Elm Tree Road", "5"], ["2 Oak Hill Road", "6"]]) == "right"
 
 
