@@ -208,7 +208,6 @@ int ledger_open(const char *directory, enum ledger_page_size page_size, struct l
     made->wanted_page_size = page_size;
     made->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     made->tallies = g_array_new(false, false, sizeof(struct tally));
-    made->queued.deliveries = g_array_new(false, false, sizeof(struct delivery));
     int rc = attach(made, err);
     if (rc == -EUCLEAN)
         rc = ledger_replace(made, err);
@@ -225,7 +224,6 @@ void ledger_close(struct ledger *ledger) {
     detach(ledger);
     g_hash_table_unref(ledger->statements);
     g_array_unref(ledger->tallies);
-    g_array_unref(ledger->queued.deliveries);
     arena_free(&ledger->queued.strings);
     g_free(ledger->directory);
     g_free(ledger);

@@ -100,7 +100,7 @@ static const struct ledger_column {
 };
 
 /* The last is only in the table `queued`. */
-enum { AT_ADDS_CONTENT = FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns), MOST_QUEUED = 128 };
+enum { AT_ADDS_CONTENT = FIRST_PLAIN_COLUMN + G_N_ELEMENTS(columns) };
 
 static struct tally tally_of(const struct delivery *delivery) {
     return (struct tally){
@@ -265,7 +265,7 @@ static void enqueue(struct queued *queued, struct delivery delivery) {
             *text = arena_strdup(&queued->strings, *text);
     }
     queued->adds_content |= adds_content(&delivery);
-    g_array_append_val(queued->deliveries, delivery);
+    queued->deliveries[queued->base.rows++] = delivery;
 }
 
 void ledger_put(struct ledger *ledger, struct delivery *delivery) {
@@ -273,7 +273,7 @@ void ledger_put(struct ledger *ledger, struct delivery *delivery) {
     bool is_new = delivery->stored_stage == STAGE_NEW && !delivery->commit_time;
     ledger->arrivals.is_interrupted |= !is_new;
     bool is_arrival = arrivals_admit(ledger);
-    if (is_arrival || ledger->queued.deliveries->len == MOST_QUEUED)
+    if (is_arrival || ledger->queued.base.rows == MOST_QUEUED)
         queued_store(ledger, false);
     if (!ledger_sound(ledger))
         return;

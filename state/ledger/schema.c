@@ -60,7 +60,7 @@ G_STATIC_ASSERT(STORAGE_SPOOL_LINK == 1 && STORAGE_SPOOL_COPY == 2 && STAGE_AWAI
     "table_version, dialect, rescued_columns, expectations, keep_source, unconfirmed, cleanup_problem, "              \
     "move_location, container, part, arrived_as"
 
-const char ledger_queued_schema[] = "CREATE TABLE queued(number, " DELIVERY_COLUMNS ", adds_content HIDDEN)";
+const char ledger_queued_columns[] = "number, " DELIVERY_COLUMNS ", adds_content HIDDEN";
 
 const char ledger_deliveries_schema[] =
     /* struct delivery says what each column means. `state` and `queue` follow from `stage`, for the agenda. The rows

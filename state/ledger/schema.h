@@ -14,4 +14,4 @@ enum { RANK_ARRIVAL = 1, RANK_BACKLOG = 2 };
 /* The statements that make an empty ledger: what is about tables, and what is about deliveries. */
 extern const char ledger_tables_schema[], ledger_deliveries_schema[];
 /* Of the virtual table in queued.c, which is not stored. */
-extern const char ledger_queued_schema[];
+extern const char ledger_queued_columns[];

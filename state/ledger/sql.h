@@ -1,9 +1,8 @@
 /* How the files of this folder run their statements. */
 #pragma once
 
+#include "base/memory_table.h"
 #include "state/ledger/deliveries.h"
-
-#include <sqlite3.h>
 
 /* See arrivals.c. */
 struct arrivals {
@@ -13,9 +12,12 @@ struct arrivals {
     sqlite3_stmt *snapshot; /* a query that is left unfinished, or NULL */
 };
 
+enum { MOST_QUEUED = 128 };
+
 /* See queued.c. */
 struct queued {
-    GArray *deliveries;
+    struct memory_table base;
+    struct delivery deliveries[MOST_QUEUED];
     struct arena strings; /* has theirs */
     bool adds_content;    /* one of them does */
 };

@@ -154,15 +154,15 @@ static int compute(struct formula_engine *engine, size_t index, const struct col
     bool constant = !computation->varies;
     for (size_t i = computation->first_input; i < computation->first_input + computation->input_count; i++)
         constant &= !table->columns[i] || table->columns[i]->constant;
-    table->rows = constant ? 1 : rows;
-    struct column *column = arena_column(&scratch->arena, computation->field->type, table->rows);
+    table->base.rows = constant ? 1 : rows;
+    struct column *column = arena_column(&scratch->arena, computation->field->type, table->base.rows);
     column->constant = constant;
     column->length = rows;
     columns[computation->place] = column;
     int rc;
     while ((rc = step(engine, index, err)) > 0) {
         sqlite3_value *result = sqlite3_column_value(engine->statements[index], 0);
-        if (!store_result(engine, result, column, table->row, scratch))
+        if (!store_result(engine, result, column, table->base.row, scratch))
             return refuse_result(computation->field, result, err);
     }
     return rc;
@@ -188,16 +188,16 @@ static int check(struct formula_engine *engine, size_t index, size_t rows, struc
                  struct verdicts *verdicts, struct error *err) {
     const struct formula *formula = formula_at(engine->rules, index);
     struct expectation_count *count = &verdicts->counts[index - engine->rules->computed_count];
-    engine->table.rows = rows;
+    engine->table.base.rows = rows;
     int rc;
     while ((rc = step(engine, index, err)) > 0) {
         count->failed++;
         if (formula->action == ACTION_FAIL)
             return error_set(err, ERR_BAD_DATA, "a row does not meet %s", formula->sql + strspn(formula->sql, " \t"));
         if (formula->action == ACTION_DROP)
-            verdicts->kept[engine->table.row] = false;
+            verdicts->kept[engine->table.base.row] = false;
         if (formula->action == ACTION_QUARANTINE)
-            quarantine(scratch, verdicts, rows, engine->table.row, formula->name);
+            quarantine(scratch, verdicts, rows, engine->table.base.row, formula->name);
     }
     count->passed = (int64_t)rows - count->failed;
     return rc;
@@ -218,12 +218,12 @@ int formulas_run(struct formula_engine *engine, const struct column **columns, s
     for (size_t i = 0; i < formula_count(engine->rules); i++) {
         if (i <= computed)
             bind_inputs(&engine->table, columns);
-        engine->table.row = 0;
+        engine->table.base.row = 0;
         int rc = i < computed ? compute(engine, i, columns, rows, scratch, err)
                               : check(engine, i, rows, scratch, verdicts, err);
         sqlite3_reset(engine->statements[i]);
         if (rc < 0) {
-            *bad_row = (int64_t)MIN(engine->table.row, rows - 1);
+            *bad_row = (int64_t)MIN(engine->table.base.row, rows - 1);
             return error_prefix(err, rc, "%s", formula_at(engine->rules, i)->option);
         }
     }

@@ -1,6 +1,7 @@
 /* A batch as SQLite's table `batch`, with a program's inputs for columns. */
 #pragma once
 
+#include "base/memory_table.h"
 #include "ingest/schema/sql/expression.h"
 #include "ingest/schema/value/parse.h"
 
@@ -11,10 +12,10 @@ struct spelled_day {
 };
 
 struct batch_table {
+    struct memory_table base;
     const struct formula_input *inputs;
     size_t input_count;
     const struct column **columns; /* one per input; NULL for all null */
-    size_t rows, row;              /* `row` is the one that SQLite is at */
     struct value_parser *parser;
     struct buf *texts; /* one per input, for a value that is not text in its column */
     struct spelled_day days[1024];
