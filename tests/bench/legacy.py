@@ -1,18 +1,14 @@
 """What legacy programs write: access logs, copybook records, JSON envelopes, dumps, and older workbooks."""
 
 import functools
-import os
-import shutil
 import zipfile
-from pathlib import Path
 
 import inputs
 import polars as pl
 import writers
 import xlwt
 from formats import DUCK_LINES, FIXED_FIELDS, on_each_core
-from loading import TYPED, Case, duck, polars, run_cases
-from measure import landfs
+from loading import TYPED, Case, duck, landfs_with, polars, run_cases
 
 WITHIN_A_FIFTH = 0.8
 ACCESS_NAMES = "client identity login time method path protocol status bytes referer agent".split()
@@ -111,17 +107,6 @@ def ods(frame, path):
         book.writestr(
             "content.xml", f"<office:document-content><office:body>{body}</office:body></office:document-content>"
         )
-
-
-def landfs_with(*options, within=""):
-    """landfs itself as the peer, with other options or on other files."""
-
-    def run(files, out):
-        folder = Path(os.path.dirname(files), within)
-        shutil.rmtree(folder / ".landfs", ignore_errors=True)
-        landfs("load", folder, out / "table", "--state", out / "state", options=("maintenance=off", *options))
-
-    return run
 
 
 def copybook_case(bench):

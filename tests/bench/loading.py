@@ -9,13 +9,14 @@ import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import chdb.session
 import duckdb
 import inputs
 import polars as pl
 import pyarrow.parquet as pq
-from measure import Result, compiled, emptied, landfs, seconds
+from measure import LANDFS, Result, compiled, emptied, landfs, seconds
 
 TYPED = ("inferColumnTypes=true",)
 CORES = len(os.sched_getaffinity(0))
@@ -70,6 +71,25 @@ def clickhouse(format, structure="auto", settings="", select="*", where="true", 
     def run(files, out):
         query = f"SELECT {select}, _path FROM file('{files}{within}', {format}, '{structure}') WHERE {where}"
         session.query(f"INSERT INTO FUNCTION file('{out}/out.parquet', Parquet) {query}")
+
+    return run
+
+
+def landfs_with(*options, within="", program=LANDFS):
+    """landfs itself as the peer, with other options, on other files or in another version."""
+
+    def run(files, out):
+        folder = Path(os.path.dirname(files), within)
+        shutil.rmtree(folder / ".landfs", ignore_errors=True)
+        landfs(
+            "load",
+            folder,
+            out / "table",
+            "--state",
+            out / "state",
+            options=("maintenance=off", *options),
+            program=program,
+        )
 
     return run
 

@@ -1,19 +1,14 @@
 """`landfs load` beside its first release, which is a whole process too, and syncs and tracks the same."""
 
-import os
-
 import inputs
 import writers
-from loading import TYPED, Case, run_cases
-from measure import landfs, released
+from loading import TYPED, Case, landfs_with, run_cases
+from measure import released
 
 
-def case(bench, name, fill, options=(), scale=1):
-    def first_release(files, out):
-        arguments = (os.path.dirname(files), out / "table", "--state", out / "state")
-        landfs("load", *arguments, options=("maintenance=off", *options), program=released(bench))
-
-    return Case(f"Beside 0.1.0: {name}", fill, {"0.1.0": first_release}, options, target=1, scale=scale)
+def case(bench, name, fill, options=()):
+    peers = {"0.1.0": landfs_with(*options, program=released(bench))}
+    return Case(f"Beside 0.1.0: {name}", fill, peers, options, target=1)
 
 
 def beside_release(bench, wanted):
