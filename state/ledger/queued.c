@@ -8,6 +8,9 @@ static void give_column(struct memory_table *table, int column, sqlite3_context 
 }
 
 int queued_attach(struct ledger *ledger) {
+    /* A column that only the schema or only rows.c has would shift every value after it. */
+    g_auto(GStrv) names = g_strsplit(ledger_queued_columns, ",", 0);
+    g_assert(g_strv_length(names) == row_column_count());
     ledger->queued.base.give = give_column;
     return memory_table_attach(ledger->db, "queued", ledger_queued_columns, &ledger->queued.base);
 }

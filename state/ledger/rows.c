@@ -245,6 +245,10 @@ static void give_field(sqlite3_context *result, enum column_kind kind, const voi
     }
 }
 
+size_t row_column_count(void) {
+    return AT_ADDS_CONTENT + 1;
+}
+
 void row_give_column(const struct delivery *delivery, int column, sqlite3_context *result) {
     if (column >= FIRST_PLAIN_COLUMN && column < AT_ADDS_CONTENT) {
         const struct ledger_column *plain = &columns[column - FIRST_PLAIN_COLUMN];

@@ -75,6 +75,8 @@ void arrivals_end_snapshot(struct ledger *ledger);
 /* Returns SQLite's code. */
 int queued_attach(struct ledger *ledger);
 void queued_store(struct ledger *ledger, bool as_arrivals);
+/* These are of the table `queued`. */
+size_t row_column_count(void);
 void row_give_column(const struct delivery *delivery, int column, sqlite3_context *result);
 
 void note_change(struct ledger *ledger, int64_t number);

@@ -435,8 +435,7 @@ static void consider(struct core *core, struct batch *batch, struct delivery *de
         return;
     }
     int64_t follows = member_named(batch, stem);
-    /* The listing has looked for the relatives of one that has no row, unless the ledger had some that it did not meet.
-     */
+    /* In a ledger that began empty and has no loads, the listing has seen all the relatives of one with no row. */
     bool is_mentioned = (delivery->stored_tally.files || core->trust.had_deliveries || core->trust.has_loads) &&
                         ledger_mentions(core->ledger, delivery, stem, key_of_file(&delivery->file));
     enum admission admission = admission_of(core, batch, delivery, stem, follows, is_mentioned);
